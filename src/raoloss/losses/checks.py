@@ -1,0 +1,48 @@
+"""Argument checks that name the argument, what was expected and what came."""
+
+from torch import Tensor
+
+from raoloss.errors import InputError
+
+
+class TargetRangeError(InputError, IndexError):
+    """A target is no class. It is an `IndexError` too, as in torch."""
+
+
+def check_options(reduction: str, label_smoothing: float = 0.0) -> None:
+    if reduction not in ("none", "mean", "sum"):
+        raise InputError(f"reduction must be 'none', 'mean' or 'sum', got {reduction!r}")
+    if not 0 <= label_smoothing <= 1:
+        raise InputError(f"label_smoothing must be between 0 and 1, got {label_smoothing}")
+
+
+def check_shapes(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int) -> None:
+    shape = input.shape
+    if not shape or not input.is_floating_point():
+        raise InputError(
+            "input must be floating-point logits of shape (C), (N, C) or (N, C, d1, ...), "
+            f"got {input.dtype} of shape {tuple(shape)}"
+        )
+    axis = min(1, len(shape) - 1)
+    if target.is_floating_point():
+        expected, kind = shape, "probabilities (class indices need an integer dtype)"
+        if ignore_index >= 0:
+            raise InputError(f"ignore_index needs class indices as the target, got {ignore_index} with probabilities")
+    else:
+        expected, kind = shape[:axis] + shape[axis + 1 :], "class indices"
+    if target.shape != expected:
+        raise InputError(
+            f"target must have shape {tuple(expected)} as {kind} for input of shape {tuple(shape)}, "
+            f"got {tuple(target.shape)}"
+        )
+    if weight is not None and weight.shape != (shape[axis],):
+        raise InputError(f"weight must have shape ({shape[axis]},), one entry a class, got {tuple(weight.shape)}")
+
+
+def explain_target_range(target: Tensor, n_classes: int, ignore_index: int) -> None:
+    """Raise if a target is out of range. It reads the tensor, so call it only after something has failed."""
+    outside = target[(target < 0) | (target >= n_classes)]
+    if outside.numel():
+        raise TargetRangeError(
+            f"target must be between 0 and {n_classes - 1}, or ignore_index ({ignore_index}), got {int(outside[0])}"
+        ) from None

@@ -1,0 +1,36 @@
+"""The Fisher–Rao loss: the squared angle between √p and √t on the sphere."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from raoloss.losses.kernel import Profile
+
+
+def _angle_over_sine(sin_squared: Tensor, cos: Tensor) -> Tensor:
+    # θ/sin θ is 0/0 at θ = 0 but smooth in sin²θ, so a shift of one rounding error removes the singularity at no cost.
+    sin = (sin_squared + torch.finfo(cos.dtype).eps).sqrt()
+    return torch.atan2(sin, cos) / sin
+
+
+def squared_angle(sin_squared: Tensor, cos: Tensor) -> Tensor:
+    """θ², with finite derivatives on all of [0, π/2]. Pass a sin²θ that is exact near 0 and a cos θ exact near π/2."""
+    return sin_squared * _angle_over_sine(sin_squared, cos).square()
+
+
+def squared_angle_between(root_p: Tensor, root_t: Tensor) -> Tensor:
+    """θ² between the square roots of two distributions `(N, C, *)`."""
+    chord_squared = (root_p - root_t).square().sum(1)
+    return squared_angle(chord_squared * (1 - chord_squared / 4), (root_p * root_t).sum(1))
+
+
+@dataclass(frozen=True)
+class FisherRao(Profile):
+    def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
+        sin_squared, cos = -torch.expm1(log_p), (0.5 * log_p).exp()
+        ratio = _angle_over_sine(sin_squared, cos)
+        return sin_squared * ratio * ratio, cos * ratio
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        return squared_angle_between((0.5 * logits.log_softmax(1)).exp(), target.sqrt())

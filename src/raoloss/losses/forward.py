@@ -1,0 +1,52 @@
+"""Forward correction: score the prediction after it has passed through the label noise."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from raoloss.losses.kernel import Kernel, Profile
+
+
+@dataclass(frozen=True, eq=False)
+class ForwardCorrected(Kernel):
+    """`kernel` applied to Tᵀp, where `transition[true, given]` has rows that sum to 1.
+
+    For a profile and class indices, column j may be any likelihood of the true classes, so T need not be square.
+    """
+
+    kernel: Kernel
+    transition: Tensor
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        if isinstance(self.kernel, Profile):
+            log_joint = logits.log_softmax(1) + self._likelihood(logits, target).log()
+            return self.kernel.terms(log_sum_exp(log_joint))[0]
+        return self.kernel.hard(self._given_logits(logits), target)
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        return self.kernel.soft(self._given_logits(logits), target)
+
+    def gradient(self, logits: Tensor, target: Tensor) -> Tensor:
+        if not isinstance(self.kernel, Profile):
+            return super().gradient(logits, target)
+        p = logits.softmax(1)
+        joint = p * self._likelihood(logits, target)
+        given = joint.sum(1, keepdim=True).clamp_min_(torch.finfo(p.dtype).tiny)
+        return p.sub_(joint.div_(given)).mul_(self.kernel.terms(given.log())[1])
+
+    def _likelihood(self, logits: Tensor, target: Tensor) -> Tensor:
+        return self.transition.to(logits).T[target].movedim(-1, 1)
+
+    def _given_logits(self, logits: Tensor) -> Tensor:
+        """log Tᵀp. It is summed in float64, which follows a class down to a probability of 1e-308."""
+        p = logits.double().softmax(1)
+        given = torch.einsum("nc...,cg->ng...", p, self.transition.to(p))
+        lost = given < torch.finfo(p.dtype).tiny
+        return torch.where(lost, -torch.inf, torch.where(lost, 1.0, given).log()).to(logits)
+
+
+def log_sum_exp(values: Tensor) -> Tensor:
+    """Over axis 1, with a zero gradient rather than NaN where every entry is −inf."""
+    empty = values.amax(1, keepdim=True) == -torch.inf
+    return torch.where(empty.squeeze(1), -torch.inf, torch.where(empty, 0.0, values).logsumexp(1))

@@ -1,0 +1,63 @@
+"""What a loss has to define. Logits are float32 or float64, `(N, C, *)`, with the classes on axis 1."""
+
+import torch
+from torch import Tensor
+
+from raoloss.losses.fused import FusedProfile, subtract_at
+
+
+class Kernel:
+    """A loss for each row, with no masks, weights or reduction. Subclasses define `hard` and `soft`."""
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        """The loss `(N, *)` against class indices `(N, *)`."""
+        raise NotImplementedError
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        """The loss `(N, *)` against probabilities `(N, C, *)`."""
+        raise NotImplementedError(f"{type(self).__name__} takes class indices only, and no label smoothing")
+
+    def masked(self, logits: Tensor, target: Tensor, counted: Tensor) -> Tensor:
+        """`hard` where `counted` is true. Elsewhere the value and gradient are 0, whatever the logits hold."""
+        return torch.where(counted, self.hard(blank_rows(logits, counted), target), 0.0)
+
+    def weighted_soft(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        """`soft` under class weights: a row weighs what its target's classes weigh on average."""
+        return (target * weight).sum(1) * self.soft(logits, target)
+
+    def gradient(self, logits: Tensor, target: Tensor) -> Tensor:
+        """Each row's gradient of `hard` with respect to its logits."""
+        with torch.enable_grad():
+            leaf = logits.detach().requires_grad_()
+            return torch.autograd.grad(self.hard(leaf, target).sum(), leaf)[0]
+
+
+class Profile(Kernel):
+    """A loss h that depends only on the log-probability of the given label. Subclasses define `terms`."""
+
+    def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss h and the weight w = −dh/d(log p), which makes the logits' gradient w·(p − e_y)."""
+        raise NotImplementedError
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        return self.terms(pick(logits.log_softmax(1), target))[0]
+
+    def masked(self, logits: Tensor, target: Tensor, counted: Tensor) -> Tensor:
+        if torch.compiler.is_compiling():  # the compiler fuses the plain form itself
+            return super().masked(logits, target, counted)
+        return FusedProfile.apply(logits, target, counted, self.terms)[0]
+
+    def gradient(self, logits: Tensor, target: Tensor) -> Tensor:
+        log_p = logits.log_softmax(1)
+        weight = self.terms(pick(log_p, target))[1].unsqueeze(1)
+        return subtract_at(log_p.exp_().mul_(weight), target, weight)
+
+
+def pick(values: Tensor, target: Tensor) -> Tensor:
+    """Each row's entry for its target class."""
+    return values.gather(1, target.unsqueeze(1)).squeeze(1)
+
+
+def blank_rows(logits: Tensor, counted: Tensor) -> Tensor:
+    """Zero the rows that don't count: padding may hold NaN or only −inf, which would reach the gradient."""
+    return torch.where(counted.unsqueeze(1), logits, 0.0)

@@ -1,0 +1,77 @@
+"""The q-cross entropy family: MAE at q = 0, Hellinger at q = ½ and cross entropy at q = 1."""
+
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from raoloss.errors import InputError
+from raoloss.losses.kernel import Profile
+
+
+def _expm1(x: Tensor) -> Tensor:
+    # torch differentiates expm1 as its result plus 1, which rounds to 0 far below zero.
+    return torch.where(x > -1, torch.expm1(x), x.exp() - 1) if x.requires_grad else torch.expm1(x)
+
+
+@dataclass(frozen=True)
+class QCrossEntropy(Profile):
+    """(1 − p^(1−q)) / (1 − q), with q in the Fisher–Rao paper's convention: smaller is more robust."""
+
+    q: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.q <= 1:
+            raise InputError(f"q must be between 0 and 1, got {self.q}")
+
+    def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
+        if self.q == 1:
+            return -log_p, torch.where(log_p.isnan(), log_p, 1.0)
+        power = 1 - self.q
+        scaled = power * log_p
+        return _expm1(scaled) / -power, scaled.exp()
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        if self.q == 0:
+            raise InputError(
+                "q must be above 0 for probability targets or label smoothing, got 0: the loss vanishes there. Use MAE."
+            )
+        absent = target == 0
+        log_t = torch.where(absent, 1.0, target).log()
+        log_ratio = torch.where(absent, 0.0, logits.log_softmax(1) - log_t)
+        if self.q == 1:
+            return -(target * log_ratio).sum(1)
+        power = 1 - self.q
+        scaled = power * log_ratio
+        # t·expm1 is exact near p = t, but overflows where t is tiny.
+        near = scaled.abs() < 1
+        excess = torch.where(
+            near, target * torch.expm1(torch.where(near, scaled, 0.0)), (log_t + scaled).exp() - target
+        )
+        return excess.sum(1) / -power
+
+
+@dataclass(frozen=True)
+class Hellinger(QCrossEntropy):
+    q: float = field(default=0.5, init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class MAE(QCrossEntropy):
+    q: float = field(default=0.0, init=False, repr=False)
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        return 0.5 * (logits.softmax(1) - target).abs().sum(1)
+
+
+@dataclass(frozen=True)
+class CrossEntropy(QCrossEntropy):
+    """torch's cross entropy. With probability targets it exceeds q = 1, the KL divergence, by the target's entropy."""
+
+    q: float = field(default=1.0, init=False, repr=False)
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        return -(target * torch.where(target == 0, 0.0, logits.log_softmax(1))).sum(1)
+
+    def weighted_soft(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        return self.soft(logits, target * weight)

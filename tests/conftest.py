@@ -1,0 +1,5 @@
+import os
+
+# The tests are many and small, and run side by side: threads would only get in each other's way.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ[variable] = "1"

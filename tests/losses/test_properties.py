@@ -1,0 +1,30 @@
+"""The contract, over every registered loss."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import raoloss
+from tests.losses.contract import K, LossContract, sample, value_and_gradient
+
+REQUIRED_OPTIONS = {"q-cross-entropy": {"q": 0.3}}
+
+
+class TestRegisteredLosses(LossContract):
+    @pytest.fixture(params=raoloss.loss_names())
+    def build(self, request):
+        required = REQUIRED_OPTIONS.get(request.param, {})
+        return lambda n_classes, **options: raoloss.get_loss(request.param, **required, **options)
+
+    @pytest.mark.parametrize("smoothing", [0.0, 0.1])
+    def test_masked_class_is_as_if_absent(self, build, draw, smoothing):
+        logits, target = draw(5, K)
+        masked = torch.nn.functional.pad(logits, (0, 1), value=-torch.inf)
+        padded = torch.nn.functional.pad(target, (0, 1)) if target.is_floating_point() else target
+        value, gradient = value_and_gradient(build(K + 1, label_smoothing=smoothing), masked, padded)
+        assert_close((value, gradient[:, :K]), value_and_gradient(build(K, label_smoothing=smoothing), logits, target))
+
+    def test_raising_the_labels_logit_lowers_the_loss(self, build):
+        logits, index, _ = sample(50, K)
+        gradient = value_and_gradient(build(K), logits, index)[1]
+        assert (gradient[torch.arange(50), index] < 0).all()
