@@ -1,0 +1,5 @@
+"""Label noise: add it on purpose, or estimate it and find the wrong labels."""
+
+from raoloss.noise.corruption import corrupt, pair_transition, uniform_transition
+
+__all__ = ["corrupt", "pair_transition", "uniform_transition"]

@@ -1,0 +1,122 @@
+"""Train a stack of networks that share their inputs and differ in loss, rate, seed, labels and rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from raoloss.errors import InputError
+from raoloss.losses.kernel import Kernel
+from raoloss.training.batches import Inputs, take_batch
+from raoloss.training.network import Network
+from raoloss.training.optimizers import SGD, AdamW
+
+_OPTIMIZERS: dict[str, type[SGD | AdamW]] = {"sgd": SGD, "adamw": AdamW}
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One model of a stack. Neighbours with equal losses are computed together."""
+
+    loss: Kernel
+    learning_rate: float
+    labels: np.ndarray
+    seed: int = 0
+    row_weights: np.ndarray | None = None
+    """A mask, or weights. A batch's loss is its weighted mean."""
+    weight_decay: float = 0.0
+    """Decoupled, and applied after each step. A sparse first layer takes each epoch's decay at once."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the members of a stack share."""
+
+    hidden: tuple[int, ...] = ()
+    optimizer: Literal["sgd", "adamw"] = "sgd"
+    batch_size: int = 64
+    order_seed: int = 0
+    device: str = "cpu"
+
+
+class StackTrainer:
+    """Members do not affect each other: each ends as it would in a stack of its own."""
+
+    def __init__(self, inputs: Inputs, n_classes: int, members: Sequence[Member], recipe: Recipe) -> None:
+        if recipe.optimizer not in _OPTIMIZERS:
+            raise InputError(f"optimizer must be 'sgd' or 'adamw', got {recipe.optimizer!r}")
+        self.inputs, self.recipe = inputs, recipe
+        self.device = usable_device(recipe.device)
+        n_rows, n_inputs = inputs.shape
+        widths = (n_inputs, *recipe.hidden, n_classes)
+        self.network = Network.initial(widths, [member.seed for member in members], self.device)
+        self._optimizer = _OPTIMIZERS[recipe.optimizer](self.network)
+        self._order = np.random.default_rng(recipe.order_seed)
+        self._rates = self._column([member.learning_rate for member in members])
+        self._decays = self._column([member.weight_decay for member in members])
+        self._loss_runs = [(loss, len(list(run))) for loss, run in groupby(member.loss for member in members)]
+        weights = [np.ones(n_rows) if member.row_weights is None else member.row_weights for member in members]
+        self._row_weights = self._by_row(weights, np.float32, "row_weights")
+        self.relabel([member.labels for member in members])
+
+    def relabel(self, labels: Sequence[np.ndarray] | np.ndarray) -> None:
+        """Replace every member's labels: (members, rows)."""
+        self._labels = self._by_row(labels, np.int32, "labels")
+
+    def run_epoch(self, rate_factor: float = 1.0) -> None:
+        """One pass over the rows in a new order."""
+        self.run_rows(self._order.permutation(self.inputs.shape[0]), rate_factor)
+
+    @torch.no_grad()
+    def run_rows(self, order: np.ndarray, rate_factor: float = 1.0) -> None:
+        """Train on these rows in this order, with every member's rate multiplied by `rate_factor`."""
+        rates = self._rates * rate_factor
+        shrink = 1 - rates * self._decays
+        decaying = self.network.parameters() if self._decays.any() else []
+        starts = range(0, len(order), self.recipe.batch_size)
+        if decaying and sparse.issparse(self.inputs):
+            decaying.pop(0).mul_(shrink ** len(starts))
+        for start in starts:
+            rows = order[start : start + self.recipe.batch_size]
+            batch = take_batch(self.inputs, rows, self.device)
+            layers = self.network.activations(batch)
+            delta = self._logit_gradient(layers[-1], torch.as_tensor(rows, device=self.device))
+            self._optimizer.step(batch, layers, delta, rates)
+            for parameter in decaying:
+                parameter.mul_(shrink)
+
+    def _logit_gradient(self, logits: Tensor, rows: Tensor) -> Tensor:
+        sizes = [size for _, size in self._loss_runs]
+        labels = self._labels.index_select(0, rows).T.long()
+        runs = zip(self._loss_runs, logits.split(sizes), labels.split(sizes), strict=True)
+        gradient = torch.cat([loss.gradient(part, target) for (loss, _), part, target in runs])
+        weights = self._row_weights.index_select(0, rows).T.contiguous().unsqueeze(1)
+        return gradient.mul_(weights / weights.sum(2, keepdim=True).clamp_min_(torch.finfo(weights.dtype).tiny))
+
+    def _column(self, values: list[float]) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1)
+
+    def _by_row(self, per_member: Sequence[np.ndarray] | np.ndarray, dtype: type, name: str) -> Tensor:
+        """(rows, members), so that a batch is a few contiguous reads."""
+        table = np.empty((self.inputs.shape[0], len(self._rates)), dtype)
+        for column, values in zip(table.T, per_member, strict=True):
+            if len(values) != len(table):
+                raise InputError(f"{name} must have one entry for each of the {len(table)} rows, got {len(values)}")
+            column[:] = values
+        return torch.from_numpy(table).to(self.device)
+
+
+def usable_device(name: str) -> torch.device:
+    """The device called `name`, or an error that says why it can't be used."""
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise InputError(f"device must be a torch device such as 'cpu' or 'cuda', got {name!r}") from None
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise InputError(f"device is {name!r}, but torch sees no CUDA GPU")
+    return device
