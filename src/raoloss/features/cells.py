@@ -1,0 +1,141 @@
+"""Cells and names as people type them: what counts as the same text, and what counts as empty."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raoloss.errors import InputError
+
+# These stand for "no value" among numbers and dates only. As a category, NA may be Namibia.
+PLACEHOLDER = r"(?i)^(n/?a|n\.a\.|<na>|nan|nat|null|none|nil|missing|unknown|\\N|[-–—?.]+|#[a-z/0]+[!?]?)$"
+
+_TYPE_OF_OBJECTS = {
+    "floating": "float64",
+    "mixed-integer-float": "float64",
+    "decimal": "float64",
+    "boolean": "boolean",
+}
+
+
+def name_key(name: object) -> str:
+    """A column's name without what differs between exports: `Unit Price` and `unit_price` give one key."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def spelling_key(text: str) -> str:
+    """A class or category without what differs between typists: letter case, spacing and a full stop."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return plain.rstrip(".") or plain
+
+
+def find_name(names: Iterable[object], wanted: object, what: str = "column") -> str:
+    """The one of `names` that `wanted` means, or an error with a suggestion."""
+    spelled = [str(name) for name in names]
+    if str(wanted) in spelled:
+        return str(wanted)
+    alike = [name for name in spelled if name_key(name) == name_key(wanted)]
+    if len(alike) == 1:
+        return alike[0]
+    if alike:
+        raise InputError(f"{str(wanted)!r} could be the {what} {listing(alike, 'or')}. Type it exactly.")
+    by_key = {name_key(name): name for name in spelled}
+    close = difflib.get_close_matches(name_key(wanted), by_key, n=1)
+    hint = f"Did you mean {by_key[close[0]]!r}?" if close else f"There are: {listing(spelled)}."
+    raise InputError(f"There is no {what} {str(wanted)!r}. {hint}")
+
+
+def listing(values: Iterable[object], last: str = "and", most: int = 8) -> str:
+    """Quote the first few of `values` for a message."""
+    every = list(values)
+    shown = [repr(text if len(text) <= 40 else text[:39] + "…") for text in map(str, every[:most])]
+    if len(every) > most:
+        shown.append(f"{len(every) - most:,} more")
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def narrowed(column: pd.Series) -> pd.Series:
+    """Give a column of Python objects the type that all its values share, if they share one."""
+    if column.dtype != object:
+        return column
+    found = pd.api.types.infer_dtype(column, skipna=True)
+    if found in _TYPE_OF_OBJECTS:
+        return column.where(column.notna(), None).astype(_TYPE_OF_OBJECTS[found])
+    if found == "integer" and column.dropna().abs().max() < 2**63:
+        return column.astype("Int64")
+    if found in ("date", "datetime", "datetime64"):
+        return pd.to_datetime(column, utc=True, errors="coerce").dt.tz_localize(None)
+    return column
+
+
+def as_text(column: pd.Series) -> pa.Array:
+    """Spell every cell of a column of any type. An empty cell becomes null."""
+    column = narrowed(column)
+    if pd.api.types.is_float_dtype(column) or pd.api.types.is_integer_dtype(column):
+        cells = pa.array(column, from_pandas=True)
+    else:
+        cells = pa.array(column.astype("string"), from_pandas=True)
+    cells = cells.cast(pa.large_string())
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def tidy(texts: pa.Array) -> pa.Array:
+    """Trim texts, and bring their Unicode forms and spaces to one. A blank text becomes null."""
+    if pc.any(pc.match_substring_regex(texts, r"[^ -~]|  ")).as_py():
+        plain = (
+            text and " ".join(unicodedata.normalize("NFKC", text).replace("\0", " ").split())
+            for text in texts.to_pylist()
+        )
+        texts = pa.array(plain, pa.large_string())
+    texts = pc.ascii_trim_whitespace(texts)
+    return pc.if_else(pc.equal(texts, ""), None, texts)
+
+
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    """Whether `pattern` occurs in each text."""
+    return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def groups(texts: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """The named groups of `pattern` in each text, null where it does not occur."""
+    found = pc.extract_regex(texts, pattern)
+    return {field.name: values for field, values in zip(found.type, found.flatten(), strict=True)}
+
+
+class Cells:
+    """A column as text. The costly work is done once for each distinct value, and spread back over the rows."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.column = narrowed(column)
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        return tidy(as_text(self.column))
+
+    @cached_property
+    def _encoded(self) -> pa.DictionaryArray:
+        return self.texts.dictionary_encode()
+
+    @property
+    def distinct(self) -> pa.Array:
+        return self._encoded.dictionary
+
+    @cached_property
+    def values(self) -> pa.Array:
+        """The distinct texts, with null for those such as `n/a` that stand for no value."""
+        return pc.if_else(matches(self.distinct, PLACEHOLDER), None, self.distinct)
+
+    @property
+    def n_filled(self) -> int:
+        return len(self.texts) - self.texts.null_count
+
+    def spread(self, per_distinct: np.ndarray, empty: object) -> np.ndarray:
+        """Turn one entry for each distinct text into one for each row."""
+        padded = np.append(per_distinct, np.array([empty], dtype=per_distinct.dtype))
+        return padded[self._encoded.indices.fill_null(-1).to_numpy()]

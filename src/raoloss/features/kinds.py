@@ -1,0 +1,128 @@
+"""Decide what one column holds: numbers, dates, categories, text, or keys that are no feature."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from raoloss.features.cells import Cells, matches
+from raoloss.features.dates import WrittenDates
+from raoloss.features.numbers import WrittenNumbers
+from raoloss.features.spelling import Written, readable
+
+_SAMPLE = 2000  # values that are enough to rule a kind out
+_ENOUGH_READABLE = 0.8  # of a column's distinct values
+_NEARLY_UNIQUE = 0.9
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code|zip|zipcode|postcode|phone))$|[a-z]I[dD]$")
+_SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|index|row|ref)\W*$|^#$|^unnamed")
+_SCRIPT_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{6}"
+
+
+class ColumnCells(Cells):
+    """A column with its readings as numbers and as dates, each made when first needed."""
+
+    @cached_property
+    def numbers(self) -> WrittenNumbers:
+        return WrittenNumbers(self.values)
+
+    @cached_property
+    def dates(self) -> WrittenDates:
+        return WrittenDates(self.values)
+
+    def written(self, kind: str) -> Written | None:
+        """The column's texts read as `kind`, or None if it has no texts to read that way."""
+        if kind == "number" and not is_numeric(self.column):
+            return self.numbers
+        if kind == "date" and not is_datetime(self.column):
+            return self.dates
+        return None
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "iufm"
+
+
+def is_datetime(column: pd.Series) -> bool:
+    return column.dtype.kind == "M"
+
+
+def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
+    """The column's kind, and the reason to show the user."""
+    column = cells.column
+    if not column.notna().any():
+        return "ignored", "empty"
+    if column.dtype.kind in "iu":
+        return _kind_of_integers(name, column.dropna().to_numpy(np.float64))
+    if is_numeric(column):
+        return "number", "numbers"
+    if is_datetime(column):
+        return "date", "dates"
+    if column.dtype == object and isinstance(column.dropna().iloc[0], list | tuple | set | dict | bytes | np.ndarray):
+        return "ignored", "lists, records or bytes"
+    if cells.values.null_count == len(cells.values) <= 1:
+        return "ignored", "empty"
+    if isinstance(column.dtype, pd.CategoricalDtype) and len(cells.distinct) <= cells.n_filled / 2:
+        return _category(cells)
+    return _kind_of_texts(name, cells)
+
+
+def _kind_of_texts(name: str, cells: ColumnCells) -> tuple[str, str]:
+    filled = cells.values.drop_null()
+    sample = filled.take(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int))
+    if not len(sample):
+        return _category(cells)
+    numbers = WrittenNumbers(sample)
+    if (readable(numbers) & ~numbers.in_other_units(numbers.usual_unit())).mean() < _ENOUGH_READABLE:
+        is_dates = readable(WrittenDates(sample)).mean() >= _ENOUGH_READABLE
+        return ("date", "dates") if is_dates else _kind_of_words(name, cells)
+    if not matches(sample, r"^\d+(\.0+)?$").all():
+        return "number", "numbers"
+    if matches(sample, r"^0\d").any():
+        return _kind_of_codes(len(cells.distinct), cells.n_filled, "codes with leading zeros")
+    integers = cells.spread(cells.numbers.readings["."], np.nan)
+    return _kind_of_integers(name, integers[~np.isnan(integers)])
+
+
+def _kind_of_integers(name: str, values: np.ndarray) -> tuple[str, str]:
+    n_rows = len(values)
+    if _KEY_NAME.search(name):
+        return _kind_of_codes(len(pd.unique(values)), n_rows, "codes, going by the name")
+    if n_rows < 10 or len(pd.unique(values[:_SAMPLE])) < _NEARLY_UNIQUE * min(n_rows, _SAMPLE):
+        return "number", "whole numbers"
+    steps = np.diff(values)
+    if np.all(steps > 0) or np.all(steps < 0):
+        return "ignored", "a running number"
+    # Measurements repeat by chance, at least as often as evenly drawn numbers do. Keys do not.
+    span = np.ptp(values) + 1
+    by_chance = n_rows + span * np.expm1(-n_rows / span)
+    repeats = n_rows - len(pd.unique(values))
+    if (by_chance >= 6 and repeats <= by_chance / 10) or (repeats == 0 and _SERIAL_NAME.search(name)):
+        return "ignored", "an ID: a different number in each row"
+    return "number", "whole numbers"
+
+
+def _kind_of_codes(n_distinct: int, n_rows: int, what: str) -> tuple[str, str]:
+    if n_distinct >= _NEARLY_UNIQUE * n_rows:
+        return "ignored", "an ID: a different code in nearly every row"
+    return "category", f"{n_distinct:,} {what}"
+
+
+def _kind_of_words(name: str, cells: ColumnCells) -> tuple[str, str]:
+    n_distinct, sample = len(cells.distinct), cells.distinct[:_SAMPLE]
+    varied = n_distinct > min(cells.n_filled / 2, 100)
+    words = pc.mean(pc.count_substring_regex(sample, r"(^| )[^\pL\d ]*\pL[^\d ]*")).as_py()
+    spaces = pc.mean(pc.count_substring(sample, " ")).as_py()
+    if (varied and min(words, spaces + 1) > 1.5) or words >= 6 or matches(sample, _SCRIPT_WITHOUT_SPACES).mean() > 0.5:
+        return "text", "free text"
+    if n_distinct < _NEARLY_UNIQUE * cells.n_filled or cells.n_filled < 10:
+        return _category(cells)
+    if _KEY_NAME.search(name) or matches(sample, r"[\d/@_]").mean() > 0.5:
+        return "ignored", "an ID: a different code in nearly every row"
+    return "text", "a different word in nearly every row"
+
+
+def _category(cells: Cells) -> tuple[str, str]:
+    n_distinct = len(cells.distinct)
+    return "category", f"{n_distinct:,} different values" if n_distinct > 1 else "one value only"

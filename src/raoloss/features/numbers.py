@@ -1,0 +1,76 @@
+"""Numbers as people write them: `1,234.5`, `1.234,5`, `1 234,5`, `(12)`, `$12`, `12 kg`."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raoloss.features.cells import groups, matches
+
+_UNIT = r"(?:[\p{Sc}%°‰]|\pL)[\pL\p{Sc}/°%.]{0,7}[23]?"
+_WRITTEN = (
+    r"^(?P<open>[-+(−–]?) ?(?P<currency>(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR)?) ?(?P<sign>[-+(−–]?)"
+    r"(?P<digits>\d(?:[\d.,'’ ]*\d)?\.?|[.,]\d+)(?P<exponent>(?:[eE][-+]?\d+)?)"
+    rf"(?P<minus>-?)\)? ?(?P<unit>(?:{_UNIT})?)\)?$"
+)
+
+
+def _grammar(decimal: str, thousands: str) -> str:
+    # Groups of two are the Indian way: 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    return rf"^(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)$"
+
+
+def _floats(texts: pa.Array) -> np.ndarray:
+    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+class WrittenNumbers:
+    """Texts read as numbers both ways, with a decimal point and with a decimal comma."""
+
+    settings = (".", ",")
+
+    def __init__(self, texts: pa.Array) -> None:
+        self.texts = texts
+        try:
+            self._read_plain(*(",." if matches(texts, ",").any() else ".,"))
+        except pa.ArrowInvalid:
+            self._read_decorated()
+
+    def _read_plain(self, mark: str, other_mark: str) -> None:
+        """The quick way, for numbers as programs write them."""
+        pointed = pc.replace_substring(pc.replace_substring(self.texts, other_mark, "?"), mark, ".")
+        values = _floats(pointed)
+        other_values = np.where(matches(pointed, r"\."), np.nan, values)
+        either = matches(pointed, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+        other_values[either] = np.round(values[either] * 1000)
+        self.readings = {mark: values, other_mark: other_values}
+        self.units = np.full(len(self.texts), "", dtype=object)
+
+    def _read_decorated(self) -> None:
+        part = groups(self.texts, _WRITTEN)
+
+        def joined(*texts: pa.Array) -> pa.Array:
+            return pc.binary_join_element_wise(*(text.cast(pa.string()) for text in texts), "")
+
+        signs = np.where(matches(joined(part["open"], part["sign"], part["minus"]), "[-(−–]"), -1.0, 1.0)
+        infinite = matches(self.texts, r"(?i)^[-+−]?(inf|infinity|∞)$")
+        self.readings = {}
+        for decimal, thousands in (".,", ",."):
+            digits = pc.if_else(matches(part["digits"], _grammar(decimal, thousands)), part["digits"], None)
+            if decimal == ",":  # the Indian groups belong with the point
+                digits = pc.if_else(matches(digits, ",.*,"), None, digits)
+            bare = pc.replace_substring(pc.replace_substring_regex(digits, f"[{thousands} '’]", ""), ",", ".")
+            self.readings[decimal] = np.where(infinite, np.inf, signs * _floats(joined(bare, part["exponent"])))
+        self.units = pc.utf8_lower(joined(part["currency"], part["unit"])).fill_null("").to_numpy(zero_copy_only=False)
+
+    def usual_unit(self) -> str:
+        """The commonest unit or currency that is written beside the numbers, if any is."""
+        units, counts = np.unique(self.units[self.units != ""], return_counts=True)
+        return str(units[counts.argmax()]) if len(units) else ""
+
+    def in_other_units(self, unit: str) -> np.ndarray:
+        return (self.units != "") & (self.units != unit)
+
+    def is_surely_pointed(self) -> bool:
+        """Whether every number is like 1.250. Had the point grouped thousands, some would be below 1000."""
+        return bool(np.all(matches(self.texts, r"\d\.\d{3}") | np.isnan(self.readings["."])))

@@ -1,0 +1,48 @@
+"""Settle what `1,234` and `01/02/2024` mean, from the cells that leave no doubt. Never guess."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from raoloss.errors import InputError
+from raoloss.features.dates import WrittenDates
+from raoloss.features.numbers import WrittenNumbers
+
+Written = WrittenNumbers | WrittenDates
+
+_QUESTIONS = {
+    WrittenNumbers: "may have a decimal mark or a thousands separator. Pass --decimal . or --decimal , "
+    "(in Python, decimal=) to name the file's decimal mark.",
+    WrittenDates: "may have the day or the month first. Pass --date-order dmy or --date-order mdy "
+    "(in Python, date_order=).",
+}
+
+
+def readable(written: Written) -> np.ndarray:
+    """Whether each text can be read under either setting."""
+    first, second = written.readings.values()
+    return ~(np.isnan(first) & np.isnan(second))
+
+
+def proven_setting(columns: Iterable[Written]) -> str | None:
+    """The setting that some cells of `columns` need, unless others need the opposite one."""
+    needed = set()
+    for written in columns:
+        for setting, other in (written.settings, written.settings[::-1]):
+            if np.any(np.isnan(written.readings[other]) & ~np.isnan(written.readings[setting])):
+                needed.add(setting)
+    return needed.pop() if len(needed) == 1 else None
+
+
+def settle(name: str, written: Written, *preferences: str | None) -> tuple[str | None, np.ndarray]:
+    """Choose the setting for one column and read it: by its own cells, else by the first preference given."""
+    first, second = written.readings.values()
+    setting = next(filter(None, (proven_setting([written]), *preferences)), None)
+    doubtful = np.flatnonzero((first != second) & ~np.isnan(first) & ~np.isnan(second))
+    if setting is None and len(doubtful):
+        if not (isinstance(written, WrittenNumbers) and written.is_surely_pointed()):
+            example = written.texts[doubtful[0]].as_py()
+            raise InputError(f"Column {name!r} is ambiguous: {example!r} {_QUESTIONS[type(written)]}")
+        setting = "."
+    preferred = written.readings[setting] if setting else first
+    return setting, np.where(np.isnan(preferred), np.fmax(first, second), preferred)
