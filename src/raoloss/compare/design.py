@@ -1,0 +1,97 @@
+"""What a comparison is made of: the data, the noise, the training plan and the runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+
+from raoloss.errors import InputError
+from raoloss.losses.kernel import Kernel
+from raoloss.noise import corrupt
+from raoloss.training import Inputs, Recipe
+
+Score = Callable[[np.ndarray, np.ndarray], float]
+"""A measure on the test rows besides accuracy, from the true and the predicted class indices, in that order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Float32 inputs with class indices. `labels` may already hold mistakes; noise is never added to `test_labels`."""
+
+    inputs: Inputs
+    labels: np.ndarray
+    test_inputs: Inputs
+    test_labels: np.ndarray
+    n_classes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Wrong labels to add, as in `raoloss.noise.corrupt`. `Noise()` leaves the labels as given."""
+
+    kind: str = "uniform"
+    rate: float = 0.0
+    transition: np.ndarray | None = None
+    redrawn: bool = False
+    """Draw the wrong labels anew each epoch, so that they cannot be memorised."""
+    name: str | None = None
+    """What the results call it, if not its kind."""
+
+    @property
+    def title(self) -> str:
+        return self.name or (self.kind if self.rate else "none")
+
+    def apply(self, task: Task, seed: int) -> np.ndarray:
+        if self.rate == 0:
+            return task.labels
+        return corrupt(
+            task.labels,
+            self.rate,
+            self.kind,
+            seed=seed,
+            classes=np.arange(task.n_classes),
+            transition=self.transition,
+            features=task.inputs if self.kind == "feature" else None,
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How every model is trained. Each seed replaces the recipe's batch order, and draws its own validation rows."""
+
+    recipe: Recipe = field(default_factory=Recipe)
+    epochs: int = 30
+    validation_share: float = 0.15
+    weight_decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.epochs < 1:
+            raise InputError(f"epochs must be at least 1, got {self.epochs}")
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One model to train."""
+
+    loss: str
+    kernel: Kernel
+    noise: Noise
+    learning_rate: float
+    seed: int
+
+
+def grid(
+    losses: Mapping[str, Kernel], noises: Sequence[Noise], learning_rates: Sequence[float], n_seeds: int
+) -> list[Run]:
+    """Every loss under every noise, at every rate, with every seed."""
+    if n_seeds < 1:
+        raise InputError(f"the number of seeds must be at least 1, got {n_seeds}")
+    if not all(0 < rate < np.inf for rate in learning_rates):
+        raise InputError(f"learning rates must be positive numbers, got {list(learning_rates)}")
+    return [
+        Run(name, kernel, noise, rate, seed)
+        for seed, (name, kernel), noise, rate in product(
+            range(n_seeds), losses.items(), noises, sorted(set(learning_rates))
+        )
+    ]

@@ -1,0 +1,65 @@
+"""Train the runs of one seed side by side, and measure them after every epoch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from raoloss.compare.design import Plan, Run, Score, Task
+from raoloss.training import Inputs, Member, StackTrainer
+
+_TRAINING_ROWS_SCORED = 2000
+
+
+def train_stack(task: Task, runs: Sequence[Run], plan: Plan, scores: Mapping[str, Score]) -> list[pd.DataFrame]:
+    """Each run's history, with a row an epoch."""
+    seed = runs[0].seed
+    shuffled = np.random.default_rng(seed).permutation(len(task.labels))
+    validation, training = np.split(shuffled, [int(np.ceil(plan.validation_share * len(shuffled)))])
+    watched = training[:_TRAINING_ROWS_SCORED]
+
+    labels = _noisy_labels(task, runs, epoch=0)
+    validation_labels = labels[:, validation]
+    members = [
+        Member(run.kernel, run.learning_rate, given[training], seed=seed, weight_decay=plan.weight_decay)
+        for run, given in zip(runs, labels, strict=True)
+    ]
+    trainer = StackTrainer(task.inputs[training], task.n_classes, members, replace(plan.recipe, order_seed=seed))
+
+    history = []
+    for epoch in range(plan.epochs):
+        if epoch and any(run.noise.redrawn for run in runs):
+            labels = _noisy_labels(task, runs, epoch)
+            trainer.relabel(labels[:, training])
+        trainer.run_epoch()
+        predicted = _predict(trainer, task.test_inputs)
+        measures = {
+            "epoch": epoch + 1,
+            "train_accuracy": _accuracy(trainer, task.inputs[watched], labels[:, watched]),
+            "validation_accuracy": _accuracy(trainer, task.inputs[validation], validation_labels),
+            "accuracy": (predicted == task.test_labels).mean(1),
+            **{name: [score(task.test_labels, row) for row in predicted] for name, score in scores.items()},
+        }
+        history.append(pd.DataFrame(measures))
+    return [rows for _, rows in pd.concat(history).groupby(level=0)]
+
+
+def _noisy_labels(task: Task, runs: Sequence[Run], epoch: int) -> np.ndarray:
+    """Each run's labels. Runs with the same noise and seed get the same ones, whichever stack they are in."""
+    drawn = {}
+    for noise in {run.noise for run in runs}:
+        # A stream of its own: which labels are wrong must not depend on which rows validate.
+        stream = np.random.SeedSequence(runs[0].seed, spawn_key=[epoch if noise.redrawn else 0])
+        drawn[noise] = noise.apply(task, seed=int(stream.generate_state(1)[0]))
+    return np.stack([drawn[run.noise] for run in runs])
+
+
+def _predict(trainer: StackTrainer, inputs: Inputs) -> np.ndarray:
+    return np.hstack([logits.max(1).indices.cpu().numpy() for logits in trainer.network.chunked_logits(inputs)])
+
+
+def _accuracy(trainer: StackTrainer, inputs: Inputs, labels: np.ndarray) -> np.ndarray:
+    if not labels.size:
+        return np.full(len(labels), np.nan)
+    return (_predict(trainer, inputs) == labels).mean(1)

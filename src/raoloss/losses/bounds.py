@@ -1,0 +1,146 @@
+"""What a loss guarantees under uniform label noise, how fast it learns, and what its probabilities mean.
+
+Everything follows from a profile's `terms`, so a registered profile gets all of it. `options` go to `get_loss`.
+"""
+
+import math
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from raoloss.errors import InputError
+from raoloss.geometry.arrays import Array, as_distributions, as_tensor
+from raoloss.losses.brier import Brier
+from raoloss.losses.kernel import Kernel, Profile
+from raoloss.losses.registry import get_loss
+
+_TINY = torch.finfo(torch.float64).tiny
+
+
+class NoiseBounds(NamedTuple):
+    """In units of the loss, with f* the best model for clean labels and f̂ the best for noisy ones."""
+
+    A: float
+    """On noisy labels, the risk of f* exceeds that of f̂ by at most A."""
+    B: float
+    """On clean labels, the risk of f̂ exceeds that of f* by at most −B."""
+
+
+def noise_bounds(name: str, n_classes: int, noise_rate: float, **options: Any) -> NoiseBounds:
+    """The bounds when a share `noise_rate` of the labels is replaced, each by one of the other classes at random.
+
+    >>> [round(bound, 4) for bound in noise_bounds("fisher-rao", 10, 0.3)]
+    [0.2202, -0.3303]
+    """
+    low, high = label_sum_range(name, n_classes, **options)
+    margin = _margin(n_classes, noise_rate)
+    if noise_rate == 0 or math.isclose(low, high, rel_tol=1e-14):
+        return NoiseBounds(0.0, 0.0)
+    bound = noise_rate * (high - low) / (n_classes - 1)
+    return NoiseBounds(bound, -bound / margin)
+
+
+def label_sum(name: str, p: Array, **options: Any) -> Array:
+    """Σ_y L(y, p) for distributions on the last axis. A loss for which it is constant is immune to uniform noise."""
+    kernel = get_loss(name, **options).kernel
+    (p,), restore = as_distributions(p=p)
+    if isinstance(kernel, Profile):
+        return restore(kernel.terms(p.log())[0].sum(-1))
+    logits = p.log().reshape(-1, p.shape[-1])
+    each_label = torch.arange(p.shape[-1], device=p.device)[:, None].expand(-1, len(logits))
+    return restore(torch.stack([kernel.hard(logits, label) for label in each_label]).sum(0).reshape(p.shape[:-1]))
+
+
+def label_sum_range(name: str, n_classes: int, **options: Any) -> tuple[float, float]:
+    """The least and the greatest value of `label_sum`."""
+    if not isinstance(n_classes, Integral) or n_classes < 2:
+        raise InputError(f"the number of classes must be a whole number of at least 2, got {n_classes!r}")
+    kernel = get_loss(name, **options).kernel
+    if isinstance(kernel, Brier):
+        return n_classes - 1.0, 2.0 * (n_classes - 1)
+    profile = _as_profile(name, kernel)
+    bends = _bends(profile)
+    if bends.min() < 0 < bends.max():
+        raise InputError(f"no bounds are known for the loss {name!r}: its h(p) is neither convex nor concave")
+    # A symmetric sum that is convex or concave has its extremes at the simplex's centre and at its corners.
+    at_zero, at_centre, at_one = profile.terms(torch.tensor([0, 1 / n_classes, 1], dtype=torch.float64).log())[0]
+    extremes = float(n_classes * at_centre), float((n_classes - 1) * at_zero + at_one)
+    return min(extremes), max(extremes)
+
+
+def loss_curve(name: str, p: Array, **options: Any) -> tuple[Array, Array]:
+    """h(p) and |h′(p)|, where p is the probability of the given label. |h′| sets the size of a gradient step.
+
+    >>> [values.round(6) for values in loss_curve("hellinger", [0, 0.25, 1])]
+    [array([2., 1., 0.]), array([inf,  2.,  1.])]
+    """
+    profile = _as_profile(name, get_loss(name, **options).kernel)
+    values = as_tensor("p", p).double()
+    if not ((values >= 0) & (values <= 1)).all():
+        raise InputError(f"p must be between 0 and 1, got values from {values.min():g} to {values.max():g}")
+    nearest, near = _slope(profile, values.new_tensor([_TINY, math.sqrt(_TINY)]))
+    at_zero = math.inf if nearest > near * (1 + 1e-9) else nearest
+    h = profile.terms(values.log())[0] + 0.0  # turns −0 into 0
+    slope = torch.where(values == 0, at_zero, _slope(profile, values))
+    return (h, slope) if isinstance(p, Tensor) else (h.numpy()[()], slope.numpy()[()])
+
+
+def calibrated_probabilities(
+    name: str, p: Array, *, noise_rate: float = 0.0, transition: Array | None = None, **options: Any
+) -> Array:
+    """The true classes' probabilities, from the softmax `p` of a model that has reached this loss's optimum.
+
+    If it learnt from wrong labels, give their uniform `noise_rate` or their `transition[true, given]`: otherwise the
+    result describes the wrong labels too, and can be further from the truth than `p` is.
+    """
+    kernel = get_loss(name, **options).kernel
+    (p,), restore = as_distributions(p=p)
+    given = p.double()
+    if not isinstance(kernel, Brier):
+        profile = _as_profile(name, kernel)
+        if _bends(profile).max() >= 0:
+            raise InputError(f"the loss {name!r} has no link to probabilities: its h(p) is not strictly convex")
+        given = _normalised((given > 0) / _slope(profile, given))
+    if transition is None:
+        _margin(p.shape[-1], noise_rate)
+        return restore(_normalised(given - noise_rate / (p.shape[-1] - 1)))
+    if noise_rate:
+        raise InputError("give noise_rate or transition, not both")
+    (matrix,), _ = as_distributions(transition=transition)
+    if matrix.shape != (p.shape[-1],) * 2 or torch.linalg.matrix_rank(matrix) < len(matrix):
+        raise InputError(f"transition must be an invertible {p.shape[-1]} × {p.shape[-1]} matrix")
+    return restore(_normalised(given @ matrix.to(given).inverse()))
+
+
+def _margin(n_classes: int, noise_rate: float) -> float:
+    """How much likelier the true label is than any one wrong label."""
+    if not 0 <= noise_rate < (n_classes - 1) / n_classes:
+        raise InputError(
+            f"the noise rate must be at least 0 and below {(n_classes - 1) / n_classes:.6g} for {n_classes} classes, "
+            f"where labels say nothing of the true class; got {noise_rate:g}"
+        )
+    return 1 - noise_rate / ((n_classes - 1) / n_classes)
+
+
+def _as_profile(name: str, kernel: Kernel) -> Profile:
+    if not isinstance(kernel, Profile):
+        raise InputError(f"the loss {name!r} is not a function h of the given label's probability alone")
+    return kernel
+
+
+def _slope(profile: Profile, p: Tensor) -> Tensor:
+    p = p.clamp_min(_TINY)
+    return profile.terms(p.log())[1] / p
+
+
+def _bends(profile: Profile) -> Tensor:
+    """The sign of each change of |h′| along [0, 1]: −1 where h is convex, 0 where it is straight."""
+    slopes = _slope(profile, torch.linspace(0, 1, 1001, dtype=torch.float64))
+    return slopes.diff().sign() * ~torch.isclose(slopes[1:], slopes[:-1], rtol=1e-10, atol=0)
+
+
+def _normalised(values: Tensor) -> Tensor:
+    values = values.clamp_min(0)
+    return values / values.sum(-1, keepdim=True)

@@ -1,0 +1,67 @@
+"""The Fisher–Rao loss for regression: the squared distance between two normal distributions."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from raoloss.errors import InputError
+from raoloss.losses.apply import reduce_rows
+from raoloss.losses.checks import check_options
+
+
+def gaussian_fisher_rao_loss(
+    mean: Tensor, std: Tensor, target: Tensor, *, target_std: float, reduction: str = "mean"
+) -> Tensor:
+    """8 arsinh² √u, with u = ((μ − y)²/2 + (σ − s)²) / (4σs): the squared distance from N(μ, σ²) to N(y, s²).
+
+    `mean` and `target` have one shape, to which `std` broadcasts. `target_std` is s, in the target's units: the smaller
+    it is, the less outliers count. σ is not the noise's standard deviation; see `docs/regression.md`.
+
+    >>> gaussian_fisher_rao_loss(torch.zeros(1), torch.ones(1), torch.ones(1), target_std=1.0)
+    tensor(0.9609)
+    """
+    _check_options(target_std, reduction)
+    _check_prediction(mean, std, target)
+    dtype = torch.promote_types(mean.dtype, torch.float32)
+    std = std.to(dtype)
+    scale = 2 * math.sqrt(target_std) * std.sqrt()
+    along = (mean.to(dtype) - target.to(dtype)) / (math.sqrt(2) * scale)
+    across = (std - target_std) / scale
+    # √u. arsinh √u / √u is smooth in u, so a shift below one rounding error removes its 0/0 at no cost.
+    root = torch.hypot(along, torch.hypot(across, across.new_tensor(torch.finfo(dtype).eps)))
+    ratio = root.asinh() / root
+    return reduce_rows(8 * ((along * ratio).square() + (across * ratio).square()), reduction)
+
+
+class GaussianFisherRaoLoss(nn.Module):
+    """Called with `(mean, std, target)`. See `raoloss.functional.gaussian_fisher_rao_loss`."""
+
+    def __init__(self, target_std: float, *, reduction: str = "mean") -> None:
+        super().__init__()
+        _check_options(target_std, reduction)
+        self.target_std = target_std
+        self.reduction = reduction
+
+    def forward(self, mean: Tensor, std: Tensor, target: Tensor) -> Tensor:
+        return gaussian_fisher_rao_loss(mean, std, target, target_std=self.target_std, reduction=self.reduction)
+
+    def extra_repr(self) -> str:
+        return f"target_std={self.target_std}"
+
+
+def _check_options(target_std: float, reduction: str) -> None:
+    check_options(reduction)
+    if not 0 < target_std < math.inf:
+        raise InputError(f"target_std must be a positive number, got {target_std}")
+
+
+def _check_prediction(mean: Tensor, std: Tensor, target: Tensor) -> None:
+    # Broadcasting (N, 1) against (N,) would silently compare every row with every other.
+    if target.shape != mean.shape:
+        raise InputError(f"target must have the shape of mean, {tuple(mean.shape)}, got {tuple(target.shape)}")
+    sizes = zip(reversed(std.shape), reversed(mean.shape), strict=False)
+    if std.dim() > mean.dim() or any(size not in (1, wanted) for size, wanted in sizes):
+        raise InputError(f"std must broadcast to the shape of mean, {tuple(mean.shape)}, got {tuple(std.shape)}")
+    if not torch.compiler.is_compiling() and (std <= 0).any():
+        raise InputError(f"std must be positive, got {std.min().item():g}: pass it through softplus or exp")
