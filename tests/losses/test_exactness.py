@@ -142,3 +142,14 @@ LOGITS, INDEX = torch.zeros(2, 3), torch.tensor([0, 1])
 def test_errors_name_the_argument(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("loss", [functional.fisher_rao_loss, functional.brier_loss])
+def test_a_retained_graph_gives_the_same_gradient_again(loss):
+    logits, index, _ = sample(4, 3)
+    rows = loss(logits.requires_grad_(), index, reduction="none")
+    batched = torch.autograd.grad(rows, logits, torch.eye(4).double(), is_grads_batched=True, retain_graph=True)[0]
+    first = torch.autograd.grad(rows.sum(), logits, retain_graph=True)[0]
+    second = torch.autograd.grad(2 * rows.sum(), logits)[0]
+    assert_close(first, batched.sum(0))
+    assert_close(second, 2 * first)

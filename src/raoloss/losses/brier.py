@@ -5,24 +5,31 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from raoloss.losses.fused import softmax_jacobian_times
-from raoloss.losses.kernel import Kernel
-
-
-def _error(p: Tensor, target: Tensor) -> Tensor:
-    """p − e_y, without a one-hot tensor."""
-    index = target.unsqueeze(1)
-    return p.scatter_add(1, index, torch.full_like(index, -1, dtype=p.dtype))
+from raoloss.losses.kernel import FusedKernel, exp_in_place
 
 
 @dataclass(frozen=True)
-class Brier(Kernel):
+class Brier(FusedKernel):
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
-        return _error(logits.softmax(1), target).square().sum(1)
+        index = target.unsqueeze(1)
+        return logits.softmax(1).scatter_add(1, index, torch.full_like(index, -1, dtype=logits.dtype)).square().sum(1)
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return (logits.softmax(1) - target).square().sum(1)
 
-    def gradient(self, logits: Tensor, target: Tensor) -> Tensor:
-        p = logits.softmax(1)
-        return softmax_jacobian_times(p, 2 * _error(p, target))
+    def slope(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        p, index = exp_in_place(logits.log_softmax(1)), target.unsqueeze(1)
+        hit = p.gather(1, index)
+        miss = 1 - hit
+        others = _sum_of_squares(p.scatter_(1, index, 0.0))
+        # Off the label the gradient is 2p(p + c). As 2c²(u + u²) with u = p/c, it needs no second buffer.
+        c = hit * miss - others
+        c = c + torch.full_like(c, torch.finfo(c.dtype).eps ** 2).copysign(c)
+        direction = p.div_(c).addcmul_(p, p).scatter_(1, index, hit * (c - miss) / c.square())
+        return (others + miss.square()).squeeze(1), direction, 2 * c.square().squeeze(1)
+
+
+def _sum_of_squares(values: Tensor) -> Tensor:
+    if values.dim() > 2:  # torch's norm is slow along any axis but the last
+        return values.square().sum(1, keepdim=True)
+    return torch.linalg.vector_norm(values, dim=1, keepdim=True).square()

@@ -1,9 +1,12 @@
 """What a loss has to define. Logits are float32 or float64, `(N, C, *)`, with the classes on axis 1."""
 
+import math
+from contextlib import suppress
+
 import torch
 from torch import Tensor
 
-from raoloss.losses.fused import FusedProfile, subtract_at
+from raoloss.losses.fused import FusedLoss
 
 
 class Kernel:
@@ -32,7 +35,29 @@ class Kernel:
             return torch.autograd.grad(self.hard(leaf, target).sum(), leaf)[0]
 
 
-class Profile(Kernel):
+class FusedKernel(Kernel):
+    """A kernel with a written gradient, which spares autograd's buffers. Subclasses define `slope` too."""
+
+    plain_masked = Kernel.masked
+
+    def slope(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The loss `(N, *)`, and its gradient as a new direction `(N, C, *)` times a scale `(N, *)`."""
+        raise NotImplementedError
+
+    def masked(self, logits: Tensor, target: Tensor, counted: Tensor) -> Tensor:
+        if not torch.compiler.is_compiling():  # the compiler fuses the plain form itself
+            # `torch.func` and forward-mode AD refuse this kind of Function, and take the plain form. The kind that
+            # they accept costs more for each call than a small batch's whole loss.
+            with suppress(RuntimeError):
+                return FusedLoss.apply(logits, target, counted, self)
+        return self.plain_masked(logits, target, counted)
+
+    def gradient(self, logits: Tensor, target: Tensor) -> Tensor:
+        _, direction, scale = self.slope(logits, target)
+        return direction.mul_(scale.unsqueeze(1))
+
+
+class Profile(FusedKernel):
     """A loss h that depends only on the log-probability of the given label. Subclasses define `terms`."""
 
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
@@ -42,15 +67,16 @@ class Profile(Kernel):
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
         return self.terms(pick(logits.log_softmax(1), target))[0]
 
-    def masked(self, logits: Tensor, target: Tensor, counted: Tensor) -> Tensor:
-        if torch.compiler.is_compiling():  # the compiler fuses the plain form itself
-            return super().masked(logits, target, counted)
-        return FusedProfile.apply(logits, target, counted, self.terms)[0]
+    def slope(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        log_p, index = logits.log_softmax(1), target.unsqueeze(1)
+        log_p_target = log_p.gather(1, index)
+        value, weight = self.terms(log_p_target.squeeze(1))
+        return value, exp_in_place(log_p).scatter_(1, index, log_p_target.expm1()), weight
 
-    def gradient(self, logits: Tensor, target: Tensor) -> Tensor:
-        log_p = logits.log_softmax(1)
-        weight = self.terms(pick(log_p, target))[1].unsqueeze(1)
-        return subtract_at(log_p.exp_().mul_(weight), target, weight)
+
+def exp_in_place(values: Tensor) -> Tensor:
+    """Through exp2, which on some processors is several times as fast as torch's exp."""
+    return values.mul_(1 / math.log(2)).exp2_()
 
 
 def pick(values: Tensor, target: Tensor) -> Tensor:
