@@ -1,0 +1,1 @@
+"""Columns to numbers. The only place that infers column types."""

@@ -1,0 +1,86 @@
+"""Numbers and categories as model inputs. Each block is plain data, so that the model file can hold it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+_QUANTILES = np.linspace(0, 1, 33)
+_SOFT_LIMIT = 4.0
+_MOST_CATEGORIES = 10_000
+
+
+@dataclass(frozen=True)
+class NumberBlock:
+    """Standard scores with softened outliers, ranks, and a flag for gaps, which take the median."""
+
+    median: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+    quantiles: np.ndarray  # (columns, levels), or no rows if ranks are not used
+    gappy: np.ndarray  # the columns that had gaps
+
+    @classmethod
+    def fit(cls, columns: list[np.ndarray], ranks: bool) -> "NumberBlock":
+        known = (column[~np.isnan(column)].astype(float) for column in columns)
+        summaries = np.array([_summary(values if len(values) else np.zeros(1)) for values in known])
+        mean, spread, quantiles = summaries[:, 0], summaries[:, 1], summaries[:, 2:]
+        gappy = np.flatnonzero([np.isnan(column).any() for column in columns])
+        return cls(quantiles[:, len(_QUANTILES) // 2], mean, spread, quantiles if ranks else quantiles[:0], gappy)
+
+    def transform(self, columns: list[np.ndarray]) -> np.ndarray:
+        width, ranked = len(columns), len(self.quantiles)
+        out = np.empty((width + ranked + len(self.gappy), len(columns[0])), np.float32)
+        for index, column in enumerate(columns):
+            filled = np.where(np.isnan(column), self.median[index], column)
+            score = (filled - self.mean[index]) / self.spread[index]
+            out[index] = score / np.hypot(1, score / _SOFT_LIMIT)
+            if ranked:
+                out[width + index] = _rank_score(filled, self.quantiles[index])
+        out[: width + ranked] *= 0.5**0.5 if ranked else 1  # a column weighs the same with and without its rank
+        for place, index in enumerate(self.gappy):
+            out[width + ranked + place] = np.isnan(columns[index])
+        return out.T
+
+
+def _summary(values: np.ndarray) -> np.ndarray:
+    # Clipped first, so that one wild cell (a typo, or 999999 for "unknown") does not flatten the rest.
+    low, high = np.quantile(values, [0.005, 0.995], method="nearest")
+    tame = values.clip(low, high) if low < high else values
+    spread = tame.std()
+    varies = spread > 1e-12 * np.abs(tame).max()
+    return np.r_[tame.mean(), spread if varies else np.inf, np.quantile(values, _QUANTILES)]
+
+
+def _rank_score(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """The share of training values below, with ties at their middle, scaled to unit variance."""
+    knots, which = np.unique(quantiles, return_inverse=True)
+    levels = np.bincount(which, _QUANTILES) / np.bincount(which)
+    return (np.interp(values, knots, levels) - 0.5) * 12**0.5
+
+
+@dataclass(frozen=True)
+class CategoryBlock:
+    """One-hot codes. A gap is a category of its own; a new or unique category is all zeros."""
+
+    categories: list[str]
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> "CategoryBlock":
+        counts = column.fillna("").value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        return cls(counts.index[counts > 1][:_MOST_CATEGORIES].tolist())
+
+    def transform(self, column: pd.Series) -> sparse.csr_matrix:
+        codes = pd.Index(self.categories, dtype=object).get_indexer(column.fillna("").astype(object))
+        rows = np.flatnonzero(codes >= 0)
+        ones = np.ones(len(rows), np.float32)
+        return sparse.csr_matrix((ones, (rows, codes[rows])), shape=(len(column), len(self.categories)))
+
+
+def date_columns(dates: pd.Series) -> list[np.ndarray]:
+    """The day number, and the place in the year, the week and the day as points on circles."""
+    days = dates.to_numpy("datetime64[s]").astype(np.int64) / 86_400
+    days[dates.isna().to_numpy()] = np.nan
+    turns = [2 * np.pi * (days / period % 1) for period in (365.2425, 7, 1)]
+    return [days, *(wave(turn) for turn in turns for wave in (np.sin, np.cos))]

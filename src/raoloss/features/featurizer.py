@@ -1,0 +1,147 @@
+"""A whole table as model inputs."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from raoloss.errors import InputError
+from raoloss.features.blocks import CategoryBlock, NumberBlock, date_columns
+from raoloss.features.ngrams import Terms, TextBlock
+from raoloss.features.pretrained import Encoder
+from raoloss.features.schema import Schema, infer_schema
+from raoloss.progress import Progress, silent
+
+# Wider tables are pixels or embeddings as a rule, whose ranks add nothing.
+_MOST_RANKED_COLUMNS = 200
+_MOST_DENSE_CATEGORIES = 100
+_FITTING_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Features:
+    """float32 rows in two parts, either of which may have no columns. Text and many-valued categories are sparse."""
+
+    dense: np.ndarray
+    sparse: sparse.csr_matrix
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Features":
+        return Features(self.dense[rows], self.sparse[rows])
+
+    def matrix(self) -> np.ndarray | sparse.csr_matrix:
+        """Both parts side by side, with the dense one scaled to weigh about as much as a text."""
+        if not self.sparse.shape[1]:
+            return self.dense
+        if not self.dense.shape[1]:
+            return self.sparse
+        scaled = sparse.csr_matrix(self.dense * np.float32(self.dense.shape[1] ** -0.5))
+        return sparse.hstack([scaled, self.sparse], format="csr")
+
+
+@dataclass(frozen=True)
+class Featurizer:
+    """What was learnt about a table's columns. It never sees the labels."""
+
+    schema: Schema
+    numbers: NumberBlock | None
+    categories: dict[str, CategoryBlock]
+    texts: dict[str, TextBlock]
+    encoder: tuple[str, str] | None  # name and revision
+
+    @classmethod
+    def fit(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        column_types: Mapping[Any, str] | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        encoder: str | None = None,
+        device: str = "cpu",
+        progress: Progress = silent,
+    ) -> "Featurizer":
+        schema = infer_schema(frame, column_types=column_types, decimal=decimal, date_order=date_order)
+        table = schema.parse(frame)
+        if len(table) > _FITTING_ROWS:
+            table = table.sample(_FITTING_ROWS, random_state=0)
+        model = _open_encoder(encoder, schema, device)
+        numbers = _number_columns(table, schema, model, progress)
+        return cls(
+            schema,
+            NumberBlock.fit(numbers, ranks=len(numbers) <= _MOST_RANKED_COLUMNS) if numbers else None,
+            {name: CategoryBlock.fit(table[name]) for name in _names(schema, "category")},
+            {name: TextBlock.fit(table[name]) for name in _names(schema, "text")},
+            (model.name, model.revision) if model else None,
+        )
+
+    def transform(self, frame: pd.DataFrame, device: str = "cpu", progress: Progress = silent) -> Features:
+        table = self.schema.parse(frame)
+        dense = [np.zeros((len(table), 0), np.float32)]
+        wide = [sparse.csr_matrix(dense[0])]
+        if self.numbers:
+            model = Encoder(*self.encoder, device=device) if self.encoder else None
+            dense.append(self.numbers.transform(_number_columns(table, self.schema, model, progress)))
+        for name, block in self.categories.items():
+            codes = block.transform(table[name])
+            if codes.shape[1] <= _MOST_DENSE_CATEGORIES:
+                dense.append(codes.toarray())
+            else:
+                wide.append(codes * np.float32(0.5))
+        wide += [text.transform(table[name]) for name, text in self.texts.items()]
+        by_row = np.empty((len(table), sum(part.shape[1] for part in dense)), np.float32)
+        return Features(np.concatenate(dense, axis=1, out=by_row), sparse.hstack(wide, format="csr"))
+
+    def to_state(self) -> dict[str, Any]:
+        """JSON values and arrays."""
+        return asdict(self) | {"schema": self.schema.to_json()}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Featurizer":
+        return cls(
+            Schema.from_json(state["schema"]),
+            NumberBlock(**state["numbers"]) if state["numbers"] else None,
+            {name: CategoryBlock(**block) for name, block in state["categories"].items()},
+            {
+                name: TextBlock(Terms(**block["words"]), Terms(**block["characters"]))
+                for name, block in state["texts"].items()
+            },
+            tuple(state["encoder"]) if state["encoder"] else None,
+        )
+
+
+def _names(schema: Schema, kind: str) -> list[str]:
+    return [column.name for column in schema.columns if column.kind == kind]
+
+
+def _open_encoder(name: str | None, schema: Schema, device: str) -> Encoder | None:
+    if name is None:
+        if _names(schema, "image"):
+            raise InputError("An image column needs an encoder, such as facebook/dinov2-small.")
+        return None
+    encoder = Encoder(name, device=device)
+    if not any(_names(schema, kind) for kind in encoder.kinds):
+        raise InputError(f"The encoder {name} embeds {' or '.join(sorted(encoder.kinds))}, and no column holds that.")
+    return encoder
+
+
+def _number_columns(
+    table: pd.DataFrame, schema: Schema, encoder: Encoder | None, progress: Progress
+) -> list[np.ndarray]:
+    columns = [table[name].to_numpy() for name in _names(schema, "number")]
+    for name in _names(schema, "date"):
+        columns += date_columns(table[name])
+    if encoder is None:
+        return columns
+    for name in _names(schema, "text") if "text" in encoder.kinds else []:
+        columns += list(encoder.embed_texts(table[name].fillna(""), progress).T)
+    for name in _names(schema, "image"):
+        if table[name].isna().any():
+            raise InputError(f"Column {name!r} names no image in row {table[name].isna().argmax() + 1}.")
+        columns += list(encoder.embed_images(table[name], progress).T)
+    return columns
