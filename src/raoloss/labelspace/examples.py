@@ -1,0 +1,87 @@
+"""The paper's further work: a curvature for each example, and a curriculum that revisits the confusable ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor, nn
+from torch.utils.data import Sampler
+
+from raoloss.errors import InputError
+from raoloss.labelspace.kernels import credited_cross_entropy
+from raoloss.labelspace.latent import LatentSpace
+from raoloss.labelspace.space import DEFAULT_STRENGTH, check_strength
+from raoloss.losses.apply import apply_loss
+from raoloss.losses.checks import check_options
+from raoloss.losses.kernel import Kernel
+
+
+@dataclass(frozen=True, eq=False)
+class ExampleCrossEntropy(Kernel):
+    """The similarity form for one batch, whose rows each bring their own `credit` `(N, C)` for the wrong classes."""
+
+    credit: Tensor
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        return credited_cross_entropy(logits, self.credit.to(logits).log().scatter(1, target.unsqueeze(1), 0.0))
+
+
+class ExampleCurvedLoss(nn.Module):
+    """The similarity form of cross entropy, in which a class earns credit as far as *this example* looks like it.
+
+    Call it with logits `(N, C)`, class indices, and each row's position among the examples of `latent`.
+    """
+
+    weight: Tensor | None
+
+    def __init__(
+        self,
+        latent: LatentSpace,
+        *,
+        strength: float = DEFAULT_STRENGTH,
+        weight: Tensor | None = None,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+    ) -> None:
+        super().__init__()
+        check_strength(strength)
+        check_options(reduction)
+        self.latent, self.strength, self.ignore_index, self.reduction = latent, strength, ignore_index, reduction
+        self.register_buffer("weight", weight)
+
+    def forward(self, input: Tensor, target: Tensor, examples: Tensor) -> Tensor:
+        credit = self.latent.similarity(examples) * (self.strength / (1 - self.strength))
+        if input.dim() != 2 or input.shape != credit.shape:
+            raise InputError(
+                f"input must have shape {tuple(credit.shape)}, a row for each of examples, got {tuple(input.shape)}"
+            )
+        return apply_loss(ExampleCrossEntropy(credit), input, target, self.weight, self.ignore_index, self.reduction)
+
+
+class CurriculumSampler(Sampler[int]):
+    """Each epoch has every example once, and `revisits` times as many again, drawn mostly from the confusable ones.
+
+    The draw is uniform in epoch 0 and in proportion to `latent.confusability()` from epoch `warmup` on. Each pass
+    starts the next epoch; `set_epoch` resumes a run.
+    """
+
+    def __init__(self, latent: LatentSpace, *, revisits: float = 0.5, warmup: int = 2, seed: int = 0) -> None:
+        if not 0 <= revisits < np.inf or warmup < 0:
+            raise InputError(f"revisits and warmup must be at least 0, got {revisits} and {warmup}")
+        # The small constant leaves a uniform draw when no example is confusable.
+        self._confusability = latent.confusability().double().numpy() + 1e-12
+        self._extra = round(revisits * len(latent))
+        self.warmup, self.seed, self.epoch = warmup, seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self._confusability) + self._extra
+
+    def __iter__(self) -> Iterator[int]:
+        random = np.random.default_rng([self.seed, self.epoch])
+        weights = self._confusability ** (self.epoch / self.warmup if self.epoch < self.warmup else 1)
+        self.epoch += 1
+        again = random.choice(len(weights), self._extra, p=weights / weights.sum())
+        yield from random.permutation(np.concatenate([np.arange(len(weights)), again])).tolist()

@@ -1,0 +1,166 @@
+"""The curved losses, row by row. Inside a kernel the classes are moved last, where a matrix product wants them."""
+
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from raoloss.errors import InputError
+from raoloss.labelspace.space import DEFAULT_STRENGTH, LabelSpace, squared_distance
+from raoloss.losses.fisher_rao import squared_angle_between
+from raoloss.losses.kernel import Kernel, pick
+
+Form = Literal["proper", "similarity", "paper"]
+
+
+class _ClassMatrix:
+    """A K × K constant, converted once for each device and dtype that it meets."""
+
+    def __init__(self, matrix: Tensor) -> None:
+        self._matrix = matrix
+        self._copies: dict[tuple[torch.device, torch.dtype], Tensor] = {}
+
+    def like(self, logits: Tensor) -> Tensor:
+        if logits.shape[1] != len(self._matrix):
+            raise InputError(
+                f"input must have the label space's {len(self._matrix)} classes on axis 1, "
+                f"got shape {tuple(logits.shape)}"
+            )
+        place = (logits.device, logits.dtype)
+        if place not in self._copies:
+            with torch.inference_mode(False):  # a copy first made while evaluating must serve training too
+                self._copies[place] = self._matrix.to(*place, copy=True)
+        return self._copies[place]
+
+    def rows(self, logits: Tensor, target: Tensor) -> Tensor:
+        """Each target's row, `(N, C, *)`."""
+        return F.embedding(target, self.like(logits)).movedim(-1, 1)
+
+    def after(self, values: Tensor) -> Tensor:
+        """Each row of `values` `(N, C, *)` times the matrix."""
+        return (values.movedim(1, -1) @ self.like(values)).movedim(-1, 1)
+
+
+def _floor(values: Tensor) -> float:
+    """The least probability whose logarithm has a finite second derivative: e⁻⁴⁴ in float32."""
+    return torch.finfo(values.dtype).tiny ** 0.5
+
+
+def _log_or(values: Tensor, lower_bound: Tensor) -> Tensor:
+    """log(values), or a bound on it where they underflow, so that a confident mistake keeps its gradient."""
+    floor = _floor(values)
+    return torch.where(values > floor, (values + torch.finfo(values.dtype).tiny).log(), lower_bound)
+
+
+def _log_of_target(target: Tensor) -> Tensor:
+    """Finite at 0, where it is multiplied by 0."""
+    return target.clamp_min(torch.finfo(target.dtype).tiny).log()
+
+
+class CurvedQuadratic(Kernel):
+    """Eq. 4 between the prediction and the label."""
+
+    def __init__(self, space: LabelSpace, scale: float | None = None) -> None:
+        self._metric = _ClassMatrix(space.metric(scale))
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        return self.soft(logits, torch.zeros_like(logits).scatter(1, target.unsqueeze(1), 1.0))
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        return squared_distance((logits.softmax(1) - target).movedim(1, -1), self._metric.like(logits))
+
+
+class CurvedFisherRao(Kernel):
+    """The Fisher–Rao loss after both the label and the prediction pass through the mixing matrix."""
+
+    def __init__(self, space: LabelSpace, strength: float = DEFAULT_STRENGTH) -> None:
+        mixing = space.mixing(strength)
+        self._mixing, self._roots = _ClassMatrix(mixing), _ClassMatrix(mixing.sqrt())
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        return squared_angle_between(self._root_of_prediction(logits), self._roots.rows(logits, target))
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        return squared_angle_between(self._root_of_prediction(logits), self._mixing.after(target).sqrt())
+
+    def _root_of_prediction(self, logits: Tensor) -> Tensor:
+        return (self._mixing.after(logits.softmax(1)) + _floor(logits)).sqrt()
+
+
+class ProperCrossEntropy(Kernel):
+    """KL(tM ‖ pM), plus the entropy of t as in torch's cross entropy. It is least at p = t."""
+
+    def __init__(self, space: LabelSpace, strength: float = DEFAULT_STRENGTH) -> None:
+        self._mixing = _ClassMatrix(space.mixing(strength))
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        log_p = logits.log_softmax(1)
+        label = self._mixing.rows(logits, target)
+        log_label = _log_of_target(label)
+        # (pM)_j is at least p_y M_yj.
+        log_mixed = _log_or(self._mixing.after(log_p.exp()), log_label + pick(log_p, target).unsqueeze(1))
+        return (label * (log_label - log_mixed)).sum(1)
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        log_p = logits.log_softmax(1)
+        label = self._mixing.after(target)
+        log_label, log_target = _log_of_target(label), _log_of_target(target)
+        # (pM)_j is at least p_j M_jj, and at least (tM)_j times the smallest p_k / t_k.
+        own = log_p + self._mixing.like(logits).diagonal().log().view(-1, *[1] * (logits.dim() - 2))
+        shared = log_label + torch.where(target > 0, log_p - log_target, 0.0).amin(1, keepdim=True)
+        log_mixed = _log_or(self._mixing.after(log_p.exp()), torch.maximum(own, shared))
+        return (label * (log_label - log_mixed) - target * log_target).sum(1)
+
+    def weighted_soft(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        weighted = target * weight
+        total = weighted.sum(1, keepdim=True)
+        return total.squeeze(1) * self.soft(logits, weighted / (total + total.logical_not()))
+
+
+def credited_cross_entropy(logits: Tensor, log_credit: Tensor) -> Tensor:
+    """−log Σ_j credit_j p_j: each class counts as the right one to the extent of its credit `(N, C, *)`."""
+    log_credited = logits.log_softmax(1) + log_credit
+    # logsumexp, but with a gradient that is exact however confident the logits are.
+    largest = log_credited.detach().max(1).indices
+    return pick(log_credited.log_softmax(1), largest) - pick(log_credited, largest)
+
+
+class CreditCrossEntropy(Kernel):
+    """Eq. 7, for any `credit[label, predicted]` with 1 on the diagonal and less off it."""
+
+    def __init__(self, credit: Tensor) -> None:
+        self._log_credit, self._by_prediction = _ClassMatrix(credit.log()), _ClassMatrix(credit.T)
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        return credited_cross_entropy(logits, self._log_credit.rows(logits, target))
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        log_p = logits.log_softmax(1)
+        log_credited = _log_or(self._by_prediction.after(log_p.exp()), log_p)
+        return -(target * torch.where(target == 0, 0.0, log_credited)).sum(1)
+
+    def weighted_soft(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        return self.soft(logits, target * weight)
+
+
+def curved_cross_entropy(
+    space: LabelSpace, form: Form = "proper", strength: float | None = None, scale: float | None = None
+) -> Kernel:
+    """The kernel of one of the three forms. The paper's takes `scale`, and the other two `strength`."""
+    if form not in ("proper", "similarity", "paper"):
+        raise InputError(f"form must be 'proper', 'similarity' or 'paper', got {form!r}")
+    if form == "paper":
+        if scale is None or strength is not None or scale >= 1:
+            raise InputError(
+                f"form='paper' needs a scale below 1 and no strength, got scale={scale}, strength={strength}: "
+                "from 1 on, a wrong class can cost no more than the right one"
+            )
+        return CreditCrossEntropy(space.metric(scale))
+    if scale is not None:
+        raise InputError(f"scale belongs to form='paper'; form={form!r} takes strength")
+    strength = DEFAULT_STRENGTH if strength is None else strength
+    if form == "proper":
+        return ProperCrossEntropy(space, strength)
+    mixing = space.mixing(strength)
+    return CreditCrossEntropy(mixing / mixing.diagonal()[:, None])

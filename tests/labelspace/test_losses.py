@@ -1,0 +1,179 @@
+import math
+
+import mpmath
+import pytest
+import torch
+from torch.testing import assert_close
+
+from raoloss.errors import InputError
+from raoloss.labelspace import CurvedCrossEntropyLoss, CurvedFisherRaoLoss, CurvedQuadraticLoss, LabelSpace, functions
+from raoloss.losses.modules import BrierLoss, CrossEntropyLoss, FisherRaoLoss
+from tests.losses.contract import K, LossContract, sample, value_and_gradient
+
+# Each: the module, its function, their options, and the flat loss.
+LOSSES = {
+    "quadratic": (CurvedQuadraticLoss, functions.curved_quadratic_loss, {}, BrierLoss),
+    "proper": (CurvedCrossEntropyLoss, functions.curved_cross_entropy_loss, {}, CrossEntropyLoss),
+    "similarity": (
+        CurvedCrossEntropyLoss,
+        functions.curved_cross_entropy_loss,
+        {"form": "similarity"},
+        CrossEntropyLoss,
+    ),
+    "fisher-rao": (CurvedFisherRaoLoss, functions.curved_fisher_rao_loss, {}, FisherRaoLoss),
+}
+# Weak enough that no row is shrunk, with rows of unequal sums and a class that is like no other.
+SPACE = LabelSpace([[1, 0.3, 0, 0.2], [0.3, 1, 0, 0.05], [0, 0, 1, 0], [0.2, 0.05, 0, 1]])
+
+
+def make(name, space, **options):
+    if name == "paper":
+        return CurvedCrossEntropyLoss(space, "paper", scale=0.5, **options)
+    return LOSSES[name][0](space, **LOSSES[name][2], **options)
+
+
+def groups(n_classes, size):
+    return LabelSpace.from_hierarchy({index: f"group {index // size}" for index in range(n_classes)})
+
+
+class TestContract(LossContract):
+    @pytest.fixture(params=[*LOSSES, "paper"])
+    def build(self, request):
+        return lambda n_classes, **options: make(request.param, SPACE.reordered(range(n_classes)), **options)
+
+
+def literal(name, logits, y):
+    """The formulas as written, in 50 digits."""
+    with mpmath.workdps(50):
+        classes = range(K)
+        exps = [mpmath.exp(value) for value in logits]
+        p = [value / sum(exps) for value in exps]
+        c = mpmath.matrix(SPACE.similarity.tolist())
+        m = [[c[a, b] / sum(c[a, :]) for b in classes] for a in classes]
+        mixed = [sum(p[a] * m[a][b] for a in classes) for b in classes]
+        g = [[1 if a == b else (1 - c[a, b]) / 2 for b in classes] for a in classes]
+        gap = [abs(p[a] - (a == y)) for a in classes]
+        return float(
+            {
+                "quadratic": sum(g[a][b] * gap[a] * gap[b] for a in classes for b in classes),
+                "proper": sum(m[y][b] * mpmath.log(m[y][b] / mixed[b]) for b in classes if m[y][b]),
+                "similarity": -mpmath.log(sum(c[y, b] * p[b] for b in classes)),
+                "paper": -mpmath.log(sum(g[y][b] * p[b] for b in classes)),
+                "fisher-rao": mpmath.acos(sum(mpmath.sqrt(m[y][b] * mixed[b]) for b in classes)) ** 2,
+            }[name]
+        )
+
+
+@pytest.mark.parametrize("name", [*LOSSES, "paper"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.float32, 1e-6)])
+def test_values_match_the_formulas(name, dtype, tolerance):
+    logits, index, _ = sample(24, K, dtype=dtype)
+    logits[12:] *= 3
+    loss = make(name, SPACE, reduction="none", **({"scale": 0.5} if name == "quadratic" else {}))
+    expected = [literal(name, row, y) for row, y in zip(logits.tolist(), index.tolist(), strict=True)]
+    assert_close(loss(logits, index), torch.tensor(expected, dtype=dtype), rtol=10 * tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.parametrize("options", [{}, {"label_smoothing": 0.1}, {"weight": torch.arange(1.0, K + 1)}])
+def test_flat_space_gives_the_flat_loss(name, options):
+    logits, index, probabilities = sample(12, K)
+    logits[8:] *= 1000
+    curved, flat = make(name, LabelSpace.flat(K), **options), LOSSES[name][3](**options)
+    for target in (index, probabilities):
+        assert_close(value_and_gradient(curved, logits, target), value_and_gradient(flat, logits, target))
+
+
+def test_paper_form_at_scale_zero_is_cross_entropy():
+    logits, index, _ = sample(6, K)
+    assert_close(CurvedCrossEntropyLoss(SPACE, "paper", scale=0)(logits, index), CrossEntropyLoss()(logits, index))
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_function_equals_module(name):
+    logits, index, _ = sample(6, K)
+    _, function, options, _ = LOSSES[name]
+    shared = {"weight": torch.arange(1.0, K + 1), "reduction": "sum", "label_smoothing": 0.1, "ignore_index": 2}
+    assert_close(function(logits, index, SPACE, **options, **shared), make(name, SPACE, **shared)(logits, index))
+
+
+def costs(loss, n_classes, predictions):
+    """The loss of each confident prediction when the label is class 0."""
+    return loss(20 * torch.eye(n_classes)[predictions], torch.zeros(len(predictions), dtype=torch.long)).tolist()
+
+
+@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.parametrize(("n_classes", "size"), [(3, 2), (1000, 2), (1000, 250)])
+def test_by_default_right_beats_near_and_near_beats_far(name, n_classes, size):
+    right, near, far = costs(make(name, groups(n_classes, size), reduction="none"), n_classes, [0, 1, -1])
+    assert right == pytest.approx(0, abs=1e-4)
+    assert 0.1 < near < far - 0.1
+
+
+def test_paper_form_prefers_the_far_mistake():
+    right, near, far = costs(make("paper", groups(3, 2), reduction="none"), 3, [0, 1, 2])
+    assert right < far < near
+
+
+@pytest.mark.parametrize("name", ["proper", "similarity", "fisher-rao"])
+def test_identical_classes_still_cost_more_than_the_right_one(name):
+    right, wrong = costs(make(name, LabelSpace(torch.ones(2, 2)), reduction="none"), 2, [0, 1])
+    assert wrong > right + 0.005
+
+
+@pytest.mark.parametrize("name", ["proper", "similarity", "fisher-rao"])
+@pytest.mark.parametrize(("n_classes", "size"), [(3, 2), (1000, 10)])
+def test_defaults_learn_few_and_many_classes(name, n_classes, size):
+    target = torch.arange(0, n_classes, math.ceil(n_classes / 8))
+    logits = torch.zeros(len(target), n_classes, requires_grad=True)
+    loss, optimizer = make(name, groups(n_classes, size), reduction="sum"), torch.optim.SGD([logits], lr=5)
+    for _ in range(30):
+        optimizer.zero_grad()
+        loss(logits, target).backward()
+        optimizer.step()
+    assert (logits.softmax(1)[range(len(target)), target] > 0.7).all()
+
+
+def test_proper_form_is_least_at_the_true_probabilities():
+    truth = torch.tensor([0.5, 0.1, 0.15, 0.25], dtype=torch.float64)
+    logits = truth.log().requires_grad_()
+    expected_loss = CurvedCrossEntropyLoss(SPACE, reduction="none")(logits.expand(K, K), torch.arange(K)) @ truth
+    assert torch.autograd.grad(expected_loss, logits)[0].abs().max() < 1e-12
+
+
+@pytest.mark.parametrize("form", ["proper", "similarity"])
+def test_confident_far_mistake_keeps_its_gradient(form):
+    logits = torch.tensor([[0, 0, 1e4, -torch.inf]])
+    value, gradient = value_and_gradient(CurvedCrossEntropyLoss(SPACE, form), logits, torch.tensor([0]))
+    assert value == pytest.approx(1e4, abs=2)
+    assert gradient[0, 2] == pytest.approx(1)
+    assert gradient[0, 0] < -0.5
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_trains_after_a_first_call_in_inference_mode(name):
+    logits, index, _ = sample(3, K)
+    with torch.inference_mode():
+        loss = make(name, SPACE)
+        loss(logits, index)
+    assert_close(value_and_gradient(loss, logits, index), value_and_gradient(make(name, SPACE), logits, index))
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: CurvedCrossEntropyLoss(SPACE, "paper", scale=1), "a wrong class can cost no more"),
+        (lambda: CurvedCrossEntropyLoss(SPACE, "paper"), "needs a scale"),
+        (lambda: CurvedCrossEntropyLoss(SPACE, "paper", scale=-0.1), "scale must be"),
+        (lambda: CurvedCrossEntropyLoss(SPACE, scale=0.5), "takes strength"),
+        (lambda: CurvedCrossEntropyLoss(SPACE, "soft"), "form must be"),
+        (lambda: CurvedCrossEntropyLoss(SPACE, strength=0.5), "a wrong class can cost no more"),
+        (lambda: CurvedFisherRaoLoss(SPACE, strength=math.nan), "strength must be"),
+        (lambda: CurvedQuadraticLoss(SPACE, scale=-1), "scale must be"),
+        (lambda: CurvedQuadraticLoss(torch.eye(3)), "space must be a LabelSpace"),
+        (lambda: CurvedFisherRaoLoss(SPACE)(torch.zeros(1, 3), torch.tensor([0])), r"4 classes.*\(1, 3\)"),
+    ],
+)
+def test_unsafe_or_senseless_settings_are_refused(build, message):
+    with pytest.raises(InputError, match=message):
+        build()
