@@ -1,0 +1,136 @@
+"""Run a pretrained text or image model from a local folder. Its own code is never run, and no pickle is read."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from raoloss.errors import InputError
+from raoloss.extras import require
+from raoloss.features.images import open_image
+
+_SAFE = {"trust_remote_code": False, "local_files_only": True}
+_MOST_TOKENS = 512
+
+
+class TextNetwork:
+    """Pools the tokens as the model's sentence-transformers files say, and by their mean if it has none."""
+
+    def __init__(self, folder: Path, device: str) -> None:
+        with _loading(folder) as transformers:
+            model, _ = _load_model(transformers, folder, device)
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="right", **_SAFE)
+        self.model = model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        self.max_tokens = min(
+            _read_json(folder / "sentence_bert_config.json").get("max_seq_length") or _MOST_TOKENS,
+            getattr(self.model.config, "max_position_embeddings", _MOST_TOKENS),
+            self.tokenizer.model_max_length,
+            _MOST_TOKENS,
+        )
+        pooling = _read_json(folder / "1_Pooling" / "config.json")
+        # Older files have a flag for each mode, and newer ones name it.
+        self.pooling = str(pooling.get("pooling_mode") or [key for key, chosen in pooling.items() if chosen is True])
+        self.normalise = any(step["type"].endswith("Normalize") for step in _read_json(folder / "modules.json"))
+
+    def __call__(self, texts: Sequence[str]) -> Tensor:
+        # The tokenizer reads a whole text before it truncates.
+        openings = [text[: 50 * self.max_tokens] for text in texts]
+        batch = self.tokenizer(openings, padding=True, truncation=True, max_length=self.max_tokens, return_tensors="pt")
+        tokens = self.model(**batch.to(self.model.device)).last_hidden_state.float()
+        pooled = self._pool(tokens, batch["attention_mask"].bool())
+        return torch.nn.functional.normalize(pooled) if self.normalise else pooled
+
+    def _pool(self, tokens: Tensor, present: Tensor) -> Tensor:
+        if "cls" in self.pooling:
+            return tokens[:, 0]
+        if "lasttoken" in self.pooling:
+            return tokens[torch.arange(len(tokens)), present.sum(1) - 1]
+        if "max" in self.pooling:
+            return tokens.masked_fill(~present[..., None], -torch.inf).amax(1)
+        return tokens.masked_fill(~present[..., None], 0).sum(1) / present.sum(1, keepdim=True).clamp_min(1)
+
+
+class ImageNetwork:
+    """Prepares images as the model's own settings say, and takes its pooled output."""
+
+    # DINO models are trained on crops of about 100 pixels too. For them a thumbnail is enlarged to that
+    # size only, which takes a fifth of the time of the usual 224.
+    THUMBNAIL, THUMBNAIL_INPUT = 56, 112
+
+    def __init__(self, folder: Path, device: str) -> None:
+        with _loading(folder) as transformers:
+            model, self.trained_pooler = _load_model(transformers, folder, device)
+            self.processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **_SAFE)
+        self.model = getattr(model, "vision_model", model)
+        self.takes_small_input = model.config.model_type.startswith("dinov")
+
+    def __call__(self, paths: Sequence[str | os.PathLike[str]]) -> Tensor:
+        pixels = [self._prepare(path) for path in paths]
+        vectors: dict[int, Tensor] = {}
+        for shape in {image.shape for image in pixels}:
+            rows = [row for row, image in enumerate(pixels) if image.shape == shape]
+            vectors.update(zip(rows, self._embed(torch.cat([pixels[row] for row in rows])), strict=True))
+        return torch.stack([vectors[row] for row in range(len(pixels))])
+
+    def _prepare(self, path: str | os.PathLike[str]) -> Tensor:
+        image = open_image(path, at_least=512)
+        options: dict[str, Any] = {}
+        if self.takes_small_input and max(image.size) <= self.THUMBNAIL:
+            options = {"size": dict.fromkeys(("height", "width"), self.THUMBNAIL_INPUT), "do_center_crop": False}
+        return self.processor(image, return_tensors="pt", **options)["pixel_values"]
+
+    def _embed(self, pixels: Tensor) -> Tensor:
+        output = self.model(pixel_values=pixels.to(self.model.device, self.model.dtype))
+        pooled = output.get("pooler_output") if self.trained_pooler else None
+        return (output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)).float()
+
+
+def _load_model(transformers: Any, folder: Path, device: str) -> tuple[Any, bool]:
+    """Return the model, and whether the files hold its pooling layer. A missing layer would be filled at random."""
+    model, report = transformers.AutoModel.from_pretrained(
+        folder, use_safetensors=True, dtype=_fastest_dtype(device), output_loading_info=True, **_SAFE
+    )
+    needed = sorted(key for key in report["missing_keys"] if "pooler" not in key and not key.startswith("decoder."))
+    if needed:
+        raise ValueError(f"its files lack {len(needed)} of its weights, such as {needed[0]}")
+    return model.to(device).eval(), not any("pooler" in key for key in report["missing_keys"])
+
+
+def _fastest_dtype(device: str) -> torch.dtype:
+    """bfloat16 is nearly three times as fast on a processor that has it, and far slower on one that has not."""
+    native = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native else torch.float32
+
+
+@contextmanager
+def _loading(folder: Path) -> Iterator[Any]:
+    """Yield transformers, kept from printing and from using up random numbers."""
+    transformers = require("transformers", "embed")
+    logging = transformers.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield transformers
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        if "trust_remote_code" in str(error):
+            cause = "it needs code of its own, which raoloss never runs"
+        raise InputError(f"cannot load the encoder in {folder}: {cause}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.exists() else {}

@@ -1,0 +1,57 @@
+"""A folder of images as a table."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from raoloss.errors import InputError
+from raoloss.features.images import open_image
+from raoloss.progress import Progress, silent
+
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
+_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
+
+
+def read_image_folder(path: str | os.PathLike[str], progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
+    """Return a table with the columns `image` (a path) and `label`, and the files that are not readable images.
+
+    An image's label is the name of the subfolder of `path` that holds it, at any depth.
+    An image directly in `path` has no label. Rows are sorted by path.
+    """
+    folder = Path(path)
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    files = _visible_files(folder)
+    rows, unreadable = [], []
+    for done, file in enumerate(files, start=1):
+        try:
+            open_image(file, at_least=1)
+        except InputError:
+            unreadable.append(str(file))
+        else:
+            rows.append((str(file), *file.relative_to(folder).parts[:-1]))
+        progress("Checking images", done / len(files))
+    if not rows:
+        raise InputError(f"{folder} holds no readable image")
+    _refuse_splits(folder, {row[1] for row in rows if len(row) > 2}, {row[1] for row in rows if len(row) == 2})
+    labels = [row[1] if len(row) > 1 else None for row in rows]
+    return pd.DataFrame({"image": [row[0] for row in rows], "label": labels}), unreadable
+
+
+def _visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """List files at any depth. Links are followed, except those that lead back up."""
+    if folder.resolve() in above:
+        return []
+    files = []
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if not entry.name.startswith(".") and entry.name.lower() not in _SYSTEM_FILES:
+            files += _visible_files(entry, above | {folder.resolve()}) if entry.is_dir() else [entry]
+    return files
+
+
+def _refuse_splits(folder: Path, nested: set[str], flat: set[str]) -> None:
+    """Data sets often come as train/cat, test/cat and so on, where the first level is not the class."""
+    if nested and all(name.lower() in _SPLITS for name in nested | flat):
+        example = folder / max(nested, key=lambda name: name.lower().startswith("train"))
+        raise InputError(f"the subfolders of {folder} are splits, not classes. Give one of them, such as {example}")

@@ -1,0 +1,181 @@
+"""Tiny models with random weights stand in for the hub's. They are real transformers models, saved as the hub's are."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from raoloss.errors import InputError
+from raoloss.features import networks
+from raoloss.features.pretrained import Encoder
+
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "secret", "red", "green", "blue"]
+TEXTS = ["red", "secret green blue red red", "", "blue green", "red"]
+SMALL = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "initializer_range": 0.3}
+fastest_dtype = networks._fastest_dtype
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAOLOSS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(networks, "_fastest_dtype", lambda device: torch.float32)  # so that comparisons can be tight
+    torch.manual_seed(0)
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def bert(tmp_path):
+    config = transformers.BertConfig(vocab_size=len(WORDS), intermediate_size=8, max_position_embeddings=16, **SMALL)
+    transformers.BertModel(config).save_pretrained(tmp_path / "bert")
+    transformers.BertTokenizer({word: index for index, word in enumerate(WORDS)}).save_pretrained(tmp_path / "bert")
+    return tmp_path / "bert"
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    paths = [tmp_path / f"{index}.png" for index in range(3)]
+    for path, shape in zip(paths, [(90, 70), (32, 32), (60, 200)], strict=True):
+        Image.fromarray(np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)).save(path)
+    return paths
+
+
+def save_image_model(model, folder):
+    model.eval().save_pretrained(folder)
+    settings = {"image_processor_type": "BitImageProcessor", "size": {"shortest_edge": 32}, "crop_size": 28}
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    return transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("settings", "pool"),
+    [
+        (None, lambda tokens: tokens.mean(0)),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda tokens: tokens[0]),
+        ({"pooling_mode_cls_token": False, "pooling_mode_max_tokens": True}, lambda tokens: tokens.amax(0)),
+        ({"pooling_mode": "lasttoken"}, lambda tokens: tokens[-1]),
+    ],
+)
+def test_a_padded_batch_equals_one_text_at_a_time(bert, settings, pool):
+    model, tokenizer = transformers.AutoModel.from_pretrained(bert), transformers.AutoTokenizer.from_pretrained(bert)
+    expected = torch.stack([pool(model(**tokenizer(text, return_tensors="pt"))[0][0]) for text in TEXTS]).detach()
+    if settings:
+        (bert / "1_Pooling").mkdir()
+        (bert / "1_Pooling/config.json").write_text(json.dumps(settings))
+        (bert / "modules.json").write_text('[{"type": "sentence_transformers.models.Normalize"}]')
+        expected /= expected.norm(dim=1, keepdim=True)
+    vectors = Encoder(bert).embed_texts(TEXTS)
+    assert vectors.dtype == np.float32
+    assert_allclose(vectors, expected, atol=1e-5)
+
+
+def test_the_processors_fastest_precision_stays_close(bert, cache, monkeypatch):
+    exact = Encoder(bert).embed_texts(TEXTS)
+    shutil.rmtree(cache)
+    monkeypatch.setattr(networks, "_fastest_dtype", fastest_dtype)
+    assert_allclose(Encoder(bert).embed_texts(TEXTS), exact, atol=0.05)
+
+
+def test_a_long_text_is_cut(bert):
+    first, second = Encoder(bert).embed_texts(["red " * 14, "red " * 14 + "blue " * 100_000])
+    assert_allclose(first, second, atol=1e-6)
+
+
+def test_only_new_texts_are_embedded_and_none_is_stored(bert, cache, monkeypatch):
+    first = Encoder(bert).embed_texts(TEXTS)
+    seen, embed = [], networks.TextNetwork.__call__
+    monkeypatch.setattr(networks.TextNetwork, "__call__", lambda self, texts: seen.extend(texts) or embed(self, texts))
+    assert_array_equal(Encoder(bert).embed_texts(["green", *TEXTS, "green"])[1:-1], first)
+    assert seen == ["green"]
+    (stored,) = cache.glob("*/*")
+    assert b"secret" not in stored.read_bytes()
+
+
+def test_a_damaged_or_unwritable_cache_changes_nothing(bert, cache):
+    expected = Encoder(bert).embed_texts(TEXTS)
+    next(cache.glob("*/*")).write_bytes(b"not a database" * 100)
+    assert_array_equal(Encoder(bert).embed_texts(TEXTS), expected)
+    shutil.rmtree(cache)
+    cache.touch()
+    assert_array_equal(Encoder(bert).embed_texts(TEXTS), expected)
+
+
+def test_a_changed_model_shares_no_vectors_and_fails_its_pin(bert):
+    before = Encoder(bert)
+    vectors = before.embed_texts(TEXTS)
+    assert Encoder(before.name, before.revision).revision == before.revision
+    transformers.BertModel(transformers.BertConfig.from_pretrained(bert)).save_pretrained(bert)
+    assert np.abs(Encoder(bert).embed_texts(TEXTS) - vectors).max() > 0.1
+    with pytest.raises(InputError, match="has changed"):
+        Encoder(before.name, before.revision)
+
+
+def test_reports_progress_and_leaves_no_other_trace(bert, capfd):
+    capfd.readouterr()
+    state, shares = torch.get_rng_state(), []
+    Encoder(bert).embed_texts([f"red {index}" for index in range(64)], lambda stage, done: shares.append(done))
+    assert shares == [0, 0.5, 1]
+    assert torch.equal(torch.get_rng_state(), state)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_models_own_code_is_never_run(bert, tmp_path):
+    (bert / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    edit_json(bert / "config.json", model_type="custom", auto_map={"AutoConfig": "custom.C", "AutoModel": "custom.M"})
+    with pytest.raises(InputError, match="never runs"):
+        Encoder(bert).embed_texts(TEXTS)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_pickled_weights_are_refused(bert):
+    torch.save(transformers.AutoModel.from_pretrained(bert).state_dict(), bert / "pytorch_model.bin")
+    (bert / "model.safetensors").unlink()
+    with pytest.raises(InputError, match="safetensors"):
+        Encoder(bert)
+
+
+def test_missing_weights_are_not_made_up(bert):
+    edit_json(bert / "config.json", num_hidden_layers=2)
+    with pytest.raises(InputError, match=r"lack \d+ of its weights"):
+        Encoder(bert).embed_texts(TEXTS)
+
+
+def test_a_wrong_name_or_kind_is_named(bert, pictures, tmp_path):
+    with pytest.raises(InputError, match="absent is not a folder"):
+        Encoder(tmp_path / "absent")
+    with pytest.raises(InputError, match="does not embed images"):
+        Encoder(bert).embed_images(pictures)
+
+
+def test_images_of_mixed_sizes_keep_their_order_and_are_cached_by_content(pictures, tmp_path):
+    model = transformers.Dinov2Model(transformers.Dinov2Config(image_size=28, patch_size=14, **SMALL))
+    prepare = save_image_model(model, tmp_path / "dino")
+    thumbnail = {"size": {"height": 112, "width": 112}, "do_center_crop": False}
+    expected = [
+        model(**prepare(Image.open(path), return_tensors="pt", **options)).pooler_output[0].detach()
+        for path, options in zip(pictures, [{}, thumbnail, {}], strict=True)
+    ]
+    encoder = Encoder(tmp_path / "dino")
+    assert encoder.kinds == {"image"}
+    assert_allclose(encoder.embed_images(pictures), np.stack(expected), atol=1e-5)
+    shutil.copy(pictures[2], pictures[0])
+    assert_allclose(encoder.embed_images(pictures[:1])[0], expected[2], atol=1e-5)
+    pictures[1].write_text("no picture")
+    with pytest.raises(InputError, match=r"1\.png"):
+        encoder.embed_images(pictures)
+
+
+def test_a_pooling_layer_that_was_never_trained_is_passed_over(pictures, tmp_path):
+    config = transformers.ViTConfig(image_size=28, patch_size=14, intermediate_size=8, **SMALL)
+    model = transformers.ViTForImageClassification(config)
+    prepare = save_image_model(model, tmp_path / "vit")
+    expected = model.vit(**prepare([Image.open(path) for path in pictures], return_tensors="pt"))[0][:, 0]
+    assert_allclose(Encoder(tmp_path / "vit").embed_images(pictures), expected.detach(), atol=1e-5)
