@@ -7,14 +7,19 @@ from torch.testing import assert_close
 import raoloss
 from tests.losses.contract import K, LossContract, sample, value_and_gradient
 
-REQUIRED_OPTIONS = {"q-cross-entropy": {"q": 0.3}}
+
+def required_options(name, n_classes):
+    # Classes past the first K are never confused, so that masking them leaves the same loss.
+    transition = torch.block_diag(0.75 * torch.eye(K) + 0.25 * torch.eye(K).roll(1, 1), torch.eye(n_classes - K))
+    forward = {"transition": transition, "loss": "fisher-rao"}
+    return {"q-cross-entropy": {"q": 0.3}, "forward-corrected": forward}.get(name, {})
 
 
 class TestRegisteredLosses(LossContract):
     @pytest.fixture(params=raoloss.loss_names())
     def build(self, request):
-        required = REQUIRED_OPTIONS.get(request.param, {})
-        return lambda n_classes, **options: raoloss.get_loss(request.param, **required, **options)
+        name = request.param
+        return lambda n_classes, **options: raoloss.get_loss(name, **required_options(name, n_classes), **options)
 
     @pytest.mark.parametrize("smoothing", [0.0, 0.1])
     def test_masked_class_is_as_if_absent(self, build, draw, smoothing):

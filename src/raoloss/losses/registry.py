@@ -6,7 +6,13 @@ from typing import Any
 
 from raoloss.errors import InputError
 from raoloss.losses import modules
+from raoloss.losses.forward_corrected import ForwardCorrectedLoss
+from raoloss.losses.generalized_cross_entropy import GeneralizedCrossEntropyLoss
+from raoloss.losses.jensen_shannon import JensenShannonLoss
 from raoloss.losses.modules import Loss
+from raoloss.losses.nce_agce import NCEAGCELoss
+from raoloss.losses.nce_rce import NCERCELoss
+from raoloss.losses.symmetric_cross_entropy import SymmetricCrossEntropyLoss
 
 _LOSSES: dict[str, Callable[..., Loss]] = {
     "cross-entropy": modules.CrossEntropyLoss,
@@ -15,8 +21,23 @@ _LOSSES: dict[str, Callable[..., Loss]] = {
     "q-cross-entropy": modules.QCrossEntropyLoss,
     "mae": modules.MAELoss,
     "mse": modules.BrierLoss,
+    "gce": GeneralizedCrossEntropyLoss,
+    "sce": SymmetricCrossEntropyLoss,
+    "nce+rce": NCERCELoss,
+    "nce+agce": NCEAGCELoss,
+    "jensen-shannon": JensenShannonLoss,
+    "forward-corrected": ForwardCorrectedLoss,
 }
-_ALIASES = {"brier": "mse", "ce": "cross-entropy"}
+_ALIASES = {
+    "brier": "mse",
+    "ce": "cross-entropy",
+    "generalised-cross-entropy": "gce",
+    "generalized-cross-entropy": "gce",
+    "symmetric-cross-entropy": "sce",
+    "nce-rce": "nce+rce",
+    "nce-agce": "nce+agce",
+    "js": "jensen-shannon",
+}
 
 
 def loss_names() -> list[str]:
@@ -44,6 +65,20 @@ def get_loss(name: str, **options: Any) -> Loss:
     except TypeError as error:
         raise InputError(f"wrong options for the loss {name!r}: {error}") from None
     return build(**options)
+
+
+def bare_loss(loss: str | Loss) -> Loss:
+    """The module for a `loss` argument that only supplies the formula. Options on it would be lost, so are refused."""
+    if isinstance(loss, str):
+        return get_loss(loss)
+    if not isinstance(loss, Loss):
+        raise InputError(f"loss must be a name, or a module such as raoloss.FisherRaoLoss(), got {loss!r}")
+    if loss.weight is not None or (loss.ignore_index, loss.reduction, loss.label_smoothing) != (-100, "mean", 0):
+        raise InputError(
+            "only the formula of loss is used here: give its weight, ignore_index, reduction or label_smoothing "
+            "to the outer call instead"
+        )
+    return loss
 
 
 def register_loss(name: str, build: Callable[..., Loss]) -> None:

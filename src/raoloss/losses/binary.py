@@ -1,0 +1,101 @@
+"""Any loss for yes-or-no labels, one logit each: the counterpart of `BCEWithLogitsLoss`."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from raoloss.errors import InputError
+from raoloss.losses.apply import reduce_rows
+from raoloss.losses.autocast import without_autocast
+from raoloss.losses.checks import check_options
+from raoloss.losses.kernel import Kernel
+from raoloss.losses.modules import Loss
+from raoloss.losses.registry import bare_loss
+
+
+def binary_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    loss: str | Loss = "fisher-rao",
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """`loss` between (1 − σ(input), σ(input)) and (1 − target, target), for each element.
+
+    The other arguments are those of `F.binary_cross_entropy_with_logits`. `target` may also be boolean or integer.
+
+    >>> binary_loss(torch.zeros(2, 3), torch.ones(2, 3))
+    tensor(0.6169)
+    """
+    check_options(reduction)
+    _check_shapes(input, target, weight=weight, pos_weight=pos_weight)
+    logit = input.reshape(-1).to(torch.promote_types(input.dtype, torch.float32))
+    yes = target.detach().reshape(-1).to(logit.dtype)
+    _check_range(yes)
+    # One row with two classes at many positions, which vectorises far better than many rows of two.
+    logits = torch.stack([F.logsigmoid(-logit), F.logsigmoid(logit)])[None]
+    with without_autocast(input) as autocast_dtype:
+        labels = yes if target.is_floating_point() else yes.long()
+        yes_weight = None if pos_weight is None else pos_weight.to(yes).expand(input.shape).reshape(-1)
+        values = _two_class_loss(bare_loss(loss).kernel, logits, labels[None], yes_weight)
+    values = values.reshape(input.shape)
+    reduced = reduce_rows(values if weight is None else values * weight.to(values.dtype), reduction)
+    return reduced if autocast_dtype else reduced.to(input.dtype)
+
+
+class BinaryLoss(nn.BCEWithLogitsLoss):
+    """Any loss in place of `nn.BCEWithLogitsLoss`. See `raoloss.functional.binary_loss`.
+
+    It inherits from torch's class because hosts such as skorch apply the sigmoid to predictions only then.
+    """
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        *,
+        loss: str | Loss = "fisher-rao",
+        reduction: str = "mean",
+        pos_weight: Tensor | None = None,
+    ) -> None:
+        check_options(reduction)
+        super().__init__(weight, reduction=reduction, pos_weight=pos_weight)
+        self.loss = bare_loss(loss)
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return binary_loss(
+            input, target, self.weight, loss=self.loss, reduction=self.reduction, pos_weight=self.pos_weight
+        )
+
+
+def _two_class_loss(kernel: Kernel, logits: Tensor, yes: Tensor, yes_weight: Tensor | None) -> Tensor:
+    if not yes.is_floating_point():
+        values = kernel.hard(logits, yes)
+        return values if yes_weight is None else values * torch.where(yes == 1, yes_weight, 1.0)
+    targets = torch.stack([1 - yes, yes], 1)
+    if yes_weight is None:
+        return kernel.soft(logits, targets)
+    return kernel.weighted_soft(logits, targets, torch.stack([torch.ones_like(yes_weight), yes_weight]))
+
+
+def _check_shapes(input: Tensor, target: Tensor, **weights: Tensor | None) -> None:
+    if not input.is_floating_point():
+        raise InputError(f"input must be floating-point logits, got {input.dtype}")
+    if target.shape != input.shape:
+        raise InputError(f"target must have the shape of input, {tuple(input.shape)}, got {tuple(target.shape)}")
+    for name, weight in weights.items():
+        try:
+            if weight is not None:
+                weight.expand(input.shape)
+        except RuntimeError:
+            raise InputError(f"{name} must broadcast to {tuple(input.shape)}, got {tuple(weight.shape)}") from None
+
+
+def _check_range(target: Tensor) -> None:
+    outside = ~((target >= 0) & (target <= 1))
+    try:
+        # Indexing fails where the target is outside, without the host having to wait for the device.
+        target.new_zeros(1)[outside.long()]
+    except IndexError:
+        raise InputError(f"target must be between 0 and 1, got {float(target[outside][0]):g}") from None

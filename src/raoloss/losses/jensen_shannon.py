@@ -1,0 +1,80 @@
+"""The Jensen–Shannon loss (Englesson and Azizpour, NeurIPS 2021), without their term between augmentations."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from raoloss.errors import InputError
+from raoloss.losses.apply import apply_loss
+from raoloss.losses.kernel import Profile
+from raoloss.losses.modules import Loss
+from raoloss.losses.q_cross_entropy import MAE
+
+
+def _entropy(p: Tensor) -> Tensor:
+    # The floor keeps 0·log 0 at 0, and the second derivative from overflowing.
+    return -(p * p.clamp_min(torch.finfo(p.dtype).tiny ** 0.5).log()).sum(1)
+
+
+@dataclass(frozen=True)
+class JensenShannon(Profile):
+    pi: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.pi < 1:
+            raise InputError(f"pi must be above 0 and below 1, got {self.pi}")
+
+    def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
+        miss, p = MAE().terms(log_p)
+        log_rest = math.log1p(-self.pi)
+        log_mixture = (-(1 - self.pi) * miss).log1p()
+        # p·log(p/m) is 0 at p = 0, where the logarithm itself is −inf.
+        own = p * (log_p.clamp_min(-1e4) - log_mixture) / -log_rest
+        return miss + own - self.pi * log_mixture / self._scale, p - own
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        p = logits.softmax(1)
+        mixture = self.pi * target + (1 - self.pi) * p
+        return (_entropy(mixture) - self.pi * _entropy(target) - (1 - self.pi) * _entropy(p)) / self._scale
+
+    @property
+    def _scale(self) -> float:
+        return -(1 - self.pi) * math.log1p(-self.pi)
+
+
+def jensen_shannon_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    pi: float = 0.5,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """(π KL(t‖m) + (1 − π) KL(p‖m)) / Z, with m = πt + (1 − π)p and Z = −(1 − π) log(1 − π).
+
+    It tends to cross entropy as π → 0 and to MAE as π → 1.
+
+    >>> jensen_shannon_loss(torch.zeros(1, 2), torch.tensor([0]))
+    tensor(0.6226)
+    """
+    return apply_loss(JensenShannon(pi), input, target, weight, ignore_index, reduction, label_smoothing)
+
+
+class JensenShannonLoss(Loss):
+    """The weighted Jensen–Shannon divergence. See `raoloss.functional.jensen_shannon_loss`."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        *,
+        pi: float = 0.5,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
+        self.kernel = JensenShannon(pi)

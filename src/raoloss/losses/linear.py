@@ -1,0 +1,143 @@
+"""An output layer and its loss together, a few rows at a time, so that all the logits never exist at once."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from raoloss.errors import InputError
+from raoloss.losses.apply import apply_loss, reduce_rows
+from raoloss.losses.autocast import without_autocast
+from raoloss.losses.checks import check_options
+from raoloss.losses.modules import Loss
+from raoloss.losses.registry import bare_loss
+
+RowLoss = Callable[[Tensor, Tensor], Tensor]
+
+
+def linear_loss(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    loss: str | Loss = "fisher-rao",
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+    chunk_size: int = 128,
+) -> Tensor:
+    """`loss` of `F.linear(input, linear_weight, linear_bias)`, holding the logits of `chunk_size` rows at a time.
+
+    `input` is hidden states `(*, D)`, `linear_weight` is `(C, D)` and `target` is class indices `(*)`.
+    It is the counterpart of `F.linear_cross_entropy` and, like its chunked form, has first derivatives only.
+
+    >>> linear_loss(torch.zeros(4, 7, 16), torch.ones(2, 16), torch.zeros(4, 7, dtype=torch.long))
+    tensor(0.6169)
+    """
+    check_options(reduction, label_smoothing)
+    _check_arguments(input, linear_weight, linear_bias, target, chunk_size)
+    options = {"weight": weight, "ignore_index": ignore_index, "label_smoothing": label_smoothing}
+    row_loss = partial(apply_loss, bare_loss(loss).kernel, reduction="none", **options)
+    labels = target.reshape(-1).long()
+    layer = [input.reshape(len(labels), input.shape[-1]), linear_weight, linear_bias]
+    with without_autocast(input) as autocast_dtype:
+        if autocast_dtype:
+            layer = [part if part is None or part.dtype == torch.float64 else part.to(autocast_dtype) for part in layer]
+        sweep = partial(_sweep, row_loss, chunk_size)
+        if not torch.is_grad_enabled():
+            layer = [part if part is None else part.detach() for part in layer]
+        values = (_EachRow if reduction == "none" else _SumOfRows).apply(sweep, labels, *layer)
+    if reduction == "none":
+        values = values.reshape(target.shape)
+    else:
+        counted = labels != ignore_index
+        values = reduce_rows(values, reduction, counted if weight is None else weight[labels * counted] * counted)
+    return values if autocast_dtype else values.to(input.dtype)
+
+
+def _sweep(
+    row_loss: RowLoss,
+    chunk_size: int,
+    target: Tensor,
+    layer: Sequence[Any],
+    needed: Sequence[bool] = (False, False, False),
+    row_scale: Tensor | None = None,
+) -> tuple[Tensor, list[Tensor | None]]:
+    """Each row's loss, and the gradient of their scaled sum for the needed ones of hidden states, weights and bias."""
+    hidden, weights, bias = layer
+    wide = torch.promote_types(hidden.dtype, torch.float32)  # sums of many half-precision numbers lose their digits
+    rows = hidden.new_empty(len(hidden), dtype=wide)
+    row_scale = torch.ones_like(rows) if row_scale is None else row_scale
+    gradients = [torch.zeros_like(part, dtype=wide) if need else None for part, need in zip(layer, needed, strict=True)]
+    d_hidden, d_weights, d_bias = gradients
+    for start in range(0, len(hidden), chunk_size):
+        chunk = slice(start, start + chunk_size)
+        logits = F.linear(hidden[chunk], weights, bias).to(wide).requires_grad_(any(needed))
+        with torch.enable_grad():
+            values = row_loss(logits, target[chunk])
+        rows[chunk] = values
+        if not any(needed):
+            continue
+        d_logits = torch.autograd.grad(values, logits, row_scale[chunk])[0].to(hidden.dtype)
+        if d_hidden is not None:
+            d_hidden[chunk] = d_logits @ weights
+        if d_weights is not None and hidden.dtype == wide:
+            d_weights.addmm_(d_logits.T, hidden[chunk])
+        elif d_weights is not None:
+            d_weights += d_logits.T @ hidden[chunk]
+        if d_bias is not None:
+            d_bias += d_logits.sum(0, dtype=wide)
+        del logits, values, d_logits  # before the next chunk's are made
+    return rows, gradients
+
+
+class _SumOfRows(torch.autograd.Function):
+    """The gradient of a sum is known up to a factor, so it is found with the loss and the logits are made once."""
+
+    @staticmethod
+    def forward(ctx: Any, sweep: Callable, target: Tensor, *layer: Tensor | None) -> Tensor:
+        rows, gradients = sweep(target, layer, ctx.needs_input_grad[2:])
+        ctx.save_for_backward(*gradients)
+        return rows.sum()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, factor: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *(gradient if gradient is None else gradient * factor for gradient in ctx.saved_tensors)
+
+
+class _EachRow(torch.autograd.Function):
+    """Each row may get its own factor, so the backward pass makes the logits again."""
+
+    @staticmethod
+    def forward(ctx: Any, sweep: Callable, target: Tensor, *layer: Tensor | None) -> Tensor:
+        ctx.sweep = sweep
+        ctx.save_for_backward(target, *layer)
+        return sweep(target, layer)[0]
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, factors: Tensor) -> tuple[Tensor | None, ...]:
+        target, *layer = ctx.saved_tensors
+        return None, None, *ctx.sweep(target, layer, ctx.needs_input_grad[2:], factors)[1]
+
+
+def _check_arguments(input: Tensor, weights: Tensor, bias: Tensor | None, target: Tensor, chunk_size: int) -> None:
+    if weights.dim() != 2 or input.shape[-1:] != weights.shape[1:]:
+        raise InputError(
+            f"input must be (*, D) and linear_weight (C, D), got {tuple(input.shape)} and {tuple(weights.shape)}"
+        )
+    if bias is not None and bias.shape != weights.shape[:1]:
+        raise InputError(f"linear_bias must have shape ({len(weights)},), got {tuple(bias.shape)}")
+    if target.is_floating_point() or target.shape != input.shape[:-1]:
+        raise InputError(
+            f"target must be class indices of shape {tuple(input.shape[:-1])}, "
+            f"got {target.dtype} of shape {tuple(target.shape)}"
+        )
+    if chunk_size < 1:
+        raise InputError(f"chunk_size must be at least 1, got {chunk_size}")

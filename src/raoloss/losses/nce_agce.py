@@ -1,0 +1,79 @@
+"""Normalised cross entropy plus asymmetric generalised cross entropy (Zhou et al., ICML 2021)."""
+
+import math
+from dataclasses import dataclass
+
+import torch  # noqa: F401  (for the example)
+from torch import Tensor
+
+from raoloss.errors import InputError
+from raoloss.losses.apply import apply_loss
+from raoloss.losses.kernel import Profile
+from raoloss.losses.modules import Loss
+from raoloss.losses.nce_rce import ActivePassive
+from raoloss.losses.q_cross_entropy import MAE
+
+
+@dataclass(frozen=True)
+class AsymmetricGeneralizedCrossEntropy(Profile):
+    """((a + 1)^q − (a + p)^q) / q, and its mean over the classes of a probability target."""
+
+    a: float
+    q: float
+
+    def __post_init__(self) -> None:
+        if not (0 < self.a < math.inf and 0 < self.q < math.inf):
+            raise InputError(f"a and q must be above 0, got {self.a} and {self.q}")
+
+    def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
+        miss, p = MAE().terms(log_p)
+        # The difference of two nearly equal powers, written so that it keeps its digits near p = 1.
+        shrink = (self.q * (-miss / (self.a + 1)).log1p()).expm1()
+        return shrink * (-((self.a + 1) ** self.q) / self.q), p * (self.a + p) ** (self.q - 1)
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        return (target * self.terms(logits.log_softmax(1))[0]).sum(1)
+
+
+def _kernel(alpha: float, beta: float, a: float, q: float) -> ActivePassive:
+    return ActivePassive(AsymmetricGeneralizedCrossEntropy(a, q), alpha, beta)
+
+
+def nce_agce_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 4.0,
+    a: float = 6.0,
+    q: float = 1.5,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """α log p_y / Σ log p + β((a + 1)^q − (a + p_y)^q) / q, or its mean over y drawn from t.
+
+    >>> nce_agce_loss(torch.zeros(1, 2), torch.tensor([0]))
+    tensor(5.6959)
+    """
+    return apply_loss(_kernel(alpha, beta, a, q), input, target, weight, ignore_index, reduction, label_smoothing)
+
+
+class NCEAGCELoss(Loss):
+    """α·NCE + β·AGCE. See `raoloss.functional.nce_agce_loss`."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        *,
+        alpha: float = 1.0,
+        beta: float = 4.0,
+        a: float = 6.0,
+        q: float = 1.5,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
+        self.kernel = _kernel(alpha, beta, a, q)

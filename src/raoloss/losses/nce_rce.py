@@ -1,0 +1,81 @@
+"""Normalised cross entropy plus reverse cross entropy: an active and a passive loss (Ma et al., ICML 2020)."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from raoloss.losses.apply import apply_loss
+from raoloss.losses.kernel import Kernel, pick
+from raoloss.losses.modules import Loss
+from raoloss.losses.symmetric_cross_entropy import ReverseCrossEntropy, check_mixture
+
+
+def _normalised_cross_entropies(logits: Tensor) -> Tensor:
+    """log p_k / Σ log p for every class k. A masked class is left out of the sum, and as a label it costs 1."""
+    log_p = logits.log_softmax(1)
+    # Masks are also written as the most negative number, and two of those would overflow the sum.
+    masked = log_p < torch.finfo(log_p.dtype).min / 2
+    surprise = torch.where(masked, 0.0, -log_p)
+    total = surprise.sum(1, keepdim=True)
+    return torch.where(masked, 1.0, surprise / torch.where(total == 0, 1.0, total))
+
+
+@dataclass(frozen=True)
+class ActivePassive(Kernel):
+    """α·NCE + β·`passive`."""
+
+    passive: Kernel
+    alpha: float
+    beta: float
+
+    def __post_init__(self) -> None:
+        check_mixture(self.alpha, self.beta)
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        active = pick(_normalised_cross_entropies(logits), target)
+        return self.alpha * active + self.beta * self.passive.hard(logits, target)
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        active = (target * _normalised_cross_entropies(logits)).sum(1)
+        return self.alpha * active + self.beta * self.passive.soft(logits, target)
+
+
+def _kernel(alpha: float, beta: float) -> ActivePassive:
+    return ActivePassive(ReverseCrossEntropy(), alpha, beta)
+
+
+def nce_rce_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """α log p_y / Σ log p + 4β(1 − p_y), or α Σ t log p / Σ log p − β Σ p max(log t, −4).
+
+    >>> nce_rce_loss(torch.zeros(1, 2), torch.tensor([0]))
+    tensor(2.5000)
+    """
+    return apply_loss(_kernel(alpha, beta), input, target, weight, ignore_index, reduction, label_smoothing)
+
+
+class NCERCELoss(Loss):
+    """α·NCE + β·RCE. See `raoloss.functional.nce_rce_loss`."""
+
+    def __init__(
+        self,
+        weight: Tensor | None = None,
+        *,
+        alpha: float = 1.0,
+        beta: float = 1.0,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> None:
+        super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
+        self.kernel = _kernel(alpha, beta)
