@@ -1,0 +1,63 @@
+"""JSON Lines: one object a line."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from raoloss.errors import InputError
+from raoloss.tables.file import TableFile, batches, bounded_lines
+
+_DECODER = json.JSONDecoder()
+_BEFORE_KEY = re.compile(r'\ufeff?\s*[{,]\s*(?=")')
+_BEFORE_VALUE = re.compile(r"\s*:\s*")
+
+
+class JsonLinesFile(TableFile):
+    suffixes = (".jsonl", ".ndjson", ".json")
+    damage = (UnicodeError, RecursionError)
+
+    def _lines(self) -> Iterator[str]:
+        with self.path.open(encoding="utf-8", newline="") as text:
+            yield from bounded_lines(text)
+
+    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, line in enumerate(self._lines(), start=1):
+            if content := line.removeprefix("\ufeff").strip():
+                try:
+                    record = json.loads(content)
+                except ValueError:
+                    record = None
+                if not isinstance(record, dict):
+                    raise InputError(f"Line {number} is not a JSON object. JSON Lines has one whole object a line.")
+                yield number, record
+
+    def _frames(self) -> Iterator[pd.DataFrame]:
+        # A key may be absent from any number of records, so the columns take a pass of their own.
+        names = list({key: None for _, record in self._records() for key in record})
+        for batch in batches(self._records(), names):
+            yield pd.DataFrame(
+                [[record.get(name) for name in names] for _, record in batch], columns=names, dtype=object
+            )
+
+    def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
+        by_line = {number: changes[row] for row, (number, _) in enumerate(self._records()) if row in changes}
+        with out.open("w", encoding="utf-8", newline="") as text:
+            for number, line in enumerate(self._lines(), start=1):
+                text.write(_with_value(line, column, by_line[number]) if number in by_line else line)
+
+
+def _with_value(line: str, key: str, value: Any) -> str:
+    """Set one key of an object, and keep every other character of the line."""
+    spelled, end = json.dumps(value, ensure_ascii=line.isascii()), 0
+    while (before_key := _BEFORE_KEY.match(line, end)) is not None:
+        name, end = _DECODER.raw_decode(line, before_key.end())
+        start = next(_BEFORE_VALUE.finditer(line, end)).end()
+        _, end = _DECODER.raw_decode(line, start)
+        if name == key:
+            return line[:start] + spelled + line[end:]
+    close = line.rindex("}")
+    return f"{line[:close]}{', ' if end else ''}{json.dumps(key)}: {spelled}{line[close:]}"

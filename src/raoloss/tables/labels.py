@@ -1,0 +1,131 @@
+"""A file's label column: one spelling for each class, and a clear refusal of what is not classes."""
+
+import difflib
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from raoloss.errors import InputError
+from raoloss.features.cells import as_text, listing, narrowed, spelling_key
+from raoloss.features.numbers import WrittenNumbers
+from raoloss.tables import limits
+
+_RARE = 2  # rows
+_ALPHABET = 10  # with this many letters as classes in both cases, `a` and `A` are meant to differ
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A label column in which every class has one spelling."""
+
+    values: pd.Series
+    """The class of each row, in the column's own type. It is missing where the cell is empty."""
+    merged: dict[str, list[str]]
+    """For each class that was typed in several ways, the other ways."""
+
+    @cached_property
+    def classes(self) -> dict[str, Any]:
+        """Each class by its text."""
+        return {str(value): value for value in sorted(self.values.dropna().unique().tolist())}
+
+    @cached_property
+    def texts(self) -> np.ndarray:
+        """The text of each row's class, and "" where the cell is empty."""
+        return np.array([*self.classes, ""], dtype=object)[pd.Index(self.classes.values()).get_indexer(self.values)]
+
+    def find(self, text: str) -> str | None:
+        """The class that someone who typed `text` meant, if there is exactly one."""
+        if text in self.classes:
+            return text
+        for key in (spelling_key, number_key):
+            alike = [name for name in self.classes if key(name) == key(text)]
+            if len(alike) == 1:
+                return alike[0]
+        return None
+
+    def hint(self, text: str) -> str:
+        close = difflib.get_close_matches(text, self.classes, n=1)
+        return f"Did you mean {close[0]!r}?" if close else f"The classes are {listing(self.classes)}."
+
+    def notes(self) -> list[str]:
+        """What the user should know about these labels."""
+        notes = []
+        if self.merged:
+            examples = [f"{listing(others, most=3)} as {name!r}" for name, others in list(self.merged.items())[:5]]
+            more = f"; and {len(self.merged) - 5} more classes" if len(self.merged) > 5 else ""
+            notes.append(f"Spellings of one class were joined: {'; '.join(examples)}{more}.")
+        if n_empty := int(self.values.isna().sum()):
+            notes.append(f"Rows with no label: {n_empty:,}. They are not trained on, and each gets a suggestion.")
+        counts = self.values.value_counts()
+        if rare := sorted(counts.index[counts <= _RARE]):
+            notes.append(f"Classes with only one or two rows are too small to learn or to check: {listing(rare)}.")
+        return notes
+
+
+def number_key(text: str) -> object:
+    """What is left of a label after a spreadsheet has taken it for a number: `01`, `1.0` and `+1` are alike."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return spelling_key(text)
+
+
+def clean_labels(column: pd.Series) -> Labels:
+    """Join `Cat`, `cat ` and `CAT` under the commonest spelling. Raises if the column does not hold classes.
+
+    >>> labels = clean_labels(pd.Series(["Cat", "cat ", "Cat", "NA", "NA", None], name="kind"))
+    >>> list(labels.classes), labels.merged
+    (['Cat', 'NA'], {'Cat': ['cat']})
+    """
+    column = narrowed(column)
+    if column.dtype == object and any(isinstance(value, list | dict | np.ndarray) for value in column):
+        raise InputError(f"The label column {column.name!r} holds lists or records. A row needs exactly one class.")
+    if column.dtype.kind == "f" and np.isinf(column).any():
+        raise InputError(
+            f"The label column {column.name!r} has an infinite value in row {np.isinf(column).argmax() + 1}."
+        )
+    if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
+        column = column.astype("Int64")  # a gap turns whole numbers into floats
+    labels = Labels(column, {}) if column.dtype.kind in "biuf" else _joined_spellings(column)
+    _check_classes(str(column.name), labels)
+    return labels
+
+
+def _joined_spellings(column: pd.Series) -> Labels:
+    texts = [text and text.strip() for text in as_text(column).to_pylist()]
+    counts = Counter(filter(None, texts))
+    letters = {text for text in counts if len(text) == 1 and text.swapcase() != text and text.swapcase() in counts}
+    distinct = letters if len(letters) >= 2 * _ALPHABET else set()
+    spellings = defaultdict(list)
+    for text, _ in counts.most_common():
+        spellings[text if text in distinct else spelling_key(text)].append(text)
+    usual = {text: group[0] for group in spellings.values() for text in group}
+    values = pd.Series([usual.get(text) for text in texts], index=column.index, name=column.name, dtype=object)
+    return Labels(values, {group[0]: group[1:] for group in spellings.values() if len(group) > 1})
+
+
+def _check_classes(name: str, labels: Labels) -> None:
+    classes, n_labelled = list(labels.classes), int(labels.values.notna().sum())
+    if not classes:
+        raise InputError(f"The label column {name!r} is empty.")
+    if len(classes) == 1:
+        raise InputError(f"The label column {name!r} has only one class, {classes[0]!r}. It needs at least two.")
+    mostly_unique = len(classes) > max(n_labelled / 2, 2)
+    numbers = np.fmin(*WrittenNumbers(pa.array(classes[:2000], pa.large_string())).readings.values())
+    fractions = np.isfinite(numbers).mean() > 0.9 and np.any(numbers[np.isfinite(numbers)] % 1 > 0)
+    if fractions and (mostly_unique or (len(classes) > 20 and labels.values.value_counts().median() < 5)):
+        raise InputError(
+            f"The label column {name!r} is continuous: it holds {len(classes):,} different numbers, such as "
+            f"{classes[0]}. This command needs classes, so bin the numbers first or choose another column."
+        )
+    if mostly_unique:
+        raise InputError(
+            f"The label column {name!r} is nearly unique per row ({len(classes):,} values in {n_labelled:,} rows), "
+            "like an ID, free text or a measurement. Choose the column that holds the classes."
+        )
+    limits.check(len(classes), limits.CLASSES, f"classes in the label column {name!r}")

@@ -1,0 +1,28 @@
+"""How large a table may be."""
+
+from raoloss.errors import InputError
+
+ROWS = 5_000_000
+COLUMNS = 25_000
+CELLS = 250_000_000
+CLASSES = 1_000
+CELL_LENGTH = 1_000_000
+LINE_LENGTH = 20_000_000
+UNPACKED_BYTES = 4_000_000_000
+PACKING_RATIO = 500  # real tables pack up to about 100 to 1; the formats reach 1,000 to 1 on one repeated byte
+_ALWAYS_UNPACKED_BYTES = 100_000_000
+
+
+def check(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"More than {limit:,} {what}, which is the limit.")
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    """For a table that is held in memory whole."""
+    check(n_rows, ROWS, "rows")
+    check(n_rows * n_columns, CELLS, "cells")
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    check(unpacked, min(UNPACKED_BYTES, max(_ALWAYS_UNPACKED_BYTES, PACKING_RATIO * packed)), "bytes when unpacked")

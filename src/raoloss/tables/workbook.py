@@ -1,0 +1,104 @@
+"""Excel workbooks (xlsx)."""
+
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+import pandas as pd
+
+from raoloss.errors import InputError
+from raoloss.features.cells import find_name, listing
+from raoloss.tables import limits
+from raoloss.tables.file import TableFile, batches
+from raoloss.tables.layout import Layout, Row, is_filled
+from raoloss.tables.workbook_edit import copy_with_cells
+
+
+class Workbook(TableFile):
+    suffixes = (".xlsx", ".xlsm")
+    damage = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError, OSError)
+
+    def __init__(self, path: Path, name: str, expect: Sequence[str], sheet: str | None) -> None:
+        super().__init__(path, name)
+        self._expect = expect
+        self._sheet = sheet
+
+    @contextmanager
+    def _table(self) -> Iterator[tuple[str, list[str], Iterator[Row]]]:
+        """The chosen sheet's title, column names and data rows."""
+        with zipfile.ZipFile(self.path) as archive:
+            limits.check_unpacked(sum(part.file_size for part in archive.infolist()), self.path.stat().st_size)
+        with self.path.open("rb") as stream:
+            with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not needed
+                book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+            title, layout = self._choose_sheet(book)
+            self.notes = layout.notes
+            width = max(len(row.cells) for row in (layout.header, *layout.head))
+            yield title, layout.names(width), layout.data_rows()
+
+    def _choose_sheet(self, book: openpyxl.Workbook) -> tuple[str, Layout]:
+        if self._sheet is not None:
+            title = find_name([sheet.title for sheet in book.worksheets], self._sheet, "sheet")
+            return title, Layout(_rows(book[title]), self._expect)
+        layouts = {
+            sheet.title: Layout(_rows(sheet), self._expect)
+            for sheet in book.worksheets
+            if sheet.sheet_state == "visible" and any(_rows(sheet))
+        }
+        if not layouts:
+            raise InputError("The workbook is empty.")
+        scores = {
+            title: (layout.n_expected, len(layout.head) > 1, len(layout.header.cells) > 1)
+            for title, layout in layouts.items()
+        }
+        best = [title for title in layouts if scores[title] == max(scores.values())]
+        if len(best) > 1:
+            raise InputError(f"The sheets {listing(best)} could each be the table. Choose one with --sheet.")
+        return best[0], layouts[best[0]]
+
+    def _frames(self) -> Iterator[pd.DataFrame]:
+        with self._table() as (_, names, rows):
+            padding = [None] * len(names)
+            for batch in batches(rows, names):
+                yield pd.DataFrame([(row.cells + padding)[: len(names)] for row in batch], columns=names, dtype=object)
+
+    def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
+        with self._table() as (title, names, rows):
+            by_line = {row.line: changes[place] for place, row in enumerate(rows) if place in changes}
+        copy_with_cells(self.path, title, names.index(column) + 1, by_line, out)
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some programs store a wrong size, which would cut the table short
+    rows = enumerate(sheet.iter_rows(), start=1)
+    while True:
+        with warnings.catch_warnings(action="ignore"):
+            line, cells = next(rows, (0, None))
+        if cells is None:
+            return
+        limits.check(line, limits.ROWS, "rows")
+        values = [_value(cell) for cell in cells]
+        while values and values[-1] is None:
+            values.pop()
+        if values:
+            yield Row(line, values)
+
+
+def _value(cell: Any) -> Any:
+    """A cell's value. Percentages and codes with leading zeros come as they are shown, as they would in a CSV."""
+    value = cell.value
+    if isinstance(value, str):
+        return value.strip() if is_filled(value) else None
+    if type(value) in (int, float):
+        shown_as = cell.number_format
+        if shown_as.endswith("0%"):
+            return f"{value * 100:.15g}%"
+        if isinstance(value, int) and re.fullmatch("00+", shown_as):
+            return str(value).zfill(len(shown_as))
+    return value
