@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raoloss.errors import InputError
+from raoloss.features.cells import name_key
 from raoloss.tables import limits
 from raoloss.tables.file import TableFile, batches, bounded_lines
 from raoloss.tables.layout import Layout, Row
@@ -25,6 +27,10 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DELIMITERS = [",", ";", "\t", "|"]
 _SAMPLE_BYTES = 1 << 18
 _SAMPLE_CHARACTERS = 20_000
+_SAMPLE_LINES = 60
+_UNKNOWN_ENCODING = (
+    "This is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding with --encoding."
+)
 
 
 class DelimitedFile(TableFile):
@@ -38,6 +44,7 @@ class DelimitedFile(TableFile):
             self.delimiter = {"tab": "\t", r"\t": "\t"}.get(delimiter or "", delimiter) or self._detect_delimiter()
         if len(self.delimiter) != 1 or self.delimiter in '"\r\n':
             raise InputError(f"--delimiter takes one character, or the word tab, not {delimiter!r}.")
+        self._encoding_is_a_guess = encoding is None and self.encoding == "cp1252"
         self.points_are_likely = self.delimiter == ","
 
     def _detect_encoding(self) -> str:
@@ -48,19 +55,33 @@ class DelimitedFile(TableFile):
             )
             sample = next((block for block in blocks if not block.isascii()), b"")
         whole_pairs = sample.removesuffix(b"\n") if len(sample) % 2 else sample
-        best = charset_normalizer.from_bytes(whole_pairs, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if best is None:
-            raise InputError("This is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")
-        return best.encoding
+        found = charset_normalizer.from_bytes(
+            whole_pairs, cp_isolation=_ENCODINGS, threshold=sys.maxsize, preemptive_behaviour=False
+        )
+        # The first that fits, not the most like prose: by that measure UTF-8 numbers with − pass for Windows-1252.
+        fitting = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in found)]
+        if not fitting:
+            raise InputError(_UNKNOWN_ENCODING)
+        return fitting[0]
 
     def _detect_delimiter(self) -> str:
         sample = ""
-        for count, line in enumerate(islice(self._parsed_lines(), 60), start=1):
+        for count, line in enumerate(islice(self._parsed_lines(), _SAMPLE_LINES), start=1):
             sample += line
             if len(sample) > _SAMPLE_CHARACTERS and count >= 5:
                 break
-        dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=_DELIMITERS) if sample else None
+        if sample.count("\0") > len(sample) / 4:
+            raise InputError(_UNKNOWN_ENCODING)
+        if not sample or self._starts_with_lone_name(sample):
+            return ","
+        dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=_DELIMITERS)
         return dialect.delimiter if dialect and dialect.delimiter else ","
+
+    def _starts_with_lone_name(self, sample: str) -> bool:
+        """Whether the first line is just an expected name, and is no title above a header that repeats it."""
+        first_line = name_key(sample.splitlines()[0].strip('"'))
+        cells = [name_key(cell.strip('"')) for cell in re.split(r"[\r\n,;\t|]", sample)]
+        return first_line in map(name_key, self._expect) and first_line not in cells[1:]
 
     def _lines(self) -> Iterator[str]:
         try:
@@ -109,11 +130,15 @@ class DelimitedFile(TableFile):
 
     @cached_property
     def _has_one_column(self) -> bool:
-        return all(len(cells) <= 1 for cells in islice(self._reader(self._quoted), 60))
+        return all(len(cells) <= 1 for cells in islice(self._reader(self._quoted), _SAMPLE_LINES))
 
     def _table(self) -> tuple[list[str], Iterator[Row]]:
         layout = Layout(self._rows(), self._expect)
         self.notes = layout.notes
+        if self._encoding_is_a_guess:
+            self.notes.append(
+                "The file is not UTF-8 and was read as Windows-1252. If letters look wrong, use --encoding."
+            )
         names = layout.names(len(layout.header.cells))
         return names, self._fitted(layout, len(names))
 
@@ -126,8 +151,8 @@ class DelimitedFile(TableFile):
             if n_cells != width:
                 if n_cells != usual or any(map(str.strip, row.cells[width:] + layout.header.cells[n_cells:])):
                     raise InputError(
-                        f"Line {row.line} has {n_cells} fields, but the header on line {layout.header.line} has "
-                        f"{width}. Quote cells that hold {self.delimiter!r}, or name the separator with --delimiter."
+                        f"The header on line {layout.header.line} has {width} fields, but line {row.line} has "
+                        f"{n_cells}. Quote cells that hold {self.delimiter!r}, or name the separator with --delimiter."
                     )
                 row = Row(row.line, (row.cells + [""] * width)[:width])
             yield row

@@ -1,4 +1,4 @@
-"""Open a user's file, whatever its format. The content decides the format, not the name."""
+"""Open a user's file, whatever its format."""
 
 import gzip
 import os
@@ -100,6 +100,6 @@ def _by_content(file: Path, name: str, options: ReadOptions, expect: Sequence[st
         return ParquetFile(file, name)
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name}: This is an xls workbook, or one with a password. Save it as plain xlsx or CSV.")
-    if re.match(rb'(\xef\xbb\xbf)?[\s[]*\{\s*"', start):
+    if {".jsonl", ".ndjson"} & set(Path(name.lower()).suffixes) or re.match(rb'(\xef\xbb\xbf)?[\s[]*\{\s*"', start):
         return JsonLinesFile(file, name)
     return DelimitedFile(file, name, expect, options.encoding, options.delimiter)

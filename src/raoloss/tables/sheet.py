@@ -19,6 +19,7 @@ ROW, GIVEN, CORRECTED, SPOT_CHECK, FINGERPRINT = "row", "given_label", "correcte
 OWN_COLUMNS = (ROW, GIVEN, "suggested_label", "error_probability", "flagged", CORRECTED, SPOT_CHECK, FINGERPRINT)
 XLSX_ROWS = 100_000
 
+_MOST_COLUMNS_SHOWN = 1000  # older spreadsheet programs open no more than 1,024
 _MOST_SPOT_CHECKS = 100
 _ROWS_A_HASH_BATCH = 10_000
 
@@ -69,7 +70,8 @@ def build_sheet(
         CORRECTED: corrected,
         SPOT_CHECK: spot_checks(labels),
     }
-    users = {name_in_sheet(name): others[name] for name in sorted(others, key=lambda name: name != id_column)}
+    shown = sorted(others, key=lambda name: name != id_column)[:_MOST_COLUMNS_SHOWN]
+    users = {name_in_sheet(name): others[name] for name in shown}
     sheet = pd.DataFrame({**own, **users, FINGERPRINT: fingerprints(others)}, copy=False)
     return sheet.iloc[np.argsort(-audit["error_probability"].to_numpy(np.float64), kind="stable")]
 

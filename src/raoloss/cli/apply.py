@@ -1,0 +1,38 @@
+"""`raoloss apply`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raoloss.cli import console, options
+
+_CHANGES_LISTED = 15
+
+
+def apply(
+    data: options.Data,
+    review: Annotated[str, typer.Argument(metavar="REVIEW", help="A review sheet with corrected_label filled in.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="Where to write the corrected data, in the format of DATA.")
+    ],
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of labels, if the sheet leaves it open.")
+    ] = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+) -> None:
+    """Write a copy of the data with a reviewer's corrections."""
+    from raoloss.tables import ReadOptions
+    from raoloss.workflow.applying import apply_corrections
+
+    applied = apply_corrections(data, review, out, label, ReadOptions(sheet, encoding, delimiter))
+    console.out.print(f"Labels changed in column {applied.label!r}: {applied.changes.total():,}.")
+    listed = applied.changes.most_common(_CHANGES_LISTED)
+    for (old, new), count in listed:
+        console.out.print(f"{count:>8,}  {old or '(empty)'} -> {new}")
+    if rest := applied.changes.total() - sum(count for _, count in listed):
+        console.out.print(f"{rest:>8,}  between other classes")
+    console.out.print(f"Labels confirmed as they were: {applied.confirmed:,}.")
+    console.out.print(f"Wrote {out}. Every other cell is unchanged.")

@@ -1,0 +1,32 @@
+"""Options that every command which reads a table shares."""
+
+from typing import Annotated
+
+import typer
+
+READING = "Reading the table"
+
+Data = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA",
+        help="CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not; - for standard input; or a folder of images.",
+    ),
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.", rich_help_panel=READING)]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252, such as cp1251.", rich_help_panel=READING),
+]
+Delimiter = Annotated[
+    str | None, typer.Option(metavar="CHAR", help="The separator of fields, or tab.", rich_help_panel=READING)
+]
+Decimal = Annotated[
+    str | None,
+    typer.Option(metavar=".|,", help="The decimal mark, where 1,234 leaves it open.", rich_help_panel=READING),
+]
+DateOrder = Annotated[
+    str | None,
+    typer.Option(metavar="dmy|mdy", help="What comes first, where 01/02/2024 leaves it open.", rich_help_panel=READING),
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]

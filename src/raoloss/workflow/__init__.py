@@ -1,0 +1,1 @@
+"""What `raoloss fit`, `predict`, `apply` and `demo` do, from files to files."""

@@ -1,0 +1,58 @@
+import string
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from raoloss.errors import InputError
+from raoloss.tables import clean_labels
+
+
+def labels(values, dtype=None):
+    return clean_labels(pd.Series(values, name="y", dtype=dtype))
+
+
+def test_labels_stay_as_typed():
+    typed = ["01", "1", "NA", "None", "true"] * 3
+    assert labels(typed).values.tolist() == typed
+    assert labels([True, False] * 3).classes == {"False": False, "True": True}
+    assert labels([1.0, 2.0, np.nan] * 3).texts.tolist() == ["1", "2", ""] * 3
+
+
+def test_spellings_join_under_the_commonest_and_are_told():
+    cleaned = labels(["CAT", "Cat", "cat ", "Cat", "dog", "dog", "dog."])
+    assert cleaned.values.tolist() == ["Cat"] * 4 + ["dog"] * 3
+    assert cleaned.notes() == ["Spellings of one class were joined: 'CAT' and 'cat' as 'Cat'; 'dog.' as 'dog'."]
+
+
+def test_an_alphabet_keeps_its_cases():
+    assert len(labels(list(string.ascii_letters) * 3).classes) == 52
+    assert list(labels(list("YYyNNn")).classes) == ["N", "Y"]
+
+
+def test_empty_labels_and_rare_classes_get_one_note_each():
+    empty, rare = labels(["a", "b"] * 5 + ["c", "d", "d", None, " "]).notes()
+    assert "no label: 2" in empty
+    assert "'c' and 'd'" in rare
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ([None, None], "is empty"),
+        (["a", "A", "a"], "only one class"),
+        (np.linspace(0, 1, 50), "continuous"),
+        ([f"{value},5" for value in range(50)], "continuous"),
+        ([f"k{value}" for value in range(50)], "unique per row"),
+        ([1.0, 2.0, np.inf], "infinite value in row 3"),
+        ([["a"], ["a", "b"]], "lists"),
+        (np.arange(3003) // 3, "More than 1,000 classes"),
+    ],
+)
+def test_what_is_not_classes_is_refused_with_its_cause(values, cause):
+    with pytest.raises(InputError, match=cause):
+        labels(values)
+
+
+def test_half_star_ratings_are_classes():
+    assert len(labels([0.5, 1.0, 1.5, 2.0] * 5).classes) == 4

@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from raoloss.errors import InputError
+from raoloss.tables import ReadOptions, clean_labels
+from raoloss.tables.corrections import Corrections
+from raoloss.workflow.inputs import ColumnOptions, load_test_data, load_training_data
+from raoloss.workflow.review import read_review
+from tests.tables.samples import tickets, write_rows
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load_frame(frame, separator=",", **columns):
+        frame.to_csv(tmp_path / "data.csv", index=False, sep=separator)
+        return load_training_data(str(tmp_path / "data.csv"), ColumnOptions("Team", **columns), ReadOptions())
+
+    return load_frame
+
+
+def test_plain_copies_of_the_label_are_left_out_and_strong_features_are_pointed_out(load):
+    frame = tickets(200)
+    codes = pd.factorize(frame["team"])[0]
+    frame = frame.assign(old=frame["team"].str.upper(), team_code=codes, floor=codes + 5, guess=frame["team"])
+    frame.loc[0, "old"], frame.loc[:40, "guess"] = "other", "billing"
+    data = load(frame)
+    assert data.copies == ["old", "team_code"]
+    assert {"floor", "guess"} <= set(data.features)
+    assert [note.split("'")[1] for note in data.notes] == ["old", "team_code", "floor"]
+    assert load(frame, types={"old": "category"}, ignore=["team_code"]).copies == []
+
+
+def test_a_constant_column_is_no_copy_of_a_lopsided_label(load):
+    assert load(tickets(200).assign(team=["a"] * 196 + ["b"] * 4, label_source="crowd")).notes == []
+
+
+def test_a_sorted_file_s_running_number_is_no_feature(load):
+    frame = tickets().sort_values("team").assign(n=range(1, 61))
+    assert [column.name for column in load(frame).schema().used] == ["amount", "channel", "message", "opened"]
+
+
+def test_column_order_does_not_matter(load):
+    pd.testing.assert_frame_equal(load(tickets()).features, load(tickets().iloc[:, ::-1]).features)
+
+
+def test_commas_between_fields_mean_decimal_points_unless_cells_say_otherwise(load):
+    def counts(frame, separator=",", **columns):
+        data = load(frame, separator, **columns)
+        return data.schema().parse(data.features)["amount"].tolist()[:2]
+
+    frame = tickets().assign(amount=["1,200", "950"] * 30)
+    assert counts(frame) == [1200, 950]
+    assert counts(frame.assign(price="2,5")) == [1.2, 950]
+    assert counts(frame, ";", decimal=",") == [1.2, 950]
+    with pytest.raises(InputError, match="--decimal"):
+        counts(frame, ";")
+
+
+def test_test_labels_are_matched_to_the_classes(load, tmp_path):
+    data, path = load(tickets()), tmp_path / "test.csv"
+    tickets(4).assign(team=["BILLING", None, "legal", "café"]).to_csv(path, index=False)
+    test = load_test_data(str(path), data, ColumnOptions(), ReadOptions())
+    assert (test.label_texts, len(test.features)) == (["billing", "legal", "café"], 3)
+    assert "'legal'" in test.notes[0]
+    tickets(4).drop(columns="amount").to_csv(path, index=False)
+    with pytest.raises(InputError, match=r"test\.csv: There is no column 'amount'"):
+        load_test_data(str(path), data, ColumnOptions(), ReadOptions())
+
+
+def test_a_half_done_spot_check_is_no_random_sample_and_later_sheets_win(tmp_path):
+    frame = tickets(200)
+    others, labels = frame.drop(columns="team"), clean_labels(frame["team"])
+
+    def sheet(rows, label):
+        return Corrections(write_rows(tmp_path / "s.csv", [{"row": row + 1, "corrected_label": label} for row in rows]))
+
+    sample = np.flatnonzero(read_review([], others, labels).sample)
+    assert not read_review([sheet(sample[:10], "café")], others, labels).random_sample.any()
+    review = read_review([sheet(sample[:10], "café"), sheet(sample, "billing")], others, labels)
+    assert np.flatnonzero(review.random_sample).tolist() == sample.tolist()
+    assert set(review.labels.iloc[sample]) == {"billing"}
+    assert review.changed.sum() == (frame["team"].iloc[sample] != "billing").sum()
