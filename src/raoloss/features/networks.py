@@ -41,8 +41,8 @@ class TextNetwork:
         self.normalise = any(step["type"].endswith("Normalize") for step in _read_json(folder / "modules.json"))
 
     def __call__(self, texts: Sequence[str]) -> Tensor:
-        # The tokenizer reads a whole text before it truncates.
-        openings = [text[: 50 * self.max_tokens] for text in texts]
+        # The tokenizer reads a whole text before it truncates, and some give no token at all for an empty one.
+        openings = [text[: 50 * self.max_tokens] or " " for text in texts]
         batch = self.tokenizer(openings, padding=True, truncation=True, max_length=self.max_tokens, return_tensors="pt")
         tokens = self.model(**batch.to(self.model.device)).last_hidden_state.float()
         pooled = self._pool(tokens, batch["attention_mask"].bool())

@@ -74,7 +74,8 @@ class Encoder:
         self, kind: Literal["text", "image"], digests: list[bytes], inputs: dict[bytes, Any], progress: Progress
     ) -> np.ndarray:
         if kind not in self.kinds:
-            raise InputError(f"the encoder {self.name} does not embed {kind}s")
+            lacking = "tokenizer" if kind == "text" else "preprocessor_config.json"
+            raise InputError(f"the encoder {self.name} does not embed {kind}s: it has no {lacking}")
         if not digests:
             raise InputError(f"there are no {kind}s to embed")
         cache = EmbeddingCache(f"{self.revision}-{kind}-{_CACHE_VERSION}")

@@ -85,9 +85,10 @@ def _check_shapes(input: Tensor, target: Tensor, **weights: Tensor | None) -> No
     if target.shape != input.shape:
         raise InputError(f"target must have the shape of input, {tuple(input.shape)}, got {tuple(target.shape)}")
     for name, weight in weights.items():
+        if weight is None:
+            continue
         try:
-            if weight is not None:
-                weight.expand(input.shape)
+            weight.expand(input.shape)
         except RuntimeError:
             raise InputError(f"{name} must broadcast to {tuple(input.shape)}, got {tuple(weight.shape)}") from None
 

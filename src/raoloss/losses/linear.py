@@ -41,7 +41,7 @@ def linear_loss(
     """
     check_options(reduction, label_smoothing)
     _check_arguments(input, linear_weight, linear_bias, target, chunk_size)
-    options = {"weight": weight, "ignore_index": ignore_index, "label_smoothing": label_smoothing}
+    options: dict[str, Any] = {"weight": weight, "ignore_index": ignore_index, "label_smoothing": label_smoothing}
     row_loss = partial(apply_loss, bare_loss(loss).kernel, reduction="none", **options)
     labels = target.reshape(-1).long()
     layer = [input.reshape(len(labels), input.shape[-1]), linear_weight, linear_bias]
