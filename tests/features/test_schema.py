@@ -149,6 +149,10 @@ def test_unique_free_text_with_gaps_is_text():
     assert kind([f"包裹第{number}号到得太晚了而且坏了" for number in range(60)]) == "text"
 
 
+def test_lists_and_bytes_are_ignored():
+    assert kind([None, np.zeros(3), np.ones(3)]) == kind([b"\xff", b"\xfe", None]) == "ignored"
+
+
 def test_categories_are_one_however_they_are_typed():
     assert parsed(["Café", " café ", "CAFE\u0301.", "tea"] * 5).nunique() == 2
 

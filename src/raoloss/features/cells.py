@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import reprlib
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
@@ -16,6 +17,7 @@ from raoloss.errors import InputError
 # These stand for "no value" among numbers and dates only. As a category, NA may be Namibia.
 PLACEHOLDER = r"(?i)^(n/?a|n\.a\.|<na>|nan|nat|null|none|nil|missing|unknown|\\N|[-–—?.]+|#[a-z/0]+[!?]?)$"
 
+_NESTED = (list, tuple, set, dict, bytes, np.ndarray)
 _TYPE_OF_OBJECTS = {
     "floating": "float64",
     "mixed-integer-float": "float64",
@@ -74,13 +76,24 @@ def narrowed(column: pd.Series) -> pd.Series:
     return column
 
 
+def is_nested(column: pd.Series) -> bool:
+    """Whether any cell is a list, a record or bytes."""
+    return column.dtype == object and any(issubclass(kind, _NESTED) for kind in set(map(type, column.to_numpy())))
+
+
+def _abridged(cell: object) -> object:
+    return (
+        reprlib.repr(cell[:7].tolist() if isinstance(cell, np.ndarray) else cell) if isinstance(cell, _NESTED) else cell
+    )
+
+
 def as_text(column: pd.Series) -> pa.Array:
     """Spell every cell of a column of any type. An empty cell becomes null."""
     column = narrowed(column)
     if pd.api.types.is_float_dtype(column) or pd.api.types.is_integer_dtype(column):
         cells = pa.array(column, from_pandas=True)
     else:
-        cells = pa.array(column.astype("string"), from_pandas=True)
+        cells = pa.array((column.map(_abridged) if is_nested(column) else column).astype("string"), from_pandas=True)
     cells = cells.cast(pa.large_string())
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 

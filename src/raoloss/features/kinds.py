@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from raoloss.features.cells import Cells, matches
+from raoloss.features.cells import Cells, is_nested, matches
 from raoloss.features.dates import WrittenDates
 from raoloss.features.numbers import WrittenNumbers
 from raoloss.features.spelling import Written, readable
@@ -59,7 +59,7 @@ def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
         return "number", "numbers"
     if is_datetime(column):
         return "date", "dates"
-    if column.dtype == object and isinstance(column.dropna().iloc[0], list | tuple | set | dict | bytes | np.ndarray):
+    if is_nested(column):
         return "ignored", "lists, records or bytes"
     if cells.values.null_count == len(cells.values) <= 1:
         return "ignored", "empty"
@@ -111,10 +111,10 @@ def _kind_of_codes(n_distinct: int, n_rows: int, what: str) -> tuple[str, str]:
 
 def _kind_of_words(name: str, cells: ColumnCells) -> tuple[str, str]:
     n_distinct, sample = len(cells.distinct), cells.distinct[:_SAMPLE]
-    varied = n_distinct > min(cells.n_filled / 2, 100)
-    words = pc.mean(pc.count_substring_regex(sample, r"(^| )[^\pL\d ]*\pL[^\d ]*")).as_py()
-    spaces = pc.mean(pc.count_substring(sample, " ")).as_py()
-    if (varied and min(words, spaces + 1) > 1.5) or words >= 6 or matches(sample, _SCRIPT_WITHOUT_SPACES).mean() > 0.5:
+    words = pc.mean(pc.count_substring_regex(pc.utf8_replace_slice(sample, 0, 0, " "), r" [^\pL\d ]*\pL")).as_py()
+    # The longer the values, the fewer different ones it takes to be text rather than names of categories.
+    enough = 0 if words >= 6 else min(cells.n_filled / 2, 30 if words >= 3 else 100)
+    if (words > 1.5 and n_distinct > enough) or matches(sample, _SCRIPT_WITHOUT_SPACES).mean() > 0.5:
         return "text", "free text"
     if n_distinct < _NEARLY_UNIQUE * cells.n_filled or cells.n_filled < 10:
         return _category(cells)

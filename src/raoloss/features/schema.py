@@ -204,5 +204,6 @@ def _spread(column: Column, cells: ColumnCells, values: np.ndarray, setting: str
 
 def _category_key(text: str) -> str:
     """One spelling for a category. A code is the same whether a program saved it as 7, 007 or 7.0."""
-    code = re.fullmatch(r"0*(\d+)(\.0*)?", text)
-    return code[1] if code else spelling_key(text)
+    key = spelling_key(text)
+    code = re.fullmatch(r"0*(\d+)(\.0+)?", key)
+    return code[1] if code else key

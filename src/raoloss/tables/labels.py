@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text, listing, narrowed, spelling_key
+from raoloss.features.cells import as_text, is_nested, listing, narrowed, spelling_key
 from raoloss.features.numbers import WrittenNumbers
 from raoloss.tables import limits
 
@@ -83,8 +83,10 @@ def clean_labels(column: pd.Series) -> Labels:
     (['Cat', 'NA'], {'Cat': ['cat']})
     """
     column = narrowed(column)
-    if column.dtype == object and any(isinstance(value, list | dict | np.ndarray) for value in column):
-        raise InputError(f"The label column {column.name!r} holds lists or records. A row needs exactly one class.")
+    if is_nested(column):
+        raise InputError(
+            f"The label column {column.name!r} holds lists, records or bytes. A row needs exactly one class."
+        )
     if column.dtype.kind == "f" and np.isinf(column).any():
         raise InputError(
             f"The label column {column.name!r} has an infinite value in row {np.isinf(column).argmax() + 1}."

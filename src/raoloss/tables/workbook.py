@@ -34,6 +34,8 @@ class Workbook(TableFile):
         """The chosen sheet's title, column names and data rows."""
         with zipfile.ZipFile(self.path) as archive:
             limits.check_unpacked(sum(part.file_size for part in archive.infolist()), self.path.stat().st_size)
+            if not any(name.startswith("xl/") for name in archive.namelist()):
+                raise InputError("This is a zip archive, but no xlsx workbook. Unpack it, or save it as xlsx or CSV.")
         with self.path.open("rb") as stream:
             with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not needed
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
