@@ -8,7 +8,35 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from raoloss import functional, geometry, noise
+    from raoloss.classifier import RobustClassifier, load
+    from raoloss.compare.tables import compare_losses
     from raoloss.errors import InputError
+    from raoloss.labelspace import (
+        ConfusionTracker,
+        CurriculumSampler,
+        CurvedCrossEntropyLoss,
+        CurvedFisherRaoLoss,
+        CurvedQuadraticLoss,
+        ExampleCurvedLoss,
+        Hierarchy,
+        LabelSpace,
+        LatentSpace,
+        autoencode,
+        mistake_severity,
+    )
+    from raoloss.losses.binary import BinaryLoss
+    from raoloss.losses.bounds import (
+        NoiseBounds,
+        calibrated_probabilities,
+        label_sum,
+        label_sum_range,
+        loss_curve,
+        noise_bounds,
+    )
+    from raoloss.losses.forward_corrected import ForwardCorrectedLoss
+    from raoloss.losses.gaussian import GaussianFisherRaoLoss
+    from raoloss.losses.generalized_cross_entropy import GeneralizedCrossEntropyLoss
+    from raoloss.losses.jensen_shannon import JensenShannonLoss
     from raoloss.losses.kernel import Kernel, Profile
     from raoloss.losses.modules import (
         BrierLoss,
@@ -19,11 +47,43 @@ if TYPE_CHECKING:
         MAELoss,
         QCrossEntropyLoss,
     )
+    from raoloss.losses.nce_agce import NCEAGCELoss
+    from raoloss.losses.nce_rce import NCERCELoss
     from raoloss.losses.registry import get_loss, loss_names, register_loss
+    from raoloss.losses.symmetric_cross_entropy import SymmetricCrossEntropyLoss
+    from raoloss.noise import LabelAudit, audit_labels
 
 _SUBMODULES = ["functional", "geometry", "noise"]
 _NAMES_BY_MODULE = {
+    "classifier": ["RobustClassifier", "load"],
+    "compare.tables": ["compare_losses"],
     "errors": ["InputError"],
+    "labelspace": [
+        "ConfusionTracker",
+        "CurriculumSampler",
+        "CurvedCrossEntropyLoss",
+        "CurvedFisherRaoLoss",
+        "CurvedQuadraticLoss",
+        "ExampleCurvedLoss",
+        "Hierarchy",
+        "LabelSpace",
+        "LatentSpace",
+        "autoencode",
+        "mistake_severity",
+    ],
+    "losses.binary": ["BinaryLoss"],
+    "losses.bounds": [
+        "NoiseBounds",
+        "calibrated_probabilities",
+        "label_sum",
+        "label_sum_range",
+        "loss_curve",
+        "noise_bounds",
+    ],
+    "losses.forward_corrected": ["ForwardCorrectedLoss"],
+    "losses.gaussian": ["GaussianFisherRaoLoss"],
+    "losses.generalized_cross_entropy": ["GeneralizedCrossEntropyLoss"],
+    "losses.jensen_shannon": ["JensenShannonLoss"],
     "losses.kernel": ["Kernel", "Profile"],
     "losses.modules": [
         "BrierLoss",
@@ -34,25 +94,59 @@ _NAMES_BY_MODULE = {
         "MAELoss",
         "QCrossEntropyLoss",
     ],
+    "losses.nce_agce": ["NCEAGCELoss"],
+    "losses.nce_rce": ["NCERCELoss"],
     "losses.registry": ["get_loss", "loss_names", "register_loss"],
+    "losses.symmetric_cross_entropy": ["SymmetricCrossEntropyLoss"],
+    "noise": ["LabelAudit", "audit_labels"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = [
+    "BinaryLoss",
     "BrierLoss",
+    "ConfusionTracker",
     "CrossEntropyLoss",
+    "CurriculumSampler",
+    "CurvedCrossEntropyLoss",
+    "CurvedFisherRaoLoss",
+    "CurvedQuadraticLoss",
+    "ExampleCurvedLoss",
     "FisherRaoLoss",
+    "ForwardCorrectedLoss",
+    "GaussianFisherRaoLoss",
+    "GeneralizedCrossEntropyLoss",
     "HellingerLoss",
+    "Hierarchy",
     "InputError",
+    "JensenShannonLoss",
     "Kernel",
+    "LabelAudit",
+    "LabelSpace",
+    "LatentSpace",
     "Loss",
     "MAELoss",
+    "NCEAGCELoss",
+    "NCERCELoss",
+    "NoiseBounds",
     "Profile",
     "QCrossEntropyLoss",
+    "RobustClassifier",
+    "SymmetricCrossEntropyLoss",
+    "audit_labels",
+    "autoencode",
+    "calibrated_probabilities",
+    "compare_losses",
     "functional",
     "geometry",
     "get_loss",
+    "label_sum",
+    "label_sum_range",
+    "load",
+    "loss_curve",
     "loss_names",
+    "mistake_severity",
     "noise",
+    "noise_bounds",
     "register_loss",
 ]
 

@@ -57,3 +57,8 @@ def _sorted(names: np.ndarray) -> np.ndarray:
     # Numbers and booleans were objects only to hold the gaps.
     same_type = len({type(name) for name in names}) == 1
     return np.array(names.tolist()) if same_type and isinstance(names[0], int | float | np.number) else names
+
+
+def with_gaps(classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The labels that `codes` stand for, with None for a missing one."""
+    return classes[codes] if (codes != MISSING).all() else np.where(codes == MISSING, None, classes[codes])

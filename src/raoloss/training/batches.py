@@ -52,10 +52,10 @@ class SparseBatch:
 Batch: TypeAlias = DenseBatch | SparseBatch
 
 
-def take_batch(inputs: Inputs, rows: np.ndarray | slice, device: torch.device) -> Batch:
+def take_batch(inputs: Inputs, rows: np.ndarray | slice, like: Tensor) -> Batch:
     if sparse.issparse(inputs):
         return SparseBatch(inputs[rows])
-    return DenseBatch(torch.tensor(inputs[rows], dtype=torch.float32, device=device))
+    return DenseBatch(torch.tensor(inputs[rows], dtype=like.dtype, device=like.device))
 
 
 def _product(offsets: np.ndarray, indices: np.ndarray, values: np.ndarray, dense: Tensor) -> Tensor:

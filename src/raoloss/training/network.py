@@ -65,7 +65,7 @@ class Network:
         widest = max(bias.numel() for bias in self.biases)
         step = max(64, _ACTIVATIONS_PER_CHUNK // widest)
         for start in np.arange(0, inputs.shape[0], step):
-            yield self.activations(take_batch(inputs, slice(start, start + step), self.table.device))[-1]
+            yield self.activations(take_batch(inputs, slice(start, start + step), self.table))[-1]
 
     def logits(self, inputs: Inputs) -> Tensor:
         """(members, rows, classes)."""

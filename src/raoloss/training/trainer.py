@@ -12,7 +12,7 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.kernel import Kernel
-from raoloss.training.batches import Inputs, take_batch
+from raoloss.training.batches import DenseBatch, Inputs, take_batch
 from raoloss.training.network import Network
 from raoloss.training.optimizers import SGD, AdamW
 
@@ -42,6 +42,8 @@ class Recipe:
     batch_size: int = 64
     order_seed: int = 0
     device: str = "cpu"
+    input_noise: float = 0.0
+    """The standard deviation of Gaussian noise added to dense inputs."""
 
 
 class StackTrainer:
@@ -57,6 +59,7 @@ class StackTrainer:
         self.network = Network.initial(widths, [member.seed for member in members], self.device)
         self._optimizer = _OPTIMIZERS[recipe.optimizer](self.network)
         self._order = np.random.default_rng(recipe.order_seed)
+        self._noise = torch.Generator().manual_seed(recipe.order_seed)
         self._rates = self._column([member.learning_rate for member in members])
         self._decays = self._column([member.weight_decay for member in members])
         self._loss_runs = [(loss, len(list(run))) for loss, run in groupby(member.loss for member in members)]
@@ -83,7 +86,10 @@ class StackTrainer:
             decaying.pop(0).mul_(shrink ** len(starts))
         for start in starts:
             rows = order[start : start + self.recipe.batch_size]
-            batch = take_batch(self.inputs, rows, self.device)
+            batch = take_batch(self.inputs, rows, self.network.table)
+            if self.recipe.input_noise and isinstance(batch, DenseBatch):
+                noise = torch.randn(batch.rows.shape, generator=self._noise)
+                batch.rows.add_(noise.to(self.device), alpha=self.recipe.input_noise)
             layers = self.network.activations(batch)
             delta = self._logit_gradient(layers[-1], torch.as_tensor(rows, device=self.device))
             self._optimizer.step(batch, layers, delta, rates)

@@ -1,0 +1,4 @@
+from raoloss.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""Extremely randomised trees, for the sharp thresholds that networks learn slowly."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+
+from raoloss.classifier.predictors import Trees
+from raoloss.classifier.problem import FOLDS, Candidate, Problem
+
+_TREES_PER_FOLD = 40
+_MOST_ROWS = 20_000
+_MOST_LEAVES = 2_000  # bounds the model file
+
+
+def cross_fit_forest(problem: Problem, labels: np.ndarray, weights: np.ndarray, leaf: int) -> Candidate:
+    """A forest for each fold, on these labels, with at least `leaf` rows in a leaf."""
+    dense, rng = problem.features.dense, np.random.default_rng(problem.seed)
+    held_out = np.empty((len(dense), problem.n_classes), np.float32)
+    forests = []
+    for fold in range(FOLDS):
+        inside = problem.folds == fold
+        rows = rng.permutation(np.flatnonzero(~inside & (weights > 0)))[:_MOST_ROWS]
+        forest = ExtraTreesClassifier(
+            _TREES_PER_FOLD,
+            max_features=min(dense.shape[1], round(2 * dense.shape[1] ** 0.5)),
+            min_samples_leaf=leaf,
+            max_leaf_nodes=_MOST_LEAVES,
+            random_state=int(rng.integers(2**31)),
+        )
+        forests.append(forest.fit(dense[rows], labels[rows], weights[rows]))
+        if inside.any():
+            held_out[inside] = export_trees([forest], problem.n_classes).log_proba(problem.features[inside])
+    return Candidate("extra trees", "gini", leaf == 1, None, export_trees(forests, problem.n_classes), held_out)
+
+
+def export_trees(forests: list[Any], n_classes: int) -> Trees:
+    roots, children, column, threshold = [0], [], [], []
+    for forest in forests:
+        for tree in (estimator.tree_ for estimator in forest.estimators_):
+            leaf = tree.children_left < 0
+            below = np.column_stack([tree.children_left, tree.children_right])
+            children.append(roots[-1] + np.where(leaf[:, None], np.arange(len(leaf))[:, None], below))
+            column.append(np.where(leaf, forest.classes_[tree.value[:, 0].argmax(axis=1)], tree.feature))
+            threshold.append(tree.threshold)
+            roots.append(roots[-1] + len(leaf))
+    return Trees(
+        n_classes,
+        np.array(roots[:-1], np.int32),
+        np.concatenate(children, dtype=np.int32),
+        np.concatenate(column, dtype=np.int32),
+        np.concatenate(threshold, dtype=np.float32),
+        floor=0.5 / _TREES_PER_FOLD,
+    )

@@ -1,0 +1,90 @@
+"""The many forms that scikit-learn's `X` and `y` come in."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+
+from raoloss.errors import InputError
+from raoloss.features.featurizer import Features
+from raoloss.noise.labels import encode, to_array
+
+MOST_CLASSES = 5_000
+_MOST_DENSIFIED_COLUMNS = 200
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "dtypes")
+
+
+def as_table(X: Any) -> pd.DataFrame | sparse.csr_matrix:
+    """A pandas frame, or a matrix if `X` is sparse and too wide for one."""
+    if is_frame(X):
+        return X if isinstance(X, pd.DataFrame) else X.to_pandas()
+    if isinstance(X, pd.Series | list) and len(X) and pd.api.types.infer_dtype(X) == "string":
+        return pd.DataFrame({"0": X})  # one text a row
+    array = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    if sparse.issparse(array):
+        if array.shape[1] > _MOST_DENSIFIED_COLUMNS:
+            return sparse.csr_matrix(check_array(array, accept_sparse="csr", dtype=np.float32))
+        array = array.toarray()
+    if array.dtype.kind in "biu":
+        array = array.astype(float)  # a matrix has no ID columns
+    return pd.DataFrame(array, copy=False).rename(columns=str)
+
+
+def sparse_features(matrix: sparse.csr_matrix, scale: float) -> Features:
+    return Features(np.zeros((matrix.shape[0], 0), np.float32), matrix * np.float32(scale))
+
+
+def unit_scale(matrix: sparse.csr_matrix) -> float:
+    """The factor that gives the rows a mean squared length of 1, as text has."""
+    total = float(np.square(matrix.data, dtype=float).sum())
+    return (matrix.shape[0] / total) ** 0.5 if total else 1.0
+
+
+def label_column(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
+    if y is None:
+        raise InputError("RobustClassifier requires y to be passed, but the target y is None")
+    labels = to_array(y)
+    labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
+    if len(labels) != n_rows:
+        raise InputError(f"{name} has {len(labels)} entries, but X has {n_rows} rows")
+    return labels
+
+
+def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    classes, codes = encode(labels)
+    if not len(classes):
+        raise InputError("Input y contains NaN or nothing in every row: there is no label to learn from")
+    if classes.dtype.kind == "f" and np.isinf(classes).any():
+        raise InputError("Input y contains infinity, which is no class")
+    if classes.dtype.kind == "f" and (classes % 1).any() and len(classes) > min(20, len(labels) / 4):
+        raise InputError(f"Unknown label type: y is continuous, with {len(classes)} values. A classifier needs classes")
+    if len(classes) == 1:
+        raise InputError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two")
+    if len(classes) > MOST_CLASSES:
+        raise InputError(f"y has {len(classes):,} classes; the limit is {MOST_CLASSES:,}")
+    return classes, codes
+
+
+def row_weights(sample_weight: Any, labelled: np.ndarray) -> np.ndarray:
+    """0 for a row that is not trained on, and otherwise 1 on average."""
+    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=float)
+    if weights.ndim and weights.shape != labelled.shape:
+        raise InputError(f"sample_weight must have shape {labelled.shape}, got {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("sample_weight must be finite and not negative")
+    weights = weights * labelled
+    if np.count_nonzero(weights) < 2:
+        raise InputError("sample_weight must be non-zero for at least two labelled rows; a zero weight drops its row")
+    return (weights / weights[weights > 0].mean()).astype(np.float32)
+
+
+def row_mask(mask: Any, n_rows: int, name: str) -> np.ndarray:
+    values = np.zeros(n_rows, bool) if mask is None else to_array(mask)
+    if values.shape != (n_rows,) or not np.isin(values, (0, 1)).all():
+        raise InputError(f"{name} must be True or False for each of the {n_rows} rows, got shape {values.shape}")
+    return values.astype(bool)

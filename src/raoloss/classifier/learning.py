@@ -1,0 +1,119 @@
+"""The method: find the noise with robust losses, train again through it, and pool what helps out of fold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from raoloss.classifier.crossfit import Design, cross_fit
+from raoloss.classifier.designs import designs
+from raoloss.classifier.forest import cross_fit_forest
+from raoloss.classifier.pooling import Pooling, fit_pool
+from raoloss.classifier.predictors import Pool
+from raoloss.classifier.problem import Candidate, Problem
+from raoloss.labelspace import LabelSpace
+from raoloss.labelspace.kernels import CurvedFisherRao
+from raoloss.losses.fisher_rao import FisherRao
+from raoloss.losses.kernel import Kernel
+from raoloss.losses.modules import Loss
+from raoloss.losses.q_cross_entropy import CrossEntropy
+from raoloss.losses.registry import get_loss
+from raoloss.noise.model import Evidence, NoiseModel, anchor_transition, fit_noise, fitting_rows
+from raoloss.progress import Progress
+
+
+@dataclass(frozen=True)
+class Method:
+    quick_losses: Mapping[str, Kernel]
+    thorough_losses: Mapping[str, Kernel]
+    forest: bool = True
+    correction: bool = True
+    similarity: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, loss: str | Loss, space: LabelSpace | None) -> "Method":
+        similarity = space.similarity.numpy() if space else None
+        if loss != "auto":
+            only = {type(loss).__name__: loss.kernel} if isinstance(loss, Loss) else {loss: get_loss(loss).kernel}
+            return cls(only, only, forest=False, similarity=similarity)
+        quick: dict[str, Kernel] = {"cross-entropy": CrossEntropy(), "fisher-rao": FisherRao()}
+        if space:
+            quick["curved-fisher-rao"] = CurvedFisherRao(space)
+        return cls(quick, {"cross-entropy": CrossEntropy()}, similarity=similarity)
+
+
+@dataclass(frozen=True)
+class Consensus:
+    """A pool of candidates, its out-of-fold log-probabilities of the true class, and the noise that goes with them."""
+
+    candidates: list[Candidate]
+    pooling: Pooling
+    held_out: np.ndarray
+    noise: NoiseModel
+
+    @property
+    def pool(self) -> Pool:
+        return self.pooling.predictor([candidate.predictor for candidate in self.candidates])
+
+    def trials(self) -> list[tuple[Candidate, float]]:
+        return list(zip(self.candidates, self.pooling.weights.tolist(), strict=True))
+
+    def evidence(self, labels: np.ndarray) -> Evidence:
+        return evidence_of(self.held_out, labels)
+
+
+def evidence_of(log_proba: np.ndarray, labels: np.ndarray) -> Evidence:
+    return Evidence.from_probabilities(np.exp(log_proba), labels, floor=1e-12)
+
+
+def learn(problem: Problem, method: Method, progress: Progress) -> Consensus:
+    quick, thorough = designs(problem)
+    use_forest = method.forest and problem.features.dense.shape[1] > 0
+    candidates = train_all(problem, quick, method.quick_losses, None, "Finding the noise", progress)
+    if use_forest:
+        candidates.append(cross_fit_forest(problem, problem.labels, problem.weights, leaf=5))
+    first = agree(problem, candidates, None, method.similarity)
+
+    transition = first.noise.transition if method.correction else None
+    candidates = candidates + train_all(problem, thorough, method.thorough_losses, transition, "Training", progress)
+    if use_forest:
+        candidates.append(cross_fit_forest(problem, problem.labels, problem.weights, leaf=1))
+    return agree(problem, candidates, first.noise.transition, method.similarity)
+
+
+def train_all(
+    problem: Problem,
+    chosen: list[Design],
+    losses: Mapping[str, Kernel],
+    transition: np.ndarray | None,
+    stage: str,
+    progress: Progress,
+) -> list[Candidate]:
+    candidates = []
+    for place, design in enumerate(chosen):
+
+        def report(done: float, place: int = place) -> None:
+            progress(stage, (place + min(done, 1.0)) / len(chosen))
+
+        candidates += cross_fit(problem, design, losses, transition, report)
+    progress(stage, 1.0)
+    return candidates
+
+
+def agree(
+    problem: Problem, candidates: list[Candidate], transition: np.ndarray | None, similarity: np.ndarray | None
+) -> Consensus:
+    """Fit the pool and the noise in turn, from `transition` or else from the anchors of the candidates' mean."""
+    unchecked = fitting_rows((problem.weights > 0) & ~problem.verified, problem.n_classes)
+    labels, scored = problem.labels[unchecked], problem.scored
+    if transition is None:
+        mean = np.mean([candidate.held_out[unchecked] for candidate in candidates], axis=0)
+        transition = anchor_transition(evidence_of(mean, labels), similarity)
+    for _ in range(2):
+        likelihoods = problem.likelihoods(transition).T[problem.observations[scored]]
+        pooling = fit_pool([one.held_out[scored] for one in candidates], likelihoods, problem.weights[scored])
+        pooled = pooling.combine([one.held_out[unchecked] for one in candidates])
+        noise = fit_noise(evidence_of(pooled, labels), transition, similarity)
+        transition = noise.transition
+    pooling = Pooling(pooling.weights * noise.sharpness, pooling.bias * noise.sharpness)
+    return Consensus(candidates, pooling, pooling.combine([one.held_out for one in candidates]), NoiseModel(transition))

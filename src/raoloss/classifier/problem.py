@@ -1,0 +1,65 @@
+"""The training rows as every candidate sees them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from raoloss.classifier.predictors import Predictor
+from raoloss.features.featurizer import Features
+from raoloss.noise.labels import MISSING
+
+FOLDS = 5
+_SCORED_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Problem:
+    features: Features
+    labels: np.ndarray
+    n_classes: int
+    weights: np.ndarray
+    """0 for a row that is not trained on, and otherwise 1 on average."""
+    verified: np.ndarray
+    seed: int
+    device: str
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        """Each row's fold. Classes and verified rows are dealt round evenly, however few they are."""
+        shuffle = np.random.default_rng(self.seed).permutation(len(self.labels))
+        order = np.lexsort((shuffle, self.labels, self.verified, self.weights > 0))
+        folds = np.empty(len(order), np.int8)
+        folds[order] = np.arange(len(order)) % FOLDS
+        return folds
+
+    @cached_property
+    def trained(self) -> np.ndarray:
+        return np.flatnonzero(self.weights > 0)
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """The rows that candidates are judged on: all that are trained on, or enough of them."""
+        enough = min(30_000, max(5_000, _SCORED_CELLS // self.n_classes))
+        return np.sort(np.random.default_rng(self.seed).permutation(self.trained)[:enough])
+
+    @cached_property
+    def observations(self) -> np.ndarray:
+        """Each row's column in `likelihoods`."""
+        return np.where(self.labels == MISSING, 0, self.labels + self.n_classes * self.verified)
+
+    def likelihoods(self, transition: np.ndarray) -> np.ndarray:
+        """P(observation | true class): T for an ordinary label, then the identity for a verified one."""
+        return np.hstack([transition, np.eye(self.n_classes)]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model trained once for each fold, with its out-of-fold log-probabilities (rows, classes)."""
+
+    model: str
+    loss: str
+    corrected: bool
+    steps: int | None
+    predictor: Predictor
+    held_out: np.ndarray

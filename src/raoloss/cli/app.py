@@ -1,0 +1,48 @@
+"""The entry point: lists the commands, and turns a user's mistake into one line."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from raoloss.cli import apply, bounds, compare, demo, fit, predict, reproduce, reproduce_curved
+from raoloss.cli.console import err, out
+from raoloss.errors import InputError
+from raoloss.extras import MissingExtraError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (demo.demo, fit.fit, predict.predict, apply.apply, compare.compare, bounds.bounds):
+    app.command()(command)
+
+papers = typer.Typer(no_args_is_help=True, help="Run the two papers' experiments.")
+for experiment in (
+    reproduce.theory,
+    reproduce.synthetic,
+    reproduce.mnist,
+    reproduce_curved.curvature,
+    reproduce_curved.transfer,
+):
+    papers.command()(experiment)
+app.add_typer(papers, name="reproduce")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        out.print(f"raoloss {version('raoloss')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version and exit.")] = False,
+) -> None:
+    """Train classifiers when some labels are wrong, and find the labels to fix."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="raoloss")
+    except (InputError, MissingExtraError, OSError) as error:
+        err.print("error:", " ".join(str(error).splitlines()))
+        sys.exit(1)

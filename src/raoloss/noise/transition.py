@@ -1,0 +1,42 @@
+"""A transition matrix from counts of (true, given) pairs, shrunk as far as the counts allow."""
+
+import numpy as np
+from scipy.special import gammaln
+
+_STRENGTHS = 4.0 ** np.arange(-1, 7)
+_LEAST_RATE = 1e-4
+
+
+def shrunk_transition(counts: np.ndarray, similarity: np.ndarray | None = None) -> np.ndarray:
+    """T[true, given] by empirical Bayes, which spends only as many parameters as the data support.
+
+    Each class's noise rate is drawn towards the common one, and its errors towards an even spread over the other
+    classes (or over those like it, by `similarity`). Uniform noise so costs one parameter rather than K².
+    """
+    right = np.diag(counts)
+    errors = counts - np.diag(right)
+    wrong = errors.sum(axis=1)
+    common = np.clip(wrong.sum() / max(counts.sum(), 1e-12), _LEAST_RATE, 1 - _LEAST_RATE)
+    rates = _shrink(np.column_stack([wrong, right]), [np.tile([common, 1 - common], (len(counts), 1))])[:, 0]
+    others = 1 - np.eye(len(counts))
+    spreads = [others]
+    if similarity is not None:
+        spreads += [others * (similarity + floor) for floor in (0.003, 0.03, 0.3)]
+    targets = _shrink(errors, [spread / spread.sum(axis=1, keepdims=True) for spread in spreads])
+    rates = rates.clip(_LEAST_RATE, 1 - _LEAST_RATE)
+    return np.diag(1 - rates) + rates[:, None] * targets
+
+
+def _shrink(counts: np.ndarray, centres: list[np.ndarray]) -> np.ndarray:
+    """Each row's posterior mean, under the Dirichlet prior whose centre and strength make the counts most likely."""
+    seen = np.nonzero(counts > 1e-3)
+    totals = counts.sum(axis=1, keepdims=True)
+
+    def evidence(choice: tuple[np.ndarray, float]) -> float:
+        centre, strength = choice
+        prior = strength * centre[seen]
+        cells = gammaln(prior + counts[seen]) - gammaln(prior)
+        return cells.sum() + (gammaln(strength) - gammaln(strength + totals)).sum()
+
+    centre, strength = max(((centre, strength) for centre in centres for strength in _STRENGTHS), key=evidence)
+    return (counts + strength * centre) / (totals + strength)
