@@ -71,7 +71,7 @@ def test_other_columns_settle_an_ambiguous_one_even_against_the_training_file():
 def test_one_new_row_is_read_as_the_training_file_was():
     schema = infer_schema(pd.DataFrame({"x": ["2,5", "3"], "day": ["31/01/2024", "01/01/2024"]}))
     row = schema.parse(pd.DataFrame({"x": ["1.234"], "day": ["01/02/2024"]})).iloc[0]
-    assert row.tolist() == [1234, pd.Timestamp("2024-02-01")]
+    assert row.to_dict() == {"x": 1234, "day": pd.Timestamp("2024-02-01")}
 
 
 @pytest.mark.parametrize(
@@ -151,6 +151,11 @@ def test_unique_free_text_with_gaps_is_text():
 
 def test_lists_and_bytes_are_ignored():
     assert kind([None, np.zeros(3), np.ones(3)]) == kind([b"\xff", b"\xfe", None]) == "ignored"
+
+
+def test_the_order_of_columns_does_not_matter():
+    frame = pd.DataFrame({"x10": [0.5], "Y": [1.5], "x9": [2.5]})
+    assert list(infer_schema(frame).parse(frame)) == ["x9", "x10", "Y"]
 
 
 def test_categories_are_one_however_they_are_typed():

@@ -40,10 +40,6 @@ def test_a_sorted_file_s_running_number_is_no_feature(load):
     assert [column.name for column in load(frame).schema().used] == ["amount", "channel", "message", "opened"]
 
 
-def test_column_order_does_not_matter(load):
-    pd.testing.assert_frame_equal(load(tickets()).features, load(tickets().iloc[:, ::-1]).features)
-
-
 def test_commas_between_fields_mean_decimal_points_unless_cells_say_otherwise(load):
     def counts(frame, separator=",", **columns):
         data = load(frame, separator, **columns)

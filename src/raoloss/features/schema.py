@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text, find_name, listing, spelling_key
+from raoloss.features.cells import as_text, find_name, listing, name_key, spelling_key
 from raoloss.features.dates import WrittenDates, from_serial_numbers, to_datetimes, without_zone
 from raoloss.features.kinds import ColumnCells, infer_kind
 from raoloss.features.numbers import WrittenNumbers
@@ -52,7 +52,8 @@ class Schema:
 
     @property
     def used(self) -> tuple[Column, ...]:
-        return tuple(column for column in self.columns if column.kind != "ignored")
+        """In the order of their names, so that the order of a table's columns does not change a model."""
+        return tuple(sorted((column for column in self.columns if column.kind != "ignored"), key=_natural_order))
 
     def parse(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The used columns of `frame` as float64, datetime64 or strings. Parsing the result again changes nothing."""
@@ -71,6 +72,10 @@ class Schema:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Schema":
         return cls(tuple(Column(**column) for column in data["columns"]), data["decimal"], data["date_order"])
+
+
+def _natural_order(column: Column) -> list[str]:
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name_key(column.name))]
 
 
 def infer_schema(
@@ -196,7 +201,7 @@ class _Reader:
 def _spread(column: Column, cells: ColumnCells, values: np.ndarray, setting: str | None) -> _Read:
     """Go from distinct values to rows. A few unreadable cells count as empty; a column of them is a mistake."""
     unreadable = cells.values.filter(np.isnan(values)).drop_null().to_pylist()
-    if len(unreadable) > max(2, np.count_nonzero(~np.isnan(values))):
+    if len(unreadable) > max(2, int(np.sum(~np.isnan(values)))):
         expected = f"{column.kind}s in {column.unit}" if column.unit else f"{column.kind}s"
         raise InputError(f"Column {column.name!r} should hold {expected}, but holds {listing(unreadable, most=3)}.")
     return _Read(cells.spread(values, np.nan), setting, unreadable)

@@ -98,9 +98,9 @@ class DelimitedFile(TableFile):
 
     def _reader(self, quoted: bool) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+        quote = '"' if quoted else None
         return csv.reader(
-            self._parsed_lines(), delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True
+            self._parsed_lines(), delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=True
         )
 
     @cached_property

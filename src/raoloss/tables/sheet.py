@@ -63,7 +63,7 @@ def build_sheet(
     corrected[list(decisions)] = list(decisions.values())
     own = {
         ROW: np.arange(1, len(others) + 1),
-        GIVEN: np.where(labels.texts == "", None, labels.texts),
+        GIVEN: [text or None for text in labels.texts],
         "suggested_label": [str(label) for label in audit["suggested_label"].tolist()],
         "error_probability": audit["error_probability"].to_numpy(np.float64).round(6),
         "flagged": audit["flagged"].to_numpy(bool),

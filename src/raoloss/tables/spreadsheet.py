@@ -77,9 +77,9 @@ def write_xlsx(frame: pd.DataFrame, path: Path, *, answer_column: str, choices: 
         cell.font = Font(bold=True)
     sheet.append(header)
     highlight = PatternFill("solid", fgColor="FFF8DC")
-    for values in zip(*columns, strict=True):
-        row = [_text_cell(sheet, value) if isinstance(value, str) else value for value in values]
-        row[answer] = _text_cell(sheet, values[answer] or "")
+    for record in zip(*columns, strict=True):
+        row = [_text_cell(sheet, value) if isinstance(value, str) else value for value in record]
+        row[answer] = _text_cell(sheet, record[answer] or "")
         row[answer].fill, row[answer].number_format = highlight, "@"  # so that a typed 01 stays 01
         sheet.append(row)
     book.save(path)

@@ -1,6 +1,5 @@
 """Turn the files that `fit` is given into what the classifier takes. Every mistake shows here, before training."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text, find_name, listing, matches, name_key
+from raoloss.features.cells import as_text, find_name, listing, matches
 from raoloss.features.numbers import WrittenNumbers
 from raoloss.features.schema import Schema, infer_schema
 from raoloss.features.spelling import proven_setting
@@ -74,8 +73,7 @@ def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) 
     if label in types:
         raise InputError(f"{label!r} is the label column, so --ignore, --id and --type cannot name it.")
     copies, warnings = _label_copies(others, labels, types)
-    # In the order of their names, so that the order of a file's columns does not change the model.
-    features = others[sorted(others.columns.difference(copies), key=_natural_order)]
+    features = others.drop(columns=copies)
     decimal = columns.decimal or likely_decimal(table, features)
     notes = [*warnings, *table.notes, *labels.notes()]
     return TrainingData(
@@ -96,10 +94,6 @@ def _label_copies(others: pd.DataFrame, labels: Labels, types: Mapping[str, str]
         else:
             notes.append(f"{fact}. If it was derived from the label, it hides every error: leave it out with --ignore.")
     return left_out, notes
-
-
-def _natural_order(name: str) -> list[str]:
-    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name_key(name))]
 
 
 def likely_decimal(table: TableFile, frame: pd.DataFrame) -> str | None:

@@ -1,0 +1,66 @@
+"""What `raoloss fit` prints."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from raoloss.cli.console import out
+
+_COLUMNS_LISTED_SINGLY = 20
+_NAMES_IN_A_GROUP = 4
+
+
+def print_summary(summary: dict[str, Any], files: Sequence[Path]) -> None:
+    out.print(f"Read {summary['rows']:,} rows in {len(summary['classes']):,} classes from {summary['data']}.\n")
+    for line in _column_lines(summary["columns"]):
+        out.print(line)
+    out.print()
+    headline, *details = _findings(summary)
+    out.print(headline, style="bold")
+    for line in details:
+        out.print(line)
+    out.print()
+    for note in summary["notes"]:
+        out.print(f"Note: {note}", style="yellow")
+    out.print(f"Wrote {', '.join(file.name for file in files)} to {files[0].parent}.")
+    sheet = files[0].with_name(summary["review_sheet"])
+    out.print(f"Next: fill in corrected_label from the top of the sheet, then fit again with --corrections {sheet}")
+
+
+def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
+    """A line for each column or, in a wide table, for each group of columns that were read alike."""
+    groups: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for column in columns:
+        name, use, reason = column["name"], column["use"], column["reason"]
+        if len(columns) <= _COLUMNS_LISTED_SINGLY:
+            groups[use, reason, name].append(name)
+        else:
+            groups[use, "few different values" if use == "category" else reason, ""].append(name)
+    titles = [
+        ", ".join(names) if len(names) <= _NAMES_IN_A_GROUP else f"{names[0]}, {names[1]} and {len(names) - 2:,} more"
+        for names in groups.values()
+    ]
+    width = min(max(map(len, titles)), 40)
+    for (use, reason, _), title in zip(groups, titles, strict=True):
+        yield f"  {title:<{width}}  {use:<8}  {reason}"
+
+
+def _findings(summary: dict[str, Any]) -> Iterator[str]:
+    low, high = summary["noise_rate_interval"]
+    labels = "unverified labels" if summary["verified"] else "labels"
+    yield f"About {summary['noise_rate']:.1%} of the {labels} are wrong (likely between {low:.1%} and {high:.1%})."
+    yield f"Flagged for review: {summary['flagged']:,} rows."
+    if summary["verified"]:
+        yield f"Verified so far: {summary['verified']:,} rows, of which {summary['corrected']:,} were corrected."
+        spot = summary["spot_check"]
+        if spot["noise_rate"] is not None:
+            low, high = spot["noise_rate_interval"]
+            yield (
+                f"Spot check: {spot['wrong']} of {spot['checked']} random rows had a wrong label, so "
+                f"{spot['noise_rate']:.1%} of the file's labels were wrong (95% interval: {low:.1%} to {high:.1%})."
+            )
+        elif spot["rows"]:
+            yield f"Spot check: {spot['checked']} of {spot['rows']} rows done. The rest would give an unbiased rate."
+    if summary["test_rows"]:
+        yield f"Test accuracy: {summary['test_accuracy']:.1%} on {summary['test_rows']:,} rows."

@@ -1,0 +1,46 @@
+"""What a fit found, as the plain data of `summary.json`."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from raoloss.classifier import RobustClassifier
+from raoloss.workflow.inputs import TrainingData
+from raoloss.workflow.review import Review
+
+
+def summarise(data: TrainingData, review: Review, model: RobustClassifier) -> dict[str, Any]:
+    audit = model.audit_
+    schema = model.schema_
+    assert schema is not None, "only a model of a sparse matrix has no schema"
+    uses = {column.name: (column.kind, column.reason) for column in schema.columns}
+    uses |= dict.fromkeys(data.copies, ("ignored", "a copy of the label"))
+    return {
+        "data": data.name,
+        "label": data.label,
+        "rows": len(data.others),
+        "unlabelled": int(review.labels.isna().sum()),
+        "classes": list(data.labels.classes.values()),
+        "noise_rate": float(audit.noise_rate),
+        "noise_rate_interval": [float(end) for end in audit.noise_rate_interval],
+        "flagged": int(np.sum(audit.flagged)),
+        "verified": int(review.verified.sum()),
+        "corrected": int(review.changed.sum()),
+        "spot_check": _spot_check(review),
+        "columns": [{"name": name, "use": uses[name][0], "reason": uses[name][1]} for name in data.others],
+    }
+
+
+def _spot_check(review: Review) -> dict[str, Any]:
+    checked = review.sample & review.verified
+    counts = {
+        "rows": int(review.sample.sum()),
+        "checked": int(checked.sum()),
+        "wrong": int(review.changed[checked].sum()),
+    }
+    if not review.sample_is_done:
+        return {**counts, "noise_rate": None, "noise_rate_interval": None}
+    share = binomtest(counts["wrong"], counts["checked"])
+    interval = [float(end) for end in share.proportion_ci(method="wilson")]
+    return {**counts, "noise_rate": float(share.statistic), "noise_rate_interval": interval}
