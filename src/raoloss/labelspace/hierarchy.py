@@ -42,14 +42,15 @@ class Hierarchy:
     def __init__(self, tree: Tree, classes: Iterable[Hashable] | None = None) -> None:
         if isinstance(tree, Hierarchy):
             tree, classes = tree.parents, tree.classes if classes is None else classes
-        self.parents = dict(tree) if isinstance(tree, Mapping) else read_parents(tree)
+        classes = None if classes is None else as_classes(classes)
+        self.parents = dict(tree) if isinstance(tree, Mapping) else read_parents(tree, classes or ())
         if any(isinstance(parent, list | set | dict) for parent in self.parents.values()):
             raise InputError("a hierarchy maps each child to its one parent, as in {'cat': 'pet', 'dog': 'pet'}")
         nodes = list(dict.fromkeys([*self.parents, *(one for one in self.parents.values() if one is not None)]))
         lineages = {node: self._lineage(node) for node in nodes}
         if classes is None:
             classes = in_default_order(lineages.keys() - {up for line in lineages.values() for up in line[1:]})
-        self.classes = as_classes(classes)
+        self.classes = classes
         check_class_count(len(self.classes))
         lines = [lineages[nodes[place]] for place in positions(self.classes, nodes, "the hierarchy")]
 

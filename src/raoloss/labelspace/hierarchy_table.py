@@ -4,14 +4,17 @@ import os
 from typing import Any
 
 from raoloss.errors import InputError
-from raoloss.labelspace.names import some, spelling
+from raoloss.labelspace.names import Classes, some, spelling
 
 _CHILD_HEADERS = ("child", "label", "class", "fine", "subclass", "subcategory", "intent")
 _PARENT_HEADERS = ("parent", "group", "coarse", "superclass", "category", "domain")
 
 
-def read_parents(source: Any) -> dict[Any, Any]:
-    """From a file or a DataFrame with a row for each child. An empty parent marks a root."""
+def read_parents(source: Any, classes: Classes) -> dict[Any, Any]:
+    """From a file or a DataFrame with a row for each child. An empty parent marks a root.
+
+    `classes`, if any are known, help to tell a first row from a header.
+    """
     if isinstance(source, str | os.PathLike):
         from raoloss.tables import read_table
 
@@ -19,7 +22,7 @@ def read_parents(source: Any) -> dict[Any, Any]:
     if not hasattr(source, "iloc"):
         raise InputError(f"a hierarchy must be a mapping, a DataFrame or a file's path, got {type(source).__name__}")
     cells = source.astype(object).where(source.notna(), None).to_numpy().tolist()
-    child_at, parent_at, rows = _layout(list(source.columns), cells)
+    child_at, parent_at, rows = _layout(list(source.columns), cells, classes)
 
     # Parents' names are typed many times, and `Pet` and `pet ` must be one group.
     nodes: dict[str, Any] = {"": None}
@@ -41,14 +44,15 @@ def _trimmed(cell: Any) -> Any:
     return cell.strip() if isinstance(cell, str) else cell
 
 
-def _layout(header: list[Any], rows: list[list[Any]]) -> tuple[int, int, list[list[Any]]]:
+def _layout(header: list[Any], rows: list[list[Any]], classes: Classes) -> tuple[int, int, list[list[Any]]]:
     """The places of the child and the parent column, and the rows with data."""
     names = [spelling(name) for name in header]
     child_at = next((names.index(name) for name in _CHILD_HEADERS if name in names), None)
     parent_at = next((names.index(name) for name in _PARENT_HEADERS if name in names), None)
     if len(names) == 2:
-        if child_at is None and parent_at is None and any(spelling(row[1]) == names[1] for row in rows):
-            return 0, 1, [header, *rows]  # the first row is no header: its parent comes up again
+        like_data = names[0] in map(spelling, classes) or any(names[1] in map(spelling, row) for row in rows)
+        if like_data and child_at is None and parent_at is None:
+            return 0, 1, [header, *rows]
         parent_at = parent_at if parent_at is not None else 1 - (child_at or 0)
         return 1 - parent_at, parent_at, rows
     if child_at is None or parent_at is None:

@@ -28,6 +28,8 @@ class LatentSpace:
         points, labels = as_matrix(vectors, "vectors"), as_list(labels)
         if len(labels) != len(points):
             raise InputError(f"labels must have one entry for each of the {len(points)} vectors, got {len(labels)}")
+        if any(label is None or label != label for label in labels):
+            raise InputError("some examples have no label: leave them out")
         classes = in_default_order(labels) if classes is None else as_classes(classes)
         index = torch.tensor(positions(labels, classes, "classes"), dtype=torch.int64)
         counts = index.bincount(minlength=len(classes))

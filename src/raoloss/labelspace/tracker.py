@@ -60,8 +60,7 @@ class ConfusionTracker(nn.Module):
         true = true * counted
         try:
             cells = true * size + logits.argmax(axis).flatten()
-            self._counts = self._counts.to(logits.device)
-            self._counts.scatter_add_(0, cells, counted.long())
+            self._counts = self._counts.to(logits.device).scatter_add(0, cells, counted.long())
         except (IndexError, RuntimeError):
             explain_target_range(true, size, self.ignore_index)
             raise
@@ -76,7 +75,7 @@ class ConfusionTracker(nn.Module):
         if dist.is_available() and dist.is_initialized():
             dist.all_reduce(self._counts)
         counts = self._counts.cpu().double().view_as(self._average)
-        self._counts.zero_()
+        self._counts = torch.zeros_like(self._counts)
         self._batches = 0
         if counts.any():
             self._average = (1 - self.alpha) * self._average + self.alpha * precision_matrix(counts)

@@ -1,0 +1,1 @@
+"""The curved label space paper's experiments."""

@@ -1,0 +1,96 @@
+"""Runs on one set of images: each is trained once and kept, and the validation rows choose its learning rate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import joblib
+import numpy as np
+import safetensors.torch
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from raoloss.atomic import atomic_path
+from raoloss.labelspace import LabelSpace, LatentSpace, autoencode
+from raoloss.progress import Progress
+from raoloss.reproduce.curved.all_cnn import AllCNN, Setting, train
+from raoloss.reproduce.curved.cifar_files import Images
+from raoloss.reproduce.curved.variants import VARIANTS, Knowledge, Variant
+from raoloss.training.trainer import usable_device
+
+_VALIDATION_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    key: str
+    learning_rate: float
+    validation_accuracy: float
+    predicted: Tensor
+    """The test images' classes."""
+    body: dict[str, Tensor]
+
+
+class Study:
+    """Finished runs are kept in `folder`, under a name made from the data, the setting and the run's own choices."""
+
+    def __init__(self, data: Images, setting: Setting, device: str, folder: Path, progress: Progress) -> None:
+        self.data, self.setting, self._folder, self._progress = data, setting, folder, progress
+        self._device = usable_device(device)
+        images, self._test_images = self._prepared(data.images), self._prepared(data.test_images)
+        order = np.random.default_rng(0).permutation(len(images))
+        held_out, training = np.split(order, [int(np.ceil(_VALIDATION_SHARE * len(order)))])
+        self._validation = images[held_out], torch.from_numpy(data.labels[held_out])
+        self._training = images[training], torch.from_numpy(data.labels[training]).to(self._device)
+        self._space, self.latent = LabelSpace.from_hierarchy(data.hierarchy), cache(self._fit_latent)
+        recipe = astuple(replace(setting, learning_rates=(), n_seeds=0))
+        self._key = joblib.hash((version("raoloss"), repr(recipe), data.images, data.labels, data.test_images))
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def _prepared(self, images: np.ndarray) -> Tensor:
+        scaled = torch.tensor(images, dtype=torch.float32).div_(64).sub_(2)
+        return F.avg_pool2d(scaled, images.shape[-1] // self.setting.pixels).to(self._device)
+
+    def _fit_latent(self) -> LatentSpace:
+        images, labels = self._training
+        codes = autoencode(images, steps=self.setting.autoencoder_steps, progress=self._progress)
+        return LatentSpace(codes, labels, range(len(self._space)))
+
+    def tuned(self, variant: Variant, starts: Sequence[Trained] | None = None) -> list[Trained]:
+        """A run for each seed, at the rate that is best with the first. `starts` has each seed's first weights."""
+        origins = starts or [None] * self.setting.n_seeds
+        first = [self._run(variant, rate, 0, origins[0]) for rate in self.setting.learning_rates]
+        best = max(first, key=lambda run: run.validation_accuracy)
+        return [best, *(self._run(variant, best.learning_rate, seed, origins[seed]) for seed in range(1, len(origins)))]
+
+    def _run(self, variant: Variant, rate: float, seed: int, start: Trained | None) -> Trained:
+        key = joblib.hash(repr((self._key, variant, rate, seed, start and start.key)))
+        path = self._folder / f"{key}.safetensors"
+        if not path.exists():
+            stage = f"{self.data.name}: {', '.join(variant)}"
+            results = self._train(variant, rate, seed, start, lambda done: self._progress(stage, done))
+            with atomic_path(path) as draft:
+                safetensors.torch.save_file({name: one.cpu().contiguous() for name, one in results.items()}, draft)
+            self._progress(stage, 1.0)
+        saved = safetensors.torch.load_file(path)
+        return Trained(key, rate, saved.pop("validation_accuracy").item(), saved.pop("predicted"), saved)
+
+    def _train(
+        self, variant: Variant, rate: float, seed: int, start: Trained | None, advance: Callable[[float], None]
+    ) -> dict[str, Tensor]:
+        objective = VARIANTS[variant](Knowledge(self._space, self.latent, seed))
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            network = AllCNN(self.setting, len(self._space))
+            if start:
+                network.body.load_state_dict(start.body)
+            train(network, objective, *self._training, self.setting, rate, advance)
+        images, labels = self._validation
+        return {
+            "validation_accuracy": (network.predict(images) == labels).double().mean(),
+            "predicted": network.predict(self._test_images),
+            **network.body.state_dict(),
+        }

@@ -1,0 +1,159 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from torch.testing import assert_close
+
+from raoloss.errors import InputError
+from raoloss.labelspace import ConfusionTracker, CurvedFisherRaoLoss, LabelSpace
+from raoloss.losses.modules import FisherRaoLoss
+
+K = 3
+
+
+def batch(seed, rows=30):
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(rows, K, generator=generator), torch.randint(K, (rows,), generator=generator)
+
+
+def counts(*batches):
+    table = np.zeros((K, K))
+    for logits, target in batches:
+        for row, true in zip(logits, target, strict=True):
+            table[true, row.argmax()] += 1
+    return table
+
+
+def assert_space(tracker, *batches):
+    assert_close(tracker.space.similarity, LabelSpace.from_confusion(counts(*batches)).similarity)
+
+
+def test_average_is_equation_12_divided_by_its_mass():
+    tracker, alpha, average = ConfusionTracker(K, alpha=0.2), 0.2, 0
+    for epoch in range(4):
+        tracker.update(*batch(epoch))
+        tracker.commit()
+        table = counts(batch(epoch))
+        average = (1 - alpha) * average + alpha * table / table.sum(0)
+        expected = (average + average.T) / 2 / (1 - (1 - alpha) ** (epoch + 1))
+        assert_close(tracker.space.similarity, torch.tensor(expected).fill_diagonal_(1))
+
+
+def test_commits_itself_every_n_batches():
+    tracker = ConfusionTracker(K, alpha=1, every=2)
+    for seed in range(5):
+        tracker.update(*batch(seed))
+    assert_space(tracker, batch(2), batch(3))
+
+
+def test_masks_extra_axes_and_probability_targets():
+    logits, target = batch(0)
+    masked = torch.cat([target[:20], torch.full((10,), 255)]).to(torch.uint8)
+    tracker = ConfusionTracker(K, ignore_index=255)
+    tracker.update(logits.T.reshape(1, K, 5, 6), masked.view(1, 5, 6))
+    tracker.update(logits[20:], torch.eye(K)[target[20:]])
+    tracker.commit()
+    assert_space(tracker, batch(0))
+
+
+def test_a_loss_is_flat_until_the_first_commit_and_then_follows():
+    tracker = ConfusionTracker(K)
+    loss = CurvedFisherRaoLoss(tracker)
+    tracker.update(*batch(0))
+    assert_close(loss(*batch(1)), FisherRaoLoss()(*batch(1)))
+    tracker.commit()
+    assert_close(loss(*batch(1)), CurvedFisherRaoLoss(LabelSpace.from_confusion(counts(batch(0))))(*batch(1)))
+
+
+def test_evaluation_empty_commits_and_casts_change_nothing():
+    tracker = ConfusionTracker(K)
+    loss = CurvedFisherRaoLoss(tracker)
+    tracker.update(*batch(0))
+    tracker.commit()
+    before = loss.state_dict()
+    loss(*batch(1))
+    loss.half()
+    tracker.commit()
+    loss.eval()
+    tracker.update(*batch(2))
+    tracker.commit()
+    assert_close(loss.state_dict(), before, rtol=0, atol=0)
+
+
+def test_resumes_in_the_middle_of_a_period():
+    whole, resumed = ConfusionTracker(K, every=2), ConfusionTracker(K, every=2)
+    for seed in range(3):
+        whole.update(*batch(seed))
+    saved = safetensors.torch.save(CurvedFisherRaoLoss(whole).state_dict())
+    CurvedFisherRaoLoss(resumed).load_state_dict(safetensors.torch.load(saved))
+    assert_space(resumed, batch(0), batch(1))
+    for tracker in (whole, resumed):
+        tracker.update(*batch(3))
+    assert_close(resumed.space.similarity, whole.space.similarity, rtol=0, atol=0)
+
+
+def test_counts_after_a_batch_in_inference_mode():
+    tracker = ConfusionTracker(K, alpha=1)
+    with torch.inference_mode():
+        tracker.load_state_dict(tracker.state_dict())
+        tracker.update(*batch(0))
+    tracker.update(*batch(1))
+    tracker.commit()
+    assert_space(tracker, batch(0), batch(1))
+
+
+RANK = """
+import sys, torch, torch.distributed as dist
+from raoloss.labelspace import ConfusionTracker, CurvedFisherRaoLoss
+
+folder, rank = sys.argv[1], int(sys.argv[2])
+dist.init_process_group("gloo", init_method=f"file://{folder}/meeting", rank=rank, world_size=2)
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale, self.loss = torch.nn.Parameter(torch.ones(())), CurvedFisherRaoLoss(ConfusionTracker(3))
+
+    def forward(self, logits, target):
+        self.loss.space.update(logits, target)
+        return self.loss(self.scale * logits, target)
+
+model = torch.nn.parallel.DistributedDataParallel(Model())
+for batch in torch.load(f"{folder}/batches.pt")[rank::2]:
+    model(*batch).backward()
+model.module.loss.space.commit()
+torch.save(model.module.loss.space.space.similarity, f"{folder}/{rank}.pt")
+dist.destroy_process_group()
+"""
+
+
+def test_two_ranks_sum_their_counts(tmp_path):
+    batches = [batch(seed, rows=10 + 7 * seed) for seed in range(4)]
+    torch.save(batches, tmp_path / "batches.pt")
+    ranks = [subprocess.Popen([sys.executable, "-c", RANK, tmp_path, str(rank)]) for rank in range(2)]
+    try:
+        assert [rank.wait(timeout=180) for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()
+    for rank in range(2):
+        assert_close(torch.load(tmp_path / f"{rank}.pt"), LabelSpace.from_confusion(counts(*batches)).similarity)
+
+
+@pytest.mark.parametrize(
+    ("act", "message"),
+    [
+        (lambda: ConfusionTracker(K, alpha=0), "alpha"),
+        (lambda: ConfusionTracker(K, every=0), "every"),
+        (lambda: ConfusionTracker(4).update(*batch(0)), "4 classes"),
+        (lambda: ConfusionTracker(K).update(torch.zeros(1, K), torch.tensor([K])), "between 0 and 2"),
+        (lambda: ConfusionTracker(K).update(torch.zeros(1, K), torch.tensor([-1])), "between 0 and 2"),
+        (lambda: ConfusionTracker(4).load_state_dict(ConfusionTracker(K).state_dict()), "4 classes"),
+    ],
+)
+def test_bad_input_is_named(act, message):
+    with pytest.raises(InputError, match=message):
+        act()
