@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from raoloss.cli import console
-from raoloss.cli.reproduce import _FOLDER, Folder, Quick, _show
+from raoloss.cli.reproduce import FOLDER, Folder, Quick, show
 
 if TYPE_CHECKING:
     from raoloss.reproduce.outcome import Outcome
@@ -24,7 +24,7 @@ Full = Annotated[
 
 
 def curvature(
-    data: Data = None, device: Device = "cpu", full: Full = None, out: Folder = _FOLDER, quick: Quick = False
+    data: Data = None, device: Device = "cpu", full: Full = None, out: Folder = FOLDER, quick: Quick = False
 ) -> None:
     """The curved label space paper's CIFAR experiment and Figure 1. Narrow, it takes half an hour of one core."""
     from raoloss.reproduce.curved.experiments import reproduce_curvature
@@ -33,7 +33,7 @@ def curvature(
 
 
 def transfer(
-    data: Data = None, device: Device = "cpu", full: Full = None, out: Folder = _FOLDER, quick: Quick = False
+    data: Data = None, device: Device = "cpu", full: Full = None, out: Folder = FOLDER, quick: Quick = False
 ) -> None:
     """The curved label space paper's transfer from CIFAR-10 to CIFAR-100. It reuses the runs of `curvature`."""
     from raoloss.reproduce.curved.experiments import reproduce_transfer
@@ -50,4 +50,4 @@ def _run(
     setting = SETTINGS["quick" if quick else "full" if full else "narrow"]
     with console.progress_bars() as progress:
         outcome = experiment(setting, out / "runs", data, device, progress)
-    _show(outcome, out, quick)
+    show(outcome, out, quick)
