@@ -1,2 +1,152 @@
-def compare() -> None:
-    raise NotImplementedError
+"""`raoloss compare`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from raoloss.cli import console, options
+from raoloss.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TRAINING = "Training"
+
+
+def _list_option(metavar: str, help: str, panel: str | None = None) -> Any:
+    return typer.Option(metavar=f"{metavar},...", help=help, rich_help_panel=panel)
+
+
+def compare(
+    data: options.Data,
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of labels.")] = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Rows with trusted labels. Default: hold out a fifth of DATA.")
+    ] = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for the results. Run again with it to resume.")
+    ] = Path("raoloss-compare"),
+    losses: Annotated[
+        str, _list_option("NAME", "Registered losses, with options as in q-cross-entropy:q=0.3; or all.")
+    ] = "cross-entropy,mse,fisher-rao,hellinger",
+    noise_kinds: Annotated[
+        str, _list_option("KIND", "uniform, pair, feature or, with --hierarchy, similar.")
+    ] = "uniform",
+    noise_rates: Annotated[str, _list_option("SHARE", "Labels to make wrong. 0 keeps them as given.")] = "0,0.2,0.4",
+    hierarchy: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Each class and its parent: adds the curved losses and mistake severity."),
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")] = None,
+    types: Annotated[list[str] | None, typer.Option("--type")] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Repeats of each run.", rich_help_panel=_TRAINING)] = 3,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the rows.", rich_help_panel=_TRAINING)] = 30,
+    hidden: Annotated[
+        str | None, _list_option("UNITS", "Hidden layers; 0 for none. Default: 64,64, and none for text.", _TRAINING)
+    ] = None,
+    learning_rates: Annotated[
+        str | None, _list_option("RATE", "AdamW rates to try for each loss. Default: 0.0001 to 0.03.", _TRAINING)
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A pretrained model for text or images.", rich_help_panel=_TRAINING),
+    ] = None,
+    device: Annotated[str, typer.Option(metavar="NAME", help="cpu or cuda.", rich_help_panel=_TRAINING)] = "cpu",
+    jobs: Annotated[int, typer.Option(min=1, help="Processes that train at once.", rich_help_panel=_TRAINING)] = 1,
+    sheet: options.Sheet = None,
+    test_sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Find the loss that copes best with wrong labels on your data."""
+    from raoloss.compare.tables import CURVES, FIGURE, RESULTS, compare_losses
+    from raoloss.losses.registry import loss_names
+    from raoloss.tables import ReadOptions
+    from raoloss.workflow import outputs
+    from raoloss.workflow.fitting import IMAGE_ENCODER
+    from raoloss.workflow.inputs import ColumnOptions, load_test_data, load_training_data
+
+    settings: dict[str, Any] = {
+        "losses": loss_names() if losses == "all" else _split(losses, "--losses", str),
+        "noise_kinds": _split(noise_kinds, "--noise-kinds", str.lower),
+        "noise_rates": _split(noise_rates, "--noise-rates", float),
+        "learning_rates": _split(learning_rates, "--learning-rates", float),
+        "hidden": [] if hidden == "0" else _split(hidden, "--hidden", int),
+    }
+    columns = ColumnOptions(label, None, ignore or (), {}, decimal, date_order)
+    training = load_training_data(data, columns, ReadOptions(sheet, encoding, delimiter))
+    held_out = load_test_data(test, training, columns, ReadOptions(test_sheet, encoding, delimiter)) if test else None
+    outputs.check_folder(out)
+    for name in (RESULTS, CURVES, FIGURE):
+        outputs.check_not_input(out / name, filter(None, [data, test, hierarchy]))
+    for note in training.notes + (held_out.notes if held_out else []):
+        console.err.print(note)
+
+    schema = training.schema()
+    kinds = {column.name: column.kind for column in schema.used}
+    with console.progress_bars() as progress:
+        results = compare_losses(
+            schema.parse(training.features),
+            training.labels.texts,
+            X_test=held_out and held_out.features,
+            y_test=held_out and held_out.label_texts,
+            n_seeds=seeds,
+            epochs=epochs,
+            hierarchy=hierarchy,
+            column_types=kinds,
+            encoder=encoder or (IMAGE_ENCODER if "image" in kinds.values() else None),
+            device=device,
+            out=out,
+            n_jobs=jobs,
+            progress=progress,
+            **settings,
+        )
+    _print_results(results, seeds)
+    console.out.print(f"Saved {RESULTS}, {CURVES} and {FIGURE} in {out}")
+
+
+def _split(text: str | None, option: str, convert: Callable[[str], Any]) -> list[Any] | None:
+    if text is None:
+        return None
+    try:
+        return [convert(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"{option} takes numbers with commas between them, got {text!r}") from None
+
+
+def _print_results(results: "pd.DataFrame", seeds: int) -> None:
+    from raoloss.report.learning_curves import noise_title
+
+    console.out.print(f"Accuracy (%) against {results['scored_against'].iloc[0]}.")
+    console.out.print(f"Mean ± standard deviation over seeds: {seeds}. Rates and epochs were chosen on noisy rows.")
+    for (noise, rate), rows in results.groupby(["noise", "noise_rate"], sort=False):
+        shown = rows[["loss"]].assign(
+            **{
+                "last epoch": _percentages(rows, "last_accuracy"),
+                "rate": _rates(rows, "last"),
+                "stopped early": _percentages(rows, "stopped_accuracy"),
+                "its rate": _rates(rows, "stopped"),
+                "epoch": rows["stopped_epoch"].round().astype(int),
+            }
+        )
+        if "stopped_outside_group" in rows:
+            shown["outside group"] = _percentages(rows, "stopped_outside_group")
+            shown["tree distance"] = rows["stopped_tree_distance"].round(3)
+        console.out.print(f"\n{noise_title(noise, rate).capitalize()}\n{shown.to_string(index=False)}")
+    console.out.print()
+    if results[["last_rate_at_edge", "stopped_rate_at_edge"]].any(axis=None):
+        console.out.print("* The smallest or largest rate tried. A wider --learning-rates may do better.")
+
+
+def _percentages(rows: "pd.DataFrame", column: str) -> list[str]:
+    pairs = 100 * rows[[column, f"{column}_std"]].to_numpy()
+    return [f"{mean:.1f} ± {spread:.1f}".removesuffix(" ± nan") for mean, spread in pairs]
+
+
+def _rates(rows: "pd.DataFrame", moment: str) -> "pd.Series":
+    marks = rows[f"{moment}_rate_at_edge"].map({True: "*", False: " "})
+    return rows[f"{moment}_learning_rate"].map("{:g}".format) + marks

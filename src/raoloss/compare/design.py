@@ -8,7 +8,7 @@ import numpy as np
 
 from raoloss.errors import InputError
 from raoloss.losses.kernel import Kernel
-from raoloss.noise import corrupt
+from raoloss.noise.corruption import Kind, corrupt
 from raoloss.training import Inputs, Recipe
 
 Score = Callable[[np.ndarray, np.ndarray], float]
@@ -30,7 +30,7 @@ class Task:
 class Noise:
     """Wrong labels to add, as in `raoloss.noise.corrupt`. `Noise()` leaves the labels as given."""
 
-    kind: str = "uniform"
+    kind: Kind = "uniform"
     rate: float = 0.0
     transition: np.ndarray | None = None
     redrawn: bool = False
@@ -42,14 +42,17 @@ class Noise:
     def title(self) -> str:
         return self.name or (self.kind if self.rate else "none")
 
-    def apply(self, task: Task, seed: int) -> np.ndarray:
+    def apply(self, task: Task, seed: int, epoch: int = 0) -> np.ndarray:
+        """The labels that every run with this noise and seed gets."""
         if self.rate == 0:
             return task.labels
+        # A stream of its own: which labels are wrong must not depend on which rows validate.
+        stream = np.random.SeedSequence(seed, spawn_key=[epoch if self.redrawn else 0])
         return corrupt(
             task.labels,
             self.rate,
             self.kind,
-            seed=seed,
+            seed=int(stream.generate_state(1)[0]),
             classes=np.arange(task.n_classes),
             transition=self.transition,
             features=task.inputs if self.kind == "feature" else None,

@@ -46,12 +46,7 @@ def train_stack(task: Task, runs: Sequence[Run], plan: Plan, scores: Mapping[str
 
 
 def _noisy_labels(task: Task, runs: Sequence[Run], epoch: int) -> np.ndarray:
-    """Each run's labels. Runs with the same noise and seed get the same ones, whichever stack they are in."""
-    drawn = {}
-    for noise in {run.noise for run in runs}:
-        # A stream of its own: which labels are wrong must not depend on which rows validate.
-        stream = np.random.SeedSequence(runs[0].seed, spawn_key=[epoch if noise.redrawn else 0])
-        drawn[noise] = noise.apply(task, seed=int(stream.generate_state(1)[0]))
+    drawn = {noise: noise.apply(task, runs[0].seed, epoch) for noise in {run.noise for run in runs}}
     return np.stack([drawn[run.noise] for run in runs])
 
 

@@ -32,16 +32,16 @@ class RunStore:
 
     def load(self, run: Run) -> pd.DataFrame | None:
         path = self._path(run)
-        return pd.read_csv(path, float_precision="round_trip") if path.exists() else None
+        return pd.read_parquet(path) if path.exists() else None
 
     def save(self, run: Run, history: pd.DataFrame) -> None:
         with atomic_path(self._path(run)) as draft:
-            history.to_csv(draft, index=False)
+            history.to_parquet(draft, index=False)
 
     def _path(self, run: Run) -> Path:
         loss = _fingerprint(run.kernel.gradient(self._logits, self._target).numpy())
         noise = (run.noise.kind, run.noise.rate, run.noise.redrawn, joblib.hash(run.noise.transition))
-        return self._folder / f"{joblib.hash(repr((self._shared, loss, noise, run.learning_rate, run.seed)))}.csv"
+        return self._folder / f"{joblib.hash(repr((self._shared, loss, noise, run.learning_rate, run.seed)))}.parquet"
 
 
 def _fingerprint(array: Inputs) -> str:

@@ -22,7 +22,7 @@ TABLE_4 = {
 }
 # The winners of benchmarks/mnist_rates.py, which sees no test image.
 _CLEAN_RATES = {"mse": 0.45, "cross-entropy": 0.45, "fisher-rao": 0.45, "hellinger": 0.45}
-_REDRAWN_RATES = {"mse": 0.15, "cross-entropy": 0.05, "fisher-rao": 0.15, "hellinger": 0.15}
+_REDRAWN_RATES = {"mse": 0.15, "cross-entropy": 0.05, "fisher-rao": 0.15, "hellinger": 0.45}
 # Under fixed labels the best last epoch comes from whichever rate is too small to memorise, so all losses share one.
 _FIXED_RATE = 0.1
 # The authors draw a replacement from all ten classes, so one in ten is the true label again.

@@ -1,6 +1,7 @@
 """The MNIST files: found in a folder or downloaded, and read."""
 
 import gzip
+import os
 import zlib
 from pathlib import Path
 
@@ -32,8 +33,9 @@ def _pixels(images: np.ndarray) -> np.ndarray:
 
 
 def _download(name: str) -> Path:
+    cache = os.environ.get("RAOLOSS_CACHE") or pooch.os_cache("raoloss")
     try:
-        return Path(pooch.retrieve(MIRROR + name, CHECKSUMS[name], fname=name, path=pooch.os_cache("raoloss")))
+        return Path(pooch.retrieve(MIRROR + name, CHECKSUMS[name], fname=name, path=cache))
     except (OSError, ValueError) as error:  # pooch raises ValueError for a wrong checksum
         raise InputError(f"could not download MNIST ({error}). {_SUPPLY}") from error
 

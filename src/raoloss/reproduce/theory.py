@@ -15,7 +15,7 @@ def reproduce_theory(quick: bool = False) -> Outcome:
     bounds[["paper A", "paper B"]] = [_table_1(_CLASSES, _NOISE_RATE)[_first_word(loss)] for loss in bounds["loss"]]
     curves = theory.curves_table(_POINTS)
     printed = [np.concatenate(_table_2(np.array(_POINTS))[_first_word(loss)]) for loss in curves["loss"]]
-    curves["largest gap to the paper"] = (curves.iloc[:, 1:] - printed).abs().max(axis=1)
+    curves["largest gap to the paper"] = (curves.iloc[:, 1:] - np.array(printed)).abs().max(axis=1)
     captions = {
         "table-1": f"Table 1. Noise bounds for K = {_CLASSES} and η = {_NOISE_RATE}",
         "table-2": "Table 2. The loss h and its slope at three probabilities",

@@ -1,0 +1,96 @@
+import functools
+import gzip
+import hashlib
+import http.server
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from raoloss import InputError
+from raoloss.reproduce import mnist_files
+from tests.cli.running import run
+
+
+def idx_bytes(array):
+    return bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.astype(np.uint8).tobytes()
+
+
+@pytest.fixture
+def digits(tmp_path):
+    """A folder of MNIST's form, in which digit k lights every tenth pixel from k."""
+    folder = tmp_path / "digits"
+    folder.mkdir()
+    labels = np.arange(640) % 10
+    images = 255 * (np.arange(784) % 10 == labels[:, None]).reshape(-1, 28, 28)
+    for name, array in zip(mnist_files.CHECKSUMS, [images, labels, images[:50], labels[:50]], strict=True):
+        (folder / name).write_bytes(gzip.compress(idx_bytes(array)))
+    return folder
+
+
+@pytest.fixture
+def mirror(digits, tmp_path, monkeypatch):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=digits)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(mnist_files, "MIRROR", f"http://127.0.0.1:{server.server_port}/")
+        monkeypatch.setenv("RAOLOSS_CACHE", str(tmp_path / "cache"))
+        yield
+        server.shutdown()
+
+
+def test_theory_agrees_with_the_printed_formulas_and_draws_three_figures(tmp_path):
+    assert run("reproduce", "theory", "--out", tmp_path).status == 0
+    bounds, curves = (pd.read_csv(tmp_path / f"table-{number}.csv") for number in (1, 2))
+    np.testing.assert_allclose(bounds[["A", "B"]], bounds[["paper A", "paper B"]])
+    assert (curves["largest gap to the paper"] < 1e-12).all()
+    assert len(list(tmp_path.glob("figure-[123].png"))) == 3
+
+
+def test_quick_synthetic_stands_beside_table_3(tmp_path):
+    result = run("reproduce", "synthetic", "--quick", "--out", tmp_path)
+    table = pd.read_csv(tmp_path / "quick" / "table-3.csv").set_index(["loss", "noise_rate"])
+    assert "quick run" in result.output
+    assert table.loc[("Hellinger", 0.5), "paper"] == 68.49
+    assert table.loc[("Cross entropy", 0), "ours"] > 70
+    assert len(table) == 12
+
+
+def test_quick_mnist_runs_both_protocols(digits, tmp_path):
+    result = run("reproduce", "mnist", "--quick", "--data", digits, "--out", tmp_path)
+    redrawn, fixed = (pd.read_csv(tmp_path / "quick" / f"{name}.csv") for name in ("table-4", "table-4-fixed"))
+    assert "redrawn each epoch" in result.output
+    assert redrawn.set_index(["loss", "noise_rate"]).loc[("Cross entropy", 0), ["ours", "paper"]].tolist() == [
+        100,
+        98.5,
+    ]
+    assert fixed.dropna(subset="stopped")["noise_rate"].tolist() == 4 * [0.3] + 4 * [0.5]
+
+
+def test_unpacked_files_are_read_and_missing_or_damaged_ones_are_named(digits):
+    packed = digits / "t10k-labels-idx1-ubyte.gz"
+    content = gzip.decompress(packed.read_bytes())
+    packed.unlink()
+    with pytest.raises(InputError, match=r"has no t10k-labels.*--data"):
+        mnist_files.load_mnist(digits)
+    packed.with_suffix("").write_bytes(content[:-1])
+    with pytest.raises(InputError, match="t10k-labels-idx1-ubyte is damaged"):
+        mnist_files.load_mnist(digits)
+    packed.with_suffix("").write_bytes(content)
+    task = mnist_files.load_mnist(digits)
+    np.testing.assert_array_equal(task.test_inputs.argmax(1), task.test_labels)
+    assert (task.inputs.dtype, task.inputs.max()) == (np.float32, 1)
+
+
+@pytest.mark.usefixtures("mirror")
+def test_a_download_is_checked_and_then_cached(digits, monkeypatch):
+    with pytest.raises(InputError, match=r"(?s)could not download MNIST.*hash.*--data"):
+        mnist_files.load_mnist()
+    for file in digits.iterdir():
+        monkeypatch.setitem(mnist_files.CHECKSUMS, file.name, f"md5:{hashlib.md5(file.read_bytes()).hexdigest()}")
+    downloaded = mnist_files.load_mnist()
+    for file in digits.iterdir():
+        file.unlink()
+    np.testing.assert_array_equal(mnist_files.load_mnist().inputs, downloaded.inputs)
