@@ -1,0 +1,105 @@
+"""Which classes the wrong labels are in, and which they belong to."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from raoloss.labelspace import LabelSpace
+from raoloss.labelspace.figures import draw_class_map
+from raoloss.noise.audit import LabelAudit
+from raoloss.noise.labels import MISSING, encode
+from raoloss.report.embedded import chart
+from raoloss.report.wording import short_names
+
+_MOST_PAIRS = 10
+_MOST_IN_HEAT_MAP = 16
+_FEWEST_IN_MAP, _MOST_IN_MAP = 4, 200
+_LONGEST_AXIS_NAME = 22
+_FAINTEST_FULL_COLOUR = 0.05  # so that a trace of noise does not look alarming
+_STANDS_OUT = 1.5  # times an even share of a class's errors
+
+
+@dataclass(frozen=True)
+class Cell:
+    share: float
+    colour: str
+    is_dark: bool
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    classes: list[object]
+    names: list[str]
+    cells: list[list[Cell]]
+    """[true][given]"""
+
+
+def noise_by_label(audit: LabelAudit) -> pd.DataFrame:
+    """For each label, the rows that carry it and are not verified, and how many are wrong. Noisiest first."""
+    labels = encode(audit.given_label, audit.classes)[1]
+    judged = (labels != MISSING) & ~audit.verified
+    total = partial(np.bincount, labels[judged], minlength=len(audit.classes))
+    table = pd.DataFrame(
+        {
+            "name": audit.classes,
+            "rows": total(),
+            "wrong": total(audit.error_probability[judged]),
+            "flagged": total(audit.flagged[judged]).astype(int),
+        }
+    ).query("rows > 0")
+    return table.assign(share=table["wrong"] / table["rows"]).sort_values("share", ascending=False, kind="stable")
+
+
+def commonest_changes(audit: LabelAudit) -> pd.DataFrame:
+    """The flagged rows, counted by given and suggested label."""
+    pairs = pd.DataFrame({"given": audit.given_label[audit.flagged], "suggested": audit.suggested_label[audit.flagged]})
+    counts = pairs.groupby(["given", "suggested"], sort=False).size().rename("rows")
+    return counts.nlargest(_MOST_PAIRS).reset_index()
+
+
+def heat_map(audit: LabelAudit) -> HeatMap:
+    """The transition matrix or, if it is too large to read, its part with the most confused pairs."""
+    chosen = _most_confused(audit)[:_MOST_IN_HEAT_MAP]
+    if len(chosen) == len(audit.classes):
+        chosen.sort()
+    shares = audit.transition_matrix[np.ix_(chosen, chosen)]
+    errors = shares * (1 - np.eye(len(chosen)))
+    depths = 0.8 * errors / max(errors.max(), _FAINTEST_FULL_COLOUR)
+    cells = [
+        [Cell(share, to_hex(colormaps["Oranges"](depth)), depth > 0.65) for share, depth in zip(*row, strict=True)]
+        for row in zip(shares, depths, strict=True)
+    ]
+    classes = audit.classes[chosen].tolist()
+    return HeatMap(classes, short_names(classes, _LONGEST_AXIS_NAME), cells)
+
+
+def is_spread_evenly(audit: LabelAudit) -> bool:
+    """Whether no class's wrong labels favour any other class."""
+    errors = _error_shares(audit)
+    return len(errors) > 2 and bool((errors.max(axis=1) <= _STANDS_OUT * errors.sum(axis=1) / (len(errors) - 1)).all())
+
+
+def class_map(audit: LabelAudit) -> str | None:
+    """None where a map would show nothing, or only chance."""
+    if len(audit.classes) < _FEWEST_IN_MAP or is_spread_evenly(audit):
+        return None
+    chosen = _most_confused(audit)[:_MOST_IN_MAP]  # in this order, since a crowded map names the earlier classes
+    counts = (audit.class_prior[:, None] * audit.transition_matrix)[np.ix_(chosen, chosen)]
+    space = LabelSpace.from_confusion(counts, short_names(audit.classes[chosen], _LONGEST_AXIS_NAME))
+    return chart(partial(draw_class_map, space), 5, 4)
+
+
+def _error_shares(audit: LabelAudit) -> np.ndarray:
+    """The share of all rows with each true class and another, given, label."""
+    return audit.class_prior[:, None] * audit.transition_matrix * (1 - np.eye(len(audit.classes)))
+
+
+def _most_confused(audit: LabelAudit) -> np.ndarray:
+    """Every class, beginning with the two of the most confused pair, then those of the next pair."""
+    errors = _error_shares(audit)
+    pairs = np.argsort(-(errors + errors.T), axis=None, kind="stable")
+    return pd.unique(np.column_stack(np.divmod(pairs, len(errors))).ravel())

@@ -1,0 +1,79 @@
+"""The most suspect rows, with enough of their cells to judge them by."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from raoloss.features.cells import as_text
+from raoloss.features.schema import Column
+from raoloss.noise.audit import LabelAudit
+from raoloss.report.embedded import thumbnail
+
+_MOST_ROWS = 60
+_MOST_UNFLAGGED_ROWS = 6
+_WORTH_A_LOOK = 0.1
+_MOST_TEXTS = 2
+_MOST_FIELDS = 6
+_MOST_COLUMNS_SEARCHED = 200
+
+
+@dataclass(frozen=True)
+class Suspect:
+    row: int
+    """Counted from 1, as in the review sheet."""
+    id: str | None
+    given: object
+    suggested: object
+    """None for a row that is not flagged."""
+    error_probability: float
+    picture: str | None
+    texts: list[str]
+    fields: dict[str, str]
+
+
+def suspects(audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids: pd.Series | None) -> list[Suspect]:
+    """The top of the review sheet. If no row is flagged, the few that come closest."""
+    rows = _top_rows(audit)
+    if not len(rows):
+        return []
+    shown = frame.iloc[rows].rename(columns=str)
+
+    def cells(kinds: tuple[str, ...], most: int) -> dict[str, list[str | None]]:
+        return {column.name: _spelled(shown[column.name]) for column in [c for c in columns if c.kind in kinds][:most]}
+
+    paths = next(iter(cells(("image",), 1).values()), [None] * len(rows))
+    texts = cells(("text",), _MOST_TEXTS)
+    fields = _telling(cells(("number", "category", "date"), _MOST_COLUMNS_SEARCHED))
+    keys = [None] * len(rows) if ids is None else _spelled(ids.iloc[rows])
+    return [
+        Suspect(
+            row=row + 1,
+            id=key or (PurePath(path).name if path else None),
+            given=audit.given_label[row],
+            suggested=audit.suggested_label[row] if audit.flagged[row] else None,
+            error_probability=float(audit.error_probability[row]),
+            picture=thumbnail(path) if path else None,
+            texts=[text for column in texts.values() if (text := column[place])],
+            fields={name: cell for name, column in fields.items() if (cell := column[place])},
+        )
+        for place, (row, key, path) in enumerate(zip(rows.tolist(), keys, paths, strict=True))
+    ]
+
+
+def _top_rows(audit: LabelAudit) -> np.ndarray:
+    any_flagged = audit.flagged.any()
+    rows = np.flatnonzero(audit.flagged if any_flagged else audit.error_probability >= _WORTH_A_LOOK)
+    order = np.argsort(-audit.error_probability[rows], kind="stable")
+    return rows[order[: _MOST_ROWS if any_flagged else _MOST_UNFLAGGED_ROWS]]
+
+
+def _spelled(column: pd.Series) -> list[str | None]:
+    return as_text(column).to_pylist()
+
+
+def _telling(fields: dict[str, list[str | None]]) -> dict[str, list[str | None]]:
+    """The first few columns, passing over those that are the same in every row shown."""
+    kept = set(sorted(fields, key=lambda name: len(set(fields[name])) == 1)[:_MOST_FIELDS])
+    return {name: column for name, column in fields.items() if name in kept}

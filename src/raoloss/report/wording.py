@@ -1,0 +1,61 @@
+"""Numbers and users' text, as the report writes them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+# Control characters, and those that XML or UTF-8 cannot hold.
+_UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def clip(value: object, most: int) -> str:
+    """`value` as one line of at most `most` characters. The middle goes, since names often differ only at the end.
+
+    >>> clip("Home > Garden > Tools > Spades", 20)
+    'Home > Gar… > Spades'
+    """
+    text = " ".join(_UNWRITABLE.sub(" ", str(value)).split())
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def short_names(classes: Iterable[object], most: int) -> list[str]:
+    """Clipped names, numbered where they would look the same.
+
+    >>> short_names(["long A name", "long B name", "cat"], 9)
+    ['lo…me #1', 'lo…me #2', 'cat']
+    """
+    names = [clip(name, most) for name in classes]
+    uses = Counter(names)
+    return [
+        name if uses[name] == 1 else f"{clip(name, most - len(f' #{number}') - 1)} #{number}"
+        for number, name in enumerate(names, start=1)
+    ]
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """An estimated share, which never rounds to impossible or certain.
+
+    >>> percent(0.304), percent(0.9999), percent(0.0002, 1)
+    ('30%', '>99%', '<0.1%')
+    """
+    step = 0.01 / 10**decimals
+    if share < step:
+        return f"<{step:.{decimals}%}"
+    return f">{1 - step:.{decimals}%}" if share > 1 - step else f"{share:.{decimals}%}"
+
+
+def roughly(count: float) -> str:
+    """An expected count, to three figures.
+
+    >>> roughly(301_449.2), roughly(2.6)
+    ('301,000', '3')
+    """
+    return f"{float(f'{count:.3g}'):,.0f}"
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
