@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits
 import raoloss
 from raoloss.classifier import RobustClassifier
 from raoloss.workflow import fitting
-from raoloss.workflow.outputs import checksum, free_sheet_path
+from raoloss.workflow.outputs import checksum, free_sheet_path, unused_sheet
 from tests.cli.running import run
 from tests.tables.samples import read_rows, tickets
 
@@ -68,6 +68,12 @@ def test_the_sheet_keeps_labels_ids_and_text(fitted):
     assert [rows[row]["flagged"] for row in (2, 3, 4)] == ["False"] * 3
     assert {len(row["id"]) for row in rows.values()} == {5}
     assert (rows[5]["message"], rows[120]["given_label"]) == ("'=1+1", "NA")
+
+
+def test_the_report_has_the_notes_and_no_script(fitted):
+    page = (fitted[0] / "report.html").read_text(encoding="utf-8")
+    assert "Rows with no label: 1" in page
+    assert "<script" not in page
 
 
 def test_a_new_process_predicts_what_the_fit_scored(fitted):
@@ -171,6 +177,12 @@ def test_only_a_blank_untouched_sheet_is_replaced(tmp_path):
 
     assert next_name() == "review.csv"
     assert {next_name(edit=",a note"), next_name(verified=3), next_name(inputs=[sheet])} == {"review-2.csv"}
+
+
+def test_a_sheet_that_was_not_passed_in_is_pointed_out(tmp_path):
+    (tmp_path / "review.csv").write_text("answers")
+    assert unused_sheet(tmp_path / "review-2.csv", []) == tmp_path / "review.csv"
+    assert unused_sheet(tmp_path / "review-2.csv", [tmp_path / "review.csv"]) is None
 
 
 def test_the_demo_beats_plain_cross_entropy_and_finds_the_errors(tmp_path, monkeypatch):

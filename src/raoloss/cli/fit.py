@@ -6,17 +6,13 @@ from typing import Annotated
 import typer
 
 from raoloss.cli import console, options
-from raoloss.cli.fit_summary import print_summary
-from raoloss.errors import InputError
 
-_COLUMNS, _REVIEW, _MODEL = "Columns", "Review", "Model"
+_REVIEW, _MODEL = "Review", "Model"
 
 
 def fit(
     data: options.Data,
-    label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of labels. A folder of images needs none.")
-    ] = None,
+    label: options.Label = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("raoloss-out"),
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Rows with trusted labels, to score the model.")
@@ -25,22 +21,14 @@ def fit(
     id_column: Annotated[
         str | None,
         typer.Option(
-            "--id", metavar="COLUMN", help="Your key: shown in the review, never a feature.", rich_help_panel=_COLUMNS
+            "--id",
+            metavar="COLUMN",
+            help="Your key: shown in the review, never a feature.",
+            rich_help_panel=options.COLUMNS,
         ),
     ] = None,
-    ignore: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.", rich_help_panel=_COLUMNS),
-    ] = None,
-    types: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--type",
-            metavar="COLUMN=TYPE",
-            help="Use a column as number, category, date, text or image. Repeatable.",
-            rich_help_panel=_COLUMNS,
-        ),
-    ] = None,
+    ignore: options.Ignore = None,
+    types: options.Types = None,
     corrections: Annotated[
         list[str] | None,
         typer.Option(metavar="SHEET", help="A review sheet with answers. Repeatable.", rich_help_panel=_REVIEW),
@@ -67,16 +55,14 @@ def fit(
         str, typer.Option(metavar="NAME", help="Where to train: cpu or cuda.", rich_help_panel=_MODEL)
     ] = "cpu",
     sheet: options.Sheet = None,
-    test_sheet: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The sheet of the --test workbook.", rich_help_panel=options.READING),
-    ] = None,
+    test_sheet: options.TestSheet = None,
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
     """Train on a table with wrong labels, and list the rows to review."""
+    from raoloss.cli.fit_summary import print_summary
     from raoloss.tables import ReadOptions
     from raoloss.workflow.fitting import FitJob, fit_file
     from raoloss.workflow.inputs import ColumnOptions
@@ -84,7 +70,7 @@ def fit(
     job = FitJob(
         data,
         out,
-        ColumnOptions(label, id_column, ignore or (), dict(map(_column_and_type, types or ())), decimal, date_order),
+        ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order),
         ReadOptions(sheet, encoding, delimiter),
         test=test,
         test_sheet=test_sheet,
@@ -99,10 +85,3 @@ def fit(
     with console.progress_bars() as progress:
         fitted = fit_file(job, progress)
     print_summary(fitted.summary, fitted.files)
-
-
-def _column_and_type(argument: str) -> tuple[str, str]:
-    column, _, kind = argument.rpartition("=")
-    if not column:
-        raise InputError(f"--type takes COLUMN=TYPE, as in --type zip=category, not {argument!r}.")
-    return column, kind.strip().lower()

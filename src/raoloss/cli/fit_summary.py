@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from raoloss.cli.console import out
+from raoloss.workflow.summary import spot_check_notes
 
 _COLUMNS_LISTED_SINGLY = 20
 _NAMES_IN_A_GROUP = 4
@@ -50,17 +51,11 @@ def _findings(summary: dict[str, Any]) -> Iterator[str]:
     low, high = summary["noise_rate_interval"]
     labels = "unverified labels" if summary["verified"] else "labels"
     yield f"About {summary['noise_rate']:.1%} of the {labels} are wrong (likely between {low:.1%} and {high:.1%})."
+    if summary["spot_check"]["noise_rate"] is None:
+        yield "Mistakes that were made consistently come on top of that. The sheet's spot_check rows measure them."
     yield f"Flagged for review: {summary['flagged']:,} rows."
     if summary["verified"]:
         yield f"Verified so far: {summary['verified']:,} rows, of which {summary['corrected']:,} were corrected."
-        spot = summary["spot_check"]
-        if spot["noise_rate"] is not None:
-            low, high = spot["noise_rate_interval"]
-            yield (
-                f"Spot check: {spot['wrong']} of {spot['checked']} random rows had a wrong label, so "
-                f"{spot['noise_rate']:.1%} of the file's labels were wrong (95% interval: {low:.1%} to {high:.1%})."
-            )
-        elif spot["rows"]:
-            yield f"Spot check: {spot['checked']} of {spot['rows']} rows done. The rest would give an unbiased rate."
+        yield from spot_check_notes(summary)
     if summary["test_rows"]:
         yield f"Test accuracy: {summary['test_accuracy']:.1%} on {summary['test_rows']:,} rows."

@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-READING = "Reading the table"
+from raoloss.errors import InputError
+
+COLUMNS, READING = "Columns", "Reading the table"
 
 Data = Annotated[
     str,
@@ -13,7 +15,25 @@ Data = Annotated[
         help="CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not; - for standard input; or a folder of images.",
     ),
 ]
+Label = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column of labels. A folder of images needs none.")
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.", rich_help_panel=COLUMNS)
+]
+Types = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--type",
+        metavar="COLUMN=TYPE",
+        help="Use a column as number, category, date, text or image. Repeatable.",
+        rich_help_panel=COLUMNS,
+    ),
+]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.", rich_help_panel=READING)]
+TestSheet = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The sheet of the --test workbook.", rich_help_panel=READING)
+]
 Encoding = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252, such as cp1251.", rich_help_panel=READING),
@@ -30,3 +50,14 @@ DateOrder = Annotated[
     typer.Option(metavar="dmy|mdy", help="What comes first, where 01/02/2024 leaves it open.", rich_help_panel=READING),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
+
+
+def column_types(arguments: list[str] | None) -> dict[str, str]:
+    """What `--type` asked for, by column."""
+    types = {}
+    for argument in arguments or ():
+        column, _, kind = argument.rpartition("=")
+        if not column:
+            raise InputError(f"--type takes COLUMN=TYPE, as in --type zip=category, not {argument!r}.")
+        types[column] = kind.strip().lower()
+    return types

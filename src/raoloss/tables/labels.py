@@ -60,7 +60,7 @@ class Labels:
             more = f"; and {len(self.merged) - 5} more classes" if len(self.merged) > 5 else ""
             notes.append(f"Spellings of one class were joined: {'; '.join(examples)}{more}.")
         if n_empty := int(self.values.isna().sum()):
-            notes.append(f"Rows with no label: {n_empty:,}. They are not trained on, and each gets a suggestion.")
+            notes.append(f"Rows with no label: {n_empty:,}. They are not trained on.")
         counts = self.values.value_counts()
         if rare := sorted(counts.index[counts <= _RARE]):
             notes.append(f"Classes with only one or two rows are too small to learn or to check: {listing(rare)}.")

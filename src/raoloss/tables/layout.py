@@ -64,7 +64,7 @@ class Layout:
                 yield last
             last = row
         if n_headers:
-            self.notes.append(f"{n_headers:,} repeats of the header were left out.")
+            self.notes.append(f"Repeats of the header were left out: {n_headers:,}.")
         if last and _is_total(last.cells, self.header.cells, [row.cells for row in head if row is not last]):
             self.notes.append(f"Line {last.line} holds totals and was left out.")
         elif last:

@@ -13,13 +13,14 @@ from raoloss.atomic import atomic_path
 from raoloss.classifier import RobustClassifier
 from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress, silent
+from raoloss.report.page import render_report
 from raoloss.tables import ReadOptions
 from raoloss.tables.corrections import Corrections
 from raoloss.tables.sheet import build_sheet, write_sheet
 from raoloss.workflow import outputs
 from raoloss.workflow.inputs import ColumnOptions, HeldOutData, TrainingData, load_test_data, load_training_data
 from raoloss.workflow.review import Review, read_review
-from raoloss.workflow.summary import summarise
+from raoloss.workflow.summary import spot_check_notes, summarise
 
 IMAGE_ENCODER = "facebook/dinov2-small"
 
@@ -103,19 +104,35 @@ def _test_result(model: RobustClassifier, test: HeldOutData | None) -> dict[str,
     return {"test_rows": len(predicted), "test_accuracy": float(np.mean(np.equal(predicted, test.label_texts)))}
 
 
+def _report(data: TrainingData, model: RobustClassifier, summary: dict[str, Any]) -> str:
+    return render_report(
+        model,
+        data.others,
+        source=Path(data.name).name or data.name,
+        label=data.label,
+        ids=data.others[data.id_column] if data.id_column else None,
+        test_accuracy=summary["test_accuracy"],
+        notes=spot_check_notes(summary) + summary["notes"],
+    )
+
+
 def _write_results(
     job: FitJob, data: TrainingData, review: Review, model: RobustClassifier, summary: dict[str, Any]
 ) -> list[Path]:
     """Write every file under a draft name first, so that a failure leaves the last run's results as they were."""
     sheet = build_sheet(data.others, data.labels, model.audit_.to_frame(), review.decisions, data.id_column)
+    report = _report(data, model, summary)
     sheet_path = outputs.free_sheet_path(job.out, ".xlsx" if job.xlsx else ".csv", job.inputs)
-    if sheet_path.stem != "review" and not job.corrections:
-        summary["notes"].append("An earlier review sheet may hold answers and was kept. Use them with --corrections.")
-    files = [job.out / outputs.MODEL, sheet_path, job.out / outputs.SUMMARY]
-    with ExitStack() as drafts:
-        model_draft, sheet_draft, summary_draft = (drafts.enter_context(atomic_path(file)) for file in files)
+    if unused := outputs.unused_sheet(sheet_path, job.inputs):
+        summary["notes"].append(f"{unused.name} was kept. If it holds new answers, pass it with --corrections.")
+    files = [job.out / outputs.MODEL, sheet_path, job.out / outputs.REPORT, job.out / outputs.SUMMARY]
+    with ExitStack() as stack:
+        model_draft, sheet_draft, report_draft, summary_draft = (
+            stack.enter_context(atomic_path(file)) for file in files
+        )
         model.save(model_draft)
         write_sheet(sheet, data.labels, sheet_draft)
+        report_draft.write_text(report, encoding="utf-8")
         summary |= {"review_sheet": sheet_path.name, "review_sheet_sha256": outputs.checksum(sheet_draft)}
         summary_draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
     return files

@@ -68,3 +68,10 @@ def free_sheet_path(folder: Path, suffix: str, inputs: Iterable[str | Path]) -> 
         for path in paths
         if not path.exists() or (path.is_file() and checksum(path) == disposable and not is_input(path, inputs))
     )
+
+
+def unused_sheet(new_sheet: Path, inputs: Iterable[str | Path]) -> Path | None:
+    """The sheet beside `new_sheet` that was saved last, unless this run has read it or will replace it."""
+    sheets = [path for suffix in ("csv", "xlsx") for path in new_sheet.parent.glob(f"review*.{suffix}")]
+    latest = max(sheets, key=lambda path: path.stat().st_mtime_ns, default=new_sheet)
+    return None if latest == new_sheet or is_input(latest, inputs) else latest

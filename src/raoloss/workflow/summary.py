@@ -44,3 +44,17 @@ def _spot_check(review: Review) -> dict[str, Any]:
     share = binomtest(counts["wrong"], counts["checked"])
     interval = [float(end) for end in share.proportion_ci(method="wilson")]
     return {**counts, "noise_rate": float(share.statistic), "noise_rate_interval": interval}
+
+
+def spot_check_notes(summary: dict[str, Any]) -> list[str]:
+    """A sentence on the random sample, once reviewing has begun."""
+    spot = summary["spot_check"]
+    if not (summary["verified"] and spot["rows"]):
+        return []
+    if spot["noise_rate"] is None:
+        return [f"Spot check: {spot['checked']} of {spot['rows']} rows done. The rest would give an unbiased rate."]
+    low, high = spot["noise_rate_interval"]
+    return [
+        f"Spot check: {spot['wrong']} of {spot['checked']} random rows had a wrong label, so "
+        f"{spot['noise_rate']:.1%} of the file's labels were wrong (95% interval: {low:.1%} to {high:.1%})."
+    ]
