@@ -103,9 +103,9 @@ def test_leads_with_the_answer(pets):
 
 def test_suspects_are_numbered_by_position_and_leave_out_ignored_columns(pets):
     assert pets.rows["suspects"][1:] == [
-        ["7 006", "size 6.5", "dog → cat", "90%"],
-        ["9 008", "size 8.5", "fox → dog", "80%"],
-        ["5 004", "size 4.5", "dog → cat", "70%"],
+        ["7", "006 size 6.5", "dog → cat", "90%"],
+        ["9", "008 size 8.5", "fox → dog", "80%"],
+        ["5", "004 size 4.5", "dog → cat", "70%"],
     ]
     assert pets.rows["columns"][1:] == [["size", "number", "numbers"], ["owner", "ignored", "as asked"]]
 
@@ -169,7 +169,7 @@ def test_users_text_stays_text_and_the_page_is_repeatable():
     page = render(audit, frame, {markup: "text"}, **options)
 
     assert page.html.encode() == render(audit, frame, {markup: "text"}, **options).html.encode()
-    assert page.rows["suspects"][1][:3] == [f"1 {markup}", markup, f"{markup} → شكوى"]
+    assert page.rows["suspects"][1][:3] == ["1", markup * 2, f"{markup} → شكوى"]
     assert "<script" not in page.html
     addresses = [value for _, found in page.elements for name, value in found.items() if name in ("src", "href")]
     assert all(address.startswith(("data:", "#")) for address in addresses)

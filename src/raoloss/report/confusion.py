@@ -17,9 +17,9 @@ from raoloss.report.wording import short_names
 
 _MOST_PAIRS = 10
 _MOST_IN_HEAT_MAP = 16
-_FEWEST_IN_MAP, _MOST_IN_MAP = 4, 200
+_FEWEST_IN_MAP, _MOST_IN_SMALL_MAP, _MOST_IN_MAP = 4, 12, 200
 _LONGEST_AXIS_NAME = 22
-_FAINTEST_FULL_COLOUR = 0.05  # so that a trace of noise does not look alarming
+_FAINTEST_FULL_COLOUR = 0.1  # so that a trace of noise does not look alarming
 _STANDS_OUT = 1.5  # times an even share of a class's errors
 
 
@@ -36,6 +36,13 @@ class HeatMap:
     names: list[str]
     cells: list[list[Cell]]
     """[true][given]"""
+
+
+@dataclass(frozen=True)
+class ClassMap:
+    picture: str
+    size: int
+    is_large: bool
 
 
 def noise_by_label(audit: LabelAudit) -> pd.DataFrame:
@@ -83,14 +90,16 @@ def is_spread_evenly(audit: LabelAudit) -> bool:
     return len(errors) > 2 and bool((errors.max(axis=1) <= _STANDS_OUT * errors.sum(axis=1) / (len(errors) - 1)).all())
 
 
-def class_map(audit: LabelAudit) -> str | None:
+def class_map(audit: LabelAudit) -> ClassMap | None:
     """None where a map would show nothing, or only chance."""
     if len(audit.classes) < _FEWEST_IN_MAP or is_spread_evenly(audit):
         return None
     chosen = _most_confused(audit)[:_MOST_IN_MAP]  # in this order, since a crowded map names the earlier classes
     counts = (audit.class_prior[:, None] * audit.transition_matrix)[np.ix_(chosen, chosen)]
     space = LabelSpace.from_confusion(counts, short_names(audit.classes[chosen], _LONGEST_AXIS_NAME))
-    return chart(partial(draw_class_map, space), 5, 4)
+    is_large = len(chosen) > _MOST_IN_SMALL_MAP
+    width, height = (8.5, 7.5) if is_large else (4.4, 3.2)
+    return ClassMap(chart(partial(draw_class_map, space), width, height), len(chosen), is_large)
 
 
 def _error_shares(audit: LabelAudit) -> np.ndarray:

@@ -31,6 +31,7 @@ _TEMPLATES.filters.update(
     clip=wording.clip,
     counted=wording.counted,
     percent=wording.percent,
+    percent_range=wording.percent_range,
     roughly=wording.roughly,
     exactly="{:,}".format,
     loss_title=loss_title,

@@ -1,5 +1,6 @@
 """The most suspect rows, with enough of their cells to judge them by."""
 
+import re
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -17,6 +18,7 @@ _WORTH_A_LOOK = 0.1
 _MOST_TEXTS = 2
 _MOST_FIELDS = 6
 _MOST_COLUMNS_SEARCHED = 200
+_LONG_FRACTION = re.compile(r"-?\d{1,6}\.\d{7,}(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def suspects(audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids:
             error_probability=float(audit.error_probability[row]),
             picture=thumbnail(path) if path else None,
             texts=[text for column in texts.values() if (text := column[place])],
-            fields={name: cell for name, column in fields.items() if (cell := column[place])},
+            fields={name: _brief(cell) for name, column in fields.items() if (cell := column[place])},
         )
         for place, (row, key, path) in enumerate(zip(rows.tolist(), keys, paths, strict=True))
     ]
@@ -71,6 +73,14 @@ def _top_rows(audit: LabelAudit) -> np.ndarray:
 
 def _spelled(column: pd.Series) -> list[str | None]:
     return as_text(column).to_pylist()
+
+
+def _brief(cell: str) -> str:
+    """
+    >>> _brief("0.30000000000000004"), _brief("1234567.50")
+    ('0.3', '1234567.50')
+    """
+    return f"{float(cell):.6g}" if _LONG_FRACTION.fullmatch(cell) else cell
 
 
 def _telling(fields: dict[str, list[str | None]]) -> dict[str, list[str | None]]:

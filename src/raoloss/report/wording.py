@@ -1,5 +1,6 @@
 """Numbers and users' text, as the report writes them."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -42,6 +43,16 @@ def percent(share: float, decimals: int = 0) -> str:
     if share < step:
         return f"<{step:.{decimals}%}"
     return f">{1 - step:.{decimals}%}" if share > 1 - step else f"{share:.{decimals}%}"
+
+
+def percent_range(ends: tuple[float, float]) -> str:
+    """Rounded outwards, so that a range never shrinks to a point.
+
+    >>> percent_range((0.1996, 0.2004))
+    '19.9–20.1%'
+    """
+    low, high = (round(1000 * end, 6) for end in ends)
+    return f"{math.floor(low) / 10:.1f}–{math.ceil(high) / 10:.1f}%"
 
 
 def roughly(count: float) -> str:
