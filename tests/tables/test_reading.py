@@ -49,6 +49,7 @@ SAVED = {
     "joined exports": (HEADER + FIRST_ROW + HEADER + "".join(OTHER_ROWS)).encode(),
     "trailing separator": CSV.replace("\n", ",\n").encode(),
     "stray spaces": (" " + CLEAN + " ").rename(columns=" {} ".format).to_csv(index=False).encode(),
+    "spaces around quotes": CSV.replace(',"About', ', "About').replace('""",', '""" , ').encode(),
     "gzip": gzip.compress(CSV.encode()),
     "JSON Lines": TYPED.to_json(orient="records", lines=True, date_format="iso").encode(),
     "Parquet": TYPED.astype({"channel": "category"}).to_parquet(),

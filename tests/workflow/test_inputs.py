@@ -31,6 +31,12 @@ def test_plain_copies_of_the_label_are_left_out_and_strong_features_are_pointed_
     assert load(frame, types={"old": "category"}, ignore=["team_code"]).copies == []
 
 
+def test_embeddings_and_bytes_are_no_obstacle(tmp_path):
+    tickets().assign(vector=[[0.5, 1.5]] * 60, blob=b"\xff").to_parquet(tmp_path / "data.parquet")
+    data = load_training_data(str(tmp_path / "data.parquet"), ColumnOptions("team"), ReadOptions())
+    assert [column.kind for column in data.schema().columns[-2:]] == ["ignored", "ignored"]
+
+
 def test_a_constant_column_is_no_copy_of_a_lopsided_label(load):
     assert load(tickets(200).assign(team=["a"] * 196 + ["b"] * 4, label_source="crowd")).notes == []
 

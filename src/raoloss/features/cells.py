@@ -90,7 +90,7 @@ def _abridged(cell: object) -> object:
 def as_text(column: pd.Series) -> pa.Array:
     """Spell every cell of a column of any type. An empty cell becomes null."""
     column = narrowed(column)
-    if pd.api.types.is_float_dtype(column) or pd.api.types.is_integer_dtype(column):
+    if column.dtype.kind in "iuf" or isinstance(column.dtype, pd.StringDtype):
         cells = pa.array(column, from_pandas=True)
     else:
         cells = pa.array((column.map(_abridged) if is_nested(column) else column).astype("string"), from_pandas=True)

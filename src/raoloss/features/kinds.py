@@ -15,6 +15,7 @@ from raoloss.features.spelling import Written, readable
 _SAMPLE = 2000  # values that are enough to rule a kind out
 _ENOUGH_READABLE = 0.8  # of a column's distinct values
 _NEARLY_UNIQUE = 0.9
+_SERIAL_DAYS = (36_526, 51_136)  # the years 2000 to 2039, as spreadsheets count days
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code|zip|zipcode|postcode|phone))$|[a-z]I[dD]$")
 _SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|index|row|ref)\W*$|^#$|^unnamed")
 _SCRIPT_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{6}"
@@ -54,9 +55,9 @@ def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
     if not column.notna().any():
         return "ignored", "empty"
     if column.dtype.kind in "iu":
-        return _kind_of_integers(name, column.dropna().to_numpy(np.float64))
+        return _kind_of_integers(name, np.array(column.dropna(), dtype=f"{column.dtype.kind}8"))
     if is_numeric(column):
-        return "number", "numbers"
+        return _number("numbers", column.head(_SAMPLE).to_numpy(np.float64, na_value=np.nan))
     if is_datetime(column):
         return "date", "dates"
     if is_nested(column):
@@ -78,9 +79,9 @@ def _kind_of_texts(name: str, cells: ColumnCells) -> tuple[str, str]:
         is_dates = readable(WrittenDates(sample)).mean() >= _ENOUGH_READABLE
         return ("date", "dates") if is_dates else _kind_of_words(name, cells)
     if not matches(sample, r"^\d+(\.0+)?$").all():
-        return "number", "numbers"
-    if matches(sample, r"^0\d").any():
-        return _kind_of_codes(len(cells.distinct), cells.n_filled, "codes with leading zeros")
+        return _number("numbers", np.fmin(*numbers.readings.values()))
+    if matches(sample, r"^0\d|^\d{16}").any():
+        return _kind_of_codes(len(cells.distinct), cells.n_filled, "codes made of digits")
     integers = cells.spread(cells.numbers.readings["."], np.nan)
     return _kind_of_integers(name, integers[~np.isnan(integers)])
 
@@ -90,17 +91,16 @@ def _kind_of_integers(name: str, values: np.ndarray) -> tuple[str, str]:
     if _KEY_NAME.search(name):
         return _kind_of_codes(len(pd.unique(values)), n_rows, "codes, going by the name")
     if n_rows < 10 or len(pd.unique(values[:_SAMPLE])) < _NEARLY_UNIQUE * min(n_rows, _SAMPLE):
-        return "number", "whole numbers"
-    steps = np.diff(values)
-    if np.all(steps > 0) or np.all(steps < 0):
+        return _number("whole numbers", values[:_SAMPLE])
+    if np.all(values[1:] > values[:-1]) or np.all(values[1:] < values[:-1]):
         return "ignored", "a running number"
     # Measurements repeat by chance, at least as often as evenly drawn numbers do. Keys do not.
-    span = np.ptp(values) + 1
+    span = float(int(values.max()) - int(values.min()) + 1)
     by_chance = n_rows + span * np.expm1(-n_rows / span)
     repeats = n_rows - len(pd.unique(values))
     if (by_chance >= 6 and repeats <= by_chance / 10) or (repeats == 0 and _SERIAL_NAME.search(name)):
         return "ignored", "an ID: a different number in each row"
-    return "number", "whole numbers"
+    return _number("whole numbers", values[:_SAMPLE])
 
 
 def _kind_of_codes(n_distinct: int, n_rows: int, what: str) -> tuple[str, str]:
@@ -121,6 +121,13 @@ def _kind_of_words(name: str, cells: ColumnCells) -> tuple[str, str]:
     if _KEY_NAME.search(name) or matches(sample, r"[\d/@_]").mean() > 0.5:
         return "ignored", "an ID: a different code in nearly every row"
     return "text", "a different word in nearly every row"
+
+
+def _number(reason: str, sample: np.ndarray) -> tuple[str, str]:
+    first, last = _SERIAL_DAYS
+    if len(sample) >= 10 and not np.any((sample < first) | (sample > last)) and np.any(sample >= first):
+        reason += " (if they are a spreadsheet's dates, pass --type COLUMN=date)"
+    return "number", reason
 
 
 def _category(cells: Cells) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from raoloss.features.numbers import WrittenNumbers
 from raoloss.features.spelling import proven_setting, readable, settle
 
 KINDS = ("number", "category", "date", "text", "image", "ignored")
+_SETTINGS_TO_TELL = {",": "with a decimal comma", "dmy": "day first", "mdy": "month first"}
 
 
 @dataclass(frozen=True)
@@ -150,8 +151,9 @@ class _Reader:
         remarks = [column.reason]
         if column.unit:
             remarks.append(f"in {column.unit}")
-        if read.setting in (spelled := {",": "with a decimal comma", "dmy": "day first", "mdy": "month first"}):
-            remarks.append(spelled[read.setting])
+        first, second = written.readings.values()
+        if read.setting in _SETTINGS_TO_TELL and not np.array_equal(first, second, equal_nan=True):
+            remarks.append(_SETTINGS_TO_TELL[read.setting])
         if read.unreadable:
             remarks.append(f"but for {listing(read.unreadable, most=3)}, taken as empty")
         return replace(column, setting=read.setting, reason=", ".join(remarks))

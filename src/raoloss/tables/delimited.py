@@ -99,9 +99,9 @@ class DelimitedFile(TableFile):
     def _reader(self, quoted: bool) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
         quote = '"' if quoted else None
-        return csv.reader(
-            self._parsed_lines(), delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=True
-        )
+        spaces_after_quote = re.compile(rf'(?<=") +(?=[{re.escape(self.delimiter)}\r\n]|$)')
+        lines = (spaces_after_quote.sub("", line) if '" ' in line else line for line in self._parsed_lines())
+        return csv.reader(lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=True)
 
     @cached_property
     def _quoted(self) -> bool:
@@ -183,7 +183,7 @@ class DelimitedFile(TableFile):
         """Replace one field, and keep every other character of the record."""
         delimiter = re.escape(self.delimiter)
         field = (r'"(?:[^"]|"")*+"|' if self._quoted else "") + rf"[^{delimiter}\r\n]*+"
-        found = re.match(rf"(?: *+(?>{field}){delimiter}){{{place}}} *+({field})", record)
+        found = re.match(rf"(?: *+(?>{field}) *+{delimiter}){{{place}}} *+({field})", record)
         if found is None:
             raise InputError(f"{self.name}: The row {record[:40]!r} has no field for the label.")
         if self._quoted and (found[1].startswith('"') or re.search(rf'["\r\n{delimiter}]', value)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from raoloss.features.cells import name_key, spelling_key
+from raoloss.features.cells import is_nested, name_key, spelling_key
 from raoloss.tables import Labels
 
 _EXPLAINED = 0.95  # of the rows that guessing the commonest class gets wrong
@@ -30,7 +30,9 @@ def find_label_copies(features: pd.DataFrame, labels: Labels) -> list[LabelCopy]
     misses_of_a_guess = len(rows) - np.bincount(given).max()
     copies = []
     for name, column in features.iloc[rows].items():
-        codes, values = pd.factorize(column.astype(str) if column.dtype == object else column, use_na_sentinel=False)
+        if is_nested(column):
+            continue
+        codes, values = pd.factorize(column, use_na_sentinel=False)
         if len(values) > min(len(rows) / 2, 4 * len(classes)):
             continue
         counts = np.zeros((len(values), len(classes)))
