@@ -53,15 +53,23 @@ def cross_fit(
     judge = _Judge(likelihoods[:, problem.observations[scored]], torch.tensor(problem.weights[scored]).float())
     scored_inputs = inputs[scored]
 
+    warm_up = (
+        0
+        if transition is None
+        else 1 + min(2 * len(problem.trained) // design.recipe.batch_size, design.most_steps // 10)
+    )
     best = [_Best(trainer.network.select(group, "cpu")) for group in groups]
-    last_gain = 0
+    last_gain = warm_up
     for steps, average in _checkpoints(trainer, problem, design.most_steps):
         for index, group in enumerate(groups):
             score = judge(_held_out(average, group, scored_inputs, problem.folds[scored]))
             if score < best[index].score - _WORTHWHILE_GAIN:
-                last_gain = steps
+                last_gain = max(last_gain, steps)
             if score < best[index].score:
                 best[index] = _Best(average.select(group, "cpu"), score, steps)
+        if warm_up and steps >= warm_up:
+            trainer.relabel([problem.observations] * FOLDS * len(losses))
+            warm_up = 0
         report(steps / design.most_steps)
         if steps > 1.5 * last_gain + 40:
             break
@@ -85,7 +93,9 @@ def _trainer(
     labels = problem.labels.clip(0)
     if likelihoods is not None:
         kernels = [ForwardCorrected(kernel, likelihoods.to(problem.device)) for kernel in kernels]
-        labels = problem.observations
+        # At first every label counts as verified. Corrected from the start, a network can explain the rare classes
+        # away as noise before it has learnt them, and then has no gradient left to recover with.
+        labels = labels + problem.n_classes
     weights = [problem.weights * (problem.folds != fold) for fold in range(FOLDS)]
     rng = np.random.default_rng([problem.seed, design.recipe.order_seed])
     members = [

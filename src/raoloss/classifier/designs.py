@@ -27,14 +27,15 @@ def designs(problem: Problem) -> tuple[list[Design], list[Design]]:
             rate = 0.007 * (128 / width) if hidden else min(0.05, 0.2 / view.projection.shape[1] ** 0.5)
             return Design(name + ", whitened" * (whitening > 0), view, recipe, rate, 0.05 if hidden else 0.02, steps)
 
-        quick += [design((), 0.5, 0.0, 1, steps // 2), design((64, 64), 0.25, 0.3, 2, steps // 3)]
+        quick += [design((), 0.75, 0.0, 1, steps // 3), design((64, 64), 0.25, 0.3, 2, steps // 3)]
         thorough += [
-            design((), 0.75, 0.0, 3, steps // 2),
+            design((), 0.25, 0.4, 3, steps // 3),
             design((width, width), 0.0, 0.2, 4, steps),
-            design((width, width), 0.5, 0.35, 5, steps),
+            design((width, width), 0.5, 0.3, 5, steps),
+            design((width, width), 0.25, 0.55, 9, steps // 2),
         ]
     if problem.features.sparse.shape[1]:
-        steps = int(np.clip(12 * rows / batch, 500, 5_000))
+        steps = int(np.clip(20 * rows / batch, 1_000, 5_000))
         quick += [Design("sparse linear, SGD", WideView(), Recipe((), "sgd", batch, 6), 0.004 * batch, 0.0, steps)]
         thorough += [
             Design("sparse linear, SGD", WideView(), Recipe((), "sgd", batch, 7), 0.004 * batch, 0.0, steps),

@@ -1,11 +1,12 @@
 """Extremely randomised trees, for the sharp thresholds that networks learn slowly."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
-from raoloss.classifier.predictors import Trees
+from raoloss.classifier.predictors import Denoised, Trees
 from raoloss.classifier.problem import FOLDS, Candidate, Problem
 
 _TREES_PER_FOLD = 40
@@ -13,9 +14,10 @@ _MOST_ROWS = 20_000
 _MOST_LEAVES = 2_000  # bounds the model file
 
 
-def cross_fit_forest(problem: Problem, labels: np.ndarray, weights: np.ndarray, leaf: int) -> Candidate:
-    """A forest for each fold, on these labels, with at least `leaf` rows in a leaf."""
+def cross_fit_forest(problem: Problem, leaf: int) -> Candidate:
+    """A forest for each fold, with at least `leaf` rows in a leaf."""
     dense, rng = problem.features.dense, np.random.default_rng(problem.seed)
+    labels, weights = problem.labels, problem.weights
     held_out = np.empty((len(dense), problem.n_classes), np.float32)
     forests = []
     for fold in range(FOLDS):
@@ -31,7 +33,15 @@ def cross_fit_forest(problem: Problem, labels: np.ndarray, weights: np.ndarray, 
         forests.append(forest.fit(dense[rows], labels[rows], weights[rows]))
         if inside.any():
             held_out[inside] = export_trees([forest], problem.n_classes).log_proba(problem.features[inside])
-    return Candidate("extra trees", "gini", leaf == 1, None, export_trees(forests, problem.n_classes), held_out)
+    return Candidate(
+        f"extra trees, leaves of {leaf}", "gini", False, None, export_trees(forests, problem.n_classes), held_out
+    )
+
+
+def denoised(forest: Candidate, transition: np.ndarray) -> Candidate:
+    """Trees cannot train through the noise, but their votes can be read through it."""
+    predictor = Denoised(forest.predictor, transition)
+    return replace(forest, corrected=True, predictor=predictor, held_out=predictor.read(forest.held_out))
 
 
 def export_trees(forests: list[Any], n_classes: int) -> Trees:

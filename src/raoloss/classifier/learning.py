@@ -7,9 +7,9 @@ import numpy as np
 
 from raoloss.classifier.crossfit import Design, cross_fit
 from raoloss.classifier.designs import designs
-from raoloss.classifier.forest import cross_fit_forest
+from raoloss.classifier.forest import cross_fit_forest, denoised
 from raoloss.classifier.pooling import Pooling, fit_pool
-from raoloss.classifier.predictors import Pool
+from raoloss.classifier.predictors import Networks, Pool
 from raoloss.classifier.problem import Candidate, Problem
 from raoloss.labelspace import LabelSpace
 from raoloss.labelspace.kernels import CurvedFisherRao
@@ -18,8 +18,13 @@ from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import CrossEntropy
 from raoloss.losses.registry import get_loss
-from raoloss.noise.model import Evidence, NoiseModel, anchor_transition, fit_noise, fitting_rows
+from raoloss.noise.estimation import anchor_transition, audit_noise, likelier_transition
+from raoloss.noise.model import Evidence, NoiseModel
 from raoloss.progress import Progress
+
+# Fully grown trees memorise every wrong label, so they are tried only if this share of the labels seems right.
+_CLEAN_ENOUGH = 0.72
+_POOLING_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -68,17 +73,19 @@ def evidence_of(log_proba: np.ndarray, labels: np.ndarray) -> Evidence:
 
 def learn(problem: Problem, method: Method, progress: Progress) -> Consensus:
     quick, thorough = designs(problem)
-    use_forest = method.forest and problem.features.dense.shape[1] > 0
     candidates = train_all(problem, quick, method.quick_losses, None, "Finding the noise", progress)
-    if use_forest:
-        candidates.append(cross_fit_forest(problem, problem.labels, problem.weights, leaf=5))
-    first = agree(problem, candidates, None, method.similarity)
+    forest = [cross_fit_forest(problem, leaf=5)] if method.forest and problem.features.dense.shape[1] else []
+    candidates += forest
+    mean = np.mean([candidate.held_out[problem.unchecked] for candidate in candidates], axis=0)
+    transition = anchor_transition(evidence_of(mean, problem.labels[problem.unchecked]), method.similarity)
 
-    transition = first.noise.transition if method.correction else None
-    candidates = candidates + train_all(problem, thorough, method.thorough_losses, transition, "Training", progress)
-    if use_forest:
-        candidates.append(cross_fit_forest(problem, problem.labels, problem.weights, leaf=1))
-    return agree(problem, candidates, first.noise.transition, method.similarity)
+    through = transition if method.correction else None
+    candidates += train_all(problem, thorough, method.thorough_losses, through, "Training", progress)
+    if forest and np.diag(transition)[problem.labels[problem.trained]].mean() > _CLEAN_ENOUGH:
+        candidates.append(cross_fit_forest(problem, leaf=1))
+    if forest and method.correction:
+        candidates.append(denoised(forest[0], transition))
+    return agree(problem, candidates, transition, method.similarity)
 
 
 def train_all(
@@ -101,19 +108,18 @@ def train_all(
 
 
 def agree(
-    problem: Problem, candidates: list[Candidate], transition: np.ndarray | None, similarity: np.ndarray | None
+    problem: Problem, candidates: list[Candidate], transition: np.ndarray, similarity: np.ndarray | None
 ) -> Consensus:
-    """Fit the pool and the noise in turn, from `transition` or else from the anchors of the candidates' mean."""
-    unchecked = fitting_rows((problem.weights > 0) & ~problem.verified, problem.n_classes)
-    labels, scored = problem.labels[unchecked], problem.scored
-    if transition is None:
-        mean = np.mean([candidate.held_out[unchecked] for candidate in candidates], axis=0)
-        transition = anchor_transition(evidence_of(mean, labels), similarity)
-    for _ in range(2):
+    """Fit the pool and the noise in turn, starting from `transition`."""
+    unchecked, scored = problem.unchecked, problem.scored
+    labels = problem.labels[unchecked]
+    # Networks and trees start level, however many of each were tried.
+    is_network = np.array([isinstance(one.predictor, Networks) for one in candidates])
+    expected = 1 / np.where(is_network, is_network.sum(), (~is_network).sum())
+    for _ in range(_POOLING_ROUNDS):
         likelihoods = problem.likelihoods(transition).T[problem.observations[scored]]
-        pooling = fit_pool([one.held_out[scored] for one in candidates], likelihoods, problem.weights[scored])
-        pooled = pooling.combine([one.held_out[unchecked] for one in candidates])
-        noise = fit_noise(evidence_of(pooled, labels), transition, similarity)
-        transition = noise.transition
-    pooling = Pooling(pooling.weights * noise.sharpness, pooling.bias * noise.sharpness)
-    return Consensus(candidates, pooling, pooling.combine([one.held_out for one in candidates]), NoiseModel(transition))
+        pooling = fit_pool([one.held_out[scored] for one in candidates], likelihoods, problem.weights[scored], expected)
+        evidence = evidence_of(pooling.combine([one.held_out[unchecked] for one in candidates]), labels)
+        transition = likelier_transition(evidence, transition, 8, similarity)
+    held_out = pooling.combine([one.held_out for one in candidates])
+    return Consensus(candidates, pooling, held_out, audit_noise(evidence, transition, similarity))

@@ -12,12 +12,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from raoloss.atomic import atomic_path
-from raoloss.classifier.predictors import Networks, Pool, Remapped, Trees
+from raoloss.classifier.predictors import Denoised, Networks, Pool, Remapped, Trees
 from raoloss.errors import InputError
 
 FORMAT = "raoloss-model"
 VERSION = 1
-_PREDICTORS = {"networks": Networks, "trees": Trees, "pool": Pool, "remapped": Remapped}
+_PREDICTORS = {"networks": Networks, "trees": Trees, "pool": Pool, "remapped": Remapped, "denoised": Denoised}
 _PREDICTOR_NAMES = {kind: name for name, kind in _PREDICTORS.items()}
 
 

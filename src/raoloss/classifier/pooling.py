@@ -8,9 +8,9 @@ from scipy.optimize import minimize
 
 from raoloss.classifier.predictors import Pool, Predictor, pooled
 
-# Gaussian priors: the weights lie near their mean, their sum is not huge, and the biases lie near 0.
-_WEIGHT_SPREAD = 0.2
-_TOTAL_SPREAD = 3.0
+# Gaussian priors: the weights lie near their expected shares, their sum near 1, and the biases lie near 0.
+_WEIGHT_SPREAD = 0.15
+_TOTAL_SPREAD = 0.5
 _BIAS_SPREAD = 0.2
 _LEAST_SHARE = 0.03
 
@@ -30,33 +30,50 @@ class Pooling:
         return Pool([parts[index] for index in kept], self.weights[kept], self.bias)
 
 
-def fit_pool(scores: list[np.ndarray], likelihoods: np.ndarray, weights: np.ndarray) -> Pooling:
-    """`scores` are the candidates' log-probabilities and `likelihoods` is P(label | true class), all (rows, classes)."""
-    mix, _ = _most_probable(scores, likelihoods, weights)
-    kept = np.flatnonzero(mix >= min(_LEAST_SHARE * mix.sum(), mix.max()))
+def fit_pool(
+    scores: list[np.ndarray], likelihoods: np.ndarray, weights: np.ndarray, expected: np.ndarray | None = None
+) -> Pooling:
+    """`scores` are the candidates' log-probabilities and `likelihoods` is P(label | true class), all (rows, classes).
+
+    With few rows the weights stay near `expected`, which by default is the same for all.
+    """
+    expected = np.ones(len(scores)) if expected is None else expected
+    mix, _ = _most_probable(scores, likelihoods, weights, expected)
+    shares = influence(scores, mix)
+    kept = np.flatnonzero(shares >= min(_LEAST_SHARE, shares.max()))
     mix = np.zeros(len(scores))
-    mix[kept], bias = _most_probable([scores[index] for index in kept], likelihoods, weights)
+    mix[kept], bias = _most_probable([scores[index] for index in kept], likelihoods, weights, expected[kept])
     return Pooling(mix, bias.astype(np.float32))
 
 
-def _most_probable(scores: list[np.ndarray], likelihoods: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+def influence(scores: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Each candidate's share of what moves the pool. One that says the same of every row has none, whatever its weight."""
+    swings = weights * [np.std(part - part.mean(axis=1, keepdims=True), axis=0).mean() + 1e-9 for part in scores]
+    return swings / swings.sum()
+
+
+def _most_probable(
+    scores: list[np.ndarray], likelihoods: np.ndarray, weights: np.ndarray, expected: np.ndarray
+) -> list[np.ndarray]:
     stacked = torch.from_numpy(np.stack([part.T for part in scores]).astype(np.float32, order="C"))
     likelihood = torch.from_numpy(np.ascontiguousarray(likelihoods.T, np.float32))
     row_weights = torch.tensor(weights, dtype=torch.float32)
     count, n_classes, _ = stacked.shape
+    shares = expected / expected.sum()
+    start = np.r_[shares, np.zeros(n_classes)]
+    uneven = (np.eye(count) - shares[:, None]) / _WEIGHT_SPREAD
+    precision = uneven.T @ uneven + 1 / _TOTAL_SPREAD**2
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        mix, bias = vector[:count], vector[count:]
         point = torch.tensor(vector, dtype=torch.float32)
         beliefs = (torch.tensordot(point[:count], stacked, 1) + point[count:, None]).softmax(0)
         joint = beliefs * likelihood
         given = joint.sum(0).clamp_min(1e-30)
         slope = (beliefs - joint / given) * row_weights
         gradient = torch.cat([stacked.flatten(1) @ slope.flatten(), slope.sum(1)]).double().numpy()
-        pull = np.r_[(mix - mix.mean()) / _WEIGHT_SPREAD**2 + mix.sum() / _TOTAL_SPREAD**2, bias / _BIAS_SPREAD**2]
-        return float(-given.log().double() @ row_weights.double()) + vector @ pull / 2, gradient + pull
+        pull = np.r_[precision @ (vector[:count] - shares), vector[count:] / _BIAS_SPREAD**2]
+        return float(-given.log().double() @ row_weights.double()) + (vector - start) @ pull / 2, gradient + pull
 
-    start = np.r_[np.full(count, 1 / count), np.zeros(n_classes)]
     bounds = [(1e-3, None)] * count + [(None, None)] * n_classes
     found = minimize(objective, start, jac=True, bounds=bounds, options={"maxiter": 40, "ftol": 1e-6}).x
     return np.split(found, [count])

@@ -8,6 +8,7 @@ import numpy as np
 from raoloss.classifier.predictors import Predictor
 from raoloss.features.featurizer import Features
 from raoloss.noise.labels import MISSING
+from raoloss.noise.estimation import fitting_rows
 
 FOLDS = 5
 _SCORED_CELLS = 1_000_000
@@ -42,6 +43,11 @@ class Problem:
         """The rows that candidates are judged on: all that are trained on, or enough of them."""
         enough = min(30_000, max(5_000, _SCORED_CELLS // self.n_classes))
         return np.sort(np.random.default_rng(self.seed).permutation(self.trained)[:enough])
+
+    @cached_property
+    def unchecked(self) -> np.ndarray:
+        """The rows that the noise is estimated on."""
+        return fitting_rows((self.weights > 0) & ~self.verified, self.n_classes)
 
     @cached_property
     def observations(self) -> np.ndarray:

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from raoloss.classifier.pooling import influence
 from raoloss.classifier.problem import Candidate, Problem
 
 
 def trial_table(problem: Problem, trials: list[tuple[Candidate, float]]) -> pd.DataFrame:
     """A row a candidate. `agreement` is how often, out of fold, it predicts the given label; `weight` sums to 1."""
-    rows, total = problem.scored, sum(weight for _, weight in trials)
+    rows, (candidates, weights) = problem.scored, zip(*trials, strict=True)
+    shares = influence([candidate.held_out[rows] for candidate in candidates], np.array(weights))
     return pd.DataFrame(
         {
             "model": candidate.model,
@@ -18,7 +20,7 @@ def trial_table(problem: Problem, trials: list[tuple[Candidate, float]]) -> pd.D
             "agreement": np.average(
                 candidate.held_out[rows].argmax(axis=1) == problem.labels[rows], weights=problem.weights[rows]
             ),
-            "weight": weight / total,
+            "weight": share,
         }
-        for candidate, weight in trials
+        for candidate, share in zip(candidates, shares, strict=True)
     ).astype({"steps": "Int64"})

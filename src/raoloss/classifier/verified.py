@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from raoloss.classifier.designs import designs
 from raoloss.classifier.learning import Consensus, Method, evidence_of, train_all
@@ -10,8 +11,10 @@ from raoloss.classifier.pooling import fit_pool
 from raoloss.classifier.predictors import Predictor, Remapped
 from raoloss.classifier.problem import Candidate, Problem
 from raoloss.noise.audit import Findings
+from raoloss.noise.estimation import wilson_interval
 from raoloss.noise.labels import MISSING
-from raoloss.noise.sample import contradicts, looks_random, sample_margins, systematic_errors
+from raoloss.noise.model import Evidence
+from raoloss.noise.sample import contradicts, looks_random, systematic_errors, with_noise_rate
 from raoloss.noise.transition import shrunk_transition
 from raoloss.progress import Progress
 
@@ -47,8 +50,8 @@ def conclude(
     taught /= taught.sum(axis=1, keepdims=True)
     if contradicts(taught[sample], problem.labels[sample]):
         outcome = _corrected(problem, method, consensus, taught, given, sample, progress)
-    margins = sample_margins(outcome.findings.noise_rate(problem.verified), int(sample.sum()))
-    return replace(outcome, findings=replace(outcome.findings, rate_margins=margins))
+    bounds = wilson_interval(outcome.findings.noise_rate(problem.verified), int(sample.sum()))
+    return replace(outcome, findings=replace(outcome.findings, rate_bounds=bounds))
 
 
 def _corrected(
@@ -62,29 +65,32 @@ def _corrected(
 ) -> Outcome:
     """Pool the consensus, mapped to the true classes, with models that listen to the verified rows."""
     mapping = systematic_errors(taught[sample], problem.labels[sample]).astype(np.float32)
-    extra = _verified_candidates(problem, method, _transition(np.log(taught @ mapping), given), progress)
+    extra = _verified_candidates(problem, method, _transition(taught @ mapping, given), progress)
     parts: list[Predictor] = [Remapped(consensus.pool, mapping), *(candidate.predictor for candidate in extra)]
     others = [candidate.held_out for candidate in extra]
-    one_hot = np.eye(problem.n_classes, dtype=np.float32)
-    truth = (one_hot[problem.labels[sample]], problem.weights[sample])
+    truth = np.eye(problem.n_classes)[problem.labels[sample]]
 
     from_features = [np.log(np.exp(consensus.held_out) @ mapping), *others]
-    pooling = fit_pool([scores[sample] for scores in from_features], *truth)
+    pooling = fit_pool([scores[sample] for scores in from_features], truth, problem.weights[sample])
     with_label = [np.log(taught @ mapping), *others]
-    if (given[sample] != MISSING).all():  # then the sample shows directly how far a label can be trusted
-        with_label.append(3 * one_hot[given] * (given != MISSING)[:, None])
-    posterior = fit_pool([scores[sample] for scores in with_label], *truth).combine(with_label)
+    posterior = softmax(pooling.combine(with_label), axis=1)
+    labelled = np.flatnonzero(given != MISSING)
+    if (given[sample] != MISSING).all():
+        rate = np.mean(given[sample] != problem.labels[sample])
+    else:
+        rate = 1 - np.exp(with_label[0][labelled, given[labelled]]).mean()
+    posterior[labelled] = with_noise_rate(posterior[labelled], given[labelled], rate)
 
     evidence = evidence_of(pooling.combine(from_features), problem.labels)
-    shortlisted = np.take_along_axis(np.exp(posterior).T, evidence.classes, axis=0)
+    shortlisted = np.take_along_axis(posterior.T, evidence.classes, axis=0) * np.isfinite(evidence.scores)
     findings = Findings(evidence, shortlisted, _transition(posterior, given), (0.0, 0.0))
     first, *weights = pooling.weights.tolist()
     trials = [(candidate, weight * first) for candidate, weight in consensus.trials()]
     return Outcome(pooling.predictor(parts), findings, trials + list(zip(extra, weights, strict=True)))
 
 
-def _transition(log_posterior: np.ndarray, given: np.ndarray) -> np.ndarray:
-    evidence = evidence_of(log_posterior[given != MISSING], given[given != MISSING])
+def _transition(posterior: np.ndarray, given: np.ndarray) -> np.ndarray:
+    evidence = Evidence.from_probabilities(posterior[given != MISSING], given[given != MISSING], floor=1e-12)
     return shrunk_transition(evidence.counts(evidence.beliefs(1.0)))
 
 

@@ -1,5 +1,6 @@
 """The entry point: lists the commands, and turns a user's mistake into one line."""
 
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -41,6 +42,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name must not crash a terminal that cannot show it
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="raoloss")
     except (InputError, MissingExtraError, OSError) as error:

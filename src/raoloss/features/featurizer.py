@@ -116,7 +116,7 @@ class Featurizer:
 
 
 def _names(schema: Schema, kind: str) -> list[str]:
-    return [column.name for column in schema.columns if column.kind == kind]
+    return [column.name for column in schema.used if column.kind == kind]
 
 
 def _open_encoder(name: str | None, schema: Schema, device: str) -> Encoder | None:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from raoloss.errors import InputError
-from raoloss.noise.interval import rate_interval
+from raoloss.noise.estimation import anchor_transition, fitting_rows, rate_bounds
 from raoloss.noise.labels import MISSING, encode, to_array, with_gaps
-from raoloss.noise.model import Evidence, NoiseModel, anchor_transition, fit_noise, fitting_rows
+from raoloss.noise.model import Evidence, NoiseModel
 
 # A forest's 0 means "no tree of a hundred or so", not "impossible".
 _PROBABILITY_FLOOR = 0.01
@@ -62,15 +62,14 @@ class Findings:
     evidence: Evidence
     posterior: np.ndarray
     transition: np.ndarray
-    rate_margins: tuple[float, float]
-    """How far below and above its estimate the noise rate may lie."""
+    rate_bounds: tuple[float, float]
 
     @classmethod
     def from_model(cls, evidence: Evidence, model: NoiseModel, verified: np.ndarray) -> "Findings":
         labelled = evidence.labels != MISSING
         posterior = np.where(labelled, model.posterior(evidence), evidence.beliefs(model.sharpness))
         sample = evidence[fitting_rows(labelled & ~verified, evidence.n_classes)]
-        return cls(evidence, posterior, model.transition, rate_interval(sample, model))
+        return cls(evidence, posterior, model.transition, rate_bounds(sample))
 
     @property
     def rivals(self) -> np.ndarray:
@@ -97,10 +96,10 @@ class Findings:
             suggested_label=classes[np.where(flagged | ~labelled, evidence.class_with_most(self.rivals), labels)],
             error_probability=error,
             flagged=flagged,
-            hard=labelled & ~flagged & (evidence.class_with_most(evidence.scores) != labels),
+            hard=labelled & ~flagged & (evidence.predicted != labels),
             verified=verified & labelled,
             noise_rate=rate,
-            noise_rate_interval=(max(0.0, rate - self.rate_margins[0]), min(1.0, rate + self.rate_margins[1])),
+            noise_rate_interval=(min(rate, self.rate_bounds[0]), max(rate, self.rate_bounds[1])),
             transition_matrix=self.transition,
             class_prior=class_sizes / class_sizes.sum(),
             index=index,
@@ -131,8 +130,11 @@ def audit_labels(labels: Any, probabilities: Any, classes: Sequence[Any] | np.nd
     if (codes == MISSING).all():
         raise InputError("every label is empty")
     evidence = Evidence.from_probabilities(matrix, codes, _PROBABILITY_FLOOR / len(names))
-    sample = evidence[fitting_rows(codes != MISSING, len(names))]
-    model = fit_noise(sample, anchor_transition(sample))
+    rows = fitting_rows(codes != MISSING, len(names))
+    # No EM here: the probabilities already fit the given labels, so the likelihood is highest with no noise at all.
+    sample = evidence[rows]
+    evidence = evidence.denoised(anchor_transition(sample.denoised(anchor_transition(sample))))
+    model = NoiseModel(anchor_transition(evidence[rows])).sharpened(evidence[rows])
     verified = np.zeros(len(codes), bool)
     index = next((one.index for one in (labels, probabilities) if isinstance(one, pd.Series | pd.DataFrame)), None)
     return Findings.from_model(evidence, model, verified).audit(names, verified, index)

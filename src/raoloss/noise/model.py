@@ -1,25 +1,30 @@
 """The noise model: a row's true class follows softmax(sharpness · scores), and its label follows T[true]."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
 
-from raoloss.noise.transition import shrunk_transition
+from raoloss.noise.transition import vote_weights
 
 _SHORTLIST = 20
 _CELLS_PER_CHUNK = 2**21
-_ANCHOR_SHARE = 0.5
-_ROUNDS = 30
-SHARPNESS_RANGE = (0.05, 20.0)
+_SHARPNESS_SPREAD = 0.4
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each row's label and its likeliest classes. The others hold next to no probability, so K classes cost as 20."""
+    """Each row's likeliest classes. The others are lumped together, so 1,000 classes cost as 20 do.
+
+    The shortlist's last place is for the label, in case it is not among them. The other places never depend on the
+    label, not even by rounding: rows are ranked by them to estimate the noise.
+    """
 
     labels: np.ndarray  # (rows,)
-    classes: np.ndarray  # (shortlist, rows); the label is among them
+    classes: np.ndarray  # (shortlist, rows)
     scores: np.ndarray  # (shortlist, rows); log-probabilities, less the row's highest
+    tail: np.ndarray  # (rows,); the classes left out weigh as much as this many of the least likely one kept
     n_classes: int
 
     @classmethod
@@ -27,26 +32,41 @@ class Evidence:
         """`floor` is added to every probability. A negative label is a missing one."""
         n_rows, n_classes = probabilities.shape
         size = min(_SHORTLIST, n_classes)
-        classes, scores = np.empty((size, n_rows), np.int32), np.empty((size, n_rows), np.float32)
+        classes = np.tile(labels.clip(0).astype(np.int32), (size + 1, 1))
         step = max(1, _CELLS_PER_CHUNK // n_classes)
         for start in range(0, n_rows, step):
             rows = slice(start, start + step)
-            priority = np.where(np.arange(n_classes) == labels[rows, None], np.inf, probabilities[rows])
-            best = np.argpartition(priority, -size, axis=1)[:, -size:]
-            classes[:, rows] = best.T
-            scores[:, rows] = np.log(np.take_along_axis(probabilities[rows], best, axis=1).T + np.float32(floor))
-        return cls(labels, classes, scores - scores.max(axis=0), n_classes)
+            classes[:-1, rows] = np.argpartition(probabilities[rows], -size, axis=1)[:, -size:].T
+        scores = np.log(np.take_along_axis(probabilities.T, classes, axis=0).astype(np.float32) + np.float32(floor))
+        scores[-1, (classes[:-1] == labels).any(axis=0) | (labels < 0)] = -np.inf
+        kept = np.exp(scores)
+        left_out = (probabilities.sum(axis=1) + n_classes * floor - kept.sum(axis=0)) / kept[:-1].min(axis=0)
+        return cls(labels, classes, scores - scores.max(axis=0), left_out.clip(0, n_classes - size), n_classes)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: np.ndarray) -> "Evidence":
-        return Evidence(self.labels[rows], self.classes.take(rows, 1), self.scores.take(rows, 1), self.n_classes)
+        return Evidence(
+            self.labels[rows], self.classes.take(rows, 1), self.scores.take(rows, 1), self.tail[rows], self.n_classes
+        )
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.class_with_most(self.scores[:-1])
 
     def beliefs(self, sharpness: float) -> np.ndarray:
         """P(true class | features), over the shortlist."""
         odds = np.exp(np.float32(sharpness) * self.scores)
-        return odds / odds.sum(axis=0)
+        return odds / (odds.sum(axis=0) + self.tail * odds[:-1].min(axis=0))
+
+    def denoised(self, transition: np.ndarray) -> "Evidence":
+        """From scores of the given labels, scores of the true class: the two readings mixed."""
+        weights, votes = vote_weights(transition), softmax(self.scores[:-1], axis=0)
+        polled = np.stack([(weights[true, self.classes[:-1]] * votes).sum(axis=0) for true in self.classes])
+        scores = 0.4 * self.scores + 1.2 * polled
+        scores[-1] = np.minimum(scores[-1], scores[:-1].max(axis=0))
+        return replace(self, scores=scores - scores[:-1].max(axis=0))
 
     def class_with_most(self, chances: np.ndarray) -> np.ndarray:
         return np.take_along_axis(self.classes, chances.argmax(axis=0)[None], axis=0)[0]
@@ -71,50 +91,12 @@ class NoiseModel:
         joint = self.joint(evidence)
         return joint / joint.sum(axis=0)
 
-    def log_likelihood(self, evidence: Evidence) -> float:
-        return float(np.log(self.joint(evidence).sum(axis=0)).sum())
+    def sharpened(self, evidence: Evidence) -> "NoiseModel":
+        """With the most probable sharpness. Under heavy noise the labels hardly tell, so a prior keeps it near 1."""
 
-    def sharpened(self, evidence: Evidence, steps: int = 1) -> "NoiseModel":
-        """With the sharpness moved towards its most likely value, by Fisher scoring on its logarithm."""
-        model = self
-        for _ in range(steps):
-            shift = model.posterior(evidence) - evidence.beliefs(model.sharpness)
-            slopes = model.sharpness * (shift * evidence.scores).sum(axis=0)
-            step = np.clip(slopes.sum() / (np.square(slopes).sum() + 1), -0.5, 0.5)
-            model = NoiseModel(self.transition, float(np.clip(model.sharpness * np.exp(step), *SHARPNESS_RANGE)))
-        return model
+        def cost(log_sharpness: float) -> float:
+            joint = NoiseModel(self.transition, np.exp(log_sharpness)).joint(evidence)
+            return -np.log(joint.sum(axis=0) + 1e-300).sum() + (log_sharpness / _SHARPNESS_SPREAD) ** 2 / 2
 
-
-def anchor_transition(evidence: Evidence, similarity: np.ndarray | None = None) -> np.ndarray:
-    """T from the rows that each class claims most surely, whose disagreeing labels are noise rather than overlap."""
-    predicted = evidence.class_with_most(evidence.scores)
-    margin = -np.partition(evidence.scores, -2, axis=0)[-2]
-    order = np.lexsort((-margin, predicted))
-    sizes = np.bincount(predicted, minlength=evidence.n_classes)
-    place = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[predicted[order]]
-    anchors = order[place < _ANCHOR_SHARE * sizes[predicted[order]]]
-    counts = np.zeros((evidence.n_classes, evidence.n_classes))
-    np.add.at(counts, (predicted[anchors], evidence.labels[anchors]), 1)
-    return shrunk_transition(counts, similarity)
-
-
-def fit_noise(evidence: Evidence, start: np.ndarray, similarity: np.ndarray | None = None) -> NoiseModel:
-    """Expectation–maximisation from the transition matrix `start`.
-
-    Soft beliefs with no noise can explain the labels as well as sharp beliefs with noise. Where the likelihood is that
-    flat, EM stays near its start, which is why the start comes from the anchors.
-    """
-    model = NoiseModel(start).sharpened(evidence, steps=6)
-    for _ in range(_ROUNDS):
-        transition = shrunk_transition(evidence.counts(model.posterior(evidence)), similarity)
-        settled = np.abs(transition - model.transition).max() < 2e-4
-        model = NoiseModel(transition, model.sharpness).sharpened(evidence)
-        if settled:
-            break
-    return model
-
-
-def fitting_rows(usable: np.ndarray, n_classes: int) -> np.ndarray:
-    """The rows of the mask `usable`, or a fixed sample of them that is large enough to fit the noise on."""
-    rows, enough = np.flatnonzero(usable), max(50_000, 100 * n_classes)
-    return rows if len(rows) <= enough else np.sort(np.random.default_rng(0).choice(rows, enough, replace=False))
+        best = minimize_scalar(cost, bounds=(-3, 3), options={"xatol": 0.02})
+        return NoiseModel(self.transition, float(np.exp(best.x)))

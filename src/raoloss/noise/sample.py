@@ -1,12 +1,11 @@
 """What a random sample of verified rows reveals: errors that follow the features, which no model can tell from signal."""
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, special, stats
 
 from raoloss.noise.corruption import uniform_transition
-from raoloss.noise.interval import Z_95
-from raoloss.noise.model import Evidence, NoiseModel
-from raoloss.noise.transition import shrunk_transition
+from raoloss.noise.estimation import likelier_transition
+from raoloss.noise.model import Evidence
 
 _FEWEST_ROWS = 20
 _RANDOMNESS_LEVEL = 0.002
@@ -26,19 +25,22 @@ def contradicts(beliefs: np.ndarray, truth: np.ndarray) -> bool:
     """Whether `beliefs` miss the truth more often than they expect to, beyond chance."""
     confidence = beliefs.max(axis=1)
     surplus = (beliefs.argmax(axis=1) != truth).sum() - (1 - confidence).sum()
-    return len(truth) >= _FEWEST_ROWS and bool(surplus > Z_95 * np.sqrt(confidence @ (1 - confidence) + 1))
+    return len(truth) >= _FEWEST_ROWS and bool(surplus > 2 * np.sqrt(confidence @ (1 - confidence) + 1))
 
 
 def systematic_errors(beliefs: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """P(true class | the class that the labels teach), with the model's own uncertainty taken out by EM."""
     evidence = Evidence.from_probabilities(beliefs, truth, floor=1e-9)
-    matrix = uniform_transition(evidence.n_classes, 0.3)
-    for _ in range(30):
-        matrix = shrunk_transition(evidence.counts(NoiseModel(matrix).posterior(evidence)))
-    return matrix
+    return likelier_transition(evidence, uniform_transition(evidence.n_classes, 0.3), rounds=30)
 
 
-def sample_margins(rate: float, size: int) -> tuple[float, float]:
-    """How far the 95% interval of a rate, seen in a sample of this size, reaches below and above it."""
-    interval = stats.binomtest(round(rate * size), size).proportion_ci(method="wilson")
-    return max(0.0, rate - interval.low), max(0.0, interval.high - rate)
+def with_noise_rate(posterior: np.ndarray, labels: np.ndarray, rate: float) -> np.ndarray:
+    """`posterior` with the odds of every row's label moved by one factor, so that this share of them is wrong."""
+    own = np.arange(len(labels)), labels
+    log_odds = special.logit(posterior[own].astype(float).clip(1e-9, 1 - 1e-9))
+    shift = optimize.brentq(
+        lambda shift: 1 - special.expit(log_odds + shift).mean() - np.clip(rate, 1e-3, 0.999), -40, 40
+    )
+    moved = posterior.copy()
+    moved[own] *= np.exp(shift)
+    return moved / moved.sum(axis=1, keepdims=True)

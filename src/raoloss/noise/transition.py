@@ -27,6 +27,15 @@ def shrunk_transition(counts: np.ndarray, similarity: np.ndarray | None = None) 
     return np.diag(1 - rates) + rates[:, None] * targets
 
 
+def vote_weights(transition: np.ndarray) -> np.ndarray:
+    """What a vote for each given label says for each true class, [true, given].
+
+    A model of the given labels is like a poll of a row's neighbours. Under pair noise, votes split between k and k + 1
+    speak for k, however they lean: a true k + 1 would have drawn votes for k + 2.
+    """
+    return np.log(transition + 0.02).astype(np.float32)
+
+
 def _shrink(counts: np.ndarray, centres: list[np.ndarray]) -> np.ndarray:
     """Each row's posterior mean, under the Dirichlet prior whose centre and strength make the counts most likely."""
     seen = np.nonzero(counts > 1e-3)

@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from raoloss.features.blocks import CategoryBlock, NumberBlock, date_columns
+from raoloss.features.featurizer import Featurizer
+from raoloss.features.ngrams import TextBlock
+
+RNG = np.random.default_rng(0)
+
+
+def test_numbers_become_scores_ranks_and_gap_flags():
+    values = np.r_[RNG.lognormal(size=2000), np.nan]
+    score, rank, gap = NumberBlock.fit([values], ranks=True).transform([values]).T
+    assert stats.spearmanr(score[:-1], values[:-1]).statistic > 0.9999
+    assert np.corrcoef(rank[:-1], stats.rankdata(values[:-1]))[0, 1] > 0.999
+    assert rank[-1] == pytest.approx(0, abs=1e-3)
+    assert np.flatnonzero(gap).tolist() == [2000]
+
+
+@pytest.mark.parametrize("change", [lambda x: 1e9 + x, lambda x: 1e-20 * x, lambda x: np.r_[1e12, x[1:]]])
+def test_units_and_one_wild_cell_hardly_matter(change):
+    values = RNG.standard_normal(1000)
+    plain, changed = (NumberBlock.fit([x], ranks=True).transform([x]) for x in (values, change(values)))
+    np.testing.assert_allclose(changed[1:], plain[1:], atol=0.15)
+
+
+def test_a_new_category_is_all_zeros_and_a_gap_is_a_category():
+    block = CategoryBlock.fit(pd.Series(["a", "a", "a", None, None, "once"]))
+    assert block.transform(pd.Series(["a", None, "new"])).toarray().tolist() == [[1, 0], [0, 1], [0, 0]]
+
+
+def test_dates_a_week_apart_share_their_weekday():
+    days, _, _, week_sine, *_ = date_columns(
+        pd.Series(pd.to_datetime(["2024-03-04", "2024-03-11", "2024-03-12", None]))
+    )
+    assert days[1] - days[0] == 7
+    assert week_sine[0] == pytest.approx(week_sine[1])
+    assert week_sine[0] != pytest.approx(week_sine[2])
+    assert np.isnan(days[3])
+
+
+def test_text_weights_are_scikit_learns():
+    texts = pd.Series([" ".join(RNG.choice(["red", "green", "blue", "cyan", "Teal"], 6)) for _ in range(30)])
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2).fit_transform(texts)
+    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, min_df=2).fit_transform(texts)
+    ours = TextBlock.fit(texts).transform(texts)
+    np.testing.assert_allclose((ours @ ours.T).toarray(), (words @ words.T + grams @ grams.T).toarray() / 2, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("text", "term"), [("यह किताब है।", "किताब"), ("我喜欢北京。", "北 京"), ("Straße, bitte", "strasse")]
+)
+def test_words_are_found_in_any_script(text, term):
+    assert term in TextBlock.fit(pd.Series([text, text])).words.names
+
+
+def test_a_row_does_not_depend_on_its_neighbours():
+    frame = pd.DataFrame(
+        {
+            "size": RNG.random(300),
+            "town": [f"t{i % 120}" for i in range(300)],
+            "note": [None if i % 9 == 0 else f"seen {i} birds near the old bridge" for i in range(300)],
+        }
+    )
+    featurizer = Featurizer.fit(frame, column_types={"town": "category"})
+    whole, part = featurizer.transform(frame).matrix(), featurizer.transform(frame.iloc[7:10, ::-1]).matrix()
+    assert (whole[7:10] != part).nnz == 0

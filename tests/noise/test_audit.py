@@ -1,0 +1,103 @@
+"""Audits of simulated data, whose true labels and exact probabilities are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+from sklearn.metrics import f1_score
+
+from raoloss import audit_labels, noise
+from raoloss.noise.transition import shrunk_transition
+
+
+def simulate(transition, separation=4.5, rows=4000, prior=None, seed=0):
+    """Gaussian classes: true labels, given labels, and the exact probabilities of the given labels."""
+    rng, size = np.random.default_rng(seed), len(transition)
+    prior = np.full(size, 1 / size) if prior is None else np.array(prior)
+    true = rng.choice(size, rows, p=prior)
+    points = separation * np.eye(size)[true] + rng.standard_normal((rows, size))
+    given = noise.corrupt(true, transition=transition, classes=np.arange(size), seed=rng)
+    return true, given, softmax(separation * points + np.log(prior), axis=1) @ transition
+
+
+@pytest.mark.parametrize(
+    ("transition", "prior"),
+    [
+        (noise.uniform_transition(5, 0.4), None),
+        (noise.pair_transition(5, 0.3), None),
+        (noise.pair_transition(3, 0.3), [0.85, 0.1, 0.05]),
+        (np.array([[1, 0], [0.25, 0.75]]), None),
+        (noise.uniform_transition(40, 0.2), None),
+    ],
+)
+def test_the_noise_and_the_wrong_labels_are_found(transition, prior):
+    true, given, probabilities = simulate(transition, prior=prior)
+    audit, wrong = audit_labels(given, probabilities), given != true
+    assert f1_score(wrong, audit.flagged) > 0.93
+    assert (audit.suggested_label == true).mean() > 0.97
+    assert audit.noise_rate == pytest.approx(wrong.mean(), abs=0.02)
+    assert audit.noise_rate_interval[0] < wrong.mean() < audit.noise_rate_interval[1] < wrong.mean() + 0.05
+    np.testing.assert_allclose(audit.transition_matrix, transition, atol=0.06)
+    np.testing.assert_allclose(audit.transition_matrix.sum(axis=1), 1)
+
+
+def test_error_probabilities_are_calibrated():
+    true, given, probabilities = simulate(noise.uniform_transition(4, 0.3), separation=2.5, rows=20_000)
+    error = pd.Series(audit_labels(given, probabilities).error_probability)
+    bins = pd.DataFrame({"said": error, "seen": given != true}).groupby(error // 0.25).mean()
+    np.testing.assert_allclose(bins["said"], bins["seen"], atol=0.1)
+
+
+def test_overlap_makes_rows_hard_and_not_wrong():
+    _, given, probabilities = simulate(np.eye(4), separation=2.2)
+    audit = audit_labels(given, probabilities)
+    assert audit.flagged.mean() < 0.015
+    assert audit.hard.mean() > 0.1
+    assert not (audit.hard & audit.flagged).any()
+
+
+def test_a_few_plain_errors_in_clean_data_are_flagged():
+    _, given, probabilities = simulate(np.eye(3), separation=7, rows=1000)
+    given[:3] = (given[:3] + 1) % 3
+    assert np.flatnonzero(audit_labels(given, probabilities).flagged).tolist() == [0, 1, 2]
+
+
+def test_a_class_too_rare_to_learn_is_not_called_wrong():
+    _, given, probabilities = simulate(noise.uniform_transition(3, 0.2), rows=500)
+    given[:2] = 3
+    assert not audit_labels(given, np.pad(probabilities, [(0, 0), (0, 1)])).flagged[:2].any()
+
+
+def test_names_gaps_and_the_index_are_kept():
+    true, given, probabilities = simulate(noise.uniform_transition(3, 0.2), separation=8, rows=300)
+    names = np.array(["z", "NA", "01"], dtype=object)
+    labels = pd.Series(names[given], index=np.arange(300)[::-1], dtype=object)
+    labels.iloc[0] = None
+    frame = audit_labels(labels, pd.DataFrame(probabilities, columns=names)).to_frame()
+    assert frame.index.equals(labels.index)
+    assert frame["given_label"].tolist()[1:] == labels.tolist()[1:]
+    assert frame["suggested_label"].tolist() == names[true].tolist()
+    assert frame["error_probability"].isna().tolist() == [True] + [False] * 299
+    assert not frame["flagged"].iloc[0]
+
+
+def test_shrinking_pools_uniform_noise_and_keeps_a_pattern():
+    rng = np.random.default_rng(0)
+    for truth in (noise.uniform_transition(20, 0.4), noise.pair_transition(20, 0.3)):
+        counts = np.array([rng.multinomial(25, row) for row in truth], float)
+        assert np.abs(shrunk_transition(counts) - truth).sum() < 0.6 * np.abs(counts / 25 - truth).sum()
+
+
+@pytest.mark.parametrize(
+    ("labels", "probabilities", "message"),
+    [
+        ([0, 1], [[2.0, -1], [0, 1]], "unlike row 0. Apply softmax"),
+        ([0, 1], [[1, 0], [np.nan, 1]], "unlike row 1"),
+        ([0, 1, 1], [[1, 0], [0, 1]], r"shape \(3, classes\)"),
+        (["a", "b"], [[1, 0, 0], [0, 1, 0]], "3 columns, but there are 2 classes"),
+        ([], [], "one label a row"),
+    ],
+)
+def test_bad_input_is_named(labels, probabilities, message):
+    with pytest.raises(ValueError, match=message):
+        audit_labels(labels, probabilities)

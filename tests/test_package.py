@@ -1,0 +1,23 @@
+import subprocess
+import sys
+
+import raoloss
+
+
+def heavy_imports(code):
+    report = "import sys; print(*{'torch', 'numpy', 'pandas', 'scipy', 'sklearn', 'matplotlib'} & set(sys.modules))"
+    result = subprocess.run([sys.executable, "-c", f"{code}\n{report}"], capture_output=True, text=True, check=True)
+    return set(result.stdout.splitlines()[-1].split())
+
+
+def test_every_public_name_loads():
+    assert all(getattr(raoloss, name) is not None for name in raoloss.__all__)
+
+
+def test_the_losses_import_torch_alone():
+    code = "import raoloss; raoloss.FisherRaoLoss, raoloss.CurvedFisherRaoLoss, raoloss.functional, raoloss.get_loss"
+    assert heavy_imports(code) <= {"torch", "numpy"}
+
+
+def test_help_imports_nothing_heavy():
+    assert heavy_imports("from raoloss.cli.app import app; app(['--help'], standalone_mode=False)") == set()
