@@ -21,7 +21,7 @@ def _list_option(metavar: str, help: str, panel: str | None = None) -> Any:
 
 def compare(
     data: options.Data,
-    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of labels.")] = None,
+    label: options.Label = None,
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Rows with trusted labels. Default: hold out a fifth of DATA.")
     ] = None,
@@ -39,8 +39,8 @@ def compare(
         str | None,
         typer.Option(metavar="FILE", help="Each class and its parent: adds the curved losses and mistake severity."),
     ] = None,
-    ignore: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.")] = None,
-    types: Annotated[list[str] | None, typer.Option("--type")] = None,
+    ignore: options.Ignore = None,
+    types: options.Types = None,
     seeds: Annotated[int, typer.Option(min=1, help="Repeats of each run.", rich_help_panel=_TRAINING)] = 3,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the rows.", rich_help_panel=_TRAINING)] = 30,
     hidden: Annotated[
@@ -56,7 +56,7 @@ def compare(
     device: Annotated[str, typer.Option(metavar="NAME", help="cpu or cuda.", rich_help_panel=_TRAINING)] = "cpu",
     jobs: Annotated[int, typer.Option(min=1, help="Processes that train at once.", rich_help_panel=_TRAINING)] = 1,
     sheet: options.Sheet = None,
-    test_sheet: options.Sheet = None,
+    test_sheet: options.TestSheet = None,
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -77,7 +77,7 @@ def compare(
         "learning_rates": _split(learning_rates, "--learning-rates", float),
         "hidden": [] if hidden == "0" else _split(hidden, "--hidden", int),
     }
-    columns = ColumnOptions(label, None, ignore or (), {}, decimal, date_order)
+    columns = ColumnOptions(label, None, ignore or (), options.column_types(types), decimal, date_order)
     training = load_training_data(data, columns, ReadOptions(sheet, encoding, delimiter))
     held_out = load_test_data(test, training, columns, ReadOptions(test_sheet, encoding, delimiter)) if test else None
     outputs.check_folder(out)
