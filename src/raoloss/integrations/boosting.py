@@ -47,7 +47,7 @@ class BoostingObjective:
         return gradient, hessian * self._damping(margins.shape[1])
 
     def robust_loss(self, labels: np.ndarray, margins: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
-        """The weighted mean of the loss. Log loss would stop training early, as wrong labels come to dominate it."""
+        """The metric: the weighted mean of the loss."""
         logits, target, weight = _as_tensors(labels, margins, sample_weight)
         return float(apply_loss(self.loss.kernel, logits, target, reduction="none") @ weight / weight.sum())
 
