@@ -1,6 +1,6 @@
 """Flat against curved losses on text with a class hierarchy: a linear model on TF-IDF words and word pairs.
 
-python benchmarks/curved_text.py [losses] [sgd] [uniform] [strength] [--cache DIR] [--only clinc150]
+python benchmarks/curved_text.py [losses] [sgd] [uniform] [ceiling] [strength] [--cache DIR] [--only clinc150]
 
 Each loss gets the learning rate that is best with the first seed, and each run stops at its best epoch. Both are
 judged on validation rows whose labels are as noisy as the training rows'. `strength` never reads the test rows.
@@ -69,6 +69,7 @@ PARTS = {
     ),
     "sgd": ("sgd", ["clean", "inside groups"], BEST_FLAT + curved(list(CURVED)[:3], ["hierarchy"]) + CONTROLS),
     "uniform": ("adamw", ["uniform"], BEST_FLAT + curved(["curved Fisher–Rao"], ["hierarchy"]) + CONTROLS),
+    "ceiling": ("adamw", ["wrong rows removed"], flat("cross entropy")),
     "strength": (
         "adamw",
         ["clean", "inside groups"],
@@ -95,6 +96,9 @@ class Corpus:
     def task(self, noise, seed):
         if noise == "clean":
             return self.clean
+        if noise == "wrong rows removed":
+            right = self.task("inside groups", seed).labels == self.clean.labels
+            return replace(self.clean, inputs=self.clean.inputs[right], labels=self.clean.labels[right])
         parents = np.array([self.tree.parents[name] for name in self.tree.classes])
         wrong = (parents[:, None] == parents) | (noise == "uniform")
         np.fill_diagonal(wrong, False)

@@ -70,7 +70,12 @@ def test_embeddings_of_many_classes_mix_mostly_within_their_cluster():
     random = np.random.default_rng(0)
     points = random.normal(size=(100, 64)).repeat(10, axis=0) + random.normal(size=(1000, 64))
     mixing = LabelSpace.from_embeddings(points).mixing()
-    assert mixing[0, 1:10].sum() > 0.4
+    assert mixing[0, 1:10].sum() > 2 * mixing[0, 10:].sum() > 0.01
+
+
+def test_classes_with_one_embedding_stay_easy_to_tell_apart():
+    mixing = LabelSpace.from_embeddings([[0, 0], [0, 0], [5, 0], [0, 5]]).mixing()
+    assert mixing[0, 0] > 4 * mixing[0, 1]
 
 
 @pytest.mark.parametrize("points", [np.eye(4), np.zeros((4, 2))])

@@ -30,7 +30,7 @@ def draw_both(space: LabelSpace) -> Figure:
 def draw_heat_map(space: LabelSpace, axes: Axes) -> None:
     """The similarity of each two classes, ordered so that alike classes are neighbours."""
     order = hierarchy.leaves_list(_clustering(_separation(space)))
-    between = np.ma.masked_array(space.similarity.numpy()[np.ix_(order, order)], np.eye(len(space)))
+    between = np.ma.masked_array(space.similarity.numpy()[np.ix_(order, order)], np.eye(len(space), dtype=bool))
     colours = colormaps["Blues"].with_extremes(bad="#999999")
     image = axes.imshow(between, cmap=colours, norm=PowerNorm(0.5, 0, between.max() or 1), interpolation="nearest")
     axes.figure.colorbar(image, ax=axes, shrink=0.7)
@@ -47,7 +47,7 @@ def draw_class_map(space: LabelSpace, axes: Axes) -> None:
     points, similarity = class_positions(space), space.similarity.fill_diagonal_(0).numpy()
     links = [points[[index, row.argmax()]] for index, row in enumerate(similarity) if row.any()]
     axes.add_collection(LineCollection(links, colors="#BBBBBB", linewidths=0.8, zorder=1))
-    axes.scatter(*points.T, s=40 if len(space) <= _MOST_NAMES else 12, color="#0072B2", zorder=2)
+    axes.scatter(points[:, 0], points[:, 1], s=40 if len(space) <= _MOST_NAMES else 12, color="#0072B2", zorder=2)
     for index in _uncrowded(points):
         axes.annotate(
             _name(space, index), points[index], (0, 5), textcoords="offset points", ha="center", parse_math=False

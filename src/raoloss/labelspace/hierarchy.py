@@ -41,7 +41,8 @@ class Hierarchy:
 
     def __init__(self, tree: Tree, classes: Iterable[Hashable] | None = None) -> None:
         if isinstance(tree, Hierarchy):
-            tree, classes = tree.parents, tree.classes if classes is None else classes
+            classes = tree.classes if classes is None else classes
+            tree = tree.parents
         classes = None if classes is None else as_classes(classes)
         self.parents = dict(tree) if isinstance(tree, Mapping) else read_parents(tree, classes or ())
         if any(isinstance(parent, list | set | dict) for parent in self.parents.values()):

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DEFAULT_STRENGTH = 0.45
+# Much more, and a loss can hardly tell two classes with near-identical names apart.
+_MOST_FROM_EMBEDDINGS = 0.2
 
 
 class LabelSpace:
@@ -60,8 +62,8 @@ class LabelSpace:
     def from_embeddings(cls, vectors: Any, classes: Iterable[Hashable] | None = None) -> "LabelSpace":
         """From one vector a class, such as an encoding of its name. `LatentSpace` takes one vector an example.
 
-        Similarity falls with Euclidean distance along a logistic curve: ½ at the usual distance to the nearest class,
-        and 1/(1 + K²) at the mean distance, so that the many far classes weigh little against the few near ones.
+        Similarity falls with Euclidean distance along a logistic curve: 0.1 at the usual distance to the nearest class
+        and 0.2/(1 + K) at the mean distance, so that the many far classes do not drown the few near ones.
         """
         points = as_matrix(vectors, "vectors")
         size = len(points)
@@ -72,8 +74,8 @@ class LabelSpace:
         nearest = distances.fill_diagonal_(torch.inf).amin(1).mean()
         if mean - nearest <= 1e-6 * mean:  # all equally far apart
             return cls(torch.eye(size), classes)
-        slope = 2 * math.log(size) / (mean - nearest)
-        return cls(torch.sigmoid(slope * (nearest - distances)).fill_diagonal_(1), classes)
+        slope = math.log(size) / (mean - nearest)
+        return cls((_MOST_FROM_EMBEDDINGS * torch.sigmoid(slope * (nearest - distances))).fill_diagonal_(1), classes)
 
     @property
     def classes(self) -> Classes:

@@ -61,7 +61,7 @@ class Study:
 
     def tuned(self, variant: Variant, starts: Sequence[Trained] | None = None) -> list[Trained]:
         """A run for each seed, at the rate that is best with the first. `starts` has each seed's first weights."""
-        origins = starts or [None] * self.setting.n_seeds
+        origins: Sequence[Trained | None] = starts or [None] * self.setting.n_seeds
         first = [self._run(variant, rate, 0, origins[0]) for rate in self.setting.learning_rates]
         best = max(first, key=lambda run: run.validation_accuracy)
         return [best, *(self._run(variant, best.learning_rate, seed, origins[seed]) for seed in range(1, len(origins)))]
