@@ -136,7 +136,7 @@ def _print_results(results: "pd.DataFrame", seeds: int) -> None:
         if "stopped_outside_group" in rows:
             shown["outside group"] = _percentages(rows, "stopped_outside_group")
             shown["tree distance"] = rows["stopped_tree_distance"].round(3)
-        console.out.print(f"\n{noise_title(noise, rate).capitalize()}\n{shown.to_string(index=False)}")
+        console.out.print(f"\n{noise_title(noise, rate)}\n{shown.to_string(index=False)}")
     console.out.print()
     if results[["last_rate_at_edge", "stopped_rate_at_edge"]].any(axis=None):
         console.out.print("* The smallest or largest rate tried. A wider --learning-rates may do better.")

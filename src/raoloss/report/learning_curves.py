@@ -1,6 +1,7 @@
 """Accuracy by epoch: a panel for each noise, and a line for each loss with the spread over seeds."""
 
 import math
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,10 +13,11 @@ from raoloss.report.loss_styles import loss_colours, loss_title
 from raoloss.report.style import styled_figure
 
 _MOST_COLUMNS = 3
+_MOST_RATES_NOTED = 8
 
 
 def noise_title(noise: str, rate: float) -> str:
-    return f"{noise}, {100 * rate:g}% wrong" if rate else "no added noise"
+    return f"{noise.capitalize()}, {100 * rate:g}% wrong" if rate else "No added noise"
 
 
 def plot_learning_curves(curves: pd.DataFrame, lowest: float | None = None) -> Figure:
@@ -30,8 +32,8 @@ def plot_learning_curves(curves: pd.DataFrame, lowest: float | None = None) -> F
             for loss, runs in panel.groupby("loss", sort=False):
                 _draw_band(axes, runs, "accuracy", colours[loss], "-")
                 _draw_band(axes, runs, "train_accuracy", colours[loss], "--")
-            title = noise_title(noise, rate)
-            axes.set(title=title[0].upper() + title[1:], xlabel="Epoch", ylabel="Accuracy (%)")
+            _note_rates(axes, panel, colours)
+            axes.set(title=noise_title(noise, rate), xlabel="Epoch", ylabel="Accuracy (%)")
             axes.margins(x=0)
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
             if lowest is not None:
@@ -51,3 +53,12 @@ def _draw_band(axes: Axes, runs: pd.DataFrame, measure: str, colour: str, dashes
     mean, spread = 100 * by_epoch.mean(), 100 * by_epoch.std()
     axes.plot(mean.index, mean, dashes, color=colour, linewidth=1.6 if dashes == "-" else 1)
     axes.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
+
+
+def _note_rates(axes: Axes, panel: pd.DataFrame, colours: dict[str, str]) -> None:
+    """A curve's speed owes as much to its rate as to its loss."""
+    rates = panel.groupby("loss", sort=False)["learning_rate"].first()
+    if len(rates) <= _MOST_RATES_NOTED:
+        keys = [Line2D([], [], color=colours[loss], label=f"{rate:g}") for loss, rate in rates.items()]
+        look: dict[str, Any] = {"fontsize": 8, "title_fontsize": 8, "handlelength": 1, "columnspacing": 1}
+        axes.legend(handles=keys, title="learning rate", loc="lower right", ncols=2, **look)
