@@ -4,8 +4,12 @@ python benchmarks/loss_speed.py [--device cuda]
 """
 
 import argparse
+import itertools
+import json
 import statistics
+import tempfile
 import time
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
@@ -50,11 +54,11 @@ def peak_bytes(loss, logits, target):
         return torch.cuda.max_memory_allocated() - before
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as run:
         seconds(loss, logits, target, 1)
-    held = peak = 0
-    for event in sorted(run.events(), key=lambda event: event.time_range.end):
-        held += event.self_cpu_memory_usage
-        peak = max(peak, held)
-    return peak
+    with tempfile.TemporaryDirectory() as folder:
+        trace = Path(folder, "trace.json")
+        run.export_chrome_trace(str(trace))
+        events = [event for event in json.loads(trace.read_text())["traceEvents"] if event["name"] == "[memory]"]
+    return max(itertools.accumulate(event["args"]["Bytes"] for event in sorted(events, key=lambda event: event["ts"])))
 
 
 def main():

@@ -46,7 +46,7 @@ def test_text_weights_are_scikit_learns():
     texts = pd.Series([" ".join(RNG.choice(["red", "green", "blue", "cyan", "Teal"], 6)) for _ in range(30)])
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2).fit_transform(texts)
     grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, min_df=2).fit_transform(texts)
-    ours = TextBlock.fit(texts).transform(texts)
+    ours = TextBlock.fit(texts, 1000).transform(texts)
     np.testing.assert_allclose((ours @ ours.T).toarray(), (words @ words.T + grams @ grams.T).toarray() / 2, atol=1e-5)
 
 
@@ -54,7 +54,7 @@ def test_text_weights_are_scikit_learns():
     ("text", "term"), [("यह किताब है।", "किताब"), ("我喜欢北京。", "北 京"), ("Straße, bitte", "strasse")]
 )
 def test_words_are_found_in_any_script(text, term):
-    assert term in TextBlock.fit(pd.Series([text, text])).words.names
+    assert term in TextBlock.fit(pd.Series([text, text]), 1000).words.names
 
 
 def test_a_row_does_not_depend_on_its_neighbours():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from raoloss.classifier.predictors import Networks
-from raoloss.classifier.problem import FOLDS, Candidate, Problem
+from raoloss.classifier.problem import Candidate, Problem
 from raoloss.classifier.views import DenseView, WideView
 from raoloss.losses.forward import ForwardCorrected
 from raoloss.losses.kernel import Kernel
@@ -48,7 +48,9 @@ def cross_fit(
     inputs = design.view.inputs(problem)
     likelihoods = torch.from_numpy(problem.likelihoods(np.eye(problem.n_classes) if transition is None else transition))
     trainer = _trainer(problem, design, inputs, list(losses.values()), None if transition is None else likelihoods)
-    groups = [range(start, start + FOLDS) for start in range(0, FOLDS * len(losses), FOLDS)]
+    groups = [
+        range(start, start + problem.n_folds) for start in range(0, problem.n_folds * len(losses), problem.n_folds)
+    ]
     scored = problem.scored
     judge = _Judge(likelihoods[:, problem.observations[scored]], torch.tensor(problem.weights[scored]).float())
     scored_inputs = inputs[scored]
@@ -68,7 +70,7 @@ def cross_fit(
             if score < best[index].score:
                 best[index] = _Best(average.select(group, "cpu"), score, steps)
         if warm_up and steps >= warm_up:
-            trainer.relabel([problem.observations] * FOLDS * len(losses))
+            trainer.relabel([problem.observations] * problem.n_folds * len(losses))
             warm_up = 0
         report(steps / design.most_steps)
         if steps > 1.5 * last_gain + 40:
@@ -81,7 +83,10 @@ def cross_fit(
             transition is not None,
             found.steps,
             Networks.from_stack(design.view.absorb(found.network), design.view.wide),
-            _held_out(found.network, range(FOLDS), inputs, problem.folds).log_softmax(0).T.contiguous().numpy(),
+            _held_out(found.network, range(problem.n_folds), inputs, problem.folds)
+            .log_softmax(0)
+            .T.contiguous()
+            .numpy(),
         )
         for name, found in zip(losses, best, strict=True)
     ]
@@ -96,7 +101,7 @@ def _trainer(
         # At first every label counts as verified. Corrected from the start, a network can explain the rare classes
         # away as noise before it has learnt them, and then has no gradient left to recover with.
         labels = labels + problem.n_classes
-    weights = [problem.weights * (problem.folds != fold) for fold in range(FOLDS)]
+    weights = [problem.weights * (problem.folds != fold) for fold in range(problem.n_folds)]
     rng = np.random.default_rng([problem.seed, design.recipe.order_seed])
     members = [
         Member(kernel, design.learning_rate, labels, int(rng.integers(2**31)), rows, design.weight_decay)

@@ -117,10 +117,11 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             original = pd.Index(classes, dtype=object).get_indexer(
                 inputs.label_column(original_labels, n_rows, "original_labels").astype(object)
             )
-        method = Method.of(self.loss, self.label_space.reordered(classes.tolist()) if self.label_space else None)
+        space = self.label_space.reordered(classes.tolist()) if self.label_space else None
+        method = Method.of(self.loss, space, pretrained=self.encoder is not None)
         class_weights = self._chosen_class_weights(classes)
 
-        self._learn_columns(X, table, progress)
+        self._learn_columns(X, table, len(classes), progress)
         features = self._features(table, progress)
         problem = Problem(features, labels, len(classes), weights, checked, self._seed(), self.device)
         outcome = conclude(problem, method, learn(problem, method, progress), sample, original, progress)
@@ -192,7 +193,9 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         weights[encode(np.array(list(chosen), dtype=object), classes)[1]] = list(chosen.values())
         return weights
 
-    def _learn_columns(self, X: Any, table: pd.DataFrame | sparse.csr_matrix, progress: Progress) -> None:
+    def _learn_columns(
+        self, X: Any, table: pd.DataFrame | sparse.csr_matrix, n_classes: int, progress: Progress
+    ) -> None:
         vars(self).pop("_predictor", None)  # a fit that fails from here on must not leave half a model
         vars(self).pop("feature_names_in_", None)
         self.n_features_in_ = table.shape[1]
@@ -204,7 +207,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             self._sparse_scale = inputs.unit_scale(table)
             return
         options = {name: getattr(self, name) for name in ("column_types", "decimal", "date_order", "encoder", "device")}
-        self._featurizer = Featurizer.fit(table, **options, progress=progress)
+        self._featurizer = Featurizer.fit(table, **options, n_classes=n_classes, progress=progress)
 
     def _as_fitted(self, X: Any) -> pd.DataFrame | sparse.csr_matrix:
         """`X` in the form that `fit` saw. A frame's columns are found by name, and an array's by position."""

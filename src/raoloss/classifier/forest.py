@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from raoloss.classifier.predictors import Denoised, Trees
-from raoloss.classifier.problem import FOLDS, Candidate, Problem
+from raoloss.classifier.problem import Candidate, Problem
 
 _TREES_PER_FOLD = 40
 _MOST_ROWS = 20_000
@@ -20,7 +20,7 @@ def cross_fit_forest(problem: Problem, leaf: int) -> Candidate:
     labels, weights = problem.labels, problem.weights
     held_out = np.empty((len(dense), problem.n_classes), np.float32)
     forests = []
-    for fold in range(FOLDS):
+    for fold in range(problem.n_folds):
         inside = problem.folds == fold
         rows = rng.permutation(np.flatnonzero(~inside & (weights > 0)))[:_MOST_ROWS]
         forest = ExtraTreesClassifier(

@@ -11,7 +11,8 @@ from raoloss.errors import InputError
 from raoloss.features.featurizer import Features
 from raoloss.noise.labels import encode, to_array
 
-MOST_CLASSES = 5_000
+_MOST_CLASSES = 2_000
+_MOST_PROBABILITIES = 200_000_000  # rows × classes, which each of a dozen candidates holds
 _MOST_DENSIFIED_COLUMNS = 200
 
 
@@ -65,8 +66,12 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"Unknown label type: y is continuous, with {len(classes)} values. A classifier needs classes")
     if len(classes) == 1:
         raise InputError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two")
-    if len(classes) > MOST_CLASSES:
-        raise InputError(f"y has {len(classes):,} classes; the limit is {MOST_CLASSES:,}")
+    if len(classes) > _MOST_CLASSES:
+        raise InputError(f"y has {len(classes):,} classes; the limit is {_MOST_CLASSES:,}")
+    if len(classes) * len(labels) > _MOST_PROBABILITIES:
+        raise InputError(
+            f"{len(labels):,} rows times {len(classes):,} classes is over the limit of {_MOST_PROBABILITIES:,}"
+        )
     return classes, codes
 
 

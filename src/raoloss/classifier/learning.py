@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from raoloss.classifier.clusters import blend_with_clusters
 from raoloss.classifier.crossfit import Design, cross_fit
 from raoloss.classifier.designs import designs
 from raoloss.classifier.forest import cross_fit_forest, denoised
@@ -25,6 +26,7 @@ from raoloss.progress import Progress
 # Fully grown trees memorise every wrong label, so they are tried only if this share of the labels seems right.
 _CLEAN_ENOUGH = 0.72
 _POOLING_ROUNDS = 4
+_EM_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,11 @@ class Method:
     quick_losses: Mapping[str, Kernel]
     thorough_losses: Mapping[str, Kernel]
     forest: bool = True
-    correction: bool = True
+    clusters: bool = False
     similarity: np.ndarray | None = None
 
     @classmethod
-    def of(cls, loss: str | Loss, space: LabelSpace | None) -> "Method":
+    def of(cls, loss: str | Loss, space: LabelSpace | None, pretrained: bool = False) -> "Method":
         similarity = space.similarity.numpy() if space else None
         if loss != "auto":
             only = {type(loss).__name__: loss.kernel} if isinstance(loss, Loss) else {loss: get_loss(loss).kernel}
@@ -44,7 +46,7 @@ class Method:
         quick: dict[str, Kernel] = {"cross-entropy": CrossEntropy(), "fisher-rao": FisherRao()}
         if space:
             quick["curved-fisher-rao"] = CurvedFisherRao(space)
-        return cls(quick, {"cross-entropy": CrossEntropy()}, similarity=similarity)
+        return cls(quick, {"cross-entropy": CrossEntropy()}, clusters=pretrained, similarity=similarity)
 
 
 @dataclass(frozen=True)
@@ -76,16 +78,20 @@ def learn(problem: Problem, method: Method, progress: Progress) -> Consensus:
     candidates = train_all(problem, quick, method.quick_losses, None, "Finding the noise", progress)
     forest = [cross_fit_forest(problem, leaf=5)] if method.forest and problem.features.dense.shape[1] else []
     candidates += forest
-    mean = np.mean([candidate.held_out[problem.unchecked] for candidate in candidates], axis=0)
-    transition = anchor_transition(evidence_of(mean, problem.labels[problem.unchecked]), method.similarity)
+    transition = first_estimate(problem, candidates, method.similarity)
 
-    through = transition if method.correction else None
-    candidates += train_all(problem, thorough, method.thorough_losses, through, "Training", progress)
+    candidates += train_all(problem, thorough, method.thorough_losses, transition, "Training", progress)
     if forest and np.diag(transition)[problem.labels[problem.trained]].mean() > _CLEAN_ENOUGH:
         candidates.append(cross_fit_forest(problem, leaf=1))
-    if forest and method.correction:
+    if forest:
         candidates.append(denoised(forest[0], transition))
-    return agree(problem, candidates, transition, method.similarity)
+    return agree(problem, candidates, transition, method)
+
+
+def first_estimate(problem: Problem, candidates: list[Candidate], similarity: np.ndarray | None) -> np.ndarray:
+    """The transition matrix by the anchors of the candidates' mean. A fitted pool would imitate the noise too well."""
+    mean = np.mean([candidate.held_out[problem.unchecked] for candidate in candidates], axis=0)
+    return anchor_transition(evidence_of(mean, problem.labels[problem.unchecked]), similarity)
 
 
 def train_all(
@@ -107,19 +113,22 @@ def train_all(
     return candidates
 
 
-def agree(
-    problem: Problem, candidates: list[Candidate], transition: np.ndarray, similarity: np.ndarray | None
-) -> Consensus:
+def agree(problem: Problem, candidates: list[Candidate], transition: np.ndarray, method: Method) -> Consensus:
     """Fit the pool and the noise in turn, starting from `transition`."""
     unchecked, scored = problem.unchecked, problem.scored
-    labels = problem.labels[unchecked]
+
+    def evidence_from(pooling: Pooling) -> Evidence:
+        return evidence_of(pooling.combine([one.held_out[unchecked] for one in candidates]), problem.labels[unchecked])
+
     # Networks and trees start level, however many of each were tried.
     is_network = np.array([isinstance(one.predictor, Networks) for one in candidates])
     expected = 1 / np.where(is_network, is_network.sum(), (~is_network).sum())
     for _ in range(_POOLING_ROUNDS):
         likelihoods = problem.likelihoods(transition).T[problem.observations[scored]]
         pooling = fit_pool([one.held_out[scored] for one in candidates], likelihoods, problem.weights[scored], expected)
-        evidence = evidence_of(pooling.combine([one.held_out[unchecked] for one in candidates]), labels)
-        transition = likelier_transition(evidence, transition, 8, similarity)
-    held_out = pooling.combine([one.held_out for one in candidates])
-    return Consensus(candidates, pooling, held_out, audit_noise(evidence, transition, similarity))
+        transition = likelier_transition(evidence_from(pooling), transition, _EM_ROUNDS, method.similarity)
+    if method.clusters:
+        candidates, pooling = blend_with_clusters(problem, candidates, pooling, transition)
+        transition = likelier_transition(evidence_from(pooling), transition, 4 * _EM_ROUNDS, method.similarity)
+    noise = audit_noise(evidence_from(pooling), transition, method.similarity)
+    return Consensus(candidates, pooling, pooling.combine([one.held_out for one in candidates]), noise)

@@ -10,7 +10,6 @@ from raoloss.features.featurizer import Features
 from raoloss.noise.labels import MISSING
 from raoloss.noise.estimation import fitting_rows
 
-FOLDS = 5
 _SCORED_CELLS = 1_000_000
 
 
@@ -24,6 +23,7 @@ class Problem:
     verified: np.ndarray
     seed: int
     device: str
+    n_folds: int = 5
 
     @cached_property
     def folds(self) -> np.ndarray:
@@ -31,7 +31,7 @@ class Problem:
         shuffle = np.random.default_rng(self.seed).permutation(len(self.labels))
         order = np.lexsort((shuffle, self.labels, self.verified, self.weights > 0))
         folds = np.empty(len(order), np.int8)
-        folds[order] = np.arange(len(order)) % FOLDS
+        folds[order] = np.arange(len(order)) % self.n_folds
         return folds
 
     @cached_property
@@ -53,6 +53,11 @@ class Problem:
     def observations(self) -> np.ndarray:
         """Each row's column in `likelihoods`."""
         return np.where(self.labels == MISSING, 0, self.labels + self.n_classes * self.verified)
+
+    def agreement(self, scores: np.ndarray) -> float:
+        """How often the highest of `scores` (rows, classes) is the given label's."""
+        rows = self.scored
+        return float(np.average(scores[rows].argmax(axis=1) == self.labels[rows], weights=self.weights[rows]))
 
     def likelihoods(self, transition: np.ndarray) -> np.ndarray:
         """P(observation | true class): T for an ordinary label, then the identity for a verified one."""

@@ -17,9 +17,7 @@ def trial_table(problem: Problem, trials: list[tuple[Candidate, float]]) -> pd.D
             "loss": candidate.loss,
             "noise_corrected": candidate.corrected,
             "steps": candidate.steps,
-            "agreement": np.average(
-                candidate.held_out[rows].argmax(axis=1) == problem.labels[rows], weights=problem.weights[rows]
-            ),
+            "agreement": problem.agreement(candidate.held_out),
             "weight": share,
         }
         for candidate, share in zip(candidates, shares, strict=True)

@@ -19,6 +19,8 @@ from raoloss.progress import Progress, silent
 _MOST_RANKED_COLUMNS = 200
 _MOST_DENSE_CATEGORIES = 100
 _FITTING_ROWS = 100_000
+_MOST_TERMS = 40_000
+_MOST_TERM_WEIGHTS = 6_000_000  # a model has a weight for each term and class
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Featurizer:
         date_order: str | None = None,
         encoder: str | None = None,
         device: str = "cpu",
+        n_classes: int = 2,
         progress: Progress = silent,
     ) -> "Featurizer":
         schema = infer_schema(frame, column_types=column_types, decimal=decimal, date_order=date_order)
@@ -72,11 +75,12 @@ class Featurizer:
             table = table.sample(_FITTING_ROWS, random_state=0)
         model = _open_encoder(encoder, schema, device)
         numbers = _number_columns(table, schema, model, progress)
+        most_terms = min(_MOST_TERMS, _MOST_TERM_WEIGHTS // n_classes // max(1, len(_names(schema, "text"))))
         return cls(
             schema,
             NumberBlock.fit(numbers, ranks=len(numbers) <= _MOST_RANKED_COLUMNS) if numbers else None,
             {name: CategoryBlock.fit(table[name]) for name in _names(schema, "category")},
-            {name: TextBlock.fit(table[name]) for name in _names(schema, "text")},
+            {name: TextBlock.fit(table[name], most_terms) for name in _names(schema, "text")},
             (model.name, model.revision) if model else None,
         )
 

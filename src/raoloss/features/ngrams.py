@@ -11,7 +11,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-_MOST_TERMS = 40_000
 _CHARACTER_SIZES = (2, 3, 4)
 # A word is whatever lies between spaces and punctuation: `\w` would cut Hindi and Thai at every vowel sign.
 # Chinese and Japanese leave no spaces, so each of their characters is a word, and word pairs do the rest.
@@ -21,15 +20,15 @@ _WORD = re.compile(rf"[^\s{_SINGLES}]+|\S")
 
 @dataclass(frozen=True)
 class Terms:
-    """The terms that at least two rows share, with their inverse document frequencies."""
+    """The commonest terms that at least two rows share, with their inverse document frequencies."""
 
     names: list[str]
     idf: np.ndarray
 
     @classmethod
-    def fit(cls, counts: sparse.csr_matrix, names: list[str]) -> "Terms":
+    def fit(cls, counts: sparse.csr_matrix, names: list[str], most: int) -> "Terms":
         rows = np.bincount(counts.indices, minlength=len(names))
-        kept = np.argsort(-rows, kind="stable")[: min(_MOST_TERMS, int((rows > 1).sum()))]
+        kept = np.argsort(-rows, kind="stable")[: min(most, int((rows > 1).sum()))]
         idf = 1 + np.log((1 + counts.shape[0]) / (1 + rows[kept]))
         return cls([names[index] for index in kept], idf.astype(np.float32))
 
@@ -45,9 +44,11 @@ class TextBlock:
     characters: Terms
 
     @classmethod
-    def fit(cls, texts: pd.Series) -> "TextBlock":
+    def fit(cls, texts: pd.Series, most_terms: int) -> "TextBlock":
         rows = _split(texts)
-        return cls(Terms.fit(*_count(rows, _words_and_pairs)), Terms.fit(*_count_characters(rows)))
+        return cls(
+            Terms.fit(*_count(rows, _words_and_pairs), most_terms), Terms.fit(*_count_characters(rows), most_terms)
+        )
 
     def transform(self, texts: pd.Series) -> sparse.csr_matrix:
         """Rows of at most unit length."""

@@ -36,7 +36,7 @@ class ForwardCorrected(Kernel):
         return p.sub_(joint.div_(given)).mul_(self.kernel.terms(given.log())[1])
 
     def _likelihood(self, logits: Tensor, target: Tensor) -> Tensor:
-        return self.transition.to(logits).T[target].movedim(-1, 1)
+        return torch.nn.functional.embedding(target, self.transition.to(logits).T).movedim(-1, 1)
 
     def _given_logits(self, logits: Tensor) -> Tensor:
         """log Tᵀp. It is summed in float64, which follows a class down to a probability of 1e-308."""
