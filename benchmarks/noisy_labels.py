@@ -1,7 +1,7 @@
 """RobustClassifier and its peers on the same noisy labels, each on one thread.
 
     python benchmarks/noisy_labels.py                                   # the 23 tasks, every peer
-    python benchmarks/noisy_labels.py --seed 1 --peers main
+    python benchmarks/noisy_labels.py --tasks injected --peers main --seed 1
     python benchmarks/noisy_labels.py --tasks more --peers main
 
 It writes results.csv, tables.md and accuracy.png to --out. Finished runs are kept there, so it resumes.
@@ -22,9 +22,10 @@ import raoloss
 from raoloss.report.style import PALETTE, save_figure, styled_figure
 
 OURS = "raoloss"
+INJECTED = [(name, condition) for name in TABLES for condition in CONDITIONS]
 TASKS = {
-    "standard": [(name, condition) for name in TABLES for condition in CONDITIONS]
-    + [(name, "real") for name in REAL_NOISE],
+    "standard": INJECTED + [(name, "real") for name in REAL_NOISE],
+    "injected": INJECTED,
     "more": [(name, condition) for name in MORE_TABLES for condition in CONDITIONS],
 }
 ORDER = [*CONDITIONS, "real"]
@@ -80,7 +81,7 @@ def run(tasks, methods_for, seed, path):
 
 def main_peer(results):
     """The strongest single choice: cleanlab over a forest; on text, tuned logistic regression and cleanlab's audit."""
-    of = {name: rows for name, rows in results.groupby("method")}
+    of = dict(list(results.groupby("method")))
     if "tuned logistic" not in of or not results["text"].any():
         return of["cleanlab + forest"]
     text = of["cleanlab + logistic"].query("text").assign(accuracy=of["tuned logistic"].query("text")["accuracy"])

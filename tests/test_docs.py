@@ -1,4 +1,4 @@
-"""Every Python example in the docs runs, a page's blocks in order, and every link within the project leads somewhere."""
+"""Every Python example in the docs runs, a page's blocks in order, and every local link leads somewhere."""
 
 import re
 from pathlib import Path

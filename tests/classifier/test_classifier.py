@@ -64,13 +64,18 @@ def test_the_seed_alone_decides_and_nothing_global_moves(capfd):
 
 
 def test_clean_overlap_is_hard_rather_than_wrong_and_costs_no_accuracy():
-    X, y = make_blobs(4000, centers=[[0, 0], [2.2, 0], [0, 2.2]], random_state=0)
+    X, y = make_blobs(31_000, centers=[[0, 0], [2.2, 0], [0, 2.2]], random_state=0)
     model = RobustClassifier().fit(X[:1000], y[:1000])
     assert model.audit_.flagged.mean() < 0.03
     assert model.audit_.hard.mean() > 0.1
     assert (
-        model.score(X[1000:], y[1000:]) > LogisticRegression().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) - 0.01
+        model.score(X[1000:], y[1000:]) > LogisticRegression().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) - 0.005
     )
+
+
+def test_weak_features_are_not_taken_for_wrong_labels():
+    X, y = make_blobs(1500, centers=0.7 * np.eye(4), random_state=0)
+    assert RobustClassifier().fit(X, y).audit_.noise_rate < 0.02
 
 
 def test_a_small_class_survives_heavy_noise():
@@ -108,9 +113,10 @@ def test_weights_move_the_boundary():
     assert recall() + 0.25 < min(recall(class_weight="balanced"), recall(np.where(y, 9, 1)))
 
 
-def test_one_loss_can_be_forced():
-    model = RobustClassifier(loss=QCrossEntropyLoss(q=0.3)).fit(BLOBS, BLOB_LABELS == 1)
-    assert set(model.trials_["loss"]) == {"QCrossEntropyLoss"}
+@pytest.mark.parametrize(("loss", "name"), [(QCrossEntropyLoss(q=0.3), "QCrossEntropyLoss"), ("mse", "mse")])
+def test_one_loss_can_be_forced(loss, name):
+    model = RobustClassifier(loss=loss).fit(BLOBS, BLOB_LABELS == 1)
+    assert set(model.trials_["loss"]) == {name}
     assert model.predict(BLOBS).dtype == bool
     assert model.score(BLOBS, BLOB_LABELS == 1) > 0.97
 
@@ -144,6 +150,7 @@ def test_exported_trees_vote_as_scikit_learns():
     [
         ({}, np.zeros(150), {}, "only one class"),
         ({}, BLOBS[:, 0], {}, "continuous"),
+        ({}, np.arange(150), {}, "nearly unique"),
         ({}, [None] * 150, {}, "no label"),
         ({}, BLOB_LABELS[:10], {}, "10 entries, but X has 150 rows"),
         ({}, BLOB_LABELS, {"verified": [3, 7]}, "verified must be True or False for each"),

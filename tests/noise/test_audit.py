@@ -56,6 +56,13 @@ def test_overlap_makes_rows_hard_and_not_wrong():
     assert not (audit.hard & audit.flagged).any()
 
 
+def test_a_model_that_knows_nothing_accuses_nobody():
+    rng = np.random.default_rng(0)
+    audit = audit_labels(rng.integers(4, size=1000), rng.dirichlet([20] * 4, 1000))
+    assert not audit.flagged.any()
+    assert audit.noise_rate < 0.01 < 0.7 < audit.noise_rate_interval[1]
+
+
 def test_a_few_plain_errors_in_clean_data_are_flagged():
     _, given, probabilities = simulate(np.eye(3), separation=7, rows=1000)
     given[:3] = (given[:3] + 1) % 3

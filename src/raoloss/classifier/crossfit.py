@@ -11,7 +11,7 @@ from raoloss.classifier.predictors import Networks
 from raoloss.classifier.problem import Candidate, Problem
 from raoloss.classifier.views import DenseView, WideView
 from raoloss.losses.forward import ForwardCorrected
-from raoloss.losses.kernel import Kernel
+from raoloss.losses.kernel import Kernel, Profile
 from raoloss.training import Inputs, Member, Network, Recipe, StackTrainer
 
 _STEPS_PER_AVERAGE = 8
@@ -97,7 +97,7 @@ def _trainer(
 ) -> StackTrainer:
     labels = problem.labels.clip(0)
     if likelihoods is not None:
-        kernels = [ForwardCorrected(kernel, likelihoods.to(problem.device)) for kernel in kernels]
+        kernels = [_through_noise(kernel, likelihoods.to(problem.device)) for kernel in kernels]
         # At first every label counts as verified. Corrected from the start, a network can explain the rare classes
         # away as noise before it has learnt them, and then has no gradient left to recover with.
         labels = labels + problem.n_classes
@@ -110,6 +110,24 @@ def _trainer(
     ]
     recipe = replace(design.recipe, order_seed=int(rng.integers(2**31)), device=problem.device)
     return StackTrainer(inputs, problem.n_classes, members, recipe)
+
+
+def _through_noise(kernel: Kernel, likelihoods: Tensor) -> Kernel:
+    """A kernel whose targets are `Problem.observations`. A profile needs only the observation's likelihood."""
+    if isinstance(kernel, Profile):
+        return ForwardCorrected(kernel, likelihoods)
+    return _UnlessVerified(ForwardCorrected(kernel, likelihoods[:, : len(likelihoods)]))
+
+
+@dataclass(frozen=True)
+class _UnlessVerified(Kernel):
+    corrected: ForwardCorrected
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        labels = target % logits.shape[1]
+        return torch.where(
+            target == labels, self.corrected.hard(logits, labels), self.corrected.kernel.hard(logits, labels)
+        )
 
 
 def _checkpoints(trainer: StackTrainer, problem: Problem, most_steps: int) -> Iterator[tuple[int, Network]]:

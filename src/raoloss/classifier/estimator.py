@@ -123,6 +123,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
         self._learn_columns(X, table, len(classes), progress)
         features = self._features(table, progress)
+        if not features.dense.shape[1] and not features.sparse.shape[1]:
+            raise InputError("There is nothing to learn from: no category or word occurs in more than one row.")
         problem = Problem(features, labels, len(classes), weights, checked, self._seed(), self.device)
         outcome = conclude(problem, method, learn(problem, method, progress), sample, original, progress)
 
@@ -196,8 +198,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     def _learn_columns(
         self, X: Any, table: pd.DataFrame | sparse.csr_matrix, n_classes: int, progress: Progress
     ) -> None:
-        vars(self).pop("_predictor", None)  # a fit that fails from here on must not leave half a model
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("_predictor", None)  # a fit that fails from here on must not leave half a model
+        self.__dict__.pop("feature_names_in_", None)
         self.n_features_in_ = table.shape[1]
         if inputs.is_frame(X) and all(isinstance(name, str) for name in table.columns):
             self.feature_names_in_ = np.array(table.columns, dtype=object)

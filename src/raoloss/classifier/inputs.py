@@ -24,7 +24,12 @@ def as_table(X: Any) -> pd.DataFrame | sparse.csr_matrix:
     """A pandas frame, or a matrix if `X` is sparse and too wide for one."""
     if is_frame(X):
         return X if isinstance(X, pd.DataFrame) else X.to_pandas()
-    if isinstance(X, pd.Series | list) and len(X) and pd.api.types.infer_dtype(X) == "string":
+    if (
+        isinstance(X, pd.Series | list | np.ndarray)
+        and getattr(X, "ndim", 1) == 1
+        and len(X)
+        and pd.api.types.infer_dtype(X) == "string"
+    ):
         return pd.DataFrame({"0": X})  # one text a row
     array = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
     if sparse.issparse(array):
@@ -66,6 +71,8 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"Unknown label type: y is continuous, with {len(classes)} values. A classifier needs classes")
     if len(classes) == 1:
         raise InputError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two")
+    if len(classes) > max(20, (codes >= 0).sum() / 2):
+        raise InputError(f"y is nearly unique per row, with {len(classes):,} values, like an ID or a measurement")
     if len(classes) > _MOST_CLASSES:
         raise InputError(f"y has {len(classes):,} classes; the limit is {_MOST_CLASSES:,}")
     if len(classes) * len(labels) > _MOST_PROBABILITIES:

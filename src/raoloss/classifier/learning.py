@@ -21,6 +21,7 @@ from raoloss.losses.q_cross_entropy import CrossEntropy
 from raoloss.losses.registry import get_loss
 from raoloss.noise.estimation import anchor_transition, audit_noise, likelier_transition
 from raoloss.noise.model import Evidence, NoiseModel
+from raoloss.noise.transition import negligible_transition
 from raoloss.progress import Progress
 
 # Fully grown trees memorise every wrong label, so they are tried only if this share of the labels seems right.
@@ -123,10 +124,21 @@ def agree(problem: Problem, candidates: list[Candidate], transition: np.ndarray,
     # Networks and trees start level, however many of each were tried.
     is_network = np.array([isinstance(one.predictor, Networks) for one in candidates])
     expected = 1 / np.where(is_network, is_network.sum(), (~is_network).sum())
-    for _ in range(_POOLING_ROUNDS):
+    scores = [one.held_out[scored] for one in candidates]
+
+    def pool_under(transition: np.ndarray) -> tuple[Pooling, float]:
         likelihoods = problem.likelihoods(transition).T[problem.observations[scored]]
-        pooling = fit_pool([one.held_out[scored] for one in candidates], likelihoods, problem.weights[scored], expected)
+        pooling = fit_pool(scores, likelihoods, problem.weights[scored], expected)
+        explained = (np.exp(pooling.combine(scores)) * likelihoods).sum(axis=1, dtype=float)
+        return pooling, float(np.log(explained + 1e-30) @ problem.weights[scored])
+
+    for _ in range(_POOLING_ROUNDS):
+        pooling, likelihood = pool_under(transition)
         transition = likelier_transition(evidence_from(pooling), transition, _EM_ROUNDS, method.similarity)
+    # With weak features even the anchors are often mistaken. So noise has to explain the labels better than none does.
+    plain, plain_likelihood = pool_under(no_noise := negligible_transition(problem.n_classes))
+    if plain_likelihood > likelihood:
+        pooling, transition = plain, no_noise
     if method.clusters:
         candidates, pooling = blend_with_clusters(problem, candidates, pooling, transition)
         transition = likelier_transition(evidence_from(pooling), transition, 4 * _EM_ROUNDS, method.similarity)

@@ -47,7 +47,7 @@ def fit_pool(
 
 
 def influence(scores: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """Each candidate's share of what moves the pool. One that says the same of every row has none, whatever its weight."""
+    """Each candidate's share of what moves the pool. One that says the same of every row has none."""
     swings = weights * [np.std(part - part.mean(axis=1, keepdims=True), axis=0).mean() + 1e-9 for part in scores]
     return swings / swings.sum()
 

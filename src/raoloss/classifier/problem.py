@@ -7,8 +7,8 @@ import numpy as np
 
 from raoloss.classifier.predictors import Predictor
 from raoloss.features.featurizer import Features
-from raoloss.noise.labels import MISSING
 from raoloss.noise.estimation import fitting_rows
+from raoloss.noise.labels import MISSING
 
 _SCORED_CELLS = 1_000_000
 
@@ -46,8 +46,9 @@ class Problem:
 
     @cached_property
     def unchecked(self) -> np.ndarray:
-        """The rows that the noise is estimated on."""
-        return fitting_rows((self.weights > 0) & ~self.verified, self.n_classes)
+        """The rows that the noise is estimated on. If every row is verified, they all show that there is none."""
+        unverified = (self.weights > 0) & ~self.verified
+        return fitting_rows(unverified if unverified.any() else self.weights > 0, self.n_classes)
 
     @cached_property
     def observations(self) -> np.ndarray:

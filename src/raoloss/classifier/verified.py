@@ -35,7 +35,7 @@ def conclude(
     original: np.ndarray | None,
     progress: Progress,
 ) -> Outcome:
-    """`sample` masks the verified rows that were drawn at random; `original` has the labels before they were checked."""
+    """`sample` masks the verified rows that were drawn at random; `original` has the labels before checking."""
     findings = Findings.from_model(consensus.evidence(problem.labels), consensus.noise, problem.verified)
     outcome = Outcome(consensus.pool, findings, consensus.trials())
     if sample is None and problem.verified.any() and looks_random(np.exp(consensus.held_out), problem.verified):

@@ -48,9 +48,9 @@ def _summary(values: np.ndarray) -> np.ndarray:
     # Clipped first, so that one wild cell (a typo, or 999999 for "unknown") does not flatten the rest.
     low, high = np.quantile(values, [0.005, 0.995], method="nearest")
     tame = values.clip(low, high) if low < high else values
-    spread = tame.std()
-    varies = spread > 1e-12 * np.abs(tame).max()
-    return np.r_[tame.mean(), spread if varies else np.inf, np.quantile(values, _QUANTILES)]
+    unit = np.abs(tame).max() or 1.0  # so that no square overflows
+    mean, spread = (tame / unit).mean(), (tame / unit).std()
+    return np.r_[mean * unit, spread * unit if spread > 1e-12 else np.inf, np.quantile(values, _QUANTILES)]
 
 
 def _rank_score(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

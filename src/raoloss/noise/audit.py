@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from raoloss.errors import InputError
-from raoloss.noise.estimation import anchor_transition, fitting_rows, rate_bounds
+from raoloss.noise.estimation import anchor_transition, beats_chance, fitting_rows, rate_bounds, wilson_interval
 from raoloss.noise.labels import MISSING, encode, to_array, with_gaps
 from raoloss.noise.model import Evidence, NoiseModel
+from raoloss.noise.transition import negligible_transition
 
 # A forest's 0 means "no tree of a hundred or so", not "impossible".
 _PROBABILITY_FLOOR = 0.01
@@ -89,6 +90,7 @@ class Findings:
         evidence, labels = self.evidence, self.evidence.labels
         labelled, error, rate = labels != MISSING, self.error_probability(verified), self.noise_rate(verified)
         flagged = error > 0.5
+        low, high = wilson_interval(rate, int(labelled.sum()))
         class_sizes = np.bincount(evidence.classes.ravel(), self.posterior.ravel(), len(classes))
         return LabelAudit(
             classes=classes,
@@ -99,7 +101,7 @@ class Findings:
             hard=labelled & ~flagged & (evidence.predicted != labels),
             verified=verified & labelled,
             noise_rate=rate,
-            noise_rate_interval=(min(rate, self.rate_bounds[0]), max(rate, self.rate_bounds[1])),
+            noise_rate_interval=(min(low, self.rate_bounds[0]), max(high, self.rate_bounds[1])),
             transition_matrix=self.transition,
             class_prior=class_sizes / class_sizes.sum(),
             index=index,
@@ -134,7 +136,9 @@ def audit_labels(labels: Any, probabilities: Any, classes: Sequence[Any] | np.nd
     # No EM here: the probabilities already fit the given labels, so the likelihood is highest with no noise at all.
     sample = evidence[rows]
     evidence = evidence.denoised(anchor_transition(sample.denoised(anchor_transition(sample))))
-    model = NoiseModel(anchor_transition(evidence[rows])).sharpened(evidence[rows])
+    sample = evidence[rows]
+    transition = anchor_transition(sample) if beats_chance(sample) else negligible_transition(len(names))
+    model = NoiseModel(transition).sharpened(sample)
     verified = np.zeros(len(codes), bool)
     index = next((one.index for one in (labels, probabilities) if isinstance(one, pd.Series | pd.DataFrame)), None)
     return Findings.from_model(evidence, model, verified).audit(names, verified, index)

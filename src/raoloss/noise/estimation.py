@@ -34,6 +34,14 @@ def anchor_transition(
     return shrunk_transition(counts, similarity)
 
 
+def beats_chance(evidence: Evidence) -> bool:
+    """Whether the anchors' labels depend on their predicted classes at all. If not, they show nothing about noise."""
+    anchors = _anchors(evidence, _ANCHOR_SHARE)
+    predicted, labels = evidence.predicted[anchors], evidence.labels[anchors]
+    by_chance = np.bincount(labels, minlength=evidence.n_classes)[predicted].mean() / len(anchors)
+    return wilson_interval(np.mean(predicted == labels), len(anchors))[0] > by_chance
+
+
 def likelier_transition(
     evidence: Evidence, transition: np.ndarray, rounds: int, similarity: np.ndarray | None = None
 ) -> np.ndarray:

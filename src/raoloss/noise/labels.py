@@ -61,4 +61,4 @@ def _sorted(names: np.ndarray) -> np.ndarray:
 
 def with_gaps(classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """The labels that `codes` stand for, with None for a missing one."""
-    return classes[codes] if (codes != MISSING).all() else np.where(codes == MISSING, None, classes[codes])
+    return classes[codes] if (codes != MISSING).all() else np.array([*classes.tolist(), None], dtype=object)[codes]

@@ -1,4 +1,4 @@
-"""What a random sample of verified rows reveals: errors that follow the features, which no model can tell from signal."""
+"""What a random sample of verified rows reveals: errors that follow the features, and so look like signal."""
 
 import numpy as np
 from scipy import optimize, special, stats

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import gammaln
 
+from raoloss.noise.corruption import uniform_transition
+
 _STRENGTHS = 4.0 ** np.arange(-1, 7)
 _LEAST_RATE = 1e-4
 
@@ -25,6 +27,11 @@ def shrunk_transition(counts: np.ndarray, similarity: np.ndarray | None = None) 
     targets = _shrink(errors, [spread / spread.sum(axis=1, keepdims=True) for spread in spreads])
     rates = rates.clip(_LEAST_RATE, 1 - _LEAST_RATE)
     return np.diag(1 - rates) + rates[:, None] * targets
+
+
+def negligible_transition(n_classes: int) -> np.ndarray:
+    """As good as no noise, but with no error impossible."""
+    return uniform_transition(n_classes, _LEAST_RATE)
 
 
 def vote_weights(transition: np.ndarray) -> np.ndarray:

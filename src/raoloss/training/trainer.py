@@ -109,7 +109,7 @@ class StackTrainer:
 
     def _by_row(self, per_member: Sequence[np.ndarray] | np.ndarray, dtype: type, name: str) -> Tensor:
         """(rows, members), so that a batch is a few contiguous reads."""
-        table = np.empty((self.inputs.shape[0], len(self._rates)), dtype)
+        table: np.ndarray = np.empty((self.inputs.shape[0], len(self._rates)), dtype)
         for column, values in zip(table.T, per_member, strict=True):
             if len(values) != len(table):
                 raise InputError(f"{name} must have one entry for each of the {len(table)} rows, got {len(values)}")
