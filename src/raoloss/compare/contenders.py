@@ -91,9 +91,13 @@ def _kernel(name: str, loss: nn.Module | Kernel) -> Kernel:
         return loss
     if not isinstance(loss, nn.Module):
         raise InputError(f"the loss {name!r} must be a torch module or a raoloss.Kernel, got {loss!r}")
-    only_a_formula = isinstance(loss, Loss) and type(loss).forward is Loss.forward
-    if only_a_formula and loss.weight is None and not loss.label_smoothing:
-        return loss.kernel  # type: ignore[return-value]
+    if (
+        isinstance(loss, Loss)
+        and type(loss).forward is Loss.forward
+        and loss.weight is None
+        and not loss.label_smoothing
+    ):
+        return loss.kernel
     if not hasattr(loss, "reduction"):
         raise InputError(f"the loss {name!r} needs a `reduction` attribute that can be 'none', as torch's losses have")
     module: Any = copy.copy(loss)

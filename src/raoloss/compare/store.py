@@ -9,7 +9,6 @@ import joblib
 import numpy as np
 import pandas as pd
 import torch
-from scipy.sparse import issparse
 
 from raoloss.atomic import atomic_path
 from raoloss.compare.design import Plan, Run, Score, Task
@@ -46,5 +45,5 @@ class RunStore:
 
 def _fingerprint(array: Inputs) -> str:
     # A sparse matrix also holds flags that come and go with use.
-    parts = (array.shape, array.data, array.indices, array.indptr) if issparse(array) else array
+    parts = array if isinstance(array, np.ndarray) else (array.shape, array.data, array.indices, array.indptr)
     return joblib.hash(parts)

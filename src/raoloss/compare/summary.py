@@ -43,7 +43,7 @@ def _best_rates(models: pd.DataFrame) -> pd.DataFrame:
 
 
 def _describe(models: pd.DataFrame, measures: list[str], **more: tuple[str, str]) -> pd.DataFrame:
-    columns = {}
+    columns: dict[str, tuple[str, str]] = {}
     for measure in measures:
         columns |= {measure: (measure, "mean"), f"{measure}_std": (measure, "std")}
     chosen = models.merge(_best_rates(models)).groupby(CELL, sort=False)
