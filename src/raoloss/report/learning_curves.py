@@ -58,7 +58,9 @@ def _draw_band(axes: Axes, runs: pd.DataFrame, measure: str, colour: str, dashes
 def _note_rates(axes: Axes, panel: pd.DataFrame, colours: dict[str, str]) -> None:
     """A curve's speed owes as much to its rate as to its loss."""
     rates = panel.groupby("loss", sort=False)["learning_rate"].first()
-    if len(rates) <= _MOST_RATES_NOTED:
+    if rates.nunique() == 1:
+        axes.text(0.97, 0.03, f"learning rate {rates.iloc[0]:g}", transform=axes.transAxes, ha="right", fontsize=8)
+    elif len(rates) <= _MOST_RATES_NOTED:
         keys = [Line2D([], [], color=colours[loss], label=f"{rate:g}") for loss, rate in rates.items()]
         look: dict[str, Any] = {"fontsize": 8, "title_fontsize": 8, "handlelength": 1, "columnspacing": 1}
         axes.legend(handles=keys, title="learning rate", loc="lower right", ncols=2, **look)
