@@ -141,6 +141,8 @@ def agree(problem: Problem, candidates: list[Candidate], transition: np.ndarray,
         pooling, transition = plain, no_noise
     if method.clusters:
         candidates, pooling = blend_with_clusters(problem, candidates, pooling, transition)
+        if pooling.weights[-1]:  # the clusters show errors that the other candidates had learnt
+            transition = anchor_transition(evidence_from(pooling), method.similarity)
         transition = likelier_transition(evidence_from(pooling), transition, 4 * _EM_ROUNDS, method.similarity)
     noise = audit_noise(evidence_from(pooling), transition, method.similarity)
     return Consensus(candidates, pooling, pooling.combine([one.held_out for one in candidates]), noise)

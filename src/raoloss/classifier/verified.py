@@ -78,7 +78,10 @@ def _corrected(
     if (given[sample] != MISSING).all():
         rate = np.mean(given[sample] != problem.labels[sample])
     else:
-        rate = 1 - np.exp(with_label[0][labelled, given[labelled]]).mean()
+        # The posterior trusts the labels too much. The consensus's misses count its own mistakes as theirs.
+        believed = 1 - posterior[labelled, given[labelled]].mean()
+        missed = np.mean(taught[sample].argmax(axis=1) != problem.labels[sample])
+        rate = max(believed, (believed + missed) / 2)
     posterior[labelled] = with_noise_rate(posterior[labelled], given[labelled], rate)
 
     evidence = evidence_of(pooling.combine(from_features), problem.labels)
