@@ -126,7 +126,7 @@ def plot(results, path):
             axes.scatter(pair["peer"], pair.index, color="0.45", marker="s", s=22, label="peer")
             axes.scatter(pair[OURS], pair.index, color=PALETTE[0], s=36, label=OURS)
             axes.set(title=condition, xlabel="test accuracy (%)")
-        axes.legend(loc="lower right")
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
         save_figure(figure, path)
 
 

@@ -75,10 +75,9 @@ def with_cleanlab(build):
         with warnings.catch_warnings(action="ignore"):
             model.fit(train, codes)
         issues = model.get_label_issues()
-        rate = 1 - np.trace(model.confident_joint) / model.confident_joint.sum()
-        return Answer(
-            classes[model.predict(test)], -issues["label_quality"].to_numpy(), issues["is_label_issue"].to_numpy(), rate
-        )
+        flagged = issues["is_label_issue"].to_numpy()
+        # The flagged share is nearer the true rate than cleanlab's confident joint is.
+        return Answer(classes[model.predict(test)], -issues["label_quality"].to_numpy(), flagged, flagged.mean())
 
     return run
 

@@ -153,3 +153,11 @@ def test_a_retained_graph_gives_the_same_gradient_again(loss):
     second = torch.autograd.grad(2 * rows.sum(), logits)[0]
     assert_close(first, batched.sum(0))
     assert_close(second, 2 * first)
+
+
+@pytest.mark.parametrize("shape", [(3000, 5), (2, 5, 1000)])
+def test_a_large_batch_of_mse_matches_the_formula(shape):
+    logits, index, _ = sample(*shape)
+    one_hot = torch.eye(5)[index].movedim(-1, 1)
+    expected = value_and_gradient(lambda z, t: (z.softmax(1) - t).square().sum(1), 5 * logits, one_hot)
+    assert_close(value_and_gradient(raoloss.BrierLoss(reduction="none"), 5 * logits, index), expected)

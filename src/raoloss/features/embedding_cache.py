@@ -1,21 +1,19 @@
 """Embeddings on disk, by a digest of what was embedded. The texts and images themselves are never stored."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 
 import numpy as np
-import platformdirs
+
+from raoloss.cache import cache_folder
 
 
 class EmbeddingCache:
     """One SQLite file for each `name`. A cache that cannot be read or written costs time and nothing else."""
 
     def __init__(self, name: str) -> None:
-        root = os.environ.get("RAOLOSS_CACHE") or platformdirs.user_cache_dir("raoloss")
-        self.path = Path(root, "embeddings", f"{name}.sqlite")
+        self.path = cache_folder() / "embeddings" / f"{name}.sqlite"
 
     def read(self, digests: set[bytes]) -> dict[bytes, np.ndarray]:
         """Return the vectors of those digests that are stored."""

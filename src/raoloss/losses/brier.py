@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from raoloss.losses.kernel import FusedKernel, exp_in_place
+from raoloss.losses.kernel import FusedKernel
+
+# Below this many logits, the fused path's extra steps cost more than the buffers that it saves.
+_FEWEST_FUSED = 8192
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,12 @@ class Brier(FusedKernel):
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return (logits.softmax(1) - target).square().sum(1)
 
+    def masked(self, logits: Tensor, target: Tensor, counted: Tensor) -> Tensor:
+        path = self.plain_masked if logits.numel() < _FEWEST_FUSED else super().masked
+        return path(logits, target, counted)
+
     def slope(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        p, index = exp_in_place(logits.log_softmax(1)), target.unsqueeze(1)
+        p, index = logits.softmax(1), target.unsqueeze(1)
         hit = p.gather(1, index)
         miss = 1 - hit
         others = _sum_of_squares(p.scatter_(1, index, 0.0))

@@ -1,13 +1,13 @@
 """The MNIST files: found in a folder or downloaded, and read."""
 
 import gzip
-import os
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pooch
 
+from raoloss.cache import cache_folder
 from raoloss.compare import Task
 from raoloss.errors import InputError
 
@@ -33,9 +33,8 @@ def _pixels(images: np.ndarray) -> np.ndarray:
 
 
 def _download(name: str) -> Path:
-    cache = os.environ.get("RAOLOSS_CACHE") or pooch.os_cache("raoloss")
     try:
-        return Path(pooch.retrieve(MIRROR + name, CHECKSUMS[name], fname=name, path=cache))
+        return Path(pooch.retrieve(MIRROR + name, CHECKSUMS[name], fname=name, path=cache_folder()))
     except (OSError, ValueError) as error:  # pooch raises ValueError for a wrong checksum
         raise InputError(f"could not download MNIST ({error}). {_SUPPLY}") from error
 

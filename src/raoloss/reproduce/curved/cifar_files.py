@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pooch
 
+from raoloss.cache import cache_folder
 from raoloss.errors import InputError
 from raoloss.labelspace import Hierarchy
 
@@ -70,8 +71,7 @@ def load_cifar(name: str, folder: Path | None = None) -> Images:
     wanted = [*layout.train, layout.test, layout.names]
     if folder is None:
         try:
-            cache = pooch.os_cache("raoloss")
-            folder = Path(pooch.retrieve(_HOME + archive, layout.checksum, fname=archive, path=cache)).parent
+            folder = Path(pooch.retrieve(_HOME + archive, layout.checksum, fname=archive, path=cache_folder())).parent
         except (OSError, ValueError) as error:  # pooch raises ValueError for a wrong checksum
             raise InputError(f"could not download {name} ({error}). {supply}") from error
     try:
