@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from raoloss.losses.autocast import is_autocasting, without_autocast
 from raoloss.losses.checks import check_options, check_shapes, explain_target_range
 from raoloss.losses.kernel import Kernel, blank_rows
 
@@ -24,9 +25,8 @@ def apply_loss(
     check_shapes(input, target, weight, ignore_index)
     if input.dim() == 1:
         return apply_loss(kernel, input[None], target[None], *options).reshape(())
-    device = input.device.type
-    if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
-        with torch.autocast(device, enabled=False):
+    if is_autocasting(input):
+        with without_autocast(input):
             return apply_loss(kernel, input.float() if input.dtype in _HALF else input, target, *options)
     if input.dtype in _HALF:
         return apply_loss(kernel, input.float(), target, *options).to(input.dtype)
