@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
 
 from raoloss.classifier import RobustClassifier
+from raoloss.noise.estimation import wilson_interval
 from raoloss.workflow.inputs import TrainingData
 from raoloss.workflow.review import Review
 
@@ -41,9 +41,8 @@ def _spot_check(review: Review) -> dict[str, Any]:
     }
     if not review.sample_is_done:
         return {**counts, "noise_rate": None, "noise_rate_interval": None}
-    share = binomtest(counts["wrong"], counts["checked"])
-    interval = [float(end) for end in share.proportion_ci(method="wilson")]
-    return {**counts, "noise_rate": float(share.statistic), "noise_rate_interval": interval}
+    rate = counts["wrong"] / counts["checked"]
+    return {**counts, "noise_rate": rate, "noise_rate_interval": list(wilson_interval(rate, counts["checked"]))}
 
 
 def spot_check_notes(summary: dict[str, Any]) -> list[str]:
