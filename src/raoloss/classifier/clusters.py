@@ -35,7 +35,7 @@ def blend_with_clusters(
         return tried, pool  # EM has drifted to clusters that are not the classes
 
     rows, scores = problem.scored, [one.held_out for one in tried]
-    likelihoods = problem.likelihoods(transition).T[problem.observations[rows]]
+    likelihoods = problem.scored_likelihoods(transition)
     temperature = fit_pool([settled.held_out[rows]], likelihoods, problem.weights[rows]).weights
     enough = problem.agreement(pool.combine(scores)) - _AGREEMENT_TO_SPARE
     blends = (

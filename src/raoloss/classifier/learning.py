@@ -127,7 +127,7 @@ def agree(problem: Problem, candidates: list[Candidate], transition: np.ndarray,
     scores = [one.held_out[scored] for one in candidates]
 
     def pool_under(transition: np.ndarray) -> tuple[Pooling, float]:
-        likelihoods = problem.likelihoods(transition).T[problem.observations[scored]]
+        likelihoods = problem.scored_likelihoods(transition)
         pooling = fit_pool(scores, likelihoods, problem.weights[scored], expected)
         explained = (np.exp(pooling.combine(scores)) * likelihoods).sum(axis=1, dtype=float)
         return pooling, float(np.log(explained + 1e-30) @ problem.weights[scored])

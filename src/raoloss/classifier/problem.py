@@ -60,6 +60,10 @@ class Problem:
         rows = self.scored
         return float(np.average(scores[rows].argmax(axis=1) == self.labels[rows], weights=self.weights[rows]))
 
+    def scored_likelihoods(self, transition: np.ndarray) -> np.ndarray:
+        """P(each scored row's observation | true class): (rows, classes)."""
+        return self.likelihoods(transition).T[self.observations[self.scored]]
+
     def likelihoods(self, transition: np.ndarray) -> np.ndarray:
         """P(observation | true class): T for an ordinary label, then the identity for a verified one."""
         return np.hstack([transition, np.eye(self.n_classes)]).astype(np.float32)

@@ -1,6 +1,7 @@
 """The noise model: a row's true class follows softmax(sharpness · scores), and its label follows T[true]."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -51,7 +52,7 @@ class Evidence:
             self.labels[rows], self.classes.take(rows, 1), self.scores.take(rows, 1), self.tail[rows], self.n_classes
         )
 
-    @property
+    @cached_property
     def predicted(self) -> np.ndarray:
         return self.class_with_most(self.scores[:-1])
 
