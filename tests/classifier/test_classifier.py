@@ -121,11 +121,13 @@ def test_one_loss_can_be_forced(loss, name):
     assert model.score(BLOBS, BLOB_LABELS == 1) > 0.97
 
 
-def test_a_label_space_adds_the_curved_loss():
+def test_a_label_space_adds_curved_candidates_that_learn_through_the_noise():
     space = LabelSpace.from_hierarchy({"cat": "pet", "dog": "pet", "car": "machine", "van": "machine"})
     labels = np.array(["dog", "car", "cat"])[BLOB_LABELS]
-    model = RobustClassifier(label_space=space).fit(BLOBS, labels)
-    assert "curved-fisher-rao" in set(model.trials_["loss"])
+    given = np.where((labels == "dog") & (np.arange(len(labels)) % 4 == 0), "cat", labels)
+    model = RobustClassifier(label_space=space, random_state=0).fit(BLOBS, given)
+    curved = model.trials_.query("loss == 'curved-fisher-rao'")
+    assert curved["agreement"].min() > np.mean(given == labels) - 0.05
     assert model.score(BLOBS, labels) > 0.97
 
 

@@ -58,7 +58,7 @@ def test_the_folder_gets_the_returned_results_with_a_row_for_each_noise_and_loss
 def test_a_test_class_that_training_lacks_is_a_miss_with_its_own_severity():
     test_names = np.where(np.arange(200) < 50, "eel", NAMES)
     results = compare(X_test=POINTS, y_test=test_names, hierarchy=TREE, noise_kinds=["similar"], noise_rates=[0, 0.1])
-    assert results["loss"].str.startswith("curved").sum() == 8
+    assert results["loss"].str.startswith("curved").sum() == 10
     first = results.iloc[0]
     assert first[["last_accuracy", "last_outside_group", "last_tree_distance"]].tolist() == [0.75, 0.25, 1]
 

@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from raoloss.errors import InputError
+from raoloss.geometry import fisher_rao_distance
 from raoloss.labelspace import CurvedCrossEntropyLoss, CurvedFisherRaoLoss, CurvedQuadraticLoss, LabelSpace, functions
 from raoloss.losses.modules import BrierLoss, CrossEntropyLoss, FisherRaoLoss
 from tests.losses.contract import K, LossContract, sample, value_and_gradient
@@ -21,8 +22,9 @@ LOSSES = {
         CrossEntropyLoss,
     ),
     "fisher-rao": (CurvedFisherRaoLoss, functions.curved_fisher_rao_loss, {}, FisherRaoLoss),
+    "mixed fisher-rao": (CurvedFisherRaoLoss, functions.curved_fisher_rao_loss, {"strength": 0.45}, FisherRaoLoss),
 }
-# Weak enough that no row is shrunk, with rows of unequal sums and a class that is like no other.
+# Weak enough that a strength of 0.45 shrinks no row, with rows of unequal sums and a class that is like no other.
 SPACE = LabelSpace([[1, 0.3, 0, 0.2], [0.3, 1, 0, 0.05], [0, 0, 1, 0], [0.2, 0.05, 0, 1]])
 
 
@@ -51,6 +53,9 @@ def literal(name, logits, y):
         c = mpmath.matrix(SPACE.similarity.tolist())
         m = [[c[a, b] / sum(c[a, :]) for b in classes] for a in classes]
         mixed = [sum(p[a] * m[a][b] for a in classes) for b in classes]
+        grouping = [[2 - sum(c[a, :]) if a == b else c[a, b] for b in classes] for a in classes]
+        grouped = [sum(p[a] * grouping[a][b] for a in classes) for b in classes]
+        in_group = sum(mpmath.sqrt(grouping[y][b] * grouped[b]) for b in classes)
         g = [[1 if a == b else (1 - c[a, b]) / 2 for b in classes] for a in classes]
         gap = [abs(p[a] - (a == y)) for a in classes]
         return float(
@@ -59,7 +64,8 @@ def literal(name, logits, y):
                 "proper": sum(m[y][b] * mpmath.log(m[y][b] / mixed[b]) for b in classes if m[y][b]),
                 "similarity": -mpmath.log(sum(c[y, b] * p[b] for b in classes)),
                 "paper": -mpmath.log(sum(g[y][b] * p[b] for b in classes)),
-                "fisher-rao": mpmath.acos(sum(mpmath.sqrt(m[y][b] * mixed[b]) for b in classes)) ** 2,
+                "fisher-rao": mpmath.acos(0.6 * mpmath.sqrt(p[y]) + 0.4 * in_group) ** 2,
+                "mixed fisher-rao": mpmath.acos(sum(mpmath.sqrt(m[y][b] * mixed[b]) for b in classes)) ** 2,
             }[name]
         )
 
@@ -69,7 +75,8 @@ def literal(name, logits, y):
 def test_values_match_the_formulas(name, dtype, tolerance):
     logits, index, _ = sample(24, K, dtype=dtype)
     logits[12:] *= 3
-    loss = make(name, SPACE, reduction="none", **({"scale": 0.5} if name == "quadratic" else {}))
+    options = {"quadratic": {"scale": 0.5}, "proper": {"strength": 0.45}}.get(name, {})
+    loss = make(name, SPACE, reduction="none", **options)
     expected = [literal(name, row, y) for row, y in zip(logits.tolist(), index.tolist(), strict=True)]
     assert_close(loss(logits, index), torch.tensor(expected, dtype=dtype), rtol=10 * tolerance, atol=tolerance)
 
@@ -108,6 +115,38 @@ def test_by_default_right_beats_near_and_near_beats_far(name, n_classes, size):
     right, near, far = costs(make(name, groups(n_classes, size), reduction="none"), n_classes, [0, 1, -1])
     assert right == pytest.approx(0, abs=1e-4)
     assert 0.1 < near < far - 0.1
+
+
+@pytest.mark.parametrize("weight", [0, 0.4, 0.85])
+def test_fisher_rao_is_the_distance_between_classes_beside_their_groups(weight):
+    logits, index, probabilities = sample(12, 5)
+
+    def beside_groups(p):
+        return torch.cat([(1 - weight) * p, weight * torch.stack([part.sum(1) for part in p.split(2, 1)], 1)], 1)
+
+    loss = CurvedFisherRaoLoss(groups(5, 2), group_weight=weight, reduction="none")
+    for target, t in [(index, torch.eye(5).double()[index]), (probabilities, probabilities)]:
+        distance = fisher_rao_distance(beside_groups(logits.softmax(1)), beside_groups(t))
+        assert_close(loss(logits, target), (distance / 2) ** 2)
+
+
+@pytest.mark.parametrize("name", ["proper", "similarity", "fisher-rao"])
+def test_a_mistake_costs_more_the_higher_the_common_ancestor(name):
+    tree = {leaf: f"family {leaf // 2}" for leaf in range(8)} | {f"family {n}": f"order {n // 2}" for n in range(4)}
+    right, sibling, cousin, stranger = costs(
+        make(name, LabelSpace.from_hierarchy(tree), reduction="none"), 8, [0, 1, 2, 4]
+    )
+    assert right < sibling < cousin < stranger
+
+
+@pytest.mark.parametrize("name", ["proper", "fisher-rao"])
+@pytest.mark.parametrize(("n_classes", "size"), [(3, 2), (10, 5), (1000, 10), (1000, 250)])
+def test_defaults_keep_learning_inside_a_group(name, n_classes, size):
+    """Once the group is known, the label keeps a fair share of the flat loss's pull over its sibling."""
+    logits, target = 20.0 * (torch.arange(n_classes) < size)[None], torch.tensor([0])
+    losses = make(name, groups(n_classes, size)), LOSSES[name][3]()
+    curved, flat = (value_and_gradient(loss, logits, target)[1][0, :2].diff() for loss in losses)
+    assert curved > 0.4 * flat > 0
 
 
 def test_paper_form_prefers_the_far_mistake():
@@ -169,6 +208,9 @@ def test_trains_after_a_first_call_in_inference_mode(name):
         (lambda: CurvedCrossEntropyLoss(SPACE, "soft"), "form must be"),
         (lambda: CurvedCrossEntropyLoss(SPACE, strength=0.5), "a wrong class can cost no more"),
         (lambda: CurvedFisherRaoLoss(SPACE, strength=math.nan), "strength must be"),
+        (lambda: CurvedFisherRaoLoss(SPACE, group_weight=1), "a wrong class can cost no more"),
+        (lambda: CurvedFisherRaoLoss(SPACE, group_weight=-0.1), "group_weight must be"),
+        (lambda: CurvedFisherRaoLoss(SPACE, group_weight=0.5, strength=0.2), "not both"),
         (lambda: CurvedQuadraticLoss(SPACE, scale=-1), "scale must be"),
         (lambda: CurvedQuadraticLoss(torch.eye(3)), "space must be a LabelSpace"),
         (lambda: CurvedFisherRaoLoss(SPACE)(torch.zeros(1, 3), torch.tensor([0])), r"4 classes.*\(1, 3\)"),

@@ -58,6 +58,17 @@ def test_mixing_keeps_all_but_the_strength_on_the_diagonal(strength):
     assert_close(mixing.diagonal(), matrix([1 - strength] * 6))
 
 
+def test_grouping_spreads_a_class_evenly_over_its_group():
+    space = LabelSpace.from_hierarchy(PETS | {"bus": "vehicle"}, ["cat", "dog", "car", "van", "bus", "tree"])
+    assert_close(space.grouping(), torch.block_diag(*(torch.ones(n, n).double() / n for n in (2, 3, 1))))
+
+
+@pytest.mark.parametrize(("similarity", "row"), [(0.001, [0.998, 0.001, 0.001]), (0.9, [1 / 3] * 3)])
+def test_grouping_follows_weak_similarities_and_never_favours_another_class(similarity, row):
+    space = LabelSpace(torch.full((3, 3), similarity, dtype=torch.float64).fill_diagonal_(1))
+    assert_close(space.grouping()[0], matrix(row))
+
+
 def test_embeddings_keep_the_order_of_distances_in_any_units():
     points = np.random.default_rng(0).normal(size=(7, 3))
     similarity = LabelSpace.from_embeddings(points).similarity

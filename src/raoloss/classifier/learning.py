@@ -13,7 +13,7 @@ from raoloss.classifier.pooling import Pooling, fit_pool
 from raoloss.classifier.predictors import Networks, Pool
 from raoloss.classifier.problem import Candidate, Problem
 from raoloss.labelspace import LabelSpace
-from raoloss.labelspace.kernels import CurvedFisherRao
+from raoloss.labelspace.kernels import curved_fisher_rao
 from raoloss.losses.fisher_rao import FisherRao
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
@@ -28,12 +28,15 @@ from raoloss.progress import Progress
 _CLEAN_ENOUGH = 0.72
 _POOLING_ROUNDS = 4
 _EM_ROUNDS = 8
+# Above the loss's own default: the pool has flat candidates to fall back on.
+_GROUP_WEIGHT = 0.6
 
 
 @dataclass(frozen=True)
 class Method:
     quick_losses: Mapping[str, Kernel]
     thorough_losses: Mapping[str, Kernel]
+    curved_losses: Mapping[str, Kernel] | None = None
     forest: bool = True
     clusters: bool = False
     similarity: np.ndarray | None = None
@@ -45,9 +48,8 @@ class Method:
             only = {type(loss).__name__: loss.kernel} if isinstance(loss, Loss) else {loss: get_loss(loss).kernel}
             return cls(only, only, forest=False, similarity=similarity)
         quick: dict[str, Kernel] = {"cross-entropy": CrossEntropy(), "fisher-rao": FisherRao()}
-        if space:
-            quick["curved-fisher-rao"] = CurvedFisherRao(space)
-        return cls(quick, {"cross-entropy": CrossEntropy()}, clusters=pretrained, similarity=similarity)
+        curved = {"curved-fisher-rao": curved_fisher_rao(space, _GROUP_WEIGHT)} if space else None
+        return cls(quick, {"cross-entropy": CrossEntropy()}, curved, clusters=pretrained, similarity=similarity)
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,10 @@ def learn(problem: Problem, method: Method, progress: Progress) -> Consensus:
     transition = first_estimate(problem, candidates, method.similarity)
 
     candidates += train_all(problem, thorough, method.thorough_losses, transition, "Training", progress)
+    if method.curved_losses:
+        # At cross entropy's rate, plain SGD is too slow for a curved loss's smaller gradients.
+        adaptive = [design for design in thorough if design.recipe.optimizer == "adamw"]
+        candidates += train_all(problem, adaptive, method.curved_losses, transition, "Training on groups", progress)
     if forest and np.diag(transition)[problem.labels[problem.trained]].mean() > _CLEAN_ENOUGH:
         candidates.append(cross_fit_forest(problem, leaf=1))
     if forest:

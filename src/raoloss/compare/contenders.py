@@ -30,6 +30,7 @@ def named_kernels(losses: Losses, space: LabelSpace | None) -> dict[str, Kernel]
     if space is not None:
         named |= {
             "curved-fisher-rao": CurvedFisherRaoLoss(space),
+            "curved-fisher-rao:group_weight=0.85": CurvedFisherRaoLoss(space, group_weight=0.85),
             "curved-cross-entropy": CurvedCrossEntropyLoss(space),
             "curved-quadratic": CurvedQuadraticLoss(space),
             "curved-fisher-rao (shuffled hierarchy)": CurvedFisherRaoLoss(space.shuffled()),

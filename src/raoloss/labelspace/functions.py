@@ -1,6 +1,6 @@
 """The curved losses as functions: `space`, then the arguments of the flat losses.
 
-p is the softmax of `input`, t the target as probabilities, and M is `space.mixing(strength)`.
+p is the softmax of `input`, t the target as probabilities, M is `space.mixing(strength)` and G `space.grouping()`.
 """
 
 from collections.abc import Callable
@@ -10,8 +10,8 @@ from typing import Any
 import torch  # noqa: F401  (for the examples)
 from torch import Tensor
 
-from raoloss.labelspace.kernels import CurvedFisherRao, CurvedQuadratic, Form, curved_cross_entropy
-from raoloss.labelspace.space import DEFAULT_STRENGTH, LabelSpace
+from raoloss.labelspace.kernels import CurvedQuadratic, Form, curved_cross_entropy, curved_fisher_rao
+from raoloss.labelspace.space import LabelSpace
 from raoloss.labelspace.tracker import ConfusionTracker, current_space
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.kernel import Kernel
@@ -58,8 +58,8 @@ def curved_cross_entropy_loss(
 ) -> Tensor:
     """Cross entropy that knows which classes are alike.
 
-    - "proper": KL(tM ‖ pM). Its optimum is the true probabilities.
-    - "similarity": −log Σ_j C_yj p_j, with C shrunk to `strength`. Similar classes earn partial credit.
+    - "proper": KL(tM ‖ pM). Its optimum is the true probabilities. The default `strength` is 0.15.
+    - "similarity": −log Σ_j C_yj p_j, with C shrunk to `strength` (0.45). Similar classes earn partial credit.
     - "paper": −log Σ_j g_yj p_j, eq. 7 as printed, with a `scale` below 1. *Dissimilar* classes earn the most credit.
 
     >>> curved_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]), LabelSpace([[1, 0.5], [0.5, 1]]), "similarity")
@@ -74,16 +74,20 @@ def curved_fisher_rao_loss(
     target: Tensor,
     space: LabelSpace | ConfusionTracker,
     *,
-    strength: float = DEFAULT_STRENGTH,
+    group_weight: float | None = None,
+    strength: float | None = None,
     weight: Tensor | None = None,
     ignore_index: int = -100,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """arccos²(Σ√(pM · tM)): the Fisher–Rao loss after the label and the prediction both pass through M.
+    """arccos²((1 − w)·Σ√(p·t) + w·Σ√(pG·tG)): Fisher–Rao on the classes and their groups at once.
 
-    >>> curved_fisher_rao_loss(torch.zeros(1, 2), torch.tensor([0]), LabelSpace([[1, 0.5], [0.5, 1]]))
-    tensor(0.0289)
+    w is `group_weight`, 0.4 by default. Given a `strength` instead, the loss is arccos²(Σ√(pM·tM)).
+
+    >>> space = LabelSpace.from_hierarchy({"a": "near", "b": "near", "c": "far"})
+    >>> curved_fisher_rao_loss(50 * torch.eye(3), torch.tensor([0, 0, 0]), space, reduction="none").round(decimals=2)
+    tensor([0.0000, 1.3400, 2.4700])
     """
-    kernel = _kernel(CurvedFisherRao, current_space(space), strength)
+    kernel = _kernel(curved_fisher_rao, current_space(space), group_weight, strength)
     return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)

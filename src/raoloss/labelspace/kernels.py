@@ -8,10 +8,14 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.labelspace.space import DEFAULT_STRENGTH, LabelSpace, squared_distance
-from raoloss.losses.fisher_rao import squared_angle_between
+from raoloss.losses.fisher_rao import chord_and_cosine, squared_angle_over
 from raoloss.losses.kernel import Kernel, pick
 
 Form = Literal["proper", "similarity", "paper"]
+
+# More of either slows a network's learning inside the groups. See docs/curvature-results.md.
+_DEFAULT_GROUP_WEIGHT = 0.4
+_DEFAULT_PROPER_STRENGTH = 0.15
 
 
 class _ClassMatrix:
@@ -72,26 +76,44 @@ class CurvedQuadratic(Kernel):
 
 
 class CurvedFisherRao(Kernel):
-    """The Fisher–Rao loss after both the label and the prediction pass through the mixing matrix."""
+    """The Fisher–Rao loss between ((1 − w)·p, w·pM) and ((1 − w)·t, w·tM), for M = `blur` and w = `weight`."""
 
-    def __init__(self, space: LabelSpace, strength: float = DEFAULT_STRENGTH) -> None:
-        mixing = space.mixing(strength)
-        self._mixing, self._roots = _ClassMatrix(mixing), _ClassMatrix(mixing.sqrt())
+    def __init__(self, blur: Tensor, weight: float) -> None:
+        self._blur, self._roots, self._weight = _ClassMatrix(blur), _ClassMatrix(blur.sqrt()), weight
 
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
-        return squared_angle_between(self._root_of_prediction(logits), self._roots.rows(logits, target))
+        log_p = logits.log_softmax(1)
+        log_root = 0.5 * pick(log_p, target)
+        return self._joined((-2 * log_root.expm1(), log_root.exp()), log_p.exp(), self._roots.rows(logits, target))
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return squared_angle_between(self._root_of_prediction(logits), self._mixing.after(target).sqrt())
+        root_p = (0.5 * logits.log_softmax(1)).exp()
+        return self._joined(chord_and_cosine(root_p, target.sqrt()), root_p.square(), self._blur.after(target).sqrt())
 
-    def _root_of_prediction(self, logits: Tensor) -> Tensor:
-        return (self._mixing.after(logits.softmax(1)) + _floor(logits)).sqrt()
+    def _joined(self, sharp: tuple[Tensor, Tensor], p: Tensor, blurred_root_t: Tensor) -> Tensor:
+        blurred = chord_and_cosine((self._blur.after(p) + _floor(p)).sqrt(), blurred_root_t)
+        return squared_angle_over(*(one.lerp(other, self._weight) for one, other in zip(sharp, blurred, strict=True)))
+
+
+def curved_fisher_rao(space: LabelSpace, group_weight: float | None = None, strength: float | None = None) -> Kernel:
+    """The classes beside their groups or, given a `strength`, the mixed classes alone."""
+    if strength is not None:
+        if group_weight is not None:
+            raise InputError(f"give group_weight or strength, not both: got {group_weight} and {strength}")
+        return CurvedFisherRao(space.mixing(strength), 1.0)
+    weight = _DEFAULT_GROUP_WEIGHT if group_weight is None else group_weight
+    if not 0 <= weight < 1:
+        raise InputError(
+            f"group_weight must be at least 0 and below 1, got {weight}: "
+            "at 1, a wrong class can cost no more than the right one"
+        )
+    return CurvedFisherRao(space.grouping(), weight)
 
 
 class ProperCrossEntropy(Kernel):
     """KL(tM ‖ pM), plus the entropy of t as in torch's cross entropy. It is least at p = t."""
 
-    def __init__(self, space: LabelSpace, strength: float = DEFAULT_STRENGTH) -> None:
+    def __init__(self, space: LabelSpace, strength: float) -> None:
         self._mixing = _ClassMatrix(space.mixing(strength))
 
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
@@ -159,8 +181,7 @@ def curved_cross_entropy(
         return CreditCrossEntropy(space.metric(scale))
     if scale is not None:
         raise InputError(f"scale belongs to form='paper'; form={form!r} takes strength")
-    strength = DEFAULT_STRENGTH if strength is None else strength
     if form == "proper":
-        return ProperCrossEntropy(space, strength)
-    mixing = space.mixing(strength)
+        return ProperCrossEntropy(space, _DEFAULT_PROPER_STRENGTH if strength is None else strength)
+    mixing = space.mixing(DEFAULT_STRENGTH if strength is None else strength)
     return CreditCrossEntropy(mixing / mixing.diagonal()[:, None])

@@ -5,8 +5,8 @@ from functools import partial
 
 from torch import Tensor
 
-from raoloss.labelspace.kernels import CurvedFisherRao, CurvedQuadratic, Form, curved_cross_entropy
-from raoloss.labelspace.space import DEFAULT_STRENGTH, LabelSpace
+from raoloss.labelspace.kernels import CurvedQuadratic, Form, curved_cross_entropy, curved_fisher_rao
+from raoloss.labelspace.space import LabelSpace
 from raoloss.labelspace.tracker import ConfusionTracker, current_space
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
@@ -64,17 +64,18 @@ class CurvedCrossEntropyLoss(CurvedLoss):
 
 
 class CurvedFisherRaoLoss(CurvedLoss):
-    """arccos²(Σ√(pM · tM)). See `raoloss.functional.curved_fisher_rao_loss`."""
+    """Fisher–Rao on the classes and their groups at once. See `raoloss.functional.curved_fisher_rao_loss`."""
 
     def __init__(
         self,
         space: LabelSpace | ConfusionTracker,
         *,
-        strength: float = DEFAULT_STRENGTH,
+        group_weight: float | None = None,
+        strength: float | None = None,
         weight: Tensor | None = None,
         ignore_index: int = -100,
         reduction: str = "mean",
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._curve(space, partial(CurvedFisherRao, strength=strength))
+        self._curve(space, partial(curved_fisher_rao, group_weight=group_weight, strength=strength))

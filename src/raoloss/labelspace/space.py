@@ -117,6 +117,15 @@ class LabelSpace:
         rows = (self._between * torch.where(odds > allowed, allowed / odds, 1.0)).fill_diagonal_(1)
         return rows / rows.sum(1, keepdim=True)
 
+    def grouping(self) -> Tensor:
+        """G, whose rows sum to 1: each class spread over its group. In a tree of two levels, evenly over its siblings.
+
+        A class gives each other class their similarity and keeps the rest, but never less than it gives to any one.
+        """
+        kept = torch.maximum(1 - self._between.sum(1), self._between.amax(1))
+        rows = self._between + kept.diag()
+        return rows / rows.sum(1, keepdim=True)
+
     def reordered(self, classes: Iterable[Hashable]) -> "LabelSpace":
         """The space of these classes, in this order."""
         classes = as_classes(classes)

@@ -19,10 +19,14 @@ def squared_angle(sin_squared: Tensor, cos: Tensor) -> Tensor:
     return sin_squared * _angle_over_sine(sin_squared, cos).square()
 
 
-def squared_angle_between(root_p: Tensor, root_t: Tensor) -> Tensor:
-    """θ² between the square roots of two distributions `(N, C, *)`."""
-    chord_squared = (root_p - root_t).square().sum(1)
-    return squared_angle(chord_squared * (1 - chord_squared / 4), (root_p * root_t).sum(1))
+def chord_and_cosine(root_p: Tensor, root_t: Tensor) -> tuple[Tensor, Tensor]:
+    """The squared chord and cos θ between the square roots of two distributions `(N, C, *)`."""
+    return (root_p - root_t).square().sum(1), (root_p * root_t).sum(1)
+
+
+def squared_angle_over(chord_squared: Tensor, cos: Tensor) -> Tensor:
+    """θ², from the chord, which is exact for near points, and the cosine, which is exact for far ones."""
+    return squared_angle(chord_squared * (1 - chord_squared / 4), cos)
 
 
 @dataclass(frozen=True)
@@ -33,4 +37,4 @@ class FisherRao(Profile):
         return sin_squared * ratio * ratio, cos * ratio
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return squared_angle_between((0.5 * logits.log_softmax(1)).exp(), target.sqrt())
+        return squared_angle_over(*chord_and_cosine((0.5 * logits.log_softmax(1)).exp(), target.sqrt()))
