@@ -14,11 +14,12 @@ from raoloss.reproduce.curved.variants import BASELINE, TRANSFERRED, VARIANTS, V
 from raoloss.reproduce.outcome import Outcome
 from raoloss.training.trainer import usable_device
 
+_RATES = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1)
 SETTINGS = {
     setting.name: setting
     for setting in (
-        Setting("full", 96, 32, steps=35_000, batch_size=128, dropout=0.5, learning_rates=(0.001, 0.003, 0.01)),
-        Setting("narrow", 16, 16, steps=600, batch_size=64, dropout=0.0, learning_rates=(0.003, 0.01, 0.03)),
+        Setting("full", 96, 32, steps=35_000, batch_size=128, dropout=0.5, learning_rates=_RATES),
+        Setting("narrow", 16, 16, steps=1500, batch_size=64, dropout=0.0, learning_rates=_RATES),
         Setting("quick", 8, 16, 80, 32, dropout=0.0, learning_rates=(0.01,), n_seeds=1, autoencoder_steps=80),
     )
 }

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from raoloss.atomic import atomic_path
+from raoloss.compare.ladder import best_on_ladder
 from raoloss.labelspace import LabelSpace, LatentSpace, autoencode
 from raoloss.progress import Progress
 from raoloss.reproduce.curved.all_cnn import AllCNN, Setting, train
@@ -62,8 +63,11 @@ class Study:
     def tuned(self, variant: Variant, starts: Sequence[Trained] | None = None) -> list[Trained]:
         """A run for each seed, at the rate that is best with the first. `starts` has each seed's first weights."""
         origins: Sequence[Trained | None] = starts or [None] * self.setting.n_seeds
-        first = [self._run(variant, rate, 0, origins[0]) for rate in self.setting.learning_rates]
-        best = max(first, key=lambda run: run.validation_accuracy)
+        best = best_on_ladder(
+            self.setting.learning_rates,
+            lambda rate: self._run(variant, rate, 0, origins[0]),
+            lambda run: run.validation_accuracy,
+        )
         return [best, *(self._run(variant, best.learning_rate, seed, origins[seed]) for seed in range(1, len(origins)))]
 
     def _run(self, variant: Variant, rate: float, seed: int, start: Trained | None) -> Trained:

@@ -16,7 +16,7 @@ from raoloss.labelspace import (
     LabelSpace,
     LatentSpace,
 )
-from raoloss.losses.modules import BrierLoss, CrossEntropyLoss
+from raoloss.losses.modules import BrierLoss, CrossEntropyLoss, FisherRaoLoss
 from raoloss.reproduce.curved.all_cnn import Objective
 
 _BATCHES_A_COMMIT = 100
@@ -29,6 +29,14 @@ class Knowledge:
     hierarchy: LabelSpace
     latent: Callable[[], LatentSpace]
     seed: int
+
+    @property
+    def constant(self) -> LabelSpace:
+        return self.hierarchy.constant()
+
+    @property
+    def shuffled(self) -> LabelSpace:
+        return self.hierarchy.shuffled(self.seed)
 
 
 def _tracked(loss: Callable[[ConfusionTracker], nn.Module], known: Knowledge) -> Objective:
@@ -47,13 +55,16 @@ BASELINE: Variant = ("cross entropy", "flat")
 VARIANTS: dict[Variant, Callable[[Knowledge], Objective]] = {
     BASELINE: lambda known: Objective(CrossEntropyLoss()),
     ("MSE", "flat"): lambda known: Objective(BrierLoss()),
+    ("Fisher–Rao", "flat"): lambda known: Objective(FisherRaoLoss()),
     ("quadratic", "confusion"): partial(_tracked, partial(CurvedQuadraticLoss, scale=0.5)),
     ("paper form", "confusion"): partial(_tracked, partial(CurvedCrossEntropyLoss, form="paper", scale=0.1)),
     ("proper form", "confusion"): partial(_tracked, CurvedCrossEntropyLoss),
     ("proper form", "hierarchy"): lambda known: Objective(CurvedCrossEntropyLoss(known.hierarchy)),
-    ("proper form", "constant"): lambda known: Objective(CurvedCrossEntropyLoss(known.hierarchy.constant())),
-    ("proper form", "shuffled"): lambda known: Objective(CurvedCrossEntropyLoss(known.hierarchy.shuffled(known.seed))),
+    ("proper form", "constant"): lambda known: Objective(CurvedCrossEntropyLoss(known.constant)),
+    ("proper form", "shuffled"): lambda known: Objective(CurvedCrossEntropyLoss(known.shuffled)),
     ("curved Fisher–Rao", "hierarchy"): lambda known: Objective(CurvedFisherRaoLoss(known.hierarchy)),
+    ("curved Fisher–Rao", "constant"): lambda known: Objective(CurvedFisherRaoLoss(known.constant)),
+    ("curved Fisher–Rao", "shuffled"): lambda known: Objective(CurvedFisherRaoLoss(known.shuffled)),
     ("proper form", "autoencoder"): lambda known: Objective(CurvedCrossEntropyLoss(known.latent().space)),
     ("by example, with curriculum", "autoencoder"): _by_example,
 }
