@@ -7,7 +7,7 @@ validation rows whose labels are as noisy as the training rows'. The part `defau
 """
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import pandas as pd
@@ -81,10 +81,14 @@ PARTS = {
             *ALL_FLAT,
             *DEFAULTS,
             *with_controls("curved Fisher–Rao", group_weight=0.85),
-            MIXED,
+            *with_controls("curved Fisher–Rao", strength=0.45),
             curved("paper form", scale=0.1),
             curved("quadratic"),
-            *(curved("curved Fisher–Rao", source) for source in ("confusion", "class names", "autoencoder")),
+            *(
+                replace(arm, source=source)
+                for source in ("confusion", "class names", "autoencoder")
+                for arm in (curved("curved Fisher–Rao"), MIXED)
+            ),
         ],
     ),
     "sgd": (TEXT_BY_SGD, BOTH, [*ALL_FLAT[:5], *DEFAULTS, HEAVY]),
