@@ -45,7 +45,7 @@ def test_autoencoder_learns_to_keep_the_main_direction():
 
 
 def test_each_example_is_forgiven_for_the_class_that_it_resembles(latent):
-    loss = ExampleCurvedLoss(latent, reduction="none")
+    loss = ExampleCurvedLoss(latent, strength=0.45, reduction="none")
     examples, target = torch.tensor([1, 4]), torch.tensor([1, 1])
     says_0, says_1, says_2 = (loss(10 * torch.eye(3)[[guess, guess]], target, examples) for guess in range(3))
     assert says_1.max() < 1e-3

@@ -26,7 +26,7 @@ Full = Annotated[
 def curvature(
     data: Data = None, device: Device = "cpu", full: Full = None, out: Folder = FOLDER, quick: Quick = False
 ) -> None:
-    """The curved label space paper's CIFAR experiment and Figure 1. Narrow, it takes an hour of one core."""
+    """The curved label space paper's CIFAR experiment and Figure 1. Narrow, it takes 45 minutes of one core."""
     from raoloss.reproduce.curved.experiments import reproduce_curvature
 
     _run(reproduce_curvature, data, device, full, out, quick)

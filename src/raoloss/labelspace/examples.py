@@ -10,7 +10,7 @@ from torch.utils.data import Sampler
 from raoloss.errors import InputError
 from raoloss.labelspace.kernels import credited_cross_entropy
 from raoloss.labelspace.latent import LatentSpace
-from raoloss.labelspace.space import DEFAULT_STRENGTH, check_strength
+from raoloss.labelspace.space import GENTLE_STRENGTH, check_strength
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import check_options
 from raoloss.losses.kernel import Kernel
@@ -38,7 +38,7 @@ class ExampleCurvedLoss(nn.Module):
         self,
         latent: LatentSpace,
         *,
-        strength: float = DEFAULT_STRENGTH,
+        strength: float = GENTLE_STRENGTH,
         weight: Tensor | None = None,
         ignore_index: int = -100,
         reduction: str = "mean",

@@ -7,15 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from raoloss.errors import InputError
-from raoloss.labelspace.space import DEFAULT_STRENGTH, LabelSpace, squared_distance
+from raoloss.labelspace.space import DEFAULT_STRENGTH, GENTLE_STRENGTH, LabelSpace, squared_distance
 from raoloss.losses.fisher_rao import chord_and_cosine, squared_angle_over
 from raoloss.losses.kernel import Kernel, pick
 
 Form = Literal["proper", "similarity", "paper"]
 
-# More of either slows a network's learning inside the groups. See docs/curvature-results.md.
+# More slows a network's learning inside the groups. See docs/curvature-results.md.
 _DEFAULT_GROUP_WEIGHT = 0.4
-_DEFAULT_PROPER_STRENGTH = 0.15
 
 
 class _ClassMatrix:
@@ -182,6 +181,6 @@ def curved_cross_entropy(
     if scale is not None:
         raise InputError(f"scale belongs to form='paper'; form={form!r} takes strength")
     if form == "proper":
-        return ProperCrossEntropy(space, _DEFAULT_PROPER_STRENGTH if strength is None else strength)
+        return ProperCrossEntropy(space, GENTLE_STRENGTH if strength is None else strength)
     mixing = space.mixing(DEFAULT_STRENGTH if strength is None else strength)
     return CreditCrossEntropy(mixing / mixing.diagonal()[:, None])

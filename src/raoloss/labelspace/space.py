@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DEFAULT_STRENGTH = 0.45
+# For the losses that do not model wrong labels. More slows a network's learning of alike classes.
+GENTLE_STRENGTH = 0.15
 # Much more, and a loss can hardly tell two classes with near-identical names apart.
 _MOST_FROM_EMBEDDINGS = 0.2
 
