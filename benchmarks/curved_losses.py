@@ -61,6 +61,8 @@ TEXT, TEXT_BY_SGD = ["clinc150", "trec_fine"], ["clinc150-sgd", "trec_fine-sgd"]
 NETWORKS = ["fashion_mnist", "letter", "3-classes"]
 BOTH = ["clean", "inside groups"]
 ALL_FLAT = [Arm(name) for name in FLAT]
+BASELINES = [Arm("cross entropy"), Arm("Fisher–Rao")]
+MAIN_FLAT = [*BASELINES, Arm("q-CE (0.3)"), Arm("MAE"), Arm("NCE+AGCE")]
 DEFAULTS = [curved("proper form"), curved("similarity form"), *with_controls("curved Fisher–Rao")]
 HEAVY, MIXED = curved("curved Fisher–Rao", group_weight=0.85), curved("curved Fisher–Rao", strength=0.45)
 # Each part: its data, its kinds of noise and its arms.
@@ -69,7 +71,7 @@ PARTS = {
         [*TEXT, "trec_fine-sgd", *NETWORKS],
         BOTH,
         [
-            *ALL_FLAT[:2],
+            *BASELINES,
             *(curved("curved Fisher–Rao", group_weight=weight) for weight in (0.25, 0.4, 0.55, 0.7, 0.85, 0.93)),
             *(curved("proper form", strength=strength) for strength in (0.15, 0.3, 0.45)),
         ],
@@ -91,11 +93,11 @@ PARTS = {
             ),
         ],
     ),
-    "sgd": (TEXT_BY_SGD, BOTH, [*ALL_FLAT[:5], *DEFAULTS, HEAVY]),
-    "uniform": (["clinc150"], ["uniform"], [*ALL_FLAT[:5], *DEFAULTS, HEAVY]),
-    "ceiling": (["clinc150", "clinc150-sgd"], ["wrong rows removed"], ALL_FLAT[:2]),
-    "networks": (NETWORKS, BOTH, [*ALL_FLAT[:5], *DEFAULTS, HEAVY, MIXED]),
-    "many": (["1000-classes"], ["clean"], [*ALL_FLAT[:2], *DEFAULTS]),
+    "sgd": (TEXT_BY_SGD, BOTH, [*MAIN_FLAT, *DEFAULTS, HEAVY]),
+    "uniform": (["clinc150"], ["uniform"], [*MAIN_FLAT, *DEFAULTS, HEAVY]),
+    "ceiling": (["clinc150", "clinc150-sgd"], ["wrong rows removed"], BASELINES),
+    "networks": (NETWORKS, BOTH, [*MAIN_FLAT, *DEFAULTS, HEAVY, MIXED]),
+    "many": (["1000-classes"], ["clean"], [*BASELINES, *DEFAULTS]),
 }
 
 
