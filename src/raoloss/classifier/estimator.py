@@ -12,9 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from raoloss.classifier import inputs
+from raoloss.classifier import inputs, model_file
 from raoloss.classifier.learning import Method, learn
-from raoloss.classifier.model_file import classes_from_state, classes_to_state, read_model, write_model
 from raoloss.classifier.predictors import Predictor
 from raoloss.classifier.problem import Problem
 from raoloss.classifier.trials import trial_table
@@ -22,9 +21,9 @@ from raoloss.classifier.verified import conclude
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Features, Featurizer
 from raoloss.features.schema import Schema
+from raoloss.labels.codes import MISSING, encode
 from raoloss.labelspace import LabelSpace
 from raoloss.losses.modules import Loss
-from raoloss.noise.labels import MISSING, encode
 from raoloss.progress import Progress, silent
 from raoloss.training.trainer import usable_device
 
@@ -161,15 +160,15 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         plain = str | int | float | None
         state = {
             "parameters": {name: value for name, value in self.get_params(False).items() if isinstance(value, plain)},
-            "classes": classes_to_state(self.classes_),
+            "classes": model_file.classes_to_state(self.classes_),
             "class_weights": self._class_weights,
             "n_features": self.n_features_in_,
             "feature_names": self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None,
             "featurizer": self._featurizer.to_state() if self._featurizer else None,
             "sparse_scale": self._sparse_scale,
-            "predictor": self._predictor,
+            "predictor": model_file.predictor_to_state(self._predictor),
         }
-        write_model(path, state)
+        model_file.write_model(path, state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_predictor")
@@ -236,13 +235,13 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
 def load(path: str | os.PathLike[str]) -> RobustClassifier:
     """Read a model that `RobustClassifier.save` or `raoloss fit` wrote. It predicts on the CPU."""
-    state = read_model(path)
+    state = model_file.read_model(path)
     model = RobustClassifier(**state["parameters"] | {"device": "cpu"})
-    model.classes_ = classes_from_state(state["classes"])
+    model.classes_ = model_file.classes_from_state(state["classes"])
     model.n_features_in_ = state["n_features"]
     if state["feature_names"] is not None:
         model.feature_names_in_ = np.array(state["feature_names"], dtype=object)
     model._featurizer = Featurizer.from_state(state["featurizer"]) if state["featurizer"] else None
     model._sparse_scale, model._class_weights = state["sparse_scale"], state["class_weights"]
-    model._predictor = state["predictor"]
+    model._predictor = model_file.predictor_from_state(state["predictor"])
     return model

@@ -8,6 +8,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from raoloss.classifier.predictors import Denoised, Trees
 from raoloss.classifier.problem import Candidate, Problem
+from raoloss.noise.transition import vote_weights
 
 _TREES_PER_FOLD = 40
 _MOST_ROWS = 20_000
@@ -40,7 +41,7 @@ def cross_fit_forest(problem: Problem, leaf: int) -> Candidate:
 
 def denoised(forest: Candidate, transition: np.ndarray) -> Candidate:
     """Trees cannot train through the noise, but their votes can be read through it."""
-    predictor = Denoised(forest.predictor, transition)
+    predictor = Denoised(forest.predictor, vote_weights(transition))
     return replace(forest, corrected=True, predictor=predictor, held_out=predictor.read(forest.held_out))
 
 

@@ -9,9 +9,9 @@ from sklearn.utils import check_array, column_or_1d
 
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Features
-from raoloss.noise.labels import encode, to_array
+from raoloss.labels import MOST_CLASSES
+from raoloss.labels.codes import encode, to_array
 
-_MOST_CLASSES = 2_000
 _MOST_PROBABILITIES = 200_000_000  # rows × classes, which each of a dozen candidates holds
 _MOST_DENSIFIED_COLUMNS = 200
 
@@ -73,8 +73,8 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two")
     if len(classes) > max(20, (codes >= 0).sum() / 2):
         raise InputError(f"y is nearly unique per row, with {len(classes):,} values, like an ID or a measurement")
-    if len(classes) > _MOST_CLASSES:
-        raise InputError(f"y has {len(classes):,} classes; the limit is {_MOST_CLASSES:,}")
+    if len(classes) > MOST_CLASSES:
+        raise InputError(f"y has {len(classes):,} classes; the limit is {MOST_CLASSES:,}")
     if len(classes) * len(labels) > _MOST_PROBABILITIES:
         raise InputError(
             f"{len(labels):,} rows times {len(classes):,} classes is over the limit of {_MOST_PROBABILITIES:,}"

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,24 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from raoloss.atomic import atomic_path
-from raoloss.classifier.predictors import Denoised, Networks, Pool, Remapped, Trees
+from raoloss.classifier.migrations import MIGRATIONS, with_parts
+from raoloss.classifier.predictors import Denoised, Networks, Pool, Predictor, Remapped, Trees
 from raoloss.errors import InputError
 
 FORMAT = "raoloss-model"
-VERSION = 1
-_PREDICTORS = {"networks": Networks, "trees": Trees, "pool": Pool, "remapped": Remapped, "denoised": Denoised}
-_PREDICTOR_NAMES = {kind: name for name, kind in _PREDICTORS.items()}
+VERSION = len(MIGRATIONS) + 1
+# The format's own names. Each kind of predictor is stored as these values, in the order of its constructor.
+_PREDICTORS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "networks": (Networks, ("wide", "table", "weights", "biases")),
+    "trees": (Trees, ("n_classes", "roots", "children", "column", "threshold", "floor")),
+    "pool": (Pool, ("parts", "weights", "bias")),
+    "remapped": (Remapped, ("part", "matrix")),
+    "denoised": (Denoised, ("part", "vote_weights")),
+}
 
 
 def write_model(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
-    """`state` nests dicts, lists, JSON values, numeric arrays and predictors."""
+    """`state` nests dicts, lists, JSON values and numeric arrays."""
     arrays: dict[str, np.ndarray] = {}
     text = json.dumps(_to_json(state, arrays), allow_nan=False)
     header = {"format": FORMAT, "version": str(VERSION), "state": text, "sha256": _checksum(text, arrays)}
@@ -42,7 +48,22 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path} is not a raoloss model file, or it is cut short.") from None
     if header.get("sha256") != _checksum(header.get("state", ""), arrays):
         raise InputError(f"{path} is damaged: its contents do not match its checksum.")
-    return _from_json(json.loads(header["state"]), arrays)
+    state = _from_json(json.loads(header["state"]), arrays)
+    for migrate in MIGRATIONS[int(header["version"]) - 1 :]:
+        state = migrate(state)
+    return state
+
+
+def predictor_to_state(predictor: Predictor) -> dict[str, Any]:
+    kind, names = next((kind, names) for kind, (type_, names) in _PREDICTORS.items() if isinstance(predictor, type_))
+    values = dict(zip(names, vars(predictor).values(), strict=True))
+    return {"kind": kind} | with_parts(values, predictor_to_state)
+
+
+def predictor_from_state(state: dict[str, Any]) -> Predictor:
+    type_, names = _PREDICTORS[state["kind"]]
+    values = with_parts(state, predictor_from_state)
+    return type_(*(values[name] for name in names))
 
 
 def classes_to_state(classes: np.ndarray) -> dict[str, Any]:
@@ -60,9 +81,9 @@ def classes_from_state(state: dict[str, Any]) -> np.ndarray:
 def _check_format(path: str | os.PathLike[str], header: dict[str, str]) -> None:
     if header.get("format") != FORMAT:
         raise InputError(f"{path} is not a raoloss model file.")
-    if header.get("version") != str(VERSION):
+    if header.get("version") not in map(str, range(1, VERSION + 1)):
         raise InputError(
-            f"{path} has format version {header.get('version')}, and this raoloss reads version {VERSION}. "
+            f"{path} has format version {header.get('version')}, and this raoloss reads up to {VERSION}. "
             "It needs a newer raoloss."
         )
 
@@ -84,9 +105,6 @@ def _to_json(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return [_to_json(item, arrays) for item in value]
     if isinstance(value, dict):
         return {"fields": {key: _to_json(item, arrays) for key, item in value.items()}}
-    if type(value) in _PREDICTOR_NAMES:
-        parts = {field.name: _to_json(getattr(value, field.name), arrays) for field in fields(value)}
-        return {_PREDICTOR_NAMES[type(value)]: parts}
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -99,4 +117,4 @@ def _from_json(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if tag == "array":
         return arrays[content]
     parts = {key: _from_json(item, arrays) for key, item in content.items()}
-    return parts if tag == "fields" else _PREDICTORS[tag](**parts)
+    return parts if tag == "fields" else {"kind": tag} | parts  # version 1 tags a predictor with its kind

@@ -8,7 +8,6 @@ import torch
 from scipy.special import log_softmax
 
 from raoloss.features.featurizer import Features
-from raoloss.noise.transition import vote_weights
 from raoloss.training import Network
 
 _NODES_PER_CHUNK = 2**18
@@ -100,13 +99,13 @@ class Denoised:
     """A predictor of the given labels, read as evidence of the true class."""
 
     part: "Predictor"
-    transition: np.ndarray
+    vote_weights: np.ndarray  # [true, given]
 
     def log_proba(self, features: Features) -> np.ndarray:
         return self.read(self.part.log_proba(features))
 
     def read(self, log_proba: np.ndarray) -> np.ndarray:
-        return log_softmax(np.exp(log_proba) @ vote_weights(self.transition).T, axis=1)
+        return log_softmax(np.exp(log_proba) @ self.vote_weights.T, axis=1)
 
 
 Predictor: TypeAlias = Networks | Trees | Pool | Remapped | Denoised

@@ -7,8 +7,8 @@ import numpy as np
 
 from raoloss.classifier.predictors import Predictor
 from raoloss.features.featurizer import Features
+from raoloss.labels.codes import MISSING
 from raoloss.noise.estimation import fitting_rows
-from raoloss.noise.labels import MISSING
 
 _SCORED_CELLS = 1_000_000
 

@@ -10,9 +10,9 @@ from raoloss.classifier.learning import Consensus, Method, evidence_of, train_al
 from raoloss.classifier.pooling import fit_pool
 from raoloss.classifier.predictors import Predictor, Remapped
 from raoloss.classifier.problem import Candidate, Problem
+from raoloss.labels.codes import MISSING
 from raoloss.noise.audit import Findings
 from raoloss.noise.estimation import wilson_interval
-from raoloss.noise.labels import MISSING
 from raoloss.noise.model import Evidence
 from raoloss.noise.sample import contradicts, looks_random, systematic_errors, with_noise_rate
 from raoloss.noise.transition import shrunk_transition

@@ -13,7 +13,7 @@ from raoloss.compare.design import Task
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.schema import infer_schema
-from raoloss.noise.labels import MISSING, encode, is_missing
+from raoloss.labels.codes import MISSING, encode, is_missing
 from raoloss.progress import Progress
 
 _TEST_SHARE = 0.2

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from raoloss.errors import InputError
+from raoloss.labels.codes import MISSING, encode, to_array, with_gaps
 from raoloss.noise.estimation import anchor_transition, beats_chance, fitting_rows, rate_bounds, wilson_interval
-from raoloss.noise.labels import MISSING, encode, to_array, with_gaps
 from raoloss.noise.model import Evidence, NoiseModel
 from raoloss.noise.transition import negligible_transition
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize, sparse, special, stats
 
 from raoloss.errors import InputError
-from raoloss.noise.labels import encode, is_missing, to_array
+from raoloss.labels.codes import encode, is_missing, to_array
 
 Labels = TypeVar("Labels")
 Kind = Literal["uniform", "pair", "matrix", "feature"]

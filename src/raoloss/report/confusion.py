@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from raoloss.labels.codes import MISSING, encode
 from raoloss.labelspace import LabelSpace
 from raoloss.labelspace.figures import draw_class_map
 from raoloss.noise.audit import LabelAudit
-from raoloss.noise.labels import MISSING, encode
 from raoloss.report.embedded import chart
 from raoloss.report.wording import short_names
 

@@ -1,0 +1,28 @@
+"""Bring the state of an older model file up to date, one version at a time. It then predicts as it did."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+State = dict[str, Any]
+
+
+def with_parts(predictor: State, convert: Callable[[Any], Any]) -> State:
+    """A predictor's values, with `convert` applied to the predictors that it is made of."""
+    if "parts" in predictor:
+        return predictor | {"parts": [convert(part) for part in predictor["parts"]]}
+    return predictor | {"part": convert(predictor["part"])} if "part" in predictor else predictor
+
+
+def _from_version_1(state: State) -> State:
+    return state | {"predictor": _with_vote_weights(state["predictor"])}
+
+
+def _with_vote_weights(predictor: State) -> State:
+    if predictor["kind"] == "denoised":
+        predictor = predictor | {"vote_weights": np.log(predictor["transition"] + 0.02).astype(np.float32)}
+    return with_parts(predictor, _with_vote_weights)
+
+
+MIGRATIONS = [_from_version_1]
