@@ -46,7 +46,7 @@ def test_empty_labels_and_rare_classes_get_one_note_each():
         ([f"k{value}" for value in range(50)], "unique per row"),
         ([1.0, 2.0, np.inf], "infinite value in row 3"),
         ([["a"], ["a", "b"]], "lists"),
-        (np.arange(3003) // 3, "More than 1,000 classes"),
+        (np.arange(6003) // 3, "More than 2,000 classes"),
     ],
 )
 def test_what_is_not_classes_is_refused_with_its_cause(values, cause):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from raoloss.features.cells import Cells, is_nested, matches
-from raoloss.features.dates import WrittenDates
-from raoloss.features.numbers import WrittenNumbers
-from raoloss.features.spelling import Written, readable
+from raoloss.cells.dates import WrittenDates
+from raoloss.cells.notation import Written, readable
+from raoloss.cells.numbers import WrittenNumbers
+from raoloss.cells.text import Cells, is_nested, matches
 
 _SAMPLE = 2000  # values that are enough to rule a kind out
 _ENOUGH_READABLE = 0.8  # of a column's distinct values

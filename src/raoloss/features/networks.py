@@ -11,9 +11,9 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from raoloss.cells.images import open_image
 from raoloss.errors import InputError
 from raoloss.extras import require
-from raoloss.features.images import open_image
 
 _SAFE = {"trust_remote_code": False, "local_files_only": True}
 _MOST_TOKENS = 512

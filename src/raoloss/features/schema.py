@@ -1,6 +1,7 @@
 """How each column of a table is used. It is inferred once, stored with the model, and applied to new tables."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -8,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raoloss.cells.dates import WrittenDates, from_serial_numbers, to_datetimes, without_zone
+from raoloss.cells.names import find_name, listing, name_key
+from raoloss.cells.notation import proven_setting, readable, settle
+from raoloss.cells.numbers import WrittenNumbers
+from raoloss.cells.text import as_text
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text, find_name, listing, name_key, spelling_key
-from raoloss.features.dates import WrittenDates, from_serial_numbers, to_datetimes, without_zone
 from raoloss.features.kinds import ColumnCells, infer_kind
-from raoloss.features.numbers import WrittenNumbers
-from raoloss.features.spelling import proven_setting, readable, settle
 
 KINDS = ("number", "category", "date", "text", "image", "ignored")
 _SETTINGS_TO_TELL = {",": "with a decimal comma", "dmy": "day first", "mdy": "month first"}
@@ -211,6 +213,7 @@ def _spread(column: Column, cells: ColumnCells, values: np.ndarray, setting: str
 
 def _category_key(text: str) -> str:
     """One spelling for a category. A code is the same whether a program saved it as 7, 007 or 7.0."""
-    key = spelling_key(text)
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    key = plain.rstrip(".") or plain
     code = re.fullmatch(r"0*(\d+)(\.0+)?", key)
     return code[1] if code else key

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from raoloss.errors import InputError
+from raoloss.labels.spelling import spelling_key as spelling
 from raoloss.labelspace.hierarchy_table import read_parents
 from raoloss.labelspace.names import (
     Classes,
@@ -17,7 +18,6 @@ from raoloss.labelspace.names import (
     check_class_count,
     in_default_order,
     positions,
-    spelling,
 )
 
 if TYPE_CHECKING:

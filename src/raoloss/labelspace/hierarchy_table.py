@@ -4,7 +4,8 @@ import os
 from typing import Any
 
 from raoloss.errors import InputError
-from raoloss.labelspace.names import Classes, some, spelling
+from raoloss.labels.spelling import spelling_key as spelling
+from raoloss.labelspace.names import Classes, some
 
 _CHILD_HEADERS = ("child", "label", "class", "fine", "subclass", "subcategory", "intent")
 _PARENT_HEADERS = ("parent", "group", "coarse", "superclass", "category", "domain")

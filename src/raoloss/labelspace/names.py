@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from raoloss.errors import InputError
+from raoloss.labels.spelling import spelling_key
 
 Classes = tuple[Any, ...]
 MOST_CLASSES = 25_000  # one K × K matrix of float64 is then 5 GB
@@ -36,20 +37,14 @@ def in_default_order(names: Iterable[Hashable]) -> Classes:
         return tuple(distinct)
 
 
-def spelling(name: Hashable) -> str:
-    """What stays of a name whatever its type, letter case and spacing."""
-    whole = isinstance(name, float) and name.is_integer()
-    return " ".join(str(int(name) if whole else name).split()).casefold()  # type: ignore[call-overload]
-
-
 def positions(names: Iterable[Hashable], known: Sequence[Hashable], where: str) -> list[int]:
     """Each name's place in `known`: the same value or, failing that, the only one with the same spelling."""
     names = as_list(names)
     exact = {name: place for place, name in enumerate(known)}
-    spellings = [spelling(name) for name in known]
+    spellings = [spelling_key(name) for name in known]
     counts = Counter(spellings)
     loose = {text: place for place, text in enumerate(spellings) if counts[text] == 1}
-    found = {name: exact.get(name, loose.get(spelling(name), -1)) for name in dict.fromkeys(names)}
+    found = {name: exact.get(name, loose.get(spelling_key(name), -1)) for name in dict.fromkeys(names)}
     if missing := [name for name, place in found.items() if place < 0]:
         raise InputError(f"{where} lacks {some(missing)}; it has {some(known)}")
     return [found[name] for name in names]

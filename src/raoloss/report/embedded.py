@@ -9,8 +9,8 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 
+from raoloss.cells.images import open_image
 from raoloss.errors import InputError
-from raoloss.features.images import open_image
 from raoloss.report.style import styled_figure
 
 _THUMBNAIL_PIXELS = 240

@@ -7,7 +7,7 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from raoloss.features.cells import as_text
+from raoloss.cells.text import as_text
 from raoloss.features.schema import Column
 from raoloss.noise.audit import LabelAudit
 from raoloss.report.embedded import thumbnail

@@ -8,9 +8,11 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
+from raoloss.cells.names import name_key
+from raoloss.cells.text import as_text
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text, name_key, spelling_key
-from raoloss.tables.labels import Labels, number_key
+from raoloss.labels.spelling import retyped_key
+from raoloss.tables.labels import Labels
 from raoloss.tables.reading import open_table
 from raoloss.tables.sheet import (
     CORRECTED,
@@ -63,11 +65,11 @@ class Corrections:
         self._check_length(len(frame))
         shown = set(map(name_key, self.data_columns))
         candidates = [name for name in frame if name_key(name_in_sheet(name)) not in shown] or list(frame)
-        given = [number_key(text) for text in self._cells.get(GIVEN, [])[:2000]]
+        given = [retyped_key(text) for text in self._cells.get(GIVEN, [])[:2000]]
         agreement = {}
         for name in candidates:
             cells = as_text(frame[name].iloc[self._rows[:2000]]).fill_null("").to_pylist()
-            agreement[name] = sum(number_key(cell) == label for cell, label in zip(cells, given, strict=False))
+            agreement[name] = sum(retyped_key(cell) == label for cell, label in zip(cells, given, strict=False))
         best = [name for name in candidates if agreement[name] == max(agreement.values())]
         if len(best) > 1:
             raise InputError(f"{self.name}: Cannot tell which column of the data it corrects. Name it with --label.")
@@ -116,7 +118,7 @@ class Corrections:
         meanings: dict[str, set[str]] = defaultdict(set)
         triples = zip(self._cells[GIVEN], self._cells[CORRECTED], labels.texts[self._rows], strict=True)
         for (given, answer, actual), row in dict(zip(triples, self._rows, strict=True)).items():
-            same = spelling_key(given) == spelling_key(actual) or number_key(given) == number_key(actual)
+            same = retyped_key(given) == retyped_key(actual)
             if not same and answer and labels.find(answer) == actual:
                 continue  # this correction is in the data already
             retyped = FINGERPRINT in self._cells and _RETYPED.search(actual) and not labels.find(given)

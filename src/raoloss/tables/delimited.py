@@ -17,8 +17,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raoloss.cells.names import name_key
 from raoloss.errors import InputError
-from raoloss.features.cells import name_key
 from raoloss.tables import limits
 from raoloss.tables.file import TableFile, batches, bounded_lines
 from raoloss.tables.layout import Layout, Row

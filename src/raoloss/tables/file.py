@@ -11,8 +11,9 @@ from typing import Any, ClassVar, TextIO, TypeVar
 import pandas as pd
 import pyarrow.compute as pc
 
+from raoloss.cells.names import listing
+from raoloss.cells.text import as_text, narrowed
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text, listing, narrowed
 from raoloss.tables import limits
 
 UNNAMED = "unnamed column "

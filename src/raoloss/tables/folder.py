@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from raoloss.features.cells import listing
+from raoloss.cells.names import listing
 from raoloss.tables.file import TableFile
 from raoloss.tables.images import read_image_folder
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from raoloss.cells.images import open_image
 from raoloss.errors import InputError
-from raoloss.features.images import open_image
 from raoloss.progress import Progress, silent
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}

@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from raoloss.cells.names import listing
+from raoloss.cells.numbers import WrittenNumbers
+from raoloss.cells.text import as_text, is_nested, narrowed
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text, is_nested, listing, narrowed, spelling_key
-from raoloss.features.numbers import WrittenNumbers
+from raoloss.labels import MOST_CLASSES
+from raoloss.labels.spelling import retyped_key, spelling_key
 from raoloss.tables import limits
 
 _RARE = 2  # rows
@@ -42,7 +45,7 @@ class Labels:
         """The class that someone who typed `text` meant, if there is exactly one."""
         if text in self.classes:
             return text
-        for key in (spelling_key, number_key):
+        for key in (spelling_key, retyped_key):
             alike = [name for name in self.classes if key(name) == key(text)]
             if len(alike) == 1:
                 return alike[0]
@@ -65,14 +68,6 @@ class Labels:
         if rare := sorted(counts.index[counts <= _RARE]):
             notes.append(f"Classes with only one or two rows are too small to learn or to check: {listing(rare)}.")
         return notes
-
-
-def number_key(text: str) -> object:
-    """What is left of a label after a spreadsheet has taken it for a number: `01`, `1.0` and `+1` are alike."""
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        return spelling_key(text)
 
 
 def clean_labels(column: pd.Series) -> Labels:
@@ -130,4 +125,4 @@ def _check_classes(name: str, labels: Labels) -> None:
             f"The label column {name!r} is nearly unique per row ({len(classes):,} values in {n_labelled:,} rows), "
             "like an ID, free text or a measurement. Choose the column that holds the classes."
         )
-    limits.check(len(classes), limits.CLASSES, f"classes in the label column {name!r}")
+    limits.check(len(classes), MOST_CLASSES, f"classes in the label column {name!r}")

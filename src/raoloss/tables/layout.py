@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from raoloss.cells.names import name_key
+from raoloss.cells.text import PLACEHOLDER
 from raoloss.errors import InputError
-from raoloss.features.cells import PLACEHOLDER, name_key
 from raoloss.tables.file import UNNAMED
 
 HEAD_ROWS = 100

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from raoloss.cells.names import find_name
 from raoloss.errors import InputError
-from raoloss.features.cells import find_name
 from raoloss.tables import limits
 from raoloss.tables.delimited import DelimitedFile
 from raoloss.tables.file import TableFile

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raoloss.atomic import atomic_path
-from raoloss.features.cells import as_text, name_key
+from raoloss.cells.names import name_key
+from raoloss.cells.text import as_text
 from raoloss.tables.labels import Labels
 from raoloss.tables.spreadsheet import write_csv, write_xlsx
 

@@ -17,7 +17,7 @@ from openpyxl.styles import Font, PatternFill
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from raoloss.features.cells import as_text, matches
+from raoloss.cells.text import as_text, matches
 
 _FORMULA = r"^\s*[-+=@]"
 _NUMBER = r"^[-+]([\d.,]+([eE][-+]?\d+)?%?)?$"

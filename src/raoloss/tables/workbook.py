@@ -12,8 +12,8 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
+from raoloss.cells.names import find_name, listing
 from raoloss.errors import InputError
-from raoloss.features.cells import find_name, listing
 from raoloss.tables import limits
 from raoloss.tables.file import TableFile, batches
 from raoloss.tables.layout import Layout, Row, is_filled

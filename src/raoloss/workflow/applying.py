@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from raoloss.atomic import atomic_path
+from raoloss.cells.text import as_text
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text
 from raoloss.tables import Labels, ReadOptions, clean_labels, find_column, open_table
 from raoloss.tables.corrections import Corrections
 from raoloss.tables.file import TableFile

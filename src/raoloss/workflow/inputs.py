@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 import pyarrow as pa
 
+from raoloss.cells.names import find_name, listing
+from raoloss.cells.notation import proven_setting
+from raoloss.cells.numbers import WrittenNumbers
+from raoloss.cells.text import as_text, matches
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text, find_name, listing, matches
-from raoloss.features.numbers import WrittenNumbers
 from raoloss.features.schema import Schema, infer_schema
-from raoloss.features.spelling import proven_setting
 from raoloss.tables import Labels, ReadOptions, clean_labels, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from raoloss.features.cells import is_nested, name_key, spelling_key
+from raoloss.cells.names import name_key
+from raoloss.cells.text import is_nested
+from raoloss.labels.spelling import spelling_key
 from raoloss.tables import Labels
 
 _EXPLAINED = 0.95  # of the rows that guessing the commonest class gets wrong

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raoloss.atomic import atomic_path
+from raoloss.cells.names import listing
+from raoloss.cells.text import as_text
 from raoloss.classifier import RobustClassifier, load
 from raoloss.errors import InputError
-from raoloss.features.cells import as_text, listing
 from raoloss.features.schema import Schema
 from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.file import TableFile

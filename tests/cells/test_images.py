@@ -1,7 +1,7 @@
 import numpy as np
 from PIL import Image
 
-from raoloss.features.images import open_image
+from raoloss.cells.images import open_image
 
 
 def test_a_photo_taken_sideways_is_upright(tmp_path):

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raoloss.features.cells import groups, matches
+from raoloss.cells.text import groups, matches
 
 _MONTHS = pa.array(["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"])
 _MONTH = rf"(?:{'|'.join(_MONTHS.to_pylist())})[a-z]*\.?"

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raoloss.features.cells import groups, matches
+from raoloss.cells.text import groups, matches
 
 _UNIT = r"(?:[\p{Sc}%°‰]|\pL)[\pL\p{Sc}/°%.]{0,7}[23]?"
 _WRITTEN = (

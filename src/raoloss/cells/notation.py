@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from raoloss.cells.dates import WrittenDates
+from raoloss.cells.numbers import WrittenNumbers
 from raoloss.errors import InputError
-from raoloss.features.dates import WrittenDates
-from raoloss.features.numbers import WrittenNumbers
 
 Written = WrittenNumbers | WrittenDates
 

@@ -1,0 +1,1 @@
+"""What a cell holds: its text, and that text as a number, a date or an image."""
