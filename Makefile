@@ -2,13 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint
+# The oldest versions that pyproject.toml allows. `make test-minimum TORCH=2.13.0` takes another torch.
+OLDEST = $(shell sed -n '/^dependencies/,/^embed/p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | tr '>' '=')
+PINS = $(if $(TORCH),$(filter-out torch==%,$(OLDEST)) torch==$(TORCH),$(OLDEST))
+MINIMUM_TESTS ?= tests/cells tests/tables tests/features tests/workflow tests/cli
+
+.PHONY: demo test test-minimum lint
 
 demo: .venv/.installed
 	$(BIN)/raoloss demo
 
 test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-minimum:
+	$(PYTHON) -m venv --clear .venv-minimum
+	.venv-minimum/bin/python -m pip install --quiet --disable-pip-version-check $(PINS) pytest --editable ".[embed]"
+	.venv-minimum/bin/pytest $(MINIMUM_TESTS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

@@ -9,7 +9,7 @@ from PIL import Image
 
 from raoloss.errors import InputError
 from raoloss.tables import ReadOptions
-from raoloss.tables.delimited import DelimitedFile
+from raoloss.tables.dialect import Dialect
 from raoloss.workflow.applying import apply_corrections
 from tests.tables.samples import answer, tickets, write_sheet_for
 
@@ -126,7 +126,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(data, monkeypatch, 
     def fail(*_):
         raise failure
 
-    monkeypatch.setattr(DelimitedFile, "_with_field", fail)
+    monkeypatch.setattr(Dialect, "with_field", fail)
     data.with_name("fixed.csv").write_text("old")
     with pytest.raises(type(failure)):
         apply(data, {59: "billing", 60: "café", 58: "café"}, "fixed.csv")

@@ -17,9 +17,9 @@ def read_parents(source: Any, classes: Classes) -> dict[Any, Any]:
     `classes`, if any are known, help to tell a first row from a header.
     """
     if isinstance(source, str | os.PathLike):
-        from raoloss.tables import read_table
+        from raoloss.tables import ReadOptions, read_table
 
-        source = read_table(source)
+        source = read_table(source, ReadOptions(header=True))
     if not hasattr(source, "iloc"):
         raise InputError(f"a hierarchy must be a mapping, a DataFrame or a file's path, got {type(source).__name__}")
     cells = source.astype(object).where(source.notna(), None).to_numpy().tolist()

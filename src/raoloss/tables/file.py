@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, TextIO, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -23,8 +23,21 @@ _MOST_ROWS_A_CHUNK = 10_000
 _Row = TypeVar("_Row")
 
 
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file may leave open. Each is detected if it is None."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header: bool | None = None
+
+
 class TableFile(ABC):
-    """An open table. `notes` tells the user what was left out, once the rows have been read."""
+    """An open table. `notes` tells the user what was left out, once the rows have been read.
+
+    `expect` names columns that the caller needs. They help to find the header and the sheet.
+    """
 
     suffixes: ClassVar[tuple[str, ...]]
     damage: ClassVar[tuple[type[Exception], ...]] = ()
@@ -33,10 +46,20 @@ class TableFile(ABC):
     points_are_likely = True
     """Whether the format itself suggests decimal points."""
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> None:
         self.path = path
         self.name = name
+        self.options = options
+        self.expect = expect
         self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        """Tell the user, once, however often the rows are read."""
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def _check_size(self) -> None:  # noqa: B027  (most formats need not)
+        """Refuse a table that is too large to hold, where that shows sooner than by reading it."""
 
     @abstractmethod
     def _frames(self) -> Iterator[pd.DataFrame]:
@@ -60,6 +83,8 @@ class TableFile(ABC):
 
     def read(self) -> pd.DataFrame:
         """The whole table."""
+        with self._naming_the_file():
+            self._check_size()
         chunks = []
         for chunk in self.chunks():
             with self._naming_the_file():
@@ -97,10 +122,3 @@ def batches(rows: Iterable[_Row], columns: Sequence[str]) -> Iterator[list[_Row]
     size, remaining = rows_a_chunk(len(columns)), iter(rows)
     while batch := list(islice(remaining, size)):
         yield batch
-
-
-def bounded_lines(text: TextIO) -> Iterator[str]:
-    """The lines of `text`, without ever holding an endless one."""
-    for line in iter(partial(text.readline, limits.LINE_LENGTH + 1), ""):
-        limits.check(len(line), limits.LINE_LENGTH, "characters in one line")
-        yield line

@@ -21,7 +21,7 @@ class ImageFolder(TableFile):
         frame, unreadable = read_image_folder(self.path)
         if unreadable:
             names = listing((Path(file).name for file in unreadable), most=3)
-            self.notes = [f"Files left out because they are not readable images: {len(unreadable):,} ({names})."]
+            self.note(f"Files left out because they are not readable images: {len(unreadable):,} ({names}).")
         return frame
 
     def _frames(self) -> Iterator[pd.DataFrame]:

@@ -3,26 +3,29 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from raoloss.errors import InputError
-from raoloss.tables.file import TableFile, batches, bounded_lines
+from raoloss.tables import limits
+from raoloss.tables.file import batches
+from raoloss.tables.text import TextFile
 
 _DECODER = json.JSONDecoder()
 _BEFORE_KEY = re.compile(r'\ufeff?\s*[{,]\s*(?=")')
 _BEFORE_VALUE = re.compile(r"\s*:\s*")
+_ESCAPED_SURROGATE = re.compile(r"(?i)\\ud[89a-f]")
 
 
-class JsonLinesFile(TableFile):
+class JsonLinesFile(TextFile):
     suffixes = (".jsonl", ".ndjson", ".json")
-    damage = (UnicodeError, RecursionError)
+    damage = (RecursionError,)
 
-    def _lines(self) -> Iterator[str]:
-        with self.path.open(encoding="utf-8", newline="") as text:
-            yield from bounded_lines(text)
+    def _check_size(self) -> None:
+        limits.check(sum(1 for _ in islice(filter(str.strip, self._lines()), limits.ROWS + 1)), limits.ROWS, "rows")
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         for number, line in enumerate(self._lines(), start=1):
@@ -33,7 +36,7 @@ class JsonLinesFile(TableFile):
                     record = None
                 if not isinstance(record, dict):
                     raise InputError(f"Line {number} is not a JSON object. JSON Lines has one whole object a line.")
-                yield number, record
+                yield number, _without_half_characters(record) if _ESCAPED_SURROGATE.search(content) else record
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         # A key may be absent from any number of records, so the columns take a pass of their own.
@@ -45,19 +48,25 @@ class JsonLinesFile(TableFile):
 
     def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
         by_line = {number: changes[row] for row, (number, _) in enumerate(self._records()) if row in changes}
-        with out.open("w", encoding="utf-8", newline="") as text:
+        with out.open("w", encoding=self.options.encoding, newline="") as text:
             for number, line in enumerate(self._lines(), start=1):
                 text.write(_with_value(line, column, by_line[number]) if number in by_line else line)
 
 
+def _without_half_characters(record: dict[str, Any]) -> dict[str, Any]:
+    """Programs that cut a text to length may leave half an emoji, which no encoding can hold."""
+    return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(record, ensure_ascii=False)))
+
+
 def _with_value(line: str, key: str, value: Any) -> str:
     """Set one key of an object, and keep every other character of the line."""
-    spelled, end = json.dumps(value, ensure_ascii=line.isascii()), 0
+    spelled, end, spans = json.dumps(value, ensure_ascii=line.isascii()), 0, {}
     while (before_key := _BEFORE_KEY.match(line, end)) is not None:
         name, end = _DECODER.raw_decode(line, before_key.end())
         start = next(_BEFORE_VALUE.finditer(line, end)).end()
         _, end = _DECODER.raw_decode(line, start)
-        if name == key:
-            return line[:start] + spelled + line[end:]
+        spans[name] = start, end  # of a repeated key, the last one holds
+    if key in spans:
+        return line[: spans[key][0]] + spelled + line[spans[key][1] :]
     close = line.rindex("}")
     return f"{line[:close]}{', ' if end else ''}{json.dumps(key)}: {spelled}{line[close:]}"

@@ -23,13 +23,11 @@ class ParquetFile(TableFile):
     suffixes = (".parquet", ".pq")
     damage = (pa.ArrowException, OSError)
 
-    def read(self) -> pd.DataFrame:
-        with self._naming_the_file():
-            stored = pq.read_metadata(self.path)
-            limits.check_size(stored.num_rows, stored.num_columns)
-            unpacked = sum(stored.row_group(group).total_byte_size for group in range(stored.num_row_groups))
-            limits.check(unpacked, limits.UNPACKED_BYTES, "bytes when unpacked")
-        return super().read()
+    def _check_size(self) -> None:
+        stored = pq.read_metadata(self.path)
+        limits.check_size(stored.num_rows, stored.num_columns)
+        unpacked = sum(stored.row_group(group).total_byte_size for group in range(stored.num_row_groups))
+        limits.check(unpacked, limits.UNPACKED_BYTES, "bytes when unpacked")
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         with pq.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False) as file:

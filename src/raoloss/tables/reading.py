@@ -9,7 +9,6 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +17,7 @@ from raoloss.cells.names import find_name
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.delimited import DelimitedFile
-from raoloss.tables.file import TableFile
+from raoloss.tables.file import ReadOptions, TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.json_lines import JsonLinesFile
 from raoloss.tables.parquet import ParquetFile
@@ -26,15 +25,6 @@ from raoloss.tables.workbook import Workbook
 
 STANDARD_INPUT = "-"
 FORMATS = (DelimitedFile, Workbook, ParquetFile, JsonLinesFile)
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What a file may leave open. Each is detected if it is None."""
-
-    sheet: str | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
 
 
 @contextmanager
@@ -45,9 +35,9 @@ def open_table(
 
     `expect` names columns that the caller needs. They help to find the header and the sheet.
     """
-    name, file = os.fspath(path), Path(path)
+    name, file, options = os.fspath(path), Path(path), options or ReadOptions()
     if name != STANDARD_INPUT and file.is_dir():
-        yield ImageFolder(file.resolve(), name)
+        yield ImageFolder(file.resolve(), name, options, expect)
         return
     if name != STANDARD_INPUT and not file.exists():
         raise InputError(f"{name}: There is no such file.")
@@ -60,7 +50,7 @@ def open_table(
         name = "standard input" if name == STANDARD_INPUT else name
         if _start_of(file).startswith(b"\x1f\x8b"):
             file = _unpacked(file, name, Path(scratch, "unpacked"))
-        yield _by_content(file, name, options or ReadOptions(), expect)
+        yield _format_of(file, name)(file, name, options, expect)
 
 
 def read_table(
@@ -92,14 +82,14 @@ def _unpacked(file: Path, name: str, out: Path) -> Path:
     return out
 
 
-def _by_content(file: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> TableFile:
+def _format_of(file: Path, name: str) -> type[TableFile]:
     start = _start_of(file)
     if start.startswith(b"PK\x03\x04"):
-        return Workbook(file, name, expect, options.sheet)
+        return Workbook
     if start.startswith(b"PAR1\x15"):
-        return ParquetFile(file, name)
+        return ParquetFile
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name}: This is an xls workbook, or one with a password. Save it as plain xlsx or CSV.")
     if {".jsonl", ".ndjson"} & set(Path(name.lower()).suffixes) or re.match(rb'(\xef\xbb\xbf)?[\s[]*\{\s*"', start):
-        return JsonLinesFile(file, name)
-    return DelimitedFile(file, name, expect, options.encoding, options.delimiter)
+        return JsonLinesFile
+    return DelimitedFile

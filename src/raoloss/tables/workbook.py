@@ -4,7 +4,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,18 +16,16 @@ from raoloss.cells.names import find_name, listing
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.file import TableFile, batches
-from raoloss.tables.layout import Layout, Row, is_filled
+from raoloss.tables.layout import Layout, Row
 from raoloss.tables.workbook_edit import copy_with_cells
+
+# How a workbook spells what XML cannot hold, such as a carriage return. openpyxl leaves these to its caller.
+_ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 
 
 class Workbook(TableFile):
     suffixes = (".xlsx", ".xlsm")
     damage = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError, OSError)
-
-    def __init__(self, path: Path, name: str, expect: Sequence[str], sheet: str | None) -> None:
-        super().__init__(path, name)
-        self._expect = expect
-        self._sheet = sheet
 
     @contextmanager
     def _table(self) -> Iterator[tuple[str, list[str], Iterator[Row]]]:
@@ -40,16 +38,15 @@ class Workbook(TableFile):
             with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not needed
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
             title, layout = self._choose_sheet(book)
-            self.notes = layout.notes
             width = max(len(row.cells) for row in (layout.header, *layout.head))
-            yield title, layout.names(width), layout.data_rows()
+            yield title, layout.names(width), layout.data_rows(self.note)
 
     def _choose_sheet(self, book: openpyxl.Workbook) -> tuple[str, Layout]:
-        if self._sheet is not None:
-            title = find_name([sheet.title for sheet in book.worksheets], self._sheet, "sheet")
-            return title, Layout(_rows(book[title]), self._expect)
+        if self.options.sheet is not None:
+            title = find_name([sheet.title for sheet in book.worksheets], self.options.sheet, "sheet")
+            return title, Layout(_rows(book[title]), self.expect, self.options.header)
         layouts = {
-            sheet.title: Layout(_rows(sheet), self._expect)
+            sheet.title: Layout(_rows(sheet), self.expect, self.options.header)
             for sheet in book.worksheets
             if sheet.sheet_state == "visible" and any(_rows(sheet))
         }
@@ -96,7 +93,7 @@ def _value(cell: Any) -> Any:
     """A cell's value. Percentages and codes with leading zeros come as they are shown, as they would in a CSV."""
     value = cell.value
     if isinstance(value, str):
-        return value.strip() if is_filled(value) else None
+        return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value).strip() or None
     if type(value) in (int, float):
         shown_as = cell.number_format
         if shown_as.endswith("0%"):

@@ -1,0 +1,65 @@
+"""What the formats that are plain text share: bytes as lines."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import chardet
+
+from raoloss.errors import InputError
+from raoloss.tables import limits
+from raoloss.tables.file import ReadOptions, TableFile
+
+# On a table's few words, guesses among more code pages are often wrong. The user has to name those.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_BLOCK_BYTES = 1 << 18
+_WORD_WITHOUT_ASCII = re.compile(r"(?<![A-Za-z])[^\0-\x7f]{2,}+(?![A-Za-z])")
+UNKNOWN_ENCODING = (
+    "This is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding with --encoding, "
+    "such as cp1251, gbk or shift_jis."
+)
+
+
+class TextFile(TableFile):
+    def __init__(self, path: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> None:
+        super().__init__(path, name, options, expect)
+        with self._naming_the_file():
+            self.options = replace(options, encoding=options.encoding or self._detect_encoding())
+
+    def _detect_encoding(self) -> str:
+        # Only text beyond ASCII tells encodings apart, and it may come late.
+        sample = next((block for block in self._blocks() if not block.isascii()), b"")
+        encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
+        if encoding is None:
+            raise InputError(UNKNOWN_ENCODING)
+        if encoding.lower() in ("windows-1252", "cp1252"):
+            _refuse_garbled(sample.decode(encoding, errors="replace"))
+            self.note("The file is not UTF-8 and was read as Windows-1252. If letters look wrong, use --encoding.")
+        return encoding
+
+    def _blocks(self) -> Iterator[bytes]:
+        """The bytes in pieces that end with a line."""
+        with self.path.open("rb") as stream:
+            for block in iter(partial(stream.read, _BLOCK_BYTES), b""):
+                yield block + stream.readline(_BLOCK_BYTES)
+
+    def _lines(self) -> Iterator[str]:
+        """The lines with their ends, without ever holding an endless one."""
+        encoding, longest = self.options.encoding, limits.LINE_LENGTH
+        try:
+            with self.path.open(encoding=encoding, newline="") as text:
+                while line := text.readline(longest + 1):
+                    if len(line) > longest:
+                        limits.check(len(line), longest, "characters in one line")
+                    yield line
+        except (UnicodeError, LookupError) as error:
+            raise InputError(f"Cannot read this as {encoding} ({error}). Name its encoding with --encoding.") from None
+
+
+def _refuse_garbled(text: str) -> None:
+    """In a Western word, accented letters stand among plain ones. Other scripts turn into words like `ñîáàêà`."""
+    accented = sum(map(str.isalpha, re.findall(r"[^\0-\x7f]", text)))
+    if sum(map(str.isalpha, "".join(_WORD_WITHOUT_ASCII.findall(text)))) > accented / 2:
+        raise InputError(UNKNOWN_ENCODING)
