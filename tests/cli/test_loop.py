@@ -13,8 +13,6 @@ from sklearn.datasets import load_digits
 
 import raoloss
 from raoloss.classifier import RobustClassifier
-from raoloss.workflow import fitting
-from raoloss.workflow.outputs import checksum, free_sheet_path, unused_sheet
 from tests.cli.running import run
 from tests.tables.samples import read_rows, tickets
 
@@ -149,40 +147,6 @@ def test_a_mistake_is_one_line_before_any_training(fitted, tmp_path, monkeypatch
     assert result.status == 1
     assert re.fullmatch(f"error: .*{message}.*\n", result.errors)
     assert {file.name: file.read_text(encoding="utf-8") for file in tmp_path.iterdir()} == files
-
-
-def test_a_full_disk_leaves_the_last_results(tmp_path, monkeypatch):
-    def fail(*_):
-        raise OSError(28, "No space left on device")
-
-    tickets(30)[["amount", "team"]].to_csv(tmp_path / "data.csv", index=False)
-    (tmp_path / "model.raoloss").write_text("the last model")
-    monkeypatch.setattr(fitting, "write_sheet", fail)
-    result = run("fit", tmp_path / "data.csv", "--label", "team", "--out", tmp_path, *QUICK)
-    assert "No space left" in result.errors
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["data.csv", "model.raoloss"]
-    assert (tmp_path / "model.raoloss").read_text() == "the last model"
-
-
-def test_only_a_blank_untouched_sheet_is_replaced(tmp_path):
-    sheet = tmp_path / "review.csv"
-
-    def next_name(verified=0, inputs=(), edit=""):
-        sheet.write_text("as written")
-        (tmp_path / "summary.json").write_text(
-            json.dumps({"review_sheet_sha256": checksum(sheet), "verified": verified})
-        )
-        sheet.write_text("as written" + edit)
-        return free_sheet_path(tmp_path, ".csv", inputs).name
-
-    assert next_name() == "review.csv"
-    assert {next_name(edit=",a note"), next_name(verified=3), next_name(inputs=[sheet])} == {"review-2.csv"}
-
-
-def test_a_sheet_that_was_not_passed_in_is_pointed_out(tmp_path):
-    (tmp_path / "review.csv").write_text("answers")
-    assert unused_sheet(tmp_path / "review-2.csv", []) == tmp_path / "review.csv"
-    assert unused_sheet(tmp_path / "review-2.csv", [tmp_path / "review.csv"]) is None
 
 
 def test_the_demo_beats_plain_cross_entropy_and_finds_the_errors(tmp_path, monkeypatch):

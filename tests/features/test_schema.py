@@ -49,8 +49,8 @@ def test_placeholders_are_empty_among_numbers_but_kept_as_categories():
 def test_a_stray_cell_among_numbers_is_empty_and_is_reported():
     frame = pd.DataFrame({"x": ["1.5", "2.5", "3.5", "4.5", "5.5", "about 6"]})
     schema = infer_schema(frame)
-    assert "'about 6'" in schema.columns[0].reason
-    assert schema.read(frame)[1] == {"x": ["about 6"]}
+    assert "taken as empty" in schema.columns[0].reason
+    assert ["'about 6'" in note for note in (*schema.notes, *schema.read(frame)[1].values())] == [True, True]
 
 
 @pytest.mark.parametrize(("cells", "mark"), [(["1,234", "567"], ","), (["1.234", "567"], ".")])
@@ -131,7 +131,8 @@ def test_keys_are_not_features():
     assert kind(np.arange(60)) == "ignored"
     assert kind(shuffled + 1000) == "ignored"
     assert kind(shuffled + 10**18) == kind((shuffled + 10**18).astype(str)) == "ignored"
-    assert kind(np.cumsum(rng.integers(1, 900, 60)).astype(str)) == "ignored"
+    assert kind(np.arange(600, 0, -10).astype(str)) == kind(np.sort(rng.permutation(200)[:60])) == "ignored"
+    assert kind(np.r_[1001:1031, 5001:5031]) == kind(np.cumsum(rng.integers(1, 900, 60)), name="order no") == "ignored"
     assert kind([f"{number * 97:05d}" for number in shuffled]) == "ignored"
     assert kind([f"SKU-{number}" for number in shuffled]) == "ignored"
     assert kind([f"Order {number}" for number in shuffled]) == "ignored"
@@ -142,6 +143,7 @@ def test_measurements_and_repeated_codes_are_features():
     rng = np.random.default_rng(0)
     assert kind(np.arange(60.0)) == "number"
     assert kind(rng.integers(0, 10**6, 60)) == "number"
+    assert kind(np.cumsum(rng.integers(1, 900, 60)).astype(str)) == kind(np.sort(rng.integers(18, 90, 60))) == "number"
     assert kind(rng.integers(0, 10**5, 20_000)) == "number"
     assert kind(["01234", "90210", "10001"] * 20) == "category"
     assert kind([3, 7, 9] * 20, name="shop_id") == "category"

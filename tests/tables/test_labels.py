@@ -22,7 +22,8 @@ def test_labels_stay_as_typed():
 def test_spellings_join_under_the_commonest_and_are_told():
     cleaned = labels(["CAT", "Cat", "cat ", "Cat", "dog", "dog", "dog."])
     assert cleaned.values.tolist() == ["Cat"] * 4 + ["dog"] * 3
-    assert cleaned.notes() == ["Spellings of one class were joined: 'CAT' and 'cat' as 'Cat'; 'dog.' as 'dog'."]
+    (note,) = cleaned.notes()
+    assert "joined: 'CAT' and 'cat' as 'Cat'; 'dog.' as 'dog'. --exact-labels" in note
 
 
 def test_an_alphabet_keeps_its_cases():

@@ -104,7 +104,7 @@ def test_a_list_of_rows_and_answers_is_enough(files, tmp_path):
         ({"row": "6"}, "row 6: That row of the data has other content"),
         ({"row": "61"}, "row 61: The data has only 60 rows"),
         ({"row": "five"}, "'five', which is not a row number"),
-        ({"fingerprint": "v2-anything"}, "A newer raoloss"),
+        ({"fingerprint": "v3-anything"}, "A newer raoloss"),
     ],
 )
 def test_a_mistake_in_the_sheet_names_the_row(files, edit, message):

@@ -14,10 +14,10 @@ from raoloss.workflow.applying import apply_corrections
 from tests.tables.samples import answer, tickets, write_sheet_for
 
 
-def apply(data, answers, out_name=None, label="team"):
+def apply(data, answers, out_name=None, label="team", **options):
     sheet = answer(write_sheet_for(data, data.with_name("review.csv"), label), answers)
     out = data.with_name(out_name or f"fixed-{data.name}")
-    return apply_corrections(str(data), str(sheet), out, None, ReadOptions()), out
+    return apply_corrections(str(data), str(sheet), out, None, ReadOptions(), **options), out
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
@@ -71,7 +71,8 @@ def test_a_workbook_keeps_its_other_cells_styles_and_parts(tmp_path):
     assert list(sheet.values)[3:] == [(1, "<b>", "=A4*2"), (2, "a", 4), (3, "<b>", 6), (4, "a", 8)]
     assert sheet["B4"].font.bold
     with zipfile.ZipFile(tmp_path / "data.xlsx") as old, zipfile.ZipFile(out) as new:
-        assert [name for name in old.namelist() if old.read(name) != new.read(name)] == ["xl/worksheets/sheet1.xml"]
+        changed = {name for name in old.namelist() if old.read(name) != new.read(name)}
+    assert changed == {"xl/worksheets/sheet1.xml", "xl/workbook.xml"}
 
 
 def test_a_folder_of_images_is_copied_with_files_moved(tmp_path):
@@ -129,6 +130,6 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(data, monkeypatch, 
     monkeypatch.setattr(Dialect, "with_field", fail)
     data.with_name("fixed.csv").write_text("old")
     with pytest.raises(type(failure)):
-        apply(data, {59: "billing", 60: "café", 58: "café"}, "fixed.csv")
+        apply(data, {59: "billing", 60: "café", 58: "café"}, "fixed.csv", overwrite=True)
     assert sorted(file.name for file in data.parent.iterdir()) == ["data.csv", "fixed.csv", "review.csv"]
     assert data.with_name("fixed.csv").read_text() == "old"

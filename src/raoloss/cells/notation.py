@@ -1,7 +1,5 @@
 """Settle what `1,234` and `01/02/2024` mean, from the cells that leave no doubt. Never guess."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from raoloss.cells.dates import WrittenDates
@@ -24,20 +22,24 @@ def readable(written: Written) -> np.ndarray:
     return ~(np.isnan(first) & np.isnan(second))
 
 
-def proven_setting(columns: Iterable[Written]) -> str | None:
-    """The setting that some cells of `columns` need, unless others need the opposite one."""
-    needed = set()
-    for written in columns:
-        for setting, other in (written.settings, written.settings[::-1]):
-            if np.any(np.isnan(written.readings[other]) & ~np.isnan(written.readings[setting])):
-                needed.add(setting)
-    return needed.pop() if len(needed) == 1 else None
+def needed_settings(written: Written) -> set[str]:
+    """The settings without which some text cannot be read."""
+    return {
+        setting
+        for setting, other in (written.settings, written.settings[::-1])
+        if np.any(np.isnan(written.readings[other]) & ~np.isnan(written.readings[setting]))
+    }
+
+
+def proven_setting(needed: set[str]) -> str | None:
+    """The setting that some cells need, unless others need the opposite one."""
+    return next(iter(needed)) if len(needed) == 1 else None
 
 
 def settle(name: str, written: Written, *preferences: str | None) -> tuple[str | None, np.ndarray]:
-    """Choose the setting for one column and read it: by its own cells, else by the first preference given."""
+    """Choose the setting for one column and read it: by the first preference given."""
     first, second = written.readings.values()
-    setting = next(filter(None, (proven_setting([written]), *preferences)), None)
+    setting = next(filter(None, preferences), None)
     doubtful = np.flatnonzero((first != second) & ~np.isnan(first) & ~np.isnan(second))
     if setting is None and len(doubtful):
         if not (isinstance(written, WrittenNumbers) and written.is_surely_pointed()):

@@ -61,15 +61,7 @@ class WrittenNumbers:
                 digits = pc.if_else(matches(digits, ",.*,"), None, digits)
             bare = pc.replace_substring(pc.replace_substring_regex(digits, f"[{thousands} '’]", ""), ",", ".")
             self.readings[decimal] = np.where(infinite, np.inf, signs * _floats(joined(bare, part["exponent"])))
-        self.units = pc.utf8_lower(joined(part["currency"], part["unit"])).fill_null("").to_numpy(zero_copy_only=False)
-
-    def usual_unit(self) -> str:
-        """The commonest unit or currency that is written beside the numbers, if any is."""
-        units, counts = np.unique(self.units[self.units != ""], return_counts=True)
-        return str(units[counts.argmax()]) if len(units) else ""
-
-    def in_other_units(self, unit: str) -> np.ndarray:
-        return (self.units != "") & (self.units != unit)
+        self.units = joined(part["currency"], part["unit"]).fill_null("").to_numpy(zero_copy_only=False)
 
     def is_surely_pointed(self) -> bool:
         """Whether every number is like 1.250. Had the point grouped thousands, some would be below 1000."""

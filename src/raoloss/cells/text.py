@@ -16,7 +16,6 @@ _NESTED = (list, tuple, set, dict, bytes, np.ndarray)
 _TYPE_OF_OBJECTS = {
     "floating": "float64",
     "mixed-integer-float": "float64",
-    "decimal": "float64",
     "boolean": "boolean",
 }
 
@@ -35,6 +34,19 @@ def narrowed(column: pd.Series) -> pd.Series:
     return column
 
 
+def _holds_decimals(column: pd.Series) -> bool:
+    return column.dtype == object and pd.api.types.infer_dtype(column, skipna=True) == "decimal"
+
+
+def computable(column: pd.Series) -> pd.Series:
+    """Like `narrowed`, and decimals become integers or floats. As a key or as text, a decimal must stay exact."""
+    if _holds_decimals(column):
+        is_whole = all(cell.as_tuple().exponent == 0 for cell in column.dropna())
+        cells = [None if pd.isna(cell) else int(cell) if is_whole else float(cell) for cell in column]
+        column = pd.Series(cells, column.index, object, column.name)
+    return narrowed(column)
+
+
 def is_nested(column: pd.Series) -> bool:
     """Whether any cell is a list, a record or bytes."""
     return column.dtype == object and any(issubclass(kind, _NESTED) for kind in set(map(type, column.to_numpy())))
@@ -51,6 +63,8 @@ def as_text(column: pd.Series) -> pa.Array:
     column = narrowed(column)
     if column.dtype.kind in "iuf" or isinstance(column.dtype, pd.StringDtype):
         cells = pa.array(column, from_pandas=True)
+    elif _holds_decimals(column):
+        cells = pa.array(column.map("{:f}".format, na_action="ignore"), from_pandas=True)
     else:
         cells = pa.array((column.map(_abridged) if is_nested(column) else column).astype("string"), from_pandas=True)
     cells = cells.cast(pa.large_string())
@@ -84,7 +98,7 @@ class Cells:
     """A column as text. The costly work is done once for each distinct value, and spread back over the rows."""
 
     def __init__(self, column: pd.Series) -> None:
-        self.column = narrowed(column)
+        self.column = computable(column)
 
     @cached_property
     def texts(self) -> pa.Array:

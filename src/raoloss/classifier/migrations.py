@@ -16,7 +16,14 @@ def with_parts(predictor: State, convert: Callable[[Any], Any]) -> State:
 
 
 def _from_version_1(state: State) -> State:
-    return state | {"predictor": _with_vote_weights(state["predictor"])}
+    featurizer = state["featurizer"] and state["featurizer"] | {"schema": _with_reading(state["featurizer"]["schema"])}
+    return state | {"predictor": _with_vote_weights(state["predictor"]), "featurizer": featurizer}
+
+
+def _with_reading(schema: State) -> State:
+    # A reason could end by quoting cells, which must not pass into a file that is saved anew.
+    columns = [column | {"reason": column["reason"].partition(", but for ")[0]} for column in schema["columns"]]
+    return schema | {"columns": columns, "reading": 1}
 
 
 def _with_vote_weights(predictor: State) -> State:

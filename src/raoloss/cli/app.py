@@ -1,7 +1,9 @@
 """The entry point: lists the commands, and turns a user's mistake into one line."""
 
 import io
+import signal
 import sys
+import threading
 from importlib.metadata import version
 from typing import Annotated
 
@@ -44,6 +46,8 @@ def _root(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class name must not crash a terminal that cannot show it
         sys.stdout.reconfigure(errors="backslashreplace")
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # tidy up, as after Ctrl-C
     try:
         app(prog_name="raoloss")
     except (InputError, MissingExtraError, OSError) as error:

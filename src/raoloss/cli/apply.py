@@ -16,18 +16,22 @@ def apply(
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="Where to write the corrected data, in the format of DATA.")
     ],
+    overwrite: options.Overwrite = False,
     label: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column of labels, if the sheet leaves it open.")
     ] = None,
+    exact_labels: options.ExactLabels = False,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
+    header: options.Header = None,
 ) -> None:
     """Write a copy of the data with a reviewer's corrections."""
     from raoloss.tables import ReadOptions
     from raoloss.workflow.applying import apply_corrections
 
-    applied = apply_corrections(data, review, out, label, ReadOptions(sheet, encoding, delimiter))
+    reading = ReadOptions(sheet, encoding, delimiter, header)
+    applied = apply_corrections(data, review, out, label, reading, exact_labels=exact_labels, overwrite=overwrite)
     console.out.print(f"Labels changed in column {applied.label!r}: {applied.changes.total():,}.")
     listed = applied.changes.most_common(_CHANGES_LISTED)
     for (old, new), count in listed:
@@ -35,4 +39,4 @@ def apply(
     if rest := applied.changes.total() - sum(count for _, count in listed):
         console.out.print(f"{rest:>8,}  between other classes")
     console.out.print(f"Labels confirmed as they were: {applied.confirmed:,}.")
-    console.out.print(f"Wrote {out}. Every other cell is unchanged.")
+    console.out.print(f"Wrote {out}, and read it back. Every other cell is unchanged.")

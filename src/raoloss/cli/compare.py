@@ -28,6 +28,7 @@ def compare(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for the results. Run again with it to resume.")
     ] = Path("raoloss-compare"),
+    overwrite: options.Overwrite = False,
     losses: Annotated[
         str, _list_option("NAME", "Registered losses, with options as in q-cross-entropy:q=0.3; or all.")
     ] = "cross-entropy,mse,fisher-rao,hellinger",
@@ -41,6 +42,8 @@ def compare(
     ] = None,
     ignore: options.Ignore = None,
     types: options.Types = None,
+    missing_label: options.MissingLabel = None,
+    exact_labels: options.ExactLabels = False,
     seeds: Annotated[int, typer.Option(min=1, help="Repeats of each run.", rich_help_panel=_TRAINING)] = 3,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the rows.", rich_help_panel=_TRAINING)] = 30,
     hidden: Annotated[
@@ -59,13 +62,14 @@ def compare(
     test_sheet: options.TestSheet = None,
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
+    header: options.Header = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
     """Find the loss that copes best with wrong labels on your data."""
     from raoloss.compare.tables import CURVES, FIGURE, RESULTS, compare_losses
     from raoloss.losses.registry import loss_names
-    from raoloss.tables import ReadOptions
+    from raoloss.tables import LabelOptions, ReadOptions
     from raoloss.workflow import outputs
     from raoloss.workflow.fitting import IMAGE_ENCODER
     from raoloss.workflow.inputs import ColumnOptions, load_test_data, load_training_data
@@ -77,16 +81,20 @@ def compare(
         "learning_rates": _split(learning_rates, "--learning-rates", float),
         "hidden": [] if hidden == "0" else _split(hidden, "--hidden", int),
     }
-    columns = ColumnOptions(label, None, ignore or (), options.column_types(types), decimal, date_order)
-    training = load_training_data(data, columns, ReadOptions(sheet, encoding, delimiter))
-    held_out = load_test_data(test, training, columns, ReadOptions(test_sheet, encoding, delimiter)) if test else None
+    labels = LabelOptions(missing_label or (), exact_labels)
+    columns = ColumnOptions(label, None, ignore or (), options.column_types(types), decimal, date_order, labels)
+    training = load_training_data(data, columns, ReadOptions(sheet, encoding, delimiter, header))
+    test_reading = ReadOptions(test_sheet, encoding, delimiter, header)
+    held_out = load_test_data(test, training, columns, test_reading) if test else None
     outputs.check_folder(out)
     for name in (RESULTS, CURVES, FIGURE):
         outputs.check_not_input(out / name, filter(None, [data, test, hierarchy]))
-    for note in training.notes + (held_out.notes if held_out else []):
+        if (out / name).exists() and not (overwrite or (out / "runs").is_dir()):
+            raise outputs.not_ours(out / name)
+    schema = training.schema()
+    for note in (*training.notes, *schema.notes, *(held_out.notes if held_out else [])):
         console.err.print(note)
 
-    schema = training.schema()
     kinds = {column.name: column.kind for column in schema.used}
     with console.progress_bars() as progress:
         results = compare_losses(

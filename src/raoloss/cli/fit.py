@@ -14,6 +14,7 @@ def fit(
     data: options.Data,
     label: options.Label = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("raoloss-out"),
+    overwrite: options.Overwrite = False,
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Rows with trusted labels, to score the model.")
     ] = None,
@@ -29,6 +30,8 @@ def fit(
     ] = None,
     ignore: options.Ignore = None,
     types: options.Types = None,
+    missing_label: options.MissingLabel = None,
+    exact_labels: options.ExactLabels = False,
     corrections: Annotated[
         list[str] | None,
         typer.Option(metavar="SHEET", help="A review sheet with answers. Repeatable.", rich_help_panel=_REVIEW),
@@ -58,20 +61,22 @@ def fit(
     test_sheet: options.TestSheet = None,
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
+    header: options.Header = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
     """Train on a table with wrong labels, and list the rows to review."""
     from raoloss.cli.fit_summary import print_summary
-    from raoloss.tables import ReadOptions
+    from raoloss.tables import LabelOptions, ReadOptions
     from raoloss.workflow.fitting import FitJob, fit_file
     from raoloss.workflow.inputs import ColumnOptions
 
+    labels = LabelOptions(missing_label or (), exact_labels)
     job = FitJob(
         data,
         out,
-        ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order),
-        ReadOptions(sheet, encoding, delimiter),
+        ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order, labels),
+        ReadOptions(sheet, encoding, delimiter, header),
         test=test,
         test_sheet=test_sheet,
         corrections=corrections or (),
@@ -81,6 +86,7 @@ def fit(
         loss=loss,
         device=device,
         seed=seed,
+        overwrite=overwrite,
     )
     with console.progress_bars() as progress:
         fitted = fit_file(job, progress)

@@ -19,7 +19,12 @@ Label = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column of labels. A folder of images needs none.")
 ]
 Ignore = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out. Repeatable.", rich_help_panel=COLUMNS)
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Keep a column out of the model and of every output. Repeatable.",
+        rich_help_panel=COLUMNS,
+    ),
 ]
 Types = Annotated[
     list[str] | None,
@@ -39,8 +44,25 @@ Encoding = Annotated[
     typer.Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252, such as cp1251.", rich_help_panel=READING),
 ]
 Delimiter = Annotated[
-    str | None, typer.Option(metavar="CHAR", help="The separator of fields, or tab.", rich_help_panel=READING)
+    str | None, typer.Option(metavar="CHAR", help="The separator of fields, or tab or space.", rich_help_panel=READING)
 ]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header",
+        help="Whether a row names the columns. If none does, they are 1, 2, 3 and so on.",
+        show_default=False,
+        rich_help_panel=READING,
+    ),
+]
+MissingLabel = Annotated[
+    list[str] | None,
+    typer.Option(metavar="MARK", help="What stands for no label, such as -1. Repeatable.", rich_help_panel=COLUMNS),
+]
+ExactLabels = Annotated[
+    bool, typer.Option("--exact-labels", help="Keep labels such as mW and MW apart.", rich_help_panel=COLUMNS)
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what --out holds, even from another job.")]
 Decimal = Annotated[
     str | None,
     typer.Option(metavar=".|,", help="The decimal mark, where 1,234 leaves it open.", rich_help_panel=READING),

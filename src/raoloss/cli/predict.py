@@ -15,6 +15,7 @@ def predict(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="CSV, TSV or Parquet. Without it, CSV on standard output.")
     ] = None,
+    overwrite: options.Overwrite = False,
     id_column: Annotated[
         str | None, typer.Option("--id", metavar="COLUMN", help="Your key, to copy to the output.")
     ] = None,
@@ -22,19 +23,20 @@ def predict(
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
+    header: options.Header = None,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
     """Predict the class of each row with a saved model."""
     from raoloss.tables import ReadOptions
     from raoloss.workflow.inputs import ColumnOptions
-    from raoloss.workflow.predicting import predict_file
+    from raoloss.workflow.predicting import PredictJob, predict_file
 
     columns = ColumnOptions(id=id_column, decimal=decimal, date_order=date_order)
-    reading, spinner = ReadOptions(sheet, encoding, delimiter), console.err.status("Predicting")
+    reading = ReadOptions(sheet, encoding, delimiter, header)
+    job = PredictJob(model, data, out, columns, reading, probabilities, overwrite)
+    spinner = console.err.status("Predicting")
     with spinner if out else nullcontext():  # it would garble predictions that go to the same terminal
-        notes = predict_file(
-            model, data, out, columns, reading, probabilities, lambda rows: spinner.update(f"Predicted {rows:,} rows")
-        )
+        notes = predict_file(job, lambda rows: spinner.update(f"Predicted {rows:,} rows"))
     for note in notes:
         console.err.print(f"Note: {note}")

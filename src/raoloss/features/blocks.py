@@ -50,7 +50,16 @@ def _summary(values: np.ndarray) -> np.ndarray:
     tame = values.clip(low, high) if low < high else values
     unit = np.abs(tame).max() or 1.0  # so that no square overflows
     mean, spread = (tame / unit).mean(), (tame / unit).std()
-    return np.r_[mean * unit, spread * unit if spread > 1e-12 else np.inf, np.quantile(values, _QUANTILES)]
+    return np.r_[mean * unit, spread * unit if spread > 1e-12 else np.inf, _quantiles(values)]
+
+
+def _quantiles(values: np.ndarray) -> np.ndarray:
+    """Each end lies between the two outermost values, since the least or greatest value may single out a person."""
+    ordered = np.sort(values)
+    quantiles = np.quantile(ordered, _QUANTILES)
+    quantiles[0] = min(quantiles[1], np.quantile(ordered[:2], 0.5))
+    quantiles[-1] = max(quantiles[-2], np.quantile(ordered[-2:], 0.5))
+    return quantiles
 
 
 def _rank_score(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from raoloss.progress import Progress, silent
 _MOST_RANKED_COLUMNS = 200
 _MOST_DENSE_CATEGORIES = 100
 _FITTING_ROWS = 100_000
+_MOST_COPIES = 10  # of the average row
 _MOST_TERMS = 40_000
 _MOST_TERM_WEIGHTS = 6_000_000  # a model has a weight for each term and class
 
@@ -75,12 +76,13 @@ class Featurizer:
             table = table.sample(_FITTING_ROWS, random_state=0)
         model = _open_encoder(encoder, schema, device)
         numbers = _number_columns(table, schema, model, progress)
+        distinct = _without_copies(table, schema)
         most_terms = min(_MOST_TERMS, _MOST_TERM_WEIGHTS // n_classes // max(1, len(_names(schema, "text"))))
         return cls(
             schema,
             NumberBlock.fit(numbers, ranks=len(numbers) <= _MOST_RANKED_COLUMNS) if numbers else None,
-            {name: CategoryBlock.fit(table[name]) for name in _names(schema, "category")},
-            {name: TextBlock.fit(table[name], most_terms) for name in _names(schema, "text")},
+            {name: CategoryBlock.fit(distinct[name]) for name in _names(schema, "category")},
+            {name: TextBlock.fit(distinct[name], most_terms) for name in _names(schema, "text")},
             (model.name, model.revision) if model else None,
         )
 
@@ -121,6 +123,17 @@ class Featurizer:
 
 def _names(schema: Schema, kind: str) -> list[str]:
     return [column.name for column in schema.used if column.kind == kind]
+
+
+def _without_copies(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """A word or category is stored if two rows share it. One row's copies must not count as two."""
+    n_categories = len(_names(schema, "category"))
+    if not (n_categories or _names(schema, "text")):
+        return table
+    distinct = table[~pd.util.hash_pandas_object(table, index=False).duplicated().to_numpy()]
+    # Where there are few possible rows, as with one or two categories, equal rows are no copies.
+    most_copies = min(n_categories, _MOST_COPIES) if n_categories == table.shape[1] else _MOST_COPIES
+    return table if len(table) >= most_copies * len(distinct) else distinct
 
 
 def _open_encoder(name: str | None, schema: Schema, device: str) -> Encoder | None:

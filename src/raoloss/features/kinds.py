@@ -11,6 +11,7 @@ from raoloss.cells.dates import WrittenDates
 from raoloss.cells.notation import Written, readable
 from raoloss.cells.numbers import WrittenNumbers
 from raoloss.cells.text import Cells, is_nested, matches
+from raoloss.cells.units import Units
 
 _SAMPLE = 2000  # values that are enough to rule a kind out
 _ENOUGH_READABLE = 0.8  # of a column's distinct values
@@ -27,6 +28,10 @@ class ColumnCells(Cells):
     @cached_property
     def numbers(self) -> WrittenNumbers:
         return WrittenNumbers(self.values)
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.numbers)
 
     @cached_property
     def dates(self) -> WrittenDates:
@@ -75,7 +80,8 @@ def _kind_of_texts(name: str, cells: ColumnCells) -> tuple[str, str]:
     if not len(sample):
         return _category(cells)
     numbers = WrittenNumbers(sample)
-    if (readable(numbers) & ~numbers.in_other_units(numbers.usual_unit())).mean() < _ENOUGH_READABLE:
+    units = Units(numbers)
+    if (readable(numbers) & ~units.other_than(units.usual())).mean() < _ENOUGH_READABLE:
         is_dates = readable(WrittenDates(sample)).mean() >= _ENOUGH_READABLE
         return ("date", "dates") if is_dates else _kind_of_words(name, cells)
     if not matches(sample, r"^\d+(\.0+)?$").all():
@@ -92,12 +98,15 @@ def _kind_of_integers(name: str, values: np.ndarray) -> tuple[str, str]:
         return _kind_of_codes(len(pd.unique(values)), n_rows, "codes, going by the name")
     if n_rows < 10 or len(pd.unique(values[:_SAMPLE])) < _NEARLY_UNIQUE * min(n_rows, _SAMPLE):
         return _number("whole numbers", values[:_SAMPLE])
-    if np.all(values[1:] > values[:-1]) or np.all(values[1:] < values[:-1]):
-        return "ignored", "a running number"
     # Measurements repeat by chance, at least as often as evenly drawn numbers do. Keys do not.
     span = float(int(values.max()) - int(values.min()) + 1)
     by_chance = n_rows + span * np.expm1(-n_rows / span)
     repeats = n_rows - len(pd.unique(values))
+    if np.all(values[1:] > values[:-1]) or np.all(values[1:] < values[:-1]):
+        # The file may also be sorted by a measurement, whose steps are uneven.
+        commonest_step = np.unique(np.diff(values), return_counts=True)[1].max()
+        if commonest_step >= n_rows / 2 or by_chance >= 4:
+            return "ignored", "a running number"
     if (by_chance >= 6 and repeats <= by_chance / 10) or (repeats == 0 and _SERIAL_NAME.search(name)):
         return "ignored", "an ID: a different number in each row"
     return _number("whole numbers", values[:_SAMPLE])

@@ -1,24 +1,20 @@
 """How each column of a table is used. It is inferred once, stored with the model, and applied to new tables."""
 
 import re
-import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from raoloss.cells.dates import WrittenDates, from_serial_numbers, to_datetimes, without_zone
+from raoloss.cells.dates import WrittenDates
 from raoloss.cells.names import find_name, listing, name_key
-from raoloss.cells.notation import proven_setting, readable, settle
 from raoloss.cells.numbers import WrittenNumbers
-from raoloss.cells.text import as_text
 from raoloss.errors import InputError
+from raoloss.features.column_reader import ColumnReader, Evidence, Notes, gather_evidence
 from raoloss.features.kinds import ColumnCells, infer_kind
 
 KINDS = ("number", "category", "date", "text", "image", "ignored")
-_SETTINGS_TO_TELL = {",": "with a decimal comma", "dmy": "day first", "mdy": "month first"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,8 @@ class Column:
     """The decimal mark or date order that the column had, if it showed one."""
     unit: str = ""
     """What was written beside its numbers, such as `kg` or `$`."""
+    magnitude: float = 0.0
+    """The largest size of its numbers, to one digit. It tells 45 that means 45% from 0.45."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,10 @@ class Schema:
     columns: tuple[Column, ...]
     decimal: str | None = None
     date_order: str | None = None
+    reading: int = 2
+    """The model format that first read cells as this schema does. A stored model keeps its own."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """What was done about odd cells of the table that it was inferred from. They quote cells, so no file holds them."""
 
     def __post_init__(self) -> None:
         for option, value, allowed in (
@@ -62,19 +64,29 @@ class Schema:
         """The used columns of `frame` as float64, datetime64 or strings. Parsing the result again changes nothing."""
         return self.read(frame)[0]
 
-    def read(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
-        """Like `parse`. Also gives, by column, the cells that are no number or date and so count as empty."""
-        reader = _Reader(self, _cells_by_name(frame))
-        read = {column.name: reader.read(column) for column in self.used}
-        parsed = pd.DataFrame({name: result.values for name, result in read.items()}, index=frame.index, copy=False)
-        return parsed, {name: result.unreadable for name, result in read.items() if result.unreadable}
+    def read(self, frame: pd.DataFrame, evidence: Evidence | None = None) -> tuple[pd.DataFrame, Notes]:
+        """Like `parse`, with notes on odd cells. For one chunk of a table, pass the `evidence` of them all."""
+        reader = ColumnReader(self, self._used_cells(frame), evidence)
+        values = {column.name: reader.read(column) for column in self.used}
+        return pd.DataFrame(values, index=frame.index, copy=False), reader.notes
+
+    def evidence(self, chunks: Iterable[pd.DataFrame]) -> Evidence:
+        """What a whole table shows of how its numbers and dates are written."""
+        return gather_evidence(self, map(self._used_cells, chunks))
+
+    def _used_cells(self, frame: pd.DataFrame) -> dict[str, ColumnCells]:
+        cells = _cells_by_name(frame)
+        names = (column.name for column in self.used)
+        return {name: cells[name if name in cells else find_name(cells, name)] for name in names}
 
     def to_json(self) -> dict[str, Any]:
-        return {**asdict(self), "columns": [asdict(column) for column in self.columns]}
+        stored = {"decimal": self.decimal, "date_order": self.date_order, "reading": self.reading}
+        return {"columns": [asdict(column) for column in self.columns], **stored}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Schema":
-        return cls(tuple(Column(**column) for column in data["columns"]), data["decimal"], data["date_order"])
+        settings: dict[str, Any] = {**data, "columns": tuple(Column(**column) for column in data["columns"])}
+        return cls(**settings)
 
 
 def _natural_order(column: Column) -> list[str]:
@@ -108,8 +120,9 @@ def infer_schema(
     if not draft.used:
         reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in columns[:5]) or "there is none"
         raise InputError(f"No column can be used as a feature ({reasons}).")
-    reader = _Reader(draft, cells)
-    return replace(draft, columns=tuple(reader.learn_spelling(column) for column in columns))
+    reader = ColumnReader(draft, cells)
+    learnt = tuple(reader.learn_notation(column) for column in columns)
+    return replace(draft, columns=learnt, notes=tuple(reader.notes.values()))
 
 
 def _cells_by_name(frame: pd.DataFrame) -> dict[str, ColumnCells]:
@@ -117,103 +130,3 @@ def _cells_by_name(frame: pd.DataFrame) -> dict[str, ColumnCells]:
     if names.has_duplicates:
         raise InputError(f"More than one column is named {listing(names[names.duplicated()].unique())}.")
     return {str(name): ColumnCells(column) for name, column in frame.items()}
-
-
-@dataclass(frozen=True)
-class _Read:
-    values: Any
-    setting: str | None = None
-    unreadable: list[str] = field(default_factory=list)
-
-
-class _Reader:
-    """Reads one table by a schema. A column that leaves its spelling open follows the table's other columns."""
-
-    def __init__(self, schema: Schema, cells: Mapping[str, ColumnCells]) -> None:
-        self._cells = {
-            column.name: cells[column.name if column.name in cells else find_name(cells, column.name)]
-            for column in schema.used
-        }
-        self._asked = {"number": schema.decimal, "date": schema.date_order}
-        self._shown = {
-            kind: proven_setting(
-                filter(None, (self._cells[column.name].written(kind) for column in schema.used if column.kind == kind))
-            )
-            for kind in self._asked
-        }
-
-    def learn_spelling(self, column: Column) -> Column:
-        """Add to `column` how its numbers or dates are written."""
-        written = self._cells[column.name].written(column.kind) if column.kind in self._asked else None
-        if written is None:
-            return column
-        if isinstance(written, WrittenNumbers):
-            column = replace(column, unit=written.usual_unit())
-        read = self.read(column)
-        remarks = [column.reason]
-        if column.unit:
-            remarks.append(f"in {column.unit}")
-        first, second = written.readings.values()
-        if read.setting in _SETTINGS_TO_TELL and not np.array_equal(first, second, equal_nan=True):
-            remarks.append(_SETTINGS_TO_TELL[read.setting])
-        if read.unreadable:
-            remarks.append(f"but for {listing(read.unreadable, most=3)}, taken as empty")
-        return replace(column, setting=read.setting, reason=", ".join(remarks))
-
-    def read(self, column: Column) -> _Read:
-        cells = self._cells[column.name]
-        if column.kind == "number":
-            return self._read_numbers(column, cells)
-        if column.kind == "date":
-            return self._read_dates(column, cells)
-        if column.kind == "category":
-            keys = np.array([_category_key(text) for text in cells.distinct.to_pylist()], dtype=object)
-            return _Read(cells.spread(keys, None))
-        texts = cells.texts if column.kind == "text" else as_text(cells.column)
-        return _Read(texts.to_numpy(zero_copy_only=False))
-
-    def _read_numbers(self, column: Column, cells: ColumnCells) -> _Read:
-        if cells.written("number"):
-            setting, values = self._settle(column, cells.numbers)
-            foreign = cells.numbers.in_other_units(column.unit or cells.numbers.usual_unit())
-            read = _spread(column, cells, np.where(foreign, np.nan, values), setting)
-        elif cells.column.dtype.kind == "m":
-            read = _Read(cells.column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan))
-        else:
-            read = _Read(cells.column.to_numpy(np.float64, na_value=np.nan))
-        infinite = np.isinf(read.values)
-        if infinite.any():
-            index = cells.column.index
-            row = infinite.argmax() + 1 + (index.start if isinstance(index, pd.RangeIndex) else 0)
-            raise InputError(f"Column {column.name!r} has an infinite value in row {row}. Empty that cell or cap it.")
-        return read
-
-    def _read_dates(self, column: Column, cells: ColumnCells) -> _Read:
-        if not cells.written("date"):
-            return _Read(without_zone(cells.column))
-        setting, seconds = self._settle(column, cells.dates)
-        if (~readable(cells.dates)).sum() > cells.values.null_count:
-            serial = from_serial_numbers(np.fmin(*cells.numbers.readings.values()))
-            seconds = np.where(np.isnan(seconds), serial, seconds)
-        read = _spread(column, cells, seconds, setting)
-        return replace(read, values=to_datetimes(read.values))
-
-    def _settle(self, column: Column, written: WrittenNumbers | WrittenDates) -> tuple[str | None, np.ndarray]:
-        return settle(column.name, written, self._asked[column.kind], self._shown[column.kind], column.setting)
-
-
-def _spread(column: Column, cells: ColumnCells, values: np.ndarray, setting: str | None) -> _Read:
-    """Go from distinct values to rows. A few unreadable cells count as empty; a column of them is a mistake."""
-    unreadable = cells.values.filter(np.isnan(values)).drop_null().to_pylist()
-    if len(unreadable) > max(2, int(np.sum(~np.isnan(values)))):
-        expected = f"{column.kind}s in {column.unit}" if column.unit else f"{column.kind}s"
-        raise InputError(f"Column {column.name!r} should hold {expected}, but holds {listing(unreadable, most=3)}.")
-    return _Read(cells.spread(values, np.nan), setting, unreadable)
-
-
-def _category_key(text: str) -> str:
-    """One spelling for a category. A code is the same whether a program saved it as 7, 007 or 7.0."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    key = plain.rstrip(".") or plain
-    code = re.fullmatch(r"0*(\d+)(\.0+)?", key)
-    return code[1] if code else key

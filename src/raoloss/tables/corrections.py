@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from itertools import compress
 from typing import NoReturn
 
 import numpy as np
@@ -11,17 +12,16 @@ import pandas as pd
 from raoloss.cells.names import name_key
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
-from raoloss.labels.spelling import retyped_key
+from raoloss.labels.spelling import retyped_key, spelling_key
+from raoloss.tables.fingerprint import StoredFingerprints
 from raoloss.tables.labels import Labels
 from raoloss.tables.reading import open_table
 from raoloss.tables.sheet import (
     CORRECTED,
     FINGERPRINT,
-    FORMAT_VERSION,
     GIVEN,
     OWN_COLUMNS,
     ROW,
-    fingerprints,
     name_in_sheet,
 )
 from raoloss.tables.spreadsheet import without_guard
@@ -48,6 +48,19 @@ class Corrections:
         self.data_columns = [without_guard(name) for name in chunk if name not in OWN_COLUMNS]
         self._rows = np.array([self._row_number(text) - 1 for text in self._cells[ROW]])
 
+    @property
+    def has_exact_labels(self) -> bool:
+        """Whether the sheet shows classes that differ in spelling alone, and so was made with --exact-labels."""
+        classes = set(self._cells.get(GIVEN, []))
+        return len(set(map(spelling_key, classes))) < len(classes)
+
+    @property
+    def _fingerprints(self) -> StoredFingerprints:
+        try:
+            return StoredFingerprints(self._cells.get(FINGERPRINT, []))
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+
     def _row_number(self, text: str) -> int:
         if not re.fullmatch(r"[1-9]\d{0,9}(\.0*)?", text):
             raise InputError(f"{self.name}: The column {ROW!r} holds {text!r}, which is not a row number.")
@@ -57,14 +70,19 @@ class Corrections:
         raise InputError(f"{self.name}, row {row + 1}: {problem}")
 
     def _check_length(self, n_rows: int) -> None:
-        if self._rows.max() >= n_rows:
+        if self._rows.max() >= n_rows and GIVEN in self._cells:
+            # Format 1 listed a table's footer as a last row with no label.
+            kept = (self._rows < n_rows) | np.any([list(map(bool, self._cells[n])) for n in (GIVEN, CORRECTED)], axis=0)
+            self._rows = self._rows[kept]
+            self._cells = {name: list(compress(cells, kept)) for name, cells in self._cells.items()}
+        if self._rows.max(initial=0) >= n_rows:
             self._refuse(self._rows.max(), f"The data has only {n_rows:,} rows, so this sheet belongs to other data.")
 
     def label_column(self, frame: pd.DataFrame) -> str:
         """The column of `frame` that the sheet is about: one that it does not show, and that has its labels."""
         self._check_length(len(frame))
-        shown = set(map(name_key, self.data_columns))
-        candidates = [name for name in frame if name_key(name_in_sheet(name)) not in shown] or list(frame)
+        taken = set(map(name_key, [*self.data_columns, *map(name_in_sheet, self._fingerprints.ignored(frame))]))
+        candidates = [name for name in frame if name_key(name_in_sheet(name)) not in taken] or list(frame)
         given = [retyped_key(text) for text in self._cells.get(GIVEN, [])[:2000]]
         agreement = {}
         for name in candidates:
@@ -78,7 +96,7 @@ class Corrections:
     def decisions(self, others: pd.DataFrame, labels: Labels) -> dict[int, str]:
         """The class that the reviewer chose, by row (counted from 0)."""
         self._check_length(len(others))
-        self._check_fingerprints(others)
+        self._check_fingerprints(others, str(labels.values.name))
         meanings = self._check_given(labels) if GIVEN in self._cells else {}
         decisions: dict[int, str] = {}
         for row, answer in zip(self._rows.tolist(), self._cells[CORRECTED], strict=True):
@@ -98,30 +116,24 @@ class Corrections:
                     self._refuse(row, f"It is listed twice, as {decisions[row]!r} and as {chosen!r}.")
         return decisions
 
-    def _check_fingerprints(self, others: pd.DataFrame) -> None:
-        if FINGERPRINT not in self._cells:
-            return
-        actual = fingerprints(others)[self._rows]
-        for row, stored, expected in zip(self._rows, self._cells[FINGERPRINT], actual, strict=True):
-            version = re.match(r"v(\d+)-", stored)
-            if version and int(version[1]) > FORMAT_VERSION:
-                raise InputError(f"{self.name}: A newer raoloss wrote this sheet (format {version[1]}). Upgrade.")
-            if stored and stored != expected:
-                self._refuse(
-                    row,
-                    "That row of the data has other content, so this sheet belongs to other data. If the data was "
-                    f"only edited, and its rows kept their order, delete the sheet's column {FINGERPRINT!r}.",
-                )
+    def _check_fingerprints(self, others: pd.DataFrame, label: str) -> None:
+        if FINGERPRINT in self._cells and (misfits := self._fingerprints.misfits(others, self._rows, label)).any():
+            self._refuse(
+                self._rows[misfits.argmax()],
+                "That row of the data has other content, so this sheet belongs to other data. If the data was "
+                f"only edited, and its rows kept their order, delete the sheet's column {FINGERPRINT!r}.",
+            )
 
     def _check_given(self, labels: Labels) -> dict[str, set[str]]:
         """Compare the sheet's given labels with the data's. Returns the classes that each spelling stands for."""
         meanings: dict[str, set[str]] = defaultdict(set)
         triples = zip(self._cells[GIVEN], self._cells[CORRECTED], labels.texts[self._rows], strict=True)
         for (given, answer, actual), row in dict(zip(triples, self._rows, strict=True)).items():
-            same = retyped_key(given) == retyped_key(actual)
+            same = retyped_key(given) == retyped_key(actual) or (not actual and labels.options.is_missing(given))
             if not same and answer and labels.find(answer) == actual:
                 continue  # this correction is in the data already
-            retyped = FINGERPRINT in self._cells and _RETYPED.search(actual) and not labels.find(given)
+            # An empty one may have been a mark of no label.
+            retyped = FINGERPRINT in self._cells and (not given or _RETYPED.search(actual)) and not labels.find(given)
             if not same and not retyped:
                 self._refuse(
                     row,

@@ -69,9 +69,8 @@ class DelimitedFile(TextFile):
                     told = True
                 # A line of just "" is how a table of one column writes an empty cell.
                 if any(map(str.strip, cells)) or (cells == [""] and self._has_one_column):
-                    yield Row(
-                        line, cells[:-1] if self.delimiter == " " and lines[-1].rstrip("\r\n")[-1] == " " else cells
-                    )
+                    is_padded = self.delimiter == " " and lines[-1].rstrip("\r\n").endswith(" ")
+                    yield Row(line, cells[:-1] if is_padded else cells)
                 else:
                     n_blank += 1
                     limits.check(n_blank, limits.ROWS, "empty rows")

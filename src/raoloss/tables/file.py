@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -94,6 +94,21 @@ class TableFile(ABC):
         kept = (name for name in whole if not name.startswith(UNNAMED) or whole[name].notna().any())
         return pd.DataFrame({name: narrowed(whole[name]) for name in kept}, copy=False)
 
+    def changes_in(self, path: Path, column: str) -> dict[int, Any]:
+        """The cells of `column` that differ in a copy of this file. Raises if anything else differs."""
+        changes: dict[int, Any] = {}
+        for ours, theirs in zip_longest(self.chunks(), self._at(path).chunks()):
+            if ours is None or theirs is None or len(ours) != len(theirs) or set(ours) != set(theirs):
+                raise InputError("the rows or the columns differ")
+            for name in ours.columns.drop(column):
+                if not ours[name].equals(theirs[name]):
+                    raise InputError(f"column {name!r} differs")
+            changes |= changed_cells(ours[column].tolist(), theirs[column].tolist(), ours.index.start)
+        return changes
+
+    def _at(self, path: Path) -> Self:
+        return type(self)(path, self.name, self.options, self.expect)
+
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
         try:
@@ -102,6 +117,12 @@ class TableFile(ABC):
             raise InputError(f"{self.name}: {error}") from None
         except self.damage as error:
             raise InputError(f"{self.name}: The file is damaged or is not a table ({error}).") from error
+
+
+def changed_cells(before: Sequence[Any], after: Sequence[Any], first_row: int = 0) -> dict[int, Any]:
+    """By `repr`, to which 1 is not True, and NaN is NaN."""
+    pairs = enumerate(zip(before, after, strict=True), start=first_row)
+    return {row: new for row, (old, new) in pairs if repr(old) != repr(new)}
 
 
 def _check_chunk(frame: pd.DataFrame) -> None:

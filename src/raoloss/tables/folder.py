@@ -1,5 +1,6 @@
 """A folder with one subfolder of images per class, opened like any other table."""
 
+import hashlib
 import shutil
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -9,8 +10,9 @@ from typing import Any
 import pandas as pd
 
 from raoloss.cells.names import listing
+from raoloss.errors import InputError
 from raoloss.tables.file import TableFile
-from raoloss.tables.images import read_image_folder
+from raoloss.tables.images import read_image_folder, visible_files
 
 
 class ImageFolder(TableFile):
@@ -35,3 +37,24 @@ class ImageFolder(TableFile):
             while new.exists():  # classes often number their files alike
                 new = new.with_name(f"{old.parent.name}_{new.name}")
             (out / old).rename(new)
+
+    def changes_in(self, path: Path, column: str) -> dict[int, Any]:
+        """A moved image has another path, and is known by its content and the end of its name."""
+        ours, theirs = _digests(self.path), _digests(path)
+        left, arrived = dict(sorted(ours.items() - theirs.items())), dict(sorted(theirs.items() - ours.items()))
+        changes = {}
+        for row, image in enumerate(self._images["image"]):
+            old = Path(image).relative_to(self.path)
+            if old in left:
+                same = (new for new, digest in arrived.items() if digest == left[old] and new.name.endswith(old.name))
+                if new := next(same, None):
+                    changes[row] = new.parts[0]
+                    del left[old], arrived[new]
+        if left or arrived:
+            raise InputError(f"the file {listing([*left, *arrived], most=1)} differs")
+        return changes
+
+
+def _digests(folder: Path) -> dict[Path, bytes]:
+    files = filter(Path.is_file, visible_files(folder))
+    return {file.relative_to(folder): hashlib.sha256(file.read_bytes()).digest() for file in files}

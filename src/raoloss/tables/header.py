@@ -52,8 +52,8 @@ def looks_like_data(header: list[Any], below: list[list[Any]], expected: set[str
 def _is_value(text: str, column: list[str], expected: set[str]) -> bool | None:
     """True for a value of the `column`, False for its name, and None if it could be either."""
     repeats, is_number = column.count(text), starts_like_a_number(text)
-    if name_key(text) in expected and not is_number:
-        return repeats > max(1, len(column) / 20)  # a column may hold its own name, but seldom
+    if name_key(text) in expected and not is_number and repeats <= max(1, len(column) / 20):
+        return None if repeats else False  # a column may hold its own name, but seldom
     if not column or re.match(PLACEHOLDER, text):
         return None
     if repeats:

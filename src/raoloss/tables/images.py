@@ -22,7 +22,7 @@ def read_image_folder(path: str | os.PathLike[str], progress: Progress = silent)
     folder = Path(path)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
-    files = _visible_files(folder)
+    files = visible_files(folder)
     rows, unreadable = [], []
     for done, file in enumerate(files, start=1):
         try:
@@ -39,14 +39,14 @@ def read_image_folder(path: str | os.PathLike[str], progress: Progress = silent)
     return pd.DataFrame({"image": [row[0] for row in rows], "label": labels}), unreadable
 
 
-def _visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+def visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
     """List files at any depth. Links are followed, except those that lead back up."""
     if folder.resolve() in above:
         return []
     files = []
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         if not entry.name.startswith(".") and entry.name.lower() not in _SYSTEM_FILES:
-            files += _visible_files(entry, above | {folder.resolve()}) if entry.is_dir() else [entry]
+            files += visible_files(entry, above | {folder.resolve()}) if entry.is_dir() else [entry]
     return files
 
 

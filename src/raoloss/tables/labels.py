@@ -1,7 +1,9 @@
 """A file's label column: one spelling for each class, and a clear refusal of what is not classes."""
 
 import difflib
+import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raoloss.cells.names import listing
 from raoloss.cells.numbers import WrittenNumbers
-from raoloss.cells.text import as_text, is_nested, narrowed
+from raoloss.cells.text import as_text, computable, is_nested
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key, spelling_key
@@ -20,6 +23,23 @@ from raoloss.tables import limits
 
 _RARE = 2  # rows
 _ALPHABET = 10  # with this many letters as classes in both cases, `a` and `A` are meant to differ
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV")
+_LIKELY_MARK = re.compile(r"(?i)-1(\.0+)?|-9{2,}|[-–?]+|n/a|nan|null|un(labell?ed|assigned)|tbd|todo")
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """What the user said about the cells of a label column."""
+
+    missing: Sequence[str] = ()
+    """Marks of a row that has no label, such as -1."""
+    exact: bool = False
+    """Whether labels that differ in spelling alone, such as `mW` and `MW`, are different classes."""
+
+    def is_missing(self, text: str) -> bool:
+        if text in _SPREADSHEET_ERRORS or text in self.missing:
+            return True
+        return not self.exact and any(spelling_key(text) == spelling_key(mark) for mark in self.missing)
 
 
 @dataclass(frozen=True)
@@ -30,6 +50,7 @@ class Labels:
     """The class of each row, in the column's own type. It is missing where the cell is empty."""
     merged: dict[str, list[str]]
     """For each class that was typed in several ways, the other ways."""
+    options: LabelOptions
 
     @cached_property
     def classes(self) -> dict[str, Any]:
@@ -61,7 +82,11 @@ class Labels:
         if self.merged:
             examples = [f"{listing(others, most=3)} as {name!r}" for name, others in list(self.merged.items())[:5]]
             more = f"; and {len(self.merged) - 5} more classes" if len(self.merged) > 5 else ""
-            notes.append(f"Spellings of one class were joined: {'; '.join(examples)}{more}.")
+            notes.append(
+                f"Spellings of one class were joined: {'; '.join(examples)}{more}. --exact-labels keeps them apart."
+            )
+        if len(self.classes) > 2 and (mark := next(filter(_LIKELY_MARK.fullmatch, self.classes), None)):
+            notes.append(f"{mark!r} was taken for a class. If it means no label, pass --missing-label={mark}")
         if n_empty := int(self.values.isna().sum()):
             notes.append(f"Rows with no label: {n_empty:,}. They are not trained on.")
         counts = self.values.value_counts()
@@ -70,40 +95,51 @@ class Labels:
         return notes
 
 
-def clean_labels(column: pd.Series) -> Labels:
+def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labels:
     """Join `Cat`, `cat ` and `CAT` under the commonest spelling. Raises if the column does not hold classes.
 
     >>> labels = clean_labels(pd.Series(["Cat", "cat ", "Cat", "NA", "NA", None], name="kind"))
     >>> list(labels.classes), labels.merged
     (['Cat', 'NA'], {'Cat': ['cat']})
     """
-    column = narrowed(column)
+    column, options = computable(column), options or LabelOptions()
     if is_nested(column):
         raise InputError(
             f"The label column {column.name!r} holds lists, records or bytes. A row needs exactly one class."
         )
+    column = _without_marks(column, options)
     if column.dtype.kind == "f" and np.isinf(column).any():
         raise InputError(
             f"The label column {column.name!r} has an infinite value in row {np.isinf(column).argmax() + 1}."
         )
     if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
         column = column.astype("Int64")  # a gap turns whole numbers into floats
-    labels = Labels(column, {}) if column.dtype.kind in "biuf" else _joined_spellings(column)
+    labels = Labels(column, {}, options) if column.dtype.kind in "biuf" else _joined_spellings(column, options)
     _check_classes(str(column.name), labels)
     return labels
 
 
-def _joined_spellings(column: pd.Series) -> Labels:
+def _without_marks(column: pd.Series, options: LabelOptions) -> pd.Series:
+    """Empty the cells that stand for no label. The others may then prove to be numbers."""
+    texts = as_text(column)
+    marks = [text for text in texts.drop_null().unique().to_pylist() if options.is_missing(text.strip())]
+    if not marks:
+        return column
+    is_mark = pc.is_in(texts, pa.array(marks, texts.type)).to_numpy(zero_copy_only=False)
+    return computable(column.astype(object).mask(is_mark, None))
+
+
+def _joined_spellings(column: pd.Series, options: LabelOptions) -> Labels:
     texts = [text and text.strip() for text in as_text(column).to_pylist()]
     counts = Counter(filter(None, texts))
     letters = {text for text in counts if len(text) == 1 and text.swapcase() != text and text.swapcase() in counts}
     distinct = letters if len(letters) >= 2 * _ALPHABET else set()
     spellings = defaultdict(list)
     for text, _ in counts.most_common():
-        spellings[text if text in distinct else spelling_key(text)].append(text)
+        spellings[text if options.exact or text in distinct else spelling_key(text)].append(text)
     usual = {text: group[0] for group in spellings.values() for text in group}
     values = pd.Series([usual.get(text) for text in texts], index=column.index, name=column.name, dtype=object)
-    return Labels(values, {group[0]: group[1:] for group in spellings.values() if len(group) > 1})
+    return Labels(values, {group[0]: group[1:] for group in spellings.values() if len(group) > 1}, options)
 
 
 def _check_classes(name: str, labels: Labels) -> None:

@@ -41,9 +41,9 @@ class Layout:
             raise InputError("The file is empty.")
         self._has_header, self._expected = has_header, {name_key(name) for name in expect}
         if has_header is False:
-            widest = max(head, key=lambda row: len(filled(row.cells)))
+            usual = max(head, key=lambda row: sum(len(row.cells) == len(other.cells) for other in head))
             self._top, self.head = 0, head
-            self.header = Row(widest.line, [str(place) for place in range(1, len(widest.cells) + 1)])
+            self.header = Row(usual.line, self.names(len(usual.cells)))
         else:
             self._top = find_header([row.cells for row in head], self._expected)
             self.header, self.head = head[self._top], head[self._top + 1 :]
@@ -95,12 +95,12 @@ class Layout:
         if not looks_like_data(self.header.cells, [row.cells for row in self.head], self._expected):
             return
         counting = [str(number) for number in range(len(names) + 1)]
-        if names not in (counting[:-1], counting[1:]):
+        if names not in (counting[:-1], counting[1:]) and not self.n_expected == len(self._expected) > 1:
             raise InputError(
                 f"Line {line} looks like data, not like names of columns: {listing(names, most=4)}. Pass --no-header, "
                 f"which names the columns 1 to {len(self.header.cells)}, or --header if these are their names."
             )
-        note(f"Line {line} numbers the columns and was read as the header. If it is data, pass --no-header.")
+        note(f"Line {line} was read as the header, though its names are numbers. If it is data, pass --no-header.")
 
     def _decoration(self, row: Row) -> str | None:
         """What one of the last rows holds, unless it is data."""

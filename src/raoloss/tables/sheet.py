@@ -1,45 +1,29 @@
 """The review sheet: every row, most suspect first, with a column for the reviewer's answer."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from raoloss.atomic import atomic_path
 from raoloss.cells.names import name_key
-from raoloss.cells.text import as_text
+from raoloss.tables.fingerprint import fingerprints
 from raoloss.tables.labels import Labels
 from raoloss.tables.spreadsheet import write_csv, write_xlsx
 
-FORMAT_VERSION = 1
 ROW, GIVEN, CORRECTED, SPOT_CHECK, FINGERPRINT = "row", "given_label", "corrected_label", "spot_check", "fingerprint"
 OWN_COLUMNS = (ROW, GIVEN, "suggested_label", "error_probability", "flagged", CORRECTED, SPOT_CHECK, FINGERPRINT)
 XLSX_ROWS = 100_000
 
 _MOST_COLUMNS_SHOWN = 1000  # older spreadsheet programs open no more than 1,024
 _MOST_SPOT_CHECKS = 100
-_ROWS_A_HASH_BATCH = 10_000
 
 
 def name_in_sheet(column: str) -> str:
     """A user's column keeps its name, unless the sheet has a column of that name itself."""
     return f"{column} (data)" if name_key(column) in map(name_key, OWN_COLUMNS) else column
-
-
-def fingerprints(others: pd.DataFrame) -> np.ndarray:
-    """For each row, a checksum of all its cells but the label, in a spelling that no spreadsheet alters."""
-    names = sorted(others.columns, key=name_key)
-    checksums: list[int] = []
-    for start in range(0, len(others), _ROWS_A_HASH_BATCH):
-        batch = others.iloc[start : start + _ROWS_A_HASH_BATCH]
-        cells = [as_text(batch[name]).cast(pa.large_binary()).fill_null(b"") for name in names]
-        rows = pc.binary_join_element_wise(*cells, pa.scalar(b"\x1f", pa.large_binary()))
-        checksums += map(zlib.crc32, rows.to_pylist())
-    return np.array([f"v{FORMAT_VERSION}-{checksum:08x}" for checksum in checksums], dtype=object)
 
 
 def spot_checks(labels: Labels) -> np.ndarray:
@@ -57,7 +41,12 @@ def spot_checks(labels: Labels) -> np.ndarray:
 
 
 def build_sheet(
-    others: pd.DataFrame, labels: Labels, audit: pd.DataFrame, decisions: Mapping[int, str], id_column: str | None
+    others: pd.DataFrame,
+    labels: Labels,
+    audit: pd.DataFrame,
+    decisions: Mapping[int, str],
+    id_column: str | None,
+    ignored: Collection[str] = (),
 ) -> pd.DataFrame:
     """The sheet for a table's `labels` and its `others` columns. `decisions` are the answers of earlier rounds."""
     corrected = np.full(len(others), None, dtype=object)
@@ -71,9 +60,11 @@ def build_sheet(
         CORRECTED: corrected,
         SPOT_CHECK: spot_checks(labels),
     }
-    shown = sorted(others, key=lambda name: name != id_column)[:_MOST_COLUMNS_SHOWN]
+    shown = sorted(others.columns.drop(list(ignored)), key=lambda name: name != id_column)[:_MOST_COLUMNS_SHOWN]
     users = {name_in_sheet(name): others[name] for name in shown}
-    sheet = pd.DataFrame({**own, **users, FINGERPRINT: fingerprints(others)}, copy=False)
+    sheet = pd.DataFrame(
+        {**own, **users, FINGERPRINT: fingerprints(others, str(labels.values.name), ignored)}, copy=False
+    )
     return sheet.iloc[np.argsort(-audit["error_probability"].to_numpy(np.float64), kind="stable")]
 
 

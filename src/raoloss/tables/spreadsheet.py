@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Font, PatternFill
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
@@ -21,7 +22,10 @@ from raoloss.cells.text import as_text, matches
 
 _FORMULA = r"^\s*[-+=@]"
 _NUMBER = r"^[-+]([\d.,]+([eE][-+]?\d+)?%?)?$"
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _LONGEST_CELL = 32_767  # Excel's limit
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NEEDS_ESCAPE = re.compile(rf"{_NOT_IN_XML.pattern}|\r|_(?=x[0-9A-Fa-f]{{4}}_)")
 
 
 def without_guard(text: str) -> str:
@@ -49,6 +53,26 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         stream.write(header.getvalue().encode("ascii" if is_ascii else "utf-8-sig"))
         options = pyarrow.csv.WriteOptions(include_header=False)
         pyarrow.csv.write_csv(pa.table(columns, names=list(frame.columns)), stream, options)
+
+
+def csv_lines(frame: pd.DataFrame, delimiter: str, header: bool) -> str:
+    """A chunk of a text file for programs and spreadsheets alike: a cell has quotation marks only if it needs them."""
+
+    def spelled(texts: pa.Array) -> list[str]:
+        cells = _guarded(texts).fill_null("").to_pylist()
+        return ['"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell for cell in cells]
+
+    columns = [
+        map(str, column.tolist()) if column.dtype.kind in "iuf" else spelled(as_text(column))
+        for _, column in frame.items()
+    ]
+    names = [spelled(pa.array(list(frame.columns), pa.string()))] if header else []
+    return "".join(delimiter.join(row) + "\n" for row in chain(names, zip(*columns, strict=True)))
+
+
+def escaped(text: str) -> str:
+    """Text as a workbook spells it: `_x000D_` is a character there, so those seven need an escape themselves."""
+    return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def write_xlsx(frame: pd.DataFrame, path: Path, *, answer_column: str, choices: Sequence[str]) -> None:
@@ -93,7 +117,7 @@ def _cell_values(column: pd.Series) -> list[Any]:
 
 
 def _text_cell(sheet: Any, text: str) -> Any:
-    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", text)[:_LONGEST_CELL] or None)
+    cell = WriteOnlyCell(sheet, escaped(_NOT_IN_XML.sub(" ", text))[:_LONGEST_CELL] or None)
     if text:
         cell.data_type = "s"
     return cell

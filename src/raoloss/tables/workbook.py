@@ -17,10 +17,12 @@ from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.file import TableFile, batches
 from raoloss.tables.layout import Layout, Row
-from raoloss.tables.workbook_edit import copy_with_cells
+from raoloss.tables.workbook_edit import copy_with_cells, part_of_sheet
 
 # How a workbook spells what XML cannot hold, such as a carriage return. openpyxl leaves these to its caller.
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
+_WITHOUT_RESULT = re.compile(rb'<c r="(\w+)"(?: s="\d+")?(?: t="n")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_SEARCHED_BYTES = 1 << 24
 
 
 class Workbook(TableFile):
@@ -38,8 +40,19 @@ class Workbook(TableFile):
             with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not needed
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
             title, layout = self._choose_sheet(book)
+            self._note_formulas_without_results(title)
             width = max(len(row.cells) for row in (layout.header, *layout.head))
             yield title, layout.names(width), layout.data_rows(self.note)
+
+    def _note_formulas_without_results(self, title: str) -> None:
+        """A program that writes formulas need not compute them, and such cells read as empty."""
+        with zipfile.ZipFile(self.path) as archive, archive.open(part_of_sheet(archive, title)) as sheet:
+            found = _WITHOUT_RESULT.search(sheet.read(_SEARCHED_BYTES))
+        if found:
+            self.note(
+                f"Formulas such as that in {found[1].decode()} have no stored result, and count as empty. "
+                "Open the workbook in a spreadsheet program and save it."
+            )
 
     def _choose_sheet(self, book: openpyxl.Workbook) -> tuple[str, Layout]:
         if self.options.sheet is not None:
@@ -93,7 +106,7 @@ def _value(cell: Any) -> Any:
     """A cell's value. Percentages and codes with leading zeros come as they are shown, as they would in a CSV."""
     value = cell.value
     if isinstance(value, str):
-        return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value).strip() or None
+        return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value.strip()) or None
     if type(value) in (int, float):
         shown_as = cell.number_format
         if shown_as.endswith("0%"):

@@ -6,6 +6,7 @@ Loading and saving it with a library would drop its charts and the stored result
 import re
 import zipfile
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -14,11 +15,16 @@ from xml.sax.saxutils import escape
 from openpyxl.utils import column_index_from_string, get_column_letter
 
 from raoloss.errors import InputError
+from raoloss.tables.spreadsheet import escaped
 
 _ROW = re.compile(
     r"""(<(?P<prefix>\w+:|)row\b[^>]*?\br=["'](?P<line>\d+)["'][^>]*(?<!/)>)(.*?)(</(?P=prefix)row>)""", re.S
 )
 _CELL = re.compile(r"""<(\w+:|)c\b(?=[^>]*?\br=["'](?P<letters>[A-Z]+))(?P<attributes>[^>]*?)(?:/>|>.*?</\1c>)""", re.S)
+_FORMULA = re.compile(rb"<(\w+:)?f[\s>]")
+_WORKBOOK = "xl/workbook.xml"
+_EARLIER = "(?:sheets|functionGroups|externalReferences|definedNames)"  # than calcPr, in the format's fixed order
+_BEFORE_CALCULATION = re.compile(rf"</(\w+:|){_EARLIER}>|<(\w+:|){_EARLIER}\b[^>]*/>")
 
 
 def copy_with_cells(source: Path, title: str, column: int, values: Mapping[int, Any], out: Path) -> None:
@@ -32,16 +38,31 @@ def copy_with_cells(source: Path, title: str, column: int, values: Mapping[int, 
         return row[1] + _with_cell(row[4], row["prefix"], column, line, remaining.pop(line)) + row[5]
 
     with zipfile.ZipFile(source) as original, zipfile.ZipFile(out, "w") as copy:
-        sheet_part = _part_of_sheet(original, title)
+        sheet_part = part_of_sheet(original, title)
+        sheets = (name for name in original.namelist() if name.startswith("xl/worksheets/"))
+        has_formulas = any(_FORMULA.search(original.read(name)) for name in sheets)
         for part in original.infolist():
             content = original.read(part)
-            copy.writestr(part, _ROW.sub(edited, content.decode()) if part.filename == sheet_part else content)
+            if part.filename == sheet_part:
+                content = _ROW.sub(edited, content.decode()).encode()
+            elif part.filename == _WORKBOOK and has_formulas:
+                content = _recalculating(content.decode()).encode()
+            copy.writestr(part, content)
     if remaining:
         raise InputError(f"Cannot edit row {min(remaining)} of {title!r}. Save it again from a spreadsheet program.")
 
 
-def _part_of_sheet(archive: zipfile.ZipFile, title: str) -> str:
-    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet")
+def _recalculating(workbook: str) -> str:
+    """Ask for formulas to be computed on opening, since their stored results may count the old labels."""
+    workbook = re.sub(r"""\sfullCalcOnLoad=["']\w+["']""", "", workbook)
+    if found := re.search(r"<(\w+:|)calcPr\b", workbook):
+        return f'{workbook[: found.end()]} fullCalcOnLoad="1"{workbook[found.end() :]}'
+    *_, last = _BEFORE_CALCULATION.finditer(workbook)
+    return f'{workbook[: last.end()]}<{last[1] or last[2] or ""}calcPr fullCalcOnLoad="1"/>{workbook[last.end() :]}'
+
+
+def part_of_sheet(archive: zipfile.ZipFile, title: str) -> str:
+    sheets = ElementTree.fromstring(archive.read(_WORKBOOK)).iterfind("{*}sheets/{*}sheet")
     sheet = next(sheet for sheet in sheets if sheet.get("name") == title)
     link = next(value for key, value in sheet.attrib.items() if key.endswith("}id"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -61,9 +82,11 @@ def _with_cell(cells: str, prefix: str, column: int, line: int, value: Any) -> s
                 raise InputError(f"The label in cell {address} is a formula. Paste that column as values first.")
             style = "".join(re.findall(r"""\ss=["']\d+["']""", cell["attributes"]))
             start, end = cell.span()
-    if isinstance(value, int | float):
+    if isinstance(value, datetime):
+        kind, inner = "d", f"<{prefix}v>{value.isoformat()}</{prefix}v>"
+    elif isinstance(value, int | float):
         kind, content = ("b", int(value)) if isinstance(value, bool) else ("n", value)
         inner = f"<{prefix}v>{content}</{prefix}v>"
     else:
-        kind, inner = "inlineStr", f"<{prefix}is><{prefix}t>{escape(str(value))}</{prefix}t></{prefix}is>"
+        kind, inner = "inlineStr", f"<{prefix}is><{prefix}t>{escape(escaped(str(value)))}</{prefix}t></{prefix}is>"
     return f'{cells[:start]}<{prefix}c r="{address}"{style} t="{kind}">{inner}</{prefix}c>{cells[end:]}'

@@ -1,15 +1,14 @@
 """`raoloss fit`: from a table with wrong labels to a model, a review sheet, a report and a summary."""
 
 import json
+import stat
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from raoloss.atomic import atomic_path
 from raoloss.classifier import RobustClassifier
 from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress, silent
@@ -20,6 +19,8 @@ from raoloss.tables.sheet import build_sheet, write_sheet
 from raoloss.workflow import outputs
 from raoloss.workflow.inputs import ColumnOptions, HeldOutData, TrainingData, load_test_data, load_training_data
 from raoloss.workflow.review import Review, read_review
+from raoloss.workflow.run_folder import locked, new_run
+from raoloss.workflow.same_job import check_same_job, row_sample
 from raoloss.workflow.summary import spot_check_notes, summarise
 
 IMAGE_ENCODER = "facebook/dinov2-small"
@@ -42,6 +43,7 @@ class FitJob:
     loss: str = "auto"
     device: str = "cpu"
     seed: int = 0
+    overwrite: bool = False
 
     @property
     def inputs(self) -> list[str]:
@@ -58,21 +60,24 @@ class Fitted:
 def fit_file(job: FitJob, progress: Progress = silent) -> Fitted:
     progress("Reading", 0)
     data = load_training_data(job.data, job.columns, job.reading)
-    review = read_review([Corrections(sheet) for sheet in job.corrections], data.others, data.labels)
+    review = read_review([Corrections(sheet) for sheet in job.corrections], data.all_others, data.labels)
     test_reading = replace(job.reading, sheet=job.test_sheet)
     test = load_test_data(job.test, data, job.columns, test_reading) if job.test else None
     model = _untrained_model(job, data)
-    outputs.check_folder(job.out)
     for name in (outputs.MODEL, outputs.REPORT, outputs.SUMMARY):
         outputs.check_not_input(job.out / name, job.inputs)
-    progress("Reading", 1)
+    with locked(job.out):
+        if not job.overwrite:
+            check_same_job(job.out, data)
+        progress("Reading", 1)
 
-    model.fit(data.features, review.labels, progress=progress, **_review_arguments(data, review))
+        model.fit(data.features, review.labels, progress=progress, **_review_arguments(data, review))
 
-    progress("Writing", 0)
-    summary = summarise(data, review, model) | _test_result(model, test)
-    summary |= {"seed": job.seed, "notes": data.notes + (test.notes if test else [])}
-    files = _write_results(job, data, review, model, summary)
+        progress("Writing", 0)
+        summary = summarise(data, review, model) | _test_result(model, test)
+        cell_notes = model.schema_.notes if model.schema_ else ()
+        summary |= {"seed": job.seed, "notes": [*data.notes, *cell_notes, *(test.notes if test else [])]}
+        files = _write_results(job, data, review, model, summary)
     progress("Writing", 1)
     return Fitted(model, summary, files)
 
@@ -119,20 +124,20 @@ def _report(data: TrainingData, model: RobustClassifier, summary: dict[str, Any]
 def _write_results(
     job: FitJob, data: TrainingData, review: Review, model: RobustClassifier, summary: dict[str, Any]
 ) -> list[Path]:
-    """Write every file under a draft name first, so that a failure leaves the last run's results as they were."""
-    sheet = build_sheet(data.others, data.labels, model.audit_.to_frame(), review.decisions, data.id_column)
+    audit = model.audit_.to_frame()
+    sheet = build_sheet(data.all_others, data.labels, audit, review.decisions, data.id_column, data.ignored)
     report = _report(data, model, summary)
-    sheet_path = outputs.free_sheet_path(job.out, ".xlsx" if job.xlsx else ".csv", job.inputs)
-    if unused := outputs.unused_sheet(sheet_path, job.inputs):
-        summary["notes"].append(f"{unused.name} was kept. If it holds new answers, pass it with --corrections.")
-    files = [job.out / outputs.MODEL, sheet_path, job.out / outputs.REPORT, job.out / outputs.SUMMARY]
-    with ExitStack() as stack:
-        model_draft, sheet_draft, report_draft, summary_draft = (
-            stack.enter_context(atomic_path(file)) for file in files
-        )
-        model.save(model_draft)
-        write_sheet(sheet, data.labels, sheet_draft)
-        report_draft.write_text(report, encoding="utf-8")
-        summary |= {"review_sheet": sheet_path.name, "review_sheet_sha256": outputs.checksum(sheet_draft)}
-        summary_draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    return files
+    disposable, latest = outputs.disposable_sheets(job.out, job.inputs), outputs.latest_sheet(job.out)
+    sheet_name = outputs.free_sheet_path(job.out, ".xlsx" if job.xlsx else ".csv", disposable).name
+    if latest and latest not in disposable and not outputs.is_input(latest, job.inputs):
+        summary["notes"].append(f"{latest.name} was kept. If it holds new answers, pass it with --corrections.")
+    with new_run(job.out, outdated=disposable) as drafts:
+        model.save(drafts / outputs.MODEL)
+        write_sheet(sheet, data.labels, drafts / sheet_name)
+        if latest:  # the new sheet shows the same cells, so it is as private
+            (drafts / sheet_name).chmod(latest.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
+        (drafts / outputs.REPORT).write_text(report, encoding="utf-8")
+        summary |= {"review_sheet": sheet_name, "review_sheet_sha256": outputs.checksum(drafts / sheet_name)}
+        summary |= {"row_sample": row_sample(data.others)}
+        (drafts / outputs.SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    return [job.out / name for name in (outputs.MODEL, sheet_name, outputs.REPORT, outputs.SUMMARY)]

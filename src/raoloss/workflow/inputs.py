@@ -7,12 +7,12 @@ import pandas as pd
 import pyarrow as pa
 
 from raoloss.cells.names import find_name, listing
-from raoloss.cells.notation import proven_setting
+from raoloss.cells.notation import needed_settings
 from raoloss.cells.numbers import WrittenNumbers
 from raoloss.cells.text import as_text, matches
 from raoloss.errors import InputError
 from raoloss.features.schema import Schema, infer_schema
-from raoloss.tables import Labels, ReadOptions, clean_labels, find_column, open_table
+from raoloss.tables import LabelOptions, Labels, ReadOptions, clean_labels, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.workflow.label_copies import find_label_copies
@@ -28,6 +28,7 @@ class ColumnOptions:
     types: Mapping[str, str] = field(default_factory=dict)
     decimal: str | None = None
     date_order: str | None = None
+    labels: LabelOptions = field(default_factory=LabelOptions)
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ class TrainingData:
     label: str
     id_column: str | None
     labels: Labels
-    others: pd.DataFrame
-    """Every column but the label, as in the file."""
+    all_others: pd.DataFrame
+    """Every column but the label, as in the file. It is for recognising rows; what is written shows `others`."""
+    ignored: list[str]
     features: pd.DataFrame
     column_types: dict[str, str]
     decimal: str | None
@@ -45,6 +47,10 @@ class TrainingData:
     copies: list[str]
     """Columns left out because they repeat the label."""
     notes: list[str]
+
+    @property
+    def others(self) -> pd.DataFrame:
+        return self.all_others.drop(columns=self.ignored)
 
     def schema(self) -> Schema:
         return infer_schema(
@@ -67,18 +73,32 @@ def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) 
     if columns.label is None:
         raise InputError(f"Name the column of labels with --label. The columns are {listing(frame.columns)}.")
     label = find_column(frame, columns.label)
-    labels, others = clean_labels(frame[label]), frame.drop(columns=label)
+    labels, all_others = clean_labels(frame[label], columns.labels), frame.drop(columns=label)
     id_column = find_column(frame, columns.id) if columns.id else None
+    ignored = sorted({find_column(frame, name) for name in columns.ignore})
     types = {find_column(frame, name): kind for name, kind in columns.types.items()}
-    types |= {find_column(frame, name): "ignored" for name in [*columns.ignore, *filter(None, [id_column])]}
-    if label in types:
+    types |= {id_column: "ignored"} if id_column else {}
+    if label in (*types, *ignored):
         raise InputError(f"{label!r} is the label column, so --ignore, --id and --type cannot name it.")
+    others = all_others.drop(columns=ignored)
+    types = {name: kind for name, kind in types.items() if name in others}
     copies, warnings = _label_copies(others, labels, types)
     features = others.drop(columns=copies)
-    decimal = columns.decimal or likely_decimal(table, features)
-    notes = [*warnings, *table.notes, *labels.notes()]
+    if not features.shape[1]:
+        raise InputError(f"{table.name} has no column to learn from beside the label {label!r}.")
     return TrainingData(
-        table.name, label, id_column, labels, others, features, types, decimal, columns.date_order, copies, notes
+        name=table.name,
+        label=label,
+        id_column=id_column if id_column in others else None,
+        labels=labels,
+        all_others=all_others,
+        ignored=ignored,
+        features=features,
+        column_types=types,
+        decimal=columns.decimal or likely_decimal(table, features),
+        date_order=columns.date_order,
+        copies=copies,
+        notes=[*warnings, *table.notes, *labels.notes()],
     )
 
 
@@ -104,7 +124,7 @@ def likely_decimal(table: TableFile, frame: pd.DataFrame) -> str | None:
     texts = [as_text(column) for _, column in frame.head(1000).select_dtypes(exclude="number").items()]
     cells = pa.concat_arrays([pa.array([], pa.large_string()), *texts])
     with_commas = WrittenNumbers(cells.filter(matches(cells, r"^.{0,20}\d,\d.{0,20}$")))
-    return None if proven_setting([with_commas]) == "," else "."
+    return None if needed_settings(with_commas) == {","} else "."
 
 
 def schema_for(schema: Schema, table: TableFile, frame: pd.DataFrame, asked: ColumnOptions) -> Schema:
@@ -120,13 +140,14 @@ def load_test_data(path: str, data: TrainingData, columns: ColumnOptions, readin
     schema = schema_for(data.schema(), table, frame, columns)
     try:
         texts = as_text(frame[find_name(frame.columns, data.label)]).fill_null("").to_pylist()
-        features = schema.parse(frame)[[bool(text) for text in texts]]
+        features, cell_notes = schema.read(frame)
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
-    found = {text: data.labels.find(text) for text in set(texts) - {""}}
+    found = {text: data.labels.find(text) for text in set(texts) if text and not columns.labels.is_missing(text)}
     if not any(found.values()):
         raise InputError(f"{table.name}: None of its labels is a class of {data.name}.")
-    notes = []
+    notes = [f"{table.name}: {note}" for note in (*table.notes, *cell_notes.values())]
     if unknown := sorted(text for text, name in found.items() if name is None):
         notes.append(f"Test labels that the training data lacks count as misses: {listing(unknown)}.")
-    return HeldOutData(features, [found[text] or text for text in texts if text], notes)
+    labelled = features[[text in found for text in texts]]
+    return HeldOutData(labelled, [found[text] or text for text in texts if text in found], notes)

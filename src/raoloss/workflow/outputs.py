@@ -3,9 +3,10 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from raoloss.errors import InputError
 from raoloss.tables import open_table
@@ -37,17 +38,27 @@ def check_not_input(out: Path, inputs: Iterable[str | Path]) -> None:
 
 def check_output_file(out: Path, inputs: Iterable[str | Path]) -> None:
     check_not_input(out, inputs)
-    if out.exists() and _is_review_sheet(out):
+    if out.exists() and {ROW, CORRECTED} <= set(column_names(out, [ROW, CORRECTED])):
         raise InputError(f"{out} is a review sheet, and will not be overwritten. Choose another --out.")
     check_folder(out.parent)
 
 
-def _is_review_sheet(path: Path) -> bool:
+def not_ours(out: Path) -> InputError:
+    return InputError(f"{out} exists, and is no earlier result of this job. Choose another --out, or pass --overwrite.")
+
+
+def has_content(path: Path) -> bool:
+    """An empty file, as `mktemp` makes one, has nothing to lose."""
+    return path.is_file() and path.stat().st_size > 0
+
+
+def column_names(path: Path, expect: Sequence[str]) -> list[str]:
+    """No names, if the file is no table."""
     try:
-        with open_table(path, expect=[ROW, CORRECTED]) as table:
-            return {ROW, CORRECTED} <= set(next(table.chunks()))
+        with open_table(path, expect=expect) as table:
+            return list(next(table.chunks()))
     except InputError:
-        return False
+        return []
 
 
 def checksum(path: Path) -> str:
@@ -55,23 +66,44 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def free_sheet_path(folder: Path, suffix: str, inputs: Iterable[str | Path]) -> Path:
-    """`review`, or else `review-2` and so on. Only the last run's sheet is replaced, if it is blank and untouched."""
+def is_in_use(path: Path) -> bool:
+    """On Windows, a file that a program such as Excel has open cannot be renamed, even to its own name."""
     try:
-        last_run = json.loads((folder / SUMMARY).read_bytes())
-        disposable = last_run["review_sheet_sha256"] if last_run["verified"] == 0 else None
-    except (OSError, ValueError, LookupError, TypeError):
-        disposable = None
-    paths = (folder / f"review{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
-    return next(
+        path.replace(path)
+    except PermissionError:
+        return True
+    return False
+
+
+def last_summary(folder: Path) -> dict[str, Any]:
+    """The summary that `fit` left in `folder`, or nothing."""
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return summary if isinstance(summary, dict) and {"data", "label", "review_sheet"} <= set(summary) else {}
+
+
+def disposable_sheets(folder: Path, inputs: Iterable[str | Path]) -> list[Path]:
+    """The last run's sheet, if it is blank, untouched and not open."""
+    last = last_summary(folder)
+    return [
         path
-        for path in paths
-        if not path.exists() or (path.is_file() and checksum(path) == disposable and not is_input(path, inputs))
-    )
+        for path in _sheets(folder)
+        if last and last["verified"] == 0 and path.name == last["review_sheet"]
+        if not is_input(path, inputs) and not is_in_use(path) and checksum(path) == last["review_sheet_sha256"]
+    ]
 
 
-def unused_sheet(new_sheet: Path, inputs: Iterable[str | Path]) -> Path | None:
-    """The sheet beside `new_sheet` that was saved last, unless this run has read it or will replace it."""
-    sheets = [path for suffix in ("csv", "xlsx") for path in new_sheet.parent.glob(f"review*.{suffix}")]
-    latest = max(sheets, key=lambda path: path.stat().st_mtime_ns, default=new_sheet)
-    return None if latest == new_sheet or is_input(latest, inputs) else latest
+def free_sheet_path(folder: Path, suffix: str, disposable: Collection[Path]) -> Path:
+    """`review`, or else `review-2` and so on."""
+    paths = (folder / f"review{f'-{number}' if number > 1 else ''}{suffix}" for number in count(1))
+    return next(path for path in paths if not path.exists() or path in disposable)
+
+
+def _sheets(folder: Path) -> list[Path]:
+    return [path for suffix in ("csv", "xlsx") for path in folder.glob(f"review*.{suffix}") if path.is_file()]
+
+
+def latest_sheet(folder: Path) -> Path | None:
+    return max(_sheets(folder), key=lambda path: path.stat().st_mtime_ns, default=None)

@@ -1,86 +1,110 @@
 """`raoloss predict`: a saved model's answers for a table of any length, a chunk at a time."""
 
+import codecs
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raoloss.atomic import atomic_path
-from raoloss.cells.names import listing
 from raoloss.cells.text import as_text
 from raoloss.classifier import RobustClassifier, load
 from raoloss.errors import InputError
+from raoloss.features.column_reader import Notes
 from raoloss.features.schema import Schema
 from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.file import TableFile
+from raoloss.tables.first_reading import first_reading
 from raoloss.tables.folder import ImageFolder
+from raoloss.tables.spreadsheet import csv_lines
 from raoloss.workflow.inputs import ColumnOptions, schema_for
-from raoloss.workflow.outputs import check_output_file
+from raoloss.workflow.outputs import check_output_file, column_names, has_content, not_ours
 
 _OWN_COLUMNS = ("row", "prediction", "confidence")
-_EXAMPLES = 3
+_PROBABILITY = "probability_"
 _DECIMALS = 6
 
 
-def predict_file(
-    model_path: Path,
-    data: str,
-    out: Path | None,
-    columns: ColumnOptions,
-    reading: ReadOptions,
-    probabilities: bool,
-    on_rows: Callable[[int], None],
-) -> list[str]:
-    """Write predictions to `out`, or as CSV to standard output. Returns notes for the user.
+@dataclass(frozen=True)
+class PredictJob:
+    """The arguments of `raoloss predict`. Without `out`, CSV goes to standard output."""
 
-    `on_rows` is told how many rows are done, as their total is not known beforehand.
-    """
-    if out is not None:
-        if out.suffix.lower() in (".xlsx", ".json", ".jsonl", ".gz"):
-            raise InputError("Predictions are written as CSV, TSV or Parquet. Give --out such a name.")
-        check_output_file(out, [model_path, data])
-    model = load(model_path)
+    model: Path
+    data: str
+    out: Path | None
+    columns: ColumnOptions
+    reading: ReadOptions
+    probabilities: bool = False
+    overwrite: bool = False
+
+
+def predict_file(job: PredictJob, on_rows: Callable[[int], None]) -> list[str]:
+    """Returns notes for the user. `on_rows` is told how many rows are done."""
+    if job.out is not None:
+        _check_out(job, job.out)
+    model = load(job.model)
     if model.schema_ is None:
-        raise InputError(f"{model_path} was trained on a sparse matrix and has no columns. Use it from Python.")
-    unreadable: dict[str, list[str]] = {}
-    with open_table(data, reading, expect=[column.name for column in model.schema_.used]) as table:
-        chunks = _predictions(model, model.schema_, table, columns, probabilities, unreadable, on_rows)
-        if out is None:
+        raise InputError(f"{job.model} was trained on a sparse matrix and has no columns. Use it from Python.")
+    notes: Notes = {}
+    with open_table(job.data, job.reading, expect=[column.name for column in model.schema_.used]) as table:
+        chunks = _predictions(job, model, model.schema_, table, notes, on_rows)
+        if job.out is None:
             _write_text(chunks, sys.stdout.buffer, ",")
         else:
-            with atomic_path(out) as draft, draft.open("wb") as stream:
-                if out.suffix.lower() == ".parquet":
+            with atomic_path(job.out) as draft, draft.open("wb") as stream:
+                if job.out.suffix.lower() == ".parquet":
                     _write_parquet(chunks, stream)
                 else:
-                    _write_text(chunks, stream, "\t" if out.suffix.lower() == ".tsv" else ",")
-    return table.notes + [
-        f"Column {name!r} has cells that could not be read, such as {listing(cells)}. They counted as empty."
-        for name, cells in unreadable.items()
-    ]
+                    _write_text_file(chunks, stream, "\t" if job.out.suffix.lower() == ".tsv" else ",")
+    return [*table.notes, *notes.values()]
+
+
+def _check_out(job: PredictJob, out: Path) -> None:
+    if out.suffix.lower() in (".xlsx", ".json", ".jsonl", ".gz"):
+        raise InputError("Predictions are written as CSV, TSV or Parquet. Give --out such a name.")
+    check_output_file(out, [job.model, job.data])
+    if has_content(out) and not (job.overwrite or _holds_predictions(out)):
+        raise not_ours(out)
+
+
+def _holds_predictions(path: Path) -> bool:
+    """Whether a file has the columns that `predict` writes, and no others."""
+    names = [name for name in column_names(path, _OWN_COLUMNS) if not name.startswith(_PROBABILITY)]
+    return len(names) in (3, 4) and (names[0], *names[-2:]) == _OWN_COLUMNS
+
+
+def _as_trained(table: TableFile, schema: Schema, chunk: pd.DataFrame) -> pd.DataFrame:
+    if table.options.header is False and chunk.shape[1] == len(schema.columns):
+        # With no label among them, the columns are the model's, in its order.
+        chunk = chunk.set_axis([column.name for column in schema.columns], axis=1)
+    return first_reading(table, chunk) if schema.reading == 1 else chunk
 
 
 def _predictions(
+    job: PredictJob,
     model: RobustClassifier,
     stored: Schema,
     table: TableFile,
-    columns: ColumnOptions,
-    probabilities: bool,
-    unreadable: dict[str, list[str]],
+    notes: Notes,
     on_rows: Callable[[int], None],
 ) -> Iterator[pd.DataFrame]:
-    key = columns.id or ("image" if isinstance(table, ImageFolder) else None)
-    chunks = table.chunks()
+    key = job.columns.id or ("image" if isinstance(table, ImageFolder) else None)
+    chunks = (_as_trained(table, stored, chunk) for chunk in table.chunks())
     first = next(chunks)
-    schema = schema_for(stored, table, first, columns)
-    for chunk in chain([first], chunks):
-        features, skipped = schema.read(chunk)
-        for name, cells in skipped.items():
-            unreadable.setdefault(name, cells[:_EXAMPLES])
+    schema = schema_for(stored, table, first, job.columns)
+    # The cell that shows whether the day or the month comes first may be in the last row.
+    evidence = schema.evidence(chain([first], chunks))
+    for chunk in table.chunks():
+        features, found = schema.read(_as_trained(table, schema, chunk), evidence)
+        notes |= found | notes
         chances = model.predict_proba(features)
         result: dict[str, object] = {"row": chunk.index + 1}
         if key:
@@ -89,20 +113,32 @@ def _predictions(
             result[f"{name} (data)" if name in _OWN_COLUMNS else name] = ids
         rounded = chances.astype(float).round(_DECIMALS)
         result |= {"prediction": model.classes_[chances.argmax(axis=1)], "confidence": rounded.max(axis=1)}
-        if probabilities:
-            result |= {f"probability_{name}": rounded[:, place] for place, name in enumerate(model.classes_)}
+        if job.probabilities:
+            result |= {f"{_PROBABILITY}{name}": rounded[:, place] for place, name in enumerate(model.classes_)}
         yield pd.DataFrame(result)
         on_rows(chunk.index.stop)
 
 
-def _write_text(chunks: Iterator[pd.DataFrame], stream: BinaryIO, delimiter: str) -> None:
+def _write_text(chunks: Iterator[pd.DataFrame], stream: IO[bytes], delimiter: str) -> bool:
+    """Returns whether all of it was ASCII."""
+    is_ascii = True
     for place, chunk in enumerate(chunks):
-        text = chunk.to_csv(sep=delimiter, index=False, header=place == 0, lineterminator="\n")
+        text = csv_lines(chunk, delimiter, header=place == 0)
+        is_ascii &= text.isascii()
         stream.write(text.encode())
         stream.flush()
+    return is_ascii
 
 
-def _write_parquet(chunks: Iterator[pd.DataFrame], stream: BinaryIO) -> None:
+def _write_text_file(chunks: Iterator[pd.DataFrame], stream: IO[bytes], delimiter: str) -> None:
+    """With a byte-order mark if Excel needs one, which only the last row can tell."""
+    with tempfile.TemporaryFile() as rows:
+        stream.write(b"" if _write_text(chunks, rows, delimiter) else codecs.BOM_UTF8)
+        rows.seek(0)
+        shutil.copyfileobj(rows, stream)
+
+
+def _write_parquet(chunks: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
     tables = (pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks)
     first = next(tables)
     with pq.ParquetWriter(stream, first.schema) as writer:

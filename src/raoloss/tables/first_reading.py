@@ -1,0 +1,57 @@
+"""Cells as they were read for models and review sheets of format 1, which go on expecting them so."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+
+import numpy as np
+import pandas as pd
+
+from raoloss.tables.delimited import DelimitedFile
+from raoloss.tables.file import TableFile
+from raoloss.tables.parquet import ParquetFile
+from raoloss.tables.workbook import Workbook
+
+
+def first_reading(table: TableFile, frame: pd.DataFrame) -> pd.DataFrame:
+    if isinstance(table, DelimitedFile):
+        return _from_text_file(frame, table.delimiter)
+    if isinstance(table, ParquetFile):
+        return _from_parquet(frame, table.int96_columns)
+    return _from_workbook(frame) if isinstance(table, Workbook) else frame
+
+
+def possible_first_readings(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """For a frame whose file is not known."""
+    yield from (_from_text_file(frame, delimiter) for delimiter in ",;\t|")
+    yield from (_from_parquet(frame, int96_columns) for int96_columns in ([], list(frame)))
+    yield _from_workbook(frame)
+
+
+def _from_text_file(frame: pd.DataFrame, delimiter: str) -> pd.DataFrame:
+    spaces_after_quote = re.compile(rf'(?<=") +(?=[{re.escape(delimiter)}\r\n])')
+    return _with_texts(frame, lambda text: spaces_after_quote.sub("", text))
+
+
+def _from_workbook(frame: pd.DataFrame) -> pd.DataFrame:
+    escaped = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]")
+    return _with_texts(frame, lambda text: escaped.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+
+
+def _with_texts(frame: pd.DataFrame, rewrite: Callable[[str], str]) -> pd.DataFrame:
+    frame = frame.copy()
+    for name in (name for name in frame if frame[name].dtype.kind == "O"):
+        cells = [rewrite(cell) if isinstance(cell, str) else cell for cell in frame[name].tolist()]
+        frame[name] = pd.Series(cells, frame.index, object)
+    return frame
+
+
+def _from_parquet(frame: pd.DataFrame, int96_columns: Collection[str]) -> pd.DataFrame:
+    """Decimals were floats, and INT96 times were counted in nanoseconds, which wrap around beyond 1677 to 2262."""
+    frame = frame.copy()
+    for name, column in frame.items():
+        if column.dtype == object and pd.api.types.infer_dtype(column) == "decimal":
+            frame[name] = column.astype("float64")
+        elif name in int96_columns and column.dtype == np.dtype("datetime64[us]"):
+            wrapped = (column.to_numpy().view(np.int64) * 1000).view("datetime64[ns]")
+            frame[name] = pd.Series(wrapped, frame.index).where(column.notna())
+    return frame

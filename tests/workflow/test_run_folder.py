@@ -1,0 +1,191 @@
+"""`fit` into a folder that already holds something, and with things going wrong."""
+
+import json
+import os
+import signal
+import stat
+from pathlib import Path
+
+import filelock
+import pytest
+
+import raoloss
+from raoloss.workflow import fitting
+from raoloss.workflow.run_folder import locked, new_run
+from tests.cli.running import run
+from tests.tables.samples import answer, tickets
+
+NAMES = ["model.raoloss", "report.html", "review.csv", "summary.json"]
+DATA = tickets()[["id", "amount", "channel", "team"]]
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.name != ".raoloss.lock"}
+
+
+@pytest.fixture
+def fit(tmp_path, monkeypatch, quick_training):
+    monkeypatch.chdir(tmp_path)
+
+    def fit_frame(*options, frame=DATA, name="data.csv", label="team"):
+        frame.to_csv(name, index=False)
+        return run("fit", name, "--label", label, "--out", "out", *options)
+
+    return fit_frame
+
+
+@pytest.fixture
+def out(fit):
+    assert fit().status == 0
+    return Path("out")
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"frame": tickets(seed=1)[list(DATA)]},
+        {"frame": tickets(seed=1)[["amount", "team"]], "name": "other.csv"},
+        {"label": "channel"},
+    ],
+    ids=["other rows", "other columns", "another label"],
+)
+def test_another_job_replaces_the_results_only_if_asked(fit, out, job):
+    before = contents(out)
+    assert "--overwrite" in fit("--seed", 1, **job).errors
+    assert contents(out) == before
+    if "frame" in job:
+        assert fit("--seed", 1, "--overwrite", **job).status == 0
+        assert raoloss.load(out / "model.raoloss").random_state == 1
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"frame": DATA.iloc[::-1, ::-1].assign(team=DATA["team"].to_numpy(), extra=1), "name": "corrected.csv"},
+        {"frame": DATA.assign(amount=[*DATA["amount"][:45], *range(15)])},
+        {"frame": DATA.drop(columns="channel")},
+    ],
+    ids=["sorted, relabelled and wider", "some rows new", "narrower"],
+)
+def test_another_round_of_the_same_job_goes_ahead(fit, out, job):
+    assert fit("--seed", 1, **job).status == 0
+    assert raoloss.load(out / "model.raoloss").random_state == 1
+
+
+def test_the_folder_of_an_older_release_is_known_by_its_data_s_name(fit, out):
+    summary = json.loads((out / "summary.json").read_text())
+    del summary["row_sample"]
+    (out / "summary.json").write_text(json.dumps(summary))
+    assert (fit(name="other.csv").status, fit().status) == (1, 0)
+
+
+@pytest.mark.parametrize("name", ["model.raoloss", "report.html", "summary.json"])
+def test_a_file_of_the_user_s_own_is_not_replaced(fit, name):
+    Path("out").mkdir()
+    Path("out", name).write_text("{}")
+    assert "--overwrite" in fit().errors
+    assert contents(Path("out")) == {name: b"{}"}
+
+
+def test_only_a_blank_untouched_sheet_is_replaced(fit, out):
+    assert "kept" not in fit("--xlsx").output + fit().output
+    assert sorted(contents(out)) == NAMES
+    answered = answer(out / "review.csv", {1: "billing"}).read_bytes()
+    assert "review.csv was kept" in fit().output
+    assert "kept" not in fit("--corrections", out / "review.csv", "--corrections", out / "review-2.csv").output
+    fit()
+    assert (out / "review.csv").read_bytes() == answered
+    assert sorted(file.name for file in out.glob("review-*")) == ["review-2.csv", "review-3.csv", "review-4.csv"]
+
+
+def test_permissions_are_kept_and_pass_to_the_next_sheet(fit, out):
+    answer(out / "review.csv", {1: "billing"})
+    for name in NAMES:
+        (out / name).chmod(0o600)
+    fit()
+    assert [stat.S_IMODE((out / name).stat().st_mode) for name in contents(out)] == [0o600] * 5
+
+
+def test_a_second_writer_is_refused(fit, out):
+    before = contents(out)
+    with filelock.FileLock(out / ".raoloss.lock"):
+        assert "Another raoloss" in fit("--seed", 1).errors
+    assert contents(out) == before
+
+
+def test_a_full_disk_leaves_the_last_results(fit, out, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    before = contents(out)
+    monkeypatch.setattr(fitting, "write_sheet", fail)
+    assert "No space left" in fit("--seed", 1).errors
+    assert contents(out) == before
+
+
+def test_a_request_to_terminate_leaves_no_drafts(fit, out, monkeypatch):
+    before = contents(out)
+    monkeypatch.setattr(fitting, "write_sheet", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert fit("--seed", 1).status == 143
+    assert contents(out) == before
+
+
+@pytest.fixture
+def hold_open(monkeypatch):
+    """As on Windows, where a file that is open cannot be renamed or replaced."""
+    replace = os.replace
+
+    def hold(file):
+        def guarded(source, target):
+            if file.resolve() in (Path(source).resolve(), Path(target).resolve()):
+                raise PermissionError(13, "The file is being used by another process")
+            replace(source, target)
+
+        monkeypatch.setattr(os, "replace", guarded)
+
+    return hold
+
+
+def test_a_sheet_that_is_open_in_excel_costs_quick_training(fit, out, hold_open):
+    hold_open(out / "review.csv")
+    assert fit("--seed", 1).status == 0
+    summary = json.loads((out / "summary.json").read_text())
+    assert (summary["seed"], summary["review_sheet"]) == (1, "review-2.csv")
+
+
+def test_another_open_file_leaves_both_runs_whole(fit, out, hold_open):
+    before = contents(out)
+    hold_open(out / "report.html")
+    assert "the new results are in out/run-2" in fit("--seed", 1).errors
+    assert {name: (out / name).read_bytes() for name in before} == before
+    assert sorted(contents(out / "run-2")) == NAMES
+
+
+def write_run(folder, text):
+    with locked(folder), new_run(folder) as drafts:
+        for name in NAMES:
+            (drafts / name).write_text(text)
+
+
+@pytest.mark.parametrize("step", range(11))
+@pytest.mark.parametrize("killed", [False, True], ids=["interrupted", "killed"])
+def test_a_stop_at_any_rename_leaves_the_files_of_one_run(tmp_path, monkeypatch, step, killed):
+    write_run(tmp_path, "old")
+    replace, calls = os.replace, []
+
+    def stopping(source, target):
+        calls.append(source)
+        if len(calls) == step + 1 or (killed and len(calls) > step):  # a killed process tidies nothing up
+            raise KeyboardInterrupt
+        replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", stopping)
+        with pytest.raises(KeyboardInterrupt):
+            write_run(tmp_path, "new")
+    model = (tmp_path / "model.raoloss").read_bytes()
+    assert {(tmp_path / name).read_bytes() for name in NAMES if (tmp_path / name).exists()} == {model}
+    if killed:
+        with locked(tmp_path):
+            pass
+    assert contents(tmp_path) == dict.fromkeys(NAMES, model)
