@@ -51,6 +51,26 @@ class TestEveryLoss:
         assert binary_loss(torch.tensor([0.0, torch.nan]), torch.ones(2), loss=name).isnan()
 
 
+@pytest.mark.parametrize(("kind", "mark"), [(torch.float64, -100), (torch.long, -1), (torch.uint8, 255)])
+@pytest.mark.parametrize("reduction", ["mean", "sum"])
+def test_ignored_entries_are_as_if_absent(kind, mark, reduction):
+    logits, _, probabilities = sample(5, 3)
+    target, kept = (probabilities > 0.3).to(kind), torch.arange(15).view(5, 3) % 4 > 0
+    target[~kept], logits[~kept] = mark, torch.nan
+    pos_weight = torch.tensor([0.5, 1, 4])
+    ours = BinaryLoss(loss="cross-entropy", pos_weight=pos_weight, reduction=reduction, ignore_index=mark)
+    torchs = torch.nn.BCEWithLogitsLoss(pos_weight=pos_weight.expand(5, 3)[kept], reduction=reduction)
+    expected = value_and_gradient(lambda z, t: torchs(z[kept], t[kept].double()), logits, target)
+    assert_close(value_and_gradient(ours, logits, target), expected)
+    assert ours(logits, torch.full_like(target, mark)) == 0
+
+
+def test_a_rounding_error_in_a_target_does_no_harm():
+    logits, exact = torch.ones(2), torch.tensor([0.0, 1.0])
+    rounded = exact + torch.tensor([-1e-8, 1e-6])
+    assert_close(value_and_gradient(binary_loss, logits, rounded), value_and_gradient(binary_loss, logits, exact))
+
+
 def test_a_scalar_and_an_empty_batch():
     assert binary_loss(torch.tensor(0.0), torch.tensor(1.0), reduction="none").shape == ()
     assert binary_loss(torch.zeros(0, 3), torch.zeros(0, 3)) == 0
@@ -87,6 +107,7 @@ def test_resists_flipped_labels_better_than_cross_entropy():
         (torch.zeros(2, 1), {}, r"shape of input, \(2,\), got \(2, 1\)"),
         (torch.zeros(2), {"weight": torch.ones(2, 1)}, "weight must broadcast"),
         (torch.zeros(2), {"pos_weight": torch.ones(3)}, "pos_weight must broadcast"),
+        (torch.zeros(2), {"ignore_index": 0}, "ignore_index must be"),
         (torch.zeros(2), {"reduction": "avg"}, "reduction"),
     ],
 )

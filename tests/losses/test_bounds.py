@@ -51,6 +51,27 @@ def test_bounds_match_table_1(k, share):
         assert noise_bounds(name, k, eta, **BOUNDED.get(name, {})) == pytest.approx(expected, rel=1e-9, abs=0)
 
 
+@pytest.mark.parametrize("name", ["gce", "jensen-shannon", "nce+rce", "nce+agce"])
+def test_the_other_losses_label_sums_span_their_range(name):
+    random = np.random.default_rng(0)
+    p = np.vstack([np.eye(4) + 1e-30, np.full(4, 1 / 4), random.dirichlet([1] * 4, 200)])
+    sums = losses_by_label(name, torch.tensor(p).log()).sum(1)
+    assert (sums.min(), sums.max()) == pytest.approx(label_sum_range(name, 4))
+
+
+def test_a_module_works_wherever_a_name_does():
+    module, p = get_loss("q-cross-entropy", q=0.3, reduction="sum"), [0.6, 0.3, 0.1]
+    calls = [
+        (noise_bounds, 4, 0.3),
+        (label_sum_range, 4),
+        (label_sum, p),
+        (loss_curve, p),
+        (calibrated_probabilities, p),
+    ]
+    for function, *arguments in calls:
+        np.testing.assert_array_equal(function(module, *arguments), function("q-cross-entropy", *arguments, q=0.3))
+
+
 def test_without_noise_nothing_is_lost_even_by_cross_entropy():
     assert noise_bounds("cross-entropy", 10, 0) == (0, 0)
 
@@ -172,6 +193,9 @@ def test_a_registered_profile_gets_bounds_only_where_the_proof_holds():
         (lambda: noise_bounds("mae", 10, np.nan), "got nan"),
         (lambda: noise_bounds("mae", 1, 0), "at least 2"),
         (lambda: noise_bounds("q-cross-entropy", 3, 0.1), "'q'"),
+        (lambda: noise_bounds(get_loss("mae", label_smoothing=0.1), 3, 0.1), "without class weights or label"),
+        (lambda: noise_bounds(get_loss("gce"), 3, 0.1, q=0.5), "go with a loss's name"),
+        (lambda: noise_bounds(torch.nn.CrossEntropyLoss(), 3, 0.1), "must be a name, or a module such as"),
         (lambda: loss_curve("mse", 0.5), "not a function h"),
         (lambda: loss_curve("mae", 2), "between 0 and 1"),
         (lambda: calibrated_probabilities("mae", [0.5, 0.5]), "no link"),

@@ -1,5 +1,7 @@
 """The losses that people compare against, checked against their published formulas in 60-digit arithmetic."""
 
+import math
+
 import mpmath
 import pytest
 import torch
@@ -15,8 +17,8 @@ def cross_entropy(p, t):
     return -sum(b * mpmath.log(a) for a, b in zip(p, t, strict=True))
 
 
-def reverse(p, t):
-    return -sum(a * max(mpmath.log(b), -4) for a, b in zip(p, t, strict=True))
+def reverse(p, t, log_zero):
+    return -sum(a * max(mpmath.log(b), log_zero) for a, b in zip(p, t, strict=True))
 
 
 def normalised(p, t):
@@ -31,12 +33,12 @@ def gce(p, t, q=0.7):
     return (1 - sum(b ** (1 - mpmath.mpf(q)) * a**q for a, b in zip(p, t, strict=True))) / q
 
 
-def sce(p, t, alpha=0.1, beta=1):
-    return alpha * cross_entropy(p, t) + beta * reverse(p, t)
+def sce(p, t, alpha=0.1, beta=1, log_zero=-4):
+    return alpha * cross_entropy(p, t) + beta * reverse(p, t, log_zero)
 
 
-def nce_rce(p, t, alpha=1, beta=1):
-    return alpha * normalised(p, t) + beta * reverse(p, t)
+def nce_rce(p, t, alpha=1, beta=1, log_zero=-4):
+    return alpha * normalised(p, t) + beta * reverse(p, t, log_zero)
 
 
 def nce_agce(p, t, alpha=1, beta=4, a=6, q=1.5):
@@ -50,10 +52,11 @@ def jensen_shannon(p, t, pi=0.5):
     return (pi * divergence(t, m) + (1 - pi) * divergence(p, m)) / (-(1 - pi) * mpmath.log(1 - pi))
 
 
+CLIPPED = {"log_zero": math.log(1e-4)}  # as the authors' code has it; the papers have −4
 RIVALS = [
     ("gce", functional.generalized_cross_entropy_loss, gce, {"q": 0.4}),
-    ("sce", functional.symmetric_cross_entropy_loss, sce, {"alpha": 6.0, "beta": 0.1}),
-    ("nce+rce", functional.nce_rce_loss, nce_rce, {"alpha": 10.0, "beta": 0.1}),
+    ("sce", functional.symmetric_cross_entropy_loss, sce, {"alpha": 6.0, "beta": 0.1} | CLIPPED),
+    ("nce+rce", functional.nce_rce_loss, nce_rce, {"alpha": 10.0, "beta": 0.1} | CLIPPED),
     ("nce+agce", functional.nce_agce_loss, nce_agce, {"alpha": 10.0, "beta": 0.1, "a": 1.8, "q": 3.0}),
     ("jensen-shannon", functional.jensen_shannon_loss, jensen_shannon, {"pi": 0.9}),
 ]

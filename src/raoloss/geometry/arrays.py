@@ -27,6 +27,11 @@ def as_tensor(name: str, values: Array) -> Tensor:
         raise InputError(f"{name} must be an array of numbers: {error}") from error
 
 
+def in_float64(values: Tensor) -> Tensor:
+    """On the same device, or on the CPU for MPS, which has no float64."""
+    return (values.cpu() if values.is_mps else values).double()
+
+
 def as_distributions(**arrays: Array) -> tuple[list[Tensor], Restore]:
     """The arrays as tensors of one dtype, float32 at least, and a function that gives a result their kind and dtype."""
     tensors = {name: as_tensor(name, values) for name, values in arrays.items()}
@@ -43,10 +48,36 @@ def as_distributions(**arrays: Array) -> tuple[list[Tensor], Restore]:
     dtype = dtype if dtype.is_floating_point else torch.get_default_dtype()
 
     def restore(result: Tensor) -> Array:
-        return result.to(dtype) if given else result.detach().to(dtype).numpy()[()]
+        return result.to(dtype).to(given[0].device) if given else result.detach().to(dtype).numpy()[()]
 
     working = torch.promote_types(dtype, torch.float32)
     return [tensor.to(leading[0].device, working) for tensor in tensors.values()], restore
+
+
+def as_transition(transition: Array, n_classes: int | None = None) -> Tensor:
+    """A checked `transition[true, given]`. Published matrices are rounded, so rows are scaled to sum to exactly 1."""
+    matrix = as_tensor("transition", transition)
+    if matrix.dim() != 2 or matrix.shape[0] != matrix.shape[1] or not len(matrix):
+        raise InputError(f"transition must be a square matrix, got shape {tuple(matrix.shape)}")
+    if n_classes is not None:
+        check_transition_size(matrix, n_classes)
+    if matrix.requires_grad:
+        raise InputError("transition is taken as a constant and gets no gradient: pass transition.detach()")
+    sums = matrix.sum(1)
+    if not torch.compiler.is_compiling() and not ((matrix >= 0).all() and ((sums - 1).abs() < 0.02).all()):
+        raise InputError(
+            "transition[true, given] must have no negative entry, and rows that sum to 1; "
+            f"got a least entry of {matrix.min():g} and sums from {sums.min():g} to {sums.max():g}"
+        )
+    return matrix / sums[:, None]
+
+
+def check_transition_size(transition: Tensor, n_classes: int) -> None:
+    if len(transition) != n_classes:
+        raise InputError(
+            f"transition must have shape ({n_classes}, {n_classes}), "
+            f"with a row for each of the {n_classes} classes, got {len(transition)}"
+        )
 
 
 def check_broadcast(**shapes: torch.Size) -> torch.Size:

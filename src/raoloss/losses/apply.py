@@ -6,6 +6,7 @@ from torch import Tensor
 from raoloss.losses.autocast import is_autocasting, without_autocast
 from raoloss.losses.checks import check_options, check_shapes, explain_target_range
 from raoloss.losses.kernel import Kernel, blank_rows
+from raoloss.losses.targets import as_shares
 
 _HALF = (torch.float16, torch.bfloat16)
 
@@ -33,8 +34,8 @@ def apply_loss(
 
     weight = None if weight is None else weight.to(input.dtype)
     if target.is_floating_point():
-        rows = _soft_rows(kernel, input, target.detach().to(input.dtype), weight, label_smoothing)
-        return reduce_rows(rows, reduction)
+        shares, not_padding = as_shares(target.detach().to(input.dtype))
+        return reduce_rows(_soft_rows(kernel, input, shares, not_padding, weight, label_smoothing), reduction)
 
     target = target.long()
     counted = target != ignore_index
@@ -55,7 +56,7 @@ def reduce_rows(rows: Tensor, reduction: str, shares: Tensor | None = None) -> T
     if reduction == "sum":
         return rows.sum()
     if shares is None:
-        return rows.sum() / max(rows.numel(), 1)
+        return rows.sum() / torch.sym_max(rows.numel(), 1)
     total = shares.sum()
     return rows.sum() / (total + total.logical_not())
 
@@ -67,10 +68,15 @@ def _index_rows(
         rows = kernel.masked(logits, target, counted)
         return rows if weight is None else rows * weight[target]
     one_hot = torch.zeros_like(logits).scatter(1, target.unsqueeze(1), 1.0)
-    return torch.where(counted, _soft_rows(kernel, blank_rows(logits, counted), one_hot, weight, smoothing), 0.0)
+    return _soft_rows(kernel, logits, one_hot, counted, weight, smoothing)
 
 
-def _soft_rows(kernel: Kernel, logits: Tensor, target: Tensor, weight: Tensor | None, smoothing: float) -> Tensor:
+def _soft_rows(
+    kernel: Kernel, logits: Tensor, target: Tensor, counted: Tensor | None, weight: Tensor | None, smoothing: float
+) -> Tensor:
+    if counted is not None:
+        rows = _soft_rows(kernel, blank_rows(logits, counted), target, None, weight, smoothing)
+        return torch.where(counted, rows, 0.0)
     if smoothing > 0:
         present = (logits != -torch.inf).to(logits.dtype)  # a masked class is absent, and gets no share
         target = (1 - smoothing) * target + present * (smoothing / present.sum(1, keepdim=True))

@@ -11,6 +11,8 @@ from raoloss.losses.checks import check_options
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
 from raoloss.losses.registry import bare_loss
+from raoloss.losses.targets import ROUNDING, refuse_where, seen_within
+from raoloss.losses.tracing import script_refusal
 
 
 def binary_loss(
@@ -21,27 +23,30 @@ def binary_loss(
     loss: str | Loss = "fisher-rao",
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
+    ignore_index: int = -100,
 ) -> Tensor:
     """`loss` between (1 − σ(input), σ(input)) and (1 − target, target), for each element.
 
     The other arguments are those of `F.binary_cross_entropy_with_logits`. `target` may also be boolean or integer.
+    An entry equal to `ignore_index` has no loss and no gradient, and does not count in the mean.
 
     >>> binary_loss(torch.zeros(2, 3), torch.ones(2, 3))
     tensor(0.6169)
     """
-    check_options(reduction)
+    _check_options(reduction, ignore_index)
     _check_shapes(input, target, weight=weight, pos_weight=pos_weight)
     logit = input.reshape(-1).to(torch.promote_types(input.dtype, torch.float32))
-    yes = target.detach().reshape(-1).to(logit.dtype)
-    _check_range(yes)
+    yes, counted = _as_probabilities(target.detach().reshape(-1).to(logit.dtype), ignore_index)
+    if counted is not None:
+        logit = torch.where(counted, logit, 0.0)  # padding may hold NaN, which would reach the gradient
     # One row with two classes at many positions, which vectorises far better than many rows of two.
     logits = torch.stack([F.logsigmoid(-logit), F.logsigmoid(logit)])[None]
     with without_autocast(input) as autocast_dtype:
         labels = yes if target.is_floating_point() else yes.long()
         yes_weight = None if pos_weight is None else pos_weight.to(yes).expand(input.shape).reshape(-1)
         values = _two_class_loss(bare_loss(loss).kernel, logits, labels[None], yes_weight)
-    values = values.reshape(input.shape)
-    reduced = reduce_rows(values if weight is None else values * weight.to(values.dtype), reduction)
+    values = (values if counted is None else torch.where(counted, values, 0.0)).reshape(input.shape)
+    reduced = reduce_rows(values if weight is None else values * weight.to(values.dtype), reduction, counted)
     return reduced if autocast_dtype else reduced.to(input.dtype)
 
 
@@ -58,15 +63,34 @@ class BinaryLoss(nn.BCEWithLogitsLoss):
         loss: str | Loss = "fisher-rao",
         reduction: str = "mean",
         pos_weight: Tensor | None = None,
+        ignore_index: int = -100,
     ) -> None:
-        check_options(reduction)
+        _check_options(reduction, ignore_index)
         super().__init__(weight, reduction=reduction, pos_weight=pos_weight)
-        self.loss = bare_loss(loss)
+        self.loss, self.ignore_index = bare_loss(loss), ignore_index
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        if torch.jit.is_scripting():
+            raise RuntimeError(script_refusal())
         return binary_loss(
-            input, target, self.weight, loss=self.loss, reduction=self.reduction, pos_weight=self.pos_weight
+            input,
+            target,
+            self.weight,
+            loss=self.loss,
+            reduction=self.reduction,
+            pos_weight=self.pos_weight,
+            ignore_index=self.ignore_index,
         )
+
+
+def _as_probabilities(target: Tensor, ignore_index: int) -> tuple[Tensor, Tensor | None]:
+    """`target` within [0, 1], and which entries count: all, if None."""
+    if seen_within(target, 0, 1):
+        return target, None
+    counted = target != ignore_index
+    within = (target >= -ROUNDING) & (target <= 1 + ROUNDING)
+    refuse_where(counted & ~within, target, f"target must be ignore_index ({ignore_index}) or between 0 and 1")
+    return target.clamp(0, 1), counted
 
 
 def _two_class_loss(kernel: Kernel, logits: Tensor, yes: Tensor, yes_weight: Tensor | None) -> Tensor:
@@ -93,10 +117,7 @@ def _check_shapes(input: Tensor, target: Tensor, **weights: Tensor | None) -> No
             raise InputError(f"{name} must broadcast to {tuple(input.shape)}, got {tuple(weight.shape)}") from None
 
 
-def _check_range(target: Tensor) -> None:
-    outside = ~((target >= 0) & (target <= 1))
-    try:
-        # Indexing fails where the target is outside, without the host having to wait for the device.
-        target.new_zeros(1)[outside.long()]
-    except IndexError:
-        raise InputError(f"target must be between 0 and 1, got {float(target[outside][0]):g}") from None
+def _check_options(reduction: str, ignore_index: int) -> None:
+    check_options(reduction)
+    if 0 <= ignore_index <= 1:
+        raise InputError(f"ignore_index must be below 0 or above 1, where no target is, got {ignore_index}")

@@ -1,6 +1,7 @@
 """What a loss guarantees under uniform label noise, how fast it learns, and what its probabilities mean.
 
-Everything follows from a profile's `terms`, so a registered profile gets all of it. `options` go to `get_loss`.
+Everything follows from a profile's `terms`, so a registered profile gets all of it. `loss` is a module, or a name
+with its `options`.
 """
 
 import math
@@ -11,9 +12,11 @@ import torch
 from torch import Tensor
 
 from raoloss.errors import InputError
-from raoloss.geometry.arrays import Array, as_distributions, as_tensor
+from raoloss.geometry.arrays import Array, as_distributions, as_tensor, as_transition, in_float64
 from raoloss.losses.brier import Brier
 from raoloss.losses.kernel import Kernel, Profile
+from raoloss.losses.modules import Loss
+from raoloss.losses.nce_rce import ActivePassive
 from raoloss.losses.registry import get_loss
 
 _TINY = torch.finfo(torch.float64).tiny
@@ -28,13 +31,13 @@ class NoiseBounds(NamedTuple):
     """On clean labels, the risk of f̂ exceeds that of f* by at most −B."""
 
 
-def noise_bounds(name: str, n_classes: int, noise_rate: float, **options: Any) -> NoiseBounds:
+def noise_bounds(loss: str | Loss, /, n_classes: int, noise_rate: float, **options: Any) -> NoiseBounds:
     """The bounds when a share `noise_rate` of the labels is replaced, each by one of the other classes at random.
 
     >>> [round(bound, 4) for bound in noise_bounds("fisher-rao", 10, 0.3)]
     [0.2202, -0.3303]
     """
-    low, high = label_sum_range(name, n_classes, **options)
+    low, high = label_sum_range(loss, n_classes, **options)
     margin = _margin(n_classes, noise_rate)
     if noise_rate == 0 or math.isclose(low, high, rel_tol=1e-14):
         return NoiseBounds(0.0, 0.0)
@@ -42,9 +45,9 @@ def noise_bounds(name: str, n_classes: int, noise_rate: float, **options: Any) -
     return NoiseBounds(bound, -bound / margin)
 
 
-def label_sum(name: str, p: Array, **options: Any) -> Array:
+def label_sum(loss: str | Loss, /, p: Array, **options: Any) -> Array:
     """Σ_y L(y, p) for distributions on the last axis. A loss for which it is constant is immune to uniform noise."""
-    kernel = get_loss(name, **options).kernel
+    kernel = _kernel(loss, options)
     (p,), restore = as_distributions(p=p)
     if isinstance(kernel, Profile):
         return restore(kernel.terms(p.log())[0].sum(-1))
@@ -53,31 +56,37 @@ def label_sum(name: str, p: Array, **options: Any) -> Array:
     return restore(torch.stack([kernel.hard(logits, label) for label in each_label]).sum(0).reshape(p.shape[:-1]))
 
 
-def label_sum_range(name: str, n_classes: int, **options: Any) -> tuple[float, float]:
+def label_sum_range(loss: str | Loss, /, n_classes: int, **options: Any) -> tuple[float, float]:
     """The least and the greatest value of `label_sum`."""
     if not isinstance(n_classes, Integral) or n_classes < 2:
         raise InputError(f"the number of classes must be a whole number of at least 2, got {n_classes!r}")
-    kernel = get_loss(name, **options).kernel
+    return _label_sum_range(loss, _kernel(loss, options), n_classes)
+
+
+def _label_sum_range(loss: str | Loss, kernel: Kernel, n_classes: int) -> tuple[float, float]:
+    if isinstance(kernel, ActivePassive):  # normalised cross entropy sums to 1 over the labels
+        low, high = _label_sum_range(loss, kernel.passive, n_classes)
+        return kernel.alpha + kernel.beta * low, kernel.alpha + kernel.beta * high
     if isinstance(kernel, Brier):
         return n_classes - 1.0, 2.0 * (n_classes - 1)
-    profile = _as_profile(name, kernel)
+    profile = _as_profile(loss, kernel)
     bends = _bends(profile)
     if bends.min() < 0 < bends.max():
-        raise InputError(f"no bounds are known for the loss {name!r}: its h(p) is neither convex nor concave")
+        raise InputError(f"no bounds are known for the loss {loss!r}: its h(p) is neither convex nor concave")
     # A symmetric sum that is convex or concave has its extremes at the simplex's centre and at its corners.
     at_zero, at_centre, at_one = profile.terms(torch.tensor([0, 1 / n_classes, 1], dtype=torch.float64).log())[0]
     extremes = float(n_classes * at_centre), float((n_classes - 1) * at_zero + at_one)
     return min(extremes), max(extremes)
 
 
-def loss_curve(name: str, p: Array, **options: Any) -> tuple[Array, Array]:
+def loss_curve(loss: str | Loss, /, p: Array, **options: Any) -> tuple[Array, Array]:
     """h(p) and |h′(p)|, where p is the probability of the given label. |h′| sets the size of a gradient step.
 
     >>> [values.round(6) for values in loss_curve("hellinger", [0, 0.25, 1])]
     [array([2., 1., 0.]), array([inf,  2.,  1.])]
     """
-    profile = _as_profile(name, get_loss(name, **options).kernel)
-    values = as_tensor("p", p).double()
+    profile = _as_profile(loss, _kernel(loss, options))
+    values = in_float64(as_tensor("p", p))
     if not ((values >= 0) & (values <= 1)).all():
         raise InputError(f"p must be between 0 and 1, got values from {values.min():g} to {values.max():g}")
     nearest, near = _slope(profile, values.new_tensor([_TINY, math.sqrt(_TINY)]))
@@ -88,30 +97,37 @@ def loss_curve(name: str, p: Array, **options: Any) -> tuple[Array, Array]:
 
 
 def calibrated_probabilities(
-    name: str, p: Array, *, noise_rate: float = 0.0, transition: Array | None = None, **options: Any
+    loss: str | Loss, /, p: Array, *, noise_rate: float = 0.0, transition: Array | None = None, **options: Any
 ) -> Array:
     """The true classes' probabilities, from the softmax `p` of a model that has reached this loss's optimum.
 
     If it learnt from wrong labels, give their uniform `noise_rate` or their `transition[true, given]`: otherwise the
     result describes the wrong labels too, and can be further from the truth than `p` is.
     """
-    kernel = get_loss(name, **options).kernel
+    kernel = _kernel(loss, options)
     (p,), restore = as_distributions(p=p)
-    given = p.double()
+    given = in_float64(p)
     if not isinstance(kernel, Brier):
-        profile = _as_profile(name, kernel)
+        profile = _as_profile(loss, kernel)
         if _bends(profile).max() >= 0:
-            raise InputError(f"the loss {name!r} has no link to probabilities: its h(p) is not strictly convex")
+            raise InputError(f"the loss {loss!r} has no link to probabilities: its h(p) is not strictly convex")
         given = _normalised((given > 0) / _slope(profile, given))
     if transition is None:
         _margin(p.shape[-1], noise_rate)
         return restore(_normalised(given - noise_rate / (p.shape[-1] - 1)))
     if noise_rate:
         raise InputError("give noise_rate or transition, not both")
-    (matrix,), _ = as_distributions(transition=transition)
-    if matrix.shape != (p.shape[-1],) * 2 or torch.linalg.matrix_rank(matrix) < len(matrix):
-        raise InputError(f"transition must be an invertible {p.shape[-1]} × {p.shape[-1]} matrix")
-    return restore(_normalised(given @ matrix.to(given).inverse()))
+    matrix = as_transition(transition, p.shape[-1])
+    if torch.linalg.matrix_rank(matrix) < len(matrix):
+        raise InputError("transition must be invertible")
+    return restore(_normalised(given @ in_float64(matrix).to(given).inverse()))
+
+
+def _kernel(loss: str | Loss, options: dict[str, Any]) -> Kernel:
+    module = get_loss(loss, **options)
+    if module.weight is not None or module.label_smoothing:
+        raise InputError("the theory holds for a loss without class weights or label smoothing")
+    return module.kernel
 
 
 def _margin(n_classes: int, noise_rate: float) -> float:
@@ -124,9 +140,9 @@ def _margin(n_classes: int, noise_rate: float) -> float:
     return 1 - noise_rate / ((n_classes - 1) / n_classes)
 
 
-def _as_profile(name: str, kernel: Kernel) -> Profile:
+def _as_profile(loss: str | Loss, kernel: Kernel) -> Profile:
     if not isinstance(kernel, Profile):
-        raise InputError(f"the loss {name!r} is not a function h of the given label's probability alone")
+        raise InputError(f"the loss {loss!r} is not a function h of the given label's probability alone")
     return kernel
 
 

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from raoloss.losses.kernel import FusedKernel
-
-# Below this many logits, the fused path's extra steps cost more than the buffers that it saves.
-_FEWEST_FUSED = 8192
+from raoloss.losses.tracing import may_be_checkpointed
 
 
 @dataclass(frozen=True)
 class Brier(FusedKernel):
+    fewest_fused = 8192  # below this, the fused path's extra steps cost more than the buffers that it saves
+
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
         index = target.unsqueeze(1)
         return logits.softmax(1).scatter_add(1, index, torch.full_like(index, -1, dtype=logits.dtype)).square().sum(1)
@@ -20,20 +20,22 @@ class Brier(FusedKernel):
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return (logits.softmax(1) - target).square().sum(1)
 
-    def masked(self, logits: Tensor, target: Tensor, counted: Tensor) -> Tensor:
-        path = self.plain_masked if logits.numel() < _FEWEST_FUSED else super().masked
-        return path(logits, target, counted)
-
-    def slope(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def evaluate(self, logits: Tensor, target: Tensor) -> tuple[Tensor, ...]:
         p, index = logits.softmax(1), target.unsqueeze(1)
         hit = p.gather(1, index)
+        # Subtracting hit² from the whole sum would lose the digits of a confident row.
+        p = p.scatter(1, index, 0.0) if may_be_checkpointed() else p.scatter_(1, index, 0.0)
+        others = _sum_of_squares(p)
+        return (others + (1 - hit).square()).squeeze(1), p, hit, others
+
+    def slope(self, target: Tensor, buffer: Tensor, *by_row: Tensor) -> tuple[Tensor, Tensor]:
+        p, (hit, others) = buffer, by_row
         miss = 1 - hit
-        others = _sum_of_squares(p.scatter_(1, index, 0.0))
         # Off the label the gradient is 2p(p + c). As 2c²(u + u²) with u = p/c, it needs no second buffer.
         c = hit * miss - others
         c = c + torch.full_like(c, torch.finfo(c.dtype).eps ** 2).copysign(c)
-        direction = p.div_(c).addcmul_(p, p).scatter_(1, index, hit * (c - miss) / c.square())
-        return (others + miss.square()).squeeze(1), direction, 2 * c.square().squeeze(1)
+        direction = p.div_(c).addcmul_(p, p).scatter_(1, target.unsqueeze(1), hit * (c - miss) / c.square())
+        return direction, 2 * c.square().squeeze(1)
 
 
 def _sum_of_squares(values: Tensor) -> Tensor:

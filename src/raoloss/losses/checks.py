@@ -16,6 +16,13 @@ def check_options(reduction: str, label_smoothing: float = 0.0) -> None:
         raise InputError(f"label_smoothing must be between 0 and 1, got {label_smoothing}")
 
 
+def check_constants(**options: object) -> None:
+    """A formula's options get no gradient, so one that asks for it would silently never be learnt."""
+    for name, value in options.items():
+        if isinstance(value, Tensor) and value.requires_grad:
+            raise InputError(f"{name} is a constant of the loss and gets no gradient: pass {name}.detach()")
+
+
 def check_shapes(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int) -> None:
     shape = input.shape
     if not shape or not input.is_floating_point():

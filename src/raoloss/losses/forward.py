@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from raoloss.geometry.arrays import in_float64
 from raoloss.losses.kernel import Kernel, Profile
 
 
@@ -40,10 +41,11 @@ class ForwardCorrected(Kernel):
 
     def _given_logits(self, logits: Tensor) -> Tensor:
         """log Tᵀp. It is summed in float64, which follows a class down to a probability of 1e-308."""
-        p = logits.double().softmax(1)
-        given = torch.einsum("nc...,cg->ng...", p, self.transition.to(p))
+        p = in_float64(logits).softmax(1)
+        given = torch.einsum("nc...,cg->ng...", p, in_float64(self.transition).to(p))
         lost = given < torch.finfo(p.dtype).tiny
-        return torch.where(lost, -torch.inf, torch.where(lost, 1.0, given).log()).to(logits)
+        log_given = torch.where(lost, -torch.inf, torch.where(lost, 1.0, given).log())
+        return log_given.to(logits.dtype).to(logits.device)
 
 
 def log_sum_exp(values: Tensor) -> Tensor:

@@ -1,13 +1,15 @@
 """Forward correction (Patrini et al., CVPR 2017) of any loss, as a function and a module."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from raoloss.errors import InputError
-from raoloss.geometry.arrays import Array, as_tensor
+from raoloss.geometry.arrays import Array, as_transition, check_transition_size
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.forward import ForwardCorrected
 from raoloss.losses.modules import Loss
+from raoloss.losses.registry import bare_loss, register_loss
 
 
 def forward_corrected_loss(
@@ -28,7 +30,7 @@ def forward_corrected_loss(
     >>> forward_corrected_loss(torch.zeros(1, 2), torch.tensor([0]), transition=[[0.6, 0.4], [0.0, 1.0]])
     tensor(1.2040)
     """
-    kernel = ForwardCorrected(_formula(loss).kernel, _checked(transition))
+    kernel = ForwardCorrected(bare_loss(loss).kernel, as_transition(transition))
     _check_classes(input, kernel.transition)
     return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)
 
@@ -49,39 +51,29 @@ class ForwardCorrectedLoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self.loss = _formula(loss)
-        self.register_buffer("transition", _checked(transition).to(torch.get_default_dtype(), copy=True))
+        self.register_buffer("transition", None)
+        self.loss, self.transition = bare_loss(loss), transition  # checked on assignment
 
     @property
+    @torch.jit.unused
     def kernel(self) -> ForwardCorrected:  # type: ignore[override]
         return ForwardCorrected(self.loss.kernel, self.transition)
 
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+    def _kernel_for(self, input: Tensor) -> ForwardCorrected:
         _check_classes(input, self.transition)
-        return super().forward(input, target)
+        return self.kernel
 
-
-def _formula(loss: str | Loss) -> Loss:
-    from raoloss.losses.registry import bare_loss  # the registry imports this module
-
-    return bare_loss(loss)
-
-
-def _checked(transition: Array) -> Tensor:
-    matrix = as_tensor("transition", transition).detach()
-    if matrix.dim() != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise InputError(f"transition must be a square matrix, got shape {tuple(matrix.shape)}")
-    if torch.compiler.is_compiling():
-        return matrix
-    sums = matrix.sum(1)
-    if not ((matrix >= 0).all() and ((sums - 1).abs() < 0.02).all()):  # published matrices are rounded
-        raise InputError(
-            "transition[true, given] must have no negative entry, and rows that sum to 1; "
-            f"got a least entry of {matrix.min():g} and sums from {sums.min():g} to {sums.max():g}"
-        )
-    return matrix / sums[:, None]
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "loss":
+            value = bare_loss(value)
+        elif name == "transition":
+            value = as_transition(value).to(torch.get_default_dtype())
+        super().__setattr__(name, value)
 
 
 def _check_classes(input: Tensor, transition: Tensor) -> None:
-    if input.dim() and (n_classes := input.shape[min(1, input.dim() - 1)]) != len(transition):
-        raise InputError(f"transition must have a row for each of the {n_classes} classes, got {len(transition)}")
+    if input.dim():
+        check_transition_size(transition, input.shape[min(1, input.dim() - 1)])
+
+
+register_loss("forward-corrected", ForwardCorrectedLoss)

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from raoloss.errors import InputError
 from raoloss.losses.apply import reduce_rows
-from raoloss.losses.checks import check_options
+from raoloss.losses.checks import check_constants, check_options
+from raoloss.losses.tracing import script_refusal
 
 
 def gaussian_fisher_rao_loss(
@@ -44,6 +45,8 @@ class GaussianFisherRaoLoss(nn.Module):
         self.reduction = reduction
 
     def forward(self, mean: Tensor, std: Tensor, target: Tensor) -> Tensor:
+        if torch.jit.is_scripting():
+            raise RuntimeError(script_refusal())
         return gaussian_fisher_rao_loss(mean, std, target, target_std=self.target_std, reduction=self.reduction)
 
     def extra_repr(self) -> str:
@@ -52,6 +55,7 @@ class GaussianFisherRaoLoss(nn.Module):
 
 def _check_options(target_std: float, reduction: str) -> None:
     check_options(reduction)
+    check_constants(target_std=target_std)
     if not 0 < target_std < math.inf:
         raise InputError(f"target_std must be a positive number, got {target_std}")
 

@@ -46,4 +46,4 @@ class GeneralizedCrossEntropyLoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self.kernel = _kernel(q)
+        self._configure(_kernel, q=q)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.apply import apply_loss
+from raoloss.losses.checks import check_constants
 from raoloss.losses.kernel import Profile
 from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import MAE
@@ -23,6 +24,7 @@ class JensenShannon(Profile):
     pi: float
 
     def __post_init__(self) -> None:
+        check_constants(pi=self.pi)
         if not 0 < self.pi < 1:
             raise InputError(f"pi must be above 0 and below 1, got {self.pi}")
 
@@ -77,4 +79,4 @@ class JensenShannonLoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self.kernel = JensenShannon(pi)
+        self._configure(JensenShannon, pi=pi)

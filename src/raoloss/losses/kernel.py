@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from raoloss.losses.fused import FusedLoss
+from raoloss.losses.tracing import is_traced
 
 
 class Kernel:
@@ -36,16 +37,27 @@ class Kernel:
 
 
 class FusedKernel(Kernel):
-    """A kernel with a written gradient, which spares autograd's buffers. Subclasses define `slope` too."""
+    """A kernel with a written gradient, which spares autograd's buffers. Subclasses define `evaluate` and `slope`."""
+
+    fewest_fused = 0
+    """Smaller batches, counted in logits, take the plain form."""
 
     plain_masked = Kernel.masked
 
-    def slope(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The loss `(N, *)`, and its gradient as a new direction `(N, C, *)` times a scale `(N, *)`."""
+    def evaluate(self, logits: Tensor, target: Tensor) -> tuple[Tensor, ...]:
+        """The loss `(N, *)`, then what `slope` needs: a new buffer `(N, C, *)`, and any values for each row.
+
+        In a checkpoint it must overwrite nothing, as a selective one keeps results for its second run.
+        """
+        raise NotImplementedError
+
+    def slope(self, target: Tensor, buffer: Tensor, *by_row: Tensor) -> tuple[Tensor, Tensor]:
+        """The gradient, as a direction `(N, C, *)` written over `buffer`, times a scale `(N, *)`."""
         raise NotImplementedError
 
     def masked(self, logits: Tensor, target: Tensor, counted: Tensor) -> Tensor:
-        if not torch.compiler.is_compiling():  # the compiler fuses the plain form itself
+        # The compiler fuses the plain form itself. The size comes second: asking would tie an export to it.
+        if not is_traced() and logits.numel() >= self.fewest_fused:
             # `torch.func` and forward-mode AD refuse this kind of Function, and take the plain form. The kind that
             # they accept costs more for each call than a small batch's whole loss.
             with suppress(RuntimeError):
@@ -53,7 +65,7 @@ class FusedKernel(Kernel):
         return self.plain_masked(logits, target, counted)
 
     def gradient(self, logits: Tensor, target: Tensor) -> Tensor:
-        _, direction, scale = self.slope(logits, target)
+        direction, scale = self.slope(target, *self.evaluate(logits, target)[1:])
         return direction.mul_(scale.unsqueeze(1))
 
 
@@ -67,11 +79,15 @@ class Profile(FusedKernel):
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
         return self.terms(pick(logits.log_softmax(1), target))[0]
 
-    def slope(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        log_p, index = logits.log_softmax(1), target.unsqueeze(1)
-        log_p_target = log_p.gather(1, index)
+    def evaluate(self, logits: Tensor, target: Tensor) -> tuple[Tensor, ...]:
+        log_p = logits.log_softmax(1)
+        log_p_target = log_p.gather(1, target.unsqueeze(1))
         value, weight = self.terms(log_p_target.squeeze(1))
-        return value, exp_in_place(log_p).scatter_(1, index, log_p_target.expm1()), weight
+        return value, log_p, log_p_target, weight
+
+    def slope(self, target: Tensor, buffer: Tensor, *by_row: Tensor) -> tuple[Tensor, Tensor]:
+        log_p_target, weight = by_row
+        return exp_in_place(buffer).scatter_(1, target.unsqueeze(1), log_p_target.expm1()), weight
 
 
 def exp_in_place(values: Tensor) -> Tensor:

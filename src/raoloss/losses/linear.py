@@ -1,6 +1,7 @@
 """An output layer and its loss together, a few rows at a time, so that all the logits never exist at once."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from raoloss.losses.autocast import without_autocast
 from raoloss.losses.checks import check_options
 from raoloss.losses.modules import Loss
 from raoloss.losses.registry import bare_loss
+from raoloss.losses.tracing import may_be_checkpointed
 
 RowLoss = Callable[[Tensor, Tensor], Tensor]
 
@@ -78,12 +80,11 @@ def _sweep(
     for start in range(0, len(hidden), chunk_size):
         chunk = slice(start, start + chunk_size)
         logits = F.linear(hidden[chunk], weights, bias).to(wide).requires_grad_(any(needed))
-        with torch.enable_grad():
-            values = row_loss(logits, target[chunk])
+        values, d_logits = _rows_and_gradient(row_loss, logits, target[chunk], row_scale[chunk])
         rows[chunk] = values
-        if not any(needed):
+        if d_logits is None:
             continue
-        d_logits = torch.autograd.grad(values, logits, row_scale[chunk])[0].to(hidden.dtype)
+        d_logits = d_logits.to(hidden.dtype)
         if d_hidden is not None:
             d_hidden[chunk] = d_logits @ weights
         if d_weights is not None and hidden.dtype == wide:
@@ -94,6 +95,21 @@ def _sweep(
             d_bias += d_logits.sum(0, dtype=wide)
         del logits, values, d_logits  # before the next chunk's are made
     return rows, gradients
+
+
+def _rows_and_gradient(
+    row_loss: RowLoss, logits: Tensor, target: Tensor, scale: Tensor
+) -> tuple[Tensor, Tensor | None]:
+    if not logits.requires_grad:
+        return row_loss(logits, target), None
+    checkpointed = may_be_checkpointed()
+    # Hooks of its own keep this short-lived graph out of a checkpoint, which would run again for each chunk.
+    own_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach)
+    with torch.enable_grad(), own_hooks if checkpointed else nullcontext():
+        values = row_loss(logits, target)
+        # A selective checkpoint may have kept the fused path's buffer, which `create_graph` leaves as it is.
+        gradient = torch.autograd.grad(values, logits, scale, create_graph=checkpointed)[0]
+    return values.detach(), gradient.detach()
 
 
 class _SumOfRows(torch.autograd.Function):

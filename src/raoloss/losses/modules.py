@@ -1,5 +1,10 @@
 """The Fisher–Rao paper's losses as modules. `docs/losses.md` describes the arguments that they share."""
 
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import torch
 from torch import Tensor, nn
 
 from raoloss.losses.apply import apply_loss
@@ -8,6 +13,7 @@ from raoloss.losses.checks import check_options
 from raoloss.losses.fisher_rao import FisherRao
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.q_cross_entropy import MAE, CrossEntropy, Hellinger, QCrossEntropy
+from raoloss.losses.tracing import script_refusal
 
 
 class Loss(nn.CrossEntropyLoss):
@@ -16,7 +22,11 @@ class Loss(nn.CrossEntropyLoss):
     It inherits from torch's class because hosts such as skorch apply softmax to predictions only then.
     """
 
-    kernel: Kernel
+    if TYPE_CHECKING:  # TorchScript would try to compile these types
+        kernel: Kernel
+        _build: Callable[..., Kernel]
+        _options: Mapping[str, Any]
+    _options = MappingProxyType({})
 
     def __init__(
         self,
@@ -30,9 +40,26 @@ class Loss(nn.CrossEntropyLoss):
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return apply_loss(
-            self.kernel, input, target, self.weight, self.ignore_index, self.reduction, self.label_smoothing
-        )
+        if torch.jit.is_scripting():
+            raise RuntimeError(script_refusal())
+        kernel = self._kernel_for(input)
+        return apply_loss(kernel, input, target, self.weight, self.ignore_index, self.reduction, self.label_smoothing)
+
+    def _kernel_for(self, input: Tensor) -> Kernel:
+        return self.kernel
+
+    def _configure(self, build: Callable[..., Kernel], **options: Any) -> None:
+        """Build the kernel from `options`. They become attributes, and assigning to one builds it again."""
+        vars(self).update(options, kernel=build(**options), _build=build, _options=options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._options:
+            self._configure(self._build, **{**self._options, name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}={value!r}" for name in self._options if (value := getattr(self, name)) is not None)
 
 
 class FisherRaoLoss(Loss):
@@ -78,7 +105,4 @@ class QCrossEntropyLoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self.kernel = QCrossEntropy(q)
-
-    def extra_repr(self) -> str:
-        return repr(self.kernel)
+        self._configure(QCrossEntropy, q=q)

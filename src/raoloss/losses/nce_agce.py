@@ -8,6 +8,7 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.apply import apply_loss
+from raoloss.losses.checks import check_constants
 from raoloss.losses.kernel import Profile
 from raoloss.losses.modules import Loss
 from raoloss.losses.nce_rce import ActivePassive
@@ -22,6 +23,7 @@ class AsymmetricGeneralizedCrossEntropy(Profile):
     q: float
 
     def __post_init__(self) -> None:
+        check_constants(a=self.a, q=self.q)
         if not (0 < self.a < math.inf and 0 < self.q < math.inf):
             raise InputError(f"a and q must be above 0, got {self.a} and {self.q}")
 
@@ -76,4 +78,4 @@ class NCEAGCELoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self.kernel = _kernel(alpha, beta, a, q)
+        self._configure(_kernel, alpha=alpha, beta=beta, a=a, q=q)

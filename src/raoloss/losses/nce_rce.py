@@ -8,7 +8,7 @@ from torch import Tensor
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.kernel import Kernel, pick
 from raoloss.losses.modules import Loss
-from raoloss.losses.symmetric_cross_entropy import ReverseCrossEntropy, check_mixture
+from raoloss.losses.symmetric_cross_entropy import PAPER_LOG_ZERO, ReverseCrossEntropy, check_mixture
 
 
 def _normalised_cross_entropies(logits: Tensor) -> Tensor:
@@ -41,8 +41,8 @@ class ActivePassive(Kernel):
         return self.alpha * active + self.beta * self.passive.soft(logits, target)
 
 
-def _kernel(alpha: float, beta: float) -> ActivePassive:
-    return ActivePassive(ReverseCrossEntropy(), alpha, beta)
+def _kernel(alpha: float, beta: float, log_zero: float) -> ActivePassive:
+    return ActivePassive(ReverseCrossEntropy(log_zero), alpha, beta)
 
 
 def nce_rce_loss(
@@ -52,16 +52,19 @@ def nce_rce_loss(
     *,
     alpha: float = 1.0,
     beta: float = 1.0,
+    log_zero: float = PAPER_LOG_ZERO,
     ignore_index: int = -100,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """α log p_y / Σ log p + 4β(1 − p_y), or α Σ t log p / Σ log p − β Σ p max(log t, −4).
+    """α log p_y / Σ log p + β|A|(1 − p_y), or α Σ t log p / Σ log p − β Σ p max(log t, A).
+
+    A is `log_zero`: −4 in the paper, and log 10⁻⁴ = −9.21 in the authors' code.
 
     >>> nce_rce_loss(torch.zeros(1, 2), torch.tensor([0]))
     tensor(2.5000)
     """
-    return apply_loss(_kernel(alpha, beta), input, target, weight, ignore_index, reduction, label_smoothing)
+    return apply_loss(_kernel(alpha, beta, log_zero), input, target, weight, ignore_index, reduction, label_smoothing)
 
 
 class NCERCELoss(Loss):
@@ -73,9 +76,10 @@ class NCERCELoss(Loss):
         *,
         alpha: float = 1.0,
         beta: float = 1.0,
+        log_zero: float = PAPER_LOG_ZERO,
         ignore_index: int = -100,
         reduction: str = "mean",
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self.kernel = _kernel(alpha, beta)
+        self._configure(_kernel, alpha=alpha, beta=beta, log_zero=log_zero)

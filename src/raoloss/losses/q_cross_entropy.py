@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from raoloss.errors import InputError
+from raoloss.losses.checks import check_constants
 from raoloss.losses.kernel import Profile
 
 
@@ -21,6 +22,7 @@ class QCrossEntropy(Profile):
     q: float
 
     def __post_init__(self) -> None:
+        check_constants(q=self.q)
         if not 0 <= self.q <= 1:
             raise InputError(f"q must be between 0 and 1, got {self.q}")
 

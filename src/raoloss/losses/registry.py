@@ -6,7 +6,6 @@ from typing import Any
 
 from raoloss.errors import InputError
 from raoloss.losses import modules
-from raoloss.losses.forward_corrected import ForwardCorrectedLoss
 from raoloss.losses.generalized_cross_entropy import GeneralizedCrossEntropyLoss
 from raoloss.losses.jensen_shannon import JensenShannonLoss
 from raoloss.losses.modules import Loss
@@ -26,7 +25,6 @@ _LOSSES: dict[str, Callable[..., Loss]] = {
     "nce+rce": NCERCELoss,
     "nce+agce": NCEAGCELoss,
     "jensen-shannon": JensenShannonLoss,
-    "forward-corrected": ForwardCorrectedLoss,
 }
 _ALIASES = {
     "brier": "mse",
@@ -53,12 +51,20 @@ def canonical_name(name: str) -> str:
     return spelling
 
 
-def get_loss(name: str, **options: Any) -> Loss:
-    """The loss module called `name`, built with `options`.
+def get_loss(name: str | Loss, **options: Any) -> Loss:
+    """The loss module called `name`, built with `options`. A module is returned as it is.
 
     >>> get_loss("q-cross-entropy", q=0.3, reduction="sum")
-    QCrossEntropyLoss(QCrossEntropy(q=0.3))
+    QCrossEntropyLoss(q=0.3)
     """
+    if isinstance(name, Loss):
+        if options:
+            raise InputError(
+                f"options go with a loss's name; give {', '.join(options)} to {type(name).__name__} itself"
+            )
+        return name
+    if not isinstance(name, str):
+        raise InputError(f"loss must be a name, or a module such as raoloss.FisherRaoLoss(), got {name!r}")
     build = _LOSSES[canonical_name(name)]
     try:
         inspect.signature(build).bind(**options)
@@ -69,10 +75,8 @@ def get_loss(name: str, **options: Any) -> Loss:
 
 def bare_loss(loss: str | Loss) -> Loss:
     """The module for a `loss` argument that only supplies the formula. Options on it would be lost, so are refused."""
-    if isinstance(loss, str):
-        return get_loss(loss)
     if not isinstance(loss, Loss):
-        raise InputError(f"loss must be a name, or a module such as raoloss.FisherRaoLoss(), got {loss!r}")
+        return get_loss(loss)
     if loss.weight is not None or (loss.ignore_index, loss.reduction, loss.label_smoothing) != (-100, "mean", 0):
         raise InputError(
             "only the formula of loss is used here: give its weight, ignore_index, reduction or label_smoothing "
