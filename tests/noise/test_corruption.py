@@ -70,6 +70,20 @@ def test_missing_labels_stay_missing():
     pd.testing.assert_series_equal(given, pd.Series([2, None, 1], dtype="Int64"))
 
 
+@pytest.mark.parametrize(
+    ("padding", "options"),
+    [(-100, {}), (-100, {"classes": [0, 1]}), (-100, {"transition": [[0, 1], [1, 0]]}), (255, {"ignore_index": 255})],
+)
+def test_padding_is_left_alone(padding, options):
+    given = noise.corrupt(torch.tensor([[0, 1, padding], [1, padding, padding]]), 1.0, seed=0, **options)
+    assert given.tolist() == [[1, 0, padding], [0, padding, padding]]
+
+
+@pytest.mark.parametrize("options", [{"classes": [-100, 100]}, {"ignore_index": None}])
+def test_minus_100_can_still_be_a_class(options):
+    assert noise.corrupt([-100, 100], 1.0, **options) == [100, -100]
+
+
 def test_an_unseen_class_is_not_cut_to_the_labels_width():
     assert noise.corrupt(np.array(["a"]), 1.0, classes=["a", "longer"]).tolist() == ["longer"]
 

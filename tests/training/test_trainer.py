@@ -87,3 +87,9 @@ def test_cuda_matches_cpu(form):
 def test_labels_of_the_wrong_length_are_refused():
     with pytest.raises(ValueError, match="labels must have one entry for each of the 10 rows, got 50"):
         StackTrainer(X[:10], CLASSES, members()[:1], Recipe())
+
+
+@pytest.mark.parametrize("device", ["cuda:99", "mps:99", "xpu:99", "hpu", "xla", "meta", "gpu"])
+def test_an_absent_device_is_refused(device):
+    with pytest.raises(ValueError, match=f"device .*{device}"):
+        StackTrainer(X, CLASSES, members(), Recipe(device=device))

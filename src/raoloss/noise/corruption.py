@@ -23,10 +23,12 @@ def corrupt(
     classes: Sequence[Any] | np.ndarray | None = None,
     transition: ArrayLike | None = None,
     features: Any = None,
+    ignore_index: int | None = -100,
 ) -> Labels:
     """A copy of `labels`, of the same type, in which each is wrong with probability `rate`.
 
-    A wrong label is never the true class. Missing labels stay missing.
+    A wrong label is never the true class. Missing labels stay missing, and so does padding: a label equal to
+    `ignore_index`, unless `classes` names it.
 
     - "uniform": it is any other class with equal chance (the Fisher–Rao paper's eq. 13).
     - "pair": it is the next class, and the last class's is the first.
@@ -42,6 +44,8 @@ def corrupt(
     _check_arguments(rate, kind, transition, features)
     values = to_array(labels)
     present = np.flatnonzero(~is_missing(values))
+    if ignore_index is not None and (classes is None or ignore_index not in to_array(classes).tolist()):
+        present = present[values.ravel()[present] != ignore_index]
     names, true = encode(values.ravel()[present], classes)
     if len(names) < 2 and len(true) and rate != 0:
         raise InputError(f"labels need at least 2 classes to be made wrong, got {len(names)}; pass classes=")
@@ -49,7 +53,9 @@ def corrupt(
     if rate == 0 or not len(true):
         given = true
     elif kind == "matrix" or rate is None:
-        given = _draw_from_matrix(true, check_transition(transition, len(names)), rate, rng)
+        from raoloss.geometry.arrays import as_transition  # it loads torch, which the other kinds do without
+
+        given = _draw_from_matrix(true, as_transition(transition, len(names)).cpu().double().numpy(), rate, rng)
     elif kind == "feature":
         given = _draw_from_features(true, len(names), rate, _feature_rows(features, values.size)[present], rng)
     else:
@@ -69,15 +75,6 @@ def uniform_transition(n_classes: int, rate: float) -> np.ndarray:
 def pair_transition(n_classes: int, rate: float) -> np.ndarray:
     """T[true, given] of pair noise."""
     return (1 - rate) * np.eye(n_classes) + rate * np.roll(np.eye(n_classes), 1, axis=1)
-
-
-def check_transition(transition: Any, n_classes: int) -> np.ndarray:
-    matrix = np.asarray(transition, dtype=float)
-    if matrix.shape != (n_classes, n_classes):
-        raise InputError(f"transition must have shape ({n_classes}, {n_classes}), got {matrix.shape}")
-    if not ((matrix >= 0).all() and np.allclose(matrix.sum(axis=1), 1, atol=1e-4)):
-        raise InputError("transition[true, given] must be non-negative, with rows that sum to 1")
-    return matrix
 
 
 def _check_arguments(rate: float | None, kind: str, transition: Any, features: Any) -> None:

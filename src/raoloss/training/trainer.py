@@ -121,8 +121,10 @@ def usable_device(name: str) -> torch.device:
     """The device called `name`, or an error that says why it can't be used."""
     try:
         device = torch.device(name)
-    except RuntimeError:
+    except (RuntimeError, TypeError):
         raise InputError(f"device must be a torch device such as 'cpu' or 'cuda', got {name!r}") from None
-    if device.type == "cuda" and not torch.cuda.is_available():
-        raise InputError(f"device is {name!r}, but torch sees no CUDA GPU")
+    try:
+        torch.zeros(1, device=device).cpu()
+    except Exception as error:  # each kind of device has an error type of its own for being absent
+        raise InputError(f"device is {name!r}, but torch cannot compute on such a device here") from error
     return device
