@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.sparse.csgraph import shortest_path
@@ -25,6 +26,36 @@ def test_siblings_are_more_alike_than_cousins_and_a_common_root_means_nothing(to
     space = LabelSpace.from_hierarchy(DEEP | top)
     assert space.classes == ("car", "cat", "dog", "wolf")
     assert space.similarity[1].tolist() == [0, 1, 1 / 2, 1 / 3]
+
+
+@pytest.mark.parametrize(
+    ("groups", "classes"),
+    [
+        ({0: 0, 1: 0, 2: 1, 3: 1}, range(4)),
+        ({0: 0, 1: 0, 2: 1, 3: 1}, None),
+        ({0: 1, 1: 2, 2: 0, 3: 1, 4: 2, 5: 0}, None),  # as one tree, a cycle
+        ({0: 1, 1: 2, 2: 0, 3: 1, 4: 2, 5: 0}, [5, 3, 2]),
+        ({1: 0, 2: 0, 3: 1, 4: 1, 5: 2}, range(1, 6)),
+        ({0: 3, 1: 3, 2: 7, 3: 7}, range(4)),
+    ],
+)
+@pytest.mark.parametrize("form", ["mapping", "frame", "file"])
+def test_numbered_groups_are_not_the_classes_of_the_same_numbers(groups, classes, form, tmp_path):
+    frame = pd.DataFrame(groups.items())
+    frame.set_axis(["label", "coarse_label"], axis=1).assign(note="x").to_csv(tmp_path / "tree.csv", index=False)
+    tree = Hierarchy({"mapping": groups, "frame": frame, "file": tmp_path / "tree.csv"}[form], classes)
+    names = list(classes or groups)
+    expected = [[2 * (one != other) + 2 * (groups[one] != groups[other]) for other in names] for one in names]
+    assert tree.distances.tolist() == Hierarchy(tree).distances.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "parents", [{0: 4, 1: 4, 2: 5, 3: 5, 4: 6, 5: 6, 6: 6}, {1: 0, 2: 0, 3: 1, 4: 1, 5: 2, 6: 2}], ids=["up", "down"]
+)
+def test_a_tree_whose_nodes_share_one_numbering_stays_a_tree(parents):
+    leaves = sorted(set(parents) - set(parents.values()))
+    for classes in (None, leaves):
+        assert Hierarchy(parents, classes).distances[0].tolist() == [0, 2, 4, 4]
 
 
 def test_numbered_classes_read_as_text_keep_their_numeric_order():

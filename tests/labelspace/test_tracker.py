@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 from raoloss.errors import InputError
 from raoloss.labelspace import ConfusionTracker, CurvedFisherRaoLoss, LabelSpace
@@ -81,6 +83,83 @@ def test_evaluation_empty_commits_and_casts_change_nothing():
     tracker.update(*batch(2))
     tracker.commit()
     assert_close(loss.state_dict(), before, rtol=0, atol=0)
+
+
+def test_a_commit_after_eval_takes_what_training_counted():
+    tracker = ConfusionTracker(K)
+    tracker.update(*batch(0))
+    tracker.eval()
+    tracker.update(*batch(1))
+    tracker.commit()
+    assert_space(tracker, batch(0))
+
+
+def test_a_probability_target_of_zeros_is_padding():
+    logits, target = batch(0)
+    tracker = ConfusionTracker(K)
+    tracker.update(logits, torch.eye(K)[target] * (torch.arange(30) < 20)[:, None])
+    tracker.commit()
+    assert_space(tracker, (logits[:20], target[:20]))
+
+
+def steps(wrap, every, order):
+    """The gradients and the last space of 12 steps. `order` has the calls that are wrapped, and then the others."""
+    tracker = ConfusionTracker(K, every=every)
+    calls = {"loss": CurvedFisherRaoLoss(tracker), "update": tracker.update}
+    inside, outside = (part.split() for part in order.split("|"))
+    step = wrap(lambda *rows: {name: calls[name](*rows) for name in inside}["loss"])
+    gradients = []
+    for seed in range(12):
+        logits, target = batch(seed)
+        value = step(logits.requires_grad_(), target)
+        for name in outside:
+            calls[name](logits, target)
+        value.backward()
+        gradients.append(logits.grad)
+        if every is None and seed % 4 == 3:
+            tracker.commit()
+    return gradients, tracker.space.similarity
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("order", ["loss | update", "loss update |", "update loss |"])
+@pytest.mark.parametrize("every", [1, 2])
+def test_a_checkpoint_changes_neither_gradient_nor_counts(every, order, reentrant):
+    def checkpointed(step):
+        return lambda *rows: checkpoint(step, *rows, use_reentrant=reentrant)
+
+    assert_close(steps(checkpointed, every, order), steps(lambda step: step, every, order))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpointed_calls_on_both_sides_of_a_commit_are_refused(reentrant):
+    tracker = ConfusionTracker(K, every=1)
+    loss, total = CurvedFisherRaoLoss(tracker), 0
+    for logits, target in (batch(0), batch(1)):
+        total += checkpoint(loss, logits.requires_grad_(), target, use_reentrant=reentrant)
+        tracker.update(logits, target)
+    with pytest.raises(InputError, match="after backward"):
+        total.backward()
+
+
+@pytest.mark.parametrize(("every", "order"), [(None, "loss update |"), (3, "update loss |")])
+def test_a_compiled_step_is_not_compiled_again_and_again(every, order):
+    torch.compiler.reset()
+    graphs = []
+
+    def compiled(step):
+        return torch.compile(step, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
+
+    assert_close(steps(compiled, every, order), steps(lambda step: step, every, order))
+    assert len(graphs) <= 2
+
+
+def test_a_rank_that_has_counted_nothing_reduces_on_the_backends_device():
+    backend = {"is_initialized": lambda: True, "get_backend_config": lambda: "meta:nccl"}
+    all_reduce = mock.Mock(side_effect=InterruptedError)  # there is no result to go on with
+    with mock.patch.multiple(torch.distributed, all_reduce=all_reduce, **backend), pytest.raises(InterruptedError):
+        ConfusionTracker(K).commit()
+    assert all_reduce.call_args.args[0].is_meta
 
 
 def test_resumes_in_the_middle_of_a_period():

@@ -3,11 +3,14 @@
 `build(n_classes, **options)` returns the loss module.
 """
 
+import copy
 import pickle
+from functools import partial
 
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
 
 K = 4
 DTYPES = [torch.float64, torch.float32, torch.bfloat16, torch.float16]
@@ -26,6 +29,11 @@ def value_and_gradient(loss, logits, target):
     logits = logits.detach().requires_grad_()
     value = loss(logits, target)
     return value.detach(), torch.autograd.grad(value.sum(), logits)[0]
+
+
+def selectively_checkpointed(loss, policy=lambda *_, **__: CheckpointPolicy.MUST_SAVE):
+    contexts = partial(create_selective_checkpoint_contexts, policy)
+    return partial(checkpoint, loss, use_reentrant=False, context_fn=contexts)
 
 
 class LossContract:
@@ -129,6 +137,45 @@ class LossContract:
         loss = build(K, reduction="none")
         assert torch.autograd.gradcheck(lambda z: loss(z, target), logits.requires_grad_())
         assert torch.autograd.gradgradcheck(lambda z: loss(z, target), logits)
+
+    def test_a_hook_on_the_logits_runs_once_under_create_graph(self, build):
+        leaf, index, _ = sample(3, K)
+        expected = value_and_gradient(build(K), leaf, index)[1]
+        logits = leaf.requires_grad_().clone()
+        logits.register_hook(torch.neg)
+        assert_close(torch.autograd.grad(build(K)(logits, index), leaf, create_graph=True)[0], -expected)
+
+    @pytest.mark.parametrize("smoothing", [0.0, 0.1])
+    def test_counts_rounding_errors_and_padding_in_probability_targets(self, build, smoothing):
+        logits = sample(4, K)[0]
+        logits[3] = torch.nan
+        target = torch.tensor([[1, -1e-8, 0, 0], [7, 3, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]], dtype=torch.float64)
+        shares = torch.tensor([[1, 0, 0, 0], [0.7, 0.3, 0, 0]], dtype=torch.float64)
+        loss = build(K, reduction="none", label_smoothing=smoothing)
+        values, gradient = value_and_gradient(loss, logits, target)
+        assert_close((values[:2], gradient[:2]), value_and_gradient(loss, logits[:2], shares))
+        assert not values[2:].any()
+        assert not gradient[2:].any()
+        with pytest.raises(ValueError, match="not negative, got -2"):
+            loss(logits[0], torch.tensor([3.0, -2, 0, 0]))
+
+    def test_selective_checkpointing(self, build, draw):
+        logits, target = draw(3, K)
+        checkpointed = value_and_gradient(selectively_checkpointed(build(K)), logits, target)
+        assert_close(checkpointed, value_and_gradient(build(K), logits, target))
+
+    def test_a_first_call_under_a_transform_leaves_nothing_behind(self, build):
+        logits, index, _ = sample(3, K)
+        loss = build(K)
+        torch.func.grad(loss)(logits, index)
+        assert_close(copy.deepcopy(loss)(logits, index), build(K)(logits, index))
+
+    def test_exports_with_a_dynamic_batch_and_leaves_nothing_behind(self, build):
+        loss, batch = build(K), {0: torch.export.Dim("batch")}
+        program = torch.export.export(loss, sample(3, K)[:2], dynamic_shapes=(batch, batch)).module()
+        logits, index, _ = sample(3000, K)
+        for exported_or_used in (program, loss, copy.deepcopy(loss)):
+            assert_close(exported_or_used(logits, index), build(K)(logits, index))
 
     def test_function_transforms(self, build, draw):
         logits, target = draw(5, K)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.utils.data import Sampler
 
@@ -14,6 +15,7 @@ from raoloss.labelspace.space import GENTLE_STRENGTH, check_strength
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import check_options
 from raoloss.losses.kernel import Kernel
+from raoloss.losses.tracing import script_refusal
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +52,18 @@ class ExampleCurvedLoss(nn.Module):
         self.register_buffer("weight", weight)
 
     def forward(self, input: Tensor, target: Tensor, examples: Tensor) -> Tensor:
+        if torch.jit.is_scripting():
+            raise RuntimeError(script_refusal())
+        check_strength(self.strength)
         credit = self.latent.similarity(examples) * (self.strength / (1 - self.strength))
         if input.dim() != 2 or input.shape != credit.shape:
             raise InputError(
                 f"input must have shape {tuple(credit.shape)}, a row for each of examples, got {tuple(input.shape)}"
             )
         return apply_loss(ExampleCrossEntropy(credit), input, target, self.weight, self.ignore_index, self.reduction)
+
+    def extra_repr(self) -> str:
+        return f"form='similarity', strength={self.strength}"
 
 
 class CurriculumSampler(Sampler[int]):

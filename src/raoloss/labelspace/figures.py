@@ -1,5 +1,7 @@
 """Pictures of a label space: the paper's Figure 1."""
 
+from typing import Any, Protocol
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -9,15 +11,26 @@ from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.manifold import smacof
-
-from raoloss.labelspace.space import LabelSpace
+from torch import Tensor
 
 _MOST_NAMES = 40
 _LONGEST_NAME = 24
 _MOST_CLASSES_REFINED = 500
 
 
-def draw_both(space: LabelSpace) -> Figure:
+class Space(Protocol):
+    """What the figures read of a `LabelSpace`."""
+
+    @property
+    def classes(self) -> tuple[Any, ...]: ...
+
+    @property
+    def similarity(self) -> Tensor: ...
+
+    def __len__(self) -> int: ...
+
+
+def draw_both(space: Space) -> Figure:
     figure = Figure(figsize=(12, 5.6), dpi=120, layout="constrained")
     left, right = figure.subplots(1, 2)
     draw_heat_map(space, left)
@@ -27,7 +40,7 @@ def draw_both(space: LabelSpace) -> Figure:
     return figure
 
 
-def draw_heat_map(space: LabelSpace, axes: Axes) -> None:
+def draw_heat_map(space: Space, axes: Axes) -> None:
     """The similarity of each two classes, ordered so that alike classes are neighbours."""
     order = hierarchy.leaves_list(_clustering(_separation(space)))
     between = np.ma.masked_array(space.similarity.numpy()[np.ix_(order, order)], np.eye(len(space), dtype=bool))
@@ -42,7 +55,7 @@ def draw_heat_map(space: LabelSpace, axes: Axes) -> None:
     axes.grid(False)
 
 
-def draw_class_map(space: LabelSpace, axes: Axes) -> None:
+def draw_class_map(space: Space, axes: Axes) -> None:
     """The classes as points, alike ones close together and joined to their most similar class."""
     points, similarity = class_positions(space), space.similarity.fill_diagonal_(0).numpy()
     links = [points[[index, row.argmax()]] for index, row in enumerate(similarity) if row.any()]
@@ -58,7 +71,7 @@ def draw_class_map(space: LabelSpace, axes: Axes) -> None:
     axes.spines[:].set_visible(False)
 
 
-def class_positions(space: LabelSpace) -> np.ndarray:
+def class_positions(space: Space) -> np.ndarray:
     """A point in the plane for each class, `(K, 2)`, by multidimensional scaling."""
     separation = _separation(space)
     squared = separation**2
@@ -71,7 +84,7 @@ def class_positions(space: LabelSpace) -> np.ndarray:
     return smacof(separation, init=points, n_init=1, eps=1e-6, normalized_stress=False)[0]
 
 
-def _separation(space: LabelSpace) -> np.ndarray:
+def _separation(space: Space) -> np.ndarray:
     """From 0.1 for the most alike classes to 1. The root lets weak similarities show beside strong ones."""
     between = space.similarity.fill_diagonal_(0).numpy()
     separation = 1 - 0.9 * np.sqrt(between / (between.max() or 1))
@@ -96,6 +109,6 @@ def _uncrowded(points: np.ndarray) -> list[int]:
     return named
 
 
-def _name(space: LabelSpace, index: int) -> str:
+def _name(space: Space, index: int) -> str:
     name = str(space.classes[index])
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"

@@ -12,15 +12,16 @@ from torch import Tensor
 
 from raoloss.labelspace.kernels import CurvedQuadratic, Form, curved_cross_entropy, curved_fisher_rao
 from raoloss.labelspace.space import LabelSpace
-from raoloss.labelspace.tracker import ConfusionTracker, current_space
+from raoloss.labelspace.tracker import ConfusionTracker, space_for_batch
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.kernel import Kernel
+from raoloss.losses.tracing import untraced
 
 
 @lru_cache(maxsize=4)
 def _kernel(build: Callable[..., Kernel], space: LabelSpace, *options: Any) -> Kernel:
     """Building a kernel costs more than a batch does."""
-    return build(space, *options)
+    return untraced(build, space, *options)
 
 
 def curved_quadratic_loss(
@@ -39,7 +40,7 @@ def curved_quadratic_loss(
     >>> curved_quadratic_loss(torch.zeros(1, 2), torch.tensor([0]), LabelSpace.flat(2), scale=0.5)
     tensor(0.7500)
     """
-    kernel = _kernel(CurvedQuadratic, current_space(space), scale)
+    kernel = _kernel(CurvedQuadratic, space_for_batch(space), scale)
     return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)
 
 
@@ -65,7 +66,7 @@ def curved_cross_entropy_loss(
     >>> curved_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]), LabelSpace([[1, 0.5], [0.5, 1]]), "similarity")
     tensor(0.2877)
     """
-    kernel = _kernel(curved_cross_entropy, current_space(space), form, strength, scale)
+    kernel = _kernel(curved_cross_entropy, space_for_batch(space), form, strength, scale)
     return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)
 
 
@@ -89,5 +90,5 @@ def curved_fisher_rao_loss(
     >>> curved_fisher_rao_loss(50 * torch.eye(3), torch.tensor([0, 0, 0]), space, reduction="none").round(decimals=2)
     tensor([0.0000, 1.3400, 2.4700])
     """
-    kernel = _kernel(curved_fisher_rao, current_space(space), group_weight, strength)
+    kernel = _kernel(curved_fisher_rao, space_for_batch(space), group_weight, strength)
     return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)

@@ -29,7 +29,8 @@ Tree: TypeAlias = "Hierarchy | Mapping[Any, Any] | pd.DataFrame | str | os.PathL
 class Hierarchy:
     """A tree of any depth, from a child → parent mapping, or from a file or DataFrame with those two columns.
 
-    `classes` names the classes in the order of the logits. By default they are the leaves, sorted.
+    `classes` names the classes in the order of the logits. By default they are the leaves, sorted. Where classes and
+    groups are numbered apart, as in `{0: 0, 1: 0, 2: 1, 3: 1}`, group 0 is not class 0: it is named "group 0".
 
     >>> tree = Hierarchy({"cat": "pet", "dog": "pet", "car": "vehicle"})
     >>> tree.classes, tree.distances[1].tolist()
@@ -47,6 +48,8 @@ class Hierarchy:
         self.parents = dict(tree) if isinstance(tree, Mapping) else read_parents(tree, classes or ())
         if any(isinstance(parent, list | set | dict) for parent in self.parents.values()):
             raise InputError("a hierarchy maps each child to its one parent, as in {'cat': 'pet', 'dog': 'pet'}")
+        if _has_numbered_groups(self.parents, classes):
+            self.parents = {child: f"group {spelling(group)}" for child, group in self.parents.items()}
         nodes = list(dict.fromkeys([*self.parents, *(one for one in self.parents.values() if one is not None)]))
         lineages = {node: self._lineage(node) for node in nodes}
         if classes is None:
@@ -96,6 +99,21 @@ class Hierarchy:
     def share_outside_group(self, true: Any, predicted: Any) -> float:
         """The share of all rows whose predicted class index is not under the true class's parent."""
         return (~self._in_group[_indices(true), _indices(predicted)]).double().mean().item()
+
+
+def _has_numbered_groups(parents: dict[Any, Any], classes: Classes | None) -> bool:
+    """Whether parents' numbers count groups, so that a parent is not the child of the same number."""
+    if not all(spelling(node).isdecimal() for node in (*parents, *parents.values())):
+        return False
+    children, groups = ({int(spelling(node)) for node in nodes} for nodes in (parents, parents.values()))
+    if children.isdisjoint(groups):
+        return False
+    # The inner nodes of a tree are numbered after its leaves, or among them. Groups have a count of their own.
+    counted = min(groups) <= 1 and max(groups) - min(groups) + 1 == len(groups)
+    if classes is None:
+        return counted and groups <= children
+    named, every, leaves = (set(map(spelling, nodes)) for nodes in (classes, children, children - groups))
+    return named == every or (counted and named < every and named != leaves)
 
 
 def _indices(values: Any) -> Tensor:

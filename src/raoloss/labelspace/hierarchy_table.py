@@ -7,8 +7,8 @@ from raoloss.errors import InputError
 from raoloss.labels.spelling import spelling_key as spelling
 from raoloss.labelspace.names import Classes, some
 
-_CHILD_HEADERS = ("child", "label", "class", "fine", "subclass", "subcategory", "intent")
-_PARENT_HEADERS = ("parent", "group", "coarse", "superclass", "category", "domain")
+_CHILD_HEADERS = ("child", "label", "fine_label", "class", "fine", "subclass", "subcategory", "intent")
+_PARENT_HEADERS = ("parent", "group", "coarse", "coarse_label", "superclass", "category", "domain")
 
 
 def read_parents(source: Any, classes: Classes) -> dict[Any, Any]:
@@ -52,7 +52,8 @@ def _layout(header: list[Any], rows: list[list[Any]], classes: Classes) -> tuple
     parent_at = next((names.index(name) for name in _PARENT_HEADERS if name in names), None)
     if len(names) == 2:
         like_data = names[0] in map(spelling, classes) or any(names[1] in map(spelling, row) for row in rows)
-        if like_data and child_at is None and parent_at is None:
+        numbered = header == [0, 1]  # as pandas names the columns of a frame that was given no names
+        if like_data and not numbered and child_at is None and parent_at is None:
             return 0, 1, [header, *rows]
         parent_at = parent_at if parent_at is not None else 1 - (child_at or 0)
         return 1 - parent_at, parent_at, rows

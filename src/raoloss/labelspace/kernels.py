@@ -1,6 +1,6 @@
 """The curved losses, row by row. Inside a kernel the classes are moved last, where a matrix product wants them."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -8,8 +8,10 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.labelspace.space import DEFAULT_STRENGTH, GENTLE_STRENGTH, LabelSpace, squared_distance
+from raoloss.losses.checks import check_constants
 from raoloss.losses.fisher_rao import chord_and_cosine, squared_angle_over
 from raoloss.losses.kernel import Kernel, pick
+from raoloss.losses.tracing import may_keep, untraced
 
 Form = Literal["proper", "similarity", "paper"]
 
@@ -22,7 +24,7 @@ class _ClassMatrix:
 
     def __init__(self, matrix: Tensor) -> None:
         self._matrix = matrix
-        self._copies: dict[tuple[torch.device, torch.dtype], Tensor] = {}
+        self._copies = {(matrix.device, torch.float32): matrix.float()}
 
     def like(self, logits: Tensor) -> Tensor:
         if logits.shape[1] != len(self._matrix):
@@ -31,10 +33,12 @@ class _ClassMatrix:
                 f"got shape {tuple(logits.shape)}"
             )
         place = (logits.device, logits.dtype)
-        if place not in self._copies:
-            with torch.inference_mode(False):  # a copy first made while evaluating must serve training too
-                self._copies[place] = self._matrix.to(*place, copy=True)
-        return self._copies[place]
+        if place in self._copies:
+            return self._copies[place]
+        copy = untraced(self._matrix.to, *place)
+        if may_keep():
+            self._copies[place] = copy
+        return copy
 
     def rows(self, logits: Tensor, target: Tensor) -> Tensor:
         """Each target's row, `(N, C, *)`."""
@@ -96,17 +100,25 @@ class CurvedFisherRao(Kernel):
 
 def curved_fisher_rao(space: LabelSpace, group_weight: float | None = None, strength: float | None = None) -> Kernel:
     """The classes beside their groups or, given a `strength`, the mixed classes alone."""
+    options = fisher_rao_options(group_weight, strength)
     if strength is not None:
-        if group_weight is not None:
-            raise InputError(f"give group_weight or strength, not both: got {group_weight} and {strength}")
         return CurvedFisherRao(space.mixing(strength), 1.0)
-    weight = _DEFAULT_GROUP_WEIGHT if group_weight is None else group_weight
-    if not 0 <= weight < 1:
-        raise InputError(
-            f"group_weight must be at least 0 and below 1, got {weight}: "
-            "at 1, a wrong class can cost no more than the right one"
-        )
-    return CurvedFisherRao(space.grouping(), weight)
+    return CurvedFisherRao(space.grouping(), options["group_weight"])
+
+
+def fisher_rao_options(group_weight: float | None, strength: float | None) -> dict[str, Any]:
+    """The options, checked, and with their default."""
+    if strength is not None and group_weight is not None:
+        raise InputError(f"give group_weight or strength, not both: got {group_weight} and {strength}")
+    if strength is None:
+        group_weight = _DEFAULT_GROUP_WEIGHT if group_weight is None else group_weight
+        check_constants(group_weight=group_weight)
+        if not 0 <= group_weight < 1:
+            raise InputError(
+                f"group_weight must be at least 0 and below 1, got {group_weight}: "
+                "at 1, a wrong class can cost no more than the right one"
+            )
+    return {"group_weight": group_weight, "strength": strength}
 
 
 class ProperCrossEntropy(Kernel):
@@ -169,6 +181,17 @@ def curved_cross_entropy(
     space: LabelSpace, form: Form = "proper", strength: float | None = None, scale: float | None = None
 ) -> Kernel:
     """The kernel of one of the three forms. The paper's takes `scale`, and the other two `strength`."""
+    options = cross_entropy_options(form, strength, scale)
+    if form == "paper":
+        return CreditCrossEntropy(space.metric(scale))
+    if form == "proper":
+        return ProperCrossEntropy(space, options["strength"])
+    mixing = space.mixing(options["strength"])
+    return CreditCrossEntropy(mixing / mixing.diagonal()[:, None])
+
+
+def cross_entropy_options(form: Form, strength: float | None, scale: float | None) -> dict[str, Any]:
+    """The options, checked, and with the form's default."""
     if form not in ("proper", "similarity", "paper"):
         raise InputError(f"form must be 'proper', 'similarity' or 'paper', got {form!r}")
     if form == "paper":
@@ -177,10 +200,8 @@ def curved_cross_entropy(
                 f"form='paper' needs a scale below 1 and no strength, got scale={scale}, strength={strength}: "
                 "from 1 on, a wrong class can cost no more than the right one"
             )
-        return CreditCrossEntropy(space.metric(scale))
-    if scale is not None:
+    elif scale is not None:
         raise InputError(f"scale belongs to form='paper'; form={form!r} takes strength")
-    if form == "proper":
-        return ProperCrossEntropy(space, GENTLE_STRENGTH if strength is None else strength)
-    mixing = space.mixing(DEFAULT_STRENGTH if strength is None else strength)
-    return CreditCrossEntropy(mixing / mixing.diagonal()[:, None])
+    elif strength is None:
+        strength = GENTLE_STRENGTH if form == "proper" else DEFAULT_STRENGTH
+    return {"form": form, "strength": strength, "scale": scale}

@@ -1,30 +1,56 @@
 """The curved losses as modules. `space` is a `LabelSpace`, or a `ConfusionTracker` whose latest space they follow."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import TYPE_CHECKING, Any
 
+import torch
 from torch import Tensor
 
-from raoloss.labelspace.kernels import CurvedQuadratic, Form, curved_cross_entropy, curved_fisher_rao
+from raoloss.labelspace.kernels import (
+    CurvedQuadratic,
+    Form,
+    cross_entropy_options,
+    curved_cross_entropy,
+    curved_fisher_rao,
+    fisher_rao_options,
+)
 from raoloss.labelspace.space import LabelSpace
-from raoloss.labelspace.tracker import ConfusionTracker, current_space
+from raoloss.labelspace.tracker import ConfusionTracker, current_space, space_for_batch
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
+from raoloss.losses.tracing import may_keep, untraced
 
 
 class CurvedLoss(Loss):
     """A tracker becomes a submodule, so the loss's `state_dict`, `train` and `eval` reach it."""
 
-    def _curve(self, space: LabelSpace | ConfusionTracker, build: Callable[[LabelSpace], Kernel]) -> None:
-        self.space, self._build = space, build
-        self._built = (current_space(space), build(current_space(space)))
+    if TYPE_CHECKING:  # TorchScript would try to compile these types
+        space: LabelSpace | ConfusionTracker
+        _built: tuple[LabelSpace, Kernel]
+        _with_defaults: Callable[..., dict[str, Any]]
+    _with_defaults = dict
+
+    def _configure(self, build: Callable[..., Kernel], **options: Any) -> None:
+        """`build` takes the space before the options, and is called again whenever the space has changed."""
+        space = current_space(self.space)
+        built = (space, untraced(build, space, **options))
+        vars(self).update(self._with_defaults(**options), _built=built, _build=build, _options=options)
 
     @property
+    @torch.jit.unused
     def kernel(self) -> Kernel:  # type: ignore[override]
-        space = current_space(self.space)
-        if space is not self._built[0]:
-            self._built = (space, self._build(space))
-        return self._built[1]
+        return self._kernel_in(current_space(self.space))
+
+    def _kernel_for(self, input: Tensor) -> Kernel:
+        return self._kernel_in(space_for_batch(self.space))
+
+    def _kernel_in(self, space: LabelSpace) -> Kernel:
+        if space is self._built[0]:
+            return self._built[1]
+        kernel = untraced(self._build, space, **self._options)
+        if may_keep():
+            self._built = (space, kernel)
+        return kernel
 
 
 class CurvedQuadraticLoss(CurvedLoss):
@@ -41,11 +67,14 @@ class CurvedQuadraticLoss(CurvedLoss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._curve(space, partial(CurvedQuadratic, scale=scale))
+        self.space = space
+        self._configure(CurvedQuadratic, scale=scale)
 
 
 class CurvedCrossEntropyLoss(CurvedLoss):
     """Cross entropy in one of three curved forms. See `raoloss.functional.curved_cross_entropy_loss`."""
+
+    _with_defaults = staticmethod(cross_entropy_options)
 
     def __init__(
         self,
@@ -60,11 +89,14 @@ class CurvedCrossEntropyLoss(CurvedLoss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._curve(space, partial(curved_cross_entropy, form=form, strength=strength, scale=scale))
+        self.space = space
+        self._configure(curved_cross_entropy, form=form, strength=strength, scale=scale)
 
 
 class CurvedFisherRaoLoss(CurvedLoss):
     """Fisher–Rao on the classes and their groups at once. See `raoloss.functional.curved_fisher_rao_loss`."""
+
+    _with_defaults = staticmethod(fisher_rao_options)
 
     def __init__(
         self,
@@ -78,4 +110,8 @@ class CurvedFisherRaoLoss(CurvedLoss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._curve(space, partial(curved_fisher_rao, group_weight=group_weight, strength=strength))
+        self.space = space
+        self._configure(curved_fisher_rao, group_weight=group_weight, strength=strength)
+
+    def extra_repr(self) -> str:
+        return f"{'classes beside groups' if self.strength is None else 'mixed classes'}, {super().extra_repr()}"

@@ -11,6 +11,7 @@ from torch import Tensor
 from raoloss.errors import InputError
 from raoloss.labelspace.hierarchy import Hierarchy, Tree
 from raoloss.labelspace.names import Classes, as_classes, as_list, check_class_count, positions, some
+from raoloss.losses.checks import check_constants
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +53,7 @@ class LabelSpace:
         matrix, classes = _square(counts, "counts", classes)
         if matrix.min() < 0:
             raise InputError(f"counts must not be negative, got {matrix.min().item():g}")
-        return cls(confusion_similarity(precision_matrix(matrix)), classes)
+        return confusion_space(precision_matrix(matrix), classes)
 
     @classmethod
     def from_hierarchy(cls, tree: Tree, classes: Iterable[Hashable] | None = None) -> "LabelSpace":
@@ -94,7 +95,8 @@ class LabelSpace:
         """
         if scale is None:
             most, least = self._between.max(), self.similarity.min()
-            return ((most - self._between) / (most - least if most > least else torch.inf)).fill_diagonal_(1)
+            return ((most - self._between) / torch.where(most > least, most - least, torch.inf)).fill_diagonal_(1)
+        check_constants(scale=scale)
         if not 0 <= scale < math.inf:
             raise InputError(f"scale must be a finite number of at least 0, got {scale}")
         return (scale * (1 - self._between)).fill_diagonal_(1)
@@ -169,12 +171,15 @@ def precision_matrix(counts: Tensor) -> Tensor:
     return counts / torch.where(predicted > 0, predicted, 1)
 
 
-def confusion_similarity(precision: Tensor) -> Tensor:
-    """1 minus eq. 10."""
-    return ((precision + precision.T) / 2).fill_diagonal_(1)
+def confusion_space(precision: Tensor, classes: Classes) -> LabelSpace:
+    """The space whose similarity is 1 minus eq. 10. It is valid as it stands: a compiled step could not check it."""
+    space = object.__new__(LabelSpace)
+    space._between, space._classes = ((precision + precision.T) / 2).clamp(0, 1).fill_diagonal_(0), classes
+    return space
 
 
 def check_strength(strength: float) -> None:
+    check_constants(strength=strength)
     if not 0 <= strength < 0.5:
         raise InputError(
             f"strength must be at least 0 and below 0.5, got {strength}: "

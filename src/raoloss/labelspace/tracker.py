@@ -7,15 +7,16 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from raoloss.errors import InputError
-from raoloss.labelspace.space import LabelSpace, confusion_similarity, precision_matrix
+from raoloss.labelspace.space import LabelSpace, confusion_space, precision_matrix
 from raoloss.losses.checks import check_shapes, explain_target_range
+from raoloss.losses.tracing import is_recomputing
 
 
 class ConfusionTracker(nn.Module):
     """The moving average of eq. 12. Call `update` on each training batch and `commit` after each epoch.
 
     With `every=n`, it commits itself after each n batches. `space` is flat until the first commit. In `eval()` mode
-    nothing changes. Under `torch.distributed` a commit sums the counts over all ranks, so every rank must make it.
+    nothing is counted. Under `torch.distributed` a commit sums the counts over all ranks, so every rank must make it.
 
     >>> tracker = ConfusionTracker(2)
     >>> tracker.update(torch.tensor([[1.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1]))
@@ -43,53 +44,59 @@ class ConfusionTracker(nn.Module):
         # No buffers: DistributedDataParallel would overwrite them with rank 0's, and `half()` would round them.
         self._counts = torch.zeros(n_classes**2, dtype=torch.int64, device="cpu")
         self._average = torch.zeros(n_classes, n_classes, dtype=torch.float64, device="cpu")
-        self._mass = 0.0
-        self._batches = 0
+        # Tensors too: a compiled step would be compiled anew for each value of a Python number.
+        self._mass = self._average.new_zeros(())
+        self._batches = self._counts.new_zeros(())
+        self._replay = _Replay(self.space)
 
     def update(self, logits: Tensor, target: Tensor) -> None:
         """Count one batch, shaped as for a loss. A probability target counts as its most likely class."""
-        if not self.training:
+        if not self.training or is_recomputing():
             return
         size = len(self.space)
         check_shapes(logits, target, None, -100)
         axis = min(1, logits.dim() - 1)
         if logits.shape[axis] != size:
             raise InputError(f"logits must have the tracker's {size} classes, got shape {tuple(logits.shape)}")
-        true = (target.argmax(axis) if target.is_floating_point() else target.long()).flatten()
-        counted = true != self.ignore_index
+        if target.is_floating_point():
+            largest, true = target.detach().max(axis)
+            counted = largest > 0  # a row of zeros is padding
+        else:
+            true = target.long()
+            counted = true != self.ignore_index
         true = true * counted
         try:
-            cells = true * size + logits.argmax(axis).flatten()
-            self._counts = self._counts.to(logits.device).scatter_add(0, cells, counted.long())
+            cells = (true * size + logits.argmax(axis)).flatten()
+            self._counts = self._counts.to(logits.device).scatter_add(0, cells, counted.flatten().long())
         except (IndexError, RuntimeError):
             explain_target_range(true, size, self.ignore_index)
             raise
-        self._batches += 1
-        if self._batches == self.every:
-            self.commit()
+        self._batches = self._batches + 1
+        if self.every is not None:
+            due = self._batches >= self.every
+            if torch.compiler.is_compiling() or due:  # a graph cannot branch on it, and commits nothing instead
+                self._commit(due)
 
     def commit(self) -> None:
         """Fold the batches counted since the last commit into `space`. Without any, nothing changes."""
-        if not self.training:
-            return
-        if dist.is_available() and dist.is_initialized():
-            dist.all_reduce(self._counts)
-        counts = self._counts.cpu().double().view_as(self._average)
-        self._counts = torch.zeros_like(self._counts)
-        self._batches = 0
-        if counts.any():
-            self._average = (1 - self.alpha) * self._average + self.alpha * precision_matrix(counts)
-            self._mass = (1 - self.alpha) * self._mass + self.alpha
-            self._publish()
+        self._commit(torch.tensor(True, device="cpu"))
+
+    def _commit(self, due: Tensor) -> None:
+        counts = _summed_over_ranks(self._counts * due).cpu().double().view_as(self._average)
+        self._counts, self._batches = self._counts * ~due, self._batches * ~due
+        alpha = self.alpha * counts.any().double()
+        self._average = (1 - alpha) * self._average + alpha * precision_matrix(counts)
+        self._mass = (1 - alpha) * self._mass + alpha
+        self._publish()
 
     def _publish(self) -> None:
         # Eq. 12 starts from zero, so its weights sum to less than 1.
-        self.space = LabelSpace(confusion_similarity(self._average / (self._mass or 1)), self.space.classes)
+        self.space = confusion_space(self._average / (self._mass + self._mass.logical_not()), self.space.classes)
 
     def get_extra_state(self) -> Tensor:
         """One tensor, which every checkpoint format can hold."""
-        tail = self._average.new_tensor([self._mass, self._batches])
-        return torch.cat([self._average.flatten(), self._counts.cpu().double(), tail])
+        parts = (self._average, self._counts, self._mass, self._batches)
+        return torch.cat([part.cpu().double().flatten() for part in parts])
 
     def set_extra_state(self, state: Tensor) -> None:
         cells = self._average.numel()
@@ -98,11 +105,53 @@ class ConfusionTracker(nn.Module):
         average, counts, mass, batches = state.cpu().double().split([cells, cells, 1, 1])
         self._average = average.view_as(self._average).clone()
         self._counts = counts.long().to(self._counts.device)
-        self._mass, self._batches = mass.item(), int(batches)
+        self._mass, self._batches = mass.reshape(()).clone(), batches.reshape(()).long()
         self._publish()
 
     def extra_repr(self) -> str:
         return f"{len(self.space)}, alpha={self.alpha}, every={self.every}"
+
+
+class _Replay:
+    """Gives a checkpoint's second run of a loss the space of its first, though a commit may have come between."""
+
+    def __init__(self, space: LabelSpace) -> None:
+        self._space = space
+        self._open = 0  # the calls with this space that have had no second run
+        self._older_open = False
+
+    def space(self, latest: LabelSpace) -> LabelSpace:
+        if is_recomputing():
+            self._open -= 1
+            if self._open < 0 and self._older_open:
+                raise InputError(
+                    "the ConfusionTracker has committed between two calls of a checkpointed loss, so the gradient of "
+                    "the earlier one cannot be recomputed: call update and commit after backward"
+                )
+        else:
+            if latest is not self._space:
+                self._space, self._open, self._older_open = latest, 0, self._open > 0
+            self._open += 1
+        return self._space
+
+
+def _summed_over_ranks(counts: Tensor) -> Tensor:
+    if not (dist.is_available() and dist.is_initialized()):
+        return counts
+    # The backend decides where, since a rank that has counted nothing yet has its zeros on the CPU.
+    if not torch.compiler.is_compiling():
+        devices = [entry.split(":")[0] for entry in dist.get_backend_config().split(",")]
+        device = "cpu" if "cpu" in devices else devices[0]
+        counts = counts if counts.device.type == device else counts.to(device)
+    dist.all_reduce(counts)
+    return counts
+
+
+def space_for_batch(source: LabelSpace | ConfusionTracker) -> LabelSpace:
+    """The space in which a loss scores the batch at hand."""
+    if isinstance(source, ConfusionTracker) and not torch.compiler.is_compiling():  # a graph keeps its own inputs
+        return source._replay.space(source.space)
+    return current_space(source)
 
 
 def current_space(source: LabelSpace | ConfusionTracker) -> LabelSpace:
