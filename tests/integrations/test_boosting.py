@@ -1,6 +1,8 @@
 import importlib
 import pickle
+import subprocess
 import sys
+from types import SimpleNamespace
 
 import lightgbm
 import numpy as np
@@ -9,9 +11,11 @@ import torch
 import xgboost
 from numpy.testing import assert_allclose
 from sklearn.datasets import make_classification
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 
 import raoloss
+from raoloss.integrations import boosting
 from raoloss.integrations.boosting import probabilities
 from raoloss.integrations.lightgbm import LightGBMClassifier, LightGBMObjective
 from raoloss.integrations.xgboost import XGBoostClassifier, XGBoostObjective
@@ -103,6 +107,75 @@ def test_xgboost_stops_on_the_weighted_loss(data):
         verbose_eval=False,
     )
     assert booster.best_score == pytest.approx(expected, abs=1e-5)
+
+
+def test_lightgbms_metrics_are_what_it_computes_for_its_own_objective(data):
+    X, y, weight = data
+    if y.max() == 1:
+        names, options = "auc,binary_error,l1,mse,rmse,xentropy,average_precision", {}
+    else:
+        names, options = ["multi_error", "auc_mu"], {"multi_error_top_k": 2}
+
+    def three_arguments(labels, p, weight):
+        return "mine", np.average(p.reshape(len(p), -1)[:, -1], weights=weight), False
+
+    validation = {"eval_X": X[300:], "eval_y": y[300:], "eval_sample_weight": [weight[300:]]}
+    host = lightgbm_model(metric=names, **options)
+    ours = LightGBMClassifier(host, loss="cross-entropy")
+    for model in (ours, host):
+        model.fit(X[:300], y[:300], eval_metric=["logloss", three_arguments], **validation)
+    history = ours.estimator_.evals_result_["valid_0"]
+    assert history.keys() == host.evals_result_["valid_0"].keys()
+    for name, expected in host.evals_result_["valid_0"].items():
+        assert_allclose(history[name], expected, atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("metric", [log_loss, ["auc", log_loss]], ids=["alone", "listed"])
+def test_xgboost_gives_a_metric_probabilities(data, metric):
+    X, y, weight = data
+    model = XGBoostClassifier(xgboost_model(eval_metric=metric))
+    model.fit(X[:300], y[:300], eval_set=[(X[300:], y[300:])], sample_weight_eval_set=[weight[300:]], verbose=False)
+    model = pickle.loads(pickle.dumps(model))
+    expected = log_loss(y[300:], model.predict_proba(X[300:]), sample_weight=weight[300:])
+    assert model.estimator_.evals_result()["validation_0"]["log_loss"][-1] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"unbalance": True}, {"unbalanced_sets": "true"}, {"application": "binary"}, {"metrics": "huber"}]
+)
+def test_lightgbms_other_spellings_are_refused_too(setting):
+    with pytest.raises(raoloss.InputError, match=r"unbalance|application|huber"):
+        LightGBMClassifier(lightgbm_model(**setting)).fit(np.eye(2), [0, 1])
+
+
+WITHOUT_TORCH = """
+import pickle, sys
+import pytest, raoloss
+
+model, X, y = pickle.load(sys.stdin.buffer)
+with pytest.raises(raoloss.InputError, match="loss must be one of"):
+    model.set_params(loss="fisher").fit(X, y)
+p = model.set_params(loss="fisher-rao").fit(X, y, eval_X=X, eval_y=y).predict_proba(X)
+assert "torch" not in sys.modules
+pickle.dump(p, sys.stdout.buffer)
+"""
+
+
+def test_a_process_without_torch_stays_without_it():
+    X, y = make_classification(100, 6, n_informative=4, n_classes=3, random_state=0)
+    model = LightGBMClassifier(lightgbm_model())
+    run = subprocess.run(
+        [sys.executable, "-c", WITHOUT_TORCH], input=pickle.dumps((model, X, y)), capture_output=True, timeout=180
+    )
+    assert run.returncode == 0, run.stderr.decode()
+    assert_allclose(pickle.loads(run.stdout), model.fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize(("given", "used"), [(None, 1), (2, 2)])
+def test_beside_torch_on_macos_the_host_gets_one_thread_by_default(monkeypatch, given, used):
+    monkeypatch.setattr(boosting, "sys", SimpleNamespace(platform="darwin"))
+    model = LightGBMClassifier(lightgbm_model(n_jobs=given)).fit(*make_classification(random_state=0))
+    assert model.estimator_.n_jobs == used
 
 
 @HOSTS

@@ -35,9 +35,15 @@ def batch(task):
     return {"input_ids": tokens, "attention_mask": mask.long(), "labels": labels[task]}
 
 
-def one_step(task, loss, batch_size, folder):
+class TwoGPUs(transformers.TrainingArguments):
+    """With no GPU at hand, DataParallel calls the model once, and the Trainer still does its sums as for two."""
+
+    n_gpu = 2
+
+
+def one_step(task, loss, batch_size, folder, settings=transformers.TrainingArguments, **options):
     """The weights after a step on the four rows, and the trainer."""
-    arguments = transformers.TrainingArguments(
+    arguments = settings(
         folder,
         per_device_train_batch_size=batch_size,
         gradient_accumulation_steps=4 // batch_size,
@@ -49,6 +55,7 @@ def one_step(task, loss, batch_size, folder):
         report_to="none",
         use_cpu=True,
         disable_tqdm=True,
+        **options,
     )
     rows = [{name: values[row] for name, values in batch(task).items()} for row in range(4)]
     trainer = transformers.Trainer(
@@ -76,6 +83,40 @@ def test_accumulated_steps_equal_one_large_batch(task, tmp_path):
     inputs = batch(task)
     labels = inputs.pop("labels")
     assert trainer.evaluate()["eval_loss"] == pytest.approx(loss(trainer.model(**inputs), labels).item())
+
+
+@pytest.mark.parametrize("average", [True, False])
+def test_data_parallel_gives_the_same_step(average, tmp_path):
+    loss = TrainerLoss(task="sequence")
+    doubled = one_step("sequence", loss, 4, tmp_path, TwoGPUs, average_tokens_across_devices=average)[0]
+    assert_close(doubled, one_step("sequence", loss, 4, tmp_path)[0])
+
+
+def test_an_encoder_decoder_is_exact_with_decoder_inputs_and_refused_without(tmp_path):
+    torch.manual_seed(0)
+    sizes = {
+        f"{half}_{name}": 1 for half in ("encoder", "decoder") for name in ("layers", "attention_heads", "ffn_dim")
+    }
+    config = transformers.BartConfig(vocab_size=11, d_model=8, init_std=0.5, **sizes)
+    model = transformers.BartForConditionalGeneration(config).eval()
+    tokens = torch.randint(3, 11, (2, 6))
+
+    def through_trainer(loss, labels, with_decoder_inputs):
+        inputs = {"input_ids": tokens, "labels": labels}
+        if with_decoder_inputs:
+            inputs["decoder_input_ids"] = model.prepare_decoder_input_ids_from_labels(labels)
+        arguments = transformers.TrainingArguments(tmp_path, report_to="none", use_cpu=True)
+        return transformers.Trainer(model, arguments, compute_loss_func=loss).compute_loss(model, inputs)
+
+    short, long = torch.randint(3, 11, (2, 4)), torch.randint(3, 11, (2, 6))
+    loss, told = (TrainerLoss("cross-entropy", task="token", has_decoder_inputs=known) for known in (False, True))
+    for labels in (short, long):
+        with pytest.raises(raoloss.InputError, match="decoder_input_ids"):
+            through_trainer(loss, labels, False)
+    for criterion, labels in [(told, long), (loss, short), (loss, long)]:
+        assert_close(through_trainer(criterion, labels, True), model(tokens, labels=labels).loss)
+    with pytest.raises(raoloss.InputError, match="must not be shifted"):
+        through_trainer(TrainerLoss(task="causal-lm"), long, True)
 
 
 def test_a_batch_with_no_label_costs_nothing():

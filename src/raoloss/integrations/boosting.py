@@ -1,17 +1,27 @@
 """What the LightGBM and XGBoost adapters share: a loss in terms of margins, and a classifier around the host's."""
 
-from typing import Any, Self
+import inspect
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import torch
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from raoloss.errors import InputError
-from raoloss.losses.apply import apply_loss
-from raoloss.losses.modules import Loss
-from raoloss.losses.registry import bare_loss
+from raoloss.integrations.margin_loss import by_row, torch_is_loaded
+
+if TYPE_CHECKING:
+    from raoloss.losses.modules import Loss
+
+# Settings that only a built-in objective reads, under all their names, with the values at which they do nothing.
+_BUILT_IN_ONLY = {
+    "scale_pos_weight": (None, 1),
+    **dict.fromkeys(("is_unbalance", "unbalance", "unbalanced_sets"), (None, False, "false", "-")),
+}
 
 
 def probabilities(margins: np.ndarray) -> np.ndarray:
@@ -20,14 +30,34 @@ def probabilities(margins: np.ndarray) -> np.ndarray:
     >>> probabilities(np.array([0.0]))
     array([[0.5, 0.5]])
     """
-    return _logits(margins).softmax(1).numpy()
+    return softmax(_logits(margins), axis=1)
+
+
+def host_probabilities(margins: np.ndarray) -> np.ndarray:
+    """As the hosts give them to a metric: for two classes, the second one's alone."""
+    return probabilities(margins)[:, 1] if margins.ndim == 1 else probabilities(margins)
+
+
+class ProbabilityMetric:
+    """A user's `metric(labels, probabilities, ...)`, for a host that gives margins under a custom objective."""
+
+    def __init__(self, metric: Callable[..., Any]) -> None:
+        self.metric, self.__name__ = metric, getattr(metric, "__name__", type(metric).__name__)
+        self.__signature__ = inspect.signature(metric)  # LightGBM counts the parameters
+
+    def __call__(self, labels: np.ndarray, margins: np.ndarray, *more: Any, **named: Any) -> Any:
+        return self.metric(labels, host_probabilities(margins), *more, **named)
 
 
 class BoostingObjective:
     """A loss's gradient with cross entropy's Hessian. Its own Hessian is negative on the rows it gets wrong."""
 
-    def __init__(self, loss: str | Loss = "fisher-rao") -> None:
-        self.loss = bare_loss(loss)
+    def __init__(self, loss: "str | Loss" = "fisher-rao") -> None:
+        self.loss = loss
+        if torch_is_loaded():  # a name that is registered here may be unknown where this is unpickled
+            from raoloss.losses.registry import bare_loss
+
+            self.loss = bare_loss(loss)
 
     def __call__(self, margins: np.ndarray, data: Any) -> tuple[np.ndarray, np.ndarray]:
         """The objective, as the host's `train` calls it."""
@@ -38,18 +68,18 @@ class BoostingObjective:
         self, labels: np.ndarray, margins: np.ndarray, sample_weight: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The objective, as the host's scikit-learn classes call it."""
-        logits, target, weight = _as_tensors(labels, margins, sample_weight)
-        p = logits.softmax(1)
-        gradient = (self.loss.kernel.gradient(logits, target) * weight[:, None]).numpy()
-        hessian = ((p * (1 - p)).clamp_min(1e-16) * weight[:, None]).numpy()
+        logits, target, weight = _checked(labels, margins, sample_weight)
+        p = softmax(logits, axis=1)
+        gradient = by_row("gradient", self.loss, logits, target) * weight[:, None]
+        hessian = np.maximum(p * (1 - p), 1e-16) * weight[:, None]
         if margins.ndim == 1:
             return gradient[:, 1].copy(), hessian[:, 1].copy()
         return gradient, hessian * self._damping(margins.shape[1])
 
     def robust_loss(self, labels: np.ndarray, margins: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
         """The metric: the weighted mean of the loss."""
-        logits, target, weight = _as_tensors(labels, margins, sample_weight)
-        return float(apply_loss(self.loss.kernel, logits, target, reduction="none") @ weight / weight.sum())
+        logits, target, weight = _checked(labels, margins, sample_weight)
+        return float(np.average(by_row("value", self.loss, logits, target), weights=weight))
 
     def _damping(self, n_classes: int) -> float:
         """The factor that the host's own multi-class objective puts on the Hessian, so that settings carry over."""
@@ -59,7 +89,7 @@ class BoostingObjective:
 class BoostedClassifier(ClassifierMixin, BaseEstimator):
     """Trains a copy of `estimator`, kept as `estimator_`, with `loss` as objective and early-stopping metric."""
 
-    def __init__(self, estimator: Any, loss: str | Loss = "fisher-rao") -> None:
+    def __init__(self, estimator: Any, loss: "str | Loss" = "fisher-rao") -> None:
         self.estimator = estimator
         self.loss = loss
 
@@ -67,9 +97,12 @@ class BoostedClassifier(ClassifierMixin, BaseEstimator):
         """`fit_params`, such as a validation set, go to the estimator's `fit`."""
         estimator = clone(self.estimator)
         settings = estimator.get_params()
-        if settings.get("scale_pos_weight") not in (None, 1) or settings.get("is_unbalance"):
-            raise InputError("scale_pos_weight and is_unbalance only reach built-in objectives. Give sample_weight")
-        fit_params = self._set_objective(estimator) | fit_params
+        for name, neutral in _BUILT_IN_ONLY.items():
+            if settings.get(name) not in neutral:
+                raise InputError(f"{name} only reaches built-in objectives. Give sample_weight")
+        if sys.platform == "darwin" and torch_is_loaded() and settings.get("n_jobs") is None:
+            estimator.set_params(n_jobs=1)  # it is in worker threads that two OpenMP runtimes crash
+        fit_params = self._set_objective(estimator, fit_params)
         self.estimator_ = estimator.fit(X, y, sample_weight=sample_weight, **fit_params)
         self.classes_, self.n_features_in_ = estimator.classes_, estimator.n_features_in_
         return self
@@ -87,27 +120,27 @@ class BoostedClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _set_objective(self, estimator: Any) -> dict[str, Any]:
-        """Set the objective and the metric, and return those of them that are arguments of `fit`."""
+    def _set_objective(self, estimator: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
+        """Set the objective and the metrics, and return the arguments for `fit`."""
         raise NotImplementedError
 
     def _margins(self, X: Any) -> np.ndarray:
         raise NotImplementedError
 
 
-def _logits(margins: np.ndarray) -> torch.Tensor:
-    values = torch.tensor(margins, dtype=torch.float64).contiguous()
-    return torch.stack([torch.zeros_like(values), values], 1) if values.dim() == 1 else values
+def _logits(margins: np.ndarray) -> np.ndarray:
+    values = np.array(margins, dtype=np.float64, order="C")
+    return np.column_stack([np.zeros_like(values), values]) if values.ndim == 1 else values
 
 
-def _as_tensors(labels: np.ndarray, margins: np.ndarray, weight: np.ndarray | None) -> tuple[torch.Tensor, ...]:
-    logits, target = _logits(margins), torch.tensor(labels)
-    if target.shape != logits.shape[:1] or not ((target == target.long()) & (target >= 0)).all():
+def _checked(labels: np.ndarray, margins: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    logits, labels = _logits(margins), np.asarray(labels)
+    if labels.shape != logits.shape[:1] or not ((labels == np.floor(labels)) & (labels >= 0)).all():
         raise InputError("labels must be class indices from 0, one for each row")
-    if target.max() >= logits.shape[1]:
+    if labels.max() >= logits.shape[1]:
         raise InputError(
-            f"the labels go up to {int(target.max())}, but there are {logits.shape[1]} classes: set num_class"
+            f"the labels go up to {int(labels.max())}, but there are {logits.shape[1]} classes: set num_class"
         )
     # Where there are no weights, LightGBM gives None and XGBoost an empty array.
     weight = np.ones(len(labels)) if weight is None or len(weight) == 0 else weight
-    return logits, target.long(), torch.tensor(weight, dtype=torch.float64)
+    return logits, labels.astype(np.int64), np.asarray(weight, dtype=np.float64)

@@ -25,19 +25,31 @@ class TrainerLoss:
 
     `task` has no default, since a causal model whose labels are not shifted would quietly learn to copy its input.
     `weight` has an entry for each class; for "multi-label" it weighs each label's positive rows.
+
+    The Trainer withholds the labels from the model, so an encoder–decoder needs `decoder_input_ids` in each batch.
+    `has_decoder_inputs=True` says that they are there, where the model's outputs cannot show it.
     """
 
     def __init__(
-        self, loss: str | Loss = "fisher-rao", *, task: str, weight: Tensor | None = None, label_smoothing: float = 0.0
+        self,
+        loss: str | Loss = "fisher-rao",
+        *,
+        task: str,
+        weight: Tensor | None = None,
+        label_smoothing: float = 0.0,
+        has_decoder_inputs: bool = False,
     ) -> None:
         if task not in _TASKS:
             raise InputError(f"task must be one of {', '.join(_TASKS)}, got {task!r}")
         self.loss, self.task, self.weight, self.label_smoothing = bare_loss(loss), task, weight, label_smoothing
+        self.has_decoder_inputs = has_decoder_inputs
 
     def __call__(self, outputs: Any, labels: Tensor | None, num_items_in_batch: Tensor | int | None = None) -> Tensor:
         if labels is None:
             raise InputError('the batch must have "labels"')
         logits = outputs["logits"] if isinstance(outputs, Mapping) else outputs[0]
+        if self.task in ("token", "causal-lm") and isinstance(outputs, Mapping):
+            self._check_decoder_inputs(outputs.get("encoder_last_hidden_state"), logits)
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
         labels = labels.to(logits.device)
         if self.task == "causal-lm":  # shifting the labels, not the logits, saves a copy of them
@@ -45,8 +57,25 @@ class TrainerLoss:
         weight = None if self.weight is None else self.weight.to(logits.device)
         total = (self._multi_label_sum if self.task == "multi-label" else self._class_sum)(logits, labels, weight)
         count = (labels != _IGNORED).sum() if num_items_in_batch is None else num_items_in_batch
-        count = torch.as_tensor(count, device=total.device)
+        # Under DataParallel there is a row for each GPU: its share, or the whole if the Trainer then multiplies by
+        # their number. The sum is the divisor either way.
+        count = torch.as_tensor(count, device=total.device).sum()
         return total / torch.where(count == 0, 1, count)
+
+    def _check_decoder_inputs(self, encoded: Tensor | None, logits: Tensor) -> None:
+        """With neither labels nor decoder inputs, models such as BART silently decode the encoder's input."""
+        if encoded is None:
+            return
+        if self.task == "causal-lm":
+            raise InputError("an encoder–decoder's labels must not be shifted: use task='token'")
+        # A length of its own shows that the decoder has its own input, and then all batches from that collator do.
+        self.has_decoder_inputs = self.has_decoder_inputs or encoded.shape[1] != logits.shape[1]
+        if not self.has_decoder_inputs:
+            raise InputError(
+                "the Trainer withholds the labels from the model, so an encoder–decoder needs decoder_input_ids in "
+                "each batch. Add them with DataCollatorForSeq2Seq(tokenizer, model=model), and then pass "
+                "has_decoder_inputs=True to TrainerLoss"
+            )
 
     def _class_sum(self, logits: Tensor, labels: Tensor, weight: Tensor | None) -> Tensor:
         rows = logits.reshape(-1, logits.shape[-1])
@@ -61,5 +90,5 @@ class TrainerLoss:
     def _multi_label_sum(self, logits: Tensor, labels: Tensor, weight: Tensor | None) -> Tensor:
         labels = labels[..., None] if labels.dim() < logits.dim() else labels
         counted = labels != _IGNORED
-        target = (1 - self.label_smoothing) * labels * counted + self.label_smoothing / 2
-        return binary_loss(logits, target, counted, loss=self.loss, reduction="sum", pos_weight=weight)
+        target = torch.where(counted, (1 - self.label_smoothing) * labels + self.label_smoothing / 2, _IGNORED)
+        return binary_loss(logits, target, loss=self.loss, reduction="sum", pos_weight=weight)

@@ -4,12 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from raoloss.errors import InputError
 from raoloss.extras import require
 from raoloss.integrations.boosting import BoostedClassifier, BoostingObjective, probabilities
+from raoloss.integrations.lightgbm_metrics import on_probabilities
 
 require("lightgbm", "boosting")
 
 __all__ = ["LightGBMClassifier", "LightGBMObjective", "probabilities"]
+
+_OBJECTIVE_ALIASES = ("objective_type", "app", "application", "loss")
 
 
 class LightGBMObjective(BoostingObjective):
@@ -28,11 +32,18 @@ class LightGBMObjective(BoostingObjective):
 class LightGBMClassifier(BoostedClassifier):
     """An `LGBMClassifier` trained with `loss`. Its predictions are labels and probabilities, not raw scores."""
 
-    def _set_objective(self, estimator: Any) -> dict[str, Any]:
-        objective = LightGBMObjective(self.loss)
-        # The built-in metrics would take raw scores for probabilities.
-        estimator.set_params(objective=objective.derivatives, metric=estimator.get_params().get("metric") or "None")
-        return {"eval_metric": objective._named_loss}
+    def _set_objective(self, estimator: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
+        objective, settings = LightGBMObjective(self.loss), estimator.get_params()
+        for name in _OBJECTIVE_ALIASES:
+            if name in settings:
+                raise InputError(f"the estimator's {name} would replace the loss as its objective: leave it out")
+        if settings.get("sigmoid") not in (None, 1):
+            raise InputError("sigmoid only reaches built-in objectives: leave it out")
+        built_in, functions = on_probabilities(fit_params.get("eval_metric"), settings)
+        if not fit_params.get("eval_metric"):
+            functions.append(objective._named_loss)
+        estimator.set_params(objective=objective.derivatives, metric=built_in or "None")
+        return fit_params | {"eval_metric": functions}
 
     def _margins(self, X: Any) -> np.ndarray:
         return self.estimator_.predict(X, raw_score=True)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from raoloss.extras import require
-from raoloss.integrations.boosting import BoostedClassifier, BoostingObjective, probabilities
+from raoloss.integrations.boosting import BoostedClassifier, BoostingObjective, ProbabilityMetric, probabilities
 
 require("xgboost", "boosting")
 
@@ -25,12 +25,17 @@ class XGBoostObjective(BoostingObjective):
 class XGBoostClassifier(BoostedClassifier):
     """An `XGBClassifier` trained with `loss`."""
 
-    def _set_objective(self, estimator: Any) -> dict[str, Any]:
+    def _set_objective(self, estimator: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
         objective = XGBoostObjective(self.loss)
         estimator.set_params(objective=objective.derivatives)
-        if estimator.eval_metric is None:
+        metrics = estimator.eval_metric  # the built-in ones get probabilities from XGBoost itself
+        if metrics is None:
             estimator.set_params(eval_metric=objective.robust_loss, disable_default_eval_metric=True)
-        return {}
+        elif callable(metrics):
+            estimator.set_params(eval_metric=ProbabilityMetric(metrics))
+        elif isinstance(metrics, list | tuple):
+            estimator.set_params(eval_metric=[ProbabilityMetric(one) if callable(one) else one for one in metrics])
+        return fit_params
 
     def _margins(self, X: Any) -> np.ndarray:
         return self.estimator_.predict(X, output_margin=True)
