@@ -68,3 +68,21 @@ def test_a_row_does_not_depend_on_its_neighbours():
     featurizer = Featurizer.fit(frame, column_types={"town": "category"})
     whole, part = featurizer.transform(frame).matrix(), featurizer.transform(frame.iloc[7:10, ::-1]).matrix()
     assert (whole[7:10] != part).nnz == 0
+
+
+def test_a_repeated_row_s_words_and_category_are_not_stored():
+    rows = [(RNG.random(), "ab"[i % 2], f"the parcel {'was lost' if i % 3 else 'came late'} again") for i in range(60)]
+    frame = pd.DataFrame([*rows, *[(0.5, "quito", "the parcel of zoltan")] * 5], columns=["size", "town", "note"])
+    featurizer = Featurizer.fit(frame.assign(id=range(65)), column_types={"note": "text"})
+    assert sorted(featurizer.categories["town"].categories) == ["a", "b"]
+    assert "lost" in featurizer.texts["note"].words.names
+    assert "zol" not in str(featurizer.to_state())
+
+
+def test_equal_rows_of_one_category_are_no_copies():
+    assert len(Featurizer.fit(pd.DataFrame({"town": list("abcdef") * 2})).categories["town"].categories) == 6
+
+
+def test_the_least_and_the_greatest_number_are_not_stored():
+    values = RNG.lognormal(size=200)
+    assert not np.isin([values.min(), values.max()], NumberBlock.fit([values], ranks=True).quantiles).any()

@@ -61,6 +61,11 @@ def test_an_ambiguous_number_needs_the_option(cells, mark):
     assert parsed(cells, decimal=".,".replace(mark, "")).tolist() == [1234, 567]
 
 
+def test_a_true_number_among_texts_keeps_its_decimal_point():
+    cells = [1.234, 2.5, "3,5", "1.500"]
+    assert parsed(cells).tolist() == parsed(cells, decimal=",").tolist() == [1.234, 2.5, 3.5, 1500]
+
+
 def test_other_columns_settle_an_ambiguous_one_even_against_the_training_file():
     german = pd.DataFrame({"count": ["1.234", "567"], "price": ["2,5", "3"]})
     english = pd.DataFrame({"count": ["1234", "567"], "price": ["2.5", "3"]})

@@ -1,8 +1,10 @@
 """A small mixed table, and a review sheet for it that needs no training."""
 
 import csv
+import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 
 from raoloss.tables import clean_labels, read_table
@@ -26,6 +28,18 @@ def tickets(n_rows=60, seed=0):
             "team": [names[team] for team in teams],
         }
     )
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
 
 
 def write_sheet_for(data_path, sheet_path, label="team"):

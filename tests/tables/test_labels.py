@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from raoloss.errors import InputError
-from raoloss.tables import clean_labels
+from raoloss.tables import LabelOptions, clean_labels
 
 
 def labels(values, dtype=None):
@@ -57,3 +57,24 @@ def test_what_is_not_classes_is_refused_with_its_cause(values, cause):
 
 def test_half_star_ratings_are_classes():
     assert len(labels([0.5, 1.0, 1.5, 2.0] * 5).classes) == 4
+
+
+def test_a_whole_number_is_one_class_however_it_was_saved():
+    assert labels(["0", "1", "1.0", "0,0", "+1", "1", "0"]).texts.tolist() == list("0110110")
+    assert len(labels(["1.1", "1.10", "1,000", "1", "01"] * 3).classes) == 5
+
+
+def test_exact_labels_keep_their_case():
+    column = pd.Series(["mW", "MW", " MW "] * 3)
+    assert list(clean_labels(column, LabelOptions(exact=True)).classes) == ["MW", "mW"]
+
+
+@pytest.mark.parametrize("values", [[0, 1, -1], [0.0, 1.0, -1.0], ["0", "1", "-1.0"]])
+def test_a_mark_of_no_label_is_pointed_out_and_can_be_named(values):
+    assert "--missing-label=-1" in labels(values * 3).notes()[0]
+    assert clean_labels(pd.Series(values * 3), LabelOptions(["-1"])).texts.tolist() == ["0", "1", ""] * 3
+    assert labels([1, -1] * 3).notes() == []
+
+
+def test_a_spreadsheet_s_error_is_no_class():
+    assert labels([1, 2, "#N/A", "#REF!"] * 3).classes == {"1": 1, "2": 2}

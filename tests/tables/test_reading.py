@@ -9,7 +9,7 @@ import pytest
 from raoloss.errors import InputError
 from raoloss.features.schema import infer_schema
 from raoloss.tables import ReadOptions, find_column, limits, open_table, read_table
-from tests.tables.samples import tickets
+from tests.tables.samples import tickets, workbook
 
 CLEAN = tickets()
 CSV = CLEAN.to_csv(index=False, lineterminator="\n")
@@ -21,18 +21,6 @@ GERMAN = CLEAN.assign(
     opened=TYPED["opened"].dt.strftime("%d.%m.%Y"),
 )
 AMERICAN = CLEAN.assign(amount=TYPED["amount"].map("${:,.2f}".format), opened=TYPED["opened"].dt.strftime("%m/%d/%Y"))
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    content = io.BytesIO()
-    book.save(content)
-    return content.getvalue()
 
 
 GRID = [list(TYPED), *TYPED.to_numpy().tolist()]
@@ -50,10 +38,15 @@ SAVED = {
     "trailing separator": CSV.replace("\n", ",\n").encode(),
     "stray spaces": (" " + CLEAN + " ").rename(columns=" {} ".format).to_csv(index=False).encode(),
     "spaces around quotes": CSV.replace(',"About', ', "About').replace('""",', '""" , ').encode(),
+    "footer": (CSV + "\nSource: help desk, 2024\nAll amounts are in euros,,,,,\n(60 rows)\n").encode(),
+    "psql": (CLEAN.to_csv(index=False, sep="|").replace("\n", "\n---+---\n", 1) + "(60 rows)\n").encode(),
+    "rows without the last fields": CSV.replace("team\n", "team,,\n").encode(),
     "gzip": gzip.compress(CSV.encode()),
     "JSON Lines": TYPED.to_json(orient="records", lines=True, date_format="iso").encode(),
+    "JSON Lines from PowerShell": CLEAN.to_json(orient="records", lines=True, force_ascii=False).encode("utf-16"),
     "Parquet": TYPED.astype({"channel": "category"}).to_parquet(),
     "xlsx": workbook(data=GRID),
+    "xlsx with a footer": workbook(data=[*GRID, [], ["Prepared by the help desk"]]),
     "xlsx with a title and notes": workbook(
         notes=[["About", "this"], ["by", "me"], ["on", "Monday"]],
         data=[["Tickets"], [], *([None, *row] for row in GRID)],

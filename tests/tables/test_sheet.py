@@ -1,14 +1,21 @@
+import datetime
+import io
+import zipfile
+import zlib
 from pathlib import Path
+from xml.etree import ElementTree
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import clean_labels, read_table
 from raoloss.tables.corrections import Corrections
 from raoloss.tables.sheet import spot_checks
-from tests.tables.samples import answer, read_rows, tickets, write_rows, write_sheet_for
+from tests.tables.samples import answer, read_rows, tickets, workbook, write_rows, write_sheet_for
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -133,3 +140,34 @@ def test_format_1_marks_the_same_spot_checks():
     marked = spot_checks(clean_labels(read_table(GOLDEN / "tickets.csv")["team"]))
     stored = {int(row["row"]) - 1 for row in read_rows(GOLDEN / "review-v1.csv") if row["spot_check"] == "True"}
     assert set(marked.nonzero()[0]) == stored
+
+
+def test_characters_that_xml_forbids_leave_the_workbook_valid(files):
+    _, path = files(pd.DataFrame({"x": ["a\uffffb", "_x0041_"] * 4, "team": ["a", "b"] * 4}), "review.xlsx")
+    with zipfile.ZipFile(path) as archive:
+        text = "".join("".join(ElementTree.fromstring(archive.read(name)).itertext()) for name in archive.namelist())
+    assert "a b" in text
+    assert "_x005F_x0041_" in text
+
+
+def spark_file():
+    sink, far = io.BytesIO(), datetime.datetime(9999, 12, 31)
+    table = pa.table({"key": pa.array([10**30 + 1] * 4, pa.decimal128(38)), "until": [far] * 4, "team": list("abab")})
+    pq.write_table(table, sink, use_deprecated_int96_timestamps=True)
+    return sink.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "first_cells"),
+    [
+        (b'x,team\n"a ""b"" , c",a\n' + b"d,b\nd,a\nd,b\n", b'a "b", c'),
+        (workbook(data=[["x", "team"], ["a_x000D_\nb", "a"], ["d", "b"], ["d", "a"], ["d", "b"]]), b"a_x000D_\nb"),
+        (spark_file(), b"1e+30\x1f1816-03-29 05:56:08.066277376"),
+    ],
+    ids=["csv", "xlsx", "parquet"],
+)
+def test_format_1_fingerprints_are_of_cells_as_they_were_then_read(tmp_path, content, first_cells):
+    (tmp_path / "data").write_bytes(content)
+    row = {"row": 1, "given_label": "a", "corrected_label": "b", "fingerprint": f"v1-{zlib.crc32(first_cells):08x}"}
+    footer = {"row": 5, "given_label": "", "corrected_label": "", "fingerprint": "v1-00000000"}
+    assert decisions(tmp_path / "data", write_rows(tmp_path / "sheet.csv", [row, footer])) == {0: "b"}

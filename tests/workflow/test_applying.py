@@ -133,3 +133,22 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(data, monkeypatch, 
         apply(data, {59: "billing", 60: "café", 58: "café"}, "fixed.csv", overwrite=True)
     assert sorted(file.name for file in data.parent.iterdir()) == ["data.csv", "fixed.csv", "review.csv"]
     assert data.with_name("fixed.csv").read_text() == "old"
+
+
+def test_only_an_earlier_round_s_copy_is_replaced_unasked(data):
+    _, out = apply(data, {1: "billing", 2: "billing", 3: "billing"})
+    out.chmod(0o600)
+    later = {1: "billing", 2: "billing", 3: "billing", 4: "café", 5: "café"}
+    apply(data, later)
+    assert pd.read_csv(out)["team"][:5].tolist() == list(later.values())
+    assert out.stat().st_mode & 0o777 == 0o600
+
+    text = out.read_text(encoding="utf-8")
+    relabelled_by_hand = text.rpartition(",")[0] + ",legal\n"
+    for own in (text.replace("web", "post"), "My title\n" + text, relabelled_by_hand, "notes"):
+        out.write_text(own, encoding="utf-8")
+        with pytest.raises(InputError, match="--overwrite"):
+            apply(data, later)
+        assert out.read_text(encoding="utf-8") == own
+    apply(data, later, overwrite=True)
+    assert out.read_text(encoding="utf-8") == text

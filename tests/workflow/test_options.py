@@ -73,6 +73,13 @@ def test_a_mark_of_no_label_and_exact_labels_reach_the_corrected_file():
     assert pd.read_csv("fixed.csv")["unit"].tolist() == ["MW", "mW", "mW", *frame["unit"][3:]]
 
 
+def test_compare_does_not_replace_a_file_of_the_user_s_own():
+    tickets().to_csv("data.csv", index=False)
+    Path("results.csv").write_text("mine")
+    assert "--overwrite" in run("compare", "data.csv", "--label", "team", "--out", ".").errors
+    assert Path("results.csv").read_text() == "mine"
+
+
 def test_a_stray_cell_is_told_but_not_stored_in_the_model():
     frame = tickets()[["amount", "team"]].rename(columns={"amount": "weight"})
     frame.loc[[0, 1], "weight"] = ["Ann Smith refused", "12 Smith"]

@@ -75,7 +75,7 @@ class Schema:
         return gather_evidence(self, map(self._used_cells, chunks))
 
     def _used_cells(self, frame: pd.DataFrame) -> dict[str, ColumnCells]:
-        cells = _cells_by_name(frame)
+        cells = _cells_by_name(frame, trust_floats=self.reading > 1)
         names = (column.name for column in self.used)
         return {name: cells[name if name in cells else find_name(cells, name)] for name in names}
 
@@ -125,8 +125,8 @@ def infer_schema(
     return replace(draft, columns=learnt, notes=tuple(reader.notes.values()))
 
 
-def _cells_by_name(frame: pd.DataFrame) -> dict[str, ColumnCells]:
+def _cells_by_name(frame: pd.DataFrame, trust_floats: bool = True) -> dict[str, ColumnCells]:
     names = pd.Index([str(name) for name in frame.columns])
     if names.has_duplicates:
         raise InputError(f"More than one column is named {listing(names[names.duplicated()].unique())}.")
-    return {str(name): ColumnCells(column) for name, column in frame.items()}
+    return {str(name): ColumnCells(column, trust_floats) for name, column in frame.items()}

@@ -12,6 +12,7 @@ import pandas as pd
 from raoloss.cells.names import name_key
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
+from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key, spelling_key
 from raoloss.tables.fingerprint import StoredFingerprints
 from raoloss.tables.labels import Labels
@@ -84,10 +85,15 @@ class Corrections:
         taken = set(map(name_key, [*self.data_columns, *map(name_in_sheet, self._fingerprints.ignored(frame))]))
         candidates = [name for name in frame if name_key(name_in_sheet(name)) not in taken] or list(frame)
         given = [retyped_key(text) for text in self._cells.get(GIVEN, [])[:2000]]
+        answers = set(map(retyped_key, set(self._cells[CORRECTED]) - {""}))
         agreement = {}
         for name in candidates:
             cells = as_text(frame[name].iloc[self._rows[:2000]]).fill_null("").to_pylist()
-            agreement[name] = sum(retyped_key(cell) == label for cell, label in zip(cells, given, strict=False))
+            values = as_text(frame[name]).drop_null().unique()[:MOST_CLASSES].to_pylist()
+            agreement[name] = (
+                sum(retyped_key(cell) == label for cell, label in zip(cells, given, strict=False)),
+                answers <= set(map(retyped_key, values)),
+            )
         best = [name for name in candidates if agreement[name] == max(agreement.values())]
         if len(best) > 1:
             raise InputError(f"{self.name}: Cannot tell which column of the data it corrects. Name it with --label.")

@@ -1,6 +1,7 @@
 """How a text file separates and quotes its fields."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -108,8 +109,19 @@ def detect_delimiter(lines: Iterable[str], expect: Sequence[str]) -> str:
         return ","
     if _is_spaced_numbers(sample):
         return " "
-    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=_DELIMITERS)
-    return dialect.delimiter if dialect and dialect.delimiter else ","
+    even = [delimiter for delimiter in _DELIMITERS if _splits_evenly(sample, delimiter)]
+    if len(even) == 1:
+        return even[0]
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=even or _DELIMITERS)
+    return dialect.delimiter if dialect and dialect.delimiter else [*even, ","][0]
+
+
+def _splits_evenly(sample: str, delimiter: str) -> bool:
+    try:
+        widths = {len(record.cells) for record in Dialect(delimiter).records(io.StringIO(sample, newline=""))} - {0}
+    except csv.Error:
+        return False
+    return len(widths) == 1 and widths != {1}
 
 
 def _starts_with_lone_name(sample: str, expect: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.file import batches
@@ -31,16 +32,21 @@ class JsonLinesFile(TextFile):
         for number, line in enumerate(self._lines(), start=1):
             if content := line.removeprefix("\ufeff").strip():
                 try:
-                    record = json.loads(content)
-                except ValueError:
-                    record = None
+                    record, problem = json.loads(content), ""
+                except ValueError as error:
+                    record, problem = None, f" ({str(error).replace('line 1 column', 'column')})"
                 if not isinstance(record, dict):
-                    raise InputError(f"Line {number} is not a JSON object. JSON Lines has one whole object a line.")
+                    raise InputError(
+                        f"Line {number} is not a JSON object: {listing([content])}{problem}. "
+                        "JSON Lines has one whole object a line."
+                    )
                 yield number, _without_half_characters(record) if _ESCAPED_SURROGATE.search(content) else record
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         # A key may be absent from any number of records, so the columns take a pass of their own.
         names = list({key: None for _, record in self._records() for key in record})
+        if not names:
+            raise InputError("The file is empty.")
         for batch in batches(self._records(), names):
             yield pd.DataFrame(
                 [[record.get(name) for name in names] for _, record in batch], columns=names, dtype=object

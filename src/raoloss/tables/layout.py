@@ -16,7 +16,7 @@ HEAD_ROWS = 100
 _MOST_FOOTER_ROWS = 10
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|合计|合計):?")
 _FOOTER = re.compile(
-    r"(?i)\(?\d[\d,]* (rows?|records?)\b|(data )?(sources?|notes?|quelle|fuente) ?:|©|copyright\b"
+    r"(?i)\(?\d[\d,]* (rows?|records?)\b|(data )?(sources?|notes?|quelle|fuente) ?:|```|©|copyright [©(\d]"
     r"|(generated|exported|printed|downloaded|last updated)( on| at| by| from|:| \d)|end of (report|file|data)"
 )
 
@@ -144,6 +144,8 @@ def _is_footer(cells: list[Any], header: list[Any], above: list[list[Any]]) -> b
     first, is_alone = str(cells[0]).strip(), len(filled(cells)) == 1
     column = filled(row[0] for row in above if len(filled(row)) >= max(2, len(filled(header)) / 2))
     has_phrases = not column or sum(map(_is_phrase, column)) > 0.1 * len(column)
+    if first in column:
+        return False
     if _FOOTER.match(first):
         return is_alone or not has_phrases
     return is_alone and _is_phrase(first) and not has_phrases

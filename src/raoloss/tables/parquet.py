@@ -44,6 +44,11 @@ class ParquetFile(TableFile):
         fits = all(np.array_equal(us, ns // 1000) for us, ns in zip(coarse, fine, strict=True))
         return "ns" if fits else "us"
 
+    def _types(self) -> list[tuple[bool, str]]:
+        """What other programs see of each column's type, and Arrow does not. A plain integer needs no annotation."""
+        leaves = self._stored.schema
+        return [(leaf.physical_type == "INT96", leaf.logical_type.type.replace("INT", "NONE")) for leaf in leaves]
+
     def _open(self, int96_unit: str) -> pq.ParquetFile:
         return pq.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit)
 
@@ -86,7 +91,7 @@ class ParquetFile(TableFile):
         copy = self._at(path)
         for unit in ("us", "ns") if self.int96_columns else ("ns",):
             with self._open(unit) as ours, copy._open(unit) as theirs:
-                if ours.schema_arrow != theirs.schema_arrow or self.int96_columns != copy.int96_columns:
+                if ours.schema_arrow != theirs.schema_arrow or self._types() != copy._types():
                     raise InputError("the types of the columns differ")
                 for name in (name for name in ours.schema_arrow.names if name != column):
                     if _encoded(ours.read([name])) != _encoded(theirs.read([name])):

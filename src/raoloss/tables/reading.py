@@ -25,6 +25,7 @@ from raoloss.tables.workbook import Workbook
 
 STANDARD_INPUT = "-"
 FORMATS = (DelimitedFile, Workbook, ParquetFile, JsonLinesFile)
+_JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s[]*\{\s*"')  # after any byte-order mark
 
 
 @contextmanager
@@ -90,6 +91,6 @@ def _format_of(file: Path, name: str) -> type[TableFile]:
         return ParquetFile
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name}: This is an xls workbook, or one with a password. Save it as plain xlsx or CSV.")
-    if {".jsonl", ".ndjson"} & set(Path(name.lower()).suffixes) or re.match(rb'(\xef\xbb\xbf)?[\s[]*\{\s*"', start):
+    if {".jsonl", ".ndjson"} & set(Path(name.lower()).suffixes) or _JSON.match(start.replace(b"\0", b"")):
         return JsonLinesFile
     return DelimitedFile
