@@ -30,8 +30,17 @@ def narrowed(column: pd.Series) -> pd.Series:
     if found == "integer" and column.dropna().abs().max() < 2**63:
         return column.astype("Int64")
     if found in ("date", "datetime", "datetime64"):
-        return pd.to_datetime(column, utc=True, errors="coerce").dt.tz_localize(None)
+        return _as_datetimes(column)
     return column
+
+
+def _as_datetimes(column: pd.Series) -> pd.Series:
+    dates = pd.to_datetime(column, utc=True, errors="coerce").dt.tz_localize(None)
+    if dates.count() == column.count():
+        return dates
+    # pandas 2 converts a column to nanoseconds, which cannot hold 9999-12-31.
+    cells = [None if pd.isna(cell) else pd.Timestamp(cell).to_datetime64() for cell in column]
+    return pd.Series(np.array(cells, "datetime64[us]"), column.index, name=column.name)
 
 
 def _holds_decimals(column: pd.Series) -> bool:

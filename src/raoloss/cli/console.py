@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import rich.progress
 from rich.console import Console
 
-from raoloss.progress import Progress
+from raoloss.progress import Progress, silent
 
 # Users' text passes through these, so nothing in it may be read as markup.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -16,8 +16,11 @@ err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """Draw one bar a stage on standard error, when that is a terminal."""
+    if not err.is_terminal:
+        yield silent
+        return
     tasks: dict[str, rich.progress.TaskID] = {}
-    with rich.progress.Progress(console=err, transient=True, disable=not err.is_terminal) as bars:
+    with rich.progress.Progress(console=err, transient=True) as bars:
 
         def advance(stage: str, done: float) -> None:
             if stage not in tasks:
