@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from raoloss import functional, geometry, noise
+    from raoloss.audit import LabelAudit, audit_labels
     from raoloss.classifier import RobustClassifier, load
     from raoloss.compare.tables import compare_losses
     from raoloss.errors import InputError
@@ -51,7 +52,7 @@ if TYPE_CHECKING:
     from raoloss.losses.nce_rce import NCERCELoss
     from raoloss.losses.registry import get_loss, loss_names, register_loss
     from raoloss.losses.symmetric_cross_entropy import SymmetricCrossEntropyLoss
-    from raoloss.noise import LabelAudit, audit_labels
+    from raoloss.review import Review
 
 _SUBMODULES = ["functional", "geometry", "noise"]
 _NAMES_BY_MODULE = {
@@ -98,7 +99,8 @@ _NAMES_BY_MODULE = {
     "losses.nce_rce": ["NCERCELoss"],
     "losses.registry": ["get_loss", "loss_names", "register_loss"],
     "losses.symmetric_cross_entropy": ["SymmetricCrossEntropyLoss"],
-    "noise": ["LabelAudit", "audit_labels"],
+    "audit": ["LabelAudit", "audit_labels"],
+    "review": ["Review"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = [
@@ -130,6 +132,7 @@ __all__ = [
     "NoiseBounds",
     "Profile",
     "QCrossEntropyLoss",
+    "Review",
     "RobustClassifier",
     "SymmetricCrossEntropyLoss",
     "audit_labels",

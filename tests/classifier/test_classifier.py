@@ -11,8 +11,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from raoloss import LabelSpace, QCrossEntropyLoss, RobustClassifier, noise
-from raoloss.classifier.forest import export_trees
+from raoloss import FisherRaoLoss, LabelSpace, QCrossEntropyLoss, RobustClassifier, noise
+from raoloss.classifier.learners.forest import export_trees
 from raoloss.features.featurizer import Features
 from tests.classifier.conftest import birds
 
@@ -75,7 +75,9 @@ def test_clean_overlap_is_hard_rather_than_wrong_and_costs_no_accuracy():
 
 def test_weak_features_are_not_taken_for_wrong_labels():
     X, y = make_blobs(1500, centers=0.7 * np.eye(4), random_state=0)
-    assert RobustClassifier().fit(X, y).audit_.noise_rate < 0.02
+    model = RobustClassifier().fit(X, y)
+    assert model.audit_.flagged.mean() < 0.02
+    assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(model.score(X, y), abs=0.04)
 
 
 def test_a_small_class_survives_heavy_noise():
@@ -113,7 +115,14 @@ def test_weights_move_the_boundary():
     assert recall() + 0.25 < min(recall(class_weight="balanced"), recall(np.where(y, 9, 1)))
 
 
-@pytest.mark.parametrize(("loss", "name"), [(QCrossEntropyLoss(q=0.3), "QCrossEntropyLoss"), ("mse", "mse")])
+@pytest.mark.parametrize(
+    ("loss", "name"),
+    [
+        (QCrossEntropyLoss(q=0.3), "QCrossEntropyLoss"),
+        ("mse", "mse"),
+        (torch.nn.CrossEntropyLoss(), "CrossEntropyLoss"),
+    ],
+)
 def test_one_loss_can_be_forced(loss, name):
     model = RobustClassifier(loss=loss).fit(BLOBS, BLOB_LABELS == 1)
     assert set(model.trials_["loss"]) == {name}
@@ -158,6 +167,12 @@ def test_exported_trees_vote_as_scikit_learns():
         ({}, BLOB_LABELS, {"verified": [3, 7]}, "verified must be True or False for each"),
         ({}, BLOB_LABELS, {"sample_weight": -np.ones(150)}, "not negative"),
         ({"loss": "focal"}, BLOB_LABELS, {}, "loss must be one of"),
+        ({"loss": FisherRaoLoss(torch.ones(3))}, BLOB_LABELS, {}, "weight="),
+        ({"loss": FisherRaoLoss(label_smoothing=0.3)}, BLOB_LABELS, {}, "label_smoothing="),
+        ({"loss": torch.nn.NLLLoss()}, BLOB_LABELS, {}, "got NLLLoss"),
+        ({"cv": 1}, BLOB_LABELS, {}, "cv must be"),
+        ({}, BLOB_LABELS, {"groups": [1, 2]}, "groups must have one entry for each"),
+        ({}, BLOB_LABELS, {"groups": np.zeros(150)}, "at least two groups"),
         ({"class_weight": {5: 2.0}}, BLOB_LABELS, {}, "label 5"),
         ({"device": "gpu"}, BLOB_LABELS, {}, "device must be"),
     ],

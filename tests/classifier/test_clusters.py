@@ -4,9 +4,10 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
-from raoloss.classifier.clusters import blend_with_clusters
+from raoloss.classifier.ensemble import Ensemble
+from raoloss.classifier.folds import make_folds
+from raoloss.classifier.learners.clusters import blend_with_clusters
 from raoloss.classifier.pooling import Pooling
-from raoloss.classifier.predictors import Networks
 from raoloss.classifier.problem import Candidate, Problem
 from raoloss.features.featurizer import Features
 from raoloss.noise import uniform_transition
@@ -18,15 +19,14 @@ POINTS = (RNG.standard_normal((4000, 6)) + np.outer(CLUSTER - 0.5, [4, 0, 0, 0, 
 
 def before_and_after(labels):
     """Out-of-fold predictions of logistic regression, and of its blend with the clusters."""
-    features, nothing = Features(POINTS, sparse.csr_matrix((len(POINTS), 0))), np.zeros(len(POINTS), bool)
-    problem = Problem(features, labels, 2, np.ones(len(POINTS), np.float32), nothing, 0, "cpu")
+    features, every = Features(POINTS, sparse.csr_matrix((len(POINTS), 0))), np.ones(len(POINTS), bool)
+    folds = make_folds(None, POINTS, labels, np.arange(len(POINTS)), every, 0)
+    problem = Problem(features, labels, 2, every.astype(np.float32), folds, 0)
     margin = cross_val_predict(LogisticRegression(), POINTS, labels, method="decision_function")
     scores = log_softmax(np.column_stack([0 * margin, margin]), axis=1)
-    linear = Candidate("linear", "cross-entropy", False, None, Networks(False, np.zeros((6, 1, 2)), [], []), scores)
-    tried, pooling = blend_with_clusters(
-        problem, [linear], Pooling(np.ones(1), np.zeros(2)), uniform_transition(2, 0.05)
-    )
-    return scores.argmax(axis=1), pooling.combine([one.held_out for one in tried]).argmax(axis=1)
+    linear = Candidate("linear", "networks", "cross-entropy", None, scores)
+    alone = Ensemble([linear], Pooling(np.ones(1), np.zeros(2)), uniform_transition(2, 0.05))
+    return scores.argmax(axis=1), blend_with_clusters(problem, alone).out_of_fold().argmax(axis=1)
 
 
 def test_clusters_undo_a_one_sided_mistake():

@@ -10,7 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from raoloss import RobustClassifier
-from raoloss.classifier import forest, learning
+from raoloss.classifier import method
+from raoloss.classifier.learners import forest
 
 WEIGHTS = "Folds and batches are drawn by row, so a row of weight 2 is not the same as two rows."
 EXPECTED_FAILURES = {
@@ -22,12 +23,12 @@ EXPECTED_FAILURES = {
 @pytest.fixture(autouse=True)
 def brief_training(monkeypatch):
     """These checks fit about two hundred times, and are about the interface rather than the last point of accuracy."""
-    designs = learning.designs
+    designs = method.designs
 
     def brief(problem):
         return tuple([dataclasses.replace(stage[0], most_steps=16)] for stage in designs(problem))
 
-    monkeypatch.setattr(learning, "designs", brief)
+    monkeypatch.setattr(method, "designs", brief)
     monkeypatch.setattr(forest, "_TREES_PER_FOLD", 2)
 
 

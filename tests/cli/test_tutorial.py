@@ -43,8 +43,9 @@ def test_the_tutorial_runs_and_corrects_the_labels(tmp_path, monkeypatch):
     summary = json.loads(Path("raoloss-out/summary.json").read_text())
     assert (summary["rows"], summary["verified"], summary["corrected"]) == (400, verified.sum(), n_changed)
     spotted = later[later["spot_check"] == "True"]
-    assert summary["spot_check"]["noise_rate"] == (spotted["given_label"] != spotted["corrected_label"]).mean()
-    assert "Spot check" in second_fit
+    assert summary["spot_check"]["wrong"] == (spotted["given_label"] != spotted["corrected_label"]).sum()
+    assert summary["measured"]
+    assert "95% interval" in second_fit
 
     assert f"'team': {n_changed}." in applied
     assert after.drop(columns="team").equals(before.drop(columns="team"))

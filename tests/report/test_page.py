@@ -1,6 +1,7 @@
 import base64
 import io
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -11,8 +12,8 @@ import pytest
 from PIL import Image
 
 from raoloss import RobustClassifier
+from raoloss.audit import LabelAudit
 from raoloss.features.schema import infer_schema
-from raoloss.noise.audit import LabelAudit
 from raoloss.report.page import render_report
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning:raoloss")
@@ -58,7 +59,7 @@ class Page(HTMLParser):
         return [base64.b64decode(source.split(",")[1]) for source in sources if source.startswith(f"data:{media_type}")]
 
 
-def audit_of(classes, given, chances, verified=(), transition=None):
+def audit_of(classes, given, chances, verified=(), transition=None, measured=True):
     """`given` holds class numbers. A wrong label's true class is the one before it, and a NaN chance is no label."""
     classes, given, chances = np.array(classes), np.array(given), np.array(chances, float)
     size, checked, empty = len(classes), np.isin(np.arange(len(given)), verified), np.isnan(chances)
@@ -76,12 +77,15 @@ def audit_of(classes, given, chances, verified=(), transition=None):
         noise_rate_interval=(rate / 2, min(1, 2 * rate)),
         transition_matrix=0.8 * np.eye(size) + 0.2 * np.roll(np.eye(size), 1, 1) if transition is None else transition,
         class_prior=np.full(size, 1 / size),
+        measured=measured,
     )
 
 
 def render(audit, frame=None, column_types=None, **options):
     frame = pd.DataFrame({"size": np.arange(len(audit.flagged)) + 0.5}) if frame is None else frame
-    model = SimpleNamespace(audit_=audit, trials_=TRIALS, schema_=infer_schema(frame, column_types=column_types))
+    model = SimpleNamespace(
+        audit_=audit, trials_=TRIALS, notes_=[], grouped_by_=[], schema_=infer_schema(frame, column_types=column_types)
+    )
     return Page(render_report(model, frame, **{"source": "pets.csv", "label": "kind"} | options))
 
 
@@ -97,8 +101,27 @@ def pets():
 
 def test_leads_with_the_answer(pets):
     assert pets.text["answer"].startswith("Label audit pets.csv · column kind · 10 rows · 3 classes About 30.0% of")
-    for fact in ("3 rows are worth", "about 80% of the wrong", "≈ 3of 10", "15.0–60.0%", "87.5%", "Two spellings"):
+    for fact in ("3 of 10 labels look wrong", "≈ 3of 10", "15.0–60.0%", "87.5%", "Two spellings"):
         assert fact in pets.text["answer"]
+
+
+def test_without_answers_it_states_counts_and_no_rate():
+    page = render(replace(PETS, measured=False, noise_rate_interval=(0, 1), hard=PETS.error_probability == 0.3))
+    assert "3 classes 3 of 10 labels look wrong. The model disagrees with 1 more" in page.text["answer"]
+    assert "20 random checks" in page.text["answer"]
+    assert "%" not in page.text["answer"]
+    assert "effort" not in page.text
+    assert page.rows["confusion"][2:5] == [["cat", "", "2", ""], ["dog", "", "", "1"], ["fox", "", "", ""]]
+    assert page.rows["classes"][:2] == [["Given label", "Rows", "Flagged", "Share flagged"], ["dog", "4", "2", "50.0%"]]
+    assert not re.search("probably right|Stop when|should turn up", page.html)
+
+
+def test_a_bare_audit_with_its_conflicting_copies():
+    frame = pd.DataFrame({"size": np.arange(10) + 0.5, "kind": PETS.given_label})
+    page = Page(render_report(replace(PETS, conflicts=[np.array([0, 4])]), frame, source="pets.csv", label="kind"))
+    assert page.rows["suspects"][1] == ["7", "size 6.5", "dog → cat", "90%"]
+    assert page.rows["conflicts"][1] == ["1, 5", "cat · dog"]
+    assert "models" not in page.text
 
 
 def test_suspects_are_numbered_by_position_and_leave_out_ignored_columns(pets):
@@ -135,7 +158,7 @@ def test_noisiest_class_comes_first(pets):
 
 def test_verified_and_unlabelled_rows_are_counted_apart():
     page = render(audit_of([False, True], [0, 0, 0, 1, 1, 1], [0, 0, 0.9, np.nan, 0.4, 0.2], verified=[0, 1]))
-    for fact in ("50.0% of the unverified labels", "of 3 unverified", "trusted: 2 rows", "Without a label: 1 row,"):
+    for fact in ("50.0% of the unverified labels", "of 3 unverified", "Verified rows2", "Without a label: 1 row,"):
         assert fact in page.text["answer"]
     assert page.rows["classes"][1:] == [["False", "1", "1", "90.0%"], ["True", "2", "0", "30.0%"]]
 
@@ -143,10 +166,10 @@ def test_verified_and_unlabelled_rows_are_counted_apart():
 @pytest.mark.parametrize(
     ("chances", "verified", "headline", "sections"),
     [
-        ([0.01] * 4, [], "No sign of wrong labels.", set()),
+        ([0.01] * 4, [], "None of the 4 labels stands out", set()),
         ([0] * 4, range(4), "Every label has been verified.", set()),
-        ([0.6, 0, 0, 0], [], "Perhaps one label is wrong.", {"suspects"}),
-        ([0.4] * 4, [], "No row is flagged", {"suspects", "effort", "confusion", "classes"}),
+        ([0.6, 0, 0, 0], [], "1 of 4 labels looks wrong.", {"suspects"}),
+        ([0.4] * 4, [], "None of the 4 labels stands out", {"suspects", "effort", "confusion", "classes"}),
     ],
 )
 def test_little_to_review(chances, verified, headline, sections):

@@ -22,13 +22,24 @@ def load(tmp_path):
 def test_plain_copies_of_the_label_are_left_out_and_strong_features_are_pointed_out(load):
     frame = tickets(200)
     codes = pd.factorize(frame["team"])[0]
-    frame = frame.assign(old=frame["team"].str.upper(), team_code=codes, floor=codes + 5, guess=frame["team"])
+    frame = frame.assign(
+        old=frame["team"].str.upper(), team_code=codes, floor=2 * codes + frame.index % 2, guess=frame["team"]
+    )
     frame.loc[0, "old"], frame.loc[:40, "guess"] = "other", "billing"
     data = load(frame)
-    assert data.copies == ["old", "team_code"]
+    assert list(data.left_out) == ["old", "team_code"]
     assert {"floor", "guess"} <= set(data.features)
     assert [note.split("'")[1] for note in data.notes] == ["old", "team_code", "floor"]
-    assert load(frame, types={"old": "category"}, ignore=["team_code"]).copies == []
+    assert load(frame, types={"old": "category"}, ignore=["team_code"]).left_out == {}
+
+
+def test_rows_are_grouped_by_a_named_key_a_repeated_id_or_an_entity_even_if_ignored(load):
+    frame = tickets(60).assign(site=np.arange(60) % 7, record=np.arange(60) // 2, patient_id=np.arange(60) // 3)
+    data = load(frame, group="Site", id="record")
+    assert list(data.groups) == ["site", "record", "patient_id"]
+    assert not {"site", "patient_id"} & set(data.features)
+    assert list(load(frame, ignore=["patient_id"]).groups) == ["ignored column 1"]
+    assert list(load(frame.assign(record=range(60)), id="record", types={"patient_id": "category"}).groups) == []
 
 
 def test_embeddings_and_bytes_are_no_obstacle(tmp_path):
@@ -70,7 +81,7 @@ def test_test_labels_are_matched_to_the_classes(load, tmp_path):
         load_test_data(str(path), data, ColumnOptions(), ReadOptions())
 
 
-def test_a_half_done_spot_check_is_no_random_sample_and_later_sheets_win(tmp_path):
+def test_later_sheets_win(tmp_path):
     frame = tickets(200)
     others, labels = frame.drop(columns="team"), clean_labels(frame["team"])
 
@@ -78,8 +89,7 @@ def test_a_half_done_spot_check_is_no_random_sample_and_later_sheets_win(tmp_pat
         return Corrections(write_rows(tmp_path / "s.csv", [{"row": row + 1, "corrected_label": label} for row in rows]))
 
     sample = np.flatnonzero(read_review([], others, labels).sample)
-    assert not read_review([sheet(sample[:10], "café")], others, labels).random_sample.any()
     review = read_review([sheet(sample[:10], "café"), sheet(sample, "billing")], others, labels)
-    assert np.flatnonzero(review.random_sample).tolist() == sample.tolist()
+    assert np.flatnonzero(review.verified).tolist() == sample.tolist()
     assert set(review.labels.iloc[sample]) == {"billing"}
     assert review.changed.sum() == (frame["team"].iloc[sample] != "billing").sum()

@@ -1,31 +1,42 @@
 """The scikit-learn face of the method in `learning`."""
 
 import os
+import warnings
 from collections.abc import Mapping
-from typing import Any, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
+from raoloss.audit.evidence import weigh_labels
+from raoloss.audit.inference import Inference
+from raoloss.audit.row_kernel import RowKernel
+from raoloss.audit.scores import Scores
 from raoloss.classifier import inputs, model_file
-from raoloss.classifier.learning import Method, learn
+from raoloss.classifier.folds import make_folds
+from raoloss.classifier.learning import calibrated, learn, learn_from_answers
+from raoloss.classifier.method import Method
 from raoloss.classifier.predictors import Predictor
 from raoloss.classifier.problem import Problem
-from raoloss.classifier.trials import trial_table
-from raoloss.classifier.verified import conclude
+from raoloss.classifier.reader import Reader, read_rows
+from raoloss.classifier.screening import ColumnWarning
+from raoloss.classifier.supervision import Supervision
 from raoloss.errors import InputError
-from raoloss.features.featurizer import Features, Featurizer
+from raoloss.features.featurizer import Featurizer
 from raoloss.features.schema import Schema
 from raoloss.labels.codes import MISSING, encode
 from raoloss.labelspace import LabelSpace
-from raoloss.losses.modules import Loss
 from raoloss.progress import Progress, silent
 from raoloss.training.trainer import usable_device
+
+if TYPE_CHECKING:
+    from raoloss.review import Review
 
 _ROWS_PER_PREDICTION = 20_000
 
@@ -47,6 +58,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         Overrides how columns are used: "number", "category", "date", "text", "image" or "ignored".
     decimal, date_order
         "." or ","; "dmy" or "mdy". Needed only where numbers or dates written as text are ambiguous.
+    cv
+        A number of folds, or a scikit-learn splitter. Copies of a row, and the rows of a group, stay in one fold.
     device
         Where the networks train, such as "cuda".
     random_state
@@ -62,18 +75,21 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         The models and losses that were tried, how each did out of fold, and its weight in the final model.
     schema_
         How each column was used, and why.
+    notes_, grouped_by_
+        Sentences on the columns that were left out, and the names of the keys whose rows were kept in one fold.
     """
 
     def __init__(
         self,
         *,
-        loss: str | Loss = "auto",
+        loss: str | nn.CrossEntropyLoss = "auto",
         class_weight: str | Mapping[Any, float] | None = None,
         label_space: LabelSpace | None = None,
         encoder: str | None = None,
         column_types: Mapping[Any, str] | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
+        cv: Any = None,
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -84,6 +100,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self.column_types = column_types
         self.decimal = decimal
         self.date_order = date_order
+        self.cv = cv
         self.device = device
         self.random_state = random_state
 
@@ -93,6 +110,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
+        review: "Review | None" = None,
         verified: Any = None,
         random_sample: Any = None,
         original_labels: Any = None,
@@ -100,47 +119,69 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Learn from `X` (a frame, an array, a sparse matrix or a list of texts) and labels `y`, some maybe empty.
 
-        `verified` masks the rows whose label in `y` a person has checked. `random_sample` masks those of them that
-        were drawn at random; by default all are taken to be, unless they differ from the other rows.
-        `original_labels` are the labels before checking, which make the sample's noise rate more exact.
+        `groups` has a key for each row, such as its customer; rows that share one stay in one fold.
+        `review` holds a person's answers, with `y` as it was first given.
+
+        In place of a review, `verified` masks the rows whose label in `y` a person has checked. `random_sample` masks
+        the rows that were drawn at random; by default the verified rows are taken to be, unless they differ from the
+        others. `original_labels` are the labels before checking, which show what kinds of row were wrong.
         """
         usable_device(self.device)
         table = inputs.as_table(X)
-        n_rows = table.shape[0]
-        classes, labels = inputs.encode_classes(inputs.label_column(y, n_rows))
-        weights = inputs.row_weights(sample_weight, labels != MISSING)
-        checked = inputs.row_mask(verified, n_rows, "verified") & (labels != MISSING)
-        sample = None if random_sample is None else inputs.row_mask(random_sample, n_rows, "random_sample") & checked
-        original = None
-        if original_labels is not None:
-            original = pd.Index(classes, dtype=object).get_indexer(
-                inputs.label_column(original_labels, n_rows, "original_labels").astype(object)
-            )
+        labels = inputs.label_column(y, table.shape[0])
+        if review is None:
+            given = Supervision.from_verified(labels, verified, random_sample, original_labels)
+        elif verified is None and random_sample is None and original_labels is None:
+            given = Supervision.from_review(labels, review)
+        else:
+            raise InputError("review= holds the answers, so it takes no verified=, random_sample= or original_labels=")
+        classes, weights = given.classes, inputs.row_weights(sample_weight, given.labels != MISSING)
         space = self.label_space.reordered(classes.tolist()) if self.label_space else None
         method = Method.of(self.loss, space, pretrained=self.encoder is not None)
-        class_weights = self._chosen_class_weights(classes)
+        class_weights, seed = self._chosen_class_weights(classes), self._seed()
 
-        self._learn_columns(X, table, len(classes), progress)
-        features = self._features(table, progress)
-        if not features.dense.shape[1] and not features.sparse.shape[1]:
-            raise InputError("There is nothing to learn from: no category or word occurs in more than one row.")
-        problem = Problem(features, labels, len(classes), weights, checked, self._seed(), self.device)
-        outcome = conclude(problem, method, learn(problem, method, progress), sample, original, progress)
+        options = {name: getattr(self, name) for name in ("column_types", "decimal", "date_order", "encoder", "device")}
+        name = str(getattr(y, "name", None) or "")
+        rows = read_rows(X, given.labels, classes, label_name=name, groups=groups, progress=progress, **options)
+        for note in rows.screening.notes:
+            warnings.warn(note, ColumnWarning, stacklevel=2)
+        folds = make_folds(self.cv, table, given.labels, rows.grouping.groups, weights > 0, seed)
+        problem = Problem(rows.features, given.labels, len(classes), weights, folds, seed, self.device)
+        ensemble = learn(problem, method, progress)
 
-        index = next((one.index for one in (X, y) if isinstance(one, pd.DataFrame | pd.Series)), None)
-        self.classes_, self.audit_ = classes, outcome.findings.audit(classes, checked, index)
-        self.trials_ = trial_table(problem, outcome.trials)
-        self._predictor: Predictor = outcome.predictor
-        self._class_weights = 1 / (self.audit_.class_prior + 1 / n_rows) if class_weights is None else class_weights
-        return self
+        beliefs = np.exp(ensemble.out_of_fold())
+        given = given.completed(beliefs, ensemble.transition)
+        evidence, support = weigh_labels(
+            classes,
+            Scores.from_probabilities(beliefs, given.labels),
+            rows.grouping,
+            usable=weights > 0,
+            features=rows.features.matrix(),
+            similarity=method.similarity,
+            index=next((one.index for one in (X, y) if isinstance(one, pd.DataFrame | pd.Series)), None),
+        )
+        evidence = replace(evidence, lost_bounds=given.lost_bounds, read_features=rows.reader)
+        if len(given.answers.rows):
+            inference = Inference(
+                evidence, given.answers, RowKernel(evidence, rows.features.dense, rows.features.sparse)
+            )
+            ensemble = learn_from_answers(problem, method, ensemble, inference, progress)
+        else:
+            inference, ensemble = Inference(evidence, given.answers), calibrated(problem, ensemble, support)
+
+        self.audit_, self.trials_ = inference.audit, ensemble.trials(problem)
+        self.notes_, self.grouped_by_ = rows.screening.notes, rows.grouped_by
+        if class_weights is None:
+            class_weights = 1 / (self.audit_.class_prior + 1 / len(labels))
+        return self._with_model(classes, rows.reader, ensemble.predictor, class_weights)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each *true* class, in the order of `classes_`."""
         check_is_fitted(self)
-        table = self._as_fitted(X)
+        table = self._reader.table(X)
         chunks = [np.empty((0, len(self.classes_)))]
         for start in range(0, table.shape[0], _ROWS_PER_PREDICTION):
-            features = self._features(table[start : start + _ROWS_PER_PREDICTION])
+            features = self._reader.features(table[start : start + _ROWS_PER_PREDICTION])
             chunks.append(softmax(self._predictor.log_proba(features) + np.log(self._class_weights), axis=1))
         return np.concatenate(chunks)
 
@@ -152,20 +193,20 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     @property
     def schema_(self) -> Schema | None:
         check_is_fitted(self)
-        return self._featurizer.schema if self._featurizer else None
+        return self._reader.featurizer.schema if self._reader.featurizer else None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `raoloss.load` reads. It holds no training rows, and so no audit."""
         check_is_fitted(self)
-        plain = str | int | float | None
+        plain, reader = str | int | float | None, self._reader
         state = {
             "parameters": {name: value for name, value in self.get_params(False).items() if isinstance(value, plain)},
             "classes": model_file.classes_to_state(self.classes_),
             "class_weights": self._class_weights,
-            "n_features": self.n_features_in_,
-            "feature_names": self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None,
-            "featurizer": self._featurizer.to_state() if self._featurizer else None,
-            "sparse_scale": self._sparse_scale,
+            "n_features": reader.n_features,
+            "feature_names": reader.feature_names,
+            "featurizer": reader.featurizer.to_state() if reader.featurizer else None,
+            "sparse_scale": reader.sparse_scale,
             "predictor": model_file.predictor_to_state(self._predictor),
         }
         model_file.write_model(path, state)
@@ -194,54 +235,22 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         weights[encode(np.array(list(chosen), dtype=object), classes)[1]] = list(chosen.values())
         return weights
 
-    def _learn_columns(
-        self, X: Any, table: pd.DataFrame | sparse.csr_matrix, n_classes: int, progress: Progress
-    ) -> None:
-        self.__dict__.pop("_predictor", None)  # a fit that fails from here on must not leave half a model
+    def _with_model(self, classes: np.ndarray, reader: Reader, predictor: Predictor, class_weights: np.ndarray) -> Self:
+        self.classes_, self._reader, self._predictor, self._class_weights = classes, reader, predictor, class_weights
+        self.n_features_in_ = reader.n_features
         self.__dict__.pop("feature_names_in_", None)
-        self.n_features_in_ = table.shape[1]
-        if inputs.is_frame(X) and all(isinstance(name, str) for name in table.columns):
-            self.feature_names_in_ = np.array(table.columns, dtype=object)
-        self._featurizer: Featurizer | None = None
-        self._sparse_scale = 1.0
-        if sparse.issparse(table):
-            self._sparse_scale = inputs.unit_scale(table)
-            return
-        options = {name: getattr(self, name) for name in ("column_types", "decimal", "date_order", "encoder", "device")}
-        self._featurizer = Featurizer.fit(table, **options, n_classes=n_classes, progress=progress)
-
-    def _as_fitted(self, X: Any) -> pd.DataFrame | sparse.csr_matrix:
-        """`X` in the form that `fit` saw. A frame's columns are found by name, and an array's by position."""
-        table = inputs.as_table(X)
-        by_name = inputs.is_frame(X) and hasattr(self, "feature_names_in_")
-        if not by_name and table.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {table.shape[1]} features, but RobustClassifier is expecting {self.n_features_in_} features "
-                "as input."
-            )
-        if self._featurizer is None:
-            return inputs.as_table(sparse.csr_matrix(table))
-        names = [column.name for column in self._featurizer.schema.columns]
-        table = pd.DataFrame(table.toarray()) if sparse.issparse(table) else table
-        by_name = by_name or (inputs.is_frame(X) and set(map(str, table.columns)) == set(names))
-        # Parsed whole, so that every part of it settles on the same spelling of numbers and dates.
-        return self._featurizer.schema.parse(table if by_name else table.set_axis(names, axis=1))
-
-    def _features(self, table: pd.DataFrame | sparse.csr_matrix, progress: Progress = silent) -> Features:
-        if self._featurizer is None:
-            return inputs.sparse_features(table, self._sparse_scale)
-        return self._featurizer.transform(table, self.device, progress)
+        if reader.feature_names is not None:
+            self.feature_names_in_ = np.array(reader.feature_names, dtype=object)
+        return self
 
 
 def load(path: str | os.PathLike[str]) -> RobustClassifier:
     """Read a model that `RobustClassifier.save` or `raoloss fit` wrote. It predicts on the CPU."""
     state = model_file.read_model(path)
-    model = RobustClassifier(**state["parameters"] | {"device": "cpu"})
-    model.classes_ = model_file.classes_from_state(state["classes"])
-    model.n_features_in_ = state["n_features"]
-    if state["feature_names"] is not None:
-        model.feature_names_in_ = np.array(state["feature_names"], dtype=object)
-    model._featurizer = Featurizer.from_state(state["featurizer"]) if state["featurizer"] else None
-    model._sparse_scale, model._class_weights = state["sparse_scale"], state["class_weights"]
-    model._predictor = model_file.predictor_from_state(state["predictor"])
-    return model
+    featurizer = Featurizer.from_state(state["featurizer"]) if state["featurizer"] else None
+    return RobustClassifier(**state["parameters"] | {"device": "cpu"})._with_model(
+        model_file.classes_from_state(state["classes"]),
+        Reader(state["n_features"], state["feature_names"], featurizer, state["sparse_scale"]),
+        model_file.predictor_from_state(state["predictor"]),
+        state["class_weights"],
+    )

@@ -8,7 +8,6 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 
 from raoloss.errors import InputError
-from raoloss.features.featurizer import Features
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.codes import encode, to_array
 
@@ -39,10 +38,6 @@ def as_table(X: Any) -> pd.DataFrame | sparse.csr_matrix:
     if array.dtype.kind in "biu":
         array = array.astype(float)  # a matrix has no ID columns
     return pd.DataFrame(array, copy=False).rename(columns=str)
-
-
-def sparse_features(matrix: sparse.csr_matrix, scale: float) -> Features:
-    return Features(np.zeros((matrix.shape[0], 0), np.float32), matrix * np.float32(scale))
 
 
 def unit_scale(matrix: sparse.csr_matrix) -> float:
@@ -100,3 +95,15 @@ def row_mask(mask: Any, n_rows: int, name: str) -> np.ndarray:
     if values.shape != (n_rows,) or not np.isin(values, (0, 1)).all():
         raise InputError(f"{name} must be True or False for each of the {n_rows} rows, got shape {values.shape}")
     return values.astype(bool)
+
+
+def group_keys(groups: Any, n_rows: int) -> dict[str, pd.Series]:
+    """Each column of keys by its name."""
+    if groups is None:
+        return {}
+    keys = as_table(groups) if is_frame(groups) else None
+    if keys is None and np.ndim(groups) == 1:
+        keys = pd.DataFrame({getattr(groups, "name", None) or "groups": to_array(groups)})
+    if keys is None or len(keys) != n_rows:
+        raise InputError(f"groups must have one entry for each of the {n_rows} rows, got shape {np.shape(groups)}")
+    return {str(name): column for name, column in keys.items()}

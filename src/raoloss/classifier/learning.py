@@ -1,154 +1,77 @@
 """The method: find the noise with robust losses, train again through it, and pool what helps out of fold."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from raoloss.classifier.clusters import blend_with_clusters
-from raoloss.classifier.crossfit import Design, cross_fit
-from raoloss.classifier.designs import designs
-from raoloss.classifier.forest import cross_fit_forest, denoised
-from raoloss.classifier.pooling import Pooling, fit_pool
-from raoloss.classifier.predictors import Networks, Pool
-from raoloss.classifier.problem import Candidate, Problem
-from raoloss.labelspace import LabelSpace
-from raoloss.labelspace.kernels import curved_fisher_rao
-from raoloss.losses.fisher_rao import FisherRao
-from raoloss.losses.kernel import Kernel
-from raoloss.losses.modules import Loss
-from raoloss.losses.q_cross_entropy import CrossEntropy
-from raoloss.losses.registry import get_loss
-from raoloss.noise.estimation import anchor_transition, audit_noise, likelier_transition
-from raoloss.noise.model import Evidence, NoiseModel
-from raoloss.noise.transition import negligible_transition
+from raoloss.audit.inference import Inference
+from raoloss.audit.noise_model import TransitionNoise, fit_inverse_temperature
+from raoloss.audit.scores import own_rng
+from raoloss.audit.transition import anchor_transition, with_share_of_errors
+from raoloss.classifier.ensemble import Ensemble, fit_ensemble, pool_under
+from raoloss.classifier.learners.clusters import blend_with_clusters
+from raoloss.classifier.learners.forest import denoised
+from raoloss.classifier.method import Method
+from raoloss.classifier.problem import Candidate, Learner, Problem, Report
+from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 
-# Fully grown trees memorise every wrong label, so they are tried only if this share of the labels seems right.
-_CLEAN_ENOUGH = 0.72
-_POOLING_ROUNDS = 4
-_EM_ROUNDS = 8
-# Above the loss's own default: the pool has flat candidates to fall back on.
-_GROUP_WEIGHT = 0.6
+_ANSWER_WEIGHT = 2
 
 
-@dataclass(frozen=True)
-class Method:
-    quick_losses: Mapping[str, Kernel]
-    thorough_losses: Mapping[str, Kernel]
-    curved_losses: Mapping[str, Kernel] | None = None
-    forest: bool = True
-    clusters: bool = False
-    similarity: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, loss: str | Loss, space: LabelSpace | None, pretrained: bool = False) -> "Method":
-        similarity = space.similarity.numpy() if space else None
-        if loss != "auto":
-            only = {type(loss).__name__: loss.kernel} if isinstance(loss, Loss) else {loss: get_loss(loss).kernel}
-            return cls(only, only, forest=False, similarity=similarity)
-        quick: dict[str, Kernel] = {"cross-entropy": CrossEntropy(), "fisher-rao": FisherRao()}
-        curved = {"curved-fisher-rao": curved_fisher_rao(space, _GROUP_WEIGHT)} if space else None
-        return cls(quick, {"cross-entropy": CrossEntropy()}, curved, clusters=pretrained, similarity=similarity)
-
-
-@dataclass(frozen=True)
-class Consensus:
-    """A pool of candidates, its out-of-fold log-probabilities of the true class, and the noise that goes with them."""
-
-    candidates: list[Candidate]
-    pooling: Pooling
-    held_out: np.ndarray
-    noise: NoiseModel
-
-    @property
-    def pool(self) -> Pool:
-        return self.pooling.predictor([candidate.predictor for candidate in self.candidates])
-
-    def trials(self) -> list[tuple[Candidate, float]]:
-        return list(zip(self.candidates, self.pooling.weights.tolist(), strict=True))
-
-    def evidence(self, labels: np.ndarray) -> Evidence:
-        return evidence_of(self.held_out, labels)
-
-
-def evidence_of(log_proba: np.ndarray, labels: np.ndarray) -> Evidence:
-    return Evidence.from_probabilities(np.exp(log_proba), labels, floor=1e-12)
-
-
-def learn(problem: Problem, method: Method, progress: Progress) -> Consensus:
-    quick, thorough = designs(problem)
-    candidates = train_all(problem, quick, method.quick_losses, None, "Finding the noise", progress)
-    forest = [cross_fit_forest(problem, leaf=5)] if method.forest and problem.features.dense.shape[1] else []
-    candidates += forest
-    transition = first_estimate(problem, candidates, method.similarity)
-
-    candidates += train_all(problem, thorough, method.thorough_losses, transition, "Training", progress)
-    if method.curved_losses:
-        # At cross entropy's rate, plain SGD is too slow for a curved loss's smaller gradients.
-        adaptive = [design for design in thorough if design.recipe.optimizer == "adamw"]
-        candidates += train_all(problem, adaptive, method.curved_losses, transition, "Training on groups", progress)
-    if forest and np.diag(transition)[problem.labels[problem.trained]].mean() > _CLEAN_ENOUGH:
-        candidates.append(cross_fit_forest(problem, leaf=1))
-    if forest:
-        candidates.append(denoised(forest[0], transition))
-    return agree(problem, candidates, transition, method)
+def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
+    """From the labels as given."""
+    quick = _train(problem, method.quick_learners(problem), None, partial(progress, "Finding the noise"))
+    transition = first_estimate(problem, quick, method.similarity)
+    thorough = _train(problem, method.thorough_learners(problem, transition), transition, partial(progress, "Training"))
+    polled = [denoised(candidate, transition) for candidate in quick if candidate.family == "trees"]
+    ensemble = fit_ensemble(problem, quick + thorough + polled, transition, method.similarity)
+    return blend_with_clusters(problem, ensemble) if method.clusters else ensemble
 
 
 def first_estimate(problem: Problem, candidates: list[Candidate], similarity: np.ndarray | None) -> np.ndarray:
     """The transition matrix by the anchors of the candidates' mean. A fitted pool would imitate the noise too well."""
-    mean = np.mean([candidate.held_out[problem.unchecked] for candidate in candidates], axis=0)
-    return anchor_transition(evidence_of(mean, problem.labels[problem.unchecked]), similarity)
+    mean = np.mean([candidate.out_of_fold[problem.noise_rows] for candidate in candidates], axis=0)
+    return anchor_transition(problem.noise_scores(mean), similarity)
 
 
-def train_all(
-    problem: Problem,
-    chosen: list[Design],
-    losses: Mapping[str, Kernel],
-    transition: np.ndarray | None,
-    stage: str,
-    progress: Progress,
-) -> list[Candidate]:
+def calibrated(problem: Problem, ensemble: Ensemble, support: float) -> Ensemble:
+    """The pool took all of its matrix for noise. Where only a share of that is supported, it is too sure of itself."""
+    noise = TransitionNoise(with_share_of_errors(ensemble.transition, support))
+    scores = problem.noise_scores(ensemble.out_of_fold(problem.noise_rows))
+    return ensemble.scaled(min(1.0, fit_inverse_temperature(scores, noise)))
+
+
+def learn_from_answers(
+    problem: Problem, method: Method, ensemble: Ensemble, inference: Inference, progress: Progress
+) -> Ensemble:
+    """Train again on each row's likeliest class, now that answers have revised it, and pool with the first models."""
+    scores, known, no_noise = inference.evidence.scores, inference.known, np.eye(problem.n_classes)
+    likeliest, drawn = (
+        np.where(known == MISSING, labels, known)
+        for labels in (scores.likeliest(inference.chances), scores.draw(inference.chances, own_rng()))
+    )
+    # Weighted by its lead over the runner-up, a row costs what a wrong guess of it would cost on average.
+    runner_up, best = np.sort(inference.chances, axis=0)[-2:]
+    usable = np.where(scores.labels == MISSING, inference.verified, problem.weights)
+    weights = usable * np.where(known == MISSING, best - runner_up + 0.01, _ANSWER_WEIGHT)
+    revised = replace(problem, labels=likeliest, weights=(weights / weights[weights > 0].mean()).astype(np.float32))
+    report = partial(progress, "Training on the answers")
+    trained = _train(revised, method.thorough_learners(revised, no_noise), None, report)
+    candidates = [replace(one, model=f"{one.model}, after the answers", family="answers") for one in trained]
+    # Pooled against classes drawn from the posterior, the probabilities keep its doubt.
+    judged = replace(problem, labels=drawn, weights=usable.astype(np.float32))
+    return pool_under(judged, ensemble.candidates + candidates, no_noise)
+
+
+def _train(problem: Problem, learners: list[Learner], transition: np.ndarray | None, report: Report) -> list[Candidate]:
     candidates = []
-    for place, design in enumerate(chosen):
+    for place, learner in enumerate(learners):
 
-        def report(done: float, place: int = place) -> None:
-            progress(stage, (place + min(done, 1.0)) / len(chosen))
+        def report_part(done: float, place: int = place) -> None:
+            report((place + min(done, 1.0)) / len(learners))
 
-        candidates += cross_fit(problem, design, losses, transition, report)
-    progress(stage, 1.0)
+        candidates += learner.candidates(problem, transition, report_part)
+    report(1.0)
     return candidates
-
-
-def agree(problem: Problem, candidates: list[Candidate], transition: np.ndarray, method: Method) -> Consensus:
-    """Fit the pool and the noise in turn, starting from `transition`."""
-    unchecked, scored = problem.unchecked, problem.scored
-
-    def evidence_from(pooling: Pooling) -> Evidence:
-        return evidence_of(pooling.combine([one.held_out[unchecked] for one in candidates]), problem.labels[unchecked])
-
-    # Networks and trees start level, however many of each were tried.
-    is_network = np.array([isinstance(one.predictor, Networks) for one in candidates])
-    expected = 1 / np.where(is_network, is_network.sum(), (~is_network).sum())
-    scores = [one.held_out[scored] for one in candidates]
-
-    def pool_under(transition: np.ndarray) -> tuple[Pooling, float]:
-        likelihoods = problem.scored_likelihoods(transition)
-        pooling = fit_pool(scores, likelihoods, problem.weights[scored], expected)
-        explained = (np.exp(pooling.combine(scores)) * likelihoods).sum(axis=1, dtype=float)
-        return pooling, float(np.log(explained + 1e-30) @ problem.weights[scored])
-
-    for _ in range(_POOLING_ROUNDS):
-        pooling, likelihood = pool_under(transition)
-        transition = likelier_transition(evidence_from(pooling), transition, _EM_ROUNDS, method.similarity)
-    # With weak features even the anchors are often mistaken. So noise has to explain the labels better than none does.
-    plain, plain_likelihood = pool_under(no_noise := negligible_transition(problem.n_classes))
-    if plain_likelihood > likelihood:
-        pooling, transition = plain, no_noise
-    if method.clusters:
-        candidates, pooling = blend_with_clusters(problem, candidates, pooling, transition)
-        if pooling.weights[-1]:  # the clusters show errors that the other candidates had learnt
-            transition = anchor_transition(evidence_from(pooling), method.similarity)
-        transition = likelier_transition(evidence_from(pooling), transition, 4 * _EM_ROUNDS, method.similarity)
-    noise = audit_noise(evidence_from(pooling), transition, method.similarity)
-    return Consensus(candidates, pooling, pooling.combine([one.held_out for one in candidates]), noise)

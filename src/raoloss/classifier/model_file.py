@@ -81,7 +81,7 @@ def classes_from_state(state: dict[str, Any]) -> np.ndarray:
 def _check_format(path: str | os.PathLike[str], header: dict[str, str]) -> None:
     if header.get("format") != FORMAT:
         raise InputError(f"{path} is not a raoloss model file.")
-    if header.get("version") not in map(str, range(1, VERSION + 1)):
+    if header.get("version") not in set(map(str, range(1, VERSION + 1))):
         raise InputError(
             f"{path} has format version {header.get('version')}, and this raoloss reads up to {VERSION}. "
             "It needs a newer raoloss."

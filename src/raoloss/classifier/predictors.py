@@ -29,6 +29,16 @@ class Networks:
             table, biases = table.mean(axis=1, keepdims=True), [biases[0].mean(axis=0, keepdims=True)]
         return cls(wide, table, [weight.numpy() for weight in stack.weights], biases)
 
+    @classmethod
+    def linear(cls, slopes: np.ndarray, bias: np.ndarray, wide: bool) -> "Networks":
+        """From (inputs, classes) and (classes,)."""
+        return cls(wide, slopes[:, None], [], [bias[None, :, None]])
+
+    @classmethod
+    def mean_of_linear(cls, models: list["Networks"]) -> "Networks":
+        table, bias = np.mean([one.table for one in models], 0), np.mean([one.biases[0] for one in models], 0)
+        return cls(models[0].wide, table, [], [bias])
+
     def log_proba(self, features: Features) -> np.ndarray:
         # In float64, so that a row's answer does not depend on the rows that share its batch.
         stack = Network(

@@ -1,38 +1,34 @@
-"""The training rows as every candidate sees them."""
+"""What a learner is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol, TypeVar
 
 import numpy as np
 
+from raoloss.audit.scores import Scores, fitting_rows
+from raoloss.classifier.folds import Folds
 from raoloss.classifier.predictors import Predictor
 from raoloss.features.featurizer import Features
-from raoloss.labels.codes import MISSING
-from raoloss.noise.estimation import fitting_rows
 
 _SCORED_CELLS = 1_000_000
 
+Model = TypeVar("Model", bound=Predictor)
+Report = Callable[[float], None]
+"""Takes the share of the work that is done."""
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     features: Features
     labels: np.ndarray
     n_classes: int
     weights: np.ndarray
     """0 for a row that is not trained on, and otherwise 1 on average."""
-    verified: np.ndarray
+    folds: Folds
     seed: int
-    device: str
-    n_folds: int = 5
-
-    @cached_property
-    def folds(self) -> np.ndarray:
-        """Each row's fold. Classes and verified rows are dealt round evenly, however few they are."""
-        shuffle = np.random.default_rng(self.seed).permutation(len(self.labels))
-        order = np.lexsort((shuffle, self.labels, self.verified, self.weights > 0))
-        folds = np.empty(len(order), np.int8)
-        folds[order] = np.arange(len(order)) % self.n_folds
-        return folds
+    device: str = "cpu"
 
     @cached_property
     def trained(self) -> np.ndarray:
@@ -45,37 +41,47 @@ class Problem:
         return np.sort(np.random.default_rng(self.seed).permutation(self.trained)[:enough])
 
     @cached_property
-    def unchecked(self) -> np.ndarray:
-        """The rows that the noise is estimated on. If every row is verified, they all show that there is none."""
-        unverified = (self.weights > 0) & ~self.verified
-        return fitting_rows(unverified if unverified.any() else self.weights > 0, self.n_classes)
+    def noise_rows(self) -> np.ndarray:
+        """The rows that the noise is estimated on."""
+        return fitting_rows(self.weights > 0, self.n_classes)
 
-    @cached_property
-    def observations(self) -> np.ndarray:
-        """Each row's column in `likelihoods`."""
-        return np.where(self.labels == MISSING, 0, self.labels + self.n_classes * self.verified)
+    def noise_scores(self, log_proba: np.ndarray) -> Scores:
+        """`log_proba` has the `noise_rows` only."""
+        return Scores.from_probabilities(np.exp(log_proba), self.labels[self.noise_rows])
 
-    def agreement(self, scores: np.ndarray) -> float:
-        """How often the highest of `scores` (rows, classes) is the given label's."""
+    def agreement(self, log_proba: np.ndarray) -> float:
+        """How often the highest of `log_proba` (rows, classes) is the given label's."""
         rows = self.scored
-        return float(np.average(scores[rows].argmax(axis=1) == self.labels[rows], weights=self.weights[rows]))
+        return float(np.average(log_proba[rows].argmax(axis=1) == self.labels[rows], weights=self.weights[rows]))
 
-    def scored_likelihoods(self, transition: np.ndarray) -> np.ndarray:
-        """P(each scored row's observation | true class): (rows, classes)."""
-        return self.likelihoods(transition).T[self.observations[self.scored]]
+    def scored_likelihood(self, transition: np.ndarray) -> np.ndarray:
+        """P(each scored row's label | true class): (rows, classes)."""
+        return transition.T.astype(np.float32)[self.labels[self.scored]]
 
-    def likelihoods(self, transition: np.ndarray) -> np.ndarray:
-        """P(observation | true class): T for an ordinary label, then the identity for a verified one."""
-        return np.hstack([transition, np.eye(self.n_classes)]).astype(np.float32)
+    def cross_fit(self, fit: Callable[[np.ndarray], Model]) -> tuple[list[Model], np.ndarray]:
+        """Call `fit` on each fold's training rows. Gives the models and their out-of-fold log-probabilities."""
+        models = [fit(np.flatnonzero(allowed & (self.weights > 0))) for allowed in self.folds.training]
+        out_of_fold = np.empty((len(self.labels), self.n_classes), np.float32)
+        for fold in np.unique(self.folds.of_row):
+            rows = self.folds.of_row == fold
+            out_of_fold[rows] = models[fold].log_proba(self.features[rows])
+        return models, out_of_fold
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """A model trained once for each fold, with its out-of-fold log-probabilities (rows, classes)."""
 
     model: str
+    family: str
+    """Each family starts with an equal share of the pool, however many of its kind were tried."""
     loss: str
-    corrected: bool
-    steps: int | None
     predictor: Predictor
-    held_out: np.ndarray
+    out_of_fold: np.ndarray
+    corrected: bool = False
+    steps: int | None = None
+
+
+class Learner(Protocol):
+    def candidates(self, problem: Problem, transition: np.ndarray | None, report: Report) -> list[Candidate]:
+        """Train on every fold. `transition` is the noise, if it is known yet; a learner may ignore it."""

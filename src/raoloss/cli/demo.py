@@ -24,8 +24,8 @@ def demo(
         f"  {result.plain_accuracy:6.1%}  plain cross entropy (scikit-learn's MLPClassifier)\n"
         f"  {result.early_stopped_accuracy:6.1%}  the same, with early stopping\n"
         f"  {result.accuracy:6.1%}  raoloss\n\n"
-        f"raoloss estimated that {result.noise_rate:.1%} of the labels are wrong.\n"
-        f"It flagged {result.flagged:,} rows, and so found {result.found:,} of the {result.wrong:,} wrong labels.\n\n"
+        f"raoloss flagged {result.flagged:,} rows, and so found {result.found:,} "
+        f"of the {result.wrong:,} wrong labels.\n\n"
         f"Wrote {', '.join(file.name for file in result.files)} to {out}.\n"
         "Try your own table: raoloss fit DATA --label COLUMN"
     )

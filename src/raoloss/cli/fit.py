@@ -28,6 +28,14 @@ def fit(
             rich_help_panel=options.COLUMNS,
         ),
     ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Rows that share a value, such as one customer's, are never used to judge each other.",
+            rich_help_panel=options.COLUMNS,
+        ),
+    ] = None,
     ignore: options.Ignore = None,
     types: options.Types = None,
     missing_label: options.MissingLabel = None,
@@ -75,7 +83,7 @@ def fit(
     job = FitJob(
         data,
         out,
-        ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order, labels),
+        ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order, labels, group),
         ReadOptions(sheet, encoding, delimiter, header),
         test=test,
         test_sheet=test_sheet,

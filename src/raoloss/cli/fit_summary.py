@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from raoloss.cli.console import out
-from raoloss.workflow.summary import spot_check_notes
 
 _COLUMNS_LISTED_SINGLY = 20
 _NAMES_IN_A_GROUP = 4
@@ -26,7 +25,8 @@ def print_summary(summary: dict[str, Any], files: Sequence[Path]) -> None:
         out.print(f"Note: {note}", style="yellow")
     out.print(f"Wrote {', '.join(file.name for file in files)} to {files[0].parent}.")
     sheet = files[0].with_name(summary["review_sheet"])
-    out.print(f"Next: fill in corrected_label from the top of the sheet, then fit again with --corrections {sheet}")
+    rows = "from the top of the sheet" + ("" if summary["measured"] else " and for its spot_check rows")
+    out.print(f"Next: fill in corrected_label {rows}, then fit again with --corrections {sheet}")
 
 
 def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
@@ -48,14 +48,8 @@ def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
 
 
 def _findings(summary: dict[str, Any]) -> Iterator[str]:
-    low, high = summary["noise_rate_interval"]
-    labels = "unverified labels" if summary["verified"] else "labels"
-    yield f"About {summary['noise_rate']:.1%} of the {labels} are wrong (likely between {low:.1%} and {high:.1%})."
-    if summary["spot_check"]["noise_rate"] is None:
-        yield "Mistakes that were made consistently come on top of that. The sheet's spot_check rows measure them."
-    yield f"Flagged for review: {summary['flagged']:,} rows."
+    yield from summary["verdict"]
     if summary["verified"]:
         yield f"Verified so far: {summary['verified']:,} rows, of which {summary['corrected']:,} were corrected."
-        yield from spot_check_notes(summary)
     if summary["test_rows"]:
         yield f"Test accuracy: {summary['test_accuracy']:.1%} on {summary['test_rows']:,} rows."

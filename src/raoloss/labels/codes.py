@@ -14,12 +14,14 @@ MISSING = -1
 def to_array(labels: Any) -> np.ndarray:
     """A list, array, tensor or series as an array, with each label still of its own type."""
     if hasattr(labels, "detach"):
-        return labels.detach().cpu().numpy()
+        tensor = labels.detach().cpu()
+        return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
     if isinstance(labels, list | tuple) and len({type(label) for label in labels}) > 1:
         return np.array(labels, dtype=object)  # numpy would turn 1 and NaN into text beside "a"
     if isinstance(labels, pd.Series) and not isinstance(labels.dtype, np.dtype) and labels.hasnans:
         return labels.astype(object).to_numpy()  # pandas would turn whole numbers into floats
-    return np.asarray(labels)
+    array = np.asarray(labels)
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array  # as JAX and TensorFlow give it
 
 
 def is_missing(labels: np.ndarray) -> np.ndarray:

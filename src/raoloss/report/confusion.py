@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from raoloss.audit import LabelAudit
 from raoloss.labels.codes import MISSING, encode
 from raoloss.labelspace import LabelSpace
 from raoloss.labelspace.figures import draw_class_map
-from raoloss.noise.audit import LabelAudit
 from raoloss.report.embedded import chart
 from raoloss.report.wording import short_names
 
@@ -19,13 +19,13 @@ _MOST_PAIRS = 10
 _MOST_IN_HEAT_MAP = 16
 _FEWEST_IN_MAP, _MOST_IN_SMALL_MAP, _MOST_IN_MAP = 4, 12, 200
 _LONGEST_AXIS_NAME = 22
-_FAINTEST_FULL_COLOUR = 0.1  # so that a trace of noise does not look alarming
+_FAINTEST_FULL_COLOUR = 10  # so that a trace of noise does not look alarming
 _STANDS_OUT = 1.5  # times an even share of a class's errors
 
 
 @dataclass(frozen=True)
 class Cell:
-    share: float
+    number: int
     colour: str
     is_dark: bool
 
@@ -46,7 +46,7 @@ class ClassMap:
 
 
 def noise_by_label(audit: LabelAudit) -> pd.DataFrame:
-    """For each label, the rows that carry it and are not verified, and how many are wrong. Noisiest first."""
+    """For each label, the rows that carry it and are not verified, and the share wrong or, if unmeasured, flagged."""
     labels = encode(audit.given_label, audit.classes)[1]
     judged = (labels != MISSING) & ~audit.verified
     total = partial(np.bincount, labels[judged], minlength=len(audit.classes))
@@ -58,7 +58,9 @@ def noise_by_label(audit: LabelAudit) -> pd.DataFrame:
             "flagged": total(audit.flagged[judged]).astype(int),
         }
     ).query("rows > 0")
-    return table.assign(share=table["wrong"] / table["rows"]).sort_values("share", ascending=False, kind="stable")
+    return table.assign(share=table["wrong" if audit.measured else "flagged"] / table["rows"]).sort_values(
+        "share", ascending=False, kind="stable"
+    )
 
 
 def commonest_changes(audit: LabelAudit) -> pd.DataFrame:
@@ -69,16 +71,19 @@ def commonest_changes(audit: LabelAudit) -> pd.DataFrame:
 
 
 def heat_map(audit: LabelAudit) -> HeatMap:
-    """The transition matrix or, if it is too large to read, its part with the most confused pairs."""
+    """The transition matrix in percent or, until it is measured, counts of flags. At most its most confused part."""
     chosen = _most_confused(audit)[:_MOST_IN_HEAT_MAP]
     if len(chosen) == len(audit.classes):
         chosen.sort()
-    shares = audit.transition_matrix[np.ix_(chosen, chosen)]
-    errors = shares * (1 - np.eye(len(chosen)))
+    numbers = (100 * audit.transition_matrix if audit.measured else _errors(audit))[np.ix_(chosen, chosen)]
+    errors = numbers * (1 - np.eye(len(chosen)))
     depths = 0.8 * errors / max(errors.max(), _FAINTEST_FULL_COLOUR)
     cells = [
-        [Cell(share, to_hex(colormaps["Oranges"](depth)), depth > 0.65) for share, depth in zip(*row, strict=True)]
-        for row in zip(shares, depths, strict=True)
+        [
+            Cell(round(number), to_hex(colormaps["Oranges"](depth)), depth > 0.65)
+            for number, depth in zip(*row, strict=True)
+        ]
+        for row in zip(numbers, depths, strict=True)
     ]
     classes = audit.classes[chosen].tolist()
     return HeatMap(classes, short_names(classes, _LONGEST_AXIS_NAME), cells)
@@ -86,8 +91,12 @@ def heat_map(audit: LabelAudit) -> HeatMap:
 
 def is_spread_evenly(audit: LabelAudit) -> bool:
     """Whether no class's wrong labels favour any other class."""
-    errors = _error_shares(audit)
-    return len(errors) > 2 and bool((errors.max(axis=1) <= _STANDS_OUT * errors.sum(axis=1) / (len(errors) - 1)).all())
+    errors = _errors(audit)
+    even = errors.sum(axis=1) / (len(errors) - 1)
+    by_chance = (
+        0 if audit.measured else 3 * np.sqrt(even)
+    )  # the matrix has been shrunk already, and the counts have not
+    return len(errors) > 2 and bool((errors.max(axis=1) <= _STANDS_OUT * even + by_chance).all())
 
 
 def class_map(audit: LabelAudit) -> ClassMap | None:
@@ -95,20 +104,27 @@ def class_map(audit: LabelAudit) -> ClassMap | None:
     if len(audit.classes) < _FEWEST_IN_MAP or is_spread_evenly(audit):
         return None
     chosen = _most_confused(audit)[:_MOST_IN_MAP]  # in this order, since a crowded map names the earlier classes
-    counts = (audit.class_prior[:, None] * audit.transition_matrix)[np.ix_(chosen, chosen)]
+    right = len(audit.flagged) * audit.class_prior * np.diag(audit.transition_matrix)
+    counts = (_errors(audit) + np.diag(right))[np.ix_(chosen, chosen)]
     space = LabelSpace.from_confusion(counts, short_names(audit.classes[chosen], _LONGEST_AXIS_NAME))
     is_large = len(chosen) > _MOST_IN_SMALL_MAP
     width, height = (8.5, 7.5) if is_large else (4.4, 3.2)
     return ClassMap(chart(partial(draw_class_map, space), width, height), len(chosen), is_large)
 
 
-def _error_shares(audit: LabelAudit) -> np.ndarray:
-    """The share of all rows with each true class and another, given, label."""
-    return audit.class_prior[:, None] * audit.transition_matrix * (1 - np.eye(len(audit.classes)))
+def _errors(audit: LabelAudit) -> np.ndarray:
+    """The rows of each true class that have each other label. Until the noise is measured, only flagged rows count."""
+    size = len(audit.classes)
+    if audit.measured:
+        return len(audit.flagged) * audit.class_prior[:, None] * audit.transition_matrix * (1 - np.eye(size))
+    suggested, given = (
+        encode(labels[audit.flagged], audit.classes)[1] for labels in (audit.suggested_label, audit.given_label)
+    )
+    return np.bincount(suggested * size + given, minlength=size**2).reshape(size, size).astype(float)
 
 
 def _most_confused(audit: LabelAudit) -> np.ndarray:
     """Every class, beginning with the two of the most confused pair, then those of the next pair."""
-    errors = _error_shares(audit)
+    errors = _errors(audit)
     pairs = np.argsort(-(errors + errors.T), axis=None, kind="stable")
     return pd.unique(np.column_stack(np.divmod(pairs, len(errors))).ravel())

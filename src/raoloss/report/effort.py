@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from raoloss.noise.audit import LabelAudit
+from raoloss.audit import LabelAudit
 from raoloss.report.style import PALETTE
 
 _GOALS = (0.5, 0.8, 0.95)

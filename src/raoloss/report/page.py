@@ -1,24 +1,29 @@
 """`report.html`: one page about a fit, with no scripts and nothing to fetch."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import jinja2
 import numpy as np
 import pandas as pd
 
+from raoloss.audit import LabelAudit
+from raoloss.errors import InputError
+from raoloss.features.kinds import ColumnCells, infer_kind
 from raoloss.features.schema import Column, Schema
 from raoloss.report import confusion, wording
 from raoloss.report.effort import Effort
 from raoloss.report.embedded import chart
 from raoloss.report.loss_styles import loss_title
 from raoloss.report.suspects import suspects
+from raoloss.report.verdict import grouping_notes, row_numbers, verdict
 
 if TYPE_CHECKING:
     from raoloss.classifier import RobustClassifier
 
 _MOST_COLUMNS_LISTED_SINGLY = 30
+_MOST_CONFLICTS = 50
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("raoloss.report"),
@@ -39,48 +44,67 @@ _TEMPLATES.filters.update(
 
 
 def render_report(
-    model: "RobustClassifier",
+    model: "RobustClassifier | LabelAudit",
     frame: pd.DataFrame,
     *,
     source: str,
     label: str,
     ids: pd.Series | None = None,
     test_accuracy: float | None = None,
-    notes: Sequence[str] = (),
+    notes: Sequence[str] | None = None,
+    left_out: Mapping[str, str] | None = None,
+    next_step: str = "answer the rows that raoloss.Review asks for, which include those checks.",
 ) -> str:
-    """The page for a `model` just fitted on the rows of `frame`. Save it as UTF-8.
+    """The page for a `model` just fitted on the rows of `frame`, or for a bare audit of them. Save it as UTF-8.
 
-    `source` names the data and `label` its column of labels. `ids` has the user's key for each row.
+    `source` names the data and `label` its column of labels. `ids` has the user's key for each row. `notes` replace
+    the model's own. `left_out` has the reason for each column of `frame` that the model was not given.
     """
-    audit, effort = model.audit_, Effort(model.audit_)
-    columns = _columns(frame, model.schema_, label)
-    has_errors = effort.wrong >= 1
+    if isinstance(model, LabelAudit):
+        audit, trials, own_notes = model, [], grouping_notes(model, [])
+        columns = [Column(str(name), *infer_kind(str(name), ColumnCells(cells))) for name, cells in frame.items()]
+        columns = [column for column in columns if column.name != label]
+    else:
+        audit, own_notes = model.audit_, [*model.notes_, *grouping_notes(model.audit_, model.grouped_by_)]
+        trials = model.trials_.sort_values(["weight", "agreement"], ascending=False).to_dict("records")
+        columns = _columns(frame, model.schema_, label, left_out or {})
+    if len(frame) != len(audit.flagged):
+        raise InputError(f"frame has {len(frame):,} rows, but the audit has {len(audit.flagged):,}")
+    effort = Effort(audit)
+    has_errors = effort.wrong >= 1 if audit.measured else effort.flagged > 0
     return _TEMPLATES.get_template("page.html").render(
         source=source,
         label=label,
-        notes=notes,
+        verdict=verdict(audit),
+        next_step=next_step,
+        notes=own_notes if notes is None else notes,
         test_accuracy=test_accuracy,
         audit=audit,
         unlabelled=int(np.isnan(audit.error_probability).sum()),
         effort=effort,
         has_errors=has_errors,
         suspects=suspects(audit, frame, columns, ids),
-        effort_chart=chart(effort.draw, 5, 3.2) if has_errors else None,
+        conflicts=[
+            (row_numbers(rows), pd.unique(audit.given_label[rows])[:6]) for rows in audit.conflicts[:_MOST_CONFLICTS]
+        ],
+        effort_chart=chart(effort.draw, 5, 3.2) if has_errors and audit.measured else None,
         changes=confusion.commonest_changes(audit).to_dict("records"),
         heat_map=confusion.heat_map(audit),
         spread_evenly=confusion.is_spread_evenly(audit),
         class_map=confusion.class_map(audit) if has_errors else None,
         labels=confusion.noise_by_label(audit).to_dict("records"),
-        trials=model.trials_.sort_values(["weight", "agreement"], ascending=False).to_dict("records"),
-        column_groups=_grouped(columns),
+        trials=trials,
+        column_groups=_grouped(columns) if trials else [],
     )
 
 
-def _columns(frame: pd.DataFrame, schema: Schema | None, label: str) -> list[Column]:
+def _columns(frame: pd.DataFrame, schema: Schema | None, label: str, left_out: Mapping[str, str]) -> list[Column]:
     """The use of each column, in the frame's order."""
     known = {column.name: column for column in schema.columns} if schema else {}
     names = [name for name in map(str, frame.columns) if name != label or name in known]
-    return [known.get(name) or Column(name, "ignored", "left out before training") for name in names]
+    return [
+        known.get(name) or Column(name, "ignored", left_out.get(name, "left out before training")) for name in names
+    ]
 
 
 def _grouped(columns: list[Column]) -> list[list[Column]]:

@@ -7,14 +7,14 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
+from raoloss.audit import LabelAudit
 from raoloss.cells.text import as_text
 from raoloss.features.schema import Column
-from raoloss.noise.audit import LabelAudit
 from raoloss.report.embedded import thumbnail
 
 _MOST_ROWS = 60
 _MOST_UNFLAGGED_ROWS = 6
-_WORTH_A_LOOK = 0.1
+_WORTH_A_LOOK = 0.05
 _MOST_TEXTS = 2
 _MOST_FIELDS = 6
 _MOST_COLUMNS_SEARCHED = 200

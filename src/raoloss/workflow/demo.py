@@ -27,7 +27,6 @@ class Demo:
     flagged: int
     found: int
     """Flagged rows whose label really is wrong."""
-    noise_rate: float
     accuracy: float
     plain_accuracy: float
     early_stopped_accuracy: float
@@ -59,7 +58,6 @@ def run_demo(out: Path, seed: int = 0, progress: Progress = silent) -> Demo:
         wrong=int(wrong.sum()),
         flagged=int(flagged.sum()),
         found=int((wrong & flagged).sum()),
-        noise_rate=fitted.summary["noise_rate"],
         accuracy=fitted.summary["test_accuracy"],
         plain_accuracy=baselines[0],
         early_stopped_accuracy=baselines[1],

@@ -2,6 +2,7 @@
 
 import json
 import stat
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from raoloss.classifier import RobustClassifier
+from raoloss.classifier.screening import ColumnWarning
 from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress, silent
 from raoloss.report.page import render_report
+from raoloss.report.verdict import grouping_notes
 from raoloss.tables import ReadOptions
 from raoloss.tables.corrections import Corrections
 from raoloss.tables.sheet import build_sheet, write_sheet
@@ -21,7 +24,7 @@ from raoloss.workflow.inputs import ColumnOptions, HeldOutData, TrainingData, lo
 from raoloss.workflow.review import Review, read_review
 from raoloss.workflow.run_folder import locked, new_run
 from raoloss.workflow.same_job import check_same_job, row_sample
-from raoloss.workflow.summary import spot_check_notes, summarise
+from raoloss.workflow.summary import summarise
 
 IMAGE_ENCODER = "facebook/dinov2-small"
 
@@ -71,12 +74,16 @@ def fit_file(job: FitJob, progress: Progress = silent) -> Fitted:
             check_same_job(job.out, data)
         progress("Reading", 1)
 
-        model.fit(data.features, review.labels, progress=progress, **_review_arguments(data, review))
+        with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # the notes have them
+            model.fit(
+                data.features, review.labels, groups=data.groups, progress=progress, **_review_arguments(data, review)
+            )
 
         progress("Writing", 0)
         summary = summarise(data, review, model) | _test_result(model, test)
         cell_notes = model.schema_.notes if model.schema_ else ()
-        summary |= {"seed": job.seed, "notes": [*data.notes, *cell_notes, *(test.notes if test else [])]}
+        notes = [*data.notes, *grouping_notes(model.audit_, model.grouped_by_), *cell_notes]
+        summary |= {"seed": job.seed, "notes": notes + (test.notes if test else [])}
         files = _write_results(job, data, review, model, summary)
     progress("Writing", 1)
     return Fitted(model, summary, files)
@@ -99,7 +106,7 @@ def _untrained_model(job: FitJob, data: TrainingData) -> RobustClassifier:
 def _review_arguments(data: TrainingData, review: Review) -> dict[str, Any]:
     if not review.decisions:
         return {}
-    return {"verified": review.verified, "random_sample": review.random_sample, "original_labels": data.labels.values}
+    return {"verified": review.verified, "random_sample": review.sample, "original_labels": data.labels.values}
 
 
 def _test_result(model: RobustClassifier, test: HeldOutData | None) -> dict[str, Any]:
@@ -117,7 +124,9 @@ def _report(data: TrainingData, model: RobustClassifier, summary: dict[str, Any]
         label=data.label,
         ids=data.others[data.id_column] if data.id_column else None,
         test_accuracy=summary["test_accuracy"],
-        notes=spot_check_notes(summary) + summary["notes"],
+        notes=summary["notes"],
+        left_out=data.left_out,
+        next_step="answer the review sheet's flagged and spot_check rows, then fit again with --corrections.",
     )
 
 

@@ -10,12 +10,14 @@ from raoloss.cells.names import find_name, listing
 from raoloss.cells.notation import needed_settings
 from raoloss.cells.numbers import WrittenNumbers
 from raoloss.cells.text import as_text, matches
+from raoloss.classifier.copies import key_codes
+from raoloss.classifier.screening import screen_columns
 from raoloss.errors import InputError
 from raoloss.features.schema import Schema, infer_schema
+from raoloss.labels.codes import encode, to_array
 from raoloss.tables import LabelOptions, Labels, ReadOptions, clean_labels, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
-from raoloss.workflow.label_copies import find_label_copies
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class ColumnOptions:
     decimal: str | None = None
     date_order: str | None = None
     labels: LabelOptions = field(default_factory=LabelOptions)
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,10 @@ class TrainingData:
     column_types: dict[str, str]
     decimal: str | None
     date_order: str | None
-    copies: list[str]
-    """Columns left out because they repeat the label."""
+    left_out: dict[str, str]
+    """The reason for each column that would hide wrong labels, and so is not among the `features`."""
+    groups: pd.DataFrame
+    """The keys whose rows stay in one fold."""
     notes: list[str]
 
     @property
@@ -80,10 +85,16 @@ def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) 
     types |= {id_column: "ignored"} if id_column else {}
     if label in (*types, *ignored):
         raise InputError(f"{label!r} is the label column, so --ignore, --id and --type cannot name it.")
+    group = find_column(frame, columns.group) if columns.group else None
+    if group == label:
+        raise InputError(f"{label!r} is the label column, so --group cannot name it.")
+    keys = [name for name in (group, id_column) if name and _repeats(all_others[name])]
+    classes, codes = encode(to_array(labels.values))
+    screening = screen_columns(all_others, codes, classes, label, types | dict.fromkeys(ignored, "ignored"), keys)
+    groups = all_others[list(dict.fromkeys([*keys, *screening.entities]))]
     others = all_others.drop(columns=ignored)
     types = {name: kind for name, kind in types.items() if name in others}
-    copies, warnings = _label_copies(others, labels, types)
-    features = others.drop(columns=copies)
+    features = others.drop(columns=list(screening.left_out))
     if not features.shape[1]:
         raise InputError(f"{table.name} has no column to learn from beside the label {label!r}.")
     return TrainingData(
@@ -97,24 +108,15 @@ def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) 
         column_types=types,
         decimal=columns.decimal or likely_decimal(table, features),
         date_order=columns.date_order,
-        copies=copies,
-        notes=[*warnings, *table.notes, *labels.notes()],
+        left_out=screening.left_out,
+        groups=groups.rename(columns={name: f"ignored column {place + 1}" for place, name in enumerate(ignored)}),
+        notes=[*screening.notes, *table.notes, *labels.notes()],
     )
 
 
-def _label_copies(others: pd.DataFrame, labels: Labels, types: Mapping[str, str]) -> tuple[list[str], list[str]]:
-    """The columns to leave out as copies of the label, and a note on each suspect."""
-    candidates = others.drop(columns=[name for name, kind in types.items() if kind == "ignored"])
-    left_out: list[str] = []
-    notes = []
-    for copy in find_label_copies(candidates, labels):
-        fact = f"Column {copy.column!r} all but copies the label (it decides {copy.agreement:.1%} of the rows)"
-        if copy.is_label and copy.column not in types and len(left_out) + 1 < candidates.shape[1]:
-            left_out.append(copy.column)
-            notes.append(f"{fact} and would hide every error, so it was left out. --type COLUMN=category keeps it.")
-        else:
-            notes.append(f"{fact}. If it was derived from the label, it hides every error: leave it out with --ignore.")
-    return left_out, notes
+def _repeats(key: pd.Series) -> bool:
+    codes = key_codes(key)
+    return bool((codes >= 0).sum() > codes.max() + 1)
 
 
 def likely_decimal(table: TableFile, frame: pd.DataFrame) -> str | None:

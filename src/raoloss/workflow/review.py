@@ -10,9 +10,6 @@ from raoloss.tables import Labels
 from raoloss.tables.corrections import Corrections
 from raoloss.tables.sheet import spot_checks
 
-# A reviewer who works from the top meets the suspect spot checks first. So part of the sample is not a random one.
-_ENOUGH_SPOT_CHECKS = 0.9
-
 
 @dataclass(frozen=True)
 class Review:
@@ -22,14 +19,6 @@ class Review:
     verified: np.ndarray
     changed: np.ndarray
     sample: np.ndarray
-
-    @property
-    def sample_is_done(self) -> bool:
-        return bool(self.sample.any() and self.verified[self.sample].mean() >= _ENOUGH_SPOT_CHECKS)
-
-    @property
-    def random_sample(self) -> np.ndarray:
-        return self.sample & self.verified & self.sample_is_done
 
 
 def read_review(sheets: Sequence[Corrections], others: pd.DataFrame, labels: Labels) -> Review:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from raoloss.classifier.crossfit import Design
+from raoloss.classifier.learners.network import Design
+from raoloss.classifier.learners.views import PrincipalAxes, WideView
 from raoloss.classifier.problem import Problem
-from raoloss.classifier.views import PrincipalAxes, WideView
 from raoloss.training import Recipe
 
 _NETWORK_INPUTS = 128

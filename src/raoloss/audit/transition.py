@@ -1,12 +1,43 @@
-"""A transition matrix from counts of (true, given) pairs, shrunk as far as the counts allow."""
+"""Estimate the transition matrix T[true, given].
+
+Overlap between classes and wrong labels both make a model disagree with the labels. The rows that it is surest of, its
+anchors, have the least overlap.
+"""
 
 import numpy as np
 from scipy.special import gammaln
 
-from raoloss.noise.corruption import uniform_transition
+from raoloss.audit.scores import Scores, own_rng, posterior
 
 _STRENGTHS = 4.0 ** np.arange(-1, 7)
-_LEAST_RATE = 1e-4
+_LEAST_RATE = 1e-4  # so that no error is impossible
+
+
+def anchors(scores: Scores, share: float) -> np.ndarray:
+    """This share of each predicted class's rows, by the lead over the runner-up."""
+    predicted = scores.predicted
+    tie_break = own_rng().random(len(scores))  # not the row order: files are often sorted by label
+    runner_up = np.partition(scores.log_odds[:-1], -2, axis=0)[-2]
+    order = np.lexsort((tie_break, runner_up, predicted))
+    sizes = np.bincount(predicted, minlength=scores.n_classes)
+    place = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[predicted[order]]
+    return order[place < share * sizes[predicted[order]]]
+
+
+def anchor_transition(scores: Scores, similarity: np.ndarray | None = None, share: float = 0.45) -> np.ndarray:
+    """T, taking the anchors' predicted classes for true."""
+    rows, counts = anchors(scores, share), np.zeros((scores.n_classes, scores.n_classes))
+    np.add.at(counts, (scores.predicted[rows], scores.labels[rows]), 1)
+    return shrunk_transition(counts, similarity)
+
+
+def em_transition(scores: Scores, start: np.ndarray, rounds: int, similarity: np.ndarray | None = None) -> np.ndarray:
+    """Rounds of expectation–maximisation from `start`, taking the scores for calibrated."""
+    transition, beliefs = start, scores.beliefs()
+    for _ in range(rounds):
+        chances = posterior(beliefs, transition[scores.classes, scores.labels])
+        transition = shrunk_transition(scores.pair_counts(chances), similarity)
+    return transition
 
 
 def shrunk_transition(counts: np.ndarray, similarity: np.ndarray | None = None) -> np.ndarray:
@@ -29,9 +60,9 @@ def shrunk_transition(counts: np.ndarray, similarity: np.ndarray | None = None) 
     return np.diag(1 - rates) + rates[:, None] * targets
 
 
-def negligible_transition(n_classes: int) -> np.ndarray:
-    """As good as no noise, but with no error impossible."""
-    return uniform_transition(n_classes, _LEAST_RATE)
+def with_share_of_errors(transition: np.ndarray, share: float | np.ndarray) -> np.ndarray:
+    """`transition` with only this share of its errors, or of each row's."""
+    return share * transition + (1 - share) * np.eye(len(transition))
 
 
 def vote_weights(transition: np.ndarray) -> np.ndarray:

@@ -1,48 +1,50 @@
 """Extremely randomised trees, for the sharp thresholds that networks learn slowly."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
+from raoloss.audit.transition import vote_weights
 from raoloss.classifier.predictors import Denoised, Trees
-from raoloss.classifier.problem import Candidate, Problem
-from raoloss.noise.transition import vote_weights
+from raoloss.classifier.problem import Candidate, Problem, Report
 
 _TREES_PER_FOLD = 40
 _MOST_ROWS = 20_000
 _MOST_LEAVES = 2_000  # bounds the model file
 
 
-def cross_fit_forest(problem: Problem, leaf: int) -> Candidate:
-    """A forest for each fold, with at least `leaf` rows in a leaf."""
-    dense, rng = problem.features.dense, np.random.default_rng(problem.seed)
-    labels, weights = problem.labels, problem.weights
-    held_out = np.empty((len(dense), problem.n_classes), np.float32)
-    forests = []
-    for fold in range(problem.n_folds):
-        inside = problem.folds == fold
-        rows = rng.permutation(np.flatnonzero(~inside & (weights > 0)))[:_MOST_ROWS]
-        forest = ExtraTreesClassifier(
-            _TREES_PER_FOLD,
-            max_features=min(dense.shape[1], round(2 * dense.shape[1] ** 0.5)),
-            min_samples_leaf=leaf,
-            max_leaf_nodes=_MOST_LEAVES,
-            random_state=int(rng.integers(2**31)),
-        )
-        forests.append(forest.fit(dense[rows], labels[rows], weights[rows]))
-        if inside.any():
-            held_out[inside] = export_trees([forest], problem.n_classes).log_proba(problem.features[inside])
-    return Candidate(
-        f"extra trees, leaves of {leaf}", "gini", False, None, export_trees(forests, problem.n_classes), held_out
-    )
+@dataclass(frozen=True)
+class Forest:
+    leaf: int
+    """The fewest rows in a leaf."""
+
+    def candidates(self, problem: Problem, transition: np.ndarray | None, report: Report) -> list[Candidate]:
+        dense, rng, forests = problem.features.dense, np.random.default_rng(problem.seed), []
+
+        def fit(rows: np.ndarray) -> Trees:
+            rows = rng.permutation(rows)[:_MOST_ROWS]
+            forest = ExtraTreesClassifier(
+                _TREES_PER_FOLD,
+                max_features=min(dense.shape[1], round(2 * dense.shape[1] ** 0.5)),
+                min_samples_leaf=self.leaf,
+                max_leaf_nodes=_MOST_LEAVES,
+                random_state=int(rng.integers(2**31)),
+            )
+            forests.append(forest.fit(dense[rows], problem.labels[rows], problem.weights[rows]))
+            report(len(forests) / len(problem.folds))
+            return export_trees([forest], problem.n_classes)
+
+        _, out_of_fold = problem.cross_fit(fit)
+        name = f"extra trees, leaves of {self.leaf}"
+        return [Candidate(name, "trees", "gini", export_trees(forests, problem.n_classes), out_of_fold)]
 
 
 def denoised(forest: Candidate, transition: np.ndarray) -> Candidate:
     """Trees cannot train through the noise, but their votes can be read through it."""
     predictor = Denoised(forest.predictor, vote_weights(transition))
-    return replace(forest, corrected=True, predictor=predictor, held_out=predictor.read(forest.held_out))
+    return replace(forest, corrected=True, predictor=predictor, out_of_fold=predictor.read(forest.out_of_fold))
 
 
 def export_trees(forests: list[Any], n_classes: int) -> Trees:

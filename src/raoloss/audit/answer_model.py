@@ -1,0 +1,125 @@
+"""Learn P(true class | features, given label) from the answered rows.
+
+    q = softmax(a · log posterior + b · log belief + c · [is the given label] + d · f(row))
+
+It starts at the audit's own posterior (a = 1, b = c = 0). f is a Gaussian process for each class, and finds the kinds
+of row that are wrong. Its weight d is fitted on answers that f has not seen, so where errors are random it fades.
+Which rows are asked depends only on what is conditioned on, so asking for suspect rows does not bias the fit.
+"""
+
+import numpy as np
+from scipy import linalg
+from scipy.special import logsumexp, softmax
+
+from raoloss.audit.answers import answer_likelihood
+from raoloss.audit.evidence import Evidence
+from raoloss.audit.row_kernel import RowKernel
+from raoloss.audit.scores import posterior
+
+# Gaussian priors on a, b, c and d.
+_PRIOR_MEAN = np.array([1.0, 0.0, 0.0, 0.8])
+_PRIOR_SPREAD = np.array([0.4, 0.4, 1.5, 0.4])
+_LEAST_POSTERIOR, _LEAST_BELIEF = 1e-5, 1e-4
+
+_FOLDS = 5
+_ANSWERS_PER_PROCESS = 1_000  # beyond this, several processes are fitted and averaged
+_MOST_LEARNT_CLASSES = 32
+_CURVATURE = 0.25  # of the log-likelihood in a logit, at most
+_STEPS, _MOMENTUM = 20, 0.6
+
+
+def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """q over every row's shortlist. An answered row's own q is cross-validated, so that it can be held to account."""
+    scores, answered = evidence.scores, evidence.scores[rows]
+    tables = (evidence.posterior, evidence.beliefs, scores.is_given)
+    terms = np.stack(_terms(*(answered.by_class(table[:, rows]) for table in tables)))
+    likelihood = answer_likelihood(labels, scores.n_classes)
+    offset = np.tensordot(_fit_weights(terms, likelihood), terms, 1)
+
+    learnt = _most_involved(labels, answered.labels, scores.n_classes)
+    folds = np.unique(evidence.grouping.groups[rows], return_inverse=True)[1] % _FOLDS
+    n_processes = -(-len(rows) // _ANSWERS_PER_PROCESS)
+    dual, unseen = np.zeros((len(rows), len(learnt)), np.float32), np.zeros_like(offset)
+    for part in (np.arange(start, len(rows), n_processes) for start in range(n_processes)):
+        dual[part], unseen[np.ix_(learnt, part)] = _fit_process(
+            kernel.gram(rows[part]), *_lumped(offset[:, part], likelihood[:, part], learnt), folds[part]
+        )
+    *weights, process_weight = _fit_weights(np.concatenate([terms, unseen[None]]), likelihood)
+
+    process = np.zeros((len(learnt) + 1, len(scores)), np.float32)  # the last row is for the classes not learnt
+    process[:-1] = kernel.apply(rows, dual / n_processes).T
+    process[:-1, rows] = unseen[learnt]
+    place = np.full(scores.n_classes, len(learnt), np.int32)
+    place[learnt] = np.arange(len(learnt))
+    logits = process_weight * np.take_along_axis(process, place[scores.classes], axis=0)
+    for weight, term in zip(weights, _terms(*tables), strict=True):
+        logits += weight * term
+    logits[-1, np.isinf(scores.log_odds[-1])] = -np.inf
+    return softmax(logits, axis=0)
+
+
+def _terms(chances: np.ndarray, beliefs: np.ndarray, is_given: np.ndarray) -> list[np.ndarray]:
+    return [np.log(chances + _LEAST_POSTERIOR), np.log(beliefs + _LEAST_BELIEF), is_given]
+
+
+def _fit_weights(terms: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
+    """The most probable weights of `terms` (terms, classes, answers), by Fisher scoring."""
+    mean, precision = _PRIOR_MEAN[: len(terms)], _PRIOR_SPREAD[: len(terms)] ** -2
+
+    def chances_and_cost(weights: np.ndarray) -> tuple[np.ndarray, float]:
+        chances = softmax(np.tensordot(weights.astype(np.float32), terms, 1), axis=0)
+        explained = np.log((chances * likelihood).sum(axis=0), dtype=float).sum()
+        return chances, precision @ np.square(weights - mean) / 2 - explained
+
+    weights, (chances, cost) = mean, chances_and_cost(mean)
+    for _ in range(_STEPS):
+        centred = (terms - (terms * chances).sum(axis=1, keepdims=True)).reshape(len(terms), -1)
+        slope = centred @ posterior(chances, likelihood).ravel() - precision * (weights - mean)
+        step = np.linalg.solve((centred * chances.ravel()) @ centred.T + np.diag(precision), slope)
+        while (tried := chances_and_cost(weights + step))[1] > cost and np.abs(step).max() > 1e-3:
+            step /= 2
+        weights, (chances, cost) = weights + step, tried
+        if np.abs(step).max() < 0.01:
+            break
+    return weights.astype(np.float32)
+
+
+def _most_involved(answers: np.ndarray, given: np.ndarray, n_classes: int) -> np.ndarray:
+    """The classes that get a process: those that the corrections name most often."""
+    wrong = answers != given
+    mentions = np.bincount(np.r_[answers[wrong], given[wrong]], minlength=n_classes)
+    return np.argsort(-mentions, kind="stable")[:_MOST_LEARNT_CLASSES]
+
+
+def _lumped(logits: np.ndarray, likelihood: np.ndarray, learnt: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both for the `learnt` classes, and in a last row for all the others together."""
+    others = np.vstack([np.delete(logits, learnt, axis=0), np.full_like(logits[:1], -1e4)])
+    of_others = (softmax(others, axis=0)[:-1] * np.delete(likelihood, learnt, axis=0)).sum(axis=0)
+    return np.vstack([logits[learnt], logsumexp(others, axis=0)]), np.vstack([likelihood[learnt], of_others])
+
+
+def _fit_process(
+    gram: np.ndarray, offset: np.ndarray, likelihood: np.ndarray, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mode's dual weights (answers, classes), and f at each answer when its fold is left out (classes, answers).
+
+    At the mode, the dual weights equal the log-likelihood's slope. Newton's steps under a fixed bound on the curvature
+    (Böhning) need one inverse for all classes, folds and steps.
+    """
+    size = len(folds)
+    inverse = linalg.inv(np.eye(size, dtype=np.float32) + _CURVATURE * gram, check_finite=False)
+    seen = folds != np.arange(_FOLDS + 1)[:, None]  # the last model sees every answer
+    logits = np.repeat(offset[:, None], _FOLDS + 1, axis=1)
+    dual, dual_step, logit_step = np.zeros((3, *logits[:-1].shape), np.float32)
+    for step in range(_STEPS):
+        momentum = min(_MOMENTUM, step / (step + 3))
+        dual += momentum * dual_step
+        logits[:-1] += momentum * logit_step
+        chances = softmax(logits, axis=0)
+        residual = (posterior(chances, likelihood[:, None]) - chances)[:-1] * seen - dual
+        change = (residual.reshape(-1, size) @ inverse).reshape(residual.shape)
+        logit_change = (residual - change) / _CURVATURE  # gram @ change, without the product
+        dual += change
+        logits[:-1] += logit_change
+        dual_step, logit_step = momentum * dual_step + change, momentum * logit_step + logit_change
+    return dual[:, -1].T, logits[:-1, folds, np.arange(size)] - offset[:-1]

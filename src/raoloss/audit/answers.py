@@ -1,0 +1,28 @@
+"""What a reviewer has said, kept apart from the labels as given."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+# Reviewers slip too. Without this, one slip on a plain row would move the whole model.
+SLIP_RATE = 0.02
+
+
+def _no_rows() -> np.ndarray:
+    return np.zeros(0, np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    rows: np.ndarray = field(default_factory=_no_rows)
+    """Distinct positions. A row of which the reviewer cannot tell is not among them."""
+    labels: np.ndarray = field(default_factory=_no_rows)
+    """The class number of each of `rows`."""
+    sample: np.ndarray = field(default_factory=_no_rows)
+    """Labelled rows that were drawn uniformly at random, whether or not they were then answered."""
+
+
+def answer_likelihood(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """P(answer | true class): (classes, answers)."""
+    is_answer = np.arange(n_classes)[:, None] == labels
+    return np.where(is_answer, 1 - SLIP_RATE, SLIP_RATE / (n_classes - 1)).astype(np.float32)

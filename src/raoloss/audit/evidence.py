@@ -1,0 +1,102 @@
+"""All that the scores and the given labels show. A reviewer's answers start from here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from raoloss.audit.noise_model import NoiseModel, estimate_noise, fit_inverse_temperature
+from raoloss.audit.scores import Scores, fitting_rows, posterior
+from raoloss.audit.signal import chance_of_signal
+from raoloss.labels.codes import MISSING
+
+# Some labels are guesses, which lean to the common classes. No matrix shows them, as they fall on unclear rows.
+_GUESSED_SHARE = 0.03
+_GROUPS_TO_KNOW_A_CLASS = 7
+_NEW_CLASS_CHANCE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """Two numbers for each row. Rows that share one are not independent."""
+
+    copies: np.ndarray
+    """Shared by the copies of a row."""
+    groups: np.ndarray
+    """Shared by copies too, and by the rows of one customer or subject."""
+
+    @classmethod
+    def none(cls, n_rows: int) -> "Grouping":
+        return cls(np.arange(n_rows), np.arange(n_rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    classes: np.ndarray
+    scores: Scores
+    beliefs: np.ndarray
+    """P(true class | features), over the shortlist."""
+    posterior: np.ndarray
+    """P(true class | features, given label), over the shortlist."""
+    signal: float
+    """The chance that the features predict the label."""
+    grouping: Grouping
+    index: pd.Index | None = None
+    lost_bounds: np.ndarray | None = None
+    """(2, rows), NaN but where a given label was lost and imputed: their means bound the share that was wrong."""
+    read_features: Callable[[Any], Any] | None = None
+    """How the model that gave the scores turns `X` into `Features`, if it is ours."""
+
+    def with_new_classes(self, names: list[Any]) -> "Evidence":
+        if not names:
+            return self
+        every = [*self.classes.tolist(), *names]
+        keeps_type = self.classes.dtype != object and len({type(name) for name in every}) == 1
+        new = np.full((len(names), len(self.scores)), _NEW_CLASS_CHANCE, np.float32)
+        return replace(
+            self,
+            classes=np.array(every, dtype=None if keeps_type else object),
+            scores=self.scores.with_new_classes(len(names)),
+            beliefs=np.vstack([new, self.beliefs]),
+            posterior=np.vstack([new, self.posterior]),
+        )
+
+
+def weigh_labels(
+    classes: np.ndarray,
+    scores: Scores,
+    grouping: Grouping,
+    *,
+    corrected: bool = True,
+    usable: np.ndarray | None = None,
+    features: np.ndarray | sparse.csr_matrix | None = None,
+    similarity: np.ndarray | None = None,
+    index: pd.Index | None = None,
+) -> tuple[Evidence, float]:
+    """Estimate the noise on the `usable` rows, and judge every label by it. Also gives the support for that noise."""
+    rows = fitting_rows(scores.labels != MISSING if usable is None else usable, scores.n_classes)
+    sample, groups = scores[rows], grouping.groups[rows]
+    signal = chance_of_signal(sample, groups, None if features is None else features[rows])
+    noise = estimate_noise(sample, groups, similarity, corrected)
+    beliefs = scores.beliefs(fit_inverse_temperature(sample, noise))
+    chances = _label_posterior(scores, beliefs, noise, signal * _familiarity(scores, grouping.groups))
+    return Evidence(classes, scores, beliefs, chances, signal, grouping, index), signal * noise.support
+
+
+def _label_posterior(scores: Scores, beliefs: np.ndarray, noise: NoiseModel, trust: np.ndarray) -> np.ndarray:
+    """`trust` is the chance that the model is fit to judge each row. If it is not, the label stands."""
+    judged = trust * posterior(beliefs, noise.likelihood(scores)) + (1 - trust) * scores.is_given
+    balanced = posterior(beliefs, (1 / (scores.label_counts + 1)).astype(np.float32)[scores.classes])
+    chances = (1 - _GUESSED_SHARE) * judged + _GUESSED_SHARE * balanced
+    return np.where(scores.labels == MISSING, beliefs / beliefs.sum(axis=0), chances)
+
+
+def _familiarity(scores: Scores, groups: np.ndarray) -> np.ndarray:
+    """The chance that a model has seen enough of each row's class to know it."""
+    width = scores.n_classes + 1  # the first place is for the rows with no label
+    sizes = np.bincount(pd.unique(groups.astype(np.int64) * width + scores.labels + 1) % width, minlength=width)
+    enough = min(_GROUPS_TO_KNOW_A_CLASS, (groups.max() + 1) / 3)  # a few large groups, such as sites, are enough too
+    return -np.expm1(-np.square(sizes / enough)).astype(np.float32)[scores.labels + 1]

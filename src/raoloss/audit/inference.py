@@ -1,0 +1,164 @@
+"""From the evidence and a reviewer's answers to the audit. It depends on nothing else, so it can be rerun at will."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+
+from raoloss.audit.answer_model import revised_posterior
+from raoloss.audit.answers import SLIP_RATE, Answers
+from raoloss.audit.evidence import Evidence
+from raoloss.audit.rate import CHECKS_TO_MEASURE, wrong_label_bounds
+from raoloss.audit.result import LabelAudit
+from raoloss.audit.row_kernel import RowKernel
+from raoloss.audit.scores import own_rng, posterior
+from raoloss.audit.transition import shrunk_transition
+from raoloss.labels.codes import MISSING, with_gaps
+
+_LEAST_SIGNAL = 0.45  # below it, no error probability reaches ½
+_SUSPICIOUS_RUN = 30  # corrections without one confirmation
+_STAND_INS_PER_CORRECTION = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    evidence: Evidence
+    answers: Answers
+    kernel: RowKernel | None = None
+    """Which rows are alike. By default, those that the model scores alike."""
+
+    @cached_property
+    def verified(self) -> np.ndarray:
+        return self._answer != MISSING
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Each row's answer, or else that of a copy of it, or else MISSING."""
+        copies = self.evidence.grouping.copies
+        by_copy = np.full(len(copies), MISSING)
+        by_copy[copies[self.answers.rows]] = self.answers.labels
+        return np.where(self.verified, self._answer, by_copy[copies])
+
+    @cached_property
+    def chances(self) -> np.ndarray:
+        """P(true class | all that is known), over the shortlist. An answer outside the shortlist has no place in it."""
+        chances, is_given = self._predicted.copy(), self.evidence.scores.is_given
+        rows = np.flatnonzero(self.known != MISSING)
+        certainty = np.where(self.verified[rows], 1, 1 - SLIP_RATE)
+        is_answer = (self.evidence.scores.classes[:, rows] == self.known[rows]) & (chances[:, rows] > 0)
+        chances[:, rows] = certainty * is_answer + (1 - certainty) * chances[:, rows]
+        if not self.checks_to_measure and self._open.any():
+            factor = _odds_factor(_error(chances, is_given)[self._open], *self.interval)
+            if factor != 1:
+                moved = self._open & (self.known == MISSING)
+                chances[:, moved] = posterior(chances[:, moved], np.where(is_given[:, moved], 1, factor))
+        return chances
+
+    @cached_property
+    def checks_to_measure(self) -> int:
+        sample = self.answers.sample
+        checks = int((self.known[sample] != MISSING).sum())
+        # A sample that is mostly unanswered has left out the rows that were hard to judge, or not worth judging.
+        needed = max(CHECKS_TO_MEASURE, (len(sample) + 1) // 2) - checks
+        return max(0, min(needed, int((self._open & (self.known == MISSING)).sum())))
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        """For the share of the unanswered labels that are wrong."""
+        scores, answers = self.evidence.scores, self.answers
+        if not self._open.any():
+            return 0.0, 0.0
+        wrong = (self.known != scores.labels) & self._labelled
+        bounds = np.array([wrong & (self.known != MISSING), wrong], float)
+        predicted = _error(self._predicted, scores.is_given)
+        if (lost := self.evidence.lost_bounds) is not None:
+            bounds, predicted = np.where(np.isnan(lost), bounds, lost), np.zeros_like(predicted)
+        place = np.cumsum(self._labelled) - 1
+        counts = wrong_label_bounds(predicted[self._labelled], place[answers.sample], *bounds[:, self._labelled])
+        found = bounds[:, self.verified & self._labelled].sum(axis=1)
+        low, high = ((counts - found) / self._open.sum()).clip(0, 1).tolist()
+        return low, max(low, high)
+
+    @cached_property
+    def audit(self) -> LabelAudit:
+        evidence, scores, classes = self.evidence, self.evidence.scores, self.evidence.classes
+        labels = np.where(self.verified, self._answer, scores.labels)
+        error = np.where(self._open, _error(self.chances, scores.is_given), np.where(labels == MISSING, np.nan, 0))
+        flagged = error > 0.5
+        suggested, rows = labels.copy(), np.flatnonzero(flagged | (labels == MISSING))
+        rivals = scores[rows].likeliest(np.where(scores.is_given[:, rows], -1, self.chances[:, rows]))
+        suggested[rows] = np.where(self.known[rows] == MISSING, rivals, self.known[rows])
+        counts = scores.pair_counts(self.chances)
+        rate = float(error[self._open].mean()) if self._open.any() else 0.0
+        return LabelAudit(
+            classes=classes,
+            given_label=with_gaps(classes, labels),
+            suggested_label=classes[suggested],
+            error_probability=error,
+            flagged=flagged,
+            hard=(labels != MISSING) & ~flagged & (scores.predicted != labels) & (evidence.signal > _LEAST_SIGNAL),
+            verified=self.verified,
+            noise_rate=rate,
+            noise_rate_interval=(min(rate, self.interval[0]), max(rate, self.interval[1])),
+            transition_matrix=shrunk_transition(counts),
+            class_prior=counts.sum(axis=1) / counts.sum(),
+            index=evidence.index,
+            measured=not self.checks_to_measure,
+            checks_to_measure=self.checks_to_measure,
+            predictable=evidence.signal > _LEAST_SIGNAL,
+            conflicts=_conflicts(evidence.grouping.copies, labels),
+            evidence=evidence,
+            answers=self.answers,
+        )
+
+    @cached_property
+    def _answer(self) -> np.ndarray:
+        answer = np.full(len(self.evidence.scores), MISSING)
+        answer[self.answers.rows] = self.answers.labels
+        return answer
+
+    @cached_property
+    def _labelled(self) -> np.ndarray:
+        return self.evidence.scores.labels != MISSING
+
+    @cached_property
+    def _open(self) -> np.ndarray:
+        return self._labelled & ~self.verified
+
+    @cached_property
+    def _predicted(self) -> np.ndarray:
+        """Each row's posterior, given every answer but its own."""
+        evidence, given = self.evidence, self.evidence.scores.labels
+        rows = np.sort(self.answers.rows[self._labelled[self.answers.rows]])
+        rows = rows[np.sort(np.unique(evidence.grouping.copies[rows], return_index=True)[1])]
+        if not len(rows):
+            return evidence.posterior
+        labels = self._answer[rows]
+        if len(rows) >= _SUSPICIOUS_RUN and (labels != given[rows]).all():
+            # Perhaps the reviewer writes nothing where a label is right. Rows at random stand in for those.
+            rng = own_rng()
+            extra = rng.permutation(np.flatnonzero(self._open))[: _STAND_INS_PER_CORRECTION * len(rows)]
+            drawn = evidence.scores[extra].draw(evidence.posterior[:, extra], rng)
+            rows, labels = np.r_[rows, extra], np.r_[labels, drawn]
+        return revised_posterior(evidence, self.kernel or RowKernel(evidence), rows, labels)
+
+
+def _error(chances: np.ndarray, is_given: np.ndarray) -> np.ndarray:
+    return (1 - (chances * is_given).sum(axis=0, dtype=float)).clip(0, 1)
+
+
+def _odds_factor(error: np.ndarray, low: float, high: float) -> float:
+    """The least change to every row's odds of being wrong that brings the mean of `error` between the bounds."""
+    if low <= error.mean() <= high:
+        return 1.0
+    goal, log_odds = np.clip(np.clip(error.mean(), low, high), 1e-6, 1 - 1e-6), logit(error.clip(1e-7, 1 - 1e-7))
+    return float(np.exp(brentq(lambda shift: expit(log_odds + shift).mean() - goal, -40, 40, xtol=1e-3)))
+
+
+def _conflicts(copies: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    rows = np.flatnonzero((np.bincount(copies)[copies] > 1) & (labels != MISSING))
+    rows = rows[pd.Series(labels[rows]).groupby(copies[rows]).transform("nunique").to_numpy() > 1]
+    return [rows[places] for places in pd.Series(rows).groupby(copies[rows], sort=False).indices.values()]

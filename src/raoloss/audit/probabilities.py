@@ -1,0 +1,141 @@
+"""Audit labels by the probabilities of a model of the user's own."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment, minimize_scalar
+from scipy.special import softmax
+
+from raoloss.audit.answers import Answers
+from raoloss.audit.evidence import Grouping, weigh_labels
+from raoloss.audit.inference import Inference
+from raoloss.audit.result import LabelAudit
+from raoloss.audit.scores import Scores, fitting_rows
+from raoloss.audit.transition import anchor_transition, vote_weights
+from raoloss.errors import InputError
+from raoloss.labels.codes import MISSING, encode, to_array
+
+# A forest's 0 means "no tree of a hundred or so", not "impossible".
+_PROBABILITY_FLOOR = 0.01
+_OWN_WEIGHT, _POLL_WEIGHT = 0.4, 1.2
+_MOST_FITTED_CELLS = 2_000_000
+_SUM_TOLERANCE = 0.02
+
+
+def audit_labels(labels: Any, probabilities: Any, classes: Sequence[Any] | np.ndarray | None = None) -> LabelAudit:
+    """Audit `labels` (rows,) by any model's out-of-fold `probabilities` (rows, classes), as from `cross_val_predict`.
+
+    `classes` names the columns. By default they are the sorted distinct labels, as in scikit-learn. Probabilities from
+    a model with class weights are adjusted to the labels' shares.
+    """
+    values, matrix = to_array(labels), to_array(probabilities)
+    _check_probabilities(matrix, values)
+    column_classes = _column_classes(values, probabilities, matrix.shape[1]) if classes is None else classes
+    names, codes = encode(values, column_classes)
+    if len(names) != matrix.shape[1]:
+        raise InputError(
+            f"probabilities has {matrix.shape[1]} columns, but there are {len(names)} classes. "
+            "Name the columns with classes=."
+        )
+    if (codes == MISSING).all():
+        raise InputError("every label is empty")
+
+    rows = fitting_rows(codes != MISSING, len(names))
+    _check_column_order(matrix, codes, rows, names, stated=classes is not None)
+    factors = _prior_factors(matrix, codes, rows)
+    scores = Scores.from_probabilities(matrix, codes, _PROBABILITY_FLOOR / len(names), factors)
+    sample = scores[rows]
+    _warn_if_in_sample(sample)
+    scores = _denoised(scores, anchor_transition(_denoised(sample, anchor_transition(sample))))
+    index = next((one.index for one in (labels, probabilities) if isinstance(one, pd.Series | pd.DataFrame)), None)
+    evidence, _ = weigh_labels(names, scores, Grouping.none(len(codes)), corrected=False, index=index)
+    return Inference(evidence, Answers()).audit
+
+
+def _denoised(scores: Scores, transition: np.ndarray) -> Scores:
+    """From scores of the given label to scores of the true class: w₁ · log p + w₂ · Σ_given p · `vote_weights`."""
+    weights, votes = vote_weights(transition), softmax(scores.log_odds[:-1], axis=0)
+    polled = np.stack([(weights[true, scores.classes[:-1]] * votes).sum(axis=0) for true in scores.classes])
+    log_odds = _OWN_WEIGHT * scores.log_odds + _POLL_WEIGHT * polled
+    highest = log_odds[:-1].max(axis=0)
+    return replace(scores, log_odds=np.minimum(log_odds - highest, 0))
+
+
+def _prior_factors(matrix: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The power of the labels' shares that best undoes class weights: 0 for a plain model, 1 for a balanced one."""
+    rows = rows[:: 1 + len(rows) * matrix.shape[1] // _MOST_FITTED_CELLS]
+    counts = np.bincount(codes[rows], minlength=matrix.shape[1])
+    shares, sample = (counts + 1) / (counts + 1).max(), matrix[rows].astype(np.float32)
+
+    def mismatch(power: float) -> float:
+        factors = (shares**power).astype(np.float32)
+        expected = factors * ((1 / (sample @ factors)) @ sample)
+        return -counts @ np.log(expected + 1) + power**2
+
+    return shares ** minimize_scalar(mismatch, bounds=(0, 1.5), options={"xatol": 0.02}).x
+
+
+def _column_classes(labels: np.ndarray, probabilities: Any, n_columns: int) -> np.ndarray | None:
+    """The classes, where the input shows more than the sorted labels do: named columns, or unused class numbers."""
+    seen = encode(labels)[0]
+    if isinstance(probabilities, pd.DataFrame) and set(seen.tolist()) <= set(probabilities.columns):
+        return probabilities.columns.to_numpy()
+    numbered = seen.dtype.kind in "iu" and 0 < len(seen) < n_columns and 0 <= seen.min() <= seen.max() < n_columns
+    return np.arange(n_columns) if numbered else None
+
+
+def _check_probabilities(matrix: np.ndarray, labels: np.ndarray) -> None:
+    if labels.ndim != 1 or not len(labels):
+        raise InputError(f"labels must hold one label a row, got shape {labels.shape}")
+    if matrix.ndim != 2 or len(matrix) != len(labels) or matrix.shape[1] < 2 or matrix.dtype.kind not in "fiu":
+        raise InputError(
+            f"probabilities must be numbers of shape ({len(labels)}, classes), with at least 2 classes, "
+            f"got {matrix.dtype} of shape {matrix.shape}"
+        )
+    sound = (np.abs(matrix.sum(axis=1, dtype=np.float32) - 1) < _SUM_TOLERANCE) & (matrix.min(axis=1) >= 0)
+    if not sound.all():
+        raise InputError(
+            f"probabilities must be non-negative and sum to 1 in every row, unlike row {sound.argmin()}. "
+            "Apply softmax to logits."
+        )
+
+
+def _check_column_order(
+    matrix: np.ndarray, codes: np.ndarray, rows: np.ndarray, names: np.ndarray, stated: bool
+) -> None:
+    """A column should be highest in its own class's rows. Noise weakens that, but does not reverse it."""
+    rows = rows[:: 1 + len(rows) * matrix.shape[1] // (5 * _MOST_FITTED_CELLS)]
+    sample, labels = matrix[rows].astype(np.float32), codes[rows]
+    sums = pd.DataFrame(sample - sample.mean(axis=0)).groupby(labels).sum().reindex(range(len(names)), fill_value=0)
+    sizes = np.bincount(labels, minlength=len(names))
+    errors = np.sqrt(sizes * (1 - sizes / len(rows)))[:, None] * sample.std(axis=0) + 1e-3
+    z_scores = sums.to_numpy() / errors  # [label, column]
+    columns = linear_sum_assignment(z_scores, maximize=True)[1]
+    gains = z_scores[np.arange(len(names)), columns] - np.diag(z_scores).clip(0)
+    moved = columns != np.arange(len(names))
+    if not moved.any() or gains[moved].sum() < (4 + np.log(len(names))) * np.sqrt(moved.sum()) * 1.4:
+        return
+    label, listed = gains.argmax(), names.tolist()
+    problem = (
+        f"The columns of probabilities seem to be in another order: the column taken for {listed[columns[label]]!r} "
+        f"fits the label {listed[label]!r}."
+    )
+    if not stated:
+        raise InputError(f"{problem} Name the columns' classes, in their order, with classes=.")
+    warnings.warn(f"{problem} Check classes=.", stacklevel=3)
+
+
+def _warn_if_in_sample(scores: Scores) -> None:
+    """Out of fold, a model disagrees with about as many labels as its own doubt implies."""
+    disputed, expected = np.sum(scores.predicted != scores.labels), (1 - scores.beliefs().max(axis=0)).sum()
+    if disputed < len(scores) / 20 and disputed + 3 * np.sqrt(disputed + 0.1) < expected / 3:
+        warnings.warn(
+            f"The probabilities look in-sample: they agree with {1 - disputed / len(scores):.1%} of the labels, far "
+            "more than their own confidence implies. A model hides the wrong labels that it was trained on, so pass "
+            "out-of-fold probabilities, as from cross_val_predict.",
+            stacklevel=3,
+        )

@@ -1,0 +1,40 @@
+"""The share of labels that are wrong, as far as a random sample shows it."""
+
+import numpy as np
+from scipy import stats
+
+CHECKS_TO_MEASURE = 20
+_TAIL = 0.025
+
+
+def wrong_label_bounds(
+    predicted: np.ndarray, sample: np.ndarray, least: np.ndarray, most: np.ndarray
+) -> tuple[float, float]:
+    """A 95% interval for the number of wrong labels, by prediction-powered inference.
+
+    `predicted` is each row's error probability, made without its own answer. `least` and `most` say whether it is
+    wrong: 0 and 1 where that is unknown. The `sample` measures how far the predictions are off, so they narrow the
+    interval when they are good, and cannot mislead it. A sampled row with no answer counts as the worst case.
+    """
+    certain_low, certain_high = float(least.clip(0).sum()), float(most.sum())
+    if not len(sample):
+        return certain_low, certain_high
+    unsampled = np.sqrt(1 - len(sample) / len(predicted))
+    low = predicted.mean() - _upper_mean((predicted - least)[sample], predicted.max(), unsampled)
+    high = predicted.mean() + _upper_mean((most - predicted)[sample], 1 - predicted.min(), unsampled)
+    low, high = np.clip(np.array([low, high]) * len(predicted), certain_low, certain_high)
+    return float(low), float(high)
+
+
+def _upper_mean(values: np.ndarray, greatest: float, shrinkage: float) -> float:
+    """An upper bound on a mean: the Bayesian bootstrap's, with half a draw of the greatest value possible.
+
+    That half draw keeps it sound on a small sample that happens to hold no surprise. For values of 0 and 1 it is
+    close to Jeffreys' bound. The bootstrap's distribution is matched by three moments.
+    """
+    points, weights = np.append(values, greatest), np.append(np.ones(len(values)), 0.5)
+    total, mean = weights.sum(), np.average(points, weights=weights)
+    variance = np.average((points - mean) ** 2, weights=weights) / (total + 1) + 1e-12
+    third_moment = 2 * np.average((points - mean) ** 3, weights=weights) / (total + 1) / (total + 2)
+    bound = mean + np.sqrt(variance) * stats.pearson3.isf(_TAIL, third_moment / variance**1.5)
+    return values.mean() + shrinkage * (bound - values.mean())

@@ -1,0 +1,59 @@
+"""The audit as users read it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from raoloss.audit.answers import Answers
+from raoloss.audit.evidence import Evidence
+from raoloss.audit.rate import CHECKS_TO_MEASURE
+
+
+@dataclass(frozen=True, eq=False)
+class LabelAudit:
+    """Which labels are probably wrong. One entry a row, in input order, and then the noise as a whole."""
+
+    classes: np.ndarray
+    given_label: np.ndarray
+    """For a verified row, the reviewer's answer."""
+    suggested_label: np.ndarray
+    """The given label or, for a flagged row or an empty label, the likeliest other class."""
+    error_probability: np.ndarray
+    """The chance that the given label is wrong: 0 for a verified row, NaN for an empty label."""
+    flagged: np.ndarray
+    """More likely wrong than right."""
+    hard: np.ndarray
+    """The model predicts another class, yet not surely enough to flag the row."""
+    verified: np.ndarray
+    noise_rate: float
+    """The mean error probability, verified rows aside. Until it is `measured`, it leaves out consistent mistakes."""
+    noise_rate_interval: tuple[float, float]
+    """What cannot be ruled out with 95% confidence. It is 0 to 1 until rows drawn at random have been answered."""
+    transition_matrix: np.ndarray
+    """T[true, given], with rows that sum to 1."""
+    class_prior: np.ndarray
+    """Each true class's share of the rows."""
+    index: pd.Index | None = None
+    measured: bool = False
+    """Whether enough rows drawn at random have been answered for `noise_rate` to be a measurement."""
+    checks_to_measure: int = CHECKS_TO_MEASURE
+    """How many more such answers it takes."""
+    predictable: bool = True
+    """Whether the features predict the label at all. If not, only a reviewer's answers lead to flags."""
+    conflicts: list[np.ndarray] = field(default_factory=list)
+    """Each set of copies of one row whose labels differ, as positions."""
+    evidence: Evidence | None = None
+    answers: Answers = field(default_factory=Answers)
+    """With `evidence`, all that the audit was made from, and what a `Review` goes on from."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """The entries for each row as columns, on the input's index."""
+        names = ("given_label", "suggested_label", "error_probability", "flagged", "hard", "verified")
+        return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.index)
+
+    def __repr__(self) -> str:
+        low, high = self.noise_rate_interval
+        found = f"{self.flagged.sum()} flagged" + ("" if self.predictable else ": the columns do not predict the label")
+        rate = f"{self.noise_rate:.1%} ({low:.1%} to {high:.1%})" if self.measured else "not measured"
+        return f"LabelAudit({len(self.flagged)} rows, {found}, noise rate {rate})"

@@ -1,0 +1,89 @@
+"""How alike two rows are, for learning which kinds of row are wrong."""
+
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import safe_sparse_dot
+
+from raoloss.audit.evidence import Evidence
+
+Block: TypeAlias = np.ndarray | sparse.csr_matrix
+
+# The prior variance of a class's log-odds: what all rows share, and what rows with one given label share besides.
+_SHARED, _SAME_LABEL = 9.0, 4.0
+_CONSTANT = 0.15  # how alike any two rows are
+_TREES, _TREE_ROWS, _TREE_TARGETS = 30, 5_000, 10
+
+
+class RowKernel:
+    """k(a, b) = (φ(a) · φ(b) + constant) · (shared + same label · [a and b were given one label]), where |φ| = 1.
+
+    φ holds the cosine of the features and, for dense ones, the leaves of a forest grown on the model's beliefs.
+    Without features it is the square root of the beliefs, whose products are the cosine of the Fisher–Rao angle.
+    """
+
+    def __init__(
+        self, evidence: Evidence, dense: np.ndarray | None = None, wide: sparse.csr_matrix | None = None
+    ) -> None:
+        self._labels = evidence.scores.labels
+        self._blocks = _embedding(evidence, dense, wide)
+        order = np.argsort(self._labels, kind="stable")
+        runs = np.split(order, np.flatnonzero(np.diff(self._labels[order])) + 1)
+        self._by_label = [(self._labels[rows[0]], rows, [block[rows] for block in self._blocks]) for rows in runs]
+
+    def gram(self, rows: np.ndarray) -> np.ndarray:
+        """k among `rows`."""
+        parts = (block[rows] for block in self._blocks)
+        products = sum(safe_sparse_dot(part, part.T, dense_output=True) for part in parts)
+        same_label = self._labels[rows, None] == self._labels[rows]
+        return (products + _CONSTANT) * np.where(same_label, np.float32(_SHARED + _SAME_LABEL), np.float32(_SHARED))
+
+    def apply(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Σⱼ k(row, rowsⱼ) · weightsⱼ for every row of the data, in one pass: (all rows, columns of `weights`)."""
+        parts = [block[rows] for block in self._blocks]
+        shared = [_SHARED * (part.T @ weights) for part in parts]
+        result = np.empty((len(self._labels), weights.shape[1]), np.float32)
+        for label, members, blocks in self._by_label:
+            same = np.flatnonzero(self._labels[rows] == label)
+            total = _CONSTANT * (_SHARED * weights.sum(axis=0) + _SAME_LABEL * weights[same].sum(axis=0))
+            for block, part, slopes in zip(blocks, parts, shared, strict=True):
+                total = total + block @ (slopes + _SAME_LABEL * (part[same].T @ weights[same]) if len(same) else slopes)
+            result[members] = total
+        return result
+
+
+def _embedding(evidence: Evidence, dense: np.ndarray | None, wide: sparse.csr_matrix | None) -> list[Block]:
+    scores = evidence.scores
+    beliefs = _sparse_rows(evidence.beliefs.T, scores.classes.T, scores.n_classes)
+    blocks: list[tuple[Block, float]] = []
+    if dense is not None and dense.shape[1]:
+        blocks += [(normalize(dense - dense.mean(axis=0), copy=False), 0.5), (_leaves(dense, beliefs), 0.5)]
+    if wide is not None and wide.shape[1]:
+        blocks.append((normalize(wide), 1.0))
+    blocks = blocks or [(beliefs.sqrt(), 1.0)]
+    total = sum(weight for _, weight in blocks)
+    return [block * np.float32(np.sqrt(weight / total)) for block, weight in blocks]
+
+
+def _leaves(dense: np.ndarray, beliefs: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Unit rows, whose product is the share of trees in which two rows reach one leaf."""
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(len(dense))[:_TREE_ROWS]
+    directions = np.linalg.qr(rng.standard_normal((beliefs.shape[1], _TREE_TARGETS)))[0]  # many classes cost as few
+    forest = ExtraTreesRegressor(
+        _TREES,
+        min_samples_leaf=max(5, len(rows) // 100),
+        max_features=min(max(1, dense.shape[1] // 2), 40),
+        random_state=0,
+    )
+    leaves = forest.fit(dense[rows], beliefs[rows] @ directions).apply(dense)
+    width = leaves.max() + 1
+    return _sparse_rows(np.full(leaves.shape, _TREES**-0.5), leaves + width * np.arange(_TREES), width * _TREES)
+
+
+def _sparse_rows(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_matrix:
+    starts = np.arange(0, values.size + 1, values.shape[1])
+    return sparse.csr_matrix((values.astype(np.float32).ravel(), columns.flatten(), starts), shape=(len(values), width))

@@ -1,0 +1,120 @@
+"""What a model that did not train on a row says of its true class."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from raoloss.labels.codes import MISSING
+
+_SHORTLIST = 20
+_CELLS_PER_CHUNK = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Out-of-fold scores of each row's likeliest classes. The others are lumped, so 1,000 classes cost as 20 do.
+
+    The shortlist's last place is for the given label, in case it is not among them. The other places never depend on
+    the label, not even by rounding: rows are ranked by them to estimate the noise.
+    """
+
+    labels: np.ndarray  # (rows,); as given, or MISSING
+    classes: np.ndarray  # (shortlist, rows)
+    log_odds: np.ndarray  # (shortlist, rows); log-probabilities, less the row's highest
+    tail: np.ndarray  # (rows,); the classes left out weigh as much as this many of the least likely one kept
+    n_classes: int
+
+    @classmethod
+    def from_probabilities(
+        cls, probabilities: np.ndarray, labels: np.ndarray, floor: float = 1e-12, factors: np.ndarray | float = 1.0
+    ) -> "Scores":
+        """`probabilities` (rows, classes) are multiplied by each class's factor, and `floor` is added."""
+        n_rows, n_classes = probabilities.shape
+        size = min(_SHORTLIST, n_classes)
+        classes = np.tile(labels.clip(0).astype(np.int32), (size + 1, 1))
+        kept, totals = np.empty(classes.shape, np.float32), np.empty(n_rows, np.float32)
+        step = max(1, _CELLS_PER_CHUNK // n_classes)
+        for start in range(0, n_rows, step):
+            rows = slice(start, start + step)
+            chunk = np.multiply(probabilities[rows], factors, dtype=np.float32)
+            chunk /= chunk.sum(axis=1, keepdims=True)
+            chunk += floor
+            classes[:-1, rows] = np.argpartition(chunk, -size, axis=1)[:, -size:].T
+            kept[:, rows], totals[rows] = np.take_along_axis(chunk.T, classes[:, rows], axis=0), chunk.sum(axis=1)
+        kept[-1, (classes[:-1] == labels).any(axis=0) | (labels == MISSING)] = 0
+        tail = ((totals - kept.sum(axis=0)) / kept[:-1].min(axis=0)).clip(0, n_classes - size)
+        with np.errstate(divide="ignore"):
+            return cls(labels, classes, np.log(kept / kept.max(axis=0)), tail, n_classes)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: np.ndarray) -> "Scores":
+        classes, log_odds = self.classes.take(rows, 1), self.log_odds.take(rows, 1)
+        return Scores(self.labels[rows], classes, log_odds, self.tail[rows], self.n_classes)
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.likeliest(self.log_odds[:-1])
+
+    @cached_property
+    def is_given(self) -> np.ndarray:
+        """The place of each row's label in its shortlist, as a mask."""
+        return (self.classes == self.labels) & np.isfinite(self.log_odds)
+
+    @cached_property
+    def label_counts(self) -> np.ndarray:
+        return np.bincount(self.labels[self.labels != MISSING], minlength=self.n_classes)
+
+    def beliefs(self, inverse_temperature: float = 1.0) -> np.ndarray:
+        """P(true class | features), over the shortlist."""
+        odds = np.exp(np.float32(inverse_temperature) * self.log_odds)
+        return odds / (odds.sum(axis=0) + self.tail * odds[:-1].min(axis=0))
+
+    def likeliest(self, chances: np.ndarray) -> np.ndarray:
+        """Each row's class with the highest of `chances`, which are over the shortlist."""
+        return np.take_along_axis(self.classes, chances.argmax(axis=0)[None], axis=0)[0]
+
+    def draw(self, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A class for each row, drawn with these `chances` over the shortlist."""
+        return self.likeliest(chances / rng.standard_exponential(chances.shape, np.float32).clip(1e-30))
+
+    def by_class(self, chances: np.ndarray) -> np.ndarray:
+        """`chances` over the shortlist as (classes, rows), with 0 for the classes left out."""
+        table = np.zeros((self.n_classes, len(self)), np.float32)
+        np.put_along_axis(table, self.classes[:-1], chances[:-1], axis=0)
+        table[self.classes[-1], np.arange(len(self))] += chances[-1]
+        return table
+
+    def pair_counts(self, chances: np.ndarray) -> np.ndarray:
+        """The expected number of labelled rows with each [true, given] pair."""
+        width = self.n_classes + 1  # the first column collects the rows with no label
+        cells = self.classes.astype(np.intp) * width + (self.labels + 1)
+        return np.bincount(cells.ravel(), chances.ravel(), self.n_classes * width).reshape(-1, width)[:, 1:]
+
+    def with_new_classes(self, count: int) -> "Scores":
+        """With classes that the model has never seen, at the head of every shortlist."""
+        new = np.repeat(np.arange(self.n_classes, self.n_classes + count, dtype=np.int32)[:, None], len(self), 1)
+        log_odds = np.vstack([np.full(new.shape, -30, np.float32), self.log_odds])
+        return replace(
+            self, classes=np.vstack([new, self.classes]), log_odds=log_odds, n_classes=self.n_classes + count
+        )
+
+
+def posterior(beliefs: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
+    """Bayes' rule along axis 0: P(true | features, observed) from P(true | features) and P(observed | true)."""
+    joint = beliefs * likelihood
+    joint /= joint.sum(axis=0) + np.finfo(joint.dtype).tiny
+    return joint
+
+
+def fitting_rows(usable: np.ndarray, n_classes: int) -> np.ndarray:
+    """The rows of the mask `usable`, or a fixed sample of them that is large enough to fit the noise on."""
+    rows, enough = np.flatnonzero(usable), max(50_000, 100 * n_classes)
+    return rows if len(rows) <= enough else np.sort(own_rng().choice(rows, enough, replace=False))
+
+
+def own_rng(seed: int = 0) -> np.random.Generator:
+    """Not `default_rng(seed)`'s stream. A user may have drawn the wrong labels with that very one."""
+    return np.random.default_rng([seed, 0x72616F])

@@ -1,0 +1,118 @@
+"""Find columns that restate the label. A model that sees them agrees with every label, wrong ones too."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from raoloss.cells.names import name_key
+from raoloss.cells.text import as_text, is_nested
+from raoloss.labels.codes import MISSING
+from raoloss.labels.spelling import spelling_key
+
+_EXPLAINED = 0.95  # of the rows that guessing the commonest class gets wrong
+_SAMPLE = 20_000
+_ROWS_TO_PROVE_A_COPY = 50
+_MOST_VOTERS = 20
+_LABEL_WORDS = re.compile("label|class|target")
+
+
+@dataclass(frozen=True)
+class LabelCopy:
+    columns: list[str]
+    agreement: float
+    """The share of rows whose label follows from these columns."""
+    is_label: bool
+    """Whether they are plainly the label again, and not just strong features."""
+
+
+def name_words(name: str) -> list[str]:
+    """
+    >>> name_words("WorkerId"), name_words("votes_bug2")
+    (['worker', 'id'], ['votes', 'bug', '2'])
+    """
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def find_label_copies(table: pd.DataFrame, labels: np.ndarray, classes: np.ndarray, label_name: str) -> list[LabelCopy]:
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(labels != MISSING))[:_SAMPLE]
+    table, labels, keys = table.iloc[rows], labels[rows], [spelling_key(name) for name in classes.tolist()]
+    table = table[[name for name, column in table.items() if not is_nested(column)]]
+    most_misses = (1 - _EXPLAINED) * (len(rows) - np.bincount(labels).max())
+    copies = []
+    for names, votes in _ballots(table, keys):
+        misses = _misses_of_vote(votes, labels)
+        if misses <= most_misses:
+            copies.append(LabelCopy(names, 1 - misses / len(rows), is_label=True))
+    for name, column in table.drop(columns=[name for copy in copies for name in copy.columns]).items():
+        if copy := _copy_in_column(name, column, labels, keys, label_name, most_misses):
+            copies.append(copy)
+    return copies
+
+
+def _copy_in_column(
+    name: str, column: pd.Series, labels: np.ndarray, keys: list[str], label_name: str, most_misses: float
+) -> LabelCopy | None:
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    if len(values) > min(len(labels) / 2, max(4 * len(keys), 12)):
+        return None
+    counts = np.zeros((len(values), len(keys)))
+    np.add.at(counts, (codes, labels), 1)
+    # A value that occurs once fits its label by necessity, and explains nothing.
+    misses = len(labels) - counts.max(axis=1)[counts.sum(axis=1) > 1].sum()
+    if misses > most_misses:
+        return None
+    same = np.array([spelling_key(value) == keys[label] for value, label in zip(values, counts.argmax(1), strict=True)])
+    named_so = (len(label_name) > 2 and name_key(label_name) in name_key(name)) or _LABEL_WORDS.search(name_key(name))
+    recoded = misses == 0 and len(values) == len(keys) and len(labels) >= _ROWS_TO_PROVE_A_COPY
+    is_label = same[codes].mean() > _EXPLAINED or named_so or recoded
+    return LabelCopy([name], counts.max(axis=1).sum() / len(labels), bool(is_label))
+
+
+def _ballots(table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Sets of columns that hold votes (rows, classes): one column for each class, or one for each voter."""
+    families = defaultdict(list)
+    class_words = {word for key in keys for word in name_words(key)}
+    for name in table:
+        # `votes_bug` goes with `votes_billing`, and `rater_1` with `rater_2`.
+        words = name_words(name)
+        stem = [word for word in words if word not in class_words and not word.isdigit() and len(word) > 1]
+        if len(stem) < len(words):
+            families[" ".join(stem)].append(name)
+    for names in families.values():
+        if not 2 <= len(names) <= max(len(keys), _MOST_VOTERS):
+            continue
+        texts = [as_text(table[name]).dictionary_encode() for name in names]
+        if len(names) == len(keys) and (counts := _counts(table[names])) is not None:
+            yield names, counts
+        if all(len(column.dictionary) <= 2 * len(keys) for column in texts):
+            votes = np.zeros((len(table), len(keys) + 1))
+            for column in texts:
+                spelled = [spelling_key(text) for text in column.dictionary.to_pylist()]
+                chosen = np.array([keys.index(key) if key in keys else -1 for key in [*spelled, None]])
+                votes[np.arange(len(table)), chosen[column.indices.fill_null(-1).to_numpy()]] += 1
+            yield names, votes[:, :-1]
+
+
+def _counts(columns: pd.DataFrame) -> np.ndarray | None:
+    """The columns as numbers, if they look like votes, marks or shares rather than measurements."""
+    texts = columns.astype("string").apply(lambda cells: cells.str.lower().str.replace(",", ".").str.rstrip("%"))
+    marks = texts.fillna("0").replace({"": "0", "false": "0", "no": "0", "true": "1", "yes": "1", "x": "1"})
+    numbers = marks.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+    totals = numbers.sum(axis=1)
+    are_shares = totals.std() < 0.02 * totals.mean()
+    return numbers if (numbers >= 0).all() and (are_shares or (numbers % 1 == 0).all()) else None
+
+
+def _misses_of_vote(votes: np.ndarray, labels: np.ndarray) -> float:
+    """The rows whose label is not among those with most votes, under the best match of columns to classes."""
+    leads = (votes == votes.max(axis=1, keepdims=True)) & (votes > 0)
+    if leads.sum(axis=1).mean() > 1.5:  # ties everywhere would fit any label
+        return len(labels)
+    hits = np.zeros((votes.shape[1], votes.shape[1]))
+    np.add.at(hits, labels, leads)
+    return len(labels) - hits[linear_sum_assignment(hits, maximize=True)].sum()

@@ -1,0 +1,1 @@
+"""The models that may join the pool. Each is a `Learner`."""

@@ -1,0 +1,69 @@
+"""Let the clusters of pretrained embeddings outvote the labels.
+
+A model that separates the labels also learns the mistakes that people make consistently. Gaussian classes fitted by EM
+cannot: they settle on the clusters. That helps only if the classes are clusters, so held-out labels have a veto.
+"""
+
+import numpy as np
+import torch
+
+from raoloss.classifier.ensemble import Ensemble, pool_under
+from raoloss.classifier.pooling import Pooling
+from raoloss.classifier.predictors import Networks
+from raoloss.classifier.problem import Candidate, Problem
+
+_ROUNDS = 20
+_RIDGE = 0.3
+_MOST_ROWS = 20_000
+_MOST_COLUMNS = 2_500
+_MOST_DRIFT = 0.02
+_SHARES = (0.8, 0.6, 0.4, 0.2)
+_AGREEMENT_TO_SPARE = 0.005  # on clean labels, this is the most accuracy that it can cost
+
+
+def blend_with_clusters(problem: Problem, ensemble: Ensemble) -> Ensemble:
+    """Give a cluster model the largest share of the pool that costs next to no agreement with the labels."""
+    if problem.features.dense.shape[1] > _MOST_COLUMNS:
+        return ensemble
+    start, settled = _cross_fit(problem, 0), _cross_fit(problem, _ROUNDS)
+    alone = pool_under(problem, [settled], ensemble.transition).pooling.weights
+    weights, bias = ensemble.pooling.weights, ensemble.pooling.bias
+
+    def blend(share: float) -> Ensemble:
+        pooling = Pooling(np.r_[(1 - share) * weights, share * alone], (1 - share) * bias)
+        return Ensemble([*ensemble.candidates, settled], pooling, ensemble.transition)
+
+    if problem.agreement(settled.out_of_fold) < problem.agreement(start.out_of_fold) - _MOST_DRIFT:
+        return blend(0)  # EM has drifted to clusters that are not the classes
+    enough = problem.agreement(ensemble.out_of_fold()) - _AGREEMENT_TO_SPARE
+    return next((one for one in map(blend, _SHARES) if problem.agreement(one.out_of_fold()) >= enough), blend(0))
+
+
+def _cross_fit(problem: Problem, rounds: int) -> Candidate:
+    rng = np.random.default_rng(problem.seed)
+    models, out_of_fold = problem.cross_fit(
+        lambda rows: _fit_gaussians(problem, rng.permutation(rows)[:_MOST_ROWS], rounds)
+    )
+    mean = Networks.mean_of_linear(models)
+    return Candidate("Gaussian clusters", "clusters", "likelihood", mean, out_of_fold, corrected=True, steps=rounds)
+
+
+def _fit_gaussians(problem: Problem, rows: np.ndarray, rounds: int) -> Networks:
+    """Classes with one shared covariance, whose labels have passed through a transition matrix."""
+    points = torch.from_numpy(problem.features.dense[rows])
+    centre = points.mean(0)
+    points = points - centre
+    weights = torch.from_numpy(problem.weights[rows] / problem.weights[rows].sum())[:, None]
+    given = torch.nn.functional.one_hot(torch.from_numpy(problem.labels[rows]), problem.n_classes).float()
+    scatter = points.T @ (weights * points) + _RIDGE * torch.eye(points.shape[1])
+    beliefs = given
+    for done in range(rounds + 1):
+        shares = beliefs * weights
+        prior = shares.sum(0) + 1e-9
+        means = shares.T @ points / prior[:, None]
+        slopes = torch.linalg.solve(scatter - means.T * prior @ means, means.T)
+        bias = prior.log() - (means.T * slopes).sum(0) / 2
+        # The counts start on the diagonal, where they would stay.
+        transition = shares.T @ given / prior[:, None] + (0.1 / problem.n_classes if done == 0 else 1e-6)
+        beliefs = (points @ slopes + bias + given @ transition.T.log()).softmax(1)
+    return Networks.linear(slopes.numpy(), (bias - centre @ slopes).numpy(), wide=False)

@@ -1,0 +1,5 @@
+"""A person's answers: which rows to ask about, and what each answer teaches about the others."""
+
+from raoloss.review.session import Review
+
+__all__ = ["Review"]

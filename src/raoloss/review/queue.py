@@ -1,0 +1,72 @@
+"""Which rows to ask about next: the likeliest errors, with rows drawn at random mixed in to measure the rest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from raoloss.audit.rate import CHECKS_TO_MEASURE
+
+_OPENING_SHARE = 0.25  # until the rate is measured
+_LEAST_SHARE, _MOST_SHARE = 0.05, 0.5
+_VALUE_OF_MEASURING = 0.2
+_SUSPECTS_COMPARED = 10
+_WIDTH_OF_ONE_CHECK = 1.3  # an interval is about this wide, over the root of the number of checks
+
+
+def drawn_sample(order: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """The head of the random `order` that measures best. Rows skipped in it count, and widen the interval.
+
+    Any head of a random order is a random sample, whatever the reason that its rows were answered for.
+    """
+    ends = np.flatnonzero(asked[order]) + 1
+    skipped = 1 - np.arange(1, len(ends) + 1) / ends
+    widths = np.where(skipped <= 0.5, _WIDTH_OF_ONE_CHECK / np.sqrt(ends) + skipped, np.inf)
+    return order[: ends[widths.argmin()]] if np.isfinite(widths).any() else order[:0]
+
+
+def random_share(error: np.ndarray) -> float:
+    """The share of answers to spend on checks, given the error probabilities of the rows still open.
+
+    A check forgoes the finds that a suspect would give. An interval's width is spread / √checks, so the best number of
+    checks goes with (spread / cost)^⅔: few while the suspects are rich, and many once they run out.
+    """
+    suspects = np.partition(error, -min(_SUSPECTS_COMPARED, len(error)))[-_SUSPECTS_COMPARED:]
+    spread, cost = np.sqrt(np.mean(error * (1 - error))), suspects.mean() - error.mean()
+    return float(np.clip(_VALUE_OF_MEASURING * (spread / max(cost, 1e-3)) ** (2 / 3), _LEAST_SHARE, _MOST_SHARE))
+
+
+def by_suspicion(error: np.ndarray, rows: np.ndarray) -> Iterator[int]:
+    """`rows`, the likeliest error first. Most callers want a few, so the others are sorted only when reached."""
+    is_top = error[rows] >= np.partition(error[rows], -min(200, len(rows)))[-min(200, len(rows))]
+    for part in (rows[is_top], rows[~is_top]):
+        yield from part[np.argsort(-error[part], kind="stable")].tolist()
+
+
+def mix(
+    suspects: Iterator[int],
+    order: np.ndarray,
+    copies: np.ndarray,
+    asked: np.ndarray,
+    answers: int,
+    share: float,
+    opening: bool,
+) -> Iterator[tuple[int, bool]]:
+    """Each row not yet `asked`, one for all its copies, and whether it comes as a random check.
+
+    With `opening`, the first checks come sooner than `share` would bring them.
+    """
+    taken = np.zeros(len(copies), bool)
+    taken[copies[asked]] = True
+    place, last_was_check = int(np.argmin(asked[order])), False  # the checks so far are the rows before `place`
+    while True:
+        while place < len(order) and taken[copies[order[place]]]:
+            place += 1
+        if place == len(order):
+            return
+        answers += 1
+        due = max(opening * min(_OPENING_SHARE * answers, CHECKS_TO_MEASURE), share * answers)
+        # The jitter hides which rows are the checks.
+        is_check = place + (answers * 0.618034) % 1 < due and not (last_was_check and share <= _MOST_SHARE)
+        row = int(order[place]) if is_check else next(row for row in suspects if not taken[copies[row]])
+        taken[copies[row]], last_was_check = True, is_check
+        yield row, is_check

@@ -1,0 +1,208 @@
+"""A review in memory."""
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from raoloss.audit.answers import Answers
+from raoloss.audit.evidence import Evidence
+from raoloss.audit.inference import Inference
+from raoloss.audit.result import LabelAudit
+from raoloss.audit.row_kernel import RowKernel
+from raoloss.audit.scores import own_rng
+from raoloss.classifier.reader import read_rows
+from raoloss.errors import InputError
+from raoloss.features.featurizer import Features
+from raoloss.labels.codes import MISSING, is_missing, to_array
+from raoloss.labels.spelling import spelling_key
+from raoloss.review import queue
+
+
+class Review:
+    """Asks for the rows most worth an answer, and learns from each answer about all the others.
+
+    Parameters
+    ----------
+    audit
+        From `RobustClassifier.audit_` or `audit_labels`. Its verified rows count as answered.
+    X
+        The rows, in any form that the classifier takes. With them it learns which kinds of row are wrong.
+    random_state
+        Fixes which rows are the random checks: a seed, or for each row a random number, lowest first.
+    random_share
+        The share of the answers to spend on random checks, which measure the noise rate. By default it is a quarter
+        until the rate is measured, and then the less the more errors the suspects still yield.
+
+    Examples
+    --------
+    >>> from raoloss import audit_labels
+    >>> review = Review(audit_labels(["cat", "dog", "dog"], [[0.9, 0.1], [0.2, 0.8], [0.7, 0.3]]))
+    >>> review.answer([2], ["cat"])
+    >>> review.errors_found, review.audit.verified.tolist()
+    (1, [False, False, True])
+    """
+
+    def __init__(
+        self, audit: LabelAudit, X: Any = None, random_state: Any = 0, *, random_share: float | None = None
+    ) -> None:
+        if not isinstance(audit, LabelAudit) or audit.evidence is None:
+            raise InputError("audit must be a LabelAudit, such as RobustClassifier.audit_ or one from audit_labels")
+        if random_share is not None and not 0 <= random_share <= 1:
+            raise InputError(f"random_share must be between 0 and 1, got {random_share}")
+        self._evidence, self._kernel = _with_rows(audit.evidence, X)
+        self._random_share, self._earlier_sample = random_share, audit.answers.sample
+        labels = self._evidence.scores.labels
+        order = np.argsort(_draws(random_state, len(labels)), kind="stable")
+        self._order = order[labels[order] != MISSING]
+        self._names = {name: name for name in self._evidence.classes.tolist()}
+        earlier = self._evidence.classes[audit.answers.labels].tolist()
+        self._history: list[dict[int, Any]] = [dict(zip(audit.answers.rows.tolist(), earlier, strict=True))]
+
+    def next(self, n: int = 10) -> np.ndarray:
+        """The positions of the `n` rows to answer next, or of all that are left. It changes nothing."""
+        return np.array([row for row, _ in self.plan(n)], np.intp)
+
+    def plan(self, n: int) -> list[tuple[int, bool]]:
+        """Like `next`, with whether each row comes as a random check. A reviewer should not be shown that."""
+        if n < 0:
+            raise InputError(f"n must not be negative, got {n}")
+        error, open_rows = self.audit.error_probability, self._order[~self._asked[self._order]]
+        if not len(open_rows):
+            return []
+        share = queue.random_share(error[open_rows]) if self._random_share is None else self._random_share
+        rows = queue.mix(
+            queue.by_suspicion(error, open_rows),
+            self._order,
+            self._evidence.grouping.copies,
+            self._asked,
+            len(self._latest),
+            share,
+            opening=self._random_share is None,
+        )
+        return list(islice(rows, n))
+
+    def answer(self, rows: Any, labels: Any) -> None:
+        """Record the right label of each of `rows` (positions), whether or not they were asked for.
+
+        None means "cannot tell". A label that the data lacks becomes a new class. A later answer replaces an earlier.
+        """
+        positions, values = self._positions(rows), np.atleast_1d(to_array(labels))
+        if values.shape != positions.shape:
+            raise InputError(f"labels must have one entry for each of the {len(positions)} rows, got {values.shape}")
+        names = [
+            None if empty else self._class_of(value)
+            for value, empty in zip(values.tolist(), is_missing(values), strict=True)
+        ]
+        self._history.append(dict(zip(positions.tolist(), names, strict=True)))
+        self._forget_results()
+
+    def undo(self, rows: Any = None) -> None:
+        """Take back the last call of `answer`, or else every answer for `rows`."""
+        if rows is not None:
+            gone = set(self._positions(rows).tolist())
+            self._history = [{row: name for row, name in call.items() if row not in gone} for call in self._history]
+        elif len(self._history) > 1:
+            self._history.pop()
+        else:
+            raise InputError("There is no answer to undo.")
+        self._forget_results()
+
+    @property
+    def audit(self) -> LabelAudit:
+        """The audit after the answers so far. Its noise rate leaves out the answered rows."""
+        return self._inference.audit
+
+    @property
+    def errors_found(self) -> int:
+        """The answers that changed a label."""
+        answers = self._inference.answers
+        given = self._evidence.scores.labels[answers.rows]
+        return int(np.sum((given != answers.labels) & (given != MISSING)))
+
+    @property
+    def errors_left(self) -> float:
+        """The wrong labels to expect among the other rows. Until `audit.measured`, there may be many more."""
+        return float(np.nansum(self.audit.error_probability))
+
+    def forecast(self, n: int = 50) -> float:
+        """The errors to expect in the next `n` answers."""
+        return float(self.audit.error_probability[self.next(n)].sum())
+
+    def __repr__(self) -> str:
+        return f"Review({len(self._latest)} answers, {self.errors_found} errors found)"
+
+    @cached_property
+    def _latest(self) -> dict[int, Any]:
+        return {row: name for call in self._history for row, name in call.items()}
+
+    @cached_property
+    def _asked(self) -> np.ndarray:
+        """Whether the row, or a copy of it, has been answered, if only with "cannot tell"."""
+        copies = self._evidence.grouping.copies
+        return np.isin(copies, copies[list(self._latest)], kind="table")
+
+    @cached_property
+    def _inference(self) -> Inference:
+        told = {row: name for row, name in self._latest.items() if name is not None}
+        classes = self._evidence.classes.tolist()
+        codes = {name: code for code, name in enumerate(dict.fromkeys([*classes, *told.values()]))}
+        answers = Answers(
+            np.array(list(told), np.intp),
+            np.array([codes[name] for name in told.values()], np.intp),
+            np.union1d(self._earlier_sample, queue.drawn_sample(self._order, self._asked)),
+        )
+        return Inference(self._evidence.with_new_classes(list(codes)[len(classes) :]), answers, self._kernel)
+
+    def _forget_results(self) -> None:
+        for name in ("_latest", "_asked", "_inference"):
+            self.__dict__.pop(name, None)
+
+    def _positions(self, rows: Any) -> np.ndarray:
+        positions, n_rows = np.atleast_1d(to_array(rows)), len(self._evidence.scores)
+        if positions.ndim != 1 or (len(positions) and positions.dtype.kind not in "iu"):
+            raise InputError(
+                f"rows must be positions, as `next` gives them, got {positions.dtype} of {positions.shape}"
+            )
+        if ((positions < 0) | (positions >= n_rows)).any():
+            raise InputError(
+                f"rows must be positions from 0 to {n_rows - 1}, got {positions.min()} to {positions.max()}"
+            )
+        return positions
+
+    def _class_of(self, label: Any) -> Any:
+        """The class that `label` means, however it was typed. If there is none, it is a new one."""
+        if label not in self._names:
+            alike = {name for name in self._names.values() if spelling_key(name) == spelling_key(label)}
+            if len(alike) > 1:
+                raise InputError(f"The answer {label!r} could be any of the classes {sorted(map(str, alike))}.")
+            self._names[label] = alike.pop() if alike else label
+        return self._names[label]
+
+
+def _draws(random_state: Any, n_rows: int) -> np.ndarray:
+    if np.shape(random_state) == (n_rows,):
+        return np.asarray(random_state)
+    seed = (
+        random_state
+        if isinstance(random_state, int | np.integer)
+        else np.random.default_rng(random_state).integers(2**31)
+    )
+    return own_rng(int(seed)).random(n_rows)
+
+
+def _with_rows(evidence: Evidence, X: Any) -> tuple[Evidence, RowKernel]:
+    if X is None:
+        return evidence, RowKernel(evidence)
+    if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(evidence.scores):
+        raise InputError(f"X has {n_rows:,} rows, but the audit has {len(evidence.scores):,}")
+    if isinstance(X, Features):
+        features = X
+    elif evidence.read_features:
+        features = evidence.read_features(X)
+    else:
+        rows = read_rows(X, evidence.scores.labels, evidence.classes)
+        evidence, features = replace(evidence, grouping=rows.grouping), rows.features
+    return evidence, RowKernel(evidence, features.dense, features.sparse)

@@ -1,0 +1,182 @@
+"""Reviews of simulated data, with the truth as the reviewer."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, f1_score
+from sklearn.model_selection import cross_val_predict
+
+from raoloss import Review, audit_labels, noise
+from raoloss.audit.rate import wrong_label_bounds
+from raoloss.audit.row_kernel import RowKernel
+
+RNG = np.random.default_rng(0)
+TRUE = RNG.integers(3, size=1500)
+X = np.column_stack([3 * np.eye(3)[TRUE], np.zeros((1500, 2))]) + RNG.standard_normal((1500, 5))
+# A rule that goes by a column of no real meaning, and a few slips.
+RULED = noise.corrupt(np.where(X[:, 3] > 0.4, 0, TRUE), 0.02, seed=0)
+
+
+def audit_of(labels, rows=X):
+    return audit_labels(labels, cross_val_predict(LogisticRegression(), rows, labels, method="predict_proba"))
+
+
+@pytest.fixture(scope="module")
+def ruled():
+    return audit_of(RULED)
+
+
+def work(review, rounds, said=TRUE):
+    for _ in range(rounds):
+        review.answer(rows := review.next(10), said[rows])
+    return review.audit
+
+
+def holds_the_truth(audit, given=RULED):
+    low, high = audit.noise_rate_interval
+    return low <= (given != TRUE)[~audit.verified].mean() <= high
+
+
+@pytest.mark.parametrize("slips", [0, 0.05])
+def test_it_learns_which_kinds_of_row_are_wrong(ruled, slips):
+    review, wrong = Review(ruled, X), RULED != TRUE
+    audit = work(review, 10, noise.corrupt(TRUE, slips, seed=1))
+    rest, forecast = ~audit.verified, review.forecast(50)
+    assert f1_score(wrong, ruled.flagged) < 0.4 < 0.65 < f1_score(wrong[rest], audit.flagged[rest])
+    assert (audit.suggested_label == TRUE).mean() > 0.9
+    assert audit.transition_matrix[1:, 0] == pytest.approx([0.35, 0.35], abs=0.12)
+    assert review.errors_left == pytest.approx(wrong[rest].sum(), abs=0.15 * rest.sum())
+    assert wrong[work(review, 5).verified & rest].sum() == pytest.approx(forecast, abs=8)
+
+
+def test_without_the_rows_it_learns_from_scores_and_labels(ruled):
+    audit, wrong = work(Review(ruled), 10), RULED != TRUE
+    rest = ~audit.verified
+    before, after = (average_precision_score(wrong[rest], one.error_probability[rest]) for one in (ruled, audit))
+    assert after > before + 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_answers_do_not_spoil_a_good_audit(seed):
+    given = noise.corrupt(TRUE, 0.25, seed=seed)
+    first = audit_of(given)
+    audit = work(Review(first, X, seed), 8)
+    before, after = (f1_score((given != TRUE)[~audit.verified], one.flagged[~audit.verified]) for one in (first, audit))
+    assert after > before - 0.02
+
+
+def test_the_rate_is_measured_by_random_checks_alone_and_narrows_with_them(ruled):
+    suspects_only = work(Review(ruled, random_share=0), 6)
+    assert not suspects_only.measured
+    assert suspects_only.noise_rate > ruled.noise_rate
+    review = Review(ruled, random_share=1)
+    audits = [work(review, rounds) for rounds in (1, 1, 2, 4)]
+    assert [audit.measured for audit in audits] == [False, True, True, True]
+    assert np.all(np.diff([np.ptp(audit.noise_rate_interval) for audit in audits]) < 0)
+
+
+@pytest.mark.parametrize("habit", ["as asked", "skips right rows", "cannot tell wrong rows", "hunts errors"])
+def test_the_interval_holds_whatever_rows_are_answered(ruled, habit):
+    wrong, held = RULED != TRUE, 0
+    for seed in range(20):
+        review = Review(ruled, random_state=seed, random_share=0.5)
+        rows, luck = review.next(120), np.random.default_rng(seed).random(1500) < 0.5
+        if habit == "skips right rows":
+            rows = rows[(wrong | luck)[rows]]
+        elif habit == "hunts errors":
+            rows = np.r_[rows, np.flatnonzero(wrong & luck)]
+        review.answer(rows, np.where(wrong & luck & (habit == "cannot tell wrong rows"), None, TRUE)[rows])
+        held += holds_the_truth(review.audit)
+    assert held >= 17
+
+
+def test_without_predictions_the_bounds_are_near_jeffreys():
+    for wrong, size in [(0, 20), (3, 20), (38, 88), (5, 400)]:
+        known = np.arange(10**5) < wrong, (np.arange(10**5) < wrong) | (np.arange(10**5) >= size)
+        bounds = wrong_label_bounds(np.zeros(10**5), np.arange(size), *np.array(known, float))
+        jeffreys = stats.beta.interval(0.95, wrong + 0.5, size - wrong + 0.5)
+        np.testing.assert_allclose(np.array(bounds) / 10**5, jeffreys, atol=0.025)
+
+
+def test_a_reviewer_who_writes_only_corrections_does_not_condemn_the_rest(ruled):
+    review, rows = Review(ruled, X), RNG.permutation(np.flatnonzero(RULED != TRUE))[:100]
+    review.answer(rows, TRUE[rows])
+    assert ruled.noise_rate < review.audit.noise_rate < 0.35
+
+
+def test_copies_are_asked_once_and_share_the_answer():
+    rows = np.tile(np.arange(100), 2)
+    given = noise.corrupt(TRUE[:100], 0.2, seed=0)[rows]
+    review = Review(audit_labels(given, softmax(3 * X[rows, :3], axis=1)), X[rows])
+    asked = review.next(1000)
+    assert sorted(rows[asked]) == list(range(100))
+    review.answer(asked, TRUE[rows[asked]])
+    audit = review.audit
+    assert (len(review.next()), audit.verified.sum()) == (0, 100)
+    np.testing.assert_array_equal(audit.suggested_label, TRUE[rows])
+    np.testing.assert_array_equal(audit.flagged, (given != TRUE[rows]) & ~audit.verified)
+
+
+def test_cannot_tell_undo_and_a_changed_mind(ruled):
+    review = Review(ruled)
+    first = review.next(3)
+    assert review.next(3).tolist() == first.tolist()
+    review.answer(first, [None, 2, "1.0"])
+    assert review.audit.verified[first].tolist() == [False, True, True]
+    assert review.audit.given_label[first[1:]].tolist() == [2, 1]
+    assert not np.isin(review.next(2000), first).any()
+    review.answer(first[1], 0)
+    assert review.audit.suggested_label[first[1]] == 0
+    review.undo()
+    assert review.audit.suggested_label[first[1]] == 2
+    review.undo(first)
+    np.testing.assert_array_equal(review.audit.error_probability, ruled.error_probability)
+
+
+def test_a_class_that_the_data_lacked_is_learnt():
+    names = np.array(["cat", "dog", "hedgehog"])
+    review = Review(audit_of(np.array(["cat", "dog", "dog"])[TRUE]), X)
+    audit = work(review, 10, names[TRUE])
+    assert audit.classes.tolist() == names.tolist()
+    assert (audit.suggested_label == names[TRUE]).mean() > 0.93
+    review.undo(np.arange(1500))
+    assert review.audit.classes.tolist() == ["cat", "dog"]
+
+
+def test_a_review_goes_on_from_an_audit_with_answers(ruled):
+    earlier = work(Review(ruled), 9)
+    later = Review(earlier).audit
+    assert later.measured
+    np.testing.assert_allclose(later.error_probability, earlier.error_probability)
+
+
+def test_many_classes_and_many_answers():
+    true = RNG.integers(60, size=3000)
+    given = noise.corrupt(true, 0.2, seed=0)
+    review = Review(audit_labels(given, softmax(5 * np.eye(60)[true] + RNG.standard_normal((3000, 60)), axis=1)))
+    review.answer(np.arange(1200), true[:1200])
+    assert f1_score((given != true)[1200:], review.audit.flagged[1200:]) > 0.93
+
+
+def test_the_kernel_s_one_pass_equals_its_matrix(ruled):
+    kernel, weights = RowKernel(ruled.evidence, X.astype(np.float32)), RNG.standard_normal((40, 3), np.float32)
+    expected = kernel.gram(np.arange(1500))[:, :40] @ weights
+    np.testing.assert_allclose(kernel.apply(np.arange(40), weights), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda audit: Review(audit.to_frame()), "must be a LabelAudit"),
+        (lambda audit: Review(audit, X[:10]), "X has 10 rows, but the audit has 1,500"),
+        (lambda audit: Review(audit).answer([1500], [0]), "from 0 to 1499"),
+        (lambda audit: Review(audit).answer(audit.flagged, TRUE), "rows must be positions"),
+        (lambda audit: Review(audit).answer([1, 2], [0]), "one entry for each of the 2 rows"),
+        (lambda audit: Review(audit).undo(), "no answer to undo"),
+    ],
+)
+def test_bad_input_is_named(ruled, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(ruled)
