@@ -12,7 +12,7 @@ from raoloss.audit.transition import anchor_transition, anchors, with_share_of_e
 
 # Wider than the anchors that training uses: people err more on unclear rows.
 _ANCHOR_SHARE = 0.75
-_SUREST_SHARE = 0.3
+_NARROW_SHARE, _SUREST_SHARE = 0.5, 0.3
 _LEVEL_ENOUGH = 0.88  # even real noise is a little rarer on the surest rows
 # Shares of the anchors' errors that may be noise, closer together near 0, and inverse temperatures to go with them.
 _SHARES = 1.1 * np.linspace(0, 1, 21) ** 2
@@ -50,7 +50,7 @@ def estimate_noise(
     `corrected` says that the model was trained through the noise. One that was not has fitted the noise too, so that
     no likelihood can show it, and only the order of its scores counts.
     """
-    transition = anchor_transition(scores, similarity, _ANCHOR_SHARE) if corrected else anchor_transition(scores)
+    transition = anchor_transition(scores, similarity, _ANCHOR_SHARE if corrected else _NARROW_SHARE)
     share = _share_by_likelihood(scores, transition, groups) / _SHARE_ENOUGH if corrected else _share_by_rank(scores)
     support = min(1.0, share) * _credibility(scores, transition)
     kept = np.maximum(support * _dominance(transition), _LEAST_SUPPORT)
