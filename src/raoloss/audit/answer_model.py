@@ -22,7 +22,7 @@ _PRIOR_SPREAD = np.array([0.4, 0.4, 1.5, 0.4])
 _LEAST_POSTERIOR, _LEAST_BELIEF = 1e-5, 1e-4
 
 _FOLDS = 5
-_ANSWERS_PER_PROCESS = 1_000  # beyond this, several processes are fitted and averaged
+_ANSWERS_PER_PROCESS = 1_500  # beyond this, several processes are fitted and averaged
 _MOST_LEARNT_CLASSES = 32
 _CURVATURE = 0.25  # of the log-likelihood in a logit, at most
 _STEPS, _MOMENTUM = 20, 0.6

@@ -34,6 +34,14 @@ class Ensemble:
         """With its logits multiplied by `factor`."""
         return replace(self, pooling=Pooling(factor * self.pooling.weights, factor * self.pooling.bias))
 
+    def joined_by(self, problem: Problem, newcomers: list[Candidate]) -> "Ensemble":
+        """Pooled, as one member, with `newcomers`, on labels that are taken to be right."""
+        scores = [self.out_of_fold(problem.scored), *(one.out_of_fold[problem.scored] for one in newcomers)]
+        outer = fit_pool(scores, problem.scored_likelihood(np.eye(problem.n_classes)), problem.weights[problem.scored])
+        own, *others = outer.weights.tolist()
+        pooling = Pooling(np.r_[own * self.pooling.weights, others], own * self.pooling.bias + outer.bias)
+        return replace(self, candidates=self.candidates + newcomers, pooling=pooling)
+
     def trials(self, problem: Problem) -> pd.DataFrame:
         """A row a candidate. `agreement` is how often, out of fold, it predicts the label; `weight` sums to 1."""
         shares = influence([one.out_of_fold[problem.scored] for one in self.candidates], self.pooling.weights)

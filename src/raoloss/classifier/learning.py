@@ -9,7 +9,7 @@ from raoloss.audit.inference import Inference
 from raoloss.audit.noise_model import TransitionNoise, fit_inverse_temperature
 from raoloss.audit.scores import own_rng
 from raoloss.audit.transition import anchor_transition, with_share_of_errors
-from raoloss.classifier.ensemble import Ensemble, fit_ensemble, pool_under
+from raoloss.classifier.ensemble import Ensemble, fit_ensemble
 from raoloss.classifier.learners.clusters import blend_with_clusters
 from raoloss.classifier.learners.forest import denoised
 from raoloss.classifier.method import Method
@@ -17,7 +17,8 @@ from raoloss.classifier.problem import Candidate, Learner, Problem, Report
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 
-_ANSWER_WEIGHT = 2
+_ANSWER_WEIGHT = 2  # against a row that the posterior is sure of
+_LEAST_POOLING_WEIGHT = 100  # in rows
 
 
 def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
@@ -47,7 +48,7 @@ def learn_from_answers(
     problem: Problem, method: Method, ensemble: Ensemble, inference: Inference, progress: Progress
 ) -> Ensemble:
     """Train again on each row's likeliest class, now that answers have revised it, and pool with the first models."""
-    scores, known, no_noise = inference.evidence.scores, inference.known, np.eye(problem.n_classes)
+    scores, known = inference.evidence.scores, inference.known
     likeliest, drawn = (
         np.where(known == MISSING, labels, known)
         for labels in (scores.likeliest(inference.chances), scores.draw(inference.chances, own_rng()))
@@ -58,11 +59,14 @@ def learn_from_answers(
     weights = usable * np.where(known == MISSING, best - runner_up + 0.01, _ANSWER_WEIGHT)
     revised = replace(problem, labels=likeliest, weights=(weights / weights[weights > 0].mean()).astype(np.float32))
     report = partial(progress, "Training on the answers")
-    trained = _train(revised, method.thorough_learners(revised, no_noise), None, report)
-    candidates = [replace(one, model=f"{one.model}, after the answers", family="answers") for one in trained]
-    # Pooled against classes drawn from the posterior, the probabilities keep its doubt.
-    judged = replace(problem, labels=drawn, weights=usable.astype(np.float32))
-    return pool_under(judged, ensemble.candidates + candidates, no_noise)
+    trained = _train(revised, method.thorough_learners(revised, np.eye(problem.n_classes)), None, report)
+    candidates = [replace(one, model=f"{one.model}, after the answers") for one in trained]
+    # Pooled against classes drawn from the posterior, the probabilities keep its doubt. Those classes are the first
+    # models' own opinion, so however many they are, they do not outweigh the answers.
+    others = (known == MISSING) & (usable > 0)
+    share = min(1.0, max(inference.verified.sum(), _LEAST_POOLING_WEIGHT) / max(others.sum(), 1))
+    judged = replace(problem, labels=drawn, weights=(usable * np.where(others, share, 1)).astype(np.float32))
+    return ensemble.joined_by(judged, candidates)
 
 
 def _train(problem: Problem, learners: list[Learner], transition: np.ndarray | None, report: Report) -> list[Candidate]:

@@ -74,7 +74,7 @@ class Review:
             return []
         share = queue.random_share(error[open_rows]) if self._random_share is None else self._random_share
         rows = queue.mix(
-            queue.by_suspicion(error, open_rows),
+            queue.by_worth(error, self._inference.chances.max(axis=0), open_rows),
             self._order,
             self._evidence.grouping.copies,
             self._asked,
