@@ -82,7 +82,7 @@ def with_cleanlab(build):
     return run
 
 
-TABLE_PEERS = {
+PEERS = {
     "cleanlab + forest": with_cleanlab(forest),
     "cleanlab + boosting": with_cleanlab(boosting),
     "cleanlab + logistic": with_cleanlab(logistic),
@@ -90,4 +90,3 @@ TABLE_PEERS = {
     "forest": plain(forest),
     "boosting": plain(boosting),
 }
-TEXT_PEERS = {name: TABLE_PEERS[name] for name in ("cleanlab + logistic", "tuned logistic")}

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from noisy_labels import markdown
+from noisy_labels import markdown, over_seeds
 from peers import forest, is_text, peer_inputs, tuned_logistic, with_cleanlab
 from sklearn.metrics import average_precision_score, f1_score
 from tasks import REAL_NOISE, load_task, resumed
@@ -116,10 +116,7 @@ def summary(results):
     higher = ["found", "accuracy", "average precision", "F1", "covered"]
     measures = [name for name in [*higher, "width", "rate error", "forecast error"] if name in results]
     run = results["review"].fillna(results["seed"]) if "review" in results else results["seed"]
-    by_seed = results.groupby(["stage", "method", run.rename("run")], sort=False)[measures].mean()
-    groups = by_seed.groupby(["stage", "method"], sort=False)
-    worst = groups.agg({name: "min" if name in higher else "max" for name in measures})
-    return (groups.mean().round(3).astype(str) + " (" + worst.round(3).astype(str) + ")").where(worst.notna())
+    return over_seeds(results.groupby(["stage", "method", run.rename("run")], sort=False)[measures].mean(), higher)
 
 
 def plot(results, path):

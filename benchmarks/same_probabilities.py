@@ -8,8 +8,8 @@ import warnings
 import numpy as np
 import pandas as pd
 from cleanlab.filter import find_label_issues
-from noisy_labels import TASKS, markdown
-from peers import forest, is_text, peer_inputs
+from noisy_labels import INJECTED, markdown
+from peers import forest, peer_inputs
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from tasks import load_task
@@ -19,10 +19,8 @@ import raoloss
 
 def main():
     results = []
-    for dataset, condition in TASKS["standard"]:
+    for dataset, condition in [*INJECTED, ("music_genre", "real"), ("labelme", "real")]:
         task = load_task(dataset, condition)
-        if is_text(task):
-            continue
         codes, wrong = np.unique(task.given, return_inverse=True)[1], task.given != task.true
         folds = StratifiedKFold(5, shuffle=True, random_state=0)
         with warnings.catch_warnings(action="ignore"):
