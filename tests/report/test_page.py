@@ -101,13 +101,13 @@ def pets():
 
 def test_leads_with_the_answer(pets):
     assert pets.text["answer"].startswith("Label audit pets.csv · column kind · 10 rows · 3 classes About 30.0% of")
-    for fact in ("3 of 10 labels look wrong", "≈ 3of 10", "15.0–60.0%", "87.5%", "Two spellings"):
+    for fact in ("3 labels look wrong", "≈ 3of 10", "15.0–60.0%", "87.5%", "Two spellings"):
         assert fact in pets.text["answer"]
 
 
 def test_without_answers_it_states_counts_and_no_rate():
     page = render(replace(PETS, measured=False, noise_rate_interval=(0, 1), hard=PETS.error_probability == 0.3))
-    assert "3 classes 3 of 10 labels look wrong. The model disagrees with 1 more" in page.text["answer"]
+    assert "3 classes 3 labels look wrong. The model disagrees with 1 more" in page.text["answer"]
     assert "20 random checks" in page.text["answer"]
     assert "%" not in page.text["answer"]
     assert "effort" not in page.text
@@ -166,10 +166,10 @@ def test_verified_and_unlabelled_rows_are_counted_apart():
 @pytest.mark.parametrize(
     ("chances", "verified", "headline", "sections"),
     [
-        ([0.01] * 4, [], "None of the 4 labels stands out", set()),
+        ([0.01] * 4, [], "No label stands out", set()),
         ([0] * 4, range(4), "Every label has been verified.", set()),
-        ([0.6, 0, 0, 0], [], "1 of 4 labels looks wrong.", {"suspects"}),
-        ([0.4] * 4, [], "None of the 4 labels stands out", {"suspects", "effort", "confusion", "classes"}),
+        ([0.6, 0, 0, 0], [], "1 label looks wrong.", {"suspects"}),
+        ([0.4] * 4, [], "No label stands out", {"suspects", "effort", "confusion", "classes"}),
     ],
 )
 def test_little_to_review(chances, verified, headline, sections):

@@ -93,9 +93,7 @@ def is_spread_evenly(audit: LabelAudit) -> bool:
     """Whether no class's wrong labels favour any other class."""
     errors = _errors(audit)
     even = errors.sum(axis=1) / (len(errors) - 1)
-    by_chance = (
-        0 if audit.measured else 3 * np.sqrt(even)
-    )  # the matrix has been shrunk already, and the counts have not
+    by_chance = 0 if audit.measured else np.sqrt(even)  # the matrix has been shrunk, and counts have not
     return len(errors) > 2 and bool((errors.max(axis=1) <= _STANDS_OUT * even + by_chance).all())
 
 

@@ -67,8 +67,10 @@ def suspects(audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids:
 def _top_rows(audit: LabelAudit) -> np.ndarray:
     any_flagged = audit.flagged.any()
     rows = np.flatnonzero(audit.flagged if any_flagged else audit.error_probability >= _WORTH_A_LOOK)
-    order = np.argsort(-audit.error_probability[rows], kind="stable")
-    return rows[order[: _MOST_ROWS if any_flagged else _MOST_UNFLAGGED_ROWS]]
+    rows = rows[np.argsort(-audit.error_probability[rows], kind="stable")]
+    if audit.evidence is not None:  # one of a row's copies is enough
+        rows = rows[~pd.Series(audit.evidence.grouping.copies[rows]).duplicated()]
+    return rows[: _MOST_ROWS if any_flagged else _MOST_UNFLAGGED_ROWS]
 
 
 def _spelled(column: pd.Series) -> list[str | None]:

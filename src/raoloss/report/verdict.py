@@ -15,33 +15,23 @@ _ROWS_LISTED = 6
 def verdict(audit: LabelAudit) -> list[str]:
     """A headline, and the sentences that go under it. No rate is stated until a random sample has measured it."""
     flagged, hard = int(audit.flagged.sum()), int((audit.hard & ~audit.verified).sum())
-    n_open = int((~np.isnan(audit.error_probability) & ~audit.verified).sum())
-    if not n_open:
+    if (np.isnan(audit.error_probability) | audit.verified).all():
         return ["Every label has been verified."]
-    labels = "unverified labels" if audit.verified.any() else "labels"
+    label = "unverified label" if audit.verified.any() else "label"
     if flagged:
-        seen = f"{flagged:,} of {n_open:,} {labels} {'looks' if flagged == 1 else 'look'} wrong."
+        seen = f"{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
     elif audit.predictable:
-        seen = f"None of the {n_open:,} {labels} stands out as wrong."
+        seen = f"No {label} stands out as wrong."
     else:
         seen = "The columns do not predict the label, so nothing is flagged."
     if audit.measured:
-        rate = (
-            f"{percent(audit.noise_rate, 1)} of the {labels}" if audit.noise_rate >= 0.001 else f"none of the {labels}"
-        )
-        about = "About" if audit.noise_rate >= 0.001 else "Next to"
-        return [f"{about} {rate} are wrong (95% interval: {percent_range(audit.noise_rate_interval)}).", seen]
-    doubts = [f"The model disagrees with {hard:,} {'more' if flagged else 'of them'}, less surely."] if hard else []
-    why = (
-        "A model cannot tell a consistent mistake from the truth" if audit.predictable else "Labels may still be wrong"
-    )
-    more = "more " if len(audit.answers.sample) else ""
-    checks = counted(audit.checks_to_measure, f"{more}random check")
-    return [
-        seen,
-        *doubts,
-        f"{why}, so the share of wrong labels is not known yet. {checks} would give a first measure.",
-    ]
+        rate = f"About {percent(audit.noise_rate, 1)}" if audit.noise_rate >= 0.001 else "Next to none"
+        return [f"{rate} of the {label}s are wrong (95% interval: {percent_range(audit.noise_rate_interval)}).", seen]
+    doubts = f"The model disagrees with {counted(hard, label) if not flagged else f'{hard:,} more'}, less surely."
+    why = "A model cannot see consistent mistakes" if audit.predictable else "Only a person can judge the labels"
+    checks = counted(audit.checks_to_measure, "more random check" if len(audit.answers.sample) else "random check")
+    unknown = f"{why}, so the share that is wrong is not known yet. Answering {checks} would give a first measure."
+    return [seen, doubts, unknown] if hard else [seen, unknown]
 
 
 def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str]) -> list[str]:
