@@ -23,6 +23,7 @@ from raoloss.report.learning_curves import plot_learning_curves
 from raoloss.report.style import save_figure
 from raoloss.tables.spreadsheet import write_csv
 from raoloss.training import Recipe
+from raoloss.training.trainer import usable_device
 
 RESULTS, CURVES, FIGURE = "results.csv", "curves.csv", "curves.png"
 _DENSE_RATES = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03)
@@ -56,6 +57,7 @@ def compare_losses(
     `RobustClassifier` takes. The folder `out` gets the results, the learning curves, and the finished runs from which
     an interrupted call resumes. `docs/compare.md` describes the arguments and the columns.
     """
+    usable_device(device)
     split = split_rows(
         X, y, X_test, y_test, column_types=column_types, encoder=encoder, device=device, progress=progress
     )
