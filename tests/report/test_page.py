@@ -158,7 +158,12 @@ def test_noisiest_class_comes_first(pets):
 
 def test_verified_and_unlabelled_rows_are_counted_apart():
     page = render(audit_of([False, True], [0, 0, 0, 1, 1, 1], [0, 0, 0.9, np.nan, 0.4, 0.2], verified=[0, 1]))
-    for fact in ("50.0% of the unverified labels", "of 3 not yet verified", "Verified rows2", "Without a label: 1 row,"):
+    for fact in (
+        "50.0% of the unverified labels",
+        "of 3 not yet verified",
+        "Verified rows2",
+        "Without a label: 1 row,",
+    ):
         assert fact in page.text["answer"]
     assert page.rows["classes"][1:] == [["False", "1", "1", "90.0%"], ["True", "2", "0", "30.0%"]]
 
