@@ -59,7 +59,9 @@ def main():
         chances = np.random.default_rng(0).random(len(data.others))
         audit = pd.DataFrame({"suggested_label": "yes", "error_probability": chances, "flagged": chances > 0.5})
         start = time.perf_counter()
-        write_sheet(build_sheet(data.others, data.labels, audit, {}, None), data.labels, folder / "sheet.csv")
+        blank = {"spot_check": np.zeros(len(audit), bool), "answers": {}, "originals": {}, "remarks": {}}
+        sheet = build_sheet(data.records, data.labels.texts, audit, draws=data.records.draws, **blank)
+        write_sheet(sheet, list(data.labels.classes), folder / "sheet.csv")
         print(f"write its review sheet: {time.perf_counter() - start:.0f} s")
 
 

@@ -36,14 +36,14 @@ def test_the_tutorial_runs_and_corrects_the_labels(tmp_path, monkeypatch):
     earlier, later = read(first_sheet).set_index("row"), read("raoloss-out/review-2.csv").set_index("row")
     verified = later["corrected_label"] != ""
     assert later["corrected_label"].to_dict() == earlier["corrected_label"].to_dict()
-    assert later["spot_check"].to_dict() == earlier["spot_check"].to_dict()
+    assert set(later["spot_check"][earlier.index[earlier["spot_check"] == "True"]]) == {"True"}
     assert set(later["flagged"][verified]) == {"False"}
 
     n_changed = (before["team"] != after["team"]).sum()
     summary = json.loads(Path("raoloss-out/summary.json").read_text())
     assert (summary["rows"], summary["verified"], summary["corrected"]) == (400, verified.sum(), n_changed)
-    spotted = later[later["spot_check"] == "True"]
-    assert summary["spot_check"]["wrong"] == (spotted["given_label"] != spotted["corrected_label"]).sum()
+    spotted = later[(later["spot_check"] == "True") & verified]
+    assert 20 <= summary["spot_check"]["checked"] <= len(spotted)
     assert summary["measured"]
     assert "95% interval" in second_fit
 

@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 
 from raoloss.tables import clean_labels, read_table
+from raoloss.tables.records import Records
 from raoloss.tables.sheet import build_sheet, write_sheet
 
 WORDS = {"billing": "invoice refund charge", "café": "coffee milk beans", "shipping": "parcel courier delay"}
@@ -48,7 +49,10 @@ def write_sheet_for(data_path, sheet_path, label="team"):
     chances = np.random.default_rng(0).random(len(frame))
     suggested = [next(iter(labels.classes.values()))] * len(frame)
     audit = pd.DataFrame({"suggested_label": suggested, "error_probability": chances, "flagged": chances > 0.8})
-    write_sheet(build_sheet(frame.drop(columns=label), labels, audit, {}, None), labels, sheet_path)
+    records = Records(frame.drop(columns=label), is_image_folder=data_path.is_dir())
+    blank = {"spot_check": np.zeros(len(frame), bool), "answers": {}, "originals": {}, "remarks": {}}
+    sheet = build_sheet(records, labels.texts, audit, draws=records.draws, **blank)
+    write_sheet(sheet.iloc[np.argsort(-chances)], list(labels.classes), sheet_path)
     return sheet_path
 
 

@@ -14,15 +14,22 @@ import pytest
 from raoloss.errors import InputError
 from raoloss.tables import clean_labels, read_table
 from raoloss.tables.corrections import Corrections
-from raoloss.tables.sheet import spot_checks
+from raoloss.tables.matching import GONE
+from raoloss.tables.records import Records
+from raoloss.tables.returned_sheet import ReturnedSheet
 from tests.tables.samples import answer, read_rows, tickets, workbook, write_rows, write_sheet_for
 
 GOLDEN = Path(__file__).parent / "golden"
 
 
-def decisions(data_path, sheet_path):
+def lines(data_path, sheet_path):
     frame = read_table(data_path)
-    return Corrections(sheet_path).decisions(frame.drop(columns="team"), clean_labels(frame["team"]))
+    others, labels = frame.drop(columns="team"), clean_labels(frame["team"])
+    return Corrections(ReturnedSheet(sheet_path), Records(others), labels, others, list(labels.classes)).lines
+
+
+def decisions(data_path, sheet_path):
+    return {line.row: line.answer for line in lines(data_path, sheet_path) if line.is_answered}
 
 
 @pytest.fixture
@@ -34,26 +41,16 @@ def files(tmp_path):
     return write
 
 
-def test_the_sheet_lists_every_row_most_suspect_first(files):
+def test_the_sheet_lists_every_row(files):
     data = tickets().assign(row="x")
     rows = read_rows(files(data)[1])
     assert ",".join(rows[0]) == (
         "row,given_label,suggested_label,error_probability,flagged,corrected_label,spot_check,"
         "id,amount,channel,opened,message,row (data),fingerprint"
     )
-    chances = [float(row["error_probability"]) for row in rows]
-    assert chances == sorted(chances, reverse=True)
     assert sorted((int(row["row"]), row["id"], row["given_label"]) for row in rows) == list(
         zip(range(1, 61), data["id"], data["team"], strict=True)
     )
-    assert sum(row["spot_check"] == "True" for row in rows) == 6
-
-
-def test_spot_checks_are_drawn_evenly_from_the_labelled_rows():
-    marked = spot_checks(clean_labels(pd.Series(["a", "b", "a", None] * 2500)))
-    assert marked.sum() == 100
-    assert not marked[3::4].any()
-    assert 35 <= marked[:5000].sum() <= 65
 
 
 def test_formulas_stay_text_in_csv_and_still_work_as_classes(files):
@@ -69,8 +66,8 @@ def test_the_workbook_has_a_frozen_header_a_drop_down_and_no_formula(files):
     book = openpyxl.load_workbook(path)
     sheet = book["review"]
     (drop_down,) = sheet.data_validations.dataValidation
-    assert (sheet.freeze_panes, str(drop_down.sqref), drop_down.formula1) == ("A2", "F2:F13", "classes!$A$1:$A$2")
-    assert [cell.value for cell in book["classes"]["A"]] == ["01", "1"]
+    assert (sheet.freeze_panes, str(drop_down.sqref), drop_down.formula1) == ("A2", "F2:F13", "classes!$A$1:$A$3")
+    assert [cell.value for cell in book["classes"]["A"]] == ["01", "1", "?"]
     assert {(cell.value, cell.data_type) for cell in sheet["H"][1:]} == {("=1+1", "s"), ("#N/A", "s"), ("a b", "s")}
     sheet["F2"], sheet["F3"] = "01", "1"
     book.save(path)
@@ -100,6 +97,8 @@ def test_classes_that_a_spreadsheet_has_made_alike_are_not_guessed(files):
 def test_a_list_of_rows_and_answers_is_enough(files, tmp_path):
     short = write_rows(tmp_path / "short.csv", [{"row": 3, "corrected_label": "Billing "}])
     assert decisions(files(tickets())[0], short) == {2: "billing"}
+    with pytest.raises(InputError, match="row 61: The data has only 60 rows"):
+        decisions(files(tickets())[0], write_rows(short, [{"row": 61, "corrected_label": "billing"}]))
 
 
 @pytest.mark.parametrize(
@@ -108,8 +107,11 @@ def test_a_list_of_rows_and_answers_is_enough(files, tmp_path):
         ({"corrected_label": "biling"}, "row 5: 'biling' is not a class. Did you mean 'billing'"),
         ({"corrected_label": "billing"}, "row 5: It is listed twice"),
         ({"given_label": "zebra", "corrected_label": ""}, "row 5: Its given_label is 'zebra'"),
-        ({"row": "6"}, "row 6: That row of the data has other content"),
-        ({"row": "61"}, "row 61: The data has only 60 rows"),
+        ({"suggested_label": "café", "corrected_label": ""}, "row 5: Its suggested_label is 'café'"),
+        ({"flagged": "café", "corrected_label": ""}, "row 5: Its flagged is 'café'"),
+        ({"spot_check": "x", "corrected_label": ""}, "row 5: Its spot_check is 'x'"),
+        ({"spot_check": "True", "corrected_label": ""}, "row 5: Its spot_check is 'True'"),
+        ({"error_probability": "café", "corrected_label": ""}, "row 5: Its error_probability is 'café'"),
         ({"row": "five"}, "'five', which is not a row number"),
         ({"fingerprint": "v3-anything"}, "A newer raoloss"),
     ],
@@ -125,10 +127,10 @@ def test_a_mistake_in_the_sheet_names_the_row(files, edit, message):
 def test_a_sheet_of_other_data_with_the_same_labels_is_refused(files):
     data, sheet = files(tickets())
     tickets(seed=1).assign(team=tickets()["team"]).to_csv(data, index=False)
-    with pytest.raises(InputError, match=r"row \d+: .* belongs to other data"):
+    with pytest.raises(InputError, match="belongs to other data"):
         decisions(data, sheet)
     with pytest.raises(InputError, match="not a review sheet"):
-        Corrections(data)
+        ReturnedSheet(data)
 
 
 @pytest.mark.parametrize("name", ["review-v1.csv", "review-v1.xlsx"])
@@ -136,10 +138,37 @@ def test_sheets_of_format_1_stay_readable(name):
     assert decisions(GOLDEN / "tickets.csv", GOLDEN / name) == {1: "billing", 4: "café"}
 
 
-def test_format_1_marks_the_same_spot_checks():
-    marked = spot_checks(clean_labels(read_table(GOLDEN / "tickets.csv")["team"]))
-    stored = {int(row["row"]) - 1 for row in read_rows(GOLDEN / "review-v1.csv") if row["spot_check"] == "True"}
-    assert set(marked.nonzero()[0]) == stored
+def test_the_sample_of_format_1_includes_the_rows_deleted_from_the_sheet(tmp_path):
+    rows = read_rows(GOLDEN / "review-v1.csv")
+    cut = write_rows(tmp_path / "cut.csv", [row for row in rows if row["corrected_label"]])
+    stored = {int(row["row"]) - 1 for row in rows if row["spot_check"] == "True"}
+    assert {line.row for line in lines(GOLDEN / "tickets.csv", cut) if line.is_check} == stored
+
+
+def test_format_1_answers_follow_their_content_when_rows_have_moved(tmp_path):
+    read_table(GOLDEN / "tickets.csv").iloc[::-1].assign(extra="x").to_csv(tmp_path / "data.csv", index=False)
+    assert decisions(tmp_path / "data.csv", GOLDEN / "review-v1.csv") == {18: "billing", 15: "café"}
+
+
+def test_format_1_answers_carry_over_where_stray_quotation_marks_had_joined_rows(tmp_path):
+    texts = ["one", '"two', "three", 'four"', "five", "six", '7" tall']
+    (tmp_path / "data.tsv").write_text(
+        "team\ttext\n" + "".join(f"{'ab'[n % 2]}\t{text}\n" for n, text in enumerate(texts))
+    )
+    then = [("a", "one"), ("b", "two\na\tthree\nb\tfour"), ("a", "five"), ("b", "six"), ("a", '7" tall')]
+    rows = [
+        {"row": n, "given_label": team, "corrected_label": "b", "fingerprint": f"v1-{zlib.crc32(text.encode()):08x}"}
+        for n, (team, text) in enumerate(then, start=1)
+    ]
+    assert set(decisions(tmp_path / "data.tsv", write_rows(tmp_path / "sheet.csv", rows))) == {0, GONE, 4, 5, 6}
+
+
+@pytest.mark.parametrize("column", ["given_label", "suggested_label", "flagged", "spot_check"])
+def test_format_1_names_a_cell_that_was_typed_over(tmp_path, column):
+    rows = read_rows(GOLDEN / "review-v1.csv")
+    rows[-1][column] = min({"café", "billing", "shipping"} - {rows[-1]["given_label"], rows[-1]["suggested_label"]})
+    with pytest.raises(InputError, match=f"row {rows[-1]['row']}: Its {column}"):
+        decisions(GOLDEN / "tickets.csv", write_rows(tmp_path / "sheet.csv", rows))
 
 
 def test_characters_that_xml_forbids_leave_the_workbook_valid(files):

@@ -3,11 +3,9 @@ import pandas as pd
 import pytest
 
 from raoloss.errors import InputError
-from raoloss.tables import ReadOptions, clean_labels
-from raoloss.tables.corrections import Corrections
+from raoloss.tables import ReadOptions
 from raoloss.workflow.inputs import ColumnOptions, load_test_data, load_training_data
-from raoloss.workflow.review import read_review
-from tests.tables.samples import tickets, write_rows
+from tests.tables.samples import tickets
 
 
 @pytest.fixture
@@ -79,17 +77,3 @@ def test_test_labels_are_matched_to_the_classes(load, tmp_path):
     tickets(4).drop(columns="amount").to_csv(path, index=False)
     with pytest.raises(InputError, match=r"test\.csv: There is no column 'amount'"):
         load_test_data(str(path), data, ColumnOptions(), ReadOptions())
-
-
-def test_later_sheets_win(tmp_path):
-    frame = tickets(200)
-    others, labels = frame.drop(columns="team"), clean_labels(frame["team"])
-
-    def sheet(rows, label):
-        return Corrections(write_rows(tmp_path / "s.csv", [{"row": row + 1, "corrected_label": label} for row in rows]))
-
-    sample = np.flatnonzero(read_review([], others, labels).sample)
-    review = read_review([sheet(sample[:10], "café"), sheet(sample, "billing")], others, labels)
-    assert np.flatnonzero(review.verified).tolist() == sample.tolist()
-    assert set(review.labels.iloc[sample]) == {"billing"}
-    assert review.changed.sum() == (frame["team"].iloc[sample] != "billing").sum()

@@ -1,7 +1,6 @@
 """The options on columns and labels, from `fit` through to `apply` and `predict`."""
 
 import json
-import zlib
 from pathlib import Path
 
 import pandas as pd
@@ -35,8 +34,11 @@ def test_an_ignored_column_is_in_no_output_and_the_sheet_still_applies():
     written = succeed("fit data.csv --label team --ignore Passport --ignore team_old").encode()
     written += b"".join(file.read_bytes() for file in SHEET.parent.iterdir())
     assert [secret for secret in (b"passport", b"X77-", b"team_old") if secret in written] == []
-    for row in read_rows(SHEET):  # a checksum of the ignored cells would let anyone try them all
-        assert f"{zlib.crc32(row['amount'].encode()):08x}" in row["fingerprint"]
+    marks = [row["fingerprint"] for row in read_rows(SHEET)]
+    frame.assign(passport="other").to_csv("other.csv", index=False)
+    succeed("fit other.csv --label team --ignore Passport --ignore team_old --out other")
+    # A digest of the ignored cells would let anyone try them all.
+    assert [row["fingerprint"] for row in read_rows(Path("other/review.csv"))] == marks
 
     answer(SHEET, {1: "billing", 2: "billing"})
     succeed(f"apply data.csv {SHEET} --out fixed.csv")

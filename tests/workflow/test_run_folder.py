@@ -10,17 +10,17 @@ import filelock
 import pytest
 
 import raoloss
-from raoloss.workflow import fitting
+from raoloss.workflow import results
 from raoloss.workflow.run_folder import locked, new_run
 from tests.cli.running import run
 from tests.tables.samples import answer, tickets
 
-NAMES = ["model.raoloss", "report.html", "review.csv", "summary.json"]
+NAMES = ["evidence.safetensors", "model.raoloss", "report.html", "review.csv", "summary.json"]
 DATA = tickets()[["id", "amount", "channel", "team"]]
 
 
 def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir() if file.name != ".raoloss.lock"}
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.suffix != ".lock"}
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_another_job_replaces_the_results_only_if_asked(fit, out, job):
     [
         {"frame": DATA.iloc[::-1, ::-1].assign(team=DATA["team"].to_numpy(), extra=1), "name": "corrected.csv"},
         {"frame": DATA.assign(amount=[*DATA["amount"][:45], *range(15)])},
-        {"frame": DATA.drop(columns="channel")},
+        {"frame": DATA.drop(columns="channel"), "name": "narrow.csv"},
     ],
     ids=["sorted, relabelled and wider", "some rows new", "narrower"],
 )
@@ -73,9 +73,7 @@ def test_another_round_of_the_same_job_goes_ahead(fit, out, job):
 
 
 def test_the_folder_of_an_older_release_is_known_by_its_data_s_name(fit, out):
-    summary = json.loads((out / "summary.json").read_text())
-    del summary["row_sample"]
-    (out / "summary.json").write_text(json.dumps(summary))
+    (out / "evidence.safetensors").unlink()
     assert (fit(name="other.csv").status, fit().status) == (1, 0)
 
 
@@ -87,15 +85,13 @@ def test_a_file_of_the_user_s_own_is_not_replaced(fit, name):
     assert contents(Path("out")) == {name: b"{}"}
 
 
-def test_only_a_blank_untouched_sheet_is_replaced(fit, out):
-    assert "kept" not in fit("--xlsx").output + fit().output
+def test_only_an_untouched_sheet_is_replaced(fit, out):
+    assert (fit("--xlsx").status, fit().status) == (0, 0)
     assert sorted(contents(out)) == NAMES
     answered = answer(out / "review.csv", {1: "billing"}).read_bytes()
-    assert "review.csv was kept" in fit().output
-    assert "kept" not in fit("--corrections", out / "review.csv", "--corrections", out / "review-2.csv").output
-    fit()
+    assert (fit().status, fit().status) == (0, 0)
     assert (out / "review.csv").read_bytes() == answered
-    assert sorted(file.name for file in out.glob("review-*")) == ["review-2.csv", "review-3.csv", "review-4.csv"]
+    assert [file.name for file in out.glob("review-*")] == ["review-2.csv"]
 
 
 def test_permissions_are_kept_and_pass_to_the_next_sheet(fit, out):
@@ -103,7 +99,7 @@ def test_permissions_are_kept_and_pass_to_the_next_sheet(fit, out):
     for name in NAMES:
         (out / name).chmod(0o600)
     fit()
-    assert [stat.S_IMODE((out / name).stat().st_mode) for name in contents(out)] == [0o600] * 5
+    assert [stat.S_IMODE((out / name).stat().st_mode) for name in contents(out)] == [0o600] * 7
 
 
 def test_a_second_writer_is_refused(fit, out):
@@ -118,14 +114,14 @@ def test_a_full_disk_leaves_the_last_results(fit, out, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = contents(out)
-    monkeypatch.setattr(fitting, "write_sheet", fail)
+    monkeypatch.setattr(results, "write_sheet", fail)
     assert "No space left" in fit("--seed", 1).errors
     assert contents(out) == before
 
 
 def test_a_request_to_terminate_leaves_no_drafts(fit, out, monkeypatch):
     before = contents(out)
-    monkeypatch.setattr(fitting, "write_sheet", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(results, "write_sheet", lambda *_: signal.raise_signal(signal.SIGTERM))
     assert fit("--seed", 1).status == 143
     assert contents(out) == before
 
@@ -167,7 +163,7 @@ def write_run(folder, text):
             (drafts / name).write_text(text)
 
 
-@pytest.mark.parametrize("step", range(11))
+@pytest.mark.parametrize("step", range(13))
 @pytest.mark.parametrize("killed", [False, True], ids=["interrupted", "killed"])
 def test_a_stop_at_any_rename_leaves_the_files_of_one_run(tmp_path, monkeypatch, step, killed):
     write_run(tmp_path, "old")

@@ -12,7 +12,9 @@ _CHANGES_LISTED = 15
 
 def apply(
     data: options.Data,
-    review: Annotated[str, typer.Argument(metavar="REVIEW", help="A review sheet with corrected_label filled in.")],
+    review: Annotated[
+        str, typer.Argument(metavar="REVIEW", help="A review sheet, or the folder of a run for all its answers.")
+    ],
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="Where to write the corrected data, in the format of DATA.")
     ],
@@ -39,4 +41,6 @@ def apply(
     if rest := applied.changes.total() - sum(count for _, count in listed):
         console.out.print(f"{rest:>8,}  between other classes")
     console.out.print(f"Labels confirmed as they were: {applied.confirmed:,}.")
+    for note in applied.notes:
+        console.out.print(f"Note: {note}", style="yellow")
     console.out.print(f"Wrote {out}, and read it back. Every other cell is unchanged.")

@@ -7,27 +7,19 @@ import typer
 
 from raoloss.cli import console, options
 
-_REVIEW, _MODEL = "Review", "Model"
+_MODEL = "Model"
 
 
 def fit(
     data: options.Data,
     label: options.Label = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("raoloss-out"),
+    out: options.Out = Path("raoloss-out"),
     overwrite: options.Overwrite = False,
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Rows with trusted labels, to score the model.")
     ] = None,
     seed: options.Seed = 0,
-    id_column: Annotated[
-        str | None,
-        typer.Option(
-            "--id",
-            metavar="COLUMN",
-            help="Your key: shown in the review, never a feature.",
-            rich_help_panel=options.COLUMNS,
-        ),
-    ] = None,
+    id_column: options.Id = None,
     group: Annotated[
         str | None,
         typer.Option(
@@ -40,16 +32,8 @@ def fit(
     types: options.Types = None,
     missing_label: options.MissingLabel = None,
     exact_labels: options.ExactLabels = False,
-    corrections: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SHEET", help="A review sheet with answers. Repeatable.", rich_help_panel=_REVIEW),
-    ] = None,
-    xlsx: Annotated[
-        bool,
-        typer.Option(
-            "--xlsx", help="Write the sheet as a workbook with a drop-down of classes.", rich_help_panel=_REVIEW
-        ),
-    ] = False,
+    corrections: options.Corrections = None,
+    xlsx: options.Xlsx = False,
     loss: Annotated[
         str, typer.Option(metavar="NAME", help="A loss such as fisher-rao; auto tries several.", rich_help_panel=_MODEL)
     ] = "auto",
@@ -76,11 +60,12 @@ def fit(
     """Train on a table with wrong labels, and list the rows to review."""
     from raoloss.cli.fit_summary import print_summary
     from raoloss.tables import LabelOptions, ReadOptions
-    from raoloss.workflow.fitting import FitJob, fit_file
+    from raoloss.workflow.fitting import fit_file
     from raoloss.workflow.inputs import ColumnOptions
+    from raoloss.workflow.job import Job
 
     labels = LabelOptions(missing_label or (), exact_labels)
-    job = FitJob(
+    job = Job(
         data,
         out,
         ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order, labels, group),

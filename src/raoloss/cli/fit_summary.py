@@ -1,4 +1,4 @@
-"""What `raoloss fit` prints."""
+"""What `raoloss fit` and `raoloss audit` print."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,9 +24,7 @@ def print_summary(summary: dict[str, Any], files: Sequence[Path]) -> None:
     for note in summary["notes"]:
         out.print(f"Note: {note}", style="yellow")
     out.print(f"Wrote {', '.join(file.name for file in files)} to {files[0].parent}.")
-    sheet = files[0].with_name(summary["review_sheet"])
-    rows = "from the top of the sheet" + ("" if summary["measured"] else " and for its spot_check rows")
-    out.print(f"Next: fill in corrected_label {rows}, then fit again with --corrections {sheet}")
+    out.print(f"Next: {summary['next_step']}")
 
 
 def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
@@ -42,7 +40,7 @@ def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
         ", ".join(names) if len(names) <= _NAMES_IN_A_GROUP else f"{names[0]}, {names[1]} and {len(names) - 2:,} more"
         for names in groups.values()
     ]
-    width = min(max(map(len, titles)), 40)
+    width = min(max(map(len, titles), default=0), 40)
     for (use, reason, _), title in zip(groups, titles, strict=True):
         yield f"  {title:<{width}}  {use:<8}  {reason}"
 

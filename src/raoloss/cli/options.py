@@ -1,12 +1,13 @@
 """Options that every command which reads a table shares."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from raoloss.errors import InputError
 
-COLUMNS, READING = "Columns", "Reading the table"
+COLUMNS, READING, REVIEW = "Columns", "Reading the table", "Review"
 
 Data = Annotated[
     str,
@@ -17,6 +18,23 @@ Data = Annotated[
 ]
 Label = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column of labels. A folder of images needs none.")
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results and the answers.")]
+Id = Annotated[
+    str | None,
+    typer.Option(
+        "--id", metavar="COLUMN", help="Your key: answers are tied to it. Never a feature.", rich_help_panel=COLUMNS
+    ),
+]
+Corrections = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="SHEET", help="A sheet with answers, if it is not in --out. Repeatable.", rich_help_panel=REVIEW
+    ),
+]
+Xlsx = Annotated[
+    bool,
+    typer.Option("--xlsx", help="Write the sheet as a workbook with a drop-down of classes.", rich_help_panel=REVIEW),
 ]
 Ignore = Annotated[
     list[str] | None,

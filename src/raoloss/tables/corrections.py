@@ -1,150 +1,239 @@
-"""Read a reviewer's answers back from a sheet, after making sure that it was made from this data."""
+"""What a returned sheet says, and of which records."""
 
-import os
-import re
-from collections import defaultdict
-from itertools import compress
-from typing import NoReturn
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import name_key
-from raoloss.cells.text import as_text
 from raoloss.errors import InputError
-from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key, spelling_key
-from raoloss.tables.fingerprint import StoredFingerprints
+from raoloss.tables.fingerprint import label_code
+from raoloss.tables.first_sheet import first_spot_checks, rows_by_checksum
 from raoloss.tables.labels import Labels
-from raoloss.tables.reading import open_table
-from raoloss.tables.sheet import (
-    CORRECTED,
-    FINGERPRINT,
-    GIVEN,
-    OWN_COLUMNS,
-    ROW,
-    name_in_sheet,
-)
-from raoloss.tables.spreadsheet import without_guard
+from raoloss.tables.matching import GONE, locate
+from raoloss.tables.records import DRAWS, Record, Records, spelled_cells
+from raoloss.tables.returned_sheet import ReturnedSheet, may_be_retyped, plain_texts
+from raoloss.tables.sheet import CORRECTED, FINGERPRINT, GIVEN, ROW, cannot_tell, name_in_sheet
 
-# Other programs retype such labels beyond recognition: 1-5 as 5-Jan, true as WAHR, NA as an empty cell.
-_RETYPED = re.compile(r"(?i)\d|^(true|false|n/?a|nan|none|null)$")
+_WITNESSES = 200  # unanswered lines, which show whether the rows have moved
+
+
+class OtherDataError(InputError):
+    """None of a sheet's records is in the data."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line with an answer, a note or a spot check."""
+
+    row: int
+    """In today's data, or GONE."""
+    record: Record
+    given: str
+    is_check: bool
+    is_answered: bool = False
+    answer: str | None = None
+    """None is "cannot tell"."""
+    came_filled: bool = False
+    """Whether the answer was there when the sheet was written."""
+    replaces: bool = False
+    """Whether another answer was."""
+    notes: dict[str, str] = field(default_factory=dict)
 
 
 class Corrections:
-    """A review sheet as it comes back: in any order, with rows or columns removed, saved by any program."""
+    """`classes` are the data's and those that reviewers have added.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.name = os.fspath(path)
-        self._cells: dict[str, list[str]] = defaultdict(list)
-        wanted = {name_key(name): name for name in (ROW, GIVEN, CORRECTED, FINGERPRINT)}
-        with open_table(path, expect=[ROW, GIVEN, CORRECTED]) as table:
-            for chunk in table.chunks():
-                for name in (name for name in chunk if name_key(name) in wanted):
-                    texts = as_text(chunk[name]).fill_null("").to_pylist()
-                    self._cells[wanted[name_key(name)]] += (without_guard(text.strip()) for text in texts)
-        for name in (ROW, CORRECTED):
-            if name not in self._cells:
-                raise InputError(f"{self.name}: This is not a review sheet, as it has no column {name!r}.")
-        self.data_columns = [without_guard(name) for name in chunk if name not in OWN_COLUMNS]
-        self._rows = np.array([self._row_number(text) - 1 for text in self._cells[ROW]])
+    `not_notes` names columns that the data has or had. Any other that the sheet has is a reviewer's own.
+    A sheet `is_outdated` if later rounds may have changed the data's labels.
+    """
 
-    @property
-    def has_exact_labels(self) -> bool:
-        """Whether the sheet shows classes that differ in spelling alone, and so was made with --exact-labels."""
-        classes = set(self._cells.get(GIVEN, []))
-        return len(set(map(spelling_key, classes))) < len(classes)
+    def __init__(
+        self,
+        sheet: ReturnedSheet,
+        records: Records,
+        labels: Labels,
+        all_others: pd.DataFrame,
+        classes: Collection[str],
+        not_notes: Collection[str] = (),
+        is_outdated: bool = False,
+    ) -> None:
+        self._sheet, self._records, self._labels, self._classes = sheet, records, labels, classes
+        self._answered = np.array([bool(text) for text in sheet[CORRECTED]])
+        self._given = sheet.given_labels(labels, classes)
+        self._notes = self._own_columns({*all_others, *not_notes, str(labels.values.name)})
+        in_sheet = {name_key(name_in_sheet(name)): name for name in records.frame}
+        has_paths = records.is_image_folder and any(sheet.fingerprints)  # another image may have that path by now
+        self._shown = {
+            in_sheet[name_key(name)]: cells
+            for name, cells in sheet.others.items()
+            if name_key(name) in in_sheet and cells.notna().any() and not has_paths
+        }
+        self.columns = list(self._shown)
+        self.is_by_place = not (self._shown or any(sheet.fingerprints))
+        self._by_checksum = rows_by_checksum(sheet, all_others)
+        self.is_by_place &= not (self._by_checksum != GONE).any()
+        if self.is_by_place and ROW not in sheet:
+            raise InputError(f"{sheet.name}: It needs the column {ROW!r}, or one of the data's, such as its ID.")
+        if not is_outdated:
+            self._check_places()
+        self.lines = self._read()
 
-    @property
-    def _fingerprints(self) -> StoredFingerprints:
-        try:
-            return StoredFingerprints(self._cells.get(FINGERPRINT, []))
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
+    def _own_columns(self, data_columns: Collection[str]) -> dict[str, list[str]]:
+        """A column that is filled even where nobody has answered is one that the data has lost."""
+        taken, blank = {name_key(name_in_sheet(name)) for name in data_columns}, ~self._answered
+        return {
+            str(name): plain_texts(cells)
+            for name, cells in self._sheet.others.items()
+            if name_key(name) not in taken and not (blank.sum() >= 10 and cells.notna()[blank].mean() > 0.9)
+        }
 
-    def _row_number(self, text: str) -> int:
-        if not re.fullmatch(r"[1-9]\d{0,9}(\.0*)?", text):
-            raise InputError(f"{self.name}: The column {ROW!r} holds {text!r}, which is not a row number.")
-        return int(float(text))
+    def _read(self) -> list[Line]:
+        sheet = self._sheet
+        telling = self._answered | sheet.spot_checks
+        for texts in self._notes.values():
+            telling |= np.array([bool(text) for text in texts])
+        witnesses = np.arange(len(sheet)) % (1 + len(sheet) // _WITNESSES) == 0
+        beyond = np.array([(row or 0) > len(self._labels.texts) for row in sheet.rows]) & self.is_by_place
+        if (beyond & self._answered).any():
+            problem = f"The data has only {len(self._labels.texts):,} rows, so this sheet belongs to other data."
+            sheet.refuse(int(np.argmax(beyond & self._answered)), problem)
+        lines = np.flatnonzero((telling | witnesses) & ~beyond).tolist()
+        sought = dict(zip(lines, self._remembered(lines), strict=True))
+        rows = self._rows(sought)
+        sheet.check_not_typed_over(self._labels, self._classes)
+        pairs = zip(self._given, rows, sheet.fingerprints, strict=True)
+        given = [old if row == GONE or mark else self._as_in_data(old, row) for old, row, mark in pairs]
+        self._meanings = sheet.spellings(given)
 
-    def _refuse(self, row: int, problem: str) -> NoReturn:
-        raise InputError(f"{self.name}, row {row + 1}: {problem}")
+        drawn = set() if any(sheet.fingerprints) else set(first_spot_checks(sheet, rows, self._labels).tolist())
+        first_draws = dict(
+            zip(sorted(drawn), np.random.RandomState(0).randint(-DRAWS, 0, len(drawn), np.int64).tolist(), strict=True)
+        )
+        found = [
+            self._line(line, int(rows[line]), sought[line], given[line] or "", first_draws.get(rows[line]))
+            for line in lines
+            if telling[line]
+        ]
+        self._check_no_rivals(found, [line for line in lines if telling[line]])
+        return found + [
+            Line(row, Record("", first_draws[row], None, ""), self._labels.texts[row], is_check=True)
+            for row in sorted(drawn - {line.row for line in found})
+        ]
 
-    def _check_length(self, n_rows: int) -> None:
-        if self._rows.max() >= n_rows and GIVEN in self._cells:
-            # Format 1 listed a table's footer as a last row with no label.
-            kept = (self._rows < n_rows) | np.any([list(map(bool, self._cells[n])) for n in (GIVEN, CORRECTED)], axis=0)
-            self._rows = self._rows[kept]
-            self._cells = {name: list(compress(cells, kept)) for name, cells in self._cells.items()}
-        if self._rows.max(initial=0) >= n_rows:
-            self._refuse(self._rows.max(), f"The data has only {n_rows:,} rows, so this sheet belongs to other data.")
+    def _as_in_data(self, given: str | None, row: int) -> str:
+        actual = self._labels.texts[row]
+        return actual if given is None or given == actual or may_be_retyped(actual, given, self._labels) else given
 
-    def label_column(self, frame: pd.DataFrame) -> str:
-        """The column of `frame` that the sheet is about: one that it does not show, and that has its labels."""
-        self._check_length(len(frame))
-        taken = set(map(name_key, [*self.data_columns, *map(name_in_sheet, self._fingerprints.ignored(frame))]))
-        candidates = [name for name in frame if name_key(name_in_sheet(name)) not in taken] or list(frame)
-        given = [retyped_key(text) for text in self._cells.get(GIVEN, [])[:2000]]
-        answers = set(map(retyped_key, set(self._cells[CORRECTED]) - {""}))
-        agreement = {}
-        for name in candidates:
-            cells = as_text(frame[name].iloc[self._rows[:2000]]).fill_null("").to_pylist()
-            values = as_text(frame[name]).drop_null().unique()[:MOST_CLASSES].to_pylist()
-            agreement[name] = (
-                sum(retyped_key(cell) == label for cell, label in zip(cells, given, strict=False)),
-                answers <= set(map(retyped_key, values)),
+    def _remembered(self, lines: list[int]) -> list[Record]:
+        shown = {name: plain_texts(cells.iloc[lines]) for name, cells in self._shown.items()}
+        cells = spelled_cells(pd.DataFrame(shown, index=lines, dtype=object))
+        marks = [self._sheet.fingerprints[line] for line in lines]
+        return [
+            Record(mark.key if mark else "", mark.draw if mark else None, self._sheet.rows[line], text)
+            for line, mark, text in zip(lines, marks, cells, strict=True)
+        ]
+
+    def _rows(self, sought: dict[int, Record]) -> np.ndarray:
+        """Each line's row, for the `sought` lines and those that a checksum has found."""
+        sheet, texts, rows = self._sheet, self._labels.texts, self._by_checksum.copy()
+        lines = [line for line in sought if rows[line] == GONE]
+        if lines and (self._shown or self.is_by_place or any(sheet.fingerprints)):
+            had = [self._had_labels(line) for line in lines]
+            rows[lines] = locate(self._records, texts, [sought[line] for line in lines], had, self.columns, None)
+        if (rows == GONE).all():
+            raise OtherDataError(
+                f"{sheet.name}: None of its records is in the data with the label that it had, so this sheet belongs "
+                "to other data. If the rows have moved, it needs its fingerprint column, or an ID."
             )
-        best = [name for name in candidates if agreement[name] == max(agreement.values())]
-        if len(best) > 1:
-            raise InputError(f"{self.name}: Cannot tell which column of the data it corrects. Name it with --label.")
-        return best[0]
+        for line in np.flatnonzero(self._by_checksum != GONE).tolist():
+            if (had_labels := self._had_labels(line)) and texts[rows[line]] not in had_labels:
+                rows[line] = GONE
+        return rows
 
-    def decisions(self, others: pd.DataFrame, labels: Labels) -> dict[int, str]:
-        """The class that the reviewer chose, by row (counted from 0)."""
-        self._check_length(len(others))
-        self._check_fingerprints(others, str(labels.values.name))
-        meanings = self._check_given(labels) if GIVEN in self._cells else {}
-        decisions: dict[int, str] = {}
-        for row, answer in zip(self._rows.tolist(), self._cells[CORRECTED], strict=True):
-            if answer:
-                if answer not in meanings:
-                    meanings[answer] = set(filter(None, [labels.find(answer)]))
-                if not meanings[answer]:
-                    self._refuse(row, f"{answer!r} is not a class. {labels.hint(answer)}")
-                chosen, *rivals = sorted(meanings[answer])
-                if rivals:
-                    self._refuse(
-                        row,
-                        f"{answer!r} may be the class {chosen!r} or {rivals[0]!r}, as a spreadsheet has retyped "
-                        "the labels. A sheet made with --xlsx keeps them apart.",
-                    )
-                if decisions.setdefault(row, chosen) != chosen:
-                    self._refuse(row, f"It is listed twice, as {decisions[row]!r} and as {chosen!r}.")
-        return decisions
-
-    def _check_fingerprints(self, others: pd.DataFrame, label: str) -> None:
-        if FINGERPRINT in self._cells and (misfits := self._fingerprints.misfits(others, self._rows, label)).any():
-            self._refuse(
-                self._rows[misfits.argmax()],
-                "That row of the data has other content, so this sheet belongs to other data. If the data was "
-                f"only edited, and its rows kept their order, delete the sheet's column {FINGERPRINT!r}.",
-            )
-
-    def _check_given(self, labels: Labels) -> dict[str, set[str]]:
-        """Compare the sheet's given labels with the data's. Returns the classes that each spelling stands for."""
-        meanings: dict[str, set[str]] = defaultdict(set)
-        triples = zip(self._cells[GIVEN], self._cells[CORRECTED], labels.texts[self._rows], strict=True)
-        for (given, answer, actual), row in dict(zip(triples, self._rows, strict=True)).items():
-            same = retyped_key(given) == retyped_key(actual) or (not actual and labels.options.is_missing(given))
-            if not same and answer and labels.find(answer) == actual:
-                continue  # this correction is in the data already
-            # An empty one may have been a mark of no label.
-            retyped = FINGERPRINT in self._cells and (not given or _RETYPED.search(actual)) and not labels.find(given)
-            if not same and not retyped:
-                self._refuse(
-                    row,
-                    f"Its {GIVEN} is {given!r}, but the data has {actual!r}. Either this sheet belongs to other "
-                    f"data, or an answer was typed there instead of under {CORRECTED}.",
+    def _check_places(self) -> None:
+        """Without fingerprints of format 2, only the data shows that a given label was typed over."""
+        sheet, texts = self._sheet, self._labels.texts
+        placed = {line: row - 1 for line, row in enumerate(sheet.rows) if row and row <= len(texts)}
+        odd = [
+            line
+            for line, row in placed.items()
+            if not (self._answered[line] or sheet.fingerprints[line])
+            and self._as_in_data(self._given[line], row) != texts[row]
+        ]
+        if not odd or len(odd) > len(placed) / 2 or (self.is_by_place and len(odd) > len(placed) / 10):
+            return
+        in_data = spelled_cells(self._records.frame[self.columns].iloc[[placed[line] for line in odd]])
+        for line, record, cells in zip(odd, self._remembered(odd), in_data, strict=True):
+            if self._by_checksum[line] == placed[line] or (record.cells == cells and not sheet[FINGERPRINT][line]):
+                sheet.refuse(
+                    line,
+                    f"Its {GIVEN} is {sheet[GIVEN][line]!r}, but the data has {texts[placed[line]]!r}. Either the data "
+                    f"has changed, or an answer was typed there instead of under {CORRECTED}.",
                 )
-            meanings[given].add(actual)
-        return dict(meanings)
+
+    def _had_labels(self, line: int) -> list[str]:
+        """The label as given, and last the answer, which `apply` may have put in its place."""
+        given, answer, mark = self._given[line], self._sheet[CORRECTED][line], self._sheet.fingerprints[line]
+        if given is None:
+            return []
+        earlier = (
+            map(self._by_code.get, (mark.original, mark.answer)) if mark else self._alike.get(retyped_key(given), ())
+        )
+        return [name for name in (given, *earlier, self._labels.find(answer) or answer or given) if name is not None]
+
+    @cached_property
+    def _by_code(self) -> dict[str, str]:
+        return {label_code(name): name for name in ("", *self._classes)}
+
+    @cached_property
+    def _alike(self) -> dict[str, set[str]]:
+        """The classes that a spreadsheet would make one."""
+        alike: dict[str, set[str]] = {}
+        for name in self._classes:
+            alike.setdefault(retyped_key(name), set()).add(name)
+        return alike
+
+    def _line(self, line: int, row: int, record: Record, given: str, first_draw: int | None) -> Line:
+        mark, typed = self._sheet.fingerprints[line], self._sheet[CORRECTED][line]
+        answer = self._class_of(line, typed, strict=row != GONE) if typed else None
+        code = label_code(answer or cannot_tell(list(self._classes))) if typed else ""
+        return Line(
+            row,
+            record if first_draw is None else replace(record, draw=first_draw),
+            self._by_code.get(mark.original, given) if mark else given,
+            is_check=mark.spot_check if mark else first_draw is not None,
+            is_answered=bool(typed),
+            answer=answer,
+            came_filled=bool(mark and mark.answer == code),
+            replaces=bool(mark and mark.answer and mark.answer != code),
+            notes={name: texts[line] for name, texts in self._notes.items() if texts[line]},
+        )
+
+    def _class_of(self, line: int, typed: str, strict: bool) -> str | None:
+        if typed not in self._meanings:
+            added = (name for name in self._classes if spelling_key(name) == spelling_key(typed))
+            self._meanings[typed] = set(filter(None, [self._labels.find(typed) or next(added, None)]))
+        if not self._meanings[typed]:
+            if spelling_key(typed) in ("?", "cannot tell"):
+                return None
+            if not strict:
+                return typed
+            self._sheet.refuse(line, f"{typed!r} is not a class. {self._labels.hint(typed)}")
+        chosen, *rivals = sorted(self._meanings[typed])
+        if rivals:
+            self._sheet.refuse(
+                line,
+                f"{typed!r} may be the class {chosen!r} or {rivals[0]!r}, as a spreadsheet has retyped "
+                "the labels. A sheet made with --xlsx keeps them apart.",
+            )
+        return chosen
+
+    def _check_no_rivals(self, found: list[Line], lines: list[int]) -> None:
+        answers: dict[int, str | None] = {}
+        for line, one in zip(lines, found, strict=True):
+            if one.is_answered and one.row != GONE and answers.setdefault(one.row, one.answer) != one.answer:
+                self._sheet.refuse(line, f"It is listed twice, as {answers[one.row]!r} and as {one.answer!r}.")

@@ -33,7 +33,10 @@ class ImageFolder(TableFile):
         shutil.copytree(self.path, out)
         for row, label in changes.items():
             old = Path(self._images["image"][row]).relative_to(self.path)
+            if Path(label).name != label or label.startswith("."):
+                raise InputError(f"The class {label!r} cannot be the name of a folder.")
             new = out / label / old.name
+            new.parent.mkdir(exist_ok=True)
             while new.exists():  # classes often number their files alike
                 new = new.with_name(f"{old.parent.name}_{new.name}")
             (out / old).rename(new)

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from raoloss.cells.names import listing
 from raoloss.cells.numbers import WrittenNumbers
-from raoloss.cells.text import as_text, computable, is_nested
+from raoloss.cells.text import as_text, computable, is_nested, narrowed
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key, spelling_key
@@ -71,6 +71,20 @@ class Labels:
             if len(alike) == 1:
                 return alike[0]
         return None
+
+    def value_of(self, name: str) -> Any:
+        """The class in the column's own type. A class that no row has takes that type if it can."""
+        if name in self.classes or self.values.dtype.kind not in "iuf":
+            return self.classes.get(name, name)
+        return int(name) if re.fullmatch(r"-?[1-9]\d{0,17}|0", name) else name
+
+    def replaced(self, names: Mapping[int, str]) -> pd.Series:
+        """The `values`, with other classes in these rows. "" is no label."""
+        if not names:
+            return self.values
+        values = self.values.to_numpy(object, copy=True)
+        values[list(names)] = [self.value_of(name) if name else None for name in names.values()]
+        return narrowed(pd.Series(values, self.values.index, object, self.values.name))
 
     def hint(self, text: str) -> str:
         close = difflib.get_close_matches(text, self.classes, n=1)

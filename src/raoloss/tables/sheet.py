@@ -1,7 +1,6 @@
-"""The review sheet: every row, most suspect first, with a column for the reviewer's answer."""
+"""The review sheet: every row, in the order worth reviewing, with a column for the reviewer's answer."""
 
-import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,70 +8,72 @@ import pandas as pd
 
 from raoloss.atomic import atomic_path
 from raoloss.cells.names import name_key
-from raoloss.tables.fingerprint import fingerprints
-from raoloss.tables.labels import Labels
+from raoloss.tables.fingerprint import Fingerprint, label_code
+from raoloss.tables.records import Records
 from raoloss.tables.spreadsheet import write_csv, write_xlsx
 
-ROW, GIVEN, CORRECTED, SPOT_CHECK, FINGERPRINT = "row", "given_label", "corrected_label", "spot_check", "fingerprint"
-OWN_COLUMNS = (ROW, GIVEN, "suggested_label", "error_probability", "flagged", CORRECTED, SPOT_CHECK, FINGERPRINT)
+ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED = "row", "given_label", "suggested_label", "error_probability", "flagged"
+CORRECTED, SPOT_CHECK, DISAGREEMENT, FINGERPRINT = "corrected_label", "spot_check", "disagreement", "fingerprint"
+OWN_COLUMNS = (ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED, CORRECTED, SPOT_CHECK, DISAGREEMENT, FINGERPRINT)
 XLSX_ROWS = 100_000
 
 _MOST_COLUMNS_SHOWN = 1000  # older spreadsheet programs open no more than 1,024
-_MOST_SPOT_CHECKS = 100
+_OWN_KEYS = set(map(name_key, OWN_COLUMNS))
 
 
 def name_in_sheet(column: str) -> str:
     """A user's column keeps its name, unless the sheet has a column of that name itself."""
-    return f"{column} (data)" if name_key(column) in map(name_key, OWN_COLUMNS) else column
+    return f"{column} (data)" if name_key(column) in _OWN_KEYS else column
 
 
-def spot_checks(labels: Labels) -> np.ndarray:
-    """Mark a tenth of the labelled rows at random, at most 100.
-
-    The draw depends on the labels alone. So every round marks the same rows, and a file whose
-    sample has been corrected, and no longer stands for the rest, gets a new one.
-    """
-    labelled = np.flatnonzero(labels.values.notna())
-    seed = zlib.crc32("\n".join(labels.texts).encode(errors="replace"))
-    order = np.random.RandomState(seed).permutation(labelled)  # this generator's stream is frozen for good
-    marked = np.zeros(len(labels.values), dtype=bool)
-    marked[order[: min(_MOST_SPOT_CHECKS, len(labelled) // 10)]] = True
-    return marked
+def cannot_tell(classes: Sequence[str]) -> str:
+    """What a reviewer writes for "cannot tell"."""
+    return "cannot tell" if "?" in classes else "?"
 
 
 def build_sheet(
-    others: pd.DataFrame,
-    labels: Labels,
+    records: Records,
+    labels: np.ndarray,
     audit: pd.DataFrame,
-    decisions: Mapping[int, str],
-    id_column: str | None,
-    ignored: Collection[str] = (),
+    *,
+    draws: np.ndarray,
+    spot_check: np.ndarray,
+    answers: Mapping[int, str],
+    originals: Mapping[int, str],
+    remarks: Mapping[str, Mapping[int, str]],
 ) -> pd.DataFrame:
-    """The sheet for a table's `labels` and its `others` columns. `decisions` are the answers of earlier rounds."""
-    corrected = np.full(len(others), None, dtype=object)
-    corrected[list(decisions)] = list(decisions.values())
+    """The sheet, in the data's order. `labels` are texts, and `remarks` are further columns, each by row."""
+    n_rows, flagged = len(labels), audit[FLAGGED].to_numpy(bool)
+    suggested = [str(label) for label in audit[SUGGESTED].tolist()]
+
+    def sparse(cells: Mapping[int, str]) -> np.ndarray:
+        column = np.full(n_rows, None, dtype=object)
+        column[list(cells)] = list(cells.values())
+        return column
+
     own = {
-        ROW: np.arange(1, len(others) + 1),
-        GIVEN: [text or None for text in labels.texts],
-        "suggested_label": [str(label) for label in audit["suggested_label"].tolist()],
-        "error_probability": audit["error_probability"].to_numpy(np.float64).round(6),
-        "flagged": audit["flagged"].to_numpy(bool),
-        CORRECTED: corrected,
-        SPOT_CHECK: spot_checks(labels),
+        ROW: np.arange(1, n_rows + 1),
+        GIVEN: [text or None for text in labels],
+        SUGGESTED: suggested,
+        PROBABILITY: audit[PROBABILITY].to_numpy(np.float64).round(6),
+        FLAGGED: flagged,
+        CORRECTED: sparse(answers),
+        SPOT_CHECK: spot_check,
     }
-    shown = sorted(others.columns.drop(list(ignored)), key=lambda name: name != id_column)[:_MOST_COLUMNS_SHOWN]
-    users = {name_in_sheet(name): others[name] for name in shown}
-    sheet = pd.DataFrame(
-        {**own, **users, FINGERPRINT: fingerprints(others, str(labels.values.name), ignored)}, copy=False
-    )
-    return sheet.iloc[np.argsort(-audit["error_probability"].to_numpy(np.float64), kind="stable")]
+    keys = map("{:016x}".format, records.keys.tolist())
+    codes = (map(label_code, texts) for texts in (labels, suggested, own[CORRECTED], sparse(originals)))
+    marks = map(Fingerprint, keys, draws.tolist(), flagged.tolist(), spot_check.tolist(), *codes)
+    shown = sorted(records.frame, key=lambda name: name != records.id_column)[:_MOST_COLUMNS_SHOWN]
+    users = {name_in_sheet(name): records.frame[name] for name in shown}
+    added = {name: sparse(cells) for name, cells in remarks.items()}
+    return pd.DataFrame({**own, **added, **users, FINGERPRINT: list(map(str, marks))}, copy=False)
 
 
-def write_sheet(sheet: pd.DataFrame, labels: Labels, path: Path) -> None:
+def write_sheet(sheet: pd.DataFrame, classes: Sequence[str], path: Path) -> None:
     """Write CSV or xlsx, by the ending of `path`. A long xlsx keeps its top, the spot checks and all answers."""
     with atomic_path(path) as draft:
         if path.suffix == ".xlsx":
             kept = (np.arange(len(sheet)) < XLSX_ROWS) | sheet[SPOT_CHECK] | sheet[CORRECTED].notna()
-            write_xlsx(sheet[kept], draft, answer_column=CORRECTED, choices=list(labels.classes))
+            write_xlsx(sheet[kept], draft, answer_column=CORRECTED, choices=[*classes, cannot_tell(classes)])
         else:
             write_csv(sheet, draft)

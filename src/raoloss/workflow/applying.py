@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,21 @@ import numpy as np
 import pandas as pd
 
 from raoloss.atomic import atomic_path
+from raoloss.cells.names import name_key
 from raoloss.cells.text import as_text, computable
 from raoloss.errors import InputError
-from raoloss.tables import LabelOptions, Labels, ReadOptions, clean_labels, find_column, open_table
-from raoloss.tables.corrections import Corrections
+from raoloss.review.evidence_file import read_settings
+from raoloss.tables import Labels, ReadOptions, clean_labels, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.reading import FORMATS
-from raoloss.workflow.outputs import check_folder, check_output_file, has_content, not_ours
-from raoloss.workflow.review import read_review
+from raoloss.tables.records import Records
+from raoloss.tables.returned_sheet import ReturnedSheet
+from raoloss.tables.sheet import name_in_sheet
+from raoloss.workflow.answers import GatheredAnswers
+from raoloss.workflow.inputs import ColumnOptions
+from raoloss.workflow.job import job_of
+from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Applied:
     changes: Counter[tuple[str, str]]
     """The number of rows for each pair of old and new label. An empty label is ""."""
     confirmed: int
+    notes: list[str]
 
 
 def apply_corrections(
@@ -43,27 +50,82 @@ def apply_corrections(
     exact_labels: bool = False,
     overwrite: bool = False,
 ) -> Applied:
+    """`sheet` may also be a run's folder, or its log."""
+    source = Path(sheet).parent if Path(sheet).name == LOG else Path(sheet)
     check_output_file(out, [data, sheet])
-    corrections = Corrections(sheet)
-    with open_table(data, reading, expect=[label] if label else corrections.data_columns) as table:
+    returned = None if source.is_dir() else ReturnedSheet(sheet)
+    settings = read_settings((source.parent if returned else source) / EVIDENCE)
+    known = job_of(settings, source).columns if settings else ColumnOptions()
+    expected = label or known.label
+    with open_table(
+        data, reading, expect=[expected] if expected else list(returned.others if returned else ())
+    ) as table:
         _check_format(table, out)
         frame = table.read()
-        label = find_column(frame, label) if label else corrections.label_column(frame)
-        labels = clean_labels(frame[label], LabelOptions(exact=exact_labels or corrections.has_exact_labels))
-        review = read_review([corrections], frame.drop(columns=label), labels)
-        if not review.decisions:
-            raise InputError(f"{sheet}: Its column corrected_label is empty, so there is nothing to apply.")
-        answers = {row: review.decisions[row] for row in np.flatnonzero(review.changed).tolist()}
-        cells = _cell_of_each_class(frame[label], labels)
+        label = find_column(frame, label) if label else _label_column(frame, returned, known.label, sheet)
+        if name_key(label) != name_key(known.label):
+            settings, known = {}, ColumnOptions()
+        exact = exact_labels or known.labels.exact or bool(returned and returned.has_exact_labels)
+        labels, all_others = clean_labels(frame[label], replace(known.labels, exact=exact)), frame.drop(columns=label)
+        records = _records(all_others, isinstance(table, ImageFolder), settings.get("shown"), known.id, returned)
+        gathered = GatheredAnswers(None if returned else source, records, labels, all_others)
+        gathered.add_edited_sheets(but=[data])
+        if returned:
+            gathered.add_sheet(returned)
+        if not (told := gathered.history.told):
+            raise InputError(
+                " ".join([f"{sheet}: It has no answer for this data, so there is nothing to apply.", *gathered.notes()])
+            )
+        answers = {row: answer for row, answer in sorted(told.items()) if answer != labels.texts[row]}
+        cells = {name: labels.value_of(name) for name in answers.values()} | _cell_of_each_class(frame[label], labels)
         with tempfile.TemporaryDirectory(prefix=".raoloss-", dir=out.parent) as scratch:
             copy = Path(scratch, "corrected")
-            if has_content(out) and not (overwrite or _is_earlier_copy(out, table, label, review.decisions, copy)):
+            if has_content(out) and not (overwrite or _is_earlier_copy(out, table, label, told, copy)):
                 raise not_ours(out)
             table.copy_with(label, {row: cells[answer] for row, answer in answers.items()}, copy)
             _verify(copy, table, label, answers, labels)
             _put_in_place(copy, out)
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
-    return Applied(label, changes, len(review.decisions) - len(answers))
+    return Applied(label, changes, len(told) - len(answers), gathered.notes())
+
+
+def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, of_run: str | None, source: str) -> str:
+    """A sheet that merely lies in a run's folder may be of another column, which it then does not show."""
+    is_there = of_run and name_key(of_run) in map(name_key, frame)
+    if sheet and not (is_there and name_key(of_run) not in map(name_key, sheet.others)):
+        return sheet.label_column(frame)
+    if not of_run:
+        raise InputError(f"{source} holds no run that names the column of labels. Name it with --label.")
+    return find_column(frame, of_run)
+
+
+def _records(
+    all_others: pd.DataFrame,
+    is_folder: bool,
+    shown: list[str] | None,
+    id_column: str | None,
+    sheet: ReturnedSheet | None,
+) -> Records:
+    """As the run knew them. Without the run, the keys in the sheet show which columns made them."""
+    if shown is not None:
+        kept = set(map(name_key, shown))
+        columns = [name for name in all_others if name_key(name) in kept]
+        id_column = (
+            next((name for name in columns if name_key(name) == name_key(id_column)), None) if id_column else None
+        )
+        ways = [Records(all_others[columns], id_column, is_folder)]
+    else:
+        ways = [Records(all_others, None, is_folder)]
+    if sheet is None or is_folder:
+        return ways[0]
+    in_sheet = {name_key(name_in_sheet(name)): name for name in all_others}
+    columns = [in_sheet[key] for key in map(name_key, sheet.others) if key in in_sheet]
+    if columns and not set(columns) <= set(ways[0].frame):
+        ways = [Records(all_others)]
+    if keys := [int(mark.key, 16) for mark in sheet.fingerprints[:1000] if mark]:
+        ways += [Records(all_others[columns], first) for first in (None, columns[0])] if columns else []
+        return next((way for way in ways if np.isin(np.array(keys, np.uint64), way.keys).mean() > 0.5), ways[0])
+    return ways[0]
 
 
 def _check_format(table: TableFile, out: Path) -> None:
@@ -89,7 +151,7 @@ def _verify(copy: Path, table: TableFile, label: str, answers: Mapping[int, str]
     try:
         changes = table.changes_in(copy, label)
         texts = as_text(computable(pd.Series(list(changes.values()), dtype=object))).fill_null("").to_pylist()
-        classes = {text: labels.find(text) for text in set(texts)}
+        classes = {text: labels.find(text) or text for text in set(texts)}
         if {row: classes[text] for row, text in zip(changes, texts, strict=True)} != answers:
             raise InputError("its labels are not the answers")
     except InputError as error:

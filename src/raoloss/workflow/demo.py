@@ -13,8 +13,9 @@ from sklearn.neural_network import MLPClassifier
 
 from raoloss.noise import corrupt
 from raoloss.progress import Progress, silent
-from raoloss.workflow.fitting import FitJob, fit_file
+from raoloss.workflow.fitting import fit_file
 from raoloss.workflow.inputs import ColumnOptions
+from raoloss.workflow.job import Job
 
 NOISE_RATE = 0.3
 _BRIGHTEST_PIXEL = 16
@@ -42,7 +43,7 @@ def run_demo(out: Path, seed: int = 0, progress: Progress = silent) -> Demo:
         train_file, test_file = Path(scratch, "digits.csv"), Path(scratch, "digits-test.csv")
         train.assign(digit=given).to_csv(train_file, index=False)
         test.assign(digit=test_true).to_csv(test_file, index=False)
-        job = FitJob(str(train_file), out, ColumnOptions(label="digit"), test=str(test_file), seed=seed)
+        job = Job(str(train_file), out, ColumnOptions(label="digit"), test=str(test_file), seed=seed)
         fitted = fit_file(job, progress)
 
     baselines: list[float] = []
@@ -52,7 +53,7 @@ def run_demo(out: Path, seed: int = 0, progress: Progress = silent) -> Demo:
             network = MLPClassifier(early_stopping=early_stopping, random_state=seed).fit(train, given)
         baselines.append(float(network.score(test, test_true)))
 
-    wrong, flagged = given != true.to_numpy(), np.asarray(fitted.model.audit_.flagged)
+    wrong, flagged = given != true.to_numpy(), np.asarray(fitted.audit.flagged)
     return Demo(
         rows=len(train),
         wrong=int(wrong.sum()),

@@ -18,6 +18,7 @@ from raoloss.labels.codes import encode, to_array
 from raoloss.tables import LabelOptions, Labels, ReadOptions, clean_labels, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
+from raoloss.tables.records import Records
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class TrainingData:
     groups: pd.DataFrame
     """The keys whose rows stay in one fold."""
     notes: list[str]
+    records: Records
 
     @property
     def others(self) -> pd.DataFrame:
@@ -70,7 +72,9 @@ class HeldOutData:
     notes: list[str]
 
 
-def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) -> TrainingData:
+def load_training_data(
+    path: str, columns: ColumnOptions, reading: ReadOptions, needs_features: bool = True
+) -> TrainingData:
     with open_table(path, reading, expect=[columns.label or "label"]) as table:
         frame = table.read()
     if isinstance(table, ImageFolder):
@@ -95,7 +99,7 @@ def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) 
     others = all_others.drop(columns=ignored)
     types = {name: kind for name, kind in types.items() if name in others}
     features = others.drop(columns=list(screening.left_out))
-    if not features.shape[1]:
+    if needs_features and not features.shape[1]:
         raise InputError(f"{table.name} has no column to learn from beside the label {label!r}.")
     return TrainingData(
         name=table.name,
@@ -111,6 +115,7 @@ def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) 
         left_out=screening.left_out,
         groups=groups.rename(columns={name: f"ignored column {place + 1}" for place, name in enumerate(ignored)}),
         notes=[*screening.notes, *table.notes, *labels.notes()],
+        records=Records(others, id_column if id_column in others else None, isinstance(table, ImageFolder)),
     )
 
 

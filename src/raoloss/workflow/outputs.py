@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tempfile
 from collections.abc import Collection, Iterable, Sequence
 from itertools import count
@@ -10,9 +11,10 @@ from typing import Any
 
 from raoloss.errors import InputError
 from raoloss.tables import open_table
-from raoloss.tables.sheet import CORRECTED, ROW
+from raoloss.tables.sheet import CORRECTED
 
 MODEL, REPORT, SUMMARY = "model.raoloss", "report.html", "summary.json"
+LOG, EVIDENCE = "answers.jsonl", "evidence.safetensors"
 
 
 def check_folder(folder: Path) -> None:
@@ -38,7 +40,9 @@ def check_not_input(out: Path, inputs: Iterable[str | Path]) -> None:
 
 def check_output_file(out: Path, inputs: Iterable[str | Path]) -> None:
     check_not_input(out, inputs)
-    if out.exists() and {ROW, CORRECTED} <= set(column_names(out, [ROW, CORRECTED])):
+    if out.name == LOG and out.exists():
+        raise InputError(f"{out} is a log of answers, and will not be overwritten. Choose another --out.")
+    if out.exists() and CORRECTED in column_names(out, [CORRECTED]):
         raise InputError(f"{out} is a review sheet, and will not be overwritten. Choose another --out.")
     check_folder(out.parent)
 
@@ -85,14 +89,28 @@ def last_summary(folder: Path) -> dict[str, Any]:
 
 
 def disposable_sheets(folder: Path, inputs: Iterable[str | Path]) -> list[Path]:
-    """The last run's sheet, if it is blank, untouched and not open."""
+    """The last run's sheet, if it is untouched and not open. The log has any answers that it came with."""
     last = last_summary(folder)
     return [
         path
         for path in _sheets(folder)
-        if last and last["verified"] == 0 and path.name == last["review_sheet"]
+        if last and _is_in_log(folder, last) and path.name == last["review_sheet"]
         if not is_input(path, inputs) and not is_in_use(path) and checksum(path) == last["review_sheet_sha256"]
     ]
+
+
+def edited_sheets(folder: Path, but: Iterable[str | Path]) -> list[Path]:
+    """The sheets that runs wrote to `folder` and that may hold more than its log, the oldest first."""
+    last = last_summary(folder)
+    untouched = last["review_sheet_sha256"] if last and _is_in_log(folder, last) else None
+    ours = [path for path in _sheets(folder) if last and re.fullmatch(r"review(-\d+)?", path.stem)]
+    edited = [path for path in ours if not is_input(path, but) and checksum(path) != untouched]
+    return sorted(edited, key=lambda path: path.stat().st_mtime_ns)
+
+
+def _is_in_log(folder: Path, summary: dict[str, Any]) -> bool:
+    """Whether the run's sheet came with no answers but those of the log. Runs of 0.2 had none."""
+    return not summary["verified"] or ("next_step" in summary and (folder / LOG).exists())
 
 
 def free_sheet_path(folder: Path, suffix: str, disposable: Collection[Path]) -> Path:

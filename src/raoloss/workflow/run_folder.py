@@ -10,9 +10,9 @@ import filelock
 
 from raoloss.atomic import finish_draft
 from raoloss.errors import InputError
-from raoloss.workflow.outputs import MODEL, SUMMARY, check_folder, is_in_use
+from raoloss.workflow.outputs import MODEL, REPORT, SUMMARY, check_folder, is_in_use
 
-_LOCK, _WORK = ".raoloss.lock", ".raoloss-drafts"
+_LOCK, _WORK, _PIVOT = ".raoloss.lock", ".raoloss-drafts", "pivot"
 
 
 @contextmanager
@@ -30,10 +30,11 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def new_run(folder: Path, outdated: Sequence[Path] = ()) -> Iterator[Path]:
-    """Yield a folder for drafts, the model among them. They then replace their namesakes, and `outdated` files go.
+    """Yield a folder for drafts. They then replace their namesakes, and `outdated` files go.
 
     No system renames several files in one step. So the last run's files are set aside, but for its model; the new
     model takes that one's place; and the other new files follow. At no moment does the folder hold files of both.
+    In a run without a model, the report plays that part.
     """
     work = folder / _WORK
     new, old = work / "new", work / "old"
@@ -47,10 +48,12 @@ def new_run(folder: Path, outdated: Sequence[Path] = ()) -> Iterator[Path]:
         if in_use := next(filter(is_in_use, replaced), None):
             kept = new.rename(next(path for n in count(2) if not (path := folder / f"run-{n}").exists()))
             raise InputError(f"Another program has {in_use} open, so the new results are in {kept}.")
+        pivot = MODEL if (new / MODEL).exists() else REPORT
+        (work / _PIVOT).write_text(pivot)
         old.mkdir()
-        for file in sorted(replaced - {folder / MODEL}, key=lambda file: file.name != SUMMARY):
+        for file in sorted(replaced - {folder / pivot}, key=lambda file: file.name != SUMMARY):
             file.replace(old / file.name)
-        (new / MODEL).replace(folder / MODEL)
+        (new / pivot).replace(folder / pivot)
         _move_all(new, folder)
     finally:
         _settle(folder)
@@ -61,7 +64,7 @@ def _settle(folder: Path) -> None:
     work = folder / _WORK
     new, old = work / "new", work / "old"
     if old.exists():
-        _move_all(old if (new / MODEL).exists() else new, folder)
+        _move_all(old if (new / (work / _PIVOT).read_text()).exists() else new, folder)
         shutil.rmtree(old)
     if work.exists():
         shutil.rmtree(work)

@@ -1,26 +1,32 @@
 """Whether the results in a folder are an earlier round of this job, which a new `fit` may replace."""
 
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from raoloss.cells.names import name_key
 from raoloss.errors import InputError
-from raoloss.tables.fingerprint import checksums
+from raoloss.review.evidence_file import read_settings
+from raoloss.tables.first_sheet import rows_by_checksum
+from raoloss.tables.matching import GONE
+from raoloss.tables.records import Records, combined, parsed_cells, spelled_cells
+from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.workflow.inputs import TrainingData
-from raoloss.workflow.outputs import MODEL, REPORT, SUMMARY, last_summary
+from raoloss.workflow.outputs import EVIDENCE, MODEL, REPORT, SUMMARY, last_summary
 
 _SAMPLED_ROWS = 64
 
 
-def row_sample(others: pd.DataFrame) -> dict[str, Any]:
-    """By which the next run knows this data. The least checksums are a random sample, whatever the rows' order."""
-    return {"columns": list(others), "checksums": np.unique(checksums(others))[:_SAMPLED_ROWS].tolist()}
+def row_sample(records: Records) -> dict[str, Any]:
+    """By which the next run knows this data: the cells of some rows drawn at random, but for running numbers."""
+    columns = [name for name in records.columns if not records.is_running_number(name)] or records.columns
+    rows = np.argsort(records.draws)[:_SAMPLED_ROWS]
+    return {"columns": columns, "cells": spelled_cells(records.content(rows)[columns])}
 
 
-def check_same_job(folder: Path, data: TrainingData) -> None:
+def check_same_job(folder: Path, data: TrainingData, trains: bool) -> None:
     found = [name for name in (MODEL, REPORT, SUMMARY) if (folder / name).exists()]
     if not found:
         return
@@ -28,18 +34,35 @@ def check_same_job(folder: Path, data: TrainingData) -> None:
         content = f"a {found[0]} that is no result of raoloss fit"
     elif name_key(last["label"]) != name_key(data.label):
         content = f"the results for the label {last['label']!r} of {last['data']}"
-    elif not _is_same_data(last, data):
+    elif not _is_same_data(folder, last, data):
         content = f"the results for other rows, which came from {last['data']}"
+    elif MODEL in found and not trains:
+        content = "a model, which an audit's results would not match"
     else:
         return
     raise InputError(f"{folder} holds {content}. Choose another --out, or pass --overwrite to replace that.")
 
 
-def _is_same_data(last: dict[str, Any], data: TrainingData) -> bool:
-    """Whether half of the last run's rows are still there or, where that cannot be told, the file has its name."""
-    names = {name_key(name): name for name in data.all_others}
-    sample = last.get("row_sample") or {"columns": [column["name"] for column in last["columns"]], "checksums": []}
-    shared = [names[key] for key in map(name_key, sample["columns"]) if key in names]
-    if sample["checksums"] and len(shared) == len(sample["columns"]):
-        return bool(np.isin(sample["checksums"], checksums(data.all_others[shared])).mean() >= 0.5)
-    return PurePath(last["data"]).name == PurePath(data.name).name and 2 * len(shared) >= len(sample["columns"])
+def _is_same_data(folder: Path, last: dict[str, Any], data: TrainingData) -> bool:
+    """Whether half of the last run's columns and rows are still there. Where rows cannot be told, the name decides."""
+    sample = read_settings(folder / EVIDENCE).get("row_sample")
+    columns = sample["columns"] if sample else [column["name"] for column in last["columns"]]
+    records = data.records if not data.ignored else replace(data.records, frame=data.all_others)
+    shared = {found: place for place, name in enumerate(columns) if (found := records.find(name))}
+    if 2 * len(shared) < len(columns):
+        return False
+    if not sample:
+        return PurePath(last["data"]).name == PurePath(data.name).name or _fits_first_sheet(
+            folder / last["review_sheet"], data
+        )
+    then = parsed_cells(sample["cells"], len(columns))[:, list(shared.values())]
+    now = combined(map(records.digests, shared), len(records.frame))
+    return bool(np.isin(combined(then.T, len(then)), now).mean() >= 0.5)
+
+
+def _fits_first_sheet(path: Path, data: TrainingData) -> bool:
+    """A run of 0.2 kept no sample of its rows, but its sheet has a checksum of each."""
+    try:
+        return bool((rows_by_checksum(ReturnedSheet(path), data.all_others) != GONE).mean() >= 0.5)
+    except InputError:
+        return False

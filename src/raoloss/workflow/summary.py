@@ -1,22 +1,22 @@
-"""What a fit found, as the plain data of `summary.json`."""
+"""What a run found, as the plain data of `summary.json`."""
 
 from typing import Any
 
 import numpy as np
 
 from raoloss.audit import LabelAudit
-from raoloss.classifier import RobustClassifier
+from raoloss.features.schema import Schema
 from raoloss.report.verdict import verdict
+from raoloss.workflow.answers import GatheredAnswers
 from raoloss.workflow.inputs import TrainingData
-from raoloss.workflow.review import Review
 
 
-def summarise(data: TrainingData, review: Review, model: RobustClassifier) -> dict[str, Any]:
-    audit = model.audit_
-    schema = model.schema_
-    assert schema is not None, "only a model of a sparse matrix has no schema"
-    uses = {column.name: (column.kind, column.reason) for column in schema.columns}
-    uses |= {name: ("ignored", reason) for name, reason in data.left_out.items()}
+def summarise(
+    data: TrainingData, answers: GatheredAnswers, audit: LabelAudit, spot_check: np.ndarray
+) -> dict[str, Any]:
+    history, first = answers.history, data.labels.texts.copy()
+    first[list(history.originals)] = list(history.originals.values())
+    changed = audit.verified & (audit.given_label != first)
     return {
         "verdict": verdict(audit),
         "flagged": int(np.sum(audit.flagged)),
@@ -26,29 +26,37 @@ def summarise(data: TrainingData, review: Review, model: RobustClassifier) -> di
         "data": data.name,
         "label": data.label,
         "rows": len(data.others),
-        "unlabelled": int(review.labels.isna().sum()),
-        "classes": list(data.labels.classes.values()),
+        "unlabelled": int(np.isnan(audit.error_probability).sum()),
+        "classes": [data.labels.value_of(name) for name in history.classes],
         "noise_rate": float(audit.noise_rate),
         "noise_rate_interval": [float(end) for end in audit.noise_rate_interval],
-        "grouped_by": model.grouped_by_,
         "conflicting_copies": [(rows + 1).tolist() for rows in audit.conflicts],
-        "verified": int(review.verified.sum()),
-        "corrected": int(review.changed.sum()),
-        "spot_check": _spot_check(review, audit, data.labels.values.notna().to_numpy()),
-        "columns": [{"name": name, "use": uses[name][0], "reason": uses[name][1]} for name in data.others],
+        "verified": int(audit.verified.sum()),
+        "corrected": int(changed.sum()),
+        "cannot_tell": len(history.answers) - len(history.told),
+        "unused_answers": answers.n_gone,
+        "disagreements": [{"row": row + 1, "answers": said} for row, said in history.disagreements.items()],
+        "spot_check": _spot_check(audit, spot_check, changed, first != ""),
     }
 
 
-def _spot_check(review: Review, audit: LabelAudit, labelled: np.ndarray) -> dict[str, Any]:
+def column_uses(data: TrainingData, schema: Schema | None) -> list[dict[str, str]]:
+    uses = {column.name: (column.kind, column.reason) for column in schema.columns} if schema else {}
+    uses |= {name: ("ignored", reason) for name, reason in data.left_out.items()}
+    named = ((name, *uses.get(name, ("ignored", "only shown"))) for name in data.others)
+    return [{"name": name, "use": use, "reason": reason} for name, use, reason in named]
+
+
+def _spot_check(audit: LabelAudit, marked: np.ndarray, changed: np.ndarray, labelled: np.ndarray) -> dict[str, Any]:
     """The random sample. Its rate is of all the labels as they were first given."""
-    checked = review.sample & review.verified
+    sample = audit.answers.sample
     counts = {
-        "rows": int(review.sample.sum()),
-        "checked": int(checked.sum()),
-        "wrong": int(review.changed[checked].sum()),
+        "rows": int(marked.sum()),
+        "checked": int(audit.verified[sample].sum()),
+        "wrong": int(changed[sample].sum()),
     }
     if not audit.measured:
         return {**counts, "noise_rate": None, "noise_rate_interval": None}
     shares = np.array([audit.noise_rate, *audit.noise_rate_interval])
-    rate, *interval = (review.changed[labelled].sum() + shares * (labelled & ~review.verified).sum()) / labelled.sum()
+    rate, *interval = (changed[labelled].sum() + shares * (labelled & ~audit.verified).sum()) / labelled.sum()
     return {**counts, "noise_rate": rate, "noise_rate_interval": interval}

@@ -1,0 +1,49 @@
+"""`raoloss audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raoloss.cli import console, options
+
+
+def audit(
+    data: options.Data,
+    probabilities: Annotated[
+        str,
+        typer.Argument(
+            metavar="PROBABILITIES", help="Your model's out-of-fold probabilities: a table or .npy, a column a class."
+        ),
+    ],
+    label: options.Label = None,
+    out: options.Out = Path("raoloss-out"),
+    overwrite: options.Overwrite = False,
+    id_column: options.Id = None,
+    ignore: options.Ignore = None,
+    types: options.Types = None,
+    missing_label: options.MissingLabel = None,
+    exact_labels: options.ExactLabels = False,
+    corrections: options.Corrections = None,
+    xlsx: options.Xlsx = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """List the rows to review by another model's probabilities, without training."""
+    from raoloss.cli.fit_summary import print_summary
+    from raoloss.tables import LabelOptions, ReadOptions
+    from raoloss.workflow.auditing import audit_file
+    from raoloss.workflow.inputs import ColumnOptions
+    from raoloss.workflow.job import Job
+
+    labels = LabelOptions(missing_label or (), exact_labels)
+    columns = ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order, labels)
+    reading = ReadOptions(sheet, encoding, delimiter, header)
+    job = Job(data, out, columns, reading, probabilities, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
+    with console.progress_bars() as progress:
+        results = audit_file(job, progress)
+    print_summary(results.summary, results.files)

@@ -1,0 +1,95 @@
+"""All that a review of a run needs but its answers, as one safetensors file: plain arrays, and no code."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+from scipy import sparse
+
+from raoloss.audit.evidence import Evidence, Grouping
+from raoloss.audit.scores import Scores
+from raoloss.errors import InputError
+from raoloss.features.featurizer import Features
+from raoloss.review.log import Entry
+
+FORMAT_VERSION = 1
+_SPARSE_PARTS = ("data", "indices", "indptr")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRun:
+    evidence: Evidence
+    features: Features | None
+    keys: np.ndarray
+    draws: np.ndarray
+    entry_rows: np.ndarray
+    """The `entry_code` and the row of each entry that the log then had."""
+    settings: dict[str, Any]
+
+
+def entry_code(entry: Entry) -> int:
+    """Shows whether a log still has this entry in its place."""
+    return zlib.crc32(ascii((entry.heading.label, entry.record, entry.given)).encode())
+
+
+def write_run(run: StoredRun, path: Path) -> None:
+    evidence, scores = run.evidence, run.evidence.scores
+    arrays = {name: getattr(run, name) for name in ("keys", "draws", "entry_rows")}
+    arrays |= {name: getattr(scores, name) for name in ("labels", "classes", "log_odds", "tail")}
+    arrays |= {"beliefs": evidence.beliefs, "posterior": evidence.posterior, **vars(evidence.grouping)}
+    arrays |= {} if evidence.lost_bounds is None else {"lost_bounds": evidence.lost_bounds}
+    plain = {"format": FORMAT_VERSION, "settings": run.settings, "signal": float(evidence.signal)}
+    plain["classes"] = [str(name) for name in evidence.classes.tolist()]
+    if run.features is not None:
+        arrays |= {"dense": run.features.dense} | {name: getattr(run.features.sparse, name) for name in _SPARSE_PARTS}
+        plain["sparse_columns"] = run.features.sparse.shape[1]
+    path.touch()
+    mode = path.stat().st_mode  # the library's own is for the owner alone
+    save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path, {"run": json.dumps(plain)})
+    path.chmod(mode)
+
+
+def read_parts(path: Path, *names: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The plain values, and the named arrays or else all."""
+    try:
+        with safe_open(path, "numpy") as file:
+            plain = json.loads(file.metadata()["run"])
+            arrays = {name: file.get_tensor(name) for name in names or file.keys()}
+    except (SafetensorError, TypeError, KeyError, ValueError):
+        raise InputError(f"{path} is damaged. Run raoloss fit again; the answers are kept.") from None
+    if plain["format"] > FORMAT_VERSION:
+        raise InputError(f"A newer raoloss wrote {path} (format {plain['format']}). Upgrade.")
+    return plain, arrays
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Nothing, if the file is missing or unreadable, so that a new run can take its place."""
+    try:
+        return read_parts(path, "entry_rows")[0]["settings"]
+    except (InputError, OSError):
+        return {}
+
+
+def read_run(path: Path) -> StoredRun:
+    """Its classes are texts."""
+    plain, arrays = read_parts(path)
+    classes = np.array(plain["classes"], dtype=object)
+    evidence = Evidence(
+        classes,
+        Scores(arrays["labels"], arrays["classes"], arrays["log_odds"], arrays["tail"], len(classes)),
+        arrays["beliefs"],
+        arrays["posterior"],
+        plain["signal"],
+        Grouping(arrays["copies"], arrays["groups"]),
+        lost_bounds=arrays.get("lost_bounds"),
+    )
+    features = None
+    if "dense" in arrays:
+        shape = (len(arrays["dense"]), plain["sparse_columns"])
+        features = Features(arrays["dense"], sparse.csr_matrix(tuple(arrays[name] for name in _SPARSE_PARTS), shape))
+    return StoredRun(evidence, features, arrays["keys"], arrays["draws"], arrays["entry_rows"], plain["settings"])

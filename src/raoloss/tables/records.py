@@ -1,0 +1,128 @@
+"""How a record is known in another version of its file: by its ID, or else by its content."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raoloss.cells.names import name_key
+from raoloss.cells.text import as_text
+
+DRAWS = 2**40
+_IMAGE_BYTES = "image bytes"
+
+
+@dataclass(frozen=True)
+class Record:
+    """A record as a log or a sheet remembers it."""
+
+    key: str
+    """The digest of its ID or of all its cells, in hexadecimal. Empty if it is not known."""
+    draw: int | None
+    """Its place in the random order, which also tells identical records apart."""
+    row: int | None
+    """Where it was, counted from 1."""
+    cells: str
+    """The digest of each cell, 16 hexadecimal digits a column."""
+
+
+def cell_digests(column: pd.Series) -> np.ndarray:
+    """64 bits for each cell, without the outer zeros that programs drop from numbers. Logs hold these: keep them so."""
+    cells = as_text(column).fill_null("").dictionary_encode()
+    texts = pc.utf8_trim_whitespace(cells.dictionary)
+    texts = pc.replace_substring_regex(texts, r"^(-?)0*(\d+?)(?:\.0*|(\.\d*[1-9])0*)?$", r"\1\2\3")
+    return _digests(texts)[cells.indices.to_numpy()]
+
+
+def _digests(texts: pa.Array) -> np.ndarray:
+    return pd.util.hash_array(texts.to_numpy(zero_copy_only=False), categorize=False)
+
+
+def combined(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
+    """One digest for each row of several columns of digests."""
+    total = np.zeros(n_rows, np.uint64)
+    for column in columns:
+        total = pd.util.hash_array(total ^ column)
+    return total
+
+
+def spelled_cells(frame: pd.DataFrame) -> list[str]:
+    """`Record.cells` for each row."""
+    table = np.array([cell_digests(cells) for _, cells in frame.items()], ">u8").reshape(frame.shape[::-1])
+    return [row.tobytes().hex() for row in table.T]
+
+
+def parsed_cells(spelled: Sequence[str], n_columns: int) -> np.ndarray:
+    """The reverse of `spelled_cells`: (rows, columns)."""
+    return np.frombuffer(bytes.fromhex("".join(spelled)), ">u8").astype(np.uint64).reshape(len(spelled), n_columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """The rows of one version of the data."""
+
+    frame: pd.DataFrame
+    """The columns that outputs may show. A digest of any other would give a short cell away."""
+    id_column: str | None = None
+    is_image_folder: bool = False
+
+    def content(self, rows: np.ndarray | slice = slice(None)) -> pd.DataFrame:
+        """An image of a folder is known by its bytes, since its path holds its label."""
+        frame = self.frame.iloc[rows]
+        if not self.is_image_folder:
+            return frame
+        return pd.DataFrame({_IMAGE_BYTES: [hashlib.sha256(Path(p).read_bytes()).hexdigest() for p in frame["image"]]})
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.content(slice(0)))
+
+    @cached_property
+    def _searched(self) -> dict[str, pd.Series]:
+        return {str(name): cells for frame in (self.frame, self.content()) for name, cells in frame.items()}
+
+    def find(self, name: str) -> str | None:
+        """The column that an earlier version, or a sheet, called `name`."""
+        return name if name in self._searched else self._by_name_key.get(name_key(name))
+
+    @cached_property
+    def _by_name_key(self) -> dict[str, str]:
+        return {name_key(name): name for name in self._searched}
+
+    def digests(self, name: str) -> np.ndarray:
+        return cell_digests(self._searched[name])
+
+    def is_running_number(self, name: str) -> bool:
+        head = as_text(self._searched[name].head(50)).to_pylist()
+        return any(head == [str(start + row) for row in range(len(head))] for start in (0, 1))
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """A row whose ID is empty or repeated is known by its content."""
+        if self.id_column:
+            ids = self.digests(self.id_column)
+            is_own = ~pd.Series(ids).duplicated(keep=False).to_numpy() & self.frame[self.id_column].notna().to_numpy()
+            if is_own.all():
+                return ids
+        content = combined(map(self.digests, sorted(self.columns, key=name_key)), len(self.frame))
+        return np.where(is_own, ids, content) if self.id_column else content
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """A random number for each row that follows from its key, so that the random order survives any sorting."""
+        copy = pd.Series(self.keys).groupby(self.keys).cumcount().to_numpy(np.uint64)
+        return (combined([self.keys, copy], len(copy)) % np.uint64(DRAWS)).astype(np.int64)
+
+    def describe(self, rows: np.ndarray, keys: np.ndarray, draws: np.ndarray) -> list[Record]:
+        """`keys` and `draws` are those of all the rows."""
+        cells = spelled_cells(self.content(rows))
+        return [
+            Record(f"{keys[row]:016x}", int(draws[row]), row + 1, text)
+            for row, text in zip(rows.tolist(), cells, strict=True)
+        ]

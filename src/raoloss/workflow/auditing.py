@@ -1,0 +1,64 @@
+"""`raoloss audit`: the sheet, the report and the summary from another model's probabilities."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from raoloss.audit import audit_labels
+from raoloss.classifier.reader import Rows, read_rows
+from raoloss.errors import InputError
+from raoloss.labels.codes import encode
+from raoloss.progress import Progress, silent
+from raoloss.tables.probabilities import read_probabilities
+from raoloss.workflow.inputs import TrainingData, load_training_data
+from raoloss.workflow.job import Job
+from raoloss.workflow.results import Results, gathered_answers, write_results
+from raoloss.workflow.summary import column_uses
+
+
+def audit_file(job: Job, progress: Progress = silent) -> Results:
+    assert job.probabilities is not None, "a job without them is a fit"
+    progress("Reading", 0)
+    data = load_training_data(job.data, job.columns, job.reading, needs_features=False)
+    classes, probabilities = read_probabilities(job.probabilities, data.labels, data.records)
+    with gathered_answers(job, data) as answers:
+        labels = data.labels.texts.copy()
+        originals = {row: label for row, label in answers.history.originals.items() if label in ("", *classes)}
+        labels[list(originals)] = list(originals.values())
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            try:
+                evidence = audit_labels(labels, probabilities, np.array(classes, dtype=object)).evidence
+            except InputError as error:
+                raise InputError(f"{job.probabilities}: {error}") from None
+        notes = [str(warning.message) for warning in caught or () if warning.category is UserWarning]
+        if misplaced := next((note for note in notes if "classes=" in note), None):
+            problem = misplaced.removesuffix(" Check classes=.")
+            raise InputError(f"{job.probabilities}: {problem} Give each column the name of its class.")
+        assert evidence is not None, "an audit of labels has its evidence"
+        rows = _read_rows(data, labels, notes)
+        progress("Reading", 1)
+        featurizer = rows.reader.featurizer if rows else None
+        found: dict[str, Any] = {"test_rows": 0, "test_accuracy": None, "notes": notes, "grouped_by": []}
+        found["columns"] = column_uses(data, featurizer.schema if featurizer else None)
+        if rows:
+            evidence = replace(evidence, grouping=rows.grouping)
+        return write_results(job, data, answers, evidence, rows.features if rows else None, None, found)
+
+
+def _read_rows(data: TrainingData, labels: np.ndarray, notes: list[str]) -> Rows | None:
+    """The features only help a review to learn which kinds of row are wrong, so an audit can do without."""
+    if "image" in data.column_types.values() or set(data.features) <= {data.id_column}:
+        return None
+    classes, codes = encode(labels)
+    options: dict[str, Any] = {
+        "column_types": data.column_types,
+        "decimal": data.decimal,
+        "date_order": data.date_order,
+    }
+    try:
+        return read_rows(data.features, codes, classes, label_name=data.label, **options)
+    except InputError as error:
+        notes.append(f"The review will learn from the probabilities alone. {error}")
+        return None

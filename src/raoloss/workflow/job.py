@@ -1,0 +1,68 @@
+"""The arguments of `raoloss fit` and `raoloss audit`, which a run keeps so that it can be opened and run again."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from raoloss.tables import LabelOptions, ReadOptions, find_column
+from raoloss.tables.images import visible_files
+from raoloss.workflow.inputs import ColumnOptions, TrainingData
+from raoloss.workflow.outputs import checksum
+
+
+@dataclass(frozen=True)
+class Job:
+    data: str
+    out: Path
+    columns: ColumnOptions
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    probabilities: str | None = None
+    """With these, the job is an audit, and trains nothing."""
+    test: str | None = None
+    test_sheet: str | None = None
+    corrections: Sequence[str] = ()
+    xlsx: bool = False
+    hierarchy: str | None = None
+    encoder: str | None = None
+    loss: str = "auto"
+    device: str = "cpu"
+    seed: int = 0
+    overwrite: bool = False
+
+    @property
+    def inputs(self) -> list[str]:
+        return [path for path in (self.data, self.probabilities, self.test, self.hierarchy, *self.corrections) if path]
+
+
+def settings_of(job: Job, data: TrainingData) -> dict[str, Any]:
+    """As plain values. They name the columns that were used, since an ignored one must not be named."""
+    kept = {name: value for name, value in asdict(job).items() if name not in ("out", "corrections", "overwrite")}
+    paths = {name: kept[name] for name in ("data", "probabilities", "test", "hierarchy")}
+    kept |= {name: str(Path(path).resolve()) for name, path in paths.items() if path and Path(path).exists()}
+    group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
+    kept["columns"] |= {"label": data.label, "id": data.id_column, "ignore": [], "group": None}
+    kept["columns"]["types"] = {name: kind for name, kind in data.column_types.items() if name != data.id_column}
+    return {"job": kept, "shown": list(data.others), "group": group, "data_sha256": data_checksum(Path(job.data))}
+
+
+def job_of(settings: dict[str, Any], out: Path) -> Job:
+    """Without its --ignore and --group, which `with_columns` finds again."""
+    kept = settings["job"]
+    columns = ColumnOptions(**kept["columns"] | {"labels": LabelOptions(**kept["columns"]["labels"])})
+    return Job(**kept | {"out": out, "columns": columns, "reading": ReadOptions(**kept["reading"])})
+
+
+def with_columns(job: Job, settings: dict[str, Any], all_others: Sequence[str]) -> Job:
+    shown, group = set(settings["shown"]), settings["group"]
+    ignore = [name for name in all_others if name not in shown]
+    return replace(job, columns=replace(job.columns, ignore=ignore, group=None if group is None else all_others[group]))
+
+
+def data_checksum(path: Path) -> str | None:
+    """Of a file's bytes, or of a folder's names and sizes. A pipe has none."""
+    if path.is_dir():
+        listed = [(file.relative_to(path).parts, file.stat().st_size) for file in visible_files(path) if file.exists()]
+        return hashlib.sha256(ascii(listed).encode()).hexdigest()
+    return checksum(path) if path.is_file() else None

@@ -1,0 +1,190 @@
+"""What `fit` and `audit` share: from the evidence and the answers to the sheet, the report and the summary."""
+
+import json
+import stat
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from raoloss.audit import LabelAudit
+from raoloss.audit.answers import Answers
+from raoloss.audit.evidence import Evidence
+from raoloss.audit.inference import Inference
+from raoloss.audit.rate import CHECKS_TO_MEASURE
+from raoloss.cells.names import name_key
+from raoloss.classifier import RobustClassifier
+from raoloss.features.featurizer import Features
+from raoloss.labels.codes import MISSING
+from raoloss.report.page import render_report
+from raoloss.report.verdict import grouping_notes
+from raoloss.review import Review
+from raoloss.review.evidence_file import StoredRun, write_run
+from raoloss.review.history import History
+from raoloss.tables.returned_sheet import ReturnedSheet
+from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, build_sheet, cannot_tell, write_sheet
+from raoloss.workflow import outputs
+from raoloss.workflow.answers import GatheredAnswers, spelled
+from raoloss.workflow.inputs import TrainingData
+from raoloss.workflow.job import Job, settings_of
+from raoloss.workflow.run_folder import locked, new_run
+from raoloss.workflow.same_job import check_same_job, row_sample
+from raoloss.workflow.summary import summarise
+
+# A sheet cannot adapt as it is filled in, so its top has random checks at one steady share.
+_RANDOM_SHARE = 0.25
+_FEWEST_CHECKS, _MOST_CHECKS = CHECKS_TO_MEASURE + 5, 100  # a few may be skipped
+
+
+@dataclass(frozen=True)
+class Results:
+    audit: LabelAudit
+    summary: dict[str, Any]
+    files: list[Path]
+
+
+@contextmanager
+def gathered_answers(job: Job, data: TrainingData) -> Iterator[GatheredAnswers]:
+    """Lock the job's folder, and yield every answer so far. They are all in its log by then."""
+    sheets = [ReturnedSheet(path) for path in job.corrections]
+    for name in (outputs.MODEL, outputs.REPORT, outputs.SUMMARY, outputs.EVIDENCE, outputs.LOG):
+        outputs.check_not_input(job.out / name, job.inputs)
+    with locked(job.out):
+        if not job.overwrite:
+            check_same_job(job.out, data, trains=job.probabilities is None)
+        answers = GatheredAnswers(job.out, data.records, data.labels, data.all_others)
+        answers.add_edited_sheets(but=job.inputs)
+        for sheet in sheets:
+            answers.add_sheet(sheet)
+        answers.save()
+        yield answers
+
+
+def resumed(
+    evidence: Evidence,
+    features: Features | None,
+    draws: np.ndarray,
+    history: History,
+    random_share: float | None = None,
+) -> Review:
+    review = Review(Inference(evidence, Answers()).audit, features, draws, random_share=random_share)
+    if history.answers:
+        review.answer(list(history.answers), np.array(list(history.answers.values()), dtype=object))
+    return review
+
+
+def write_results(
+    job: Job,
+    data: TrainingData,
+    answers: GatheredAnswers,
+    evidence: Evidence,
+    features: Features | None,
+    model: RobustClassifier | None,
+    found: dict[str, Any],
+) -> Results:
+    """`found` has the keys of the summary that only the caller knows."""
+    history, draws = answers.history, answers.history.draws(data.records)
+    evidence = replace(evidence, classes=np.array([str(name) for name in evidence.classes.tolist()], dtype=object))
+    review = resumed(evidence, features, draws, history, _RANDOM_SHARE)
+    audit, (order, spot_check) = review.audit, _sheet_order(review, draws, history)
+    summary: dict[str, Any] = summarise(data, answers, audit, spot_check) | found | {"seed": job.seed}
+    summary["notes"] = [
+        *data.notes,
+        *grouping_notes(audit, found["grouped_by"]),
+        *found["notes"],
+        *answers.notes(),
+        *answers.advice(),
+    ]
+
+    disposable, latest = outputs.disposable_sheets(job.out, job.inputs), outputs.latest_sheet(job.out)
+    sheet_name = outputs.free_sheet_path(job.out, ".xlsx" if job.xlsx else ".csv", disposable).name
+    summary["next_step"] = _next_step(audit, order, draws, history, sheet_name)
+    if model:
+        model.audit_ = audit  # this one also knows which rows the reviewer could not tell
+    report = render_report(
+        model or audit,
+        data.others,
+        source=Path(data.name).name or data.name,
+        label=data.label,
+        ids=data.others[data.id_column] if data.id_column else None,
+        test_accuracy=summary["test_accuracy"],
+        notes=summary["notes"],
+        next_step=summary["next_step"],
+        left_out=data.left_out,
+    )
+    settings = settings_of(job, data) | {"row_sample": row_sample(data.records)}
+    stored = StoredRun(evidence, features, data.records.keys, draws, answers.entry_rows, settings)
+    with new_run(job.out, outdated=[*disposable, job.out / outputs.MODEL]) as drafts:
+        if model:
+            model.save(drafts / outputs.MODEL)
+        write_sheet(_sheet(data, history, audit, draws, spot_check).iloc[order], history.classes, drafts / sheet_name)
+        write_run(stored, drafts / outputs.EVIDENCE)
+        if latest:  # these tell of the same cells, so they are as private
+            for name in (sheet_name, outputs.EVIDENCE):
+                (drafts / name).chmod(latest.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
+        (drafts / outputs.REPORT).write_text(report, encoding="utf-8")
+        summary |= {"review_sheet": sheet_name, "review_sheet_sha256": outputs.checksum(drafts / sheet_name)}
+        (drafts / outputs.SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    names = [outputs.MODEL] * bool(model) + [sheet_name, outputs.REPORT, outputs.SUMMARY]
+    return Results(audit, summary, [job.out / name for name in names])
+
+
+def _random_order(audit: LabelAudit, draws: np.ndarray) -> np.ndarray:
+    assert audit.evidence is not None, "a review's audit has its evidence"
+    order = np.argsort(draws, kind="stable")
+    return order[audit.evidence.scores.labels[order] != MISSING]
+
+
+def _sheet_order(review: Review, draws: np.ndarray, history: History) -> tuple[np.ndarray, np.ndarray]:
+    """The rows from the top, and a mask of the random sample with the checks that this sheet adds to it."""
+    audit, n_rows = review.audit, len(draws)
+    n_checks = len(audit.answers.sample) + int(np.clip(n_rows // 10, _FEWEST_CHECKS, _MOST_CHECKS))
+    sample = _random_order(audit, draws)[:n_checks]
+    planned = review.next(int((n_checks - len(audit.answers.sample)) / _RANDOM_SHARE))
+    is_answered = np.isin(np.arange(n_rows), list(history.answers))
+    by_suspicion = np.lexsort((-audit.error_probability, is_answered))
+    order = pd.unique(np.concatenate([list(history.disagreements), planned, by_suspicion]).astype(np.intp))
+    return order, np.isin(np.arange(n_rows), sample)
+
+
+def _next_step(audit: LabelAudit, order: np.ndarray, draws: np.ndarray, history: History, sheet: str) -> str:
+    rows, gain = "from the top", ""
+    if not audit.measured:
+        checks = _random_order(audit, draws)
+        checks = checks[~np.isin(checks, list(history.answers))][: audit.checks_to_measure]
+        assert audit.evidence is not None, "a review's audit has its evidence"
+        copies = audit.evidence.grouping.copies
+        first_places = pd.Series(np.arange(len(order))).groupby(copies[order]).min()
+        if len(checks):
+            rows = f"for the top {first_places[copies[checks]].max() + 1:,} rows"
+            gain = " That measures the share of wrong labels."
+    return f"fill in {CORRECTED} {rows} of {sheet}, right labels too, and run the same command again.{gain}"
+
+
+def _sheet(
+    data: TrainingData, history: History, audit: LabelAudit, draws: np.ndarray, spot_check: np.ndarray
+) -> pd.DataFrame:
+    remarks: dict[str, dict[int, str]] = defaultdict(dict)
+    for row, disagreement in history.disagreements.items():
+        remarks[DISAGREEMENT][row] = spelled(disagreement)
+    taken = set(map(name_key, data.all_others))
+    for row in history.entries:
+        for column, text in history.notes_on(row).items():
+            if name_key(column) not in taken:
+                remarks[column][row] = text
+    unsure = cannot_tell(history.classes)
+    return build_sheet(
+        data.records,
+        data.labels.texts,
+        audit.to_frame(),
+        draws=draws,
+        spot_check=spot_check,
+        answers={row: answer or unsure for row, answer in history.answers.items()},
+        originals=history.originals,
+        remarks=remarks,
+    )

@@ -1,0 +1,167 @@
+"""A run's folder, opened for reviewing. A front end needs nothing else."""
+
+import getpass
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from raoloss.errors import InputError
+from raoloss.labels.spelling import spelling_key
+from raoloss.progress import Progress, silent
+from raoloss.review import Review
+from raoloss.review.evidence_file import entry_code, read_run
+from raoloss.review.history import History, locate_entries
+from raoloss.review.log import AnswerLog, Entry
+from raoloss.tables import clean_labels, open_table
+from raoloss.tables.folder import ImageFolder
+from raoloss.tables.matching import GONE
+from raoloss.tables.records import Records
+from raoloss.workflow import outputs
+from raoloss.workflow.answers import GatheredAnswers, heading_of
+from raoloss.workflow.applying import Applied, apply_corrections
+from raoloss.workflow.auditing import audit_file
+from raoloss.workflow.fitting import fit_file
+from raoloss.workflow.job import data_checksum, job_of, with_columns
+from raoloss.workflow.results import Results, resumed
+
+
+class Run:
+    """The results of `raoloss fit` or `raoloss audit` in `folder`. `data` is where its file is, if that has moved.
+
+    Rows are positions in `frame`, and labels are texts. Any number of threads and processes may answer at once.
+
+    Attributes
+    ----------
+    frame
+        The columns that may be shown: all but the label and those of --ignore.
+    labels
+        The data's label column.
+    features
+        What the model saw of each row, or None.
+    """
+
+    def __init__(self, folder: str | Path, data: str | Path | None = None) -> None:
+        self.folder = Path(folder)
+        if not (self.folder / outputs.EVIDENCE).is_file():
+            raise InputError(f"{folder} holds no run to review. Run raoloss fit DATA --label COLUMN --out {folder}")
+        self._stored = stored = read_run(self.folder / outputs.EVIDENCE)
+        job = job_of(stored.settings, self.folder)
+        job = replace(job, data=str(data or job.data))
+        _check_data(Path(job.data), stored.settings["data_sha256"], self.folder)
+        label = str(job.columns.label)
+        with open_table(job.data, job.reading, expect=[label]) as table:
+            whole = table.read()
+        all_others = whole.drop(columns=label)
+        self.job = with_columns(job, stored.settings, list(all_others))
+        self.frame, self.features = whole[stored.settings["shown"]], stored.features
+        self.labels = clean_labels(whole[label], job.columns.labels)
+        self._records = Records(self.frame, job.columns.id, isinstance(table, ImageFolder))
+        self._heading = heading_of(self._records, self.labels)
+        if outputs.edited_sheets(self.folder, ()):
+            sheets = GatheredAnswers(self.folder, self._records, self.labels, all_others)
+            sheets.add_edited_sheets(but=())
+            sheets.save()
+        self._log, self._mutex = AnswerLog(self.folder / outputs.LOG), threading.RLock()
+        self._history, self._n_read = History(self.labels), 0
+        self._why: dict[int, Any] = {}
+        self._catch_up()
+        self._review = resumed(stored.evidence, stored.features, stored.draws, self._history)
+        self._taught = dict(self._history.answers)
+
+    @property
+    def history(self) -> History:
+        """Each row's answer and entries, with whatever anyone has logged by now."""
+        with self._mutex:
+            self._catch_up()
+            return self._history
+
+    @property
+    def review(self) -> Review:
+        """With the answers of `history`. Read it from one thread, and answer through this class."""
+        with self._mutex:
+            answers = dict(self.history.answers)
+        if taken_back := list(self._taught.keys() - answers.keys()):
+            self._review.undo(taken_back)
+        if new := dict(answers.items() - self._taught.items()):
+            self._review.answer(list(new), np.array(list(new.values()), dtype=object))
+        self._taught = answers
+        return self._review
+
+    def next(self, n: int = 10) -> list[int]:
+        """The rows to ask about. Call this, not `review.next`, so that the log says why a row was shown."""
+        plan = self.review.plan(n)
+        self._why |= {row: "random" if is_check else "suspect" for row, is_check in plan}
+        return [row for row, _ in plan]
+
+    def answer(self, answers: Mapping[int, str | None], by: str | None = None) -> None:
+        """Log each row's right label: a class, a new class, or None for "cannot tell". It is then on the disk."""
+        if any(label is not None and not (isinstance(label, str) and label.strip()) for label in answers.values()):
+            raise InputError('An answer is the name of a class, or None for "cannot tell".')
+        with self._mutex:
+            known = {spelling_key(name): name for name in self.history.classes}
+            names = [
+                label and (self.labels.find(label) or known.setdefault(spelling_key(label), label.strip()))
+                for label in answers.values()
+            ]
+            seen = self._history.answers
+            details = [{"answer": name, "replaces": row in seen} for row, name in zip(answers, names, strict=True)]
+            self._append("answer", list(answers), details, by)
+
+    def undo(self, rows: Sequence[int], by: str | None = None) -> None:
+        """Take back the last answer for each of `rows`. The one before it, if any, holds again."""
+        with self._mutex:
+            self._append("undo", rows, [{}] * len(rows), by)
+
+    def retrain(self, progress: Progress = silent) -> Results:
+        """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""
+        return (audit_file if self.job.probabilities else fit_file)(self.job, progress)
+
+    def apply(self, out: Path, overwrite: bool = False) -> Applied:
+        """Write the data with the answers so far."""
+        return apply_corrections(self.job.data, str(self.folder), out, None, self.job.reading, overwrite=overwrite)
+
+    def _append(self, action: Any, rows: Sequence[int], details: Sequence[dict[str, Any]], by: str | None) -> None:
+        if not all(isinstance(row, int | np.integer) and 0 <= row < len(self.frame) for row in rows):
+            raise InputError(f"Rows are positions from 0 to {len(self.frame) - 1}.")
+        described = self._records.describe(np.array(rows, int), self._stored.keys, self._stored.draws)
+        shared: dict[str, Any] = {"heading": self._heading, "action": action, "by": by or getpass.getuser()}
+        self._log.append(
+            [
+                Entry(record=record, given=self.labels.texts[row], why=self._why.get(row, "chosen"), **shared, **more)
+                for row, record, more in zip(rows, described, details, strict=True)
+            ]
+        )
+
+    def _catch_up(self) -> None:
+        entries = self._log.read()
+        new = entries[self._n_read :]
+        rows = [self._known_row(self._n_read + place, entry) for place, entry in enumerate(new)]
+        if unknown := [place for place, row in enumerate(rows) if row is None]:
+            found, _ = locate_entries([new[place] for place in unknown], self._records, self.labels)
+            for place, row in zip(unknown, found, strict=True):
+                rows[place] = row
+        self._history.add(new, [GONE if row is None else row for row in rows])
+        self._n_read += len(new)
+
+    def _known_row(self, place: int, entry: Entry) -> int | None:
+        """Searching the data is slow, and needless for an entry that the run knew, or that was made from it."""
+        stored, record = self._stored, entry.record
+        if place < len(stored.entry_rows) and stored.entry_rows[place, 0] == entry_code(entry):
+            return int(stored.entry_rows[place, 1])
+        row = (record.row or 0) - 1
+        is_ours = entry.heading.label == self._heading.label and 0 <= row < len(stored.keys)
+        return row if is_ours and (f"{stored.keys[row]:016x}", stored.draws[row]) == (record.key, record.draw) else None
+
+
+def _check_data(path: Path, expected: str | None, folder: Path) -> None:
+    again = f"run the same command on it with --out {folder}. The answers are kept"
+    if expected is None:
+        raise InputError(f"The data of this run came through a pipe. Save it as a file, and {again}.")
+    if not path.exists():
+        raise InputError(f"The data of this run is no longer at {path}. Put it back, or {again}.")
+    if data_checksum(path) != expected:
+        raise InputError(f"{path} has changed since this run. To go on, {again}.")

@@ -1,0 +1,130 @@
+"""A run opened for reviewing, and `raoloss audit`, which makes one without training."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from raoloss import audit_labels
+from raoloss.errors import InputError
+from raoloss.workflow.run import Run
+from tests.cli.running import run
+from tests.tables.samples import answer, read_rows
+from tests.workflow.reviewing import CLASSES, OUT, answers_in, audit, newest_sheet, save, succeed, table
+
+DATA, LOG = table(), OUT / "answers.jsonl"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr("raoloss.workflow.results.render_report", lambda *_, **__: "")  # its charts are slow
+
+
+@pytest.fixture
+def opened(no_report):
+    audit(DATA, "--id", "id", "--ignore", "colour")
+    return Run(OUT)
+
+
+def chances():
+    return [
+        float(row["error_probability"]) for row in sorted(read_rows(newest_sheet()), key=lambda row: int(row["row"]))
+    ]
+
+
+def test_an_audit_writes_all_but_a_model_and_agrees_with_audit_labels():
+    audit(DATA)
+    assert chances() == pytest.approx(audit_labels(DATA["label"], pd.read_csv("p.csv")).error_probability, abs=1e-4)
+    assert "fill in corrected_label" in (OUT / "report.html").read_text(encoding="utf-8")
+    assert not (OUT / "model.raoloss").exists()
+
+
+def test_probabilities_may_come_in_the_usual_forms(no_report):
+    audit(DATA)
+    expected, given = chances(), pd.read_csv("p.csv")
+    np.save("p.npy", given.to_numpy())
+    np.savetxt("bare.csv", given.to_numpy(), delimiter=",")
+    pd.DataFrame(given.to_numpy()).to_csv("numbered.csv")
+    given.iloc[:, ::-1].add_prefix("probability_").assign(id=DATA["id"], prediction="ant")[::-1].to_parquet("p.parquet")
+    given.to_csv("german.csv", sep=";", decimal=",", index=False)
+    for name in ("p.npy", "bare.csv", "numbered.csv", "p.parquet", "german.csv"):
+        succeed("audit", "data.csv", name, "--label", "label")
+        assert chances() == pytest.approx(expected, abs=1e-5), name
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda frame: frame[1:], "199 rows"),
+        (lambda frame: frame.drop(columns="cat"), "one column for each"),
+        (np.log, "softmax"),
+        (lambda frame: frame.set_axis(CLASSES[::-1], axis=1), "another order"),
+        (lambda frame: frame.assign(id=range(200)), "lacks the 'id'"),
+    ],
+)
+def test_unfit_probabilities_are_refused_by_their_cause(edit, message):
+    save(DATA)
+    edit(pd.read_csv("p.csv")).to_csv("p.csv", index=False)
+    assert message in run("audit", "data.csv", "p.csv", "--label", "label").errors
+
+
+def test_a_run_gives_the_audit_of_its_sheet_and_learns_from_answers(opened):
+    assert list(opened.frame) == ["id", "size"]
+    assert opened.review.audit.error_probability == pytest.approx(chances(), abs=1e-5)
+    for _ in range(9):
+        opened.answer({row: DATA["true"][row] for row in opened.next(10)}, by="ann")
+    assert {entry.why for entries in opened.history.entries.values() for entry in entries} == {"random", "suspect"}
+    results = opened.retrain()
+    assert (results.summary["measured"], results.summary["verified"]) == (True, 90)
+    assert results.audit.error_probability == pytest.approx(opened.review.audit.error_probability, abs=1e-4)
+    assert Run(OUT).history.answers == opened.history.answers
+    assert not any(b"colour" in file.read_bytes() for file in OUT.iterdir())
+
+
+def test_undo_cannot_tell_and_a_new_class_reach_the_sheet_and_the_data(opened):
+    opened.answer({0: "Ant ", 1: None, 2: "dog", 3: "bee"})
+    opened.answer({0: "cat"})
+    assert opened.review.audit.verified.sum() == 3
+    opened.undo([0, 3])
+    assert np.flatnonzero(opened.review.audit.verified).tolist() == [0, 2]
+    opened.retrain()
+    answer(newest_sheet(), {5: "Dog"})
+    opened.apply(Path("fixed.csv"))
+    assert answers_in(newest_sheet()) == dict(zip(DATA["id"][[0, 1, 2, 4]], ["ant", "?", "dog", "Dog"], strict=True))
+    assert pd.read_csv("fixed.csv")["label"][:5].tolist() == ["ant", DATA["label"][1], "dog", DATA["label"][3], "dog"]
+    assert Run(OUT).history.answers[4] == "dog"
+
+
+def test_two_writers_lose_nothing(opened):
+    runs = [opened, Run(OUT)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda row: runs[row % 2].answer({row: "ant"}), range(40)))
+    assert [set(one.history.answers) for one in runs] == [set(range(40))] * 2
+
+
+def test_a_line_cut_short_is_dropped_and_a_damaged_one_is_named(opened):
+    opened.answer({0: "ant", 1: "bee"})
+    LOG.write_bytes(LOG.read_bytes()[:-20])
+    Run(OUT).answer({2: "cat"})
+    assert Run(OUT).history.answers == {0: "ant", 2: "cat"}
+    for line, message in (("{}", "Line 4 is damaged"), ('{"format": 2}', "newer raoloss")):
+        LOG.write_text("\n".join([*LOG.read_text().splitlines()[:3], line, ""]))
+        with pytest.raises(InputError, match=message):
+            Run(OUT)
+
+
+def test_data_that_has_moved_or_changed_is_named(opened):
+    Path("data.csv").rename("moved.csv")
+    with pytest.raises(InputError, match="no longer at"):
+        Run(OUT)
+    assert Run(OUT, "moved.csv").frame.equals(opened.frame)
+    save(DATA[::-1])
+    with pytest.raises(InputError, match="has changed"):
+        Run(OUT)
