@@ -153,9 +153,9 @@ def test_identical_records_keep_their_own_answers():
 
 
 def test_images_are_known_by_their_bytes():
-    def audit_folder(folder):
+    def audit_folder(folder, *options):
         np.save("p.npy", np.full((len(list(Path(folder).glob("*/*"))), 2), 0.5))
-        succeed("audit", folder, "p.npy")
+        succeed("audit", folder, "p.npy", *options)
         rows = read_rows(newest_sheet())
         return {
             Image.open(row["image"]).getpixel((0, 0)): row["corrected_label"] for row in rows if row["corrected_label"]
@@ -169,7 +169,7 @@ def test_images_are_known_by_their_bytes():
     Image.new("L", (4, 4), 99).save("pets/cat/00.png")
     assert audit_folder("pets") == {1: "dog", 5: "dog"}
     succeed("apply", "pets", OUT, "--out", "fixed")
-    assert audit_folder("fixed") == {1: "dog", 5: "dog"}
+    assert audit_folder("fixed", "--overwrite") == {1: "dog", 5: "dog"}
 
 
 def test_skipped_checks_and_cannot_tell_leave_the_rate_measured():

@@ -75,6 +75,26 @@ def test_unfit_probabilities_are_refused_by_their_cause(edit, message):
     assert message in run("audit", "data.csv", "p.csv", "--label", "label").errors
 
 
+def test_probabilities_that_were_not_sorted_with_the_data_are_refused(no_report):
+    audit(DATA)
+    pd.read_csv("data.csv")[::-1].to_csv("data.csv", index=False)
+    assert "have moved" in run("audit", "data.csv", "p.csv", "--label", "label").errors
+
+
+def test_a_new_class_takes_the_type_of_the_column_or_is_refused(no_report):
+    save(DATA)
+    pd.read_csv("data.csv").assign(label=DATA["label"].map(CLASSES.index)).to_parquet("data.parquet")
+    np.save("p.npy", pd.read_csv("p.csv").to_numpy())
+    succeed("audit", "data.parquet", "p.npy", "--label", "label")
+    opened = Run(OUT)
+    opened.answer({0: "7"})
+    opened.apply(Path("fixed.parquet"))
+    assert pd.read_parquet("fixed.parquet")["label"][0] == 7
+    opened.answer({1: "other"})
+    with pytest.raises(InputError, match="new class 'other'"):
+        opened.apply(Path("fixed.parquet"))
+
+
 def test_a_run_gives_the_audit_of_its_sheet_and_learns_from_answers(opened):
     assert list(opened.frame) == ["id", "size"]
     assert opened.review.audit.error_probability == pytest.approx(chances(), abs=1e-5)

@@ -51,8 +51,7 @@ class AnswerLog:
         self._entries: list[Entry] = []
         self._heading: Heading | None = None
         self._bytes_read = self._lines_read = 0
-        self.lock = filelock.FileLock(path.with_name(f".{path.stem}.lock"))
-        """Hold it to read and append in one step."""
+        self._lock = filelock.FileLock(path.with_name(f".{path.stem}.lock"))
 
     def read(self) -> list[Entry]:
         """Every entry so far. Only the lines that are new since the last call are parsed."""
@@ -80,7 +79,7 @@ class AnswerLog:
         """They are on the disk when this returns."""
         if not entries:
             return
-        with self.lock:
+        with self._lock:
             self.read()
             lines, heading = [], self._heading
             for entry in entries:

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +29,12 @@ def heading_of(records: Records, labels: Labels) -> Heading:
     return Heading(str(labels.values.name), records.id_column, tuple(records.columns), len(records.frame))
 
 
+def is_logged(sheet: Path, entries: Iterable[Entry]) -> bool:
+    """Whether the sheet is as it was when it was last read."""
+    last_of_each = {entry.by: entry.sheet_sha256 for entry in entries}
+    return sheet.is_file() and outputs.checksum(sheet) in last_of_each.values()
+
+
 class GatheredAnswers:
     """Nothing is written until `save`."""
 
@@ -49,14 +55,14 @@ class GatheredAnswers:
         latest = outputs.last_summary(self._folder).get("review_sheet")
         for path in outputs.edited_sheets(self._folder, but):
             try:
-                if not self._is_logged(path):
+                if not is_logged(path, [*self._logged, *self._new]):
                     self.add_sheet(ReturnedSheet(path), is_outdated=path.name != latest)
             except OtherDataError:
                 self._notes.append(f"{path.name} was kept, but not used: its records are not in this data.")
 
     def add_sheet(self, sheet: ReturnedSheet, is_outdated: bool = False) -> None:
         path = Path(sheet.name)
-        if self._is_logged(path):
+        if is_logged(path, [*self._logged, *self._new]):
             return
         last = outputs.last_summary(self._folder or path.parent)
         had_columns = [column["name"] for column in last.get("columns", ())]
@@ -91,12 +97,6 @@ class GatheredAnswers:
         if self._folder and sheet.resolve().anchor == self._folder.resolve().anchor:
             return os.path.relpath(sheet.resolve(), self._folder.resolve())
         return str(sheet)
-
-    def _is_logged(self, path: Path) -> bool:
-        """Whether the sheet is as it was when it was last read."""
-        checksum = outputs.checksum(path) if path.is_file() else ""
-        last_of_each = {entry.by: entry.sheet_sha256 for entry in (*self._logged, *self._new)}
-        return checksum in last_of_each.values()
 
     def _check_rows_stayed(self, sheet: ReturnedSheet, rows: list[int]) -> None:
         """Row numbers alone say nothing once the rows have moved. The last run knows whether they have."""

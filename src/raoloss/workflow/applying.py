@@ -77,7 +77,7 @@ def apply_corrections(
                 " ".join([f"{sheet}: It has no answer for this data, so there is nothing to apply.", *gathered.notes()])
             )
         answers = {row: answer for row, answer in sorted(told.items()) if answer != labels.texts[row]}
-        cells = {name: labels.value_of(name) for name in answers.values()} | _cell_of_each_class(frame[label], labels)
+        cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(frame[label], labels)
         with tempfile.TemporaryDirectory(prefix=".raoloss-", dir=out.parent) as scratch:
             copy = Path(scratch, "corrected")
             if has_content(out) and not (overwrite or _is_earlier_copy(out, table, label, told, copy)):
@@ -144,6 +144,16 @@ def _cell_of_each_class(column: pd.Series, labels: Labels) -> dict[str, Any]:
     usual = Counter(zip(labels.texts, map(repr, cells), strict=True)).most_common()
     spelled = {repr(cell): cell for cell in cells}
     return {name: spelled[cell] for (name, cell), _ in reversed(usual)}
+
+
+def _cells_of_new_classes(answers: Collection[str], labels: Labels) -> dict[str, Any]:
+    cells = {name: labels.value_of(name) for name in answers if name not in labels.classes}
+    for name, cell in cells.items():
+        if isinstance(cell, str) and labels.values.dtype.kind in "biuf":
+            raise InputError(
+                f"The column {labels.values.name!r} holds no text, so it cannot take the new class {name!r}."
+            )
+    return cells
 
 
 def _verify(copy: Path, table: TableFile, label: str, answers: Mapping[int, str], labels: Labels) -> None:

@@ -1,5 +1,6 @@
 """`raoloss audit`: the sheet, the report and the summary from another model's probabilities."""
 
+import hashlib
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -11,9 +12,11 @@ from raoloss.classifier.reader import Rows, read_rows
 from raoloss.errors import InputError
 from raoloss.labels.codes import encode
 from raoloss.progress import Progress, silent
+from raoloss.review.evidence_file import read_parts
 from raoloss.tables.probabilities import read_probabilities
 from raoloss.workflow.inputs import TrainingData, load_training_data
 from raoloss.workflow.job import Job
+from raoloss.workflow.outputs import EVIDENCE, last_summary
 from raoloss.workflow.results import Results, gathered_answers, write_results
 from raoloss.workflow.summary import column_uses
 
@@ -23,6 +26,8 @@ def audit_file(job: Job, progress: Progress = silent) -> Results:
     progress("Reading", 0)
     data = load_training_data(job.data, job.columns, job.reading, needs_features=False)
     classes, probabilities = read_probabilities(job.probabilities, data.labels, data.records)
+    checksum = hashlib.sha256(probabilities.data).hexdigest()
+    _check_not_stale(job, data, checksum)
     with gathered_answers(job, data) as answers:
         labels = data.labels.texts.copy()
         originals = {row: label for row, label in answers.history.originals.items() if label in ("", *classes)}
@@ -41,10 +46,22 @@ def audit_file(job: Job, progress: Progress = silent) -> Results:
         progress("Reading", 1)
         featurizer = rows.reader.featurizer if rows else None
         found: dict[str, Any] = {"test_rows": 0, "test_accuracy": None, "notes": notes, "grouped_by": []}
+        found["probabilities_sha256"] = checksum
         found["columns"] = column_uses(data, featurizer.schema if featurizer else None)
         if rows:
             evidence = replace(evidence, grouping=rows.grouping)
         return write_results(job, data, answers, evidence, rows.features if rows else None, None, found)
+
+
+def _check_not_stale(job: Job, data: TrainingData, checksum: str) -> None:
+    """Probabilities that go by place would judge other records once the data is sorted."""
+    if not job.overwrite and last_summary(job.out).get("probabilities_sha256") == checksum:
+        old, new = read_parts(job.out / EVIDENCE, "keys")[1]["keys"], data.records.keys
+        if np.isin(new[old != new], old).any():
+            raise InputError(
+                f"The rows of {data.name} have moved since the last audit, but those of {job.probabilities} have not. "
+                "Put them in the same order, or give both an ID column. --overwrite goes ahead as they are."
+            )
 
 
 def _read_rows(data: TrainingData, labels: np.ndarray, notes: list[str]) -> Rows | None:

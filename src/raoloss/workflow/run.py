@@ -21,7 +21,7 @@ from raoloss.tables.folder import ImageFolder
 from raoloss.tables.matching import GONE
 from raoloss.tables.records import Records
 from raoloss.workflow import outputs
-from raoloss.workflow.answers import GatheredAnswers, heading_of
+from raoloss.workflow.answers import GatheredAnswers, heading_of, is_logged
 from raoloss.workflow.applying import Applied, apply_corrections
 from raoloss.workflow.auditing import audit_file
 from raoloss.workflow.fitting import fit_file
@@ -61,11 +61,11 @@ class Run:
         self.labels = clean_labels(whole[label], job.columns.labels)
         self._records = Records(self.frame, job.columns.id, isinstance(table, ImageFolder))
         self._heading = heading_of(self._records, self.labels)
-        if outputs.edited_sheets(self.folder, ()):
+        self._log, self._mutex = AnswerLog(self.folder / outputs.LOG), threading.RLock()
+        if not all(is_logged(sheet, self._log.read()) for sheet in outputs.edited_sheets(self.folder, ())):
             sheets = GatheredAnswers(self.folder, self._records, self.labels, all_others)
             sheets.add_edited_sheets(but=())
             sheets.save()
-        self._log, self._mutex = AnswerLog(self.folder / outputs.LOG), threading.RLock()
         self._history, self._n_read = History(self.labels), 0
         self._why: dict[int, Any] = {}
         self._catch_up()
