@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import zlib
 from pathlib import Path
@@ -110,8 +111,9 @@ def test_a_cut_sheet_applies_to_sorted_data(kept):
     answers = work_from_the_top(DATA, 50)
     rows = [{name: row[name] for name in (*kept, "corrected_label")} for row in read_rows(newest_sheet())]
     save(SORTED)
-    succeed("apply", "data.csv", write_rows(OUT / "cut.csv", rows), "--out", "fixed.csv")
-    assert labels_in("fixed.csv") == labels_in("data.csv") | answers
+    for folder in (OUT, Path()):
+        succeed("apply", "data.csv", write_rows(folder / "cut.csv", rows), "--out", "fixed.csv")
+        assert labels_in("fixed.csv") == labels_in("data.csv") | answers
 
 
 @pytest.mark.parametrize("kept", [["row"], ["row", "given_label"], ["row", "colour"]])
@@ -119,8 +121,10 @@ def test_row_numbers_are_not_trusted_once_the_rows_have_moved(kept):
     audit(DATA)
     work_from_the_top(DATA, 50)
     rows = [{name: row[name] for name in (*kept, "corrected_label")} for row in read_rows(newest_sheet())]
-    save(SORTED)
-    assert "rows have moved" in run("apply", "data.csv", write_rows(OUT / "cut.csv", rows), "--out", "fixed.csv").errors
+    for moved in (SORTED, DATA.iloc[np.r_[:190, 191:200, 190]]):
+        save(moved)
+        result = run("apply", "data.csv", write_rows(OUT / "cut.csv", rows), "--out", "fixed.csv")
+        assert re.search("rows have moved|data has changed", result.errors)
 
 
 @pytest.mark.parametrize("options", [(), ("--id", "n")])

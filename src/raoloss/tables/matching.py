@@ -8,7 +8,6 @@ import pandas as pd
 from raoloss.tables.records import Record, Records, combined, parsed_cells
 
 GONE = -1
-_NEARLY_ALL = 0.9
 _FEWEST_WITNESSES = 5  # records that must bear out a guess about a whole column
 
 
@@ -78,7 +77,7 @@ class _Search:
         return own[0] if len(own) else GONE
 
     def by_cells(self, names: Sequence[str]) -> np.ndarray:
-        """Of several rows with a record's cells, the one in its old place is taken, if the rows have not moved."""
+        """Of several rows with a record's cells, the one in its old place is taken, if no record has moved."""
         ours = combined(map(self.records.digests, names), len(self.labels))
         theirs = combined((self.cells[name] for name in names), len(self.sought))
         stayed = np.array(
@@ -87,10 +86,9 @@ class _Search:
                 for place, row in enumerate(self.places)
             ]
         )
-        if not names:
-            return self.places if stayed.all() else np.full(len(stayed), GONE)
-        only = [alike[0] if len(alike) == 1 else GONE for alike in self._candidates(ours, theirs)]
-        return np.where(stayed & (stayed.mean() >= _NEARLY_ALL), self.places, only)
+        if stayed.all():
+            return self.places
+        return np.array([alike[0] if names and len(alike) == 1 else GONE for alike in self._candidates(ours, theirs)])
 
     def by_content(self) -> np.ndarray:
         """By the columns that both versions have or, failing that, those that were not renumbered or rewritten."""

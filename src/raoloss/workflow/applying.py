@@ -123,7 +123,7 @@ def _records(
     if columns and not set(columns) <= set(ways[0].frame):
         ways = [Records(all_others)]
     if keys := [int(mark.key, 16) for mark in sheet.fingerprints[:1000] if mark]:
-        ways += [Records(all_others[columns], first) for first in (None, columns[0])] if columns else []
+        ways += [Records(all_others[columns or list(all_others)], key) for key in (None, *(columns[:1] or all_others))]
         return next((way for way in ways if np.isin(np.array(keys, np.uint64), way.keys).mean() > 0.5), ways[0])
     return ways[0]
 
