@@ -106,6 +106,14 @@ def test_a_reviewer_who_writes_only_corrections_does_not_condemn_the_rest(ruled)
     assert ruled.noise_rate < review.audit.noise_rate < 0.35
 
 
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_a_few_corrections_do_not_condemn_rows_that_the_model_cannot_tell_apart(n_classes):
+    labels = RNG.integers(n_classes, size=300)
+    review = Review(audit_labels(labels, np.full((300, n_classes), 1 / n_classes)))
+    review.answer([0, 1], (labels[:2] + 1) % n_classes)
+    assert not review.audit.flagged.any()
+
+
 def test_copies_are_asked_once_and_share_the_answer():
     rows = np.tile(np.arange(100), 2)
     given = noise.corrupt(TRUE[:100], 0.2, seed=0)[rows]

@@ -21,6 +21,7 @@ from raoloss.labels.codes import MISSING, with_gaps
 _LEAST_SIGNAL = 0.45  # below it, no error probability reaches ½
 _SUSPICIOUS_RUN = 30  # corrections without one confirmation
 _STAND_INS_PER_CORRECTION = 4
+_FIRST_STAND_INS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,13 +138,22 @@ class Inference:
         if not len(rows):
             return evidence.posterior
         labels = self._answer[rows]
-        if len(rows) >= _SUSPICIOUS_RUN and (labels != given[rows]).all():
-            # Perhaps the reviewer writes nothing where a label is right. Rows at random stand in for those.
+        if n_stand_ins := _stand_ins(len(rows), int((labels == given[rows]).sum())):
             rng = own_rng()
-            extra = rng.permutation(np.flatnonzero(self._open))[: _STAND_INS_PER_CORRECTION * len(rows)]
+            extra = rng.permutation(np.flatnonzero(self._open))[: n_stand_ins]
             drawn = evidence.scores[extra].draw(evidence.posterior[:, extra], rng)
             rows, labels = np.r_[rows, extra], np.r_[labels, drawn]
         return revised_posterior(evidence, self.kernel or RowKernel(evidence), rows, labels)
+
+
+def _stand_ins(answers: int, confirmations: int) -> int:
+    """How many random rows, answered as the audit expects, stand in for confirmations that have not come.
+
+    Corrections alone would teach that every label is wrong, and some reviewers write nothing where a label is right.
+    """
+    if not confirmations and answers >= _SUSPICIOUS_RUN:
+        return _STAND_INS_PER_CORRECTION * answers
+    return max(0, _FIRST_STAND_INS - 2 * confirmations)
 
 
 def _error(chances: np.ndarray, is_given: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
 
 from raoloss.audit.evidence import Evidence
+from raoloss.audit.scores import own_rng
 
 Block: TypeAlias = np.ndarray | sparse.csr_matrix
 
@@ -16,13 +17,14 @@ Block: TypeAlias = np.ndarray | sparse.csr_matrix
 _SHARED, _SAME_LABEL = 9.0, 4.0
 _CONSTANT = 0.15  # how alike any two rows are
 _TREES, _TREE_ROWS, _TREE_TARGETS = 30, 5_000, 10
+_BELIEF_DIMENSIONS = 64
 
 
 class RowKernel:
     """k(a, b) = (φ(a) · φ(b) + constant) · (shared + same label · [a and b were given one label]), where |φ| = 1.
 
     φ holds the cosine of the features and, for dense ones, the leaves of a forest grown on the model's beliefs.
-    Without features it is the square root of the beliefs, whose products are the cosine of the Fisher–Rao angle.
+    Without features it is the centred square root of the beliefs, as in the Fisher–Rao distance.
     """
 
     def __init__(
@@ -63,25 +65,31 @@ def _embedding(evidence: Evidence, dense: np.ndarray | None, wide: sparse.csr_ma
         blocks += [(normalize(dense - dense.mean(axis=0), copy=False), 0.5), (_leaves(dense, beliefs), 0.5)]
     if wide is not None and wide.shape[1]:
         blocks.append((normalize(wide), 1.0))
-    blocks = blocks or [(beliefs.sqrt(), 1.0)]
+    if not blocks:
+        roots = beliefs.sqrt() @ _directions(scores.n_classes, _BELIEF_DIMENSIONS)
+        blocks = [(roots - roots.mean(axis=0), 1.0)]  # not scaled up: rows that all score alike differ in nothing
     total = sum(weight for _, weight in blocks)
     return [block * np.float32(np.sqrt(weight / total)) for block, weight in blocks]
 
 
 def _leaves(dense: np.ndarray, beliefs: sparse.csr_matrix) -> sparse.csr_matrix:
     """Unit rows, whose product is the share of trees in which two rows reach one leaf."""
-    rng = np.random.default_rng(0)
-    rows = rng.permutation(len(dense))[:_TREE_ROWS]
-    directions = np.linalg.qr(rng.standard_normal((beliefs.shape[1], _TREE_TARGETS)))[0]  # many classes cost as few
+    rows = own_rng().permutation(len(dense))[:_TREE_ROWS]
     forest = ExtraTreesRegressor(
         _TREES,
         min_samples_leaf=max(5, len(rows) // 100),
         max_features=min(max(1, dense.shape[1] // 2), 40),
         random_state=0,
     )
-    leaves = forest.fit(dense[rows], beliefs[rows] @ directions).apply(dense)
+    leaves = forest.fit(dense[rows], beliefs[rows] @ _directions(beliefs.shape[1], _TREE_TARGETS)).apply(dense)
     width = leaves.max() + 1
     return _sparse_rows(np.full(leaves.shape, _TREES**-0.5), leaves + width * np.arange(_TREES), width * _TREES)
+
+
+def _directions(n_classes: int, most: int) -> np.ndarray:
+    """A random projection that keeps lengths on average, so that many classes cost as few do."""
+    basis = np.linalg.qr(own_rng().standard_normal((n_classes, most)))[0]
+    return (basis * np.sqrt(n_classes / basis.shape[1])).astype(np.float32)
 
 
 def _sparse_rows(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_matrix:
