@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import torch
 from scipy.special import softmax
@@ -136,6 +137,8 @@ def test_in_sample_probabilities_are_pointed_out():
     given, forest = noise.corrupt(true[:600], 0.4, seed=0), RandomForestClassifier(30, random_state=0)
     with pytest.warns(UserWarning, match="look in-sample"):
         assert not audit_labels(given, forest.fit(X[:600], given).predict_proba(X[:600])).measured
+    with pytest.warns(UserWarning, match="look in-sample"):
+        audit_labels(given, np.eye(10)[given])
     with warnings.catch_warnings(action="error"):
         audit_labels(given, cross_val_predict(forest, X[:600], given, method="predict_proba"))
 
@@ -145,6 +148,14 @@ def test_any_float_type(dtype):
     _, given, probabilities = simulate(noise.uniform_transition(40, 0.2), rows=1000)
     rounded = audit_labels(torch.tensor(given), torch.tensor(probabilities, requires_grad=True).to(dtype))
     assert (rounded.flagged == audit_labels(given, probabilities).flagged).mean() > 0.99
+
+
+def test_frames_of_other_types_name_their_columns():
+    _, given, probabilities = simulate(noise.uniform_transition(3, 0.2), rows=300)
+    names, expected = np.array(["z", "y", "x"]), audit_labels(given, probabilities).flagged
+    frame = pd.DataFrame(probabilities, columns=names)
+    for other in (frame.convert_dtypes(), pl.from_pandas(frame)):
+        np.testing.assert_array_equal(audit_labels(names[given], other).flagged, expected)
 
 
 def test_shrinking_pools_uniform_noise_and_keeps_a_pattern():

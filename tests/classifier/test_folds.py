@@ -28,7 +28,24 @@ def repeats(frame, **types):
 
 def test_a_text_is_a_copy_whatever_its_case_spacing_punctuation_and_date():
     texts = [*TEXTS, "my  PARCEL number 3, is late!", "“My parcel number 7 is late”", None, None, "?", "!"]
-    assert repeats(pd.DataFrame({"text": texts, "sent": RNG.random(46)})) == {40: 3, 41: 7}
+    assert repeats(pd.DataFrame({"text": texts, "sent": pd.date_range("2025-01-01", periods=46)})) == {40: 3, 41: 7}
+
+
+def test_rows_that_share_only_a_text_share_a_fold_but_not_an_answer():
+    frame = pd.DataFrame({"text": TEXTS * 2, "delay": RNG.random(80)})
+    schema = infer_schema(frame)
+    grouping = copies_in_table(schema.parse(frame), schema)
+    assert (grouping.groups.tolist(), grouping.copies.tolist()) == ([*range(40)] * 2, [*range(80)])
+
+
+def test_a_record_exported_again_is_a_copy():
+    frame = pd.DataFrame(RNG.random((30, 4))[[*range(30), 4]]).assign(on=pd.date_range("2025-01-01", periods=31))
+    assert repeats(frame) == {30: 4}
+
+
+def test_a_splitter_that_starves_sorted_classes_is_refused():
+    with pytest.raises(ValueError, match="shuffle or stratify"):
+        make_folds(selection.KFold(3), LABELS[:, None], np.sort(LABELS), np.arange(120), np.ones(120, bool), 0)
 
 
 def test_an_image_is_a_copy_in_any_file(tmp_path):

@@ -27,11 +27,16 @@ def named(prefix, values, suffixes=CLASSES):
         {"queue": np.char.upper(CLASSES[LABELS])},
         {"q": 10 * LABELS + 7},
         {"team_code": np.where(np.arange(200) < 2, 9, LABELS)},
-        named("votes_", VOTES),
+        {"label_name": np.where(PEOPLE < 4, None, CLASSES[LABELS])},
+        {"subcategory": [f"kind {label}{one % 5}" for label, one in zip(LABELS, PEOPLE, strict=True)]},
+        {"tally": [f"{name}|{name}|{CLASSES[one % 3]}" for name, one in zip(CLASSES[LABELS], PEOPLE, strict=True)]},
+        {"team_score": LABELS + RNG.random(200)},
+        named("", VOTES),
+        named("votes_", VOTES, ["one", "two", "three"]),
         named("Share of ", (VOTES / 3).round(2).astype(str)),
         named("is_", np.eye(3, dtype=bool)[LABELS]),
         named("n", VOTES[:, ::-1], "123"),
-        named("opinion_", np.array([RNG.permutation(np.repeat(CLASSES, row)) for row in VOTES]), "abc"),
+        named("opinion_", np.array([RNG.permutation(np.repeat(CLASSES, row)) for row in VOTES]), ["ann", "bo", "cy"]),
     ],
     ids=lambda columns: next(iter(columns)),
 )
@@ -41,14 +46,27 @@ def test_columns_that_restate_the_label_are_left_out_unless_asked_for(columns):
 
 
 @pytest.mark.parametrize(
-    "name", ["annotator", "Annotator ID", "labeled_by", "WorkerId", "first_rater", "labeller_email"]
+    "name",
+    [
+        "annotator",
+        "Annotator ID",
+        "labeled_by",
+        "WorkerId",
+        "first_rater",
+        "labeller_email",
+        "completed_by",
+        "annotator_2",
+        "label_source",
+    ],
 )
 def test_the_labeller_is_left_out(name):
     found = screen({name: PEOPLE % 3})
     assert (found.left_out, found.entities) == ({name: "names the labeller"}, [])
 
 
-@pytest.mark.parametrize("name", ["subject", "Customer ID", "patient_nbr", "userId", "speaker", "CUSTOMERID"])
+@pytest.mark.parametrize(
+    "name", ["subject", "Customer ID", "patient_nbr", "userId", "speaker", "CUSTOMERID", "id_patient", "USUBJID"]
+)
 def test_an_entity_groups_the_rows(name):
     assert screen({name: PEOPLE}).entities == screen({name: [f"P{one}" for one in PEOPLE % 9]}).entities == [name]
 
@@ -61,12 +79,20 @@ def test_an_entity_groups_the_rows(name):
         {"subject": [f"Question about order {one}" for one in PEOPLE]},
         {"subject": np.array(["maths", "art", "music", "physics", "history", "French"])[PEOPLE % 6]},
         {"calls_per_customer": PEOPLE, "customer_age": PEOPLE + 20, "social_worker": PEOPLE % 2, "student": PEOPLE % 2},
+        {"account_code": 4000 + PEOPLE % 8, "household": PEOPLE % 8, "session": PEOPLE % 6},
+        {"shop_id": PEOPLE, "width": RNG.random(200)},
+        {"worker": np.array(["yes", "no"])[PEOPLE % 2], "device_name": [f"Phone {one % 6}" for one in PEOPLE]},
         {"device": np.array(["phone", "tablet", "laptop"])[PEOPLE % 3], "account": PEOPLE * 1.37},
     ],
     ids=lambda columns: next(iter(columns)),
 )
 def test_real_features_stay(columns):
     assert screen(columns).left_out == {}
+
+
+def test_any_key_groups_rows_that_are_near_copies():
+    measurements = named("width_", RNG.random((40, 3))[PEOPLE] + 0.02 * RNG.random((200, 3)))
+    assert screen({"lesion_id": PEOPLE, "shop_id": RNG.permutation(PEOPLE), **measurements}).entities == ["lesion_id"]
 
 
 def test_the_only_column_stays():

@@ -68,6 +68,25 @@ def test_weak_columns_rule_nothing_out_and_a_few_confirmations_clear_the_flags()
     assert review.audit.flagged.mean() < 0.02
 
 
+@pytest.mark.parametrize("kept", [True, False])
+def test_rows_that_were_only_confirmed_measure_nothing(kept):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((400, 3))
+    given = (X[:, 0] > 0) ^ (X[:, 1] > 0.3)
+    confirmed = (X[:, 1] <= 0.3) & (rng.random(400) < 0.2)
+    audit = RobustClassifier().fit(X, given, verified=confirmed, original_labels=given if kept else None).audit_
+    assert (audit.measured, audit.noise_rate_interval) == (False, (0, 1))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_random_sample_bounds_the_rate_without_its_first_labels(seed):
+    X, true = make_blobs(300, centers=8 * np.eye(3), random_state=seed)
+    given, checked = corrupt(true, 0.2, seed=seed), np.arange(300) % 3 == 0
+    audit = RobustClassifier().fit(X, np.where(checked, true, given), verified=checked).audit_
+    low, high = audit.noise_rate_interval
+    assert 0.05 < low < (given != true)[~checked].mean() < high < 0.4
+
+
 def test_a_rule_s_mistakes_get_no_all_clear_and_a_review_teaches_them_to_the_model():
     rng, topics = np.random.default_rng(0), np.array(["sport", "money", "health"])
     true, cue = rng.integers(3, size=900), rng.integers(6, size=900)

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from PIL import Image
 
@@ -118,7 +119,11 @@ def test_without_answers_it_states_counts_and_no_rate():
 
 def test_a_bare_audit_with_its_conflicting_copies():
     frame = pd.DataFrame({"size": np.arange(10) + 0.5, "kind": PETS.given_label})
-    page = Page(render_report(replace(PETS, conflicts=[np.array([0, 4])]), frame, source="pets.csv", label="kind"))
+    page = Page(
+        render_report(
+            replace(PETS, conflicts=[np.array([0, 4])]), pl.from_pandas(frame), source="pets.csv", label="kind"
+        )
+    )
     assert page.rows["suspects"][1] == ["7", "size 6.5", "dog → cat", "90%"]
     assert page.rows["conflicts"][1] == ["1, 5", "cat · dog"]
     assert "models" not in page.text

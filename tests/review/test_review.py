@@ -1,6 +1,7 @@
 """Reviews of simulated data, with the truth as the reviewer."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import softmax
@@ -154,10 +155,20 @@ def test_a_class_that_the_data_lacked_is_learnt():
 
 
 def test_a_review_goes_on_from_an_audit_with_answers(ruled):
-    earlier = work(Review(ruled), 9)
+    review = Review(ruled)
+    review.answer(unsure := review.next(2), [None, None])
+    earlier = work(review, 9)
     later = Review(earlier).audit
+    assert not np.isin(Review(earlier).next(1500), unsure).any()
     assert later.measured
     np.testing.assert_allclose(later.error_probability, earlier.error_probability)
+
+
+def test_dates_as_labels():
+    days = pd.Series(pd.date_range("2025-01-01", periods=3, unit="ns")[TRUE])
+    review = Review(audit_labels(days, softmax(X[:, :3], axis=1)))
+    review.answer([0, 1], [days[0], days[1]])
+    assert (review.errors_found, len(review.audit.classes)) == (0, 3)
 
 
 def test_many_classes_and_many_answers():

@@ -15,11 +15,13 @@ def _no_rows() -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Answers:
     rows: np.ndarray = field(default_factory=_no_rows)
-    """Distinct positions. A row of which the reviewer cannot tell is not among them."""
+    """Distinct positions."""
     labels: np.ndarray = field(default_factory=_no_rows)
     """The class number of each of `rows`."""
     sample: np.ndarray = field(default_factory=_no_rows)
     """Labelled rows that were drawn uniformly at random, whether or not they were then answered."""
+    unsure: np.ndarray = field(default_factory=_no_rows)
+    """The rows of which the reviewer cannot tell. They teach nothing, and are not asked about again."""
 
 
 def answer_likelihood(labels: np.ndarray, n_classes: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from scipy import sparse
 from raoloss.audit.noise_model import NoiseModel, estimate_noise, fit_inverse_temperature
 from raoloss.audit.scores import Scores, fitting_rows, posterior
 from raoloss.audit.signal import chance_of_signal
-from raoloss.labels.codes import MISSING
+from raoloss.labels.codes import MISSING, as_objects
 
 # Some labels are guesses, which lean to the common classes. No matrix shows them, as they fall on unclear rows.
 _GUESSED_SHARE = 0.03
@@ -53,7 +53,7 @@ class Evidence:
     def with_new_classes(self, names: list[Any]) -> "Evidence":
         if not names:
             return self
-        every = [*self.classes.tolist(), *names]
+        every = [*as_objects(self.classes), *names]
         keeps_type = self.classes.dtype != object and len({type(name) for name in every}) == 1
         new = np.full((len(names), len(self.scores)), _NEW_CLASS_CHANCE, np.float32)
         return replace(

@@ -140,7 +140,7 @@ class Inference:
         labels = self._answer[rows]
         if n_stand_ins := _stand_ins(len(rows), int((labels == given[rows]).sum())):
             rng = own_rng()
-            extra = rng.permutation(np.flatnonzero(self._open))[: n_stand_ins]
+            extra = rng.permutation(np.flatnonzero(self._open))[:n_stand_ins]
             drawn = evidence.scores[extra].draw(evidence.posterior[:, extra], rng)
             rows, labels = np.r_[rows, extra], np.r_[labels, drawn]
         return revised_posterior(evidence, self.kernel or RowKernel(evidence), rows, labels)

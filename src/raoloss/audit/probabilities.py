@@ -24,6 +24,7 @@ _PROBABILITY_FLOOR = 0.01
 _OWN_WEIGHT, _POLL_WEIGHT = 0.4, 1.2
 _MOST_FITTED_CELLS = 2_000_000
 _SUM_TOLERANCE = 0.02
+_ROWS_TO_EXPECT_A_DISPUTE = 100
 
 
 def audit_labels(labels: Any, probabilities: Any, classes: Sequence[Any] | np.ndarray | None = None) -> LabelAudit:
@@ -32,7 +33,11 @@ def audit_labels(labels: Any, probabilities: Any, classes: Sequence[Any] | np.nd
     `classes` names the columns. By default they are the sorted distinct labels, as in scikit-learn. Probabilities from
     a model with class weights are adjusted to the labels' shares.
     """
-    values, matrix = to_array(labels), to_array(probabilities)
+    if isinstance(probabilities, pd.DataFrame) and all(dtype.kind in "fiu" for dtype in probabilities.dtypes):
+        matrix = probabilities.to_numpy(np.float32, na_value=np.nan)  # also from pandas' own number types
+    else:
+        matrix = to_array(probabilities)
+    values = to_array(labels)
     _check_probabilities(matrix, values)
     column_classes = _column_classes(values, probabilities, matrix.shape[1]) if classes is None else classes
     names, codes = encode(values, column_classes)
@@ -82,8 +87,8 @@ def _prior_factors(matrix: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> n
 def _column_classes(labels: np.ndarray, probabilities: Any, n_columns: int) -> np.ndarray | None:
     """The classes, where the input shows more than the sorted labels do: named columns, or unused class numbers."""
     seen = encode(labels)[0]
-    if isinstance(probabilities, pd.DataFrame) and set(seen.tolist()) <= set(probabilities.columns):
-        return probabilities.columns.to_numpy()
+    if hasattr(probabilities, "columns") and set(seen.tolist()) <= set(probabilities.columns):
+        return pd.Index(probabilities.columns).to_numpy()
     numbered = seen.dtype.kind in "iu" and 0 < len(seen) < n_columns and 0 <= seen.min() <= seen.max() < n_columns
     return np.arange(n_columns) if numbered else None
 
@@ -132,10 +137,11 @@ def _check_column_order(
 def _warn_if_in_sample(scores: Scores) -> None:
     """Out of fold, a model disagrees with about as many labels as its own doubt implies."""
     disputed, expected = np.sum(scores.predicted != scores.labels), (1 - scores.beliefs().max(axis=0)).sum()
-    if disputed < len(scores) / 20 and disputed + 3 * np.sqrt(disputed + 0.1) < expected / 3:
+    too_few = disputed < len(scores) / 20 and disputed + 3 * np.sqrt(disputed + 0.1) < expected / 3
+    if too_few or (not disputed and len(scores) >= _ROWS_TO_EXPECT_A_DISPUTE):
         warnings.warn(
-            f"The probabilities look in-sample: they agree with {1 - disputed / len(scores):.1%} of the labels, far "
-            "more than their own confidence implies. A model hides the wrong labels that it was trained on, so pass "
+            f"The probabilities look in-sample: they agree with {1 - disputed / len(scores):.1%} of the labels, "
+            "which is more than is usual out of fold. A model hides the wrong labels that it was trained on, so pass "
             "out-of-fold probabilities, as from cross_val_predict.",
             stacklevel=3,
         )

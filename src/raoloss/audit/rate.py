@@ -16,7 +16,7 @@ def wrong_label_bounds(
     wrong: 0 and 1 where that is unknown. The `sample` measures how far the predictions are off, so they narrow the
     interval when they are good, and cannot mislead it. A sampled row with no answer counts as the worst case.
     """
-    certain_low, certain_high = float(least.clip(0).sum()), float(most.sum())
+    certain_low, certain_high = float(least.sum()), float(most.sum())
     if not len(sample):
         return certain_low, certain_high
     unsampled = np.sqrt(1 - len(sample) / len(predicted))

@@ -1,7 +1,7 @@
 """Find the rows that are not independent. Split across folds, one would vouch for the other's label, right or wrong."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -23,17 +23,20 @@ _SAMPLE = 20_000
 
 
 def copies_in_table(table: pd.DataFrame, schema: Schema) -> Grouping:
-    """Equal rows of a parsed table share a group. They count as copies too, unless chance could make them equal."""
+    """Parsed rows share a group if they could vouch for each other, and are copies if they are one record."""
     kinds = {column.name: column.kind for column in schema.used}
     contents = {name: _content(table[name], kind) for name, kind in kinds.items() if kind in ("text", "image")}
     keys = table.assign(**contents)
+    undated = keys.drop(columns=[name for name, kind in kinds.items() if kind == "date"])
+    if 0 < undated.shape[1] < keys.shape[1] and _equal_by_chance(undated, contents) < 1:
+        keys = undated  # a record that is exported or sent again gets a new date
     whole = _numbered(keys)
     if contents:
-        # The same text is a copy whatever its date or its sender, unless the texts are a few stock phrases.
         by_content, empty = _numbered(keys[list(contents)]), keys[list(contents)].isna().all(axis=1).to_numpy()
-        is_telling = _are_rare(by_content[~empty])
-        groups = _without_crowds(np.where(empty | (not is_telling), whole + len(table), by_content))
-        return Grouping(pd.factorize(np.where(empty, -1 - np.arange(len(table)), groups))[0], groups)
+        are_stock_phrases = not _are_rare(by_content[~empty])
+        groups = _without_crowds(np.where(empty | are_stock_phrases, whole + len(table), by_content))
+        copies = np.where(empty | (np.bincount(groups)[groups] == 1), -1 - np.arange(len(table)), whole)
+        return Grouping(pd.factorize(copies)[0], groups)
     if whole.max() + 1 == len(table):
         return Grouping.none(len(table))
     categories = [name for name, kind in kinds.items() if kind == "category"]
@@ -44,10 +47,17 @@ def copies_in_table(table: pd.DataFrame, schema: Schema) -> Grouping:
     )
     if not is_telling:
         return Grouping.none(len(table))
-    groups, sample = _without_crowds(whole), keys.iloc[:: 1 + len(keys) // _SAMPLE]
+    groups = _without_crowds(whole)
+    return Grouping(groups if _equal_by_chance(keys, contents) < 1 else np.arange(len(table)), groups)
+
+
+def _equal_by_chance(keys: pd.DataFrame, contents: Collection[str]) -> float:
+    """The pairs of equal rows to expect if the columns were independent. Texts and images do not agree by chance."""
+    if contents:
+        return 0.0
+    sample = keys.iloc[:: 1 + len(keys) // _SAMPLE]
     ties = [np.square(column.value_counts(normalize=True, dropna=False)).sum() for _, column in sample.items()]
-    equal_by_chance = len(table) ** 2 / 2 * np.prod(ties)
-    return Grouping(groups if equal_by_chance < 1 else np.arange(len(table)), groups)
+    return float(len(keys) ** 2 / 2 * np.prod(ties))
 
 
 def copies_in_matrix(matrix: sparse.csr_matrix) -> Grouping:

@@ -34,6 +34,7 @@ def make_folds(cv: Any, table: Any, labels: np.ndarray, groups: np.ndarray, usab
         folds = Folds(of_row, of_row != np.arange(n_folds)[:, None])
     else:
         folds = _from_splits(_splits(cv, table, labels, groups), first[groups])
+        _check_classes(folds, labels, usable)
     if not (folds.training & usable).any(axis=1).all():
         raise InputError("A fold has no labelled row to train on. The rows must fall into at least two groups.")
     return folds
@@ -45,6 +46,19 @@ def _deal(labels: np.ndarray, sizes: np.ndarray, n_folds: int, seed: int) -> np.
     folds = np.empty(len(order), np.int8)
     folds[order] = np.arange(len(order)) % n_folds
     return folds
+
+
+def _check_classes(folds: Folds, labels: np.ndarray, usable: np.ndarray) -> None:
+    """A model that has hardly seen a class cannot judge it. An unshuffled splitter does that to sorted rows."""
+    sizes, starved = np.bincount(labels[usable]), 0
+    for fold, allowed in enumerate(folds.training & usable):
+        shares = np.bincount(labels[allowed], minlength=len(sizes)) / sizes.clip(1)
+        starved += np.sum(shares[labels[usable & (folds.of_row == fold)]] < 0.25 * allowed.sum() / usable.sum())
+    if starved > usable.sum() / 2:
+        raise InputError(
+            "With this cv, most rows fall into a fold that has hardly any of their class to train on. If the rows are "
+            "sorted by label, shuffle or stratify the splitter."
+        )
 
 
 def _splits(cv: Any, table: Any, labels: np.ndarray, groups: np.ndarray) -> Any:

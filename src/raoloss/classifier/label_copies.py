@@ -18,7 +18,9 @@ _EXPLAINED = 0.95  # of the rows that guessing the commonest class gets wrong
 _SAMPLE = 20_000
 _ROWS_TO_PROVE_A_COPY = 50
 _MOST_VOTERS = 20
-_LABEL_WORDS = re.compile("label|class|target")
+_LABEL_WORDS = re.compile("label|class|target|subcategory")
+_PARTS = re.compile(r"\s*[|;,/>]\s*")
+_LEAST_FILLED = 0.3
 
 
 @dataclass(frozen=True)
@@ -43,46 +45,67 @@ def find_label_copies(table: pd.DataFrame, labels: np.ndarray, classes: np.ndarr
     table, labels, keys = table.iloc[rows], labels[rows], [spelling_key(name) for name in classes.tolist()]
     table = table[[name for name, column in table.items() if not is_nested(column)]]
     most_misses = (1 - _EXPLAINED) * (len(rows) - np.bincount(labels).max())
-    copies = []
+    copies: list[LabelCopy] = []
     for names, votes in _ballots(table, keys):
         misses = _misses_of_vote(votes, labels)
-        if misses <= most_misses:
+        if misses <= most_misses and not any(set(names) & set(copy.columns) for copy in copies):
             copies.append(LabelCopy(names, 1 - misses / len(rows), is_label=True))
     for name, column in table.drop(columns=[name for copy in copies for name in copy.columns]).items():
-        if copy := _copy_in_column(name, column, labels, keys, label_name, most_misses):
+        if copy := _copy_in_column(name, column, labels, keys, label_name):
             copies.append(copy)
     return copies
 
 
 def _copy_in_column(
-    name: str, column: pd.Series, labels: np.ndarray, keys: list[str], label_name: str, most_misses: float
+    name: str, column: pd.Series, labels: np.ndarray, keys: list[str], label_name: str
 ) -> LabelCopy | None:
+    stem = name_key(label_name)[:5]
+    named_so = bool((len(stem) > 2 and stem in name_key(name)) or _LABEL_WORDS.search(name_key(name)))
+    filled = column.notna().to_numpy()
+    if named_so and filled.mean() >= _LEAST_FILLED:  # a copy may have gaps
+        column, labels = column[filled], labels[filled]
+    most_misses = (1 - _EXPLAINED) * (len(labels) - np.bincount(labels).max())
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    if len(values) > min(len(labels) / 2, max(4 * len(keys), 12)):
-        return None
+    if len(values) > min(len(labels) / 2, max(4 * len(keys), 12, len(labels) / 10)):
+        return _thresholded(name, column, labels, most_misses) if named_so else None
     counts = np.zeros((len(values), len(keys)))
     np.add.at(counts, (codes, labels), 1)
     # A value that occurs once fits its label by necessity, and explains nothing.
     misses = len(labels) - counts.max(axis=1)[counts.sum(axis=1) > 1].sum()
-    if misses > most_misses:
+    if misses > most_misses or not most_misses:
         return None
-    same = np.array([spelling_key(value) == keys[label] for value, label in zip(values, counts.argmax(1), strict=True)])
-    named_so = (len(label_name) > 2 and name_key(label_name) in name_key(name)) or _LABEL_WORDS.search(name_key(name))
+    implied = (keys[label] for label in counts.argmax(axis=1))
+    quotes = np.array([key in _spellings(value) for value, key in zip(values, implied, strict=True)])
     recoded = misses == 0 and len(values) == len(keys) and len(labels) >= _ROWS_TO_PROVE_A_COPY
-    is_label = same[codes].mean() > _EXPLAINED or named_so or recoded
+    is_label = quotes[codes].mean() > _EXPLAINED or named_so or recoded
     return LabelCopy([name], counts.max(axis=1).sum() / len(labels), bool(is_label))
+
+
+def _spellings(value: object) -> list[str]:
+    """A cell as a whole, and its parts, as in `bug|bug|other`."""
+    return [spelling_key(value), *_PARTS.split(spelling_key(value))]
+
+
+def _thresholded(name: str, column: pd.Series, labels: np.ndarray, most_misses: float) -> LabelCopy | None:
+    """A score that was cut into the classes: in its order, the label changes only at the cuts."""
+    scores = pd.to_numeric(column.astype("string").str.replace(",", "."), errors="coerce").to_numpy(
+        float, na_value=np.nan
+    )
+    misses = np.count_nonzero(np.diff(labels[np.argsort(scores, kind="stable")])) + 1 - len(np.unique(labels))
+    is_cut = not np.isnan(scores).any() and misses <= most_misses and len(labels) >= _ROWS_TO_PROVE_A_COPY
+    return LabelCopy([name], 1 - misses / len(labels), is_label=True) if is_cut else None
 
 
 def _ballots(table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[list[str], np.ndarray]]:
     """Sets of columns that hold votes (rows, classes): one column for each class, or one for each voter."""
     families = defaultdict(list)
-    class_words = {word for key in keys for word in name_words(key)}
     for name in table:
-        # `votes_bug` goes with `votes_billing`, and `rater_1` with `rater_2`.
-        words = name_words(name)
-        stem = [word for word in words if word not in class_words and not word.isdigit() and len(word) > 1]
-        if len(stem) < len(words):
-            families[" ".join(stem)].append(name)
+        # `votes_bug` goes with `votes_billing`, and `first_opinion` with `second_opinion`.
+        if len(words := name_words(name)) > 1:
+            families["first", words[0]].append(name)
+            families["last", words[-1]].append(name)
+        if spelling_key(name) in keys:
+            families["class", ""].append(name)
     for names in families.values():
         if not 2 <= len(names) <= max(len(keys), _MOST_VOTERS):
             continue

@@ -1,6 +1,5 @@
 """Columns that would hide wrong labels from the audit, and so are no features unless the user says so."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -8,22 +7,8 @@ import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import listing
-from raoloss.cells.text import as_text, matches
-from raoloss.classifier.label_copies import find_label_copies, name_words
-from raoloss.features.kinds import ColumnCells, infer_kind
-
-_KEY_WORD = r"(id|uuid|guid|key|no|nr|nbr|num|number|code|ref|name|email)"
-_LABELLER = re.compile(
-    rf"((.* )?(annotator|labell?er|rater|grader|tagger|turker)|(.* )?(annotated|labell?ed|rated|graded|tagged|coded|"
-    rf"classified|reviewed) ?by|reviewer|coder|judge|(crowd |mturk )?worker(?= ?{_KEY_WORD})|worker)( ?{_KEY_WORD})?"
-)
-_ENTITY = re.compile(
-    r"(.* )?(?P<entity>customer|cust|client|user|patient|subject|subj|participant|respondent|person|individual|speaker|"
-    r"author|writer|member|student|employee|account|household|donor|animal|player|session|conversation|device)"
-    rf"( ?(?P<key>{_KEY_WORD}))?"
-)
-_FEWEST_ENTITIES = 5
-_FEWEST_NAMED_ENTITIES = 30  # fewer values without digits are kinds: of device, of account, of school subject
+from raoloss.classifier.key_columns import names_entity, names_labeller
+from raoloss.classifier.label_copies import find_label_copies
 
 
 class ColumnWarning(UserWarning):
@@ -59,10 +44,10 @@ def screen_columns(
 
     ignored = [name for name, kind in asked.items() if kind == "ignored"]
     for name, column in table.items():
-        if name not in keys and _names_labeller(name, column):
+        if name not in keys and names_labeller(name, column):
             fact = f"Column {name!r} names the labeller, whose mistakes a model would learn."
             leave_out([name], "names the labeller", fact)
-        elif name in keys or _names_entity(name, column):
+        elif name in keys or names_entity(name, table):
             fact = f"Column {name!r} says whose row it is, so a model could look the label up."
             if leave_out([name], "groups the rows", fact) or name in ignored:
                 found.entities.append(name)
@@ -77,31 +62,3 @@ def screen_columns(
                 f"{fact}. What was derived from the label hides every error: leave it out with --ignore."
             )
     return found
-
-
-def _names_labeller(name: str, column: pd.Series) -> bool:
-    return bool(_LABELLER.fullmatch(" ".join(name_words(name)))) and _holds_keys(column) and column.nunique() > 1
-
-
-def _names_entity(name: str, column: pd.Series) -> bool:
-    named = _ENTITY.fullmatch(" ".join(name_words(name)))
-    if not named or not _holds_keys(column):
-        return False
-    values = as_text(column).drop_null()
-    distinct = values.unique()
-    if not _FEWEST_ENTITIES <= len(distinct) < len(values):
-        return False
-    if named["key"]:
-        return True
-    if named[1] is not None:  # such as "calls per customer"
-        return False
-    kind = infer_kind(name, ColumnCells(column))[0]
-    if kind == "date" or (kind == "text" and named["entity"] in ("subject", "conversation")):
-        return False
-    return len(distinct) >= _FEWEST_NAMED_ENTITIES or bool(matches(distinct, r"^\S*[\d@]\S*$").all())
-
-
-def _holds_keys(column: pd.Series) -> bool:
-    """Not measurements or prose, which may go by the same names."""
-    sample = as_text(column.head(2000)).drop_null()
-    return len(sample) > 0 and not matches(sample, r"^-?\d+[.,]\d*[1-9]|(\S+\s+){6}").any()

@@ -63,9 +63,10 @@ class Supervision:
     def completed(self, beliefs: np.ndarray, transition: np.ndarray) -> "Supervision":
         """With what the caller left out filled in from a model's out-of-fold `beliefs` (rows, classes)."""
         labels, answers = self.labels, self.answers
-        checked = np.isin(np.arange(len(labels)), answers.rows) & (labels != MISSING)
-        if self.sample_is_unknown and looks_random(beliefs, checked):
-            answers = replace(answers, sample=np.flatnonzero(checked))
+        truth = np.full(len(labels), MISSING)
+        truth[answers.rows] = answers.labels
+        if self.sample_is_unknown and looks_random(beliefs, labels, truth, self.lost):
+            answers = replace(answers, sample=answers.rows[labels[answers.rows] != MISSING])
         if not self.lost.any():
             return replace(self, answers=answers)
         labels, bounds = labels.copy(), np.full((2, len(labels)), np.nan)

@@ -24,6 +24,11 @@ def to_array(labels: Any) -> np.ndarray:
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array  # as JAX and TensorFlow give it
 
 
+def as_objects(labels: np.ndarray) -> list[Any]:
+    """Python values. `tolist` alone would turn nanosecond dates into whole numbers."""
+    return (pd.Index(labels) if labels.dtype.kind == "M" else labels).tolist()
+
+
 def is_missing(labels: np.ndarray) -> np.ndarray:
     missing = pd.isna(labels)
     if labels.dtype.kind in "UO":
@@ -63,4 +68,4 @@ def _sorted(names: np.ndarray) -> np.ndarray:
 
 def with_gaps(classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """The labels that `codes` stand for, with None for a missing one."""
-    return classes[codes] if (codes != MISSING).all() else np.array([*classes.tolist(), None], dtype=object)[codes]
+    return classes[codes] if (codes != MISSING).all() else np.array([*as_objects(classes), None], dtype=object)[codes]

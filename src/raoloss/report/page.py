@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
 import pandas as pd
 
 from raoloss.audit import LabelAudit
+from raoloss.classifier.inputs import as_table
 from raoloss.errors import InputError
 from raoloss.features.kinds import ColumnCells, infer_kind
 from raoloss.features.schema import Column, Schema
@@ -45,7 +46,7 @@ _TEMPLATES.filters.update(
 
 def render_report(
     model: "RobustClassifier | LabelAudit",
-    frame: pd.DataFrame,
+    frame: Any,
     *,
     source: str,
     label: str,
@@ -60,6 +61,8 @@ def render_report(
     `source` names the data and `label` its column of labels. `ids` has the user's key for each row. `notes` replace
     the model's own. `left_out` has the reason for each column of `frame` that the model was not given.
     """
+    table = as_table(frame)
+    frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(index=range(table.shape[0]))  # too wide to show
     if isinstance(model, LabelAudit):
         audit, trials, own_notes = model, [], grouping_notes(model, [])
         columns = [Column(str(name), *infer_kind(str(name), ColumnCells(cells))) for name, cells in frame.items()]

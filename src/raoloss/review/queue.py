@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from raoloss.audit.rate import CHECKS_TO_MEASURE
-
 _OPENING_SHARE = 0.25  # until the rate is measured
 _LEAST_SHARE, _MOST_SHARE = 0.05, 0.5
 # What measuring the rate, and learning the true classes, are worth against finding errors.
@@ -54,22 +52,23 @@ def mix(
     asked: np.ndarray,
     answers: int,
     share: float,
-    opening: bool,
+    needed: int,
 ) -> Iterator[tuple[int, bool]]:
     """Each row not yet `asked`, one for all its copies, and whether it comes as a random check.
 
-    With `opening`, the first checks come sooner than `share` would bring them.
+    The `needed` checks come sooner than `share` would bring them.
     """
     taken = np.zeros(len(copies), bool)
     taken[copies[asked]] = True
     place, last_was_check = int(np.argmin(asked[order])), False  # the checks so far are the rows before `place`
+    enough = place + needed
     while True:
         while place < len(order) and taken[copies[order[place]]]:
             place += 1
         if place == len(order):
             return
         answers += 1
-        due = max(opening * min(_OPENING_SHARE * answers, CHECKS_TO_MEASURE), share * answers)
+        due = max(min(_OPENING_SHARE * answers, enough), share * answers)
         # The jitter hides which rows are the checks.
         is_check = place + (answers * 0.618034) % 1 < due and not (last_was_check and share <= _MOST_SHARE)
         row = int(order[place]) if is_check else next(row for row in suspects if not taken[copies[row]])

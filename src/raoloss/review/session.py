@@ -16,7 +16,7 @@ from raoloss.audit.scores import own_rng
 from raoloss.classifier.reader import read_rows
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Features
-from raoloss.labels.codes import MISSING, is_missing, to_array
+from raoloss.labels.codes import MISSING, as_objects, is_missing, to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.review import queue
 
@@ -57,9 +57,10 @@ class Review:
         labels = self._evidence.scores.labels
         order = np.argsort(_draws(random_state, len(labels)), kind="stable")
         self._order = order[labels[order] != MISSING]
-        self._names = {name: name for name in self._evidence.classes.tolist()}
-        earlier = self._evidence.classes[audit.answers.labels].tolist()
-        self._history: list[dict[int, Any]] = [dict(zip(audit.answers.rows.tolist(), earlier, strict=True))]
+        self._names = {name: name for name in as_objects(self._evidence.classes)}
+        earlier = as_objects(self._evidence.classes[audit.answers.labels])
+        told = dict(zip(audit.answers.rows.tolist(), earlier, strict=True))
+        self._history: list[dict[int, Any]] = [dict.fromkeys(audit.answers.unsure.tolist()) | told]
 
     def next(self, n: int = 10) -> np.ndarray:
         """The positions of the `n` rows to answer next, or of all that are left. It changes nothing."""
@@ -80,7 +81,7 @@ class Review:
             self._asked,
             len(self._latest),
             share,
-            opening=self._random_share is None,
+            needed=self.audit.checks_to_measure if self._random_share is None else 0,
         )
         return list(islice(rows, n))
 
@@ -94,7 +95,7 @@ class Review:
             raise InputError(f"labels must have one entry for each of the {len(positions)} rows, got {values.shape}")
         names = [
             None if empty else self._class_of(value)
-            for value, empty in zip(values.tolist(), is_missing(values), strict=True)
+            for value, empty in zip(as_objects(values), is_missing(values), strict=True)
         ]
         self._history.append(dict(zip(positions.tolist(), names, strict=True)))
         self._forget_results()
@@ -147,12 +148,13 @@ class Review:
     @cached_property
     def _inference(self) -> Inference:
         told = {row: name for row, name in self._latest.items() if name is not None}
-        classes = self._evidence.classes.tolist()
+        classes = as_objects(self._evidence.classes)
         codes = {name: code for code, name in enumerate(dict.fromkeys([*classes, *told.values()]))}
         answers = Answers(
             np.array(list(told), np.intp),
             np.array([codes[name] for name in told.values()], np.intp),
             np.union1d(self._earlier_sample, queue.drawn_sample(self._order, self._asked)),
+            np.array([row for row in self._latest if row not in told], np.intp),
         )
         return Inference(self._evidence.with_new_classes(list(codes)[len(classes) :]), answers, self._kernel)
 
