@@ -168,3 +168,15 @@ def test_too_many_rows_are_refused_before_any_is_built(read, monkeypatch):
     monkeypatch.setattr(DelimitedFile, "_frames", lambda _: pytest.fail("rows were built"))
     with pytest.raises(InputError, match="More than 150 rows"):
         read(text + "1,a\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("t.csv", "x,label\ncafé,a\nthé,b\n"), ("t.jsonl", '{"x": "café", "label": "a"}\n')]
+)
+def test_a_label_that_the_encoding_lacks_is_a_plain_error(tmp_path, name, text):
+    (tmp_path / name).write_text(text, encoding="cp1252")
+    with (
+        open_table(tmp_path / name, ReadOptions(encoding="cp1252")) as table,
+        pytest.raises(InputError, match=r"has no 'ż'.*--encoding"),
+    ):
+        table.copy_with("label", {0: "żółw"}, tmp_path / "copy")

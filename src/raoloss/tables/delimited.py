@@ -118,7 +118,7 @@ class DelimitedFile(TextFile):
     def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
         names, rows = self._table()
         by_line = {row.line: str(changes[place]) for place, row in enumerate(rows) if place in changes}
-        with out.open("w", encoding=self.options.encoding, newline="") as text:
+        with self._writing(out) as text:
             text.write("\ufeff" if next(self._lines()).startswith("\ufeff") else "")
             for line, _, lines in self._dialect.records(self._content()):
                 record = "".join(lines)

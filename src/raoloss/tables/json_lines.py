@@ -54,7 +54,7 @@ class JsonLinesFile(TextFile):
 
     def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
         by_line = {number: changes[row] for row, (number, _) in enumerate(self._records()) if row in changes}
-        with out.open("w", encoding=self.options.encoding, newline="") as text:
+        with self._writing(out) as text:
             for number, line in enumerate(self._lines(), start=1):
                 text.write(_with_value(line, column, by_line[number]) if number in by_line else line)
 

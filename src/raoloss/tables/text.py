@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TextIO
 
 import chardet
 
@@ -56,6 +58,18 @@ class TextFile(TableFile):
                     yield line
         except (UnicodeError, LookupError) as error:
             raise InputError(f"Cannot read this as {encoding} ({error}). Name its encoding with --encoding.") from None
+
+    @contextmanager
+    def _writing(self, out: Path) -> Iterator[TextIO]:
+        """A copy, in this file's encoding."""
+        try:
+            with out.open("w", encoding=self.options.encoding, newline="") as text:
+                yield text
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{self.name}: It was read as {self.options.encoding}, which has no {error.object[error.start]!r}. "
+                "Name its encoding with --encoding, or save it as UTF-8."
+            ) from None
 
 
 def _refuse_garbled(text: str) -> None:
