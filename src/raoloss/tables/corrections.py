@@ -64,8 +64,15 @@ class Corrections:
         self._sheet, self._records, self._labels, self._classes = sheet, records, labels, classes
         self._answered = np.array([bool(text) for text in sheet[CORRECTED]])
         self._given = sheet.given_labels(labels, classes)
+        in_sheet, headers = (
+            {name_key(name_in_sheet(name)): name for name in records.frame},
+            set(map(name_key, sheet.others)),
+        )
+        if records.id_column and not headers & set(in_sheet):
+            in_sheet["id"], not_notes = records.id_column, [*not_notes, "id"]
+        if name_key(labels.values.name) in headers and any(sheet.fingerprints):
+            raise OtherDataError(f"{sheet.name}: It shows {labels.values.name!r}, so it corrects another column.")
         self._notes = self._own_columns({*all_others, *not_notes, str(labels.values.name)})
-        in_sheet = {name_key(name_in_sheet(name)): name for name in records.frame}
         has_paths = records.is_image_folder and any(sheet.fingerprints)  # another image may have that path by now
         self._shown = {
             in_sheet[name_key(name)]: cells
@@ -132,6 +139,10 @@ class Corrections:
         shown = {name: plain_texts(cells.iloc[lines]) for name, cells in self._shown.items()}
         cells = spelled_cells(pd.DataFrame(shown, index=lines, dtype=object))
         marks = [self._sheet.fingerprints[line] for line in lines]
+        if places := {int(mark.content, 16): place for place, mark in enumerate(marks) if mark and mark.content}:
+            intact = np.flatnonzero(np.isin(self._records.contents, np.array(list(places), np.uint64)))
+            for row, text in zip(intact, spelled_cells(self._records.frame[self.columns].iloc[intact]), strict=True):
+                cells[places[int(self._records.contents[row])]] = text
         return [
             Record(mark.key if mark else "", mark.draw if mark else None, self._sheet.rows[line], text)
             for line, mark, text in zip(lines, marks, cells, strict=True)

@@ -10,7 +10,7 @@ from raoloss.tables.records import DRAWS
 
 FORMAT_VERSION = 2
 _HEX = "[0-9a-f]"
-_FORMAT_2 = re.compile(rf"v2-({_HEX}{{16}})-({_HEX}+)-([01])([01])" + rf"-({_HEX}*)" * 4)
+_FORMAT_2 = re.compile(rf"v2-({_HEX}{{16}})-({_HEX}+)-([01])([01])" + rf"-({_HEX}*)" * 4 + rf"(?:-({_HEX}+))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +26,13 @@ class Fingerprint:
     answer: str
     original: str
     """The label before `apply` changed it, or else empty."""
+    content: str | None = None
+    """Beside an ID: the digest of all the cells, which a spreadsheet may round or retype."""
 
     def __str__(self) -> str:
         """In a spelling that no spreadsheet alters."""
         labels = f"{self.given}-{self.suggested}-{self.answer}-{self.original}"
+        labels += f"-{self.content}" if self.content else ""
         return f"v2-{self.key}-{self.draw + DRAWS:x}-{self.flagged:d}{self.spot_check:d}-{labels}"
 
     @classmethod

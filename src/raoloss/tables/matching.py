@@ -28,7 +28,10 @@ def locate(
     id_column = records.find(id_column) if id_column else records.id_column
     rows = search.by_key()
     if id_column in search.cells:
-        rows = search.checked_ids(np.where(rows == GONE, search.by_cells([id_column]), rows), id_column)
+        # A record that was known by its content may have shared its ID with others.
+        ids = map("{:016x}".format, search.cells[id_column].tolist())
+        by_id = np.array([record.key in ("", digest) for record, digest in zip(sought, ids, strict=True)])
+        rows = search.checked_ids(np.where((rows == GONE) & by_id, search.by_cells([id_column]), rows), id_column)
     if (rows == GONE).any() and (search.cells or not (columns or any(record.key for record in sought))):
         rows = np.where(rows == GONE, search.by_content(), rows)
     return rows
@@ -110,19 +113,20 @@ class _Search:
     def checked_ids(self, rows: np.ndarray, id_column: str) -> np.ndarray:
         """An ID vouches for a record whose cells were edited, unless the IDs have passed to other records."""
         names, found = [name for name in self.cells if name != id_column], rows != GONE
-        if not names or not found.any():
-            return rows
+        has_id = np.isin(self.cells[id_column], self.records.digests(id_column))
+        if not names or not found.any():  # only the labels can bear the IDs out
+            return rows if self.n_columns == 1 or found.sum() >= 0.9 * has_id.sum() else np.full(len(rows), GONE)
         agree = np.array([self.records.digests(name)[rows] == self.cells[name] for name in names])
         intact = found & agree.all(axis=0)
         if intact.all():
             return rows
         elsewhere = np.where(intact, GONE, self.by_cells(names))
-        has_id = np.isin(self.cells[id_column], self.records.digests(id_column))
         moved = (elsewhere != GONE) & has_id
         if moved.sum() > max((has_id & ~intact).sum() / 2, 0 if self.records.is_running_number(id_column) else 1):
             return np.where(intact, rows, elsewhere)
-        lasting = agree[:, found].mean(axis=1) >= 0.75
-        return rows if lasting.mean() >= 0.5 else np.where(intact, rows, GONE)
+        commonest = [pd.Series(self.records.digests(name)).value_counts(normalize=True).max() for name in names]
+        lasting = (agree[:, found].mean(axis=1) >= 0.75)[np.array(commonest) < 0.7]  # others agree by chance
+        return rows if 2 * lasting.sum() >= len(lasting) else np.where(intact, rows, GONE)
 
     def _fits(self, place: int, rows: np.ndarray) -> np.ndarray:
         had = self.had_labels[place]

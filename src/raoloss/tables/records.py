@@ -110,8 +110,11 @@ class Records:
             is_own = ~pd.Series(ids).duplicated(keep=False).to_numpy() & self.frame[self.id_column].notna().to_numpy()
             if is_own.all():
                 return ids
-        content = combined(map(self.digests, sorted(self.columns, key=name_key)), len(self.frame))
-        return np.where(is_own, ids, content) if self.id_column else content
+        return np.where(is_own, ids, self.contents) if self.id_column else self.contents
+
+    @cached_property
+    def contents(self) -> np.ndarray:
+        return combined(map(self.digests, sorted(self.columns, key=name_key)), len(self.frame))
 
     @cached_property
     def draws(self) -> np.ndarray:

@@ -62,7 +62,8 @@ def build_sheet(
     }
     keys = map("{:016x}".format, records.keys.tolist())
     codes = (map(label_code, texts) for texts in (labels, suggested, own[CORRECTED], sparse(originals)))
-    marks = map(Fingerprint, keys, draws.tolist(), flagged.tolist(), spot_check.tolist(), *codes)
+    contents = map("{:x}".format, records.contents.tolist()) if records.id_column else [None] * n_rows
+    marks = map(Fingerprint, keys, draws.tolist(), flagged.tolist(), spot_check.tolist(), *codes, contents)
     shown = sorted(records.frame, key=lambda name: name != records.id_column)[:_MOST_COLUMNS_SHOWN]
     users = {name_in_sheet(name): records.frame[name] for name in shown}
     added = {name: sparse(cells) for name, cells in remarks.items()}

@@ -56,8 +56,12 @@ def _is_same_data(folder: Path, last: dict[str, Any], data: TrainingData) -> boo
             folder / last["review_sheet"], data
         )
     then = parsed_cells(sample["cells"], len(columns))[:, list(shared.values())]
-    now = combined(map(records.digests, shared), len(records.frame))
-    return bool(np.isin(combined(then.T, len(then)), now).mean() >= 0.5)
+    now = np.array([records.digests(name) for name in shared])
+    lasting = np.array([np.isin(old, new).mean() >= 0.9 for old, new in zip(then.T, now, strict=True)])
+    telling = lasting & np.array([name != records.id_column for name in shared])
+    if lasting.mean() >= 0.75 and len(set(combined(then.T[telling], len(then)))) >= 0.9 * len(then):
+        then, now = then[:, lasting], now[lasting]  # a few columns were respelled
+    return bool(np.isin(combined(then.T, len(then)), combined(now, len(records.frame))).mean() >= 0.5)
 
 
 def _fits_first_sheet(path: Path, data: TrainingData) -> bool:

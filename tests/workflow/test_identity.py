@@ -1,0 +1,66 @@
+"""An ID vouches for a record only as far as the rest of the record bears it out."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.cli.running import run
+from tests.workflow.reviewing import OUT, answers_in, audit, newest_sheet, save, succeed, table, work_from_the_top
+
+DATA, BY_ID = table(60), ("--id", "id")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("raoloss.workflow.results.render_report", lambda *_, **__: "")
+
+
+def test_a_sheet_whose_numbers_were_rounded_keeps_its_answers():
+    data = DATA.drop(columns="colour").assign(size=np.random.default_rng(0).random(60))
+    audit(data, *BY_ID)
+    answers = work_from_the_top(data, 20)
+    pd.read_csv(newest_sheet(), dtype={"id": str}).to_csv(newest_sheet(), index=False, float_format="%.9g")
+    audit(data, *BY_ID)
+    assert answers_in(newest_sheet()) == answers
+
+
+def test_an_answer_does_not_pass_to_another_row_with_that_id():
+    data = DATA.assign(id=["twin", "twin", *DATA["id"][2:]], label=["ant", "ant", *DATA["label"][2:]])
+    audit(data, *BY_ID)
+    sheet = pd.read_csv(newest_sheet(), dtype=str)
+    sheet.assign(corrected_label=np.where(sheet["row"] == "1", "bee", "")).to_csv(newest_sheet(), index=False)
+    assert audit(data, *BY_ID)["verified"] == 1
+    assert audit(data[1:], *BY_ID)["verified"] == 0
+
+
+def test_answers_do_not_land_on_another_batch_with_the_same_ids():
+    audit(DATA.assign(colour="red"), *BY_ID)
+    work_from_the_top(DATA, 20)
+    audit(DATA.assign(colour="red"), *BY_ID)
+    save(table(60, seed=1).assign(id=DATA["id"], colour="red"), "other.csv")
+    run("apply", "other.csv", OUT, "--out", "fixed.csv")
+    assert not Path("fixed.csv").exists() or Path("fixed.csv").read_text() == Path("other.csv").read_text()
+
+
+def test_answers_do_not_land_on_another_column_of_labels():
+    data = DATA.assign(second=DATA["label"])
+    audit(data, *BY_ID)
+    work_from_the_top(data, 10)
+    succeed("audit", "data.csv", "p.csv", "--label", "second", "--overwrite", *BY_ID)
+    assert json.loads((OUT / "summary.json").read_text())["verified"] == 0
+
+
+def test_a_respelled_column_is_the_same_job():
+    data = DATA.assign(weight=np.arange(60) / 7, depth=np.arange(60) % 11, wild="TRUE")
+    audit(data, *BY_ID)
+    work_from_the_top(data, 10)
+    assert audit(data.assign(wild="yes"), *BY_ID)["verified"] == 10
+
+
+def test_a_plain_file_s_id_stands_for_the_id_column():
+    Path("plain.csv").write_text(f"id,corrected_label\n{DATA['id'][3]},bee\n")
+    assert audit(DATA.rename(columns={"id": "ticket"}), "--id", "ticket", "--corrections", "plain.csv")["verified"] == 1
