@@ -129,6 +129,12 @@ def test_two_writers_lose_nothing(opened):
     assert [set(one.history.answers) for one in runs] == [set(range(40))] * 2
 
 
+def test_the_log_is_as_private_as_the_sheet(opened):
+    newest_sheet().chmod(0o600)
+    opened.answer({0: "ant"})
+    assert LOG.stat().st_mode == newest_sheet().stat().st_mode
+
+
 def test_a_line_cut_short_is_dropped_and_a_damaged_one_is_named(opened):
     opened.answer({0: "ant", 1: "bee"})
     LOG.write_bytes(LOG.read_bytes()[:-20])

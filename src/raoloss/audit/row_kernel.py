@@ -43,6 +43,11 @@ class RowKernel:
         same_label = self._labels[rows, None] == self._labels[rows]
         return (products + _CONSTANT) * np.where(same_label, np.float32(_SHARED + _SAME_LABEL), np.float32(_SHARED))
 
+    def similarity(self, row: int) -> np.ndarray:
+        """φ(row) · φ(other), for every row of the data."""
+        own = (block[row] if isinstance(block, np.ndarray) else block[row].toarray()[0] for block in self._blocks)
+        return np.sum([block @ vector for block, vector in zip(self._blocks, own, strict=True)], axis=0)
+
     def apply(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Σⱼ k(row, rowsⱼ) · weightsⱼ for every row of the data, in one pass: (all rows, columns of `weights`)."""
         parts = [block[rows] for block in self._blocks]

@@ -37,8 +37,7 @@ def audit(
     from raoloss.cli.fit_summary import print_summary
     from raoloss.tables import LabelOptions, ReadOptions
     from raoloss.workflow.auditing import audit_file
-    from raoloss.workflow.inputs import ColumnOptions
-    from raoloss.workflow.job import Job
+    from raoloss.workflow.job import ColumnOptions, Job
 
     labels = LabelOptions(missing_label or (), exact_labels)
     columns = ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order, labels)

@@ -61,8 +61,7 @@ def fit(
     from raoloss.cli.fit_summary import print_summary
     from raoloss.tables import LabelOptions, ReadOptions
     from raoloss.workflow.fitting import fit_file
-    from raoloss.workflow.inputs import ColumnOptions
-    from raoloss.workflow.job import Job
+    from raoloss.workflow.job import ColumnOptions, Job
 
     labels = LabelOptions(missing_label or (), exact_labels)
     job = Job(

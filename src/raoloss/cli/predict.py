@@ -29,7 +29,7 @@ def predict(
 ) -> None:
     """Predict the class of each row with a saved model."""
     from raoloss.tables import ReadOptions
-    from raoloss.workflow.inputs import ColumnOptions
+    from raoloss.workflow.job import ColumnOptions
     from raoloss.workflow.predicting import PredictJob, predict_file
 
     columns = ColumnOptions(id=id_column, decimal=decimal, date_order=date_order)

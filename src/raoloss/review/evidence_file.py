@@ -1,5 +1,6 @@
 """All that a review of a run needs but its answers, as one safetensors file: plain arrays, and no code."""
 
+import io
 import json
 import zlib
 from dataclasses import dataclass
@@ -7,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
 
 from raoloss.audit.evidence import Evidence, Grouping
 from raoloss.audit.scores import Scores
+from raoloss.cells.text import as_text
 from raoloss.errors import InputError
-from raoloss.features.featurizer import Features
 from raoloss.review.log import Entry
 
 FORMAT_VERSION = 1
@@ -22,14 +24,27 @@ _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True, eq=False)
+class StoredFeatures:
+    """What the model saw of each row. It is read without the featurizer, which takes seconds to import torch."""
+
+    dense: np.ndarray
+    sparse: sparse.csr_matrix
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+
+@dataclass(frozen=True, eq=False)
 class StoredRun:
     evidence: Evidence
-    features: Features | None
+    features: StoredFeatures | None
     keys: np.ndarray
     draws: np.ndarray
     entry_rows: np.ndarray
     """The `entry_code` and the row of each entry that the log then had."""
     settings: dict[str, Any]
+    table: pd.DataFrame
+    """The columns that may be shown, and the cleaned labels. Parsing the data again would take most of the opening."""
 
 
 def entry_code(entry: Entry) -> int:
@@ -43,6 +58,7 @@ def write_run(run: StoredRun, path: Path) -> None:
     arrays |= {name: getattr(scores, name) for name in ("labels", "classes", "log_odds", "tail")}
     arrays |= {"beliefs": evidence.beliefs, "posterior": evidence.posterior, **vars(evidence.grouping)}
     arrays |= {} if evidence.lost_bounds is None else {"lost_bounds": evidence.lost_bounds}
+    arrays["table"] = _packed(run.table)
     plain = {"format": FORMAT_VERSION, "settings": run.settings, "signal": float(evidence.signal)}
     plain["classes"] = [str(name) for name in evidence.classes.tolist()]
     if run.features is not None:
@@ -52,6 +68,14 @@ def write_run(run: StoredRun, path: Path) -> None:
     mode = path.stat().st_mode  # the library's own is for the owner alone
     save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path, {"run": json.dumps(plain)})
     path.chmod(mode)
+
+
+def _packed(table: pd.DataFrame) -> np.ndarray:
+    """As the bytes of a Parquet file, with every column but the numbers as text."""
+    columns = {
+        name: cells if cells.dtype.kind in "biuf" else as_text(cells).to_pandas() for name, cells in table.items()
+    }
+    return np.frombuffer(pd.DataFrame(columns).to_parquet(index=False), np.uint8)
 
 
 def read_parts(path: Path, *names: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -91,5 +115,11 @@ def read_run(path: Path) -> StoredRun:
     features = None
     if "dense" in arrays:
         shape = (len(arrays["dense"]), plain["sparse_columns"])
-        features = Features(arrays["dense"], sparse.csr_matrix(tuple(arrays[name] for name in _SPARSE_PARTS), shape))
-    return StoredRun(evidence, features, arrays["keys"], arrays["draws"], arrays["entry_rows"], plain["settings"])
+        wide = sparse.csr_matrix(tuple(arrays[name] for name in _SPARSE_PARTS), shape)
+        features = StoredFeatures(arrays["dense"], wide)
+    if "table" not in arrays:
+        raise InputError(f"{path} is incomplete. Run raoloss fit again; the answers are kept.")
+    table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes()))
+    return StoredRun(
+        evidence, features, arrays["keys"], arrays["draws"], arrays["entry_rows"], plain["settings"], table
+    )

@@ -20,18 +20,24 @@ class History:
     """The entries of each row, oldest first."""
 
     labels: Labels
-    entries: dict[int, list[Entry]] = field(default_factory=lambda: defaultdict(list))
+    entries: dict[int, list[Entry]] = field(default_factory=dict)
     answers: dict[int, str | None] = field(default_factory=dict)
     """The answer that holds, the latest last. None is "cannot tell"."""
 
     def add(self, entries: Iterable[Entry], rows: Iterable[int]) -> None:
         for entry, row in zip(entries, rows, strict=True):
             if row != GONE:
-                self.entries[row].append(entry)
+                self.entries[row] = [*self.entries.get(row, ()), entry]
                 if entry.action != "show":
                     self.answers.pop(row, None)
                     if standing := standing_answers(self.entries[row]):
                         self.answers[row] = self._class_of(standing[-1].answer)
+
+    def extended(self, entries: Iterable[Entry], rows: Iterable[int]) -> "History":
+        """A copy with more entries. Another thread can go on reading this one."""
+        copy = History(self.labels, dict(self.entries), dict(self.answers))
+        copy.add(entries, rows)
+        return copy
 
     def _class_of(self, text: str | None) -> str | None:
         return text and (self.labels.find(text) or text)

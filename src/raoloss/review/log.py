@@ -42,6 +42,8 @@ class Entry:
     """Whether the reviewer saw the earlier answer. If not, another answer is a disagreement."""
     notes: dict[str, str] = field(default_factory=dict)
     sheet_sha256: str | None = None
+    request: str | None = None
+    """A front end's name for the answer, by which one that is sent twice is logged once."""
     at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
 

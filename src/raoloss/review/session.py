@@ -13,12 +13,11 @@ from raoloss.audit.inference import Inference
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import own_rng
-from raoloss.classifier.reader import read_rows
 from raoloss.errors import InputError
-from raoloss.features.featurizer import Features
 from raoloss.labels.codes import MISSING, as_objects, is_missing, to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.review import queue
+from raoloss.review.evidence_file import StoredFeatures
 
 
 class Review:
@@ -132,6 +131,22 @@ class Review:
         """The errors to expect in the next `n` answers."""
         return float(self.audit.error_probability[self.next(n)].sum())
 
+    def likeliest(self, row: int, n: int) -> list[Any]:
+        """Up to `n` classes for the row, the likeliest first."""
+        inference = self._inference
+        codes = inference.evidence.scores.classes[np.argsort(-inference.chances[:, row], kind="stable"), row]
+        return inference.evidence.classes[list(dict.fromkeys(codes.tolist()))[:n]].tolist()
+
+    def similar(self, row: int, n: int) -> list[int]:
+        """Up to `n` other rows, the most alike first, and one for all its copies. Their labels play no part."""
+        similarity, copies = self._kernel.similarity(row), self._evidence.grouping.copies
+        found: list[int] = []
+        similarity[row] = 0
+        while len(found) < n and similarity[nearest := int(similarity.argmax())] > 0:
+            found.append(nearest)
+            similarity[copies == copies[nearest]] = 0
+        return found
+
     def __repr__(self) -> str:
         return f"Review({len(self._latest)} answers, {self.errors_found} errors found)"
 
@@ -200,11 +215,13 @@ def _with_rows(evidence: Evidence, X: Any) -> tuple[Evidence, RowKernel]:
         return evidence, RowKernel(evidence)
     if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(evidence.scores):
         raise InputError(f"X has {n_rows:,} rows, but the audit has {len(evidence.scores):,}")
-    if isinstance(X, Features):
-        features = X
-    elif evidence.read_features:
+    if isinstance(X, StoredFeatures):
+        return evidence, RowKernel(evidence, X.dense, X.sparse)
+    if evidence.read_features:
         features = evidence.read_features(X)
     else:
+        from raoloss.classifier.reader import read_rows  # it imports torch, which a stored run can do without
+
         rows = read_rows(X, evidence.scores.labels, evidence.classes)
         evidence, features = replace(evidence, grouping=rows.grouping), rows.features
     return evidence, RowKernel(evidence, features.dense, features.sparse)

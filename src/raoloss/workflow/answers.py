@@ -1,7 +1,6 @@
 """Gather a job's answers: those in a folder's log, and the new ones in sheets, which then join the log."""
 
 import os
-import stat
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,8 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from raoloss.audit.answers import Answers
+from raoloss.audit.evidence import Evidence
+from raoloss.audit.inference import Inference
 from raoloss.errors import InputError
-from raoloss.review.evidence_file import entry_code, read_parts
+from raoloss.review import Review
+from raoloss.review.evidence_file import StoredFeatures, entry_code, read_parts
 from raoloss.review.history import History, locate_entries
 from raoloss.review.log import AnswerLog, Entry, Heading
 from raoloss.tables import Labels
@@ -33,6 +36,19 @@ def is_logged(sheet: Path, entries: Iterable[Entry]) -> bool:
     """Whether the sheet is as it was when it was last read."""
     last_of_each = {entry.by: entry.sheet_sha256 for entry in entries}
     return sheet.is_file() and outputs.checksum(sheet) in last_of_each.values()
+
+
+def resumed(
+    evidence: Evidence,
+    features: StoredFeatures | None,
+    draws: np.ndarray,
+    history: History,
+    random_share: float | None = None,
+) -> Review:
+    review = Review(Inference(evidence, Answers()).audit, features, draws, random_share=random_share)
+    if history.answers:
+        review.answer(list(history.answers), np.array(list(history.answers.values()), dtype=object))
+    return review
 
 
 class GatheredAnswers:
@@ -87,10 +103,9 @@ class GatheredAnswers:
 
     def save(self) -> None:
         assert self._folder is not None, "only a folder has a log"
-        log, sheet = self._folder / outputs.LOG, outputs.latest_sheet(self._folder)
-        if self._new and sheet and not log.exists():  # as private as the sheet
-            log.touch(sheet.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
-        AnswerLog(log).append(self._new)
+        if self._new:
+            outputs.start_log(self._folder)
+        AnswerLog(self._folder / outputs.LOG).append(self._new)
 
     def _name_of(self, sheet: Path) -> str:
         """One name, from whichever folder the command is run."""

@@ -26,8 +26,7 @@ from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import name_in_sheet
 from raoloss.workflow.answers import GatheredAnswers
-from raoloss.workflow.inputs import ColumnOptions
-from raoloss.workflow.job import job_of
+from raoloss.workflow.job import ColumnOptions, job_of
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
 
 

@@ -1,7 +1,6 @@
 """Turn the files that `fit` is given into what the classifier takes. Every mistake shows here, before training."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
@@ -15,24 +14,11 @@ from raoloss.classifier.screening import screen_columns
 from raoloss.errors import InputError
 from raoloss.features.schema import Schema, infer_schema
 from raoloss.labels.codes import encode, to_array
-from raoloss.tables import LabelOptions, Labels, ReadOptions, clean_labels, find_column, open_table
+from raoloss.tables import Labels, ReadOptions, clean_labels, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.records import Records
-
-
-@dataclass(frozen=True)
-class ColumnOptions:
-    """What the user said about the columns."""
-
-    label: str | None = None
-    id: str | None = None
-    ignore: Sequence[str] = ()
-    types: Mapping[str, str] = field(default_factory=dict)
-    decimal: str | None = None
-    date_order: str | None = None
-    labels: LabelOptions = field(default_factory=LabelOptions)
-    group: str | None = None
+from raoloss.workflow.job import ColumnOptions
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,31 @@
 """The arguments of `raoloss fit` and `raoloss audit`, which a run keeps so that it can be opened and run again."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from raoloss.tables import LabelOptions, ReadOptions, find_column
 from raoloss.tables.images import visible_files
-from raoloss.workflow.inputs import ColumnOptions, TrainingData
 from raoloss.workflow.outputs import checksum
+
+if TYPE_CHECKING:  # it imports torch, and opening a run needs none
+    from raoloss.workflow.inputs import TrainingData
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """What the user said about the columns."""
+
+    label: str | None = None
+    id: str | None = None
+    ignore: Sequence[str] = ()
+    types: Mapping[str, str] = field(default_factory=dict)
+    decimal: str | None = None
+    date_order: str | None = None
+    labels: LabelOptions = field(default_factory=LabelOptions)
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,7 +52,7 @@ class Job:
         return [path for path in (self.data, self.probabilities, self.test, self.hierarchy, *self.corrections) if path]
 
 
-def settings_of(job: Job, data: TrainingData) -> dict[str, Any]:
+def settings_of(job: Job, data: "TrainingData") -> dict[str, Any]:
     """As plain values. They name the columns that were used, since an ignored one must not be named."""
     kept = {name: value for name, value in asdict(job).items() if name not in ("out", "corrections", "overwrite")}
     paths = {name: kept[name] for name in ("data", "probabilities", "test", "hierarchy")}
@@ -44,7 +60,8 @@ def settings_of(job: Job, data: TrainingData) -> dict[str, Any]:
     group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
     kept["columns"] |= {"label": data.label, "id": data.id_column, "ignore": [], "group": None}
     kept["columns"]["types"] = {name: kind for name, kind in data.column_types.items() if name != data.id_column}
-    return {"job": kept, "shown": list(data.others), "group": group, "data_sha256": data_checksum(Path(job.data))}
+    settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(Path.cwd())}
+    return settings | {"data_sha256": data_checksum(Path(job.data))}
 
 
 def job_of(settings: dict[str, Any], out: Path) -> Job:

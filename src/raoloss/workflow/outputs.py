@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import stat
 import tempfile
 from collections.abc import Collection, Iterable, Sequence
 from itertools import count
@@ -121,6 +122,12 @@ def free_sheet_path(folder: Path, suffix: str, disposable: Collection[Path]) -> 
 
 def _sheets(folder: Path) -> list[Path]:
     return [path for suffix in ("csv", "xlsx") for path in folder.glob(f"review*.{suffix}") if path.is_file()]
+
+
+def start_log(folder: Path) -> None:
+    """A new log is as private as the sheet."""
+    if not (folder / LOG).exists() and (sheet := latest_sheet(folder)):
+        (folder / LOG).touch(sheet.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
 
 
 def latest_sheet(folder: Path) -> Path | None:

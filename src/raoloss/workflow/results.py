@@ -13,9 +13,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit import LabelAudit
-from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import Evidence
-from raoloss.audit.inference import Inference
 from raoloss.audit.rate import CHECKS_TO_MEASURE
 from raoloss.cells.names import name_key
 from raoloss.classifier import RobustClassifier
@@ -24,12 +22,12 @@ from raoloss.labels.codes import MISSING
 from raoloss.report.page import render_report
 from raoloss.report.verdict import grouping_notes
 from raoloss.review import Review
-from raoloss.review.evidence_file import StoredRun, write_run
+from raoloss.review.evidence_file import StoredFeatures, StoredRun, write_run
 from raoloss.review.history import History
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, build_sheet, cannot_tell, write_sheet
 from raoloss.workflow import outputs
-from raoloss.workflow.answers import GatheredAnswers, spelled
+from raoloss.workflow.answers import GatheredAnswers, resumed, spelled
 from raoloss.workflow.inputs import TrainingData
 from raoloss.workflow.job import Job, settings_of
 from raoloss.workflow.run_folder import locked, new_run
@@ -65,19 +63,6 @@ def gathered_answers(job: Job, data: TrainingData) -> Iterator[GatheredAnswers]:
         yield answers
 
 
-def resumed(
-    evidence: Evidence,
-    features: Features | None,
-    draws: np.ndarray,
-    history: History,
-    random_share: float | None = None,
-) -> Review:
-    review = Review(Inference(evidence, Answers()).audit, features, draws, random_share=random_share)
-    if history.answers:
-        review.answer(list(history.answers), np.array(list(history.answers.values()), dtype=object))
-    return review
-
-
 def write_results(
     job: Job,
     data: TrainingData,
@@ -90,7 +75,8 @@ def write_results(
     """`found` has the keys of the summary that only the caller knows."""
     history, draws = answers.history, answers.history.draws(data.records)
     evidence = replace(evidence, classes=np.array([str(name) for name in evidence.classes.tolist()], dtype=object))
-    review = resumed(evidence, features, draws, history, _RANDOM_SHARE)
+    kept = None if features is None else StoredFeatures(features.dense, features.sparse)
+    review = resumed(evidence, kept, draws, history, _RANDOM_SHARE)
     audit, (order, spot_check) = review.audit, _sheet_order(review, draws, history)
     summary: dict[str, Any] = summarise(data, answers, audit, spot_check) | found | {"seed": job.seed}
     summary["notes"] = [
@@ -118,7 +104,7 @@ def write_results(
         left_out=data.left_out,
     )
     settings = settings_of(job, data) | {"row_sample": row_sample(data.records)}
-    stored = StoredRun(evidence, features, data.records.keys, draws, answers.entry_rows, settings)
+    stored = StoredRun(evidence, kept, data.records.keys, draws, answers.entry_rows, settings, _table(job, data))
     with new_run(job.out, outdated=[*disposable, job.out / outputs.MODEL]) as drafts:
         if model:
             model.save(drafts / outputs.MODEL)
@@ -132,6 +118,15 @@ def write_results(
         (drafts / outputs.SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
     names = [outputs.MODEL] * bool(model) + [sheet_name, outputs.REPORT, outputs.SUMMARY]
     return Results(audit, summary, [job.out / name for name in names])
+
+
+def _table(job: Job, data: TrainingData) -> pd.DataFrame:
+    """The images of a folder are named from within it, since it may move."""
+    table = pd.concat([data.others, data.labels.values], axis=1)
+    if data.records.is_image_folder:
+        folder = Path(job.data).resolve()
+        table["image"] = [Path(image).relative_to(folder).as_posix() for image in table["image"]]
+    return table
 
 
 def _random_order(audit: LabelAudit, draws: np.ndarray) -> np.ndarray:
@@ -163,7 +158,8 @@ def _next_step(audit: LabelAudit, order: np.ndarray, draws: np.ndarray, history:
         if len(checks):
             rows = f"for the top {first_places[copies[checks]].max() + 1:,} rows"
             gain = " That measures the share of wrong labels."
-    return f"fill in {CORRECTED} {rows} of {sheet}, right labels too, and run the same command again.{gain}"
+    by_sheet = f"fill in {CORRECTED} {rows} of {sheet}, right labels too, and run the same command again"
+    return f"answer in the browser with raoloss review, or {by_sheet}.{gain}"
 
 
 def _sheet(

@@ -5,28 +5,28 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from raoloss.errors import InputError
 from raoloss.labels.spelling import spelling_key
 from raoloss.progress import Progress, silent
 from raoloss.review import Review
 from raoloss.review.evidence_file import entry_code, read_run
-from raoloss.review.history import History, locate_entries
+from raoloss.review.history import History, locate_entries, standing_answers
 from raoloss.review.log import AnswerLog, Entry
-from raoloss.tables import clean_labels, open_table
-from raoloss.tables.folder import ImageFolder
+from raoloss.tables import Labels, open_table
 from raoloss.tables.matching import GONE
 from raoloss.tables.records import Records
 from raoloss.workflow import outputs
-from raoloss.workflow.answers import GatheredAnswers, heading_of, is_logged
+from raoloss.workflow.answers import GatheredAnswers, heading_of, is_logged, resumed
 from raoloss.workflow.applying import Applied, apply_corrections
-from raoloss.workflow.auditing import audit_file
-from raoloss.workflow.fitting import fit_file
 from raoloss.workflow.job import data_checksum, job_of, with_columns
-from raoloss.workflow.results import Results, resumed
+
+if TYPE_CHECKING:
+    from raoloss.workflow.results import Results
 
 
 class Run:
@@ -37,11 +37,15 @@ class Run:
     Attributes
     ----------
     frame
-        The columns that may be shown: all but the label and those of --ignore.
+        The columns that may be shown: all but the label and those of --ignore. Cells other than numbers are texts.
     labels
         The data's label column.
     features
         What the model saw of each row, or None.
+    keys
+        Each row's digest, by which its record is known in another version of the data.
+    paths_from
+        The folder in which the job was run, from which the relative paths of images start.
     """
 
     def __init__(self, folder: str | Path, data: str | Path | None = None) -> None:
@@ -50,20 +54,19 @@ class Run:
             raise InputError(f"{folder} holds no run to review. Run raoloss fit DATA --label COLUMN --out {folder}")
         self._stored = stored = read_run(self.folder / outputs.EVIDENCE)
         job = job_of(stored.settings, self.folder)
-        job = replace(job, data=str(data or job.data))
-        _check_data(Path(job.data), stored.settings["data_sha256"], self.folder)
-        label = str(job.columns.label)
-        with open_table(job.data, job.reading, expect=[label]) as table:
-            whole = table.read()
-        all_others = whole.drop(columns=label)
-        self.job = with_columns(job, stored.settings, list(all_others))
-        self.frame, self.features = whole[stored.settings["shown"]], stored.features
-        self.labels = clean_labels(whole[label], job.columns.labels)
-        self._records = Records(self.frame, job.columns.id, isinstance(table, ImageFolder))
+        self.job = job = replace(job, data=str(Path(data or job.data).absolute()))
+        self.check_data()
+        label, is_folder = str(job.columns.label), Path(job.data).is_dir()
+        self.frame, self.features = stored.table.drop(columns=label), stored.features
+        if is_folder:
+            self.frame["image"] = f"{job.data}/" + self.frame["image"]
+        self.labels = Labels(stored.table[label], {}, job.columns.labels)
+        self.keys, self.paths_from = stored.keys, Path(stored.settings["paths_from"])
+        self._records = Records(self.frame, job.columns.id, is_folder)
         self._heading = heading_of(self._records, self.labels)
         self._log, self._mutex = AnswerLog(self.folder / outputs.LOG), threading.RLock()
         if not all(is_logged(sheet, self._log.read()) for sheet in outputs.edited_sheets(self.folder, ())):
-            sheets = GatheredAnswers(self.folder, self._records, self.labels, all_others)
+            sheets = GatheredAnswers(self.folder, self._records, self.labels, self._all_others())
             sheets.add_edited_sheets(but=())
             sheets.save()
         self._history, self._n_read = History(self.labels), 0
@@ -74,16 +77,21 @@ class Run:
 
     @property
     def history(self) -> History:
-        """Each row's answer and entries, with whatever anyone has logged by now."""
+        """Each row's answer and entries, with whatever anyone has logged by now. Later answers do not change it."""
         with self._mutex:
             self._catch_up()
             return self._history
 
     @property
+    def log_length(self) -> int:
+        """It grows whenever anyone answers or undoes."""
+        with self._mutex:
+            return len(self._log.read())
+
+    @property
     def review(self) -> Review:
         """With the answers of `history`. Read it from one thread, and answer through this class."""
-        with self._mutex:
-            answers = dict(self.history.answers)
+        answers = self.history.answers
         if taken_back := list(self._taught.keys() - answers.keys()):
             self._review.undo(taken_back)
         if new := dict(answers.items() - self._taught.items()):
@@ -97,38 +105,74 @@ class Run:
         self._why |= {row: "random" if is_check else "suspect" for row, is_check in plan}
         return [row for row, _ in plan]
 
-    def answer(self, answers: Mapping[int, str | None], by: str | None = None) -> None:
-        """Log each row's right label: a class, a new class, or None for "cannot tell". It is then on the disk."""
+    def answer(self, answers: Mapping[int, str | None], by: str | None = None, request: str | None = None) -> None:
+        """Log each row's right label: a class, a new class, or None for "cannot tell". It is then on the disk.
+
+        A row is answered once for each `request`, so a caller that is unsure whether a call arrived can repeat it.
+        """
         if any(label is not None and not (isinstance(label, str) and label.strip()) for label in answers.values()):
             raise InputError('An answer is the name of a class, or None for "cannot tell".')
         with self._mutex:
-            known = {spelling_key(name): name for name in self.history.classes}
+            history = self.history
+            if request:
+                done = {row for row in answers for entry in history.entries.get(row, ()) if entry.request == request}
+                answers = {row: label for row, label in answers.items() if row not in done}
+            known = {spelling_key(name): name for name in history.classes}
             names = [
                 label and (self.labels.find(label) or known.setdefault(spelling_key(label), label.strip()))
                 for label in answers.values()
             ]
-            seen = self._history.answers
-            details = [{"answer": name, "replaces": row in seen} for row, name in zip(answers, names, strict=True)]
+            details = [
+                {"answer": name, "replaces": row in history.answers, "request": request}
+                for row, name in zip(answers, names, strict=True)
+            ]
             self._append("answer", list(answers), details, by)
 
-    def undo(self, rows: Sequence[int], by: str | None = None) -> None:
-        """Take back the last answer for each of `rows`. The one before it, if any, holds again."""
+    def undo(self, rows: Sequence[int], by: str | None = None, request: str | None = None) -> None:
+        """Take back the last answer for each of `rows`. The one before it, if any, holds again.
+
+        With `request`, only an answer that came with it is taken back, and never someone's later one.
+        """
         with self._mutex:
+            if request:
+                entries = self.history.entries
+                last = {row: entry.request for row in rows for entry in standing_answers(entries.get(row, ()))}
+                rows = [row for row in last if last[row] == request]
             self._append("undo", rows, [{}] * len(rows), by)
 
-    def retrain(self, progress: Progress = silent) -> Results:
+    def retrain(self, progress: Progress = silent) -> "Results":
         """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""
-        return (audit_file if self.job.probabilities else fit_file)(self.job, progress)
+        from raoloss.workflow.auditing import audit_file  # these import torch, which would double the time to open
+        from raoloss.workflow.fitting import fit_file
+
+        job = with_columns(self.job, self._stored.settings, list(self._all_others()))
+        return (audit_file if job.probabilities else fit_file)(job, progress)
 
     def apply(self, out: Path, overwrite: bool = False) -> Applied:
         """Write the data with the answers so far."""
         return apply_corrections(self.job.data, str(self.folder), out, None, self.job.reading, overwrite=overwrite)
 
+    def check_data(self) -> None:
+        """Raises if the data has moved or changed since the run."""
+        _check_data(Path(self.job.data), self._stored.settings["data_sha256"], self.folder)
+
+    def _all_others(self) -> pd.DataFrame:
+        """With the columns of --ignore, of which the folder keeps not even the names."""
+        self.check_data()
+        label = str(self.job.columns.label)
+        with open_table(self.job.data, self.job.reading, expect=[label]) as table:
+            return table.read().drop(columns=label)
+
     def _append(self, action: Any, rows: Sequence[int], details: Sequence[dict[str, Any]], by: str | None) -> None:
         if not all(isinstance(row, int | np.integer) and 0 <= row < len(self.frame) for row in rows):
             raise InputError(f"Rows are positions from 0 to {len(self.frame) - 1}.")
-        described = self._records.describe(np.array(rows, int), self._stored.keys, self._stored.draws)
-        shared: dict[str, Any] = {"heading": self._heading, "action": action, "by": by or getpass.getuser()}
+        try:
+            described = self._records.describe(np.array(rows, int), self._stored.keys, self._stored.draws)
+        except FileNotFoundError:  # an image is known by its bytes
+            self.check_data()
+            raise
+        outputs.start_log(self.folder)
+        shared: dict[str, Any] = {"heading": self._heading, "action": action, "by": by or _user()}
         self._log.append(
             [
                 Entry(record=record, given=self.labels.texts[row], why=self._why.get(row, "chosen"), **shared, **more)
@@ -138,13 +182,14 @@ class Run:
 
     def _catch_up(self) -> None:
         entries = self._log.read()
-        new = entries[self._n_read :]
+        if not (new := entries[self._n_read :]):
+            return
         rows = [self._known_row(self._n_read + place, entry) for place, entry in enumerate(new)]
         if unknown := [place for place, row in enumerate(rows) if row is None]:
             found, _ = locate_entries([new[place] for place in unknown], self._records, self.labels)
             for place, row in zip(unknown, found, strict=True):
                 rows[place] = row
-        self._history.add(new, [GONE if row is None else row for row in rows])
+        self._history = self._history.extended(new, [GONE if row is None else row for row in rows])
         self._n_read += len(new)
 
     def _known_row(self, place: int, entry: Entry) -> int | None:
@@ -157,11 +202,21 @@ class Run:
         return row if is_ours and (f"{stored.keys[row]:016x}", stored.draws[row]) == (record.key, record.draw) else None
 
 
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "reviewer"
+
+
 def _check_data(path: Path, expected: str | None, folder: Path) -> None:
-    again = f"run the same command on it with --out {folder}. The answers are kept"
+    again = f"run raoloss fit or raoloss audit on it as before, with --out {folder}. The answers are kept"
     if expected is None:
         raise InputError(f"The data of this run came through a pipe. Save it as a file, and {again}.")
     if not path.exists():
-        raise InputError(f"The data of this run is no longer at {path}. Put it back, or {again}.")
+        raise InputError(
+            f"The data of this run is no longer at {path}. Put it back, or name its new place: "
+            f"raoloss review {folder} --data FILE. The answers are kept."
+        )
     if data_checksum(path) != expected:
         raise InputError(f"{path} has changed since this run. To go on, {again}.")
