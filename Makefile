@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 # The oldest versions that pyproject.toml allows. `make test-minimum TORCH=2.13.0` takes another torch.
 OLDEST = $(shell sed -n '/^dependencies/,/^embed/p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | tr '>' '=')
 PINS = $(if $(TORCH),$(filter-out torch==%,$(OLDEST)) torch==$(TORCH),$(OLDEST))
-MINIMUM_TESTS ?= tests/cells tests/tables tests/features tests/workflow tests/cli
+MINIMUM_TESTS ?= tests/cells tests/tables tests/features tests/workflow tests/browser tests/cli
 
 .PHONY: demo test test-minimum lint
 
@@ -13,7 +13,7 @@ demo: .venv/.installed
 	$(BIN)/raoloss demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -rfEs
 
 test-minimum:
 	$(PYTHON) -m venv --clear .venv-minimum

@@ -19,5 +19,9 @@ def test_the_losses_import_torch_alone():
     assert heavy_imports(code) <= {"torch", "numpy"}
 
 
+def test_a_review_opens_without_torch():
+    assert not heavy_imports("import raoloss.browser.server") & {"torch", "matplotlib"}
+
+
 def test_help_imports_nothing_heavy():
     assert heavy_imports("from raoloss.cli.app import app; app(['--help'], standalone_mode=False)") == set()

@@ -6,13 +6,17 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn.datasets import load_digits
 
 import raoloss
+from raoloss.browser.desk import Desk
 from raoloss.classifier import RobustClassifier
+from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import read_rows, tickets
 
@@ -156,3 +160,13 @@ def test_the_demo_beats_plain_cross_entropy_and_finds_the_errors(tmp_path, monke
     found, wrong = map(int, re.search(r"found (\d+) of the (\d+)", output).groups())
     assert ours > plain
     assert found > 0.8 * wrong
+    assert output.endswith(f"raoloss review {tmp_path}\n")
+    desk = Desk(Run(tmp_path))
+    drawn = np.asarray(Image.open(io.BytesIO(desk.rows.pictures.encoded(0, 0)[0])))
+    assert np.abs((1 - drawn / 255) * 16 - load_digits().images).max(axis=(1, 2)).min() < 0.1
+
+
+def test_the_demo_overwrites_no_data(tmp_path):
+    (tmp_path / "digits-seed-0.csv").write_text("mine")
+    assert "will not be overwritten" in run("demo", "--out", tmp_path).errors
+    assert (tmp_path / "digits-seed-0.csv").read_text() == "mine"

@@ -1,11 +1,15 @@
-"""The whole loop, as the tutorial tells it: fit, correct, fit again, apply, predict."""
+"""The whole loop, as the tutorial tells it: fit, review, fit again, apply, predict."""
 
 import json
+import queue
 import re
 import shlex
 from pathlib import Path
+from unittest import mock
+from urllib.parse import urlsplit
 
 import pandas as pd
+from werkzeug.test import Client
 
 from tests.cli.running import run
 
@@ -18,25 +22,38 @@ def read(path):
 
 def test_the_tutorial_runs_and_corrects_the_labels(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names, printed, first_sheet = {}, [], Path("raoloss-out/review.csv")
+    names, printed, opened = {}, [], queue.Queue()
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    monkeypatch.setattr("waitress.create_server", lambda app, **_: reviewer(app))
+
+    def reviewer(app):
+        """In place of the server's loop: follows the address that the browser was given, and answers."""
+
+        def visit():
+            home = Client(app).get(urlsplit(opened.get(timeout=60)).path).location
+            for number in range(20):
+                cards = Client(app).get(f"{home}state").json["cards"]
+                marks = [card | {"label": names["teams"][card["row"]]} for card in cards]
+                Client(app).post(f"{home}answer", json={"request": f"round {number}", "marks": marks})
+
+        return mock.Mock(run=visit)
+
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.S):
         if language == "python":
             exec(code, names)
-            answered = first_sheet.read_bytes() if first_sheet.exists() else None
         else:
             result = run(*shlex.split(code)[1:])
             assert result.status == 0, result.errors
             printed.append(result.output)
-    first_fit, second_fit, applied, predicted = printed
+    first_fit, _, second_fit, applied, predicted = printed
     true, before, after = names["teams"], read("tickets.csv"), read("tickets-corrected.csv")
 
     assert re.search(r"opened +date.*channel +category.*amount +number.*message +text", first_fit, re.S)
-    assert first_sheet.read_bytes() == answered
+    assert first_fit.endswith("raoloss review raoloss-out\n")
 
-    earlier, later = read(first_sheet).set_index("row"), read("raoloss-out/review-2.csv").set_index("row")
+    later = read("raoloss-out/review.csv")
     verified = later["corrected_label"] != ""
-    assert later["corrected_label"].to_dict() == earlier["corrected_label"].to_dict()
-    assert set(later["spot_check"][earlier.index[earlier["spot_check"] == "True"]]) == {"True"}
+    assert verified.sum() == 120
     assert set(later["flagged"][verified]) == {"False"}
 
     n_changed = (before["team"] != after["team"]).sum()

@@ -9,13 +9,22 @@ from typing import Annotated
 
 import typer
 
-from raoloss.cli import apply, audit, bounds, compare, demo, fit, predict, reproduce, reproduce_curved
+from raoloss.cli import apply, audit, bounds, compare, demo, fit, predict, reproduce, reproduce_curved, review
 from raoloss.cli.console import err, out
 from raoloss.errors import InputError
 from raoloss.extras import MissingExtraError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo.demo, fit.fit, audit.audit, predict.predict, apply.apply, compare.compare, bounds.bounds):
+for command in (
+    demo.demo,
+    fit.fit,
+    audit.audit,
+    review.review,
+    predict.predict,
+    apply.apply,
+    compare.compare,
+    bounds.bounds,
+):
     app.command()(command)
 
 papers = typer.Typer(no_args_is_help=True, help="Run the two papers' experiments.")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from raoloss.cli import console, options
+from raoloss.cli.review import review_command
 
 
 def demo(
@@ -27,5 +28,6 @@ def demo(
         f"raoloss flagged {result.flagged:,} rows, and so found {result.found:,} "
         f"of the {result.wrong:,} wrong labels.\n\n"
         f"Wrote {', '.join(file.name for file in result.files)} to {out}.\n"
-        "Try your own table: raoloss fit DATA --label COLUMN"
+        "Try your own table: raoloss fit DATA --label COLUMN\n"
+        f"See the digits and fix their labels in your browser: {review_command(out)}"
     )

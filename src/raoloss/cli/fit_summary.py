@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from raoloss.cli.console import out
+from raoloss.cli.review import review_command
 
 _COLUMNS_LISTED_SINGLY = 20
 _NAMES_IN_A_GROUP = 4
@@ -25,6 +26,7 @@ def print_summary(summary: dict[str, Any], files: Sequence[Path]) -> None:
         out.print(f"Note: {note}", style="yellow")
     out.print(f"Wrote {', '.join(file.name for file in files)} to {files[0].parent}.")
     out.print(f"Next: {summary['next_step']}")
+    out.print(f"  {review_command(files[0].parent)}", style="bold")
 
 
 def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:

@@ -1,21 +1,23 @@
 """`raoloss demo`: the whole job on scikit-learn's handwritten digits, with labels spoilt on purpose."""
 
-import tempfile
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 
+from raoloss.atomic import atomic_path
+from raoloss.errors import InputError
 from raoloss.noise import corrupt
 from raoloss.progress import Progress, silent
 from raoloss.workflow.fitting import fit_file
-from raoloss.workflow.inputs import ColumnOptions
-from raoloss.workflow.job import Job
+from raoloss.workflow.job import ColumnOptions, Job
+from raoloss.workflow.outputs import check_folder
 
 NOISE_RATE = 0.3
 _BRIGHTEST_PIXEL = 16
@@ -39,12 +41,11 @@ def run_demo(out: Path, seed: int = 0, progress: Progress = silent) -> Demo:
     pixels = pixels / _BRIGHTEST_PIXEL
     train, test, true, test_true = train_test_split(pixels, digits, test_size=0.3, stratify=digits, random_state=seed)
     given = corrupt(true.to_numpy(), NOISE_RATE, seed=seed)
-    with tempfile.TemporaryDirectory(prefix="raoloss-") as scratch:
-        train_file, test_file = Path(scratch, "digits.csv"), Path(scratch, "digits-test.csv")
-        train.assign(digit=given).to_csv(train_file, index=False)
-        test.assign(digit=test_true).to_csv(test_file, index=False)
-        job = Job(str(train_file), out, ColumnOptions(label="digit"), test=str(test_file), seed=seed)
-        fitted = fit_file(job, progress)
+    train_file, test_file = out / f"digits-seed-{seed}.csv", out / f"digits-seed-{seed}-test.csv"
+    check_folder(out)
+    _keep(train.assign(digit=given), train_file)
+    _keep(test.assign(digit=test_true), test_file)
+    fitted = fit_file(Job(str(train_file), out, ColumnOptions(label="digit"), test=str(test_file), seed=seed), progress)
 
     baselines: list[float] = []
     for early_stopping in (False, True):
@@ -62,5 +63,14 @@ def run_demo(out: Path, seed: int = 0, progress: Progress = silent) -> Demo:
         accuracy=fitted.summary["test_accuracy"],
         plain_accuracy=baselines[0],
         early_stopped_accuracy=baselines[1],
-        files=fitted.files,
+        files=[train_file, test_file, *fitted.files],
     )
+
+
+def _keep(frame: pd.DataFrame, path: Path) -> None:
+    """The data stays in the folder, since a review shows its rows."""
+    content = frame.to_csv(index=False).encode()
+    if path.exists() and path.read_bytes() != content:
+        raise InputError(f"{path} is not as the demo writes it, and will not be overwritten. Choose another --out.")
+    with atomic_path(path) as draft:
+        draft.write_bytes(content)

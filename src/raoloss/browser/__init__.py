@@ -1,0 +1,1 @@
+"""`raoloss review`: a local server over a `Run`, and the page that it serves."""

@@ -1,0 +1,48 @@
+"""Runs to review, on text, a table and images. They are audits, so nothing is trained."""
+
+import json
+from pathlib import Path
+from unittest import mock
+
+from PIL import Image
+
+from raoloss.workflow import results
+from tests.workflow.reviewing import OUT, audit, save, succeed, table
+
+TABLE = table().assign(phone=[f"secret-{number}" for number in range(200)])
+TOPICS = {"ant": "نملة صغيرة في الحديقة", "bee": "蜜蜂 在 花园 采蜜", "cat": "the cat sleeps on the mat"}
+MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>"
+TEXTS = TABLE[["label", "true", "believed"]].assign(
+    text=[f"{TOPICS[true]} {MARKUP} no. {row} " + "long" * 40 for row, true in enumerate(TABLE["true"])]
+)
+COLOURS = {"ant": (200, 0, 0), "bee": (0, 200, 0), "cat": (0, 0, 200)}
+
+without_report = mock.patch.object(results, "render_report", mock.Mock(return_value=""))  # its charts are slow
+
+
+@without_report
+def text_run():
+    audit(TEXTS)
+
+
+@without_report
+def table_run(frame=TABLE):
+    audit(frame, "--id", "id", "--ignore", "phone")
+
+
+@without_report
+def image_run():
+    """Each image has the colour of its true class, and lies in the folder of its label."""
+    frame = TABLE[:30].sort_values("label", kind="stable").reset_index(drop=True)
+    for row, (label, true) in enumerate(zip(frame["label"], frame["true"], strict=True)):
+        Path("pets", label).mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (32 + row, 32), COLOURS[true]).save(f"pets/{label}/{row:02d}.png")
+    save(frame)
+    succeed("audit", "pets", "p.csv")
+    return frame
+
+
+def logged():
+    """Each entry's action, row and answer, read from the disk without raoloss."""
+    lines = map(json.loads, (OUT / "answers.jsonl").read_text().splitlines())
+    return [(line["action"], line["record"]["row"] - 1, line["answer"]) for line in lines if "action" in line]
