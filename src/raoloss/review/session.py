@@ -135,7 +135,7 @@ class Review:
         """Up to `n` classes for the row, the likeliest first."""
         inference = self._inference
         codes = inference.evidence.scores.classes[np.argsort(-inference.chances[:, row], kind="stable"), row]
-        return inference.evidence.classes[list(dict.fromkeys(codes.tolist()))[:n]].tolist()
+        return list(as_objects(inference.evidence.classes[list(dict.fromkeys(codes.tolist()))[:n]]))
 
     def similar(self, row: int, n: int) -> list[int]:
         """Up to `n` other rows, the most alike first, and one for all its copies. Their labels play no part."""
