@@ -27,7 +27,7 @@ def text_run():
 
 @without_report
 def table_run(frame=TABLE):
-    audit(frame, "--id", "id", "--ignore", "phone")
+    audit(frame, "--id", "id", "--ignore", "phone", "--overwrite")
 
 
 @without_report

@@ -101,12 +101,14 @@ def test_bad_or_repeated_actions_leave_the_log_right(client):
     assert logged() == [("answer", 3, "bee"), ("answer", 3, "bee"), ("undo", 3, None)]
 
 
-def test_an_unsent_answer_never_lands_on_the_record_that_has_since_taken_its_id(client):
+def test_a_late_answer_never_lands_on_the_record_that_has_since_taken_its_id(client):
     card = client.get("card/3").json
-    runs.table_run(TABLE.assign(id=TABLE["id"][[0, 1, 2, 4, 3, *range(5, 200)]].to_numpy()))
+    runs.table_run(TABLE[::-1].assign(id=TABLE["id"].to_numpy()))
     restarted = create_app(Desk(Run(OUT))).test_client()
     assert restarted.post("answer", json=action("a", (card, "ant"))).json == {"gone": 1}
     assert Run(OUT).history.answers == {}
+    client.post("answer", json=action("a", (card, "ant")))  # to the server that still has the old data
+    assert 3 not in Run(OUT).history.answers
 
 
 def test_data_that_changes_during_a_review_is_named_and_the_answers_go_on(client):

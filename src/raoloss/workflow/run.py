@@ -184,7 +184,7 @@ class Run:
         entries = self._log.read()
         if not (new := entries[self._n_read :]):
             return
-        rows = [self._known_row(self._n_read + place, entry) for place, entry in enumerate(new)]
+        rows = self._known_rows(new)
         if unknown := [place for place, row in enumerate(rows) if row is None]:
             found, _ = locate_entries([new[place] for place in unknown], self._records, self.labels)
             for place, row in zip(unknown, found, strict=True):
@@ -192,14 +192,19 @@ class Run:
         self._history = self._history.extended(new, [GONE if row is None else row for row in rows])
         self._n_read += len(new)
 
-    def _known_row(self, place: int, entry: Entry) -> int | None:
+    def _known_rows(self, new: Sequence[Entry]) -> list[int | None]:
         """Searching the data is slow, and needless for an entry that the run knew, or that was made from it."""
-        stored, record = self._stored, entry.record
-        if place < len(stored.entry_rows) and stored.entry_rows[place, 0] == entry_code(entry):
-            return int(stored.entry_rows[place, 1])
-        row = (record.row or 0) - 1
-        is_ours = entry.heading.label == self._heading.label and 0 <= row < len(stored.keys)
-        return row if is_ours and (f"{stored.keys[row]:016x}", stored.draws[row]) == (record.key, record.draw) else None
+        stored, rows = self._stored, [(entry.record.row or 0) - 1 for entry in new]
+        places = np.unique(np.clip(rows, 0, len(stored.keys) - 1))
+        ours = set(self._records.describe(places, stored.keys, stored.draws))
+        known: list[int | None] = [
+            row if entry.heading.label == self._heading.label and entry.record in ours else None
+            for row, entry in zip(rows, new, strict=True)
+        ]
+        for place, (entry, (code, row)) in enumerate(zip(new, stored.entry_rows[self._n_read :], strict=False)):
+            if code == entry_code(entry):
+                known[place] = int(row)
+        return known
 
 
 def _user() -> str:
