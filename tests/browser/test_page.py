@@ -93,11 +93,17 @@ def test_texts_are_answered_on_the_keyboard_and_stay_text(context, serve):
 
 
 def test_a_table_is_browsed_retrained_and_downloaded(context, serve):
-    runs.table_run()
+    runs.table_run(TABLE.assign(believed=TABLE["true"]))
     page = opened(context, serve()[1])
     assert page.locator("#cells dd").all_text_contents() == TABLE.loc[shown(page), ["id", "size", "colour"]].tolist()
 
     page.get_by_role("link", name="Browse").click()
+    page.locator("#listed input").first.press("Space")
+    page.get_by_role("button", name="Accept suggested").press("Enter")
+    page.get_by_role("button", name="Undo").press("Enter")
+    (_, row, accepted), undone = saved(page)
+    assert (accepted, undone) == (TABLE["true"][row], ("undo", row, None))
+
     page.get_by_label("Show").select_option("unanswered")
     page.get_by_label("Given label").select_option("ant")
     page.get_by_label("Text").fill("BLUE")
@@ -106,7 +112,7 @@ def test_a_table_is_browsed_retrained_and_downloaded(context, serve):
     assert fits_400_pixels(page)
     page.get_by_role("button", name="Other class").click()
     page.get_by_role("option", name="cat").last.click()
-    assert sorted(saved(page)) == [("answer", row, "cat") for row in wanted]
+    assert sorted(saved(page)[2:]) == [("answer", row, "cat") for row in wanted]
 
     page.get_by_role("link", name="Finish").click()
     page.get_by_role("button", name="Update").click()

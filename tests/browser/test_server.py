@@ -48,6 +48,7 @@ def test_nothing_is_served_without_the_token_or_to_another_site(desk):
         assert client.post(f"{home}/retrain", headers=headers).status_code == 403
     for path in ("static/../desk.py", "static/..%2fdesk.py", "picture/0/0", "card/200", "corrected", "answers.jsonl"):
         assert client.get(f"{home}/{path}").status_code == 404, path
+    assert client.get(home).location.endswith(f"{home}/")
     assert client.get(ticket).location == f"{home}/"
     assert client.get(ticket).status_code == 403
 

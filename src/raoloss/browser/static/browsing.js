@@ -46,7 +46,7 @@ function render() {
 function showSelection() {
   const rows = selected();
   const listed = items.length < total ? `${number(items.length)} of ${counted(total, "row")}` : counted(total, "row");
-  say("count", rows.length ? `${number(rows.length)} selected` : total ? `Select ${listed}` : "No row matches");
+  say("count", rows.length ? `${number(rows.length)} selected` : total ? `Select ${listed}` : `No ${filter.elements.show.value} row matches`);
   $("select-all").checked = rows.length > 0 && rows.length === items.length;
   $("select-all").indeterminate = rows.length > 0 && rows.length < items.length;
   $("bulk-search").disabled = $("bulk-unsure").disabled = !rows.length;

@@ -11,7 +11,7 @@ const unsaved = () => outbox.pending().reduce((sum, { marks }) => sum + marks.le
 function explain(error) {
   if (error.status === OLD_ADDRESS) return "raoloss review was started again. Go on at the new address that it printed.";
   if (error instanceof Refused) return error.message;
-  return `The connection is lost. If raoloss review has stopped, start it again with --port ${location.port} on ${about.folder}.`;
+  return `The connection is lost. If the server has stopped, run “raoloss review ${about.folder} --port ${location.port}”.`;
 }
 
 function warn(id, text) {
