@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 import raoloss
 from raoloss import functional
+from raoloss.losses import fused
 from tests.losses.contract import sample, value_and_gradient
 
 
@@ -161,3 +162,16 @@ def test_a_large_batch_of_mse_matches_the_formula(shape):
     one_hot = torch.eye(5)[index].movedim(-1, 1)
     expected = value_and_gradient(lambda z, t: (z.softmax(1) - t).square().sum(1), 5 * logits, one_hot)
     assert_close(value_and_gradient(raoloss.BrierLoss(reduction="none"), 5 * logits, index), expected)
+
+
+@pytest.mark.parametrize("name", ["fisher-rao", "cross-entropy", "hellinger", "mse", "nce+rce"])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("shape", [(23, 5), (7, 5, 3)])
+def test_blocks_agree_with_autograd_on_the_whole(name, dtype, shape, monkeypatch):
+    monkeypatch.setattr(fused, "BLOCK", 32)
+    logits, index, probabilities = sample(*shape, dtype=dtype)
+    index[0] = -100
+    weighted = {"weight": torch.arange(1.0, 6), "label_smoothing": 0.1}
+    for target, options in [(index, {}), (index, {"label_smoothing": 0.1}), (index, weighted), (probabilities, {})]:
+        loss = raoloss.get_loss(name, **options)
+        assert_close(value_and_gradient(loss, logits, target), torch.func.grad_and_value(loss)(logits, target)[::-1])

@@ -1,14 +1,17 @@
 """The one path from `F.cross_entropy`'s arguments to a kernel: shapes, dtypes, masks, weights and reduction."""
 
+from dataclasses import dataclass
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from raoloss.losses.autocast import is_autocasting, without_autocast
 from raoloss.losses.checks import check_options, check_shapes, explain_target_range
-from raoloss.losses.kernel import Kernel, blank_rows
-from raoloss.losses.targets import as_shares
-
-_HALF = (torch.float16, torch.bfloat16)
+from raoloss.losses.fused import HALF, Fused, Slope, by_autograd, row_losses, takes_blocks
+from raoloss.losses.kernel import FusedKernel, Kernel
+from raoloss.losses.targets import as_indices, as_shares, smoothed
+from raoloss.losses.tracing import is_traced
 
 
 def apply_loss(
@@ -28,25 +31,42 @@ def apply_loss(
         return apply_loss(kernel, input[None], target[None], *options).reshape(())
     if is_autocasting(input):
         with without_autocast(input):
-            return apply_loss(kernel, input.float() if input.dtype in _HALF else input, target, *options)
-    if input.dtype in _HALF:
-        return apply_loss(kernel, input.float(), target, *options).to(input.dtype)
+            return _in_full_precision(kernel, input, target, *options)
+    loss = _in_full_precision(kernel, input, target, *options)
+    return loss.to(input.dtype) if input.dtype in HALF else loss
 
-    weight = None if weight is None else weight.to(input.dtype)
+
+def _in_full_precision(
+    kernel: Kernel,
+    logits: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float,
+) -> Tensor:
+    dtype = torch.float32 if logits.dtype in HALF else logits.dtype
+    weight = None if weight is None else weight.to(dtype)
     if target.is_floating_point():
-        shares, not_padding = as_shares(target.detach().to(input.dtype))
-        return reduce_rows(_soft_rows(kernel, input, shares, not_padding, weight, label_smoothing), reduction)
+        shares, not_padding = as_shares(target.detach().to(dtype))
+        return reduce_rows(_SoftLoss(kernel, weight, smoothing).rows(logits, shares, not_padding), reduction)
 
-    target = target.long()
-    counted = target != ignore_index
-    target = target * counted
+    target, counted = as_indices(target, logits.shape[1], ignore_index)
     try:
-        rows = _index_rows(kernel, input, target, counted, weight, label_smoothing)
+        row_weight = None if weight is None else weight[target]
+        if smoothing > 0:
+            rows = _SoftLoss(kernel, weight, smoothing).rows(logits, target, counted)
+        else:
+            slope = kernel.hard_slope if isinstance(kernel, FusedKernel) else None
+            rows = row_losses(kernel.hard, slope, logits, target, counted)
+            rows = rows if row_weight is None else rows * row_weight
     except (IndexError, RuntimeError):
         # Looking at the targets beforehand would make the host wait for the device on every call.
-        explain_target_range(target, input.shape[1], ignore_index)
+        explain_target_range(target, logits.shape[1], ignore_index)
         raise
-    return reduce_rows(rows, reduction, counted if weight is None else weight[target] * counted)
+    if row_weight is None:
+        return reduce_rows(rows, reduction, counted)
+    return reduce_rows(rows, reduction, row_weight if counted is None else row_weight * counted)
 
 
 def reduce_rows(rows: Tensor, reduction: str, shares: Tensor | None = None) -> Tensor:
@@ -56,30 +76,34 @@ def reduce_rows(rows: Tensor, reduction: str, shares: Tensor | None = None) -> T
     if reduction == "sum":
         return rows.sum()
     if shares is None:
-        return rows.sum() / torch.sym_max(rows.numel(), 1)
+        return rows.mean() if not is_traced() and rows.numel() else rows.sum() / torch.sym_max(rows.numel(), 1)
     total = shares.sum()
     return rows.sum() / (total + total.logical_not())
 
 
-def _index_rows(
-    kernel: Kernel, logits: Tensor, target: Tensor, counted: Tensor, weight: Tensor | None, smoothing: float
-) -> Tensor:
-    if smoothing == 0:
-        rows = kernel.masked(logits, target, counted)
-        return rows if weight is None else rows * weight[target]
-    one_hot = torch.zeros_like(logits).scatter(1, target.unsqueeze(1), 1.0)
-    return _soft_rows(kernel, logits, one_hot, counted, weight, smoothing)
+@dataclass(slots=True)
+class _SoftLoss:
+    """A kernel against probabilities or smoothed indices. The smoothed targets are made block by block."""
 
+    kernel: Kernel
+    weight: Tensor | None
+    smoothing: float
 
-def _soft_rows(
-    kernel: Kernel, logits: Tensor, target: Tensor, counted: Tensor | None, weight: Tensor | None, smoothing: float
-) -> Tensor:
-    if counted is not None:
-        rows = _soft_rows(kernel, blank_rows(logits, counted), target, None, weight, smoothing)
-        return torch.where(counted, rows, 0.0)
-    if smoothing > 0:
-        present = (logits != -torch.inf).to(logits.dtype)  # a masked class is absent, and gets no share
-        target = (1 - smoothing) * target + present * (smoothing / present.sum(1, keepdim=True))
-    if weight is None:
-        return kernel.soft(logits, target)
-    return kernel.weighted_soft(logits, target, weight.reshape(-1, *[1] * (logits.dim() - 2)))
+    def rows(self, logits: Tensor, target: Tensor, counted: Tensor | None) -> Tensor:
+        return row_losses(self._plain, self._fused_form(logits), logits, target, counted)
+
+    def _fused_form(self, logits: Tensor) -> Fused | None:
+        if not isinstance(self.kernel, FusedKernel):
+            return None
+        if self.kernel.soft_slope is not None and self.weight is None:
+            return partial(self._written, self.kernel.soft_slope)
+        return partial(by_autograd, self._plain) if takes_blocks(logits) else None
+
+    def _written(self, slope: Fused, logits: Tensor, target: Tensor) -> Slope:
+        return slope(logits, smoothed(target, logits, self.smoothing))
+
+    def _plain(self, logits: Tensor, target: Tensor) -> Tensor:
+        target = smoothed(target, logits, self.smoothing)
+        if self.weight is None:
+            return self.kernel.soft(logits, target)
+        return self.kernel.weighted_soft(logits, target, self.weight.reshape(-1, *[1] * (logits.dim() - 2)))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from raoloss.losses.kernel import Profile
+from raoloss.losses.fused import Slope
+from raoloss.losses.kernel import Profile, exp_in_place, sum_of_squares
 
 
 def _angle_over_sine(sin_squared: Tensor, cos: Tensor) -> Tensor:
@@ -38,3 +39,13 @@ class FisherRao(Profile):
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return squared_angle_over(*chord_and_cosine((0.5 * logits.log_softmax(1)).exp(), target.sqrt()))
+
+    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        # On the zeros that fill a mixup target, torch's own sqrt is several times as slow as this.
+        root_p, root_t = exp_in_place(logits.log_softmax(1), 0.5), target.rsqrt().reciprocal_()
+        cos = (root_p * root_t).sum(1, keepdim=True)
+        # The part of √t that is tangent to the sphere at √p. Its length is sin θ.
+        tangent = root_t.addcmul_(root_p, cos, value=-1)
+        sin_squared = sum_of_squares(tangent)
+        ratio = _angle_over_sine(sin_squared, cos.squeeze(1))
+        return Slope(sin_squared * ratio * ratio, tangent.mul_(root_p), -ratio)

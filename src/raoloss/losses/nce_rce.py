@@ -6,9 +6,11 @@ import torch
 from torch import Tensor
 
 from raoloss.losses.apply import apply_loss
-from raoloss.losses.kernel import Kernel, pick
+from raoloss.losses.fused import Slope, by_autograd
+from raoloss.losses.kernel import FusedKernel, Profile, exp_in_place, pick
 from raoloss.losses.modules import Loss
 from raoloss.losses.symmetric_cross_entropy import PAPER_LOG_ZERO, ReverseCrossEntropy, check_mixture
+from raoloss.losses.targets import seen_within
 
 
 def _normalised_cross_entropies(logits: Tensor) -> Tensor:
@@ -22,10 +24,10 @@ def _normalised_cross_entropies(logits: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class ActivePassive(Kernel):
+class ActivePassive(FusedKernel):
     """α·NCE + β·`passive`."""
 
-    passive: Kernel
+    passive: Profile
     alpha: float
     beta: float
 
@@ -34,11 +36,31 @@ class ActivePassive(Kernel):
 
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
         active = pick(_normalised_cross_entropies(logits), target)
-        return self.alpha * active + self.beta * self.passive.hard(logits, target)
+        return self._mix(active, self.passive.hard(logits, target))
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         active = (target * _normalised_cross_entropies(logits)).sum(1)
-        return self.alpha * active + self.beta * self.passive.soft(logits, target)
+        return self._mix(active, self.passive.soft(logits, target))
+
+    def hard_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        log_p, index = logits.log_softmax(1), target.unsqueeze(1)
+        total, own = log_p.sum(1, keepdim=True), log_p.gather(1, index)
+        if not seen_within(total, torch.finfo(total.dtype).min / 2, -1):  # a class may be masked
+            return by_autograd(self.hard, logits, target)
+        passive, passive_weight = self.passive.terms(own)
+        active = own / total
+        # The gradient is weight·(p − e_y + spread·(1 − Kp)).
+        active_weight = total.reciprocal_().mul_(-self.alpha)
+        weight = torch.add(active_weight, passive_weight, alpha=self.beta)
+        spread = active_weight.mul_(active).div_(weight)
+        p = exp_in_place(log_p)
+        direction = p.mul_(torch.rsub(spread, 1, alpha=p.shape[1])).add_(spread).scatter_(1, index, 0.0)
+        # A gradient in the logits sums to 0, which gives the label's entry without a loss of digits.
+        direction.scatter_(1, index, direction.sum(1, keepdim=True).neg_())
+        return Slope(self._mix(active, passive).squeeze(1), direction, weight.squeeze(1))
+
+    def _mix(self, active: Tensor, passive: Tensor) -> Tensor:
+        return torch.add(self.alpha * active, passive, alpha=self.beta)
 
 
 def _kernel(alpha: float, beta: float, log_zero: float) -> ActivePassive:

@@ -7,7 +7,9 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.checks import check_constants
-from raoloss.losses.kernel import Profile
+from raoloss.losses.fused import Slope, level_scale
+from raoloss.losses.kernel import Profile, exp_in_place
+from raoloss.losses.targets import seen_at_least
 
 
 def _expm1(x: Tensor) -> Tensor:
@@ -28,7 +30,7 @@ class QCrossEntropy(Profile):
 
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
         if self.q == 1:
-            return -log_p, torch.where(log_p.isnan(), log_p, 1.0)
+            return -log_p, level_scale(log_p)
         power = 1 - self.q
         scaled = power * log_p
         return _expm1(scaled) / -power, scaled.exp()
@@ -73,7 +75,18 @@ class CrossEntropy(QCrossEntropy):
     q: float = field(default=1.0, init=False, repr=False)
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return -(target * torch.where(target == 0, 0.0, logits.log_softmax(1))).sum(1)
+        return _cross_entropy(logits.log_softmax(1), target)
+
+    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        log_p = logits.log_softmax(1)
+        value = _cross_entropy(log_p, target)
+        return Slope(value, exp_in_place(log_p).sub_(target), level_scale(value))
 
     def weighted_soft(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
         return self.soft(logits, target * weight)
+
+
+def _cross_entropy(log_p: Tensor, target: Tensor) -> Tensor:
+    if not seen_at_least(log_p, torch.finfo(log_p.dtype).min):
+        log_p = torch.where(target == 0, 0.0, log_p)  # 0 · log 0 is 0
+    return -(target * log_p).sum(1)

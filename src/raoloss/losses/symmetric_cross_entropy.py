@@ -38,7 +38,9 @@ class ReverseCrossEntropy(Profile):
         return -self.log_zero * value, -self.log_zero * weight
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return -(logits.softmax(1) * target.log().clamp_min(self.log_zero)).sum(1)
+        # The first floor only spares torch's logarithm its slow path for zeros.
+        log_t = target.clamp_min(math.exp(self.log_zero)).log().clamp_min(self.log_zero)
+        return -(logits.softmax(1) * log_t).sum(1)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Probability targets as they come in practice: with rounding errors, as counts, and padded."""
+"""Targets as they come in practice: ignored, with rounding errors, as counts, padded, and to be smoothed."""
 
 from contextlib import suppress
 
@@ -12,10 +12,34 @@ ROUNDING = 0.01
 """How far outside [0, 1] a probability may be: a rounding error of bfloat16."""
 
 
+def as_indices(target: Tensor, n_classes: int, ignore_index: int) -> tuple[Tensor, Tensor | None]:
+    """`target` as int64, with 0 in place of `ignore_index`, and which rows count: all if None."""
+    target = target.long()
+    if not is_traced() and not 0 <= ignore_index < n_classes and seen_within(target, 0, n_classes - 1):
+        return target, None
+    counted = target != ignore_index
+    return target * counted, counted
+
+
+def smoothed(target: Tensor, logits: Tensor, smoothing: float) -> Tensor:
+    """Indices or probabilities as probabilities, with the share `smoothing` spread evenly over the classes."""
+    if target.is_floating_point() and smoothing == 0:
+        return target
+    if seen_at_least(logits, torch.finfo(logits.dtype).min):
+        even = torch.full_like(logits, smoothing / logits.shape[1])
+    else:
+        present = (logits != -torch.inf).to(logits.dtype)  # a masked class is absent, and gets no share
+        even = present * (smoothing / present.sum(1, keepdim=True))
+    if target.is_floating_point():
+        return even.add(target, alpha=1 - smoothing)
+    index = target.unsqueeze(1)
+    return even.scatter_add(1, index, torch.full_like(index, 1 - smoothing, dtype=even.dtype))
+
+
 def as_shares(target: Tensor) -> tuple[Tensor, Tensor | None]:
     """`target` `(N, C, *)` with rows that sum to 1, and which rows count: not those of zeros, and all if None."""
     tolerance = 128 * torch.finfo(target.dtype).eps
-    if seen_within(target, 0, 1) and seen_within(target.sum(1), 1 - tolerance, 1 + tolerance):
+    if seen_at_least(target, 0) and seen_within(target.sum(1), 1 - tolerance, 1 + tolerance):
         return target, None
     least = target.amin(1)
     refuse_where(least < -ROUNDING, least, "target must hold probabilities or counts, which are not negative")
@@ -30,6 +54,14 @@ def seen_within(values: Tensor, low: float, high: float) -> bool:
         with suppress(RuntimeError):  # there are no values, or `vmap` hides them
             least, most = values.aminmax()
             return low <= least.item() and most.item() <= high
+    return False
+
+
+def seen_at_least(values: Tensor, low: float) -> bool:
+    """`seen_within` for one bound, which is quicker."""
+    if values.is_cpu and not is_traced():
+        with suppress(RuntimeError):
+            return low <= values.detach().min().item()
     return False
 
 
