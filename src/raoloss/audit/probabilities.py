@@ -15,6 +15,7 @@ from raoloss.audit.evidence import Grouping, weigh_labels
 from raoloss.audit.inference import Inference
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.scores import Scores, fitting_rows
+from raoloss.audit.shapes import audit_shaped, is_shaped
 from raoloss.audit.transition import anchor_transition, vote_weights
 from raoloss.errors import InputError
 from raoloss.labels.codes import MISSING, encode, to_array
@@ -27,18 +28,33 @@ _SUM_TOLERANCE = 0.02
 _ROWS_TO_EXPECT_A_DISPUTE = 100
 
 
-def audit_labels(labels: Any, probabilities: Any, classes: Sequence[Any] | np.ndarray | None = None) -> LabelAudit:
+def audit_labels(
+    labels: Any, probabilities: Any, classes: Sequence[Any] | np.ndarray | None = None, *, ignore_index: Any = None
+) -> Any:
     """Audit `labels` (rows,) by any model's out-of-fold `probabilities` (rows, classes), as from `cross_val_predict`.
 
     `classes` names the columns. By default they are the sorted distinct labels, as in scikit-learn. Probabilities from
-    a model with class weights are adjusted to the labels' shares.
+    a model with class weights are adjusted to the labels' shares. The result is a `LabelAudit`.
+
+    Labels with more axes give a `ShapedAudit`. Tokens and pixels are (rows, ...) or a list of rows of any lengths, and
+    their probabilities have a class axis, last or second. A multi-label matrix of 0 and 1 has probabilities of its own
+    shape. A label equal to `ignore_index` is left out; for these shapes that is −100 by default.
     """
+    if is_shaped(labels):
+        return audit_shaped(labels, probabilities, classes, -100 if ignore_index is None else ignore_index, _audit_rows)
+    return _audit_rows(labels, probabilities, classes, ignore_index)
+
+
+def _audit_rows(labels: Any, probabilities: Any, classes: Any, ignore_index: Any = None) -> LabelAudit:
     if isinstance(probabilities, pd.DataFrame) and all(dtype.kind in "fiu" for dtype in probabilities.dtypes):
         matrix = probabilities.to_numpy(np.float32, na_value=np.nan)  # also from pandas' own number types
     else:
         matrix = to_array(probabilities)
     values = to_array(labels)
     _check_probabilities(matrix, values)
+    if ignore_index is not None:
+        values = values.astype(object)
+        values[pd.Series(values).isin([ignore_index])] = None
     column_classes = _column_classes(values, probabilities, matrix.shape[1]) if classes is None else classes
     names, codes = encode(values, column_classes)
     if len(names) != matrix.shape[1]:
@@ -131,7 +147,7 @@ def _check_column_order(
     )
     if not stated:
         raise InputError(f"{problem} Name the columns' classes, in their order, with classes=.")
-    warnings.warn(f"{problem} Check classes=.", stacklevel=3)
+    warnings.warn(f"{problem} Check classes=.", stacklevel=4)
 
 
 def _warn_if_in_sample(scores: Scores) -> None:
@@ -143,5 +159,5 @@ def _warn_if_in_sample(scores: Scores) -> None:
             f"The probabilities look in-sample: they agree with {1 - disputed / len(scores):.1%} of the labels, "
             "which is more than is usual out of fold. A model hides the wrong labels that it was trained on, so pass "
             "out-of-fold probabilities, as from cross_val_predict.",
-            stacklevel=3,
+            stacklevel=4,
         )

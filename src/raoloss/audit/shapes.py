@@ -1,0 +1,152 @@
+"""Labels that are not one a row: tokens, pixels and multi-label matrices. Flatten, audit, and put back in shape."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from raoloss.audit.result import LabelAudit
+from raoloss.errors import InputError
+from raoloss.labels.codes import is_missing, to_array
+
+_FIELDS = ("given_label", "suggested_label", "error_probability", "flagged")
+
+
+@dataclass(frozen=True, eq=False)
+class ShapedAudit:
+    """Which labels are probably wrong. The first four have the labels' shape: lists of arrays, if lengths differ."""
+
+    given_label: Any
+    suggested_label: Any
+    """The given label or, where that is flagged, the likeliest other one."""
+    error_probability: Any
+    """NaN where the label is ignored."""
+    flagged: Any
+    row_error_probability: np.ndarray
+    """(rows,): the highest of each sentence, image or row, to rank them for review."""
+    noise_rate: float
+    """The mean error probability. It is no measurement, and leaves out consistent mistakes."""
+    parts: dict[Any, LabelAudit]
+    """The flat audits of the labels that count, in reading order: one under "labels", or one for each column."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """A line for each label that counts, with its row and its position in the flattened row."""
+        sizes = [np.size(row) for row in self.flagged]
+        places = {"row": np.repeat(range(len(sizes)), sizes), "position": np.concatenate([*map(np.arange, sizes)])}
+        fields = {name: np.concatenate([np.ravel(row) for row in getattr(self, name)]) for name in _FIELDS}
+        return pd.DataFrame(places | fields).dropna(subset="error_probability").reset_index(drop=True)
+
+    def __repr__(self) -> str:
+        flagged = sum(int(np.sum(row)) for row in self.flagged)
+        return f"ShapedAudit({len(self.flagged)} rows, {flagged} labels flagged)"
+
+
+def is_shaped(labels: Any) -> bool:
+    if isinstance(labels, list | tuple | pd.Series) or getattr(labels, "dtype", None) == np.dtype(object):
+        first = next(iter(labels), None)
+        return isinstance(first, list) or getattr(first, "ndim", 0) > 0
+    return getattr(labels, "ndim", 0) > 1
+
+
+def audit_shaped(
+    labels: Any, probabilities: Any, classes: Sequence[Any] | np.ndarray | None, ignored: Any, audit_rows: Callable
+) -> ShapedAudit:
+    """`audit_rows(labels, probabilities, classes)` audits flat labels."""
+    label_rows, probability_rows = _rows(labels), _rows(probabilities)
+    if len(label_rows) != len(probability_rows):
+        raise InputError(f"probabilities must have the labels' {len(label_rows)} rows, got {len(probability_rows)}")
+    filled = [row for row, some in enumerate(label_rows) if some.size]
+    if not filled:
+        raise InputError("every label is empty")
+    given = np.concatenate([label_rows[row].ravel() for row in filled])
+    counted = ~is_missing(given) & ~pd.Series(given).isin([ignored]).to_numpy()
+    if not counted.any():
+        raise InputError("every label is empty or ignored")
+
+    if all(some.shape == chances.shape for some, chances in zip(label_rows, probability_rows, strict=True)):
+        names = _column_names(label_rows, getattr(labels, "columns", None) if classes is None else classes)
+        audits = _audit_columns(given, np.concatenate(probability_rows), counted, names, audit_rows)
+    else:
+        table = _one_row_a_label(
+            [label_rows[row] for row in filled], [probability_rows[row] for row in filled], counted
+        )
+        audits = {"labels": (np.flatnonzero(counted), audit_rows(given[counted], table[counted], classes))}
+    return _in_shape(audits, given, label_rows)
+
+
+def _rows(values: Any) -> list[np.ndarray]:
+    return [to_array(row) for row in (values if isinstance(values, list | tuple) else to_array(values))]
+
+
+def _one_row_a_label(labels: list[np.ndarray], probabilities: list[np.ndarray], counted: np.ndarray) -> np.ndarray:
+    """(labels, classes), from rows with the classes last or first. Where both fit, the axis that sums to 1."""
+    pairs = list(zip(labels, probabilities, strict=True))
+    tables = []
+    for axis in (-1, 0):
+        rows = [np.moveaxis(chances, axis, -1) if chances.ndim else chances for _, chances in pairs]
+        n_classes = rows[0].shape[-1:]
+        if n_classes and all(row.shape == some.shape + n_classes for some, row in zip(labels, rows, strict=True)):
+            tables.append(np.concatenate([row.reshape(-1, *n_classes) for row in rows]))
+    if not tables:
+        first = probabilities[0].shape[-1:]
+        some, chances = next((pair for pair in pairs if pair[1].shape != pair[0].shape + first), pairs[0])
+        raise InputError(
+            "each row of probabilities must have its labels' shape and a class axis, last or first, or for multi-label "
+            f"data just that shape. Got {chances.shape} for labels of shape {some.shape}"
+        )
+    return min(tables, key=lambda table: np.abs(table[counted].sum(axis=1) - 1).mean())
+
+
+def _column_names(rows: list[np.ndarray], names: Any) -> list[Any]:
+    if any(row.shape != (rows[0].size,) for row in rows):
+        raise InputError("probabilities need a class axis: only a multi-label matrix (rows, labels) has none")
+    names = list(range(rows[0].size) if names is None else names)
+    if len(names) != rows[0].size or len(set(names)) != len(names):
+        raise InputError(f"classes must be {rows[0].size} distinct names, one for each column, got {names}")
+    return names
+
+
+def _audit_columns(
+    given: np.ndarray, chances: np.ndarray, counted: np.ndarray, names: list[Any], audit_rows: Callable
+) -> dict[Any, tuple[np.ndarray, LabelAudit]]:
+    """Each column as a task of two classes, with a noise rate of its own in each direction."""
+    if not np.isin(given[counted], [0, 1]).all():
+        raise InputError(
+            "probabilities have the labels' shape, as for a multi-label matrix, but the labels are not all 0, 1 or "
+            "ignored. For tokens and pixels, give the probabilities a class axis"
+        )
+    if chances.dtype.kind not in "fiu" or not ((chances[counted] >= 0) & (chances[counted] <= 1)).all():
+        raise InputError("probabilities must be between 0 and 1. Apply sigmoid to logits.")
+    audits = {}
+    for column, name in enumerate(names):
+        places = column + len(names) * np.flatnonzero(counted[column :: len(names)])
+        if len(places):
+            table = np.column_stack([1 - chances[places], chances[places]])
+            audits[name] = places, audit_rows(given[places].astype(int), table, [0, 1])
+    return audits
+
+
+def _in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarray, rows: list) -> ShapedAudit:
+    # A suggested name may be longer than every given one.
+    suggested = given.astype(object) if given.dtype.kind in "US" else given.copy()
+    error, flagged = np.full(len(given), np.nan), np.zeros(len(given), bool)
+    for places, audit in audits.values():
+        suggested[places], error[places], flagged[places] = (getattr(audit, name) for name in _FIELDS[1:])
+
+    def shaped(values: np.ndarray) -> Any:
+        if len({row.shape for row in rows}) == 1:
+            return values.reshape(len(rows), *rows[0].shape)
+        pieces = np.split(values, np.cumsum([row.size for row in rows[:-1]]))
+        return [piece.reshape(row.shape) for piece, row in zip(pieces, rows, strict=True)]
+
+    return ShapedAudit(
+        given_label=shaped(given),
+        suggested_label=shaped(suggested),
+        error_probability=shaped(error),
+        flagged=shaped(flagged),
+        row_error_probability=np.array([np.fmax.reduce(row, axis=None, initial=np.nan) for row in shaped(error)]),
+        noise_rate=float(np.nanmean(error)),
+        parts={name: audit for name, (_, audit) in audits.items()},
+    )

@@ -1,0 +1,91 @@
+"""Tokens, pixels and multi-label matrices, against the flat audit and the known wrong labels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.special import expit, softmax
+
+from raoloss import InputError, audit_labels, noise
+
+
+def tokens(seed=0, shape=(60, 12)):
+    rng = np.random.default_rng(seed)
+    true = rng.integers(3, size=shape)
+    evidence = softmax(4 * (rng.standard_normal((*shape, 3)) + 4 * np.eye(3)[true]), axis=-1)
+    return noise.corrupt(true, 0.2, seed=seed), true, evidence @ noise.uniform_transition(3, 0.2)
+
+
+def f1(flagged, wrong):
+    return 2 * (flagged & wrong).sum() / (flagged.sum() + wrong.sum())
+
+
+def test_padded_and_ragged_tokens_equal_the_flat_audit():
+    given, true, chances = tokens()
+    lengths = np.arange(60) % 13
+    real = np.arange(12) < lengths[:, None]
+    flat = audit_labels(given[real], chances[real])
+    padded = audit_labels(np.where(real, given, -100), np.where(real[..., None], chances, np.nan))
+    np.testing.assert_array_equal(padded.error_probability[real], flat.error_probability)
+    assert np.isnan(padded.error_probability[~real]).all()
+    assert f1(padded.flagged, real & (given != true)) > 0.9
+
+    names = np.array(["O", "PER", "PLACE"])
+    sentences = [names[row[:length]].tolist() for row, length in zip(given, lengths, strict=True)]
+    ragged = audit_labels(sentences, [row[:length] for row, length in zip(chances, lengths, strict=True)])
+    assert [len(row) for row in ragged.flagged] == lengths.tolist()
+    assert np.concatenate(ragged.suggested_label).tolist() == names[flat.suggested_label].tolist()
+    np.testing.assert_array_equal(ragged.row_error_probability, padded.row_error_probability)
+    assert ragged.row_error_probability[5] == padded.error_probability[5, :5].max()
+    np.testing.assert_array_equal(ragged.to_frame()[["row", "position"]], np.argwhere(real))
+
+
+@pytest.mark.parametrize("shape", [(10, 8, 9), (90, 3, 3)])
+def test_pixels_with_the_classes_second_or_last(shape):
+    given, true, chances = tokens(shape=shape)
+    masks = given.astype(np.uint8)
+    masks[:, 0, 0] = 255
+    last = audit_labels(masks, chances, ignore_index=255)
+    second = audit_labels(torch.tensor(masks), torch.tensor(chances).movedim(-1, 1), ignore_index=255)
+    np.testing.assert_array_equal(last.error_probability, second.error_probability)
+    assert f1(last.flagged, (masks != true) & (masks != 255)) > 0.9
+    assert (last.suggested_label[:, 0, 0] == 255).all()
+
+
+def test_flat_labels_can_be_ignored_too():
+    given, _, chances = (part.reshape(720, -1).squeeze() for part in tokens())
+    given[0] = 9
+    assert np.isnan(audit_labels(given, chances, ignore_index=9).error_probability).nonzero()[0].tolist() == [0]
+
+
+@pytest.mark.filterwarnings("ignore:The probabilities look in-sample")  # the column with no positive row
+@pytest.mark.parametrize("seed", range(3))
+def test_each_column_of_a_multi_label_matrix_has_its_own_noise(seed):
+    rng = np.random.default_rng(seed)
+    true, rates = rng.random((1500, 4)) < [0.3, 0.5, 0.2, 0], np.array([0.1, 0.2, 0, 0])
+    given = (true ^ (rng.random(true.shape) < rates)).astype(int)
+    chances = rates + (1 - 2 * rates) * expit(5 * (rng.standard_normal(true.shape) + 5 * (true - 0.5)))
+    given[:5, 0] = -100
+    audit = audit_labels(pd.DataFrame(given, columns=list("abcd")), chances)
+    assert f1(audit.flagged[5:], (given != true)[5:]) > 0.88
+    assert [audit.parts[name].noise_rate for name in "abcd"] == pytest.approx(rates, abs=0.04)
+    np.testing.assert_array_equal(audit.suggested_label != given, audit.flagged)
+
+
+GIVEN, _, CHANCES = tokens()
+
+
+@pytest.mark.parametrize(
+    ("labels", "probabilities", "message"),
+    [
+        (GIVEN, CHANCES[1:], "60 rows, got 59"),
+        (GIVEN, CHANCES[:, 1:], r"Got \(11, 3\) for labels of shape \(12,\)"),
+        (GIVEN, CHANCES[..., 0], "not all 0, 1 or ignored"),
+        (GIVEN % 2, np.log(CHANCES[..., 0]), "sigmoid"),
+        (GIVEN, np.log(CHANCES), "softmax"),
+        (np.full_like(GIVEN, -100), CHANCES, "empty or ignored"),
+    ],
+)
+def test_errors_say_what_is_wrong(labels, probabilities, message):
+    with pytest.raises(InputError, match=message):
+        audit_labels(labels, probabilities)
