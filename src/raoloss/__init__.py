@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from raoloss.audit import LabelAudit, audit_labels
     from raoloss.classifier import RobustClassifier, load
     from raoloss.compare.tables import compare_losses
+    from raoloss.correction.loss import SelfCorrectingLoss
+    from raoloss.correction.rows import with_rows
     from raoloss.errors import InputError
     from raoloss.labelspace import (
         ConfusionTracker,
@@ -58,6 +60,8 @@ _SUBMODULES = ["functional", "geometry", "noise"]
 _NAMES_BY_MODULE = {
     "classifier": ["RobustClassifier", "load"],
     "compare.tables": ["compare_losses"],
+    "correction.loss": ["SelfCorrectingLoss"],
+    "correction.rows": ["with_rows"],
     "errors": ["InputError"],
     "labelspace": [
         "ConfusionTracker",
@@ -134,6 +138,7 @@ __all__ = [
     "QCrossEntropyLoss",
     "Review",
     "RobustClassifier",
+    "SelfCorrectingLoss",
     "SymmetricCrossEntropyLoss",
     "audit_labels",
     "autoencode",
@@ -151,6 +156,7 @@ __all__ = [
     "noise",
     "noise_bounds",
     "register_loss",
+    "with_rows",
 ]
 
 

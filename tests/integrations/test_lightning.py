@@ -4,6 +4,7 @@ import torch
 from torch.testing import assert_close
 from torch.utils.data import DataLoader, TensorDataset
 
+from raoloss import SelfCorrectingLoss, with_rows
 from raoloss.labelspace.modules import CurvedFisherRaoLoss
 from raoloss.labelspace.tracker import ConfusionTracker
 
@@ -32,21 +33,36 @@ class Classifier(lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), lr=0.5)
 
 
+class SelfCorrecting(Classifier):
+    def __init__(self):
+        super().__init__()
+        self.criterion = SelfCorrectingLoss(48, 3, self.tracker)
+
+    def training_step(self, batch, index):
+        inputs, labels, rows = batch
+        logits = self.network(inputs)
+        self.tracker.update(logits, labels)
+        return self.criterion(logits, labels, rows)
+
+    validation_step = training_step  # with other labels under the same row numbers
+
+
 def batches(seed):
     inputs = torch.randn(48, 4, generator=torch.Generator().manual_seed(seed))
-    return DataLoader(TensorDataset(inputs, inputs[:, :3].argmax(1)), batch_size=16)
+    return DataLoader(with_rows(TensorDataset(inputs, inputs[:, :3].argmax(1))), batch_size=16)
 
 
-def fit(epochs, folder, resume=None):
-    model = Classifier()
+def fit(build, epochs, folder, resume=None):
+    model = build()
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
     trainer = lightning.Trainer(max_epochs=epochs, accelerator="cpu", default_root_dir=folder, **quiet)
     trainer.fit(model, batches(0), batches(1), ckpt_path=resume)
     return model, trainer.checkpoint_callback.best_model_path
 
 
-def test_equals_a_plain_loop_and_resumes_from_a_checkpoint(tmp_path):
-    plain = Classifier()
+@pytest.mark.parametrize("build", [Classifier, SelfCorrecting])
+def test_equals_a_plain_loop_and_resumes_from_a_checkpoint(build, tmp_path):
+    plain = build()
     optimizer = plain.configure_optimizers()
     for _ in range(3):
         for batch in batches(0):
@@ -56,7 +72,7 @@ def test_equals_a_plain_loop_and_resumes_from_a_checkpoint(tmp_path):
         plain.tracker.commit()
     assert plain.tracker.space.similarity[0, 1] > 0
 
-    checkpoint = fit(2, tmp_path / "first")[1]
-    for model, _ in (fit(3, tmp_path / "whole"), fit(3, tmp_path / "resumed", checkpoint)):
+    checkpoint = fit(build, 2, tmp_path / "first")[1]
+    for model, _ in (fit(build, 3, tmp_path / "whole"), fit(build, 3, tmp_path / "resumed", checkpoint)):
         assert_close(model.network.weight, plain.network.weight)
         assert_close(model.tracker.space.similarity, plain.tracker.space.similarity)

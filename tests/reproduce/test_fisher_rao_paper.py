@@ -66,7 +66,8 @@ def test_quick_mnist_runs_both_protocols(digits, tmp_path):
         100,
         98.5,
     ]
-    assert fixed.dropna(subset="stopped")["noise_rate"].tolist() == 4 * [0.3] + 4 * [0.5]
+    assert fixed.dropna(subset="stopped")["noise_rate"].tolist() == 5 * [0.3] + 5 * [0.5]
+    assert (fixed["loss"] == "Self-correcting").sum() == 2
 
 
 def test_unpacked_files_are_read_and_missing_or_damaged_ones_are_named(digits):

@@ -17,7 +17,7 @@ from raoloss.losses.registry import bare_loss
 require("transformers", "hf")
 
 _TASKS = ("sequence", "token", "causal-lm", "multi-label")
-_IGNORED = -100  # the Trainer counts the labels that are not this
+IGNORED = -100  # the Trainer counts the labels that are not this
 
 
 class TrainerLoss:
@@ -45,22 +45,14 @@ class TrainerLoss:
         self.has_decoder_inputs = has_decoder_inputs
 
     def __call__(self, outputs: Any, labels: Tensor | None, num_items_in_batch: Tensor | int | None = None) -> Tensor:
-        if labels is None:
-            raise InputError('the batch must have "labels"')
-        logits = outputs["logits"] if isinstance(outputs, Mapping) else outputs[0]
+        logits, labels = logits_and_labels(outputs, labels)
         if self.task in ("token", "causal-lm") and isinstance(outputs, Mapping):
             self._check_decoder_inputs(outputs.get("encoder_last_hidden_state"), logits)
-        logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-        labels = labels.to(logits.device)
         if self.task == "causal-lm":  # shifting the labels, not the logits, saves a copy of them
-            labels = F.pad(labels[..., 1:], (0, 1), value=_IGNORED)
+            labels = F.pad(labels[..., 1:], (0, 1), value=IGNORED)
         weight = None if self.weight is None else self.weight.to(logits.device)
         total = (self._multi_label_sum if self.task == "multi-label" else self._class_sum)(logits, labels, weight)
-        count = (labels != _IGNORED).sum() if num_items_in_batch is None else num_items_in_batch
-        # Under DataParallel there is a row for each GPU: its share, or the whole if the Trainer then multiplies by
-        # their number. The sum is the divisor either way.
-        count = torch.as_tensor(count, device=total.device).sum()
-        return total / torch.where(count == 0, 1, count)
+        return over_count(total, labels, num_items_in_batch)
 
     def _check_decoder_inputs(self, encoded: Tensor | None, logits: Tensor) -> None:
         """With neither labels nor decoder inputs, models such as BART silently decode the encoder's input."""
@@ -85,10 +77,27 @@ class TrainerLoss:
                 f"{tuple(logits.shape)}, got {labels.dtype} labels of shape {tuple(labels.shape)}. "
                 "For one logit a label, use task='multi-label'"
             )
-        return apply_loss(self.loss.kernel, rows, labels.reshape(-1), weight, _IGNORED, "sum", self.label_smoothing)
+        return apply_loss(self.loss.kernel, rows, labels.reshape(-1), weight, IGNORED, "sum", self.label_smoothing)
 
     def _multi_label_sum(self, logits: Tensor, labels: Tensor, weight: Tensor | None) -> Tensor:
         labels = labels[..., None] if labels.dim() < logits.dim() else labels
-        counted = labels != _IGNORED
-        target = torch.where(counted, (1 - self.label_smoothing) * labels + self.label_smoothing / 2, _IGNORED)
+        counted = labels != IGNORED
+        target = torch.where(counted, (1 - self.label_smoothing) * labels + self.label_smoothing / 2, IGNORED)
         return binary_loss(logits, target, loss=self.loss, reduction="sum", pos_weight=weight)
+
+
+def logits_and_labels(outputs: Any, labels: Tensor | None) -> tuple[Tensor, Tensor]:
+    """A model's logits, in at least float32, and the labels on their device."""
+    if labels is None:
+        raise InputError('the batch must have "labels"')
+    logits = outputs["logits"] if isinstance(outputs, Mapping) else outputs[0]
+    return logits.to(torch.promote_types(logits.dtype, torch.float32)), labels.to(logits.device)
+
+
+def over_count(total: Tensor, labels: Tensor, num_items_in_batch: Tensor | int | None) -> Tensor:
+    """A batch's summed loss, over the Trainer's count of labels in the whole step."""
+    count = (labels != IGNORED).sum() if num_items_in_batch is None else num_items_in_batch
+    # Under DataParallel there is a row for each GPU: its share, or the whole if the Trainer then multiplies by
+    # their number. The sum is the divisor either way.
+    count = torch.as_tensor(count, device=total.device).sum()
+    return total / torch.where(count == 0, 1, count)

@@ -1,10 +1,12 @@
 """Table 4 and Figure 5 of the Fisher–Rao paper, with wrong labels redrawn each epoch and with fixed ones."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 
+import joblib
 import pandas as pd
 
 from raoloss.compare import Noise, Plan, Run, summarise, train_runs
@@ -12,6 +14,7 @@ from raoloss.progress import Progress, silent
 from raoloss.report.learning_curves import plot_learning_curves
 from raoloss.reproduce.mnist_files import load_mnist
 from raoloss.reproduce.outcome import LOSSES, NOISE_RATES, Outcome, beside_paper
+from raoloss.reproduce.self_correcting import NAME, self_correcting_curve
 from raoloss.training import Recipe
 
 TABLE_4 = {
@@ -48,13 +51,18 @@ def reproduce_mnist(
         _runs([Noise(), *(Noise(rate=rate, redrawn=True, name="redrawn") for rate in wrong)], n_seeds),
         Plan(_RECIPE, epochs, validation_share=0),
     )
-    fixed = train(
-        _runs([Noise(rate=rate, name="fixed") for rate in wrong], n_seeds),
-        Plan(_RECIPE, epochs, validation_share=1 / 12),
-    )
+    noises, plan = [Noise(rate=rate, name="fixed") for rate in wrong], Plan(_RECIPE, epochs, validation_share=1 / 12)
+    curves = [train(_runs(noises, n_seeds), plan)]
+    curve = joblib.Memory(cache, verbose=0).cache(self_correcting_curve)
+    for done, (noise, seed) in enumerate(product(noises, range(n_seeds))):
+        progress("Self-correcting loss", done / (len(noises) * n_seeds))
+        curves.append(curve(task, noise, plan, _FIXED_RATE, seed))
+    progress("Self-correcting loss", 1.0)
+    fixed = pd.concat(curves, ignore_index=True)
 
     setting = f"Test accuracy (%) on MNIST after {epochs} epochs; seeds: {n_seeds}"
-    fixed_table = beside_paper(summarise(fixed), TABLE_4, _NOMINAL_RATES)
+    unpublished = {NAME: [(math.nan, math.nan)] * len(NOISE_RATES)}
+    fixed_table = beside_paper(summarise(fixed), TABLE_4 | unpublished, _NOMINAL_RATES)
     return Outcome(
         {
             "table-4": beside_paper(summarise(redrawn), TABLE_4, _NOMINAL_RATES),

@@ -1,0 +1,153 @@
+"""From a batch's predictions and labels to the targets to train on: with a memory of each row, or without."""
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from raoloss.correction.beliefs import Beliefs
+from raoloss.correction.ledger import NO_LABEL, Ledger, summarise
+from raoloss.correction.memorisation import BEGUN, COMPLETE, Memorisation
+from raoloss.correction.noise import NoiseEstimate
+from raoloss.correction.state import State
+from raoloss.errors import InputError
+
+# The power of the beliefs. A gentle one lets hard rows win the network over; a strict one stops wrong ones doing so.
+_GENTLE, _STRICT, _WITHOUT_ROWS = 1.5, 6.0, 3.0
+# A network that disputes more of its anchors than this has learnt little, unless it is already memorising.
+_CREDIBLE_RATE, _INCREDIBLE_RATE = 0.45, 0.6
+_LONGEST_MEMORY = 20  # visits
+_SAMPLE_A_CALL, _CALLS_A_FIT, _RECENT = 2048, 16, 1 << 14
+
+
+class Corrector(State):
+    """`observe` a batch, take its `targets`, and then `fit` if that is due. Batches are flat, with a label a row."""
+
+    def __init__(self, size: int, n_classes: int, has_space: bool) -> None:
+        self.ledger, self.noise = Ledger(size), NoiseEstimate(n_classes, has_space)
+
+    @property
+    def sharpness(self) -> float:
+        return _WITHOUT_ROWS
+
+    @property
+    def trust(self) -> float:
+        """The posterior's share of a target. The rest stays with the label."""
+        return float(np.interp(self.noise.rate.item(), (_CREDIBLE_RATE, _INCREDIBLE_RATE), (1, 0)))
+
+    def targets(self, beliefs: Tensor, labels: Tensor) -> Tensor:
+        """q ∝ belief^sharpness · T[:, label], `(N, C)`, as far as it is trusted."""
+        trust, sharpness, index = self.trust, self.sharpness, labels.unsqueeze(1)
+        log_likelihood = self.noise.log_likelihood(labels, sharpness).to(beliefs.dtype)
+        log_beliefs = beliefs.clamp_min(torch.finfo(beliefs.dtype).tiny).log_()
+        targets = log_likelihood.add_(log_beliefs, alpha=sharpness).softmax(1).mul_(trust)
+        return targets.scatter_add_(1, index, torch.full_like(index, 1 - trust, dtype=targets.dtype))
+
+
+class RowCorrector(Corrector):
+    """Believes each row's mean prediction, and the more strictly the more the network memorises."""
+
+    def __init__(self, n_rows: int, n_classes: int, has_space: bool) -> None:
+        super().__init__(n_rows, n_classes, has_space)
+        self.beliefs, self.memorisation = Beliefs(n_rows, n_classes), Memorisation(n_rows)
+        self.visits = torch.zeros(n_rows, dtype=torch.int32)
+        self.memorising_since = torch.zeros((), dtype=torch.int64)
+        self._seen, self._epochs = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+
+    @property
+    def sharpness(self) -> float:
+        return float(np.interp(self.memorisation.total.item(), (BEGUN, COMPLETE), (_GENTLE, _STRICT)))
+
+    @property
+    def trust(self) -> float:
+        return max(super().trust, min(1, self.memorisation.total.item() / BEGUN))
+
+    def observe(self, p: Tensor, labels: Tensor, usable: Tensor, rows: Tensor) -> None:
+        p, labels, usable, rows = _from_all_ranks(p, labels, usable, rows)
+        self._seen += len(rows)
+        if not usable.all():
+            p, labels, rows = p[usable], labels[usable], rows[usable]
+        _check_labels(rows, labels, self.ledger.labels[rows])
+        rows, p, labels = _once_each(rows, p.float(), labels)
+        visits = self.visits[rows]
+        self.memorisation.observe(rows, visits.long(), p.gather(1, labels.unsqueeze(1)).squeeze(1))
+        self.visits[rows] = visits = visits + 1
+        beliefs = self.beliefs[rows].lerp_(p, 1 / visits.clamp_max(_LONGEST_MEMORY).float().unsqueeze(1))
+        self.beliefs[rows] = beliefs
+        self.ledger.write(rows, labels, summarise(beliefs, labels))
+
+    def rests(self, rows: Tensor) -> Tensor:
+        return self.memorisation.rests(rows, self.visits[rows].long())
+
+    @property
+    def is_due(self) -> bool:
+        return self._seen.item() >= len(self.visits)
+
+    def fit(self, similarity: Tensor | None) -> None:
+        self._seen.remainder_(len(self.visits))
+        self._epochs += 1
+        self.noise.fit(self.ledger, similarity)
+        self.memorisation.end_epoch()
+        if not self.memorising_since and self.memorisation.total >= BEGUN:
+            self.memorising_since.copy_(self._epochs)
+
+    def forget(self, rows: Tensor) -> None:
+        self.ledger.labels[rows], self.visits[rows] = NO_LABEL, 0
+
+
+class StreamCorrector(Corrector):
+    """Believes the prediction at hand, and estimates the noise from a sample of the latest batches."""
+
+    def __init__(self, n_classes: int, has_space: bool) -> None:
+        super().__init__(_RECENT, n_classes, has_space)
+        self._calls, self._written = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+
+    def observe(self, p: Tensor, labels: Tensor, usable: Tensor) -> None:
+        self._calls += 1
+        sample = usable.nonzero().squeeze(1)
+        if len(sample) > _SAMPLE_A_CALL:
+            generator = torch.Generator().manual_seed(int(self._calls))
+            sample = sample[torch.randint(len(sample), (_SAMPLE_A_CALL,), generator=generator)]
+        parts = _from_all_ranks(labels[sample], *summarise(p[sample].float(), labels[sample]))
+        labels, predicted, confidence, belief_in_label = (part[-_RECENT:] for part in parts)
+        places = (self._written + torch.arange(len(labels))) % _RECENT
+        self.ledger.write(places, labels, (predicted, confidence, belief_in_label))
+        self._written += len(labels)
+
+    @property
+    def is_due(self) -> bool:
+        return self._calls.item() % _CALLS_A_FIT == 0
+
+    def fit(self, similarity: Tensor | None) -> None:
+        self.noise.fit(self.ledger, similarity)
+
+
+def _from_all_ranks(*parts: Tensor) -> list[Tensor]:
+    """The batches of all processes joined, on the CPU. They may differ in length."""
+    own = [part.cpu() for part in parts]
+    if not (dist.is_available() and dist.is_initialized()):
+        return own
+    everyone: list[list[Tensor]] = [[]] * dist.get_world_size()
+    dist.all_gather_object(everyone, [part.clone() for part in own])  # a view would bring all that it is a view of
+    return [torch.cat(same) for same in zip(*everyone, strict=True)]
+
+
+def _once_each(rows: Tensor, p: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """A row that a batch holds several times makes one visit, with its mean prediction."""
+    distinct, places, counts = rows.unique(return_inverse=True, return_counts=True)
+    if len(distinct) == len(rows):
+        return rows, p, labels
+    one_label = torch.empty_like(distinct).scatter_(0, places, labels)
+    _check_labels(rows, labels, one_label[places])
+    return distinct, p.new_zeros(len(distinct), p.shape[1]).index_add_(0, places, p) / counts.unsqueeze(1), one_label
+
+
+def _check_labels(rows: Tensor, labels: Tensor, known: Tensor) -> None:
+    changed = (known != labels) & (known != NO_LABEL)
+    if changed.any():
+        row, label, earlier = (int(values[changed][0]) for values in (rows, labels, known))
+        raise InputError(
+            f"row {row} came with the label {earlier} before, and with {label} now. rows must be positions in the "
+            "training set, as with_rows gives them, not in the batch. Validate after criterion.eval(), and call "
+            "criterion.forget(rows) for labels that you have corrected"
+        )

@@ -1,0 +1,188 @@
+"""`SelfCorrectingLoss`: cross entropy against each row's posterior over its true class."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, nn
+
+from raoloss.correction.correctors import RowCorrector, StreamCorrector
+from raoloss.correction.rows import as_rows
+from raoloss.errors import InputError
+from raoloss.labelspace.space import LabelSpace
+from raoloss.labelspace.tracker import ConfusionTracker, current_space
+from raoloss.losses.apply import apply_loss, reduce_rows
+from raoloss.losses.autocast import without_autocast
+from raoloss.losses.checks import check_options, check_shapes, explain_target_range
+from raoloss.losses.fused import widened
+from raoloss.losses.q_cross_entropy import CrossEntropy
+from raoloss.losses.tracing import is_recomputing, may_be_checkpointed, script_refusal, untraced
+
+if TYPE_CHECKING:
+    from raoloss.correction.audit import TrainingAudit
+
+
+class SelfCorrectingLoss(nn.Module):
+    """Cross entropy that replaces wrong labels as the network learns. See `docs/own-loop.md`.
+
+    The target of a row with label y is q ∝ mᵃ · T[:, y], smoothed. m is the mean of the row's predictions, T the
+    transition matrix of the surest rows, and a grows as the network is measured to memorise.
+
+    `n_rows` is the length of the training set. With None there is no memory of rows, and any shape of logits is taken,
+    as for tokens and pixels. `space` says on which classes errors are likely to fall. The other arguments are those of
+    `nn.CrossEntropyLoss`; a row weighs what its given label does.
+
+    >>> criterion = SelfCorrectingLoss(n_rows=100, n_classes=2)
+    >>> criterion(torch.zeros(2, 2), torch.tensor([0, 1]), rows=torch.tensor([17, 4]))
+    tensor(0.9902)
+    """
+
+    def __init__(
+        self,
+        n_rows: int | None,
+        n_classes: int,
+        space: LabelSpace | ConfusionTracker | None = None,
+        *,
+        weight: Tensor | None = None,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.3,
+    ) -> None:
+        super().__init__()
+        _check_options(reduction, label_smoothing)
+        _check_sizes(n_rows, n_classes, space)
+        self.n_rows, self.n_classes, self.space = n_rows and int(n_rows), int(n_classes), space
+        self.ignore_index, self.reduction, self.label_smoothing = ignore_index, reduction, label_smoothing
+        self.register_buffer("weight", weight)
+        sizes = (self.n_classes, space is not None)
+        with torch.device("cpu"):
+            self._corrector = StreamCorrector(*sizes) if self.n_rows is None else RowCorrector(self.n_rows, *sizes)
+
+    if TYPE_CHECKING:
+        weight: Tensor | None
+
+    def forward(self, input: Tensor, target: Tensor, rows: Tensor | None = None) -> Tensor:
+        """The loss of logits `(N, C)` against class indices `(N,)`, for the training set's `rows` `(N,)`.
+
+        Without `n_rows`, logits may be `(N, C, d1, ...)`, and there are no `rows`. After `eval()` it is plain cross
+        entropy. Neither then nor under `no_grad` does the criterion change.
+        """
+        if torch.jit.is_scripting():
+            raise RuntimeError(script_refusal())
+        # The memory's shapes depend on the data, so a compiled step leaves its graph here.
+        call = torch.compiler.disable(self._loss) if torch.compiler.is_compiling() else self._loss
+        return call(input, target, rows)
+
+    def audit(self, classes: Sequence[Any] | None = None) -> "TrainingAudit":
+        """Which labels are probably wrong, by row number. `classes` names the logits' columns; a `space` does too."""
+        from raoloss.correction.audit import audit_training
+
+        space = None if self.space is None else current_space(self.space)
+        return audit_training(self._with_rows("audit"), classes, space)
+
+    def forget(self, rows: Any) -> None:
+        """Start afresh with these rows, so that they may come with other labels."""
+        corrector = self._with_rows("forget")
+        corrector.forget(as_rows(rows, len(corrector.visits)))
+
+    def get_extra_state(self) -> Tensor:
+        return self._corrector.packed()
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self._corrector.unpack(state)
+
+    def extra_repr(self) -> str:
+        return f"n_rows={self.n_rows}, n_classes={self.n_classes}, label_smoothing={self.label_smoothing}"
+
+    def _loss(self, input: Tensor, target: Tensor, rows: Any) -> Tensor:
+        self._check_batch(input, target)
+        if not self.training or (rows is None and self.n_rows is not None and not torch.is_grad_enabled()):
+            return apply_loss(CrossEntropy(), input, target, self.weight, self.ignore_index, self.reduction)
+        rows = self._checked_rows(rows, input)
+        checkpointed = may_be_checkpointed()
+        # A reentrant checkpoint's first run has no gradients, so it is the second that learns.
+        learns = torch.is_grad_enabled() and not (checkpointed and is_recomputing())
+        # Hooks of its own keep the first run's targets, where a checkpoint would make them again from a later memory.
+        own_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach)
+        with without_autocast(input) as autocast_dtype, own_hooks if checkpointed else nullcontext():
+            logits = widened(input)
+            batch = (logits.detach(), target, rows, learns)
+            targets, weights, shares = untraced(self._prepare, *batch) if checkpointed else self._prepare(*batch)
+            loss = reduce_rows(self._row_losses(logits, targets) * weights, self.reduction, shares)
+        return loss if autocast_dtype else loss.to(input.dtype)
+
+    def _row_losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        rows = apply_loss(CrossEntropy(), logits, targets, reduction="none", label_smoothing=self.label_smoothing)
+        # Smoothing shortens the gradient by this factor. Undoing that lets a learning rate carry over.
+        return rows / (1 - self.label_smoothing)
+
+    def _prepare(self, logits: Tensor, target: Tensor, rows: Any, learns: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """The targets `(N, C, *)`, and each row's weight `(N, *)` in the sum and in the mean's divisor."""
+        counted = target.long().flatten() != self.ignore_index
+        labels = target.long().flatten() * counted
+        explain_target_range(labels, self.n_classes, self.ignore_index)
+        flat = logits.movedim(1, -1).reshape(-1, self.n_classes)
+        p = flat.softmax(1)
+        # An overflow in mixed precision must reach the gradient scaler, but not the memory.
+        usable, corrector = counted & p[:, 0].isfinite(), self._corrector
+        weights = shares = counted.to(p.dtype) if self.weight is None else self.weight.to(p)[labels] * counted
+        with torch.device("cpu") if torch.get_default_device().type != "cpu" else nullcontext():
+            if isinstance(corrector, RowCorrector):
+                if learns:
+                    corrector.observe(p, labels, usable, rows)
+                p, weights = corrector.beliefs[rows].to(p), shares * ~corrector.rests(rows).to(p.device)
+            elif learns:
+                corrector.observe(p, labels, usable)
+            # A masked class is absent, whatever was believed of it. A row of zeros is padding.
+            targets = corrector.targets(p, labels).nan_to_num_(1.0).mul_((flat != -torch.inf) & counted.unsqueeze(1))
+            if learns and corrector.is_due:
+                corrector.fit(None if self.space is None else current_space(self.space).similarity)
+        targets = targets.view(*target.shape, self.n_classes).movedim(-1, 1)
+        return targets, weights.view(target.shape), shares.view(target.shape)
+
+    def _check_batch(self, input: Tensor, target: Tensor) -> None:
+        _check_options(self.reduction, self.label_smoothing)
+        if target.is_floating_point():
+            raise InputError(f"target must be class indices, the labels to correct, got {target.dtype}")
+        check_shapes(input, target, self.weight, self.ignore_index)
+        if input.dim() < 2 or input.shape[1] != self.n_classes:
+            raise InputError(f"input must have n_classes = {self.n_classes} on axis 1, got shape {tuple(input.shape)}")
+
+    def _checked_rows(self, rows: Any, input: Tensor) -> Tensor | None:
+        if self.n_rows is None:
+            if rows is not None:
+                raise InputError("rows need a memory: give SelfCorrectingLoss n_rows, the length of the training set")
+            return None
+        if input.dim() > 2:
+            raise InputError(
+                f"input must have shape (N, {self.n_classes}), one label a row, got {tuple(input.shape)}. "
+                f"For tokens or pixels use SelfCorrectingLoss(None, {self.n_classes}), which takes no rows"
+            )
+        if rows is None:
+            raise InputError("training needs rows: call criterion(logits, target, rows), on with_rows(dataset)")
+        rows = as_rows(rows, self.n_rows)
+        if len(rows) != len(input):
+            raise InputError(f"rows must have a number for each of the batch's {len(input)} rows, got {len(rows)}")
+        return rows
+
+    def _with_rows(self, method: str) -> RowCorrector:
+        if not isinstance(self._corrector, RowCorrector):
+            raise InputError(f"{method} needs a memory of rows, so n_rows. For tokens and pixels, use audit_labels")
+        return self._corrector
+
+
+def _check_options(reduction: str, label_smoothing: float) -> None:
+    check_options(reduction, label_smoothing)
+    if label_smoothing == 1:
+        raise InputError("label_smoothing must be below 1, or nothing is left of the labels")
+
+
+def _check_sizes(n_rows: Any, n_classes: Any, space: LabelSpace | ConfusionTracker | None) -> None:
+    if n_rows is not None and not (isinstance(n_rows, Integral) and int(n_rows) >= 1):
+        raise InputError(f"n_rows must be the length of the training set, or None, got {n_rows!r}")
+    if not (isinstance(n_classes, Integral) and int(n_classes) >= 2):
+        raise InputError(f"n_classes must be an integer of at least 2, got {n_classes!r}")
+    if space is not None and len(current_space(space)) != n_classes:
+        raise InputError(f"space must have n_classes = {n_classes} classes, got {len(current_space(space))}")

@@ -1,0 +1,69 @@
+"""`SelfCorrectingLoss` in the Hugging Face `Trainer`, whose `compute_loss_func` is not shown the rows."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from raoloss.correction.loss import SelfCorrectingLoss
+from raoloss.correction.rows import ROWS_KEY
+from raoloss.errors import InputError
+from raoloss.extras import require
+from raoloss.integrations.huggingface import IGNORED, logits_and_labels, over_count
+
+if TYPE_CHECKING:
+    import transformers
+else:
+    transformers = require("transformers", "hf")
+
+_STATE_FILE = "criterion.safetensors"
+
+
+class SelfCorrectingTrainer(transformers.Trainer):
+    """A `Trainer` for sequence or token classification, with one more argument: the `criterion`.
+
+    For sequences, train on `with_rows(dataset)` with `remove_unused_columns=False`. For tokens, give a criterion whose
+    `n_rows` is None. Checkpoints hold the criterion's state, and evaluation reports plain cross entropy.
+    """
+
+    def __init__(self, *arguments: Any, criterion: SelfCorrectingLoss, **options: Any) -> None:
+        if (criterion.reduction, criterion.ignore_index) != ("mean", IGNORED):
+            raise InputError(f"the Trainer needs a criterion with reduction='mean' and ignore_index={IGNORED}")
+        if options.setdefault("compute_loss_func", self._criterion_loss) != self._criterion_loss:
+            raise InputError("the criterion takes the place of compute_loss_func: give only one of them")
+        super().__init__(*arguments, **options)
+        if criterion.n_rows is not None and self.args.remove_unused_columns:
+            raise InputError("the Trainer would drop the row numbers: set remove_unused_columns=False")
+        self.criterion = criterion
+        self.add_callback(_SaveCriterion(criterion))
+
+    def train(self, resume_from_checkpoint: Any = None, *arguments: Any, **options: Any) -> Any:
+        folder = resume_from_checkpoint
+        if folder is True:
+            folder = transformers.trainer_utils.get_last_checkpoint(self.args.output_dir)
+        if folder:
+            if not Path(folder, _STATE_FILE).is_file():
+                raise InputError(f"{folder} has no {_STATE_FILE}, so the criterion cannot resume from it")
+            self.criterion.load_state_dict(load_file(Path(folder, _STATE_FILE)))
+        return super().train(resume_from_checkpoint, *arguments, **options)
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *arguments: Any, **options: Any) -> Any:
+        self._rows = inputs.pop(ROWS_KEY, None)
+        self.criterion.train(model.training)
+        return super().compute_loss(model, inputs, *arguments, **options)
+
+    def _criterion_loss(self, outputs: Any, labels: Tensor | None, num_items_in_batch: Any = None) -> Tensor:
+        logits, labels = logits_and_labels(outputs, labels)
+        mean = self.criterion(logits.movedim(-1, 1), labels.reshape(logits.shape[:-1]), self._rows)
+        return over_count(mean * (labels != IGNORED).sum(), labels, num_items_in_batch)
+
+
+class _SaveCriterion(transformers.TrainerCallback):
+    def __init__(self, criterion: SelfCorrectingLoss) -> None:
+        self.criterion = criterion
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        folder = Path(args.output_dir, f"{transformers.trainer_utils.PREFIX_CHECKPOINT_DIR}-{state.global_step}")
+        if args.should_save and folder.is_dir():
+            save_file(self.criterion.state_dict(), folder / _STATE_FILE)

@@ -1,0 +1,165 @@
+"""What `SelfCorrectingLoss` achieves in real, small training runs."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import raoloss
+from raoloss import SelfCorrectingLoss, noise
+from raoloss.correction import beliefs
+from raoloss.reproduce.self_correcting import perceptron
+
+K, N = 4, 1200
+
+
+def blobs(n_rows, seed, shares=(1, 1, 1, 1), distance=4):
+    generator = torch.Generator().manual_seed(seed)
+    labels = torch.multinomial(torch.tensor(shares).float(), n_rows, replacement=True, generator=generator)
+    return torch.randn(n_rows, 20, generator=generator) + distance * F.one_hot(labels, 20), labels
+
+
+def train(criterion, inputs, labels, seed, widths=(20, 128, K), epochs=30):
+    torch.manual_seed(seed)
+    network = perceptron(*widths)
+    optimizer = torch.optim.Adam(network.parameters(), 0.01)
+    for _ in range(epochs):
+        for rows in torch.randperm(len(labels)).split(150):
+            optimizer.zero_grad()
+            criterion(network(inputs[rows]), labels[rows], rows).backward()
+            optimizer.step()
+    return network
+
+
+def cross_entropy(logits, target, rows):
+    return F.cross_entropy(logits, target)
+
+
+def accuracy(network, shares=(1, 1, 1, 1), distance=4):
+    inputs, labels = blobs(2000, 99, shares, distance)
+    return (network(inputs).argmax(1) == labels).float().mean().item()
+
+
+@cache
+def noisy_run(kind, rate, seed):
+    inputs, true = blobs(N, seed)
+    given, criterion = noise.corrupt(true, rate, kind, seed), SelfCorrectingLoss(N, K)
+    return train(criterion, inputs, given, seed), criterion, inputs, given, true
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("kind", "rate"), [("uniform", 0.4), ("pair", 0.3)])
+def test_wrong_labels_are_not_learnt_and_the_audit_finds_them(kind, rate, seed):
+    network, criterion, _, given, true = noisy_run(kind, rate, seed)
+    audit, wrong = criterion.audit(), (given != true).numpy()
+    assert accuracy(network) > 0.93
+    assert 2 * (audit.flagged & wrong).sum() / (audit.flagged.sum() + wrong.sum()) > 0.92
+    assert (audit.suggested_label == true.numpy()).mean() > 0.94
+    assert audit.memorising_since > 1
+
+
+def test_cross_entropy_does_learn_them():
+    _, _, inputs, given, _ = noisy_run("uniform", 0.4, 0)
+    assert accuracy(train(cross_entropy, inputs, given, 0)) < 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_correcting_costs_nothing_on_clean_labels_of_overlapping_classes(seed):
+    def smoothed(logits, target, rows):
+        return F.cross_entropy(logits, target, label_smoothing=0.3)
+
+    inputs, labels = blobs(N, seed, distance=2)
+    ours, plain = (train(loss, inputs, labels, seed) for loss in (SelfCorrectingLoss(N, K), smoothed))
+    assert accuracy(ours, distance=2) > accuracy(plain, distance=2) - 0.015
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_is_not_trained_away(seed):
+    inputs, true = blobs(N, seed, (1, 1, 1, 0.06))
+    given = torch.where(true == 3, true, noise.corrupt(true.clamp_max(2), 0.3, seed=seed))
+    assert accuracy(train(SelfCorrectingLoss(N, K), inputs, given, seed), (0, 0, 0, 1)) > 0.7
+
+
+def test_a_model_too_small_to_memorise_is_not_said_to():
+    inputs, true = blobs(N, 0)
+    criterion = SelfCorrectingLoss(N, K)
+    train(criterion, inputs[:, :K], noise.corrupt(true, 0.3, seed=0), 0, widths=(K, K))
+    assert criterion.audit().memorising_since is None
+    assert "no memorising" in repr(criterion.audit())
+
+
+def test_the_audit_goes_on_to_a_review():
+    _, criterion, inputs, given, true = noisy_run("uniform", 0.4, 0)
+    names = np.array(list("abcd"))
+    review = raoloss.Review(criterion.audit(names), inputs.numpy())
+    rows = review.next(20)
+    review.answer(rows, names[true[rows]])
+    assert (given != true)[rows].sum() >= 12
+    assert review.audit.verified.sum() == 20
+
+
+def test_a_space_says_where_errors_fall():
+    """Two rows are equally surely of class 0. A sibling's label is the likelier slip, once siblings' are common."""
+    space = raoloss.LabelSpace.from_hierarchy({label: f"group {label // 4}" for label in range(20)}, range(20))
+    true = torch.arange(20).repeat(20)
+    given = torch.where(torch.arange(400) % 3 == 0, true ^ 1, true)
+    given[0], given[20] = 2, 7
+    logits = F.one_hot(true).float() * (3 + torch.rand(400, 1, generator=torch.Generator().manual_seed(0)))
+    logits[[0, 20]] = 1.5 * F.one_hot(true[0], 20)
+
+    def doubts(space):
+        criterion = SelfCorrectingLoss(400, 20, space)
+        criterion(logits, given, torch.arange(400))
+        return criterion.audit().error_probability[[0, 20]]
+
+    (sibling, stranger), flat = doubts(space), doubts(None)
+    assert flat[0] == pytest.approx(flat[1], abs=0.02)
+    assert stranger < flat[0] < sibling
+    assert doubts(raoloss.ConfusionTracker(20)) == pytest.approx(flat)
+
+
+def test_a_shortlist_flags_what_the_whole_table_does(monkeypatch):
+    generator = torch.Generator().manual_seed(0)
+    true = torch.arange(60).repeat(20)
+    given, visits = noise.corrupt(true, 0.3, seed=0), torch.randn(3, N, 60, generator=generator)
+
+    def run():
+        criterion = SelfCorrectingLoss(N + 1, 60)
+        for draw in visits:
+            criterion(draw + 5 * F.one_hot(true), given, torch.arange(N))
+        return criterion.audit(), criterion.get_extra_state().numel()
+
+    whole, whole_size = run()
+    monkeypatch.setattr(beliefs, "_MOST_CELLS", 0)
+    short, short_size = run()
+    assert short_size < 0.6 * whole_size
+    assert (whole.flagged[:N] == (given != true).numpy()).mean() > 0.97
+    np.testing.assert_allclose(short.error_probability, whole.error_probability, atol=0.05)
+    assert short.given_label[N] is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_without_rows_it_finds_a_foreground_of_one_pixel_in_64(seed):
+    torch.manual_seed(seed)
+    masks = torch.zeros(16, 16, 16, dtype=torch.long)
+    for mask, (row, column) in zip(masks, torch.randint(14, (16, 2)), strict=True):
+        mask[row : row + 2, column : column + 2] = 1
+    images = 1.5 * masks[:, None] + 0.5 * torch.randn(16, 1, 16, 16)
+    network = nn.Sequential(nn.Conv2d(1, 4, 3, padding=1), nn.ReLU(), nn.Conv2d(4, 2, 3, padding=1))
+    optimizer, criterion = torch.optim.Adam(network.parameters(), 0.03), SelfCorrectingLoss(None, 2)
+    for _ in range(120):
+        optimizer.zero_grad()
+        criterion(network(images), masks).backward()
+        optimizer.step()
+    found, foreground = network(images).argmax(1) == 1, masks == 1
+    assert (found & foreground).sum() / (found | foreground).sum() > 0.6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_rows_it_resists_wrong_labels(seed):
+    inputs, true = blobs(N, seed)
+    criterion, given = SelfCorrectingLoss(None, K), noise.corrupt(true, 0.4, seed=seed)
+    assert accuracy(train(lambda logits, target, _: criterion(logits, target), inputs, given, seed)) > 0.9
