@@ -35,10 +35,10 @@ def flat(loss):
 class FisherRaoAfterWarmUp(raoloss.SelfCorrectingLoss):
     """The Fisher–Rao loss to the corrected target, once the correction has begun. Doubled, it has like curvature."""
 
-    def _row_losses(self, logits, targets):
+    def _row_losses(self, logits, targets, smoothing):
         if self._corrector.trust == 0:
-            return super()._row_losses(logits, targets)
-        return 2 * fisher_rao_loss(logits, targets, reduction="none", label_smoothing=self.label_smoothing)
+            return super()._row_losses(logits, targets, smoothing)
+        return 2 * fisher_rao_loss(logits, targets, reduction="none", label_smoothing=smoothing)
 
 
 class GeodesicTargets(RowCorrector):

@@ -37,11 +37,14 @@ class Corrector(State):
 
     def targets(self, beliefs: Tensor, labels: Tensor) -> Tensor:
         """q ∝ belief^sharpness · T[:, label], `(N, C)`, as far as it is trusted."""
-        trust, sharpness, index = self.trust, self.sharpness, labels.unsqueeze(1)
+        sharpness = self.sharpness
         log_likelihood = self.noise.log_likelihood(labels, sharpness).to(beliefs.dtype)
         log_beliefs = beliefs.clamp_min(torch.finfo(beliefs.dtype).tiny).log_()
-        targets = log_likelihood.add_(log_beliefs, alpha=sharpness).softmax(1).mul_(trust)
-        return targets.scatter_add_(1, index, torch.full_like(index, 1 - trust, dtype=targets.dtype))
+        targets = self._trusted(log_likelihood.add_(log_beliefs, alpha=sharpness).softmax(1), labels)
+        return targets.scatter_add_(1, labels.unsqueeze(1), (1 - targets.sum(1, keepdim=True)).clamp_min(0))
+
+    def _trusted(self, posterior: Tensor, labels: Tensor) -> Tensor:
+        return posterior.mul_(self.trust)
 
 
 class RowCorrector(Corrector):
@@ -101,6 +104,11 @@ class StreamCorrector(Corrector):
     def __init__(self, n_classes: int, has_space: bool) -> None:
         super().__init__(_RECENT, n_classes, has_space)
         self._calls, self._written = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+
+    def _trusted(self, posterior: Tensor, labels: Tensor) -> Tensor:
+        """With no memory to steady it, a label moves only from a class that is learnt, and only to another such."""
+        learnt = self.noise.learnt.to(posterior)
+        return posterior.mul_(learnt).mul_(self.trust * learnt[labels].unsqueeze(1))
 
     def observe(self, p: Tensor, labels: Tensor, usable: Tensor) -> None:
         self._calls += 1

@@ -32,7 +32,7 @@ class SelfCorrectingLoss(nn.Module):
 
     `n_rows` is the length of the training set. With None there is no memory of rows, and any shape of logits is taken,
     as for tokens and pixels. `space` says on which classes errors are likely to fall. The other arguments are those of
-    `nn.CrossEntropyLoss`; a row weighs what its given label does.
+    `nn.CrossEntropyLoss`; a row weighs what its given label does. Smoothing is 0.3 by default, or 0 without `n_rows`.
 
     >>> criterion = SelfCorrectingLoss(n_rows=100, n_classes=2)
     >>> criterion(torch.zeros(2, 2), torch.tensor([0, 1]), rows=torch.tensor([17, 4]))
@@ -48,9 +48,11 @@ class SelfCorrectingLoss(nn.Module):
         weight: Tensor | None = None,
         ignore_index: int = -100,
         reduction: str = "mean",
-        label_smoothing: float = 0.3,
+        label_smoothing: float | None = None,
     ) -> None:
         super().__init__()
+        if label_smoothing is None:  # in segmentation, smoothing can keep a rare class from being found
+            label_smoothing = 0.0 if n_rows is None else 0.3
         _check_options(reduction, label_smoothing)
         _check_sizes(n_rows, n_classes, space)
         self.n_rows, self.n_classes, self.space = n_rows and int(n_rows), int(n_classes), space
@@ -107,16 +109,16 @@ class SelfCorrectingLoss(nn.Module):
         # Hooks of its own keep the first run's targets, where a checkpoint would make them again from a later memory.
         own_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach)
         with without_autocast(input) as autocast_dtype, own_hooks if checkpointed else nullcontext():
-            logits = widened(input)
+            logits, smoothing = widened(input), self.label_smoothing
             batch = (logits.detach(), target, rows, learns)
             targets, weights, shares = untraced(self._prepare, *batch) if checkpointed else self._prepare(*batch)
-            loss = reduce_rows(self._row_losses(logits, targets) * weights, self.reduction, shares)
+            # Smoothing shortens the gradient by this factor. Undoing that lets a learning rate carry over.
+            losses = self._row_losses(logits, targets, smoothing) * (weights / (1 - smoothing))
+            loss = reduce_rows(losses, self.reduction, shares)
         return loss if autocast_dtype else loss.to(input.dtype)
 
-    def _row_losses(self, logits: Tensor, targets: Tensor) -> Tensor:
-        rows = apply_loss(CrossEntropy(), logits, targets, reduction="none", label_smoothing=self.label_smoothing)
-        # Smoothing shortens the gradient by this factor. Undoing that lets a learning rate carry over.
-        return rows / (1 - self.label_smoothing)
+    def _row_losses(self, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return apply_loss(CrossEntropy(), logits, targets, reduction="none", label_smoothing=smoothing)
 
     def _prepare(self, logits: Tensor, target: Tensor, rows: Any, learns: bool) -> tuple[Tensor, Tensor, Tensor]:
         """The targets `(N, C, *)`, and each row's weight `(N, *)` in the sum and in the mean's divisor."""

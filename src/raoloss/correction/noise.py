@@ -10,6 +10,8 @@ _LEAST_RATE = 1e-4
 # With more classes than this, a matrix is mostly empty cells, and the errors are taken to be uniform.
 _MOST_CLASSES_FOR_A_MATRIX = 2048
 _MOST_ON_SIMILAR_CLASSES = 0.98
+# A class goes from unlearnt to learnt over these shares: of the usual belief in a label, and of its anchors agreed.
+_KEEPING_UP, _PRECISE = (0.5, 0.8), (0.25, 0.45)
 
 
 class NoiseEstimate(State):
@@ -17,6 +19,8 @@ class NoiseEstimate(State):
         self.n_classes = n_classes
         self.rate = torch.tensor(1 - _LEAST_RATE, dtype=torch.float32)
         """The share of the anchors whose label the network disputes."""
+        self.learnt = torch.zeros(n_classes, dtype=torch.float32)
+        """From 0 to 1: whether the network believes in the class's label, and predicts the class with reason."""
         self._log_lag = torch.zeros(n_classes, dtype=torch.float32)
         self._by_label = None
         if has_space or n_classes <= _MOST_CLASSES_FOR_A_MATRIX:
@@ -31,6 +35,8 @@ class NoiseEstimate(State):
         anchors = _surest_half(predicted, ledger.confidence[filled])
         true, given = predicted[anchors], labels[anchors]
         self.rate.copy_((true != given).float().mean().clamp(_LEAST_RATE, 1 - _LEAST_RATE))
+        agreed, sizes = (some.bincount(minlength=self.n_classes) for some in (true[true == given], true))
+        self.learnt.copy_(_ramp((-self._log_lag).exp(), *_KEEPING_UP) * _ramp(agreed / sizes.clamp_min(1), *_PRECISE))
         if self._by_label is not None:
             self._by_label.copy_(self._transition(true, given, similarity).log().T)
 
@@ -56,6 +62,10 @@ class NoiseEstimate(State):
             errors = _towards_similar(errors, similarity.float(), true[true != given], given[true != given])
         counts = counts + size * (self.rate * errors).fill_diagonal_(1 - self.rate.item())
         return counts / counts.sum(1, keepdim=True)
+
+
+def _ramp(values: Tensor, low: float, high: float) -> Tensor:
+    return ((values - low) / (high - low)).clamp(0, 1)
 
 
 def _surest_half(predicted: Tensor, confidence: Tensor) -> Tensor:
