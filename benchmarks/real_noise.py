@@ -3,7 +3,7 @@
 python benchmarks/real_noise.py [--seeds 3] [--reviews 10] [--methods raoloss cleanlab]
 
 Each seed fits anew. The first is also reviewed with further seeds, without retraining, for the interval's coverage,
-and by a reviewer who slips. Finished runs are kept in --out, so it resumes. It also draws review.png there.
+and by a reviewer who slips. Finished runs are kept in --out, so it resumes. It also draws errors-found.png there.
 """
 
 import argparse
@@ -152,7 +152,7 @@ def main():
     print(markdown(summary(results)))
     by_set = results.query("stage == 'reviewed'").pivot_table(["found", "accuracy", "F1"], "dataset", "method")
     print(markdown(by_set.set_axis([", ".join(name) for name in by_set.columns], axis=1).round(2)))
-    plot(results, options.out / "review.png")
+    plot(results, options.out / "errors-found.png")
 
 
 if __name__ == "__main__":

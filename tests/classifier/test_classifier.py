@@ -13,7 +13,7 @@ from sklearn.metrics import f1_score
 
 from raoloss import FisherRaoLoss, LabelSpace, QCrossEntropyLoss, RobustClassifier, noise
 from raoloss.classifier.learners.forest import export_trees
-from raoloss.features.featurizer import Features
+from raoloss.features.matrices import Features
 from tests.classifier.conftest import birds
 
 BLOBS, BLOB_LABELS = make_blobs(150, centers=3, random_state=1)

@@ -9,7 +9,7 @@ from raoloss.classifier.folds import make_folds
 from raoloss.classifier.learners.clusters import blend_with_clusters
 from raoloss.classifier.pooling import Pooling
 from raoloss.classifier.problem import Candidate, Problem
-from raoloss.features.featurizer import Features
+from raoloss.features.matrices import Features
 from raoloss.noise import uniform_transition
 
 RNG = np.random.default_rng(0)

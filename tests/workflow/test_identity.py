@@ -64,3 +64,23 @@ def test_a_respelled_column_is_the_same_job():
 def test_a_plain_file_s_id_stands_for_the_id_column():
     Path("plain.csv").write_text(f"id,corrected_label\n{DATA['id'][3]},bee\n")
     assert audit(DATA.rename(columns={"id": "ticket"}), "--id", "ticket", "--corrections", "plain.csv")["verified"] == 1
+
+
+def test_apply_reads_the_file_as_the_run_did_and_may_replace_its_own_copy():
+    save(DATA.assign(colour=DATA["colour"].replace("red", "żółty")))
+    Path("data.csv").write_bytes(Path("data.csv").read_text(encoding="utf-8").encode("cp1250"))
+    succeed("audit", "data.csv", "p.csv", "--label", "label", "--encoding", "cp1250", *BY_ID)
+    sheet = pd.read_csv(newest_sheet(), dtype=str)
+    changed = np.where(sheet["given_label"] == "ant", "bee", "ant")
+    for answers in (changed[:3], [changed[0], "?", "?"]):
+        sheet.assign(corrected_label=pd.Series(answers)).to_csv(newest_sheet(), index=False)
+        succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
+    before, after = (pd.read_csv(name, encoding="cp1250") for name in ("data.csv", "fixed.csv"))
+    assert (before != after).sum().to_dict() == {"id": 0, "size": 0, "colour": 0, "label": 1}
+
+
+def test_a_sheet_saved_under_another_name_is_pointed_out():
+    audit(DATA)
+    work_from_the_top(DATA, 5)
+    newest_sheet().rename(OUT / "review-filled.csv")
+    assert any("review-filled.csv was not read" in note for note in audit(DATA)["notes"])

@@ -33,7 +33,7 @@ def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, l
     scores, answered = evidence.scores, evidence.scores[rows]
     tables = (evidence.posterior, evidence.beliefs, scores.is_given)
     terms = np.stack(_terms(*(answered.by_class(table[:, rows]) for table in tables)))
-    likelihood = answer_likelihood(labels, scores.n_classes)
+    likelihood = answer_likelihood(labels, answered.labels, scores.n_classes)
     offset = np.tensordot(_fit_weights(terms, likelihood), terms, 1)
 
     learnt = _most_involved(labels, answered.labels, scores.n_classes)

@@ -24,7 +24,7 @@ class Answers:
     """The rows of which the reviewer cannot tell. They teach nothing, and are not asked about again."""
 
 
-def answer_likelihood(labels: np.ndarray, n_classes: int) -> np.ndarray:
-    """P(answer | true class): (classes, answers)."""
-    is_answer = np.arange(n_classes)[:, None] == labels
-    return np.where(is_answer, 1 - SLIP_RATE, SLIP_RATE / (n_classes - 1)).astype(np.float32)
+def answer_likelihood(labels: np.ndarray, given: np.ndarray, n_classes: int) -> np.ndarray:
+    """P(answer | true class): (classes, answers). The easiest slip is to keep a wrong label."""
+    slips = np.where(labels == given, SLIP_RATE, SLIP_RATE / (n_classes - 1))
+    return np.where(np.arange(n_classes)[:, None] == labels, 1 - SLIP_RATE, slips).astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy.special import log_softmax
 
-from raoloss.features.featurizer import Features
+from raoloss.features.matrices import Features
 from raoloss.training import Network
 
 _NODES_PER_CHUNK = 2**18

@@ -10,7 +10,7 @@ import numpy as np
 from raoloss.audit.scores import Scores, fitting_rows
 from raoloss.classifier.folds import Folds
 from raoloss.classifier.predictors import Predictor
-from raoloss.features.featurizer import Features
+from raoloss.features.matrices import Features
 
 _SCORED_CELLS = 1_000_000
 

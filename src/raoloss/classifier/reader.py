@@ -14,7 +14,8 @@ from raoloss.classifier import inputs
 from raoloss.classifier.copies import copies_in_matrix, copies_in_table, group_rows
 from raoloss.classifier.screening import Screening, screen_columns
 from raoloss.errors import InputError
-from raoloss.features.featurizer import Features, Featurizer
+from raoloss.features.featurizer import Featurizer
+from raoloss.features.matrices import Features
 from raoloss.progress import Progress, silent
 
 Table: TypeAlias = pd.DataFrame | sparse.csr_matrix

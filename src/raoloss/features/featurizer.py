@@ -10,6 +10,7 @@ from scipy import sparse
 
 from raoloss.errors import InputError
 from raoloss.features.blocks import CategoryBlock, NumberBlock, date_columns
+from raoloss.features.matrices import Features
 from raoloss.features.ngrams import Terms, TextBlock
 from raoloss.features.pretrained import Encoder
 from raoloss.features.schema import Schema, infer_schema
@@ -22,29 +23,6 @@ _FITTING_ROWS = 100_000
 _MOST_COPIES = 10  # of the average row
 _MOST_TERMS = 40_000
 _MOST_TERM_WEIGHTS = 6_000_000  # a model has a weight for each term and class
-
-
-@dataclass(frozen=True)
-class Features:
-    """float32 rows in two parts, either of which may have no columns. Text and many-valued categories are sparse."""
-
-    dense: np.ndarray
-    sparse: sparse.csr_matrix
-
-    def __len__(self) -> int:
-        return len(self.dense)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Features":
-        return Features(self.dense[rows], self.sparse[rows])
-
-    def matrix(self) -> np.ndarray | sparse.csr_matrix:
-        """Both parts side by side, with the dense one scaled to weigh about as much as a text."""
-        if not self.sparse.shape[1]:
-            return self.dense
-        if not self.dense.shape[1]:
-            return self.sparse
-        scaled = sparse.csr_matrix(self.dense * np.float32(self.dense.shape[1] ** -0.5))
-        return sparse.hstack([scaled, self.sparse], format="csr")
 
 
 @dataclass(frozen=True)

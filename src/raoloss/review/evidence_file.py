@@ -17,6 +17,7 @@ from raoloss.audit.evidence import Evidence, Grouping
 from raoloss.audit.scores import Scores
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
+from raoloss.features.matrices import Features
 from raoloss.review.log import Entry
 
 FORMAT_VERSION = 1
@@ -24,20 +25,9 @@ _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True, eq=False)
-class StoredFeatures:
-    """What the model saw of each row. It is read without the featurizer, which takes seconds to import torch."""
-
-    dense: np.ndarray
-    sparse: sparse.csr_matrix
-
-    def __len__(self) -> int:
-        return len(self.dense)
-
-
-@dataclass(frozen=True, eq=False)
 class StoredRun:
     evidence: Evidence
-    features: StoredFeatures | None
+    features: Features | None
     keys: np.ndarray
     draws: np.ndarray
     entry_rows: np.ndarray
@@ -116,7 +106,7 @@ def read_run(path: Path) -> StoredRun:
     if "dense" in arrays:
         shape = (len(arrays["dense"]), plain["sparse_columns"])
         wide = sparse.csr_matrix(tuple(arrays[name] for name in _SPARSE_PARTS), shape)
-        features = StoredFeatures(arrays["dense"], wide)
+        features = Features(arrays["dense"], wide)
     if "table" not in arrays:
         raise InputError(f"{path} is incomplete. Run raoloss fit again; the answers are kept.")
     table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes()))

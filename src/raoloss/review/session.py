@@ -14,10 +14,10 @@ from raoloss.audit.result import LabelAudit
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import own_rng
 from raoloss.errors import InputError
+from raoloss.features.matrices import Features
 from raoloss.labels.codes import MISSING, as_objects, is_missing, to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.review import queue
-from raoloss.review.evidence_file import StoredFeatures
 
 
 class Review:
@@ -215,9 +215,9 @@ def _with_rows(evidence: Evidence, X: Any) -> tuple[Evidence, RowKernel]:
         return evidence, RowKernel(evidence)
     if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(evidence.scores):
         raise InputError(f"X has {n_rows:,} rows, but the audit has {len(evidence.scores):,}")
-    if isinstance(X, StoredFeatures):
-        return evidence, RowKernel(evidence, X.dense, X.sparse)
-    if evidence.read_features:
+    if isinstance(X, Features):
+        features = X
+    elif evidence.read_features:
         features = evidence.read_features(X)
     else:
         from raoloss.classifier.reader import read_rows  # it imports torch, which a stored run can do without

@@ -13,8 +13,9 @@ from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.inference import Inference
 from raoloss.errors import InputError
+from raoloss.features.matrices import Features
 from raoloss.review import Review
-from raoloss.review.evidence_file import StoredFeatures, entry_code, read_parts
+from raoloss.review.evidence_file import entry_code, read_parts
 from raoloss.review.history import History, locate_entries
 from raoloss.review.log import AnswerLog, Entry, Heading
 from raoloss.tables import Labels
@@ -40,7 +41,7 @@ def is_logged(sheet: Path, entries: Iterable[Entry]) -> bool:
 
 def resumed(
     evidence: Evidence,
-    features: StoredFeatures | None,
+    features: Features | None,
     draws: np.ndarray,
     history: History,
     random_share: float | None = None,
@@ -75,6 +76,9 @@ class GatheredAnswers:
                     self.add_sheet(ReturnedSheet(path), is_outdated=path.name != latest)
             except OtherDataError:
                 self._notes.append(f"{path.name} was kept, but not used: its records are not in this data.")
+        for path in outputs.renamed_sheets(self._folder, but):
+            if not is_logged(path, self._logged):
+                self._notes.append(f"{path.name} was not read. If it has answers, pass it with --corrections.")
 
     def add_sheet(self, sheet: ReturnedSheet, is_outdated: bool = False) -> None:
         path = Path(sheet.name)

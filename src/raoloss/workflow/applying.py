@@ -26,7 +26,7 @@ from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import name_in_sheet
 from raoloss.workflow.answers import GatheredAnswers
-from raoloss.workflow.job import ColumnOptions, job_of
+from raoloss.workflow.job import ColumnOptions, data_checksum, job_of
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
 
 
@@ -55,6 +55,9 @@ def apply_corrections(
     returned = None if source.is_dir() else ReturnedSheet(sheet)
     settings = read_settings((source.parent if returned else source) / EVIDENCE)
     known = job_of(settings, source).columns if settings else ColumnOptions()
+    if settings and settings["data_sha256"] and settings["data_sha256"] == data_checksum(Path(data)):
+        asked = {name: value for name, value in vars(reading).items() if value is not None}
+        reading = replace(job_of(settings, source).reading, **asked)
     expected = label or known.label
     with open_table(
         data, reading, expect=[expected] if expected else list(returned.others if returned else ())
@@ -79,7 +82,10 @@ def apply_corrections(
         cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(frame[label], labels)
         with tempfile.TemporaryDirectory(prefix=".raoloss-", dir=out.parent) as scratch:
             copy = Path(scratch, "corrected")
-            if has_content(out) and not (overwrite or _is_earlier_copy(out, table, label, told, copy)):
+            overwrite |= not answers and out.is_file() and filecmp.cmp(out, table.path, shallow=False)
+            if has_content(out) and not (
+                overwrite or _is_earlier_copy(out, table, label, gathered.history.answers, copy)
+            ):
                 raise not_ours(out)
             table.copy_with(label, {row: cells[answer] for row, answer in answers.items()}, copy)
             _verify(copy, table, label, answers, labels)

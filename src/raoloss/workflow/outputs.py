@@ -109,6 +109,11 @@ def edited_sheets(folder: Path, but: Iterable[str | Path]) -> list[Path]:
     return sorted(edited, key=lambda path: path.stat().st_mtime_ns)
 
 
+def renamed_sheets(folder: Path, but: Iterable[str | Path]) -> list[Path]:
+    others = [path for path in _sheets(folder) if not re.fullmatch(r"review(-\d+)?", path.stem)]
+    return [path for path in others if not is_input(path, but)]
+
+
 def _is_in_log(folder: Path, summary: dict[str, Any]) -> bool:
     """Whether the run's sheet came with no answers but those of the log. Runs of 0.2 had none."""
     return not summary["verified"] or ("next_step" in summary and (folder / LOG).exists())

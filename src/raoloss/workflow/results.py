@@ -17,12 +17,12 @@ from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import CHECKS_TO_MEASURE
 from raoloss.cells.names import name_key
 from raoloss.classifier import RobustClassifier
-from raoloss.features.featurizer import Features
+from raoloss.features.matrices import Features
 from raoloss.labels.codes import MISSING
 from raoloss.report.page import render_report
 from raoloss.report.verdict import grouping_notes
 from raoloss.review import Review
-from raoloss.review.evidence_file import StoredFeatures, StoredRun, write_run
+from raoloss.review.evidence_file import StoredRun, write_run
 from raoloss.review.history import History
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, build_sheet, cannot_tell, write_sheet
@@ -75,8 +75,7 @@ def write_results(
     """`found` has the keys of the summary that only the caller knows."""
     history, draws = answers.history, answers.history.draws(data.records)
     evidence = replace(evidence, classes=np.array([str(name) for name in evidence.classes.tolist()], dtype=object))
-    kept = None if features is None else StoredFeatures(features.dense, features.sparse)
-    review = resumed(evidence, kept, draws, history, _RANDOM_SHARE)
+    review = resumed(evidence, features, draws, history, _RANDOM_SHARE)
     audit, (order, spot_check) = review.audit, _sheet_order(review, draws, history)
     summary: dict[str, Any] = summarise(data, answers, audit, spot_check) | found | {"seed": job.seed}
     summary["notes"] = [
@@ -104,7 +103,7 @@ def write_results(
         left_out=data.left_out,
     )
     settings = settings_of(job, data) | {"row_sample": row_sample(data.records)}
-    stored = StoredRun(evidence, kept, data.records.keys, draws, answers.entry_rows, settings, _table(job, data))
+    stored = StoredRun(evidence, features, data.records.keys, draws, answers.entry_rows, settings, _table(job, data))
     with new_run(job.out, outdated=[*disposable, job.out / outputs.MODEL]) as drafts:
         if model:
             model.save(drafts / outputs.MODEL)
