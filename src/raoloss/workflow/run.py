@@ -1,5 +1,6 @@
 """A run's folder, opened for reviewing. A front end needs nothing else."""
 
+import contextlib
 import getpass
 import threading
 from collections.abc import Mapping, Sequence
@@ -45,11 +46,12 @@ class Run:
     keys
         Each row's digest, by which its record is known in another version of the data.
     paths_from
-        The folder in which the job was run, from which the relative paths of images start.
+        The folder in which the job was run, from which the relative paths of images start. If that is gone, the
+        current one.
     """
 
     def __init__(self, folder: str | Path, data: str | Path | None = None) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).absolute()  # `retrain` changes the working folder
         if not (self.folder / outputs.EVIDENCE).is_file():
             raise InputError(f"{folder} holds no run to review. Run raoloss fit DATA --label COLUMN --out {folder}")
         self._stored = stored = read_run(self.folder / outputs.EVIDENCE)
@@ -61,7 +63,8 @@ class Run:
         if is_folder:
             self.frame["image"] = f"{job.data}/" + self.frame["image"]
         self.labels = Labels(stored.table[label], {}, job.columns.labels)
-        self.keys, self.paths_from = stored.keys, Path(stored.settings["paths_from"])
+        self.keys, ran_in = stored.keys, Path(stored.settings["paths_from"])
+        self.paths_from = ran_in if ran_in.is_dir() else Path.cwd()
         self._records = Records(self.frame, job.columns.id, is_folder)
         self._heading = heading_of(self._records, self.labels)
         self._log, self._mutex = AnswerLog(self.folder / outputs.LOG), threading.RLock()
@@ -141,12 +144,16 @@ class Run:
             self._append("undo", rows, [{}] * len(rows), by)
 
     def retrain(self, progress: Progress = silent) -> "Results":
-        """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""
+        """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards.
+
+        Until it returns, the working folder of the process is `paths_from`.
+        """
         from raoloss.workflow.auditing import audit_file  # these import torch, which would double the time to open
         from raoloss.workflow.fitting import fit_file
 
         job = with_columns(self.job, self._stored.settings, list(self._all_others()))
-        return (audit_file if job.probabilities else fit_file)(job, progress)
+        with contextlib.chdir(self.paths_from):
+            return (audit_file if job.probabilities else fit_file)(job, progress)
 
     def apply(self, out: Path, overwrite: bool = False) -> Applied:
         """Write the data with the answers so far."""
