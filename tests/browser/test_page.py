@@ -148,11 +148,50 @@ def test_images_are_shown_and_moved_to_their_classes_even_after_the_folder_has_m
     for _ in truth.index:
         colour = tuple(page.locator("#cells img:visible").evaluate(colour_of))
         page.keyboard.type(f"/{next(name for name in COLOURS if COLOURS[name] == colour)}\n")
-    expect(page.locator("#no-card")).to_contain_text("Every row")
+    expect(page.locator("#no-card")).to_contain_text("No row is left")
     expect(page.locator("#counts")).to_contain_text(f"Errors found{(truth['label'] != truth['true']).sum()}")
     with zipfile.ZipFile(downloaded(page)) as archive:
         images = {name for name in archive.namelist() if name.endswith(".png")}
     assert images == {f"corrected-animals/{true}/{row:02d}.png" for row, true in truth["true"].items()}
+
+
+def test_slips_of_the_hand_and_slow_replies_answer_no_other_row(context, serve):
+    runs.table_run()
+    page = opened(context, serve()[1])
+    clicked = shown(page)
+    page.locator("#unsure").dblclick()
+    page.get_by_role("link", name="Answer").click()
+    kept = press(page, "Enter")
+    page.locator("#search").focus()
+    page.keyboard.down("Enter")
+    page.keyboard.down("Enter")  # held down
+    page.keyboard.up("Enter")
+    page.keyboard.press("Escape")
+    assert saved(page) == [("answer", clicked, None), ("answer", kept, TABLE["label"][kept])]
+
+    page.route("**/state", lambda route: route.abort())
+    while page.locator("#card").is_visible():
+        page.keyboard.press("x")
+    before = saved(page)
+    page.keyboard.type("/ux")
+    page.keyboard.press("Escape")
+    assert saved(page) == before
+    page.unroute("**/state")
+
+    page.get_by_role("link", name="Browse").click()
+    page.get_by_label("Show").select_option("unanswered")
+    expect(page.locator("#count")).to_contain_text(f"of {len(TABLE) - len(before)} rows")
+    late = []
+    page.route("**/list?*", lambda route: late.append(route), times=1)
+    with page.expect_request("**/list?*"):
+        page.get_by_label("Text").fill("0")
+    page.locator("#listed input").first.check()
+    page.get_by_role("button", name="Other class").click()
+    late[0].continue_()
+    expect(page.locator("#listed")).to_have_attribute("aria-busy", "false")
+    expect(page.locator("#count")).to_have_text("1 selected")
+    page.keyboard.type("bee\n")
+    assert [answer for *_, answer in saved(page)[len(before) :]] == ["bee"]
 
 
 def test_no_answer_is_lost_or_doubled(context, serve):

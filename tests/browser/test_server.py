@@ -9,15 +9,18 @@ from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
+from PIL import Image
 from werkzeug.test import Client
 
 from raoloss.browser.desk import Desk
 from raoloss.browser.guard import Guard
 from raoloss.browser.routes import create_app
+from raoloss.browser.server import usual_port
 from raoloss.workflow.run import Run
 from tests.browser import runs
 from tests.browser.runs import OUT, TABLE, logged
 from tests.cli.running import run
+from tests.workflow.reviewing import audit
 
 
 @pytest.fixture
@@ -90,6 +93,29 @@ def test_the_list_filters_by_suggestion_and_shows_the_answers():
     client.post("answer", json=action("one", (flagged[0], "ant")))
     (answered,) = client.get("list?show=answered&suggested=ant").json["rows"]
     assert (answered["row"], answered["answer"]) == (flagged[0]["row"], "ant")
+    client.post("answer", json=action("two", (flagged[1], None)))
+    assert client.get("list?show=answered&suggested=bee").json["total"] == 0
+    assert client.get("list?show=answered&given=none&suggested=bee").json["total"] == 0
+    assert client.get("list?show=answered").json["rows"][0]["suggested"] is None  # the list would not show it
+
+
+def test_nobody_is_told_to_go_on_when_no_row_is_left(desk):
+    desk.run.answer(dict.fromkeys(range(len(TABLE))))
+    assert (desk.state()["cards"], desk.state()["standing"]["advice"]) == ([], None)
+
+
+@runs.without_report
+def test_relative_images_outlast_retraining_from_another_folder_and_a_move(monkeypatch, tmp_path):
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
+    Image.new("RGB", (8, 8)).save("a.png")
+    audit(TABLE[:30].assign(photo="a.png"), "--type", "photo=image")
+    monkeypatch.chdir(tmp_path)
+    Run("project" / OUT).retrain()
+    assert Path.cwd() == tmp_path
+    assert Desk(Run("project" / OUT)).rows.pictures.encoded(0, 0)
+    monkeypatch.chdir(Path("project").rename("moved"))
+    assert Desk(Run(OUT, "data.csv")).rows.pictures.encoded(0, 0)
 
 
 def test_bad_or_repeated_actions_leave_the_log_right(client):
@@ -130,8 +156,11 @@ def test_the_command_says_what_is_in_its_way(desk):
     assert "--data FILE" in run("review").errors
 
 
-def test_two_processes_write_one_log(desk, serve):
-    address, cards = serve("--port", "0")[1], [desk.card(row) for row in range(60)]
+def test_two_processes_write_one_log_and_the_second_says_that_its_port_is_taken(desk, serve):
+    with socket.create_server(("127.0.0.1", usual_port(OUT))):
+        server, address = serve()
+    assert "is taken" in server.stdout.readline() + server.stdout.readline()
+    cards = [desk.card(row) for row in range(60)]
 
     def answer(card):
         if card["row"] % 2:

@@ -1,6 +1,7 @@
 """One run under review, shared by every tab and thread."""
 
 import hashlib
+import shlex
 import threading
 from functools import lru_cache, partial
 from pathlib import Path
@@ -40,7 +41,7 @@ class Desk:
         run, label = self.run, self.run.job.columns.label
         return {
             "run": hashlib.sha256(ascii((run.folder.resolve(), label)).encode()).hexdigest()[:16],
-            "folder": str(run.folder),
+            "folder": shlex.quote(str(run.folder)),
             "data": Path(run.job.data).name,
             "label": label,
             "rows": len(run.frame),
@@ -76,7 +77,7 @@ class Desk:
             self._brief(row, history)
             | {
                 "suggested": None
-                if audit.suggested_label[row] == audit.given_label[row]
+                if row in history.answers or audit.suggested_label[row] == audit.given_label[row]
                 else audit.suggested_label[row]
             }
             | {"suspicion": percent(chance) if (chance := audit.error_probability[row]) > 0 else None}

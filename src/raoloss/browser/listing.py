@@ -32,7 +32,9 @@ def matching_rows(wanted: Filter, audit: LabelAudit, history: History, cells: Ro
         rows = rows[audit.flagged[rows]]
     if wanted.given:
         rows = rows[history.labels.texts[rows] == wanted.given]
-    if wanted.suggested:
+    if wanted.suggested and wanted.show == "answered":
+        rows = rows[[history.answers[row] == wanted.suggested for row in rows.tolist()]]
+    elif wanted.suggested:
         rows = rows[audit.suggested_label[rows] == wanted.suggested]
     if wanted.text:
         rows = rows[cells.containing(wanted.text)[rows]]

@@ -25,7 +25,9 @@ class Server:
         guard = Guard(create_app(self._desk))
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
         self._server = waitress.create_server(guard, sockets=[listener], threads=_THREADS)
-        origin = f"http://{_HOST}:{listener.getsockname()[1]}"
+        usual, used = usual_port(run.folder), listener.getsockname()[1]
+        self.taken_port = usual if port is None and used != usual else None
+        origin = f"http://{_HOST}:{used}"
         self.address, self.one_time_address = f"{origin}/{guard.token}/", f"{origin}/{guard.ticket}/"
 
     def serve(self) -> None:
@@ -37,11 +39,14 @@ class Server:
             self._desk.close()
 
 
-def _listener(port: int | None, folder: Path) -> socket.socket:
+def usual_port(folder: Path) -> int:
     """A folder keeps its port, since a browser keeps unsent answers by port and can then deliver them."""
-    usual = _PORTS[zlib.crc32(bytes(folder.resolve())) % len(_PORTS)]
+    return _PORTS[zlib.crc32(bytes(folder.resolve())) % len(_PORTS)]
+
+
+def _listener(port: int | None, folder: Path) -> socket.socket:
     try:
-        return socket.create_server((_HOST, usual if port is None else port))
+        return socket.create_server((_HOST, usual_port(folder) if port is None else port))
     except OSError as error:
         if port is not None:
             raise InputError(f"Cannot listen on port {port}. Choose another --port. {error.strerror}") from None

@@ -19,7 +19,7 @@ def standing(review: Review, n_answered: int) -> dict[str, Any]:
         low, high = n_open * np.array(audit.noise_rate_interval)
         left = {"about": roughly(review.errors_left), "range": f"{np.floor(low):,.0f} to {np.ceil(high):,.0f}"}
         advice = _advice(review, int(np.ceil(high)))
-    elif not audit.measured:
+    elif not audit.measured and len(review.next(1)):
         advice = "Just go on answering: the checks are mixed in."
     return {
         "answered": n_answered,

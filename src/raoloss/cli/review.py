@@ -28,6 +28,11 @@ def review(
     server = Server(Run(folder, data), port)
     console.out.print(server.address)
     console.out.print(f"Each answer is saved in {folder} as you give it. Press Ctrl-C to stop.")
+    if server.taken_port:
+        console.out.print(
+            f"Port {server.taken_port}, this folder's usual one, is taken. Is the review already open? "
+            "Answers that a browser could not save earlier arrive only on that port."
+        )
     if browser:  # in a thread, since some browsers do not return until they are closed
         threading.Thread(target=webbrowser.open, args=[server.one_time_address], daemon=True).start()
     server.serve()

@@ -16,8 +16,13 @@ export function show(next) {
   $("similar").hidden = !card?.similar.length;
   if (!card) {
     const isDone = !review.state.cards.length && !outbox.pending().length;
-    const finish = el("a", { href: "#finish" }, "Download the corrected data.");
-    $("no-card").replaceChildren(...(isDone ? ["Every row, or a copy of it, has an answer. ", finish] : ["Waiting for more rows…"]));
+    const done = [
+      "No row is left to ask about. Any copies of answered rows, and rows without a label, are under ",
+      el("a", { href: "#browse" }, "Browse"),
+      ". ",
+      el("a", { href: "#finish" }, "Download the corrected data."),
+    ];
+    $("no-card").replaceChildren(...(isDone ? done : ["Waiting for more rows…"]));
     return;
   }
   $("card").dataset.row = card.row;
@@ -75,8 +80,13 @@ on("undone", ({ rows, before }) => {
   say("spoken", `Undone: ${rows.length === 1 ? rowName(rows[0]) : counted(rows.length, "row")}.`);
 });
 
+/** It opens even without a row, or the letters of the name would act as keys. */
+function search() {
+  const seen = card;
+  if (review.state) pickClass((name) => card === seen && give(name));
+}
+
 const keep = () => give(card?.given);
-const search = () => card && pickClass(give);
 const unsure = () => give(null);
 const ACTIONS = { enter: keep, "/": search, x: unsure, u: undo };
 
@@ -84,6 +94,14 @@ $("keep").onclick = keep;
 $("search").onclick = search;
 $("unsure").onclick = unsure;
 $("undo").onclick = undo;
+
+/** The second half of a double click would answer the next row unread. */
+function ignoreSecondClick(event) {
+  if (event.detail < 2) return;
+  event.stopPropagation();
+  $("card").focus({ preventScroll: true });
+}
+$("choices").addEventListener("click", ignoreSecondClick, { capture: true });
 
 /** On a layout without Latin letters, or with digits under Shift, a key goes by its place. */
 function keyOf({ key, code }) {

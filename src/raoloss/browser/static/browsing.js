@@ -22,7 +22,8 @@ export async function load(start = 0) {
   if (!page || thisLoad !== latestLoad) return;
   const kept = start ? items : [];
   const fresh = page.rows.filter(({ row }) => !kept.some((item) => item.row.row === row));
-  items = [...kept, ...fresh.map((row) => listItem(row, page.measured))];
+  const chosen = new Set(selected().map(({ row }) => row)); // perhaps while the list was loading
+  items = [...kept, ...fresh.map((row) => listItem(row, page.measured, chosen.has(row.row)))];
   total = page.total;
   $("more").onclick = () => load(start + page.rows.length);
   $("more").hidden = start + page.rows.length >= total;
@@ -31,8 +32,8 @@ export async function load(start = 0) {
   $("listed").ariaBusy = false;
 }
 
-function listItem(row, measured) {
-  const box = el("input", { type: "checkbox", onchange: showSelection });
+function listItem(row, measured, checked) {
+  const box = el("input", { type: "checkbox", checked, onchange: showSelection });
   const suspicion = row.suspicion ? ` · ${row.suspicion} ${measured ? "likely wrong" : "suspicion"}` : "";
   const judged = el("span", { className: "judged" }, labels(row), el("small", {}, rowName(row), suspicion));
   return { row, box, element: el("li", {}, el("label", {}, box, briefRow(row), judged)) };
@@ -54,8 +55,8 @@ function showSelection() {
   $("bulk-accept").disabled = !rows.length || rows.some((row) => !row.suggested);
 }
 
-function answerSelected(labelOf) {
-  answer(selected().map((row) => ({ ...row, answer: labelOf(row) })));
+function answerSelected(labelOf, rows = selected()) {
+  answer(rows.map((row) => ({ ...row, answer: labelOf(row) })));
   const rest = items.filter(({ box }) => !box.checked);
   total -= items.length - rest.length;
   items = rest;
@@ -81,7 +82,10 @@ $("select-all").onchange = ({ target }) => {
 };
 $("bulk-keep").onclick = () => answerSelected((row) => row.given);
 $("bulk-accept").onclick = () => answerSelected((row) => row.suggested);
-$("bulk-search").onclick = () => pickClass((name) => answerSelected(() => name));
+$("bulk-search").onclick = () => {
+  const rows = selected(); // a new list may arrive while the dialog is open
+  pickClass((name) => answerSelected(() => name, rows));
+};
 $("bulk-unsure").onclick = () => answerSelected(() => null);
 $("bulk-undo").onclick = undo;
 showSelection();

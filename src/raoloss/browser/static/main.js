@@ -25,5 +25,14 @@ function showView() {
 document.title = `Label review of ${about.data}`;
 $("source").append(el("bdi", {}, about.data), " · column ", el("bdi", {}, about.label), ` · ${counted(about.rows, "row")}`);
 addEventListener("hashchange", showView);
+// A link that kept the focus would take the next Enter.
+document.querySelector("nav").onclick = () => document.querySelector(".view:not([hidden])").focus({ preventScroll: true });
+// Held down, Enter would press a button again and again, or choose in the dialog that it has just opened.
+function ignoreHeldKey(event) {
+  if (!event.repeat || !["Enter", "/"].includes(event.key)) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("keydown", ignoreHeldKey, { capture: true });
 showView();
 start();

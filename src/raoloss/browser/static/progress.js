@@ -18,7 +18,9 @@ function showStanding({ answered, found, left, verdict, advice }) {
 }
 
 async function reopen(row) {
-  show(await get(`card/${row.row}`));
+  const card = await get(`card/${row.row}`).catch(() => null); // the page already says that the connection is lost
+  if (!card) return;
+  show(card);
   location.hash = "answer";
 }
 
