@@ -1,0 +1,22 @@
+"""Answers that an earlier release stored still reach their records."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.workflow.reviewing import succeed
+
+GOLDEN = Path(__file__).with_name("golden")
+
+
+@pytest.mark.parametrize(("stored", "name"), [("answers-v1.jsonl", "answers.jsonl"), ("review-v2.csv", "sheet.csv")])
+def test_each_format_applies_to_the_data_sorted_anew(stored, name, tmp_path):
+    data = pd.read_csv(GOLDEN / "data.csv", dtype=str)
+    data[::-1].to_csv(tmp_path / "data.csv", index=False)
+    copy = Path(shutil.copy(GOLDEN / stored, tmp_path / name))
+    source = copy if name == "sheet.csv" else tmp_path
+    succeed("apply", tmp_path / "data.csv", source, "--label", "label", "--out", tmp_path / "fixed.csv")
+    labels = pd.read_csv(tmp_path / "fixed.csv")["label"][::-1].tolist()
+    assert labels == ["bee", "cat", *data["label"][2:]] != data["label"].tolist()
