@@ -60,8 +60,7 @@ def test_a_file_without_a_header_keeps_its_first_row_throughout():
     assert succeed("predict raoloss-out/model.raoloss new.csv --no-header") == predicted
 
     answer(SHEET, {1: "café"})
-    assert "--no-header" in run("apply", "data.csv", SHEET, "--out", "fixed.csv").errors
-    succeed(f"apply data.csv {SHEET} --out fixed.csv --no-header")
+    succeed(f"apply data.csv {SHEET} --out fixed.csv")  # as the run read it
     assert pd.read_csv("fixed.csv", header=None)[0].tolist() == ["café", *frame["team"][1:]]
 
 
