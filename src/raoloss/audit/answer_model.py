@@ -8,7 +8,6 @@ Which rows are asked depends only on what is conditioned on, so asking for suspe
 """
 
 import numpy as np
-from scipy import linalg
 from scipy.special import logsumexp, softmax
 
 from raoloss.audit.answers import answer_likelihood
@@ -107,7 +106,8 @@ def _fit_process(
     (Böhning) need one inverse for all classes, folds and steps.
     """
     size = len(folds)
-    inverse = linalg.inv(np.eye(size, dtype=np.float32) + _CURVATURE * gram, check_finite=False)
+    # NumPy's, as SciPy has its own pool of threads, and two pools that take turns slow each other down.
+    inverse = np.linalg.inv(np.eye(size, dtype=np.float32) + _CURVATURE * gram)
     seen = folds != np.arange(_FOLDS + 1)[:, None]  # the last model sees every answer
     logits = np.repeat(offset[:, None], _FOLDS + 1, axis=1)
     dual, dual_step, logit_step = np.zeros((3, *logits[:-1].shape), np.float32)
