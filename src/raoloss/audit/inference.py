@@ -88,7 +88,7 @@ class Inference:
         evidence, scores, classes = self.evidence, self.evidence.scores, self.evidence.classes
         labels = np.where(self.verified, self._answer, scores.labels)
         error = np.where(self._open, _error(self.chances, scores.is_given), np.where(labels == MISSING, np.nan, 0))
-        flagged = error > 0.5
+        flagged, predictable = error > 0.5, evidence.signal > _LEAST_SIGNAL
         suggested, rows = labels.copy(), np.flatnonzero(flagged | (labels == MISSING))
         rivals = scores[rows].likeliest(np.where(scores.is_given[:, rows], -1, self.chances[:, rows]))
         suggested[rows] = np.where(self.known[rows] == MISSING, rivals, self.known[rows])
@@ -100,7 +100,7 @@ class Inference:
             suggested_label=classes[suggested],
             error_probability=error,
             flagged=flagged,
-            hard=(labels != MISSING) & ~flagged & (scores.predicted != labels) & (evidence.signal > _LEAST_SIGNAL),
+            hard=(labels != MISSING) & ~flagged & (scores.predicted != labels) & predictable,
             verified=self.verified,
             noise_rate=rate,
             noise_rate_interval=(min(rate, self.interval[0]), max(rate, self.interval[1])),
@@ -109,7 +109,7 @@ class Inference:
             index=evidence.index,
             measured=not self.checks_to_measure,
             checks_to_measure=self.checks_to_measure,
-            predictable=evidence.signal > _LEAST_SIGNAL,
+            predictable=predictable,
             conflicts=_conflicts(evidence.grouping.copies, labels),
             evidence=evidence,
             answers=self.answers,

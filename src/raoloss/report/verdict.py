@@ -38,7 +38,7 @@ def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str]) -> list[str]:
     """What was kept in one fold, and the copies whose labels conflict. Rows are counted from 1."""
     notes = []
     if audit.evidence is not None:
-        copies, groups = (np.bincount(numbers) for numbers in vars(audit.evidence.grouping).values())
+        copies, groups = np.bincount(audit.evidence.grouping.copies), np.bincount(audit.evidence.grouping.groups)
         if repeats := int((copies[copies > 0] - 1).sum()):
             notes.append(f"Copies of another row: {repeats:,}. A row is never judged by a model that saw its copy.")
         if grouped_by:

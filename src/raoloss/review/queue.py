@@ -12,6 +12,12 @@ _SUSPECTS_COMPARED = 10
 _WIDTH_OF_ONE_CHECK = 1.3  # an interval is about this wide, over the root of the number of checks
 
 
+def random_order(draws: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """The rows of the mask `labelled`, in the order in which they come as random checks."""
+    order = np.argsort(draws, kind="stable")
+    return order[labelled[order]]
+
+
 def drawn_sample(order: np.ndarray, asked: np.ndarray) -> np.ndarray:
     """The head of the random `order` that measures best. Rows skipped in it count, and widen the interval.
 

@@ -54,8 +54,7 @@ class Review:
         self._evidence, self._kernel = _with_rows(audit.evidence, X)
         self._random_share, self._earlier_sample = random_share, audit.answers.sample
         labels = self._evidence.scores.labels
-        order = np.argsort(_draws(random_state, len(labels)), kind="stable")
-        self._order = order[labels[order] != MISSING]
+        self._order = queue.random_order(_draws(random_state, len(labels)), labels != MISSING)
         self._names = {name: name for name in as_objects(self._evidence.classes)}
         earlier = as_objects(self._evidence.classes[audit.answers.labels])
         told = dict(zip(audit.answers.rows.tolist(), earlier, strict=True))

@@ -54,10 +54,11 @@ def apply_corrections(
     check_output_file(out, [data, sheet])
     returned = None if source.is_dir() else ReturnedSheet(sheet)
     settings = read_settings((source.parent if returned else source) / EVIDENCE)
-    known = job_of(settings, source).columns if settings else ColumnOptions()
-    if settings and settings["data_sha256"] and settings["data_sha256"] == data_checksum(Path(data)):
+    job = job_of(settings, source) if settings else None
+    known = job.columns if job else ColumnOptions()
+    if job and settings["data_sha256"] and settings["data_sha256"] == data_checksum(Path(data)):
         asked = {name: value for name, value in vars(reading).items() if value is not None}
-        reading = replace(job_of(settings, source).reading, **asked)
+        reading = replace(job.reading, **asked)
     expected = label or known.label
     with open_table(
         data, reading, expect=[expected] if expected else list(returned.others if returned else ())

@@ -12,7 +12,7 @@ from raoloss.classifier.screening import ColumnWarning
 from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress, silent
 from raoloss.review.history import History
-from raoloss.review.queue import drawn_sample
+from raoloss.review.queue import drawn_sample, random_order
 from raoloss.workflow.inputs import HeldOutData, TrainingData, load_test_data, load_training_data
 from raoloss.workflow.job import Job
 from raoloss.workflow.results import Results, gathered_answers, write_results
@@ -63,8 +63,8 @@ def _checked(data: TrainingData, history: History) -> dict[str, Any]:
     if not history.told:
         return {}
     rows, original = np.arange(len(data.features)), data.labels.replaced(history.originals)
-    order = np.argsort(history.draws(data.records), kind="stable")
-    sample = drawn_sample(order[pd.notna(original).to_numpy()[order]], np.isin(rows, list(history.answers)))
+    order = random_order(history.draws(data.records), pd.notna(original).to_numpy())
+    sample = drawn_sample(order, np.isin(rows, list(history.answers)))
     verified = np.isin(rows, list(history.told))
     return {"verified": verified, "random_sample": np.isin(rows, sample), "original_labels": original}
 

@@ -16,6 +16,7 @@ from raoloss.tables.sheet import CORRECTED
 
 MODEL, REPORT, SUMMARY = "model.raoloss", "report.html", "summary.json"
 LOG, EVIDENCE = "answers.jsonl", "evidence.safetensors"
+_SHEET_NAME = re.compile(r"review(-\d+)?")  # as `free_sheet_path` makes them
 
 
 def check_folder(folder: Path) -> None:
@@ -104,13 +105,13 @@ def edited_sheets(folder: Path, but: Iterable[str | Path]) -> list[Path]:
     """The sheets that runs wrote to `folder` and that may hold more than its log, the oldest first."""
     last = last_summary(folder)
     untouched = last["review_sheet_sha256"] if last and _is_in_log(folder, last) else None
-    ours = [path for path in _sheets(folder) if last and re.fullmatch(r"review(-\d+)?", path.stem)]
+    ours = [path for path in _sheets(folder) if last and _SHEET_NAME.fullmatch(path.stem)]
     edited = [path for path in ours if not is_input(path, but) and checksum(path) != untouched]
     return sorted(edited, key=lambda path: path.stat().st_mtime_ns)
 
 
 def renamed_sheets(folder: Path, but: Iterable[str | Path]) -> list[Path]:
-    others = [path for path in _sheets(folder) if not re.fullmatch(r"review(-\d+)?", path.stem)]
+    others = [path for path in _sheets(folder) if not _SHEET_NAME.fullmatch(path.stem)]
     return [path for path in others if not is_input(path, but)]
 
 

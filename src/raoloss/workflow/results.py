@@ -24,6 +24,7 @@ from raoloss.report.verdict import grouping_notes
 from raoloss.review import Review
 from raoloss.review.evidence_file import StoredRun, write_run
 from raoloss.review.history import History
+from raoloss.review.queue import random_order
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, build_sheet, cannot_tell, write_sheet
 from raoloss.workflow import outputs
@@ -130,8 +131,7 @@ def _table(job: Job, data: TrainingData) -> pd.DataFrame:
 
 def _random_order(audit: LabelAudit, draws: np.ndarray) -> np.ndarray:
     assert audit.evidence is not None, "a review's audit has its evidence"
-    order = np.argsort(draws, kind="stable")
-    return order[audit.evidence.scores.labels[order] != MISSING]
+    return random_order(draws, audit.evidence.scores.labels != MISSING)
 
 
 def _sheet_order(review: Review, draws: np.ndarray, history: History) -> tuple[np.ndarray, np.ndarray]:
