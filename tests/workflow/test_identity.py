@@ -84,3 +84,9 @@ def test_a_sheet_saved_under_another_name_is_pointed_out():
     work_from_the_top(DATA, 5)
     newest_sheet().rename(OUT / "review-filled.csv")
     assert any("review-filled.csv was not read" in note for note in audit(DATA)["notes"])
+
+
+def test_an_audit_makes_no_promise_about_the_folds_of_the_user_s_model():
+    data = DATA.drop(columns="id").assign(weight=np.arange(60) / 7, depth=np.arange(60) / 11)
+    (note,) = (note for note in audit(pd.concat([data, data[:5]]))["notes"] if note.startswith("Copies of"))
+    assert note.startswith("Copies of another row: 5. Unless your model's folds")

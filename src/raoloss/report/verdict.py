@@ -40,7 +40,10 @@ def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str]) -> list[str]:
     if audit.evidence is not None:
         copies, groups = np.bincount(audit.evidence.grouping.copies), np.bincount(audit.evidence.grouping.groups)
         if repeats := int((copies[copies > 0] - 1).sum()):
-            notes.append(f"Copies of another row: {repeats:,}. A row is never judged by a model that saw its copy.")
+            effect = "A row is never judged by a model that saw its copy."
+            if audit.evidence.read_features is None:  # the folds were the user's
+                effect = "Unless your model's folds kept copies together, they hide each other's errors."
+            notes.append(f"Copies of another row: {repeats:,}. {effect}")
         if grouped_by:
             notes.append(
                 f"The rows fall into {counted(int((groups > 0).sum()), 'group')} by {listing(grouped_by)}. "
