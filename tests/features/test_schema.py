@@ -163,7 +163,7 @@ def test_unique_free_text_with_gaps_is_text():
 
 
 def test_lists_and_bytes_are_ignored():
-    assert kind([None, np.zeros(3), np.ones(3)]) == kind([b"\xff", b"\xfe", None]) == "ignored"
+    assert kind([None, np.zeros(3), np.ones(2)]) == kind([b"\xff", b"\xfe", None]) == "ignored"
 
 
 def test_the_order_of_columns_does_not_matter():

@@ -55,7 +55,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     encoder
         A pretrained model for text or image columns: its name on the Hugging Face hub, or its folder.
     column_types
-        Overrides how columns are used: "number", "category", "date", "text", "image" or "ignored".
+        Overrides how columns are used: "number", "category", "date", "text", "image", "vector" or "ignored".
     decimal, date_order
         "." or ","; "dmy" or "mdy". Needed only where numbers or dates written as text are ambiguous.
     cv

@@ -49,7 +49,7 @@ Types = Annotated[
     typer.Option(
         "--type",
         metavar="COLUMN=TYPE",
-        help="Use a column as number, category, date, text or image. Repeatable.",
+        help="Use a column as number, category, date, text, image or vector. Repeatable.",
         rich_help_panel=COLUMNS,
     ),
 ]

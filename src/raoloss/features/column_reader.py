@@ -14,6 +14,7 @@ from raoloss.cells.names import listing
 from raoloss.cells.notation import Written, needed_settings, proven_setting, readable, settle
 from raoloss.cells.text import as_text
 from raoloss.cells.units import PERCENT, LiteralUnits, Units, are_percentage_points
+from raoloss.cells.vectors import packed_vectors
 from raoloss.errors import InputError
 from raoloss.features.kinds import ColumnCells
 from raoloss.labels.spelling import retyped_key
@@ -92,6 +93,8 @@ class ColumnReader:
             return self._read_numbers(column, cells)
         if column.kind == "date":
             return self._read_dates(column, cells)
+        if column.kind == "vector":
+            return packed_vectors(cells.column, column.width)
         if column.kind == "category":
             key = _first_category_key if self._schema.reading == 1 else retyped_key
             return cells.spread(np.array([key(text) for text in cells.distinct.to_pylist()], dtype=object), None)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from raoloss.cells.vectors import unpacked_vectors
 from raoloss.errors import InputError
 from raoloss.features.blocks import CategoryBlock, NumberBlock, date_columns
 from raoloss.features.matrices import Features
@@ -131,6 +132,9 @@ def _number_columns(
     columns = [table[name].to_numpy() for name in _names(schema, "number")]
     for name in _names(schema, "date"):
         columns += date_columns(table[name])
+    for column in schema.used:
+        if column.kind == "vector":
+            columns += list(unpacked_vectors(table[column.name], column.width).T.copy())
     if encoder is None:
         return columns
     for name in _names(schema, "text") if "text" in encoder.kinds else []:

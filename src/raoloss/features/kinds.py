@@ -1,6 +1,7 @@
-"""Decide what one column holds: numbers, dates, categories, text, or keys that are no feature."""
+"""Decide what one column holds: numbers, dates, categories, text, vectors, or keys that are no feature."""
 
 import re
+import statistics
 from functools import cached_property
 
 import numpy as np
@@ -13,13 +14,17 @@ from raoloss.cells.notation import Written, readable
 from raoloss.cells.numbers import WrittenNumbers
 from raoloss.cells.text import Cells, is_nested, matches
 from raoloss.cells.units import Units
+from raoloss.cells.vectors import as_vector
 
 _SAMPLE = 2000  # values that are enough to rule a kind out
+_VECTOR_SAMPLE = 200
 _ENOUGH_READABLE = 0.8  # of a column's distinct values
 _NEARLY_UNIQUE = 0.9
+_NEARLY_ALL = 0.98
 _SERIAL_DAYS = (36_526, 51_136)  # the years 2000 to 2039, as spreadsheets count days
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code|zip|zipcode|postcode|phone))$|[a-z]I[dD]$")
 _SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|index|row|ref)\W*$|^#$|^unnamed")
+_TOKENS_NAME = re.compile(r"(?i:(^|[\W_])(ids|tokens|attention_mask))$|[a-z]I[dD]s$")
 _SCRIPT_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{6}"
 
 
@@ -47,6 +52,19 @@ class ColumnCells(Cells):
     @cached_property
     def dates(self) -> WrittenDates:
         return WrittenDates(self.values)
+
+    @cached_property
+    def vector_widths(self) -> list[int]:
+        """The length of the list of numbers in each of some filled cells. Empty unless nearly all hold one."""
+        filled = self.column.dropna()
+        sample = filled.iloc[:: 1 + len(filled) // _VECTOR_SAMPLE].to_numpy(object)
+        vectors = [vector for vector in map(as_vector, sample) if vector is None or len(vector)]
+        widths = [len(vector) for vector in vectors if vector is not None]
+        return widths if len(widths) >= _ENOUGH_READABLE * len(vectors) else []
+
+    @property
+    def vector_width(self) -> int:
+        return statistics.mode(self.vector_widths or [0])
 
     def written(self, kind: str) -> Written | None:
         """The column's texts read as `kind`, or None if it has no texts to read that way."""
@@ -76,6 +94,8 @@ def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
         return _number("numbers", column.head(_SAMPLE).to_numpy(np.float64, na_value=np.nan))
     if is_datetime(column):
         return "date", "dates"
+    if cells.vector_width > 1:
+        return _kind_of_lists(name, cells)
     if is_nested(column):
         return "ignored", "lists, records or bytes"
     if cells.values.null_count == len(cells.values) <= 1:
@@ -83,6 +103,15 @@ def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
     if isinstance(column.dtype, pd.CategoricalDtype) and len(cells.distinct) <= cells.n_filled / 2:
         return _category(cells)
     return _kind_of_texts(name, cells)
+
+
+def _kind_of_lists(name: str, cells: ColumnCells) -> tuple[str, str]:
+    if _TOKENS_NAME.search(name):
+        return "ignored", "lists of codes, going by the name"
+    # One short vector among many is damage, and gets an error that names its row.
+    if cells.vector_widths.count(cells.vector_width) < _NEARLY_ALL * len(cells.vector_widths):
+        return "ignored", "lists of different lengths"
+    return "vector", f"lists of {cells.vector_width:,} numbers"
 
 
 def _kind_of_texts(name: str, cells: ColumnCells) -> tuple[str, str]:

@@ -14,7 +14,7 @@ from raoloss.errors import InputError
 from raoloss.features.column_reader import ColumnReader, Evidence, Notes, gather_evidence
 from raoloss.features.kinds import ColumnCells, infer_kind
 
-KINDS = ("number", "category", "date", "text", "image", "ignored")
+KINDS = ("number", "category", "date", "text", "image", "vector", "ignored")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Column:
     """What was written beside its numbers, such as `kg` or `$`."""
     magnitude: float = 0.0
     """The largest size of its numbers, to one digit. It tells 45 that means 45% from 0.45."""
+    width: int = 0
+    """The length of its vectors."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,10 @@ class Schema:
         return tuple(sorted((column for column in self.columns if column.kind != "ignored"), key=_natural_order))
 
     def parse(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The used columns of `frame` as float64, datetime64 or strings. Parsing the result again changes nothing."""
+        """The used columns of `frame` as float64, datetime64, strings or packed vectors.
+
+        Parsing the result again changes nothing.
+        """
         return self.read(frame)[0]
 
     def read(self, frame: pd.DataFrame, evidence: Evidence | None = None) -> tuple[pd.DataFrame, Notes]:
@@ -116,6 +121,7 @@ def infer_schema(
         Column(name, chosen[name], "as asked") if name in chosen else Column(name, *infer_kind(name, cells[name]))
         for name in cells
     ]
+    columns = [_with_width(column, cells[column.name]) if column.kind == "vector" else column for column in columns]
     draft = Schema(tuple(columns), decimal, date_order)
     if not draft.used:
         reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in columns[:5]) or "there is none"
@@ -123,6 +129,12 @@ def infer_schema(
     reader = ColumnReader(draft, cells)
     learnt = tuple(reader.learn_notation(column) for column in columns)
     return replace(draft, columns=learnt, notes=tuple(reader.notes.values()))
+
+
+def _with_width(column: Column, cells: ColumnCells) -> Column:
+    if not cells.vector_width:
+        raise InputError(f"Column {column.name!r} cannot be a vector: it does not hold lists of numbers.")
+    return replace(column, width=cells.vector_width)
 
 
 def _cells_by_name(frame: pd.DataFrame, trust_floats: bool = True) -> dict[str, ColumnCells]:
