@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -125,21 +126,66 @@ def steps(wrap, every, order):
 @pytest.mark.parametrize("order", ["loss | update", "loss update |", "update loss |"])
 @pytest.mark.parametrize("every", [1, 2])
 def test_a_checkpoint_changes_neither_gradient_nor_counts(every, order, reentrant):
-    def checkpointed(step):
-        return lambda *rows: checkpoint(step, *rows, use_reentrant=reentrant)
+    assert_close(steps(checkpointed(reentrant), every, order), steps(lambda step: step, every, order))
 
-    assert_close(steps(checkpointed, every, order), steps(lambda step: step, every, order))
+
+def gradient_after(between, wrap):
+    """The gradient of one wrapped call, when a commit and `between` come before its `backward`."""
+    tracker = ConfusionTracker(K, every=1)
+    loss, (logits, target) = CurvedFisherRaoLoss(tracker), batch(0)
+    tracker.update(*batch(5))
+    value = wrap(loss)(logits.requires_grad_(), target)
+    tracker.update(logits, target)
+    (value + between(wrap(loss), tracker)).backward()
+    return logits.grad
+
+
+def checkpointed(reentrant):
+    return lambda step: partial(checkpoint, step, use_reentrant=reentrant)
+
+
+def another_call(loss, tracker):
+    logits, target = batch(1)
+    return loss(logits.requires_grad_(), target)
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
-def test_checkpointed_calls_on_both_sides_of_a_commit_are_refused(reentrant):
-    tracker = ConfusionTracker(K, every=1)
-    loss, total = CurvedFisherRaoLoss(tracker), 0
-    for logits, target in (batch(0), batch(1)):
-        total += checkpoint(loss, logits.requires_grad_(), target, use_reentrant=reentrant)
-        tracker.update(logits, target)
-    with pytest.raises(InputError, match="after backward"):
-        total.backward()
+@pytest.mark.parametrize("between", [another_call, lambda *both: another_call(*both).item()], ids=["summed", "logged"])
+def test_checkpointed_calls_on_both_sides_of_a_commit_are_exact(between, reentrant):
+    assert_close(gradient_after(between, checkpointed(reentrant)), gradient_after(between, lambda step: step))
+
+
+def calls_in_two_more_spaces(loss, tracker):
+    another_call(loss, tracker)
+    tracker.update(*batch(2))
+    return another_call(loss, tracker).item()
+
+
+def the_same_batch_again(loss, tracker):
+    logits, target = batch(0)
+    return loss(logits.requires_grad_(), target).item()
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("between", [calls_in_two_more_spaces, the_same_batch_again])
+def test_a_second_run_whose_space_is_unknown_is_refused(between, reentrant):
+    with pytest.raises(InputError, match="outside the checkpoint"):
+        gradient_after(between, checkpointed(reentrant))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_compiling_inside_a_checkpoint_is_refused(reentrant):
+    torch.compiler.reset()
+    with pytest.raises(InputError, match="compile around the checkpoint"):
+        gradient_after(lambda *_: 0, lambda loss: checkpointed(reentrant)(torch.compile(loss, backend="aot_eager")))
+
+
+def test_compiling_around_a_checkpoint_is_exact():
+    def compiled(loss):
+        return torch.compile(lambda *rows: checkpoint(loss, *rows, use_reentrant=False), backend="aot_eager")
+
+    torch.compiler.reset()
+    assert_close(gradient_after(lambda *_: 0, compiled), gradient_after(lambda *_: 0, lambda step: step))
 
 
 @pytest.mark.parametrize(("every", "order"), [(None, "loss update |"), (3, "update loss |")])

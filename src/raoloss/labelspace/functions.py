@@ -12,7 +12,7 @@ from torch import Tensor
 
 from raoloss.labelspace.kernels import CurvedQuadratic, Form, curved_cross_entropy, curved_fisher_rao
 from raoloss.labelspace.space import LabelSpace
-from raoloss.labelspace.tracker import ConfusionTracker, space_for_batch
+from raoloss.labelspace.tracker import ConfusionTracker, loss_in_space
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.tracing import untraced
@@ -22,6 +22,15 @@ from raoloss.losses.tracing import untraced
 def _kernel(build: Callable[..., Kernel], space: LabelSpace, *options: Any) -> Kernel:
     """Building a kernel costs more than a batch does."""
     return untraced(build, space, *options)
+
+
+def _curved_loss(
+    recipe: tuple[Any, ...], space: LabelSpace | ConfusionTracker, input: Tensor, target: Tensor, options: Any
+) -> Tensor:
+    """`recipe` is what builds a kernel from a space, and then its options."""
+    return loss_in_space(
+        space, input, target, lambda now: apply_loss(_kernel(recipe[0], now, *recipe[1:]), input, target, *options)
+    )
 
 
 def curved_quadratic_loss(
@@ -40,8 +49,8 @@ def curved_quadratic_loss(
     >>> curved_quadratic_loss(torch.zeros(1, 2), torch.tensor([0]), LabelSpace.flat(2), scale=0.5)
     tensor(0.7500)
     """
-    kernel = _kernel(CurvedQuadratic, space_for_batch(space), scale)
-    return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)
+    options = (weight, ignore_index, reduction, label_smoothing)
+    return _curved_loss((CurvedQuadratic, scale), space, input, target, options)
 
 
 def curved_cross_entropy_loss(
@@ -66,8 +75,8 @@ def curved_cross_entropy_loss(
     >>> curved_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]), LabelSpace([[1, 0.5], [0.5, 1]]), "similarity")
     tensor(0.2877)
     """
-    kernel = _kernel(curved_cross_entropy, space_for_batch(space), form, strength, scale)
-    return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)
+    options = (weight, ignore_index, reduction, label_smoothing)
+    return _curved_loss((curved_cross_entropy, form, strength, scale), space, input, target, options)
 
 
 def curved_fisher_rao_loss(
@@ -90,5 +99,5 @@ def curved_fisher_rao_loss(
     >>> curved_fisher_rao_loss(50 * torch.eye(3), torch.tensor([0, 0, 0]), space, reduction="none").round(decimals=2)
     tensor([0.0000, 1.3400, 2.4700])
     """
-    kernel = _kernel(curved_fisher_rao, space_for_batch(space), group_weight, strength)
-    return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)
+    options = (weight, ignore_index, reduction, label_smoothing)
+    return _curved_loss((curved_fisher_rao, group_weight, strength), space, input, target, options)

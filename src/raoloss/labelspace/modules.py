@@ -15,7 +15,7 @@ from raoloss.labelspace.kernels import (
     fisher_rao_options,
 )
 from raoloss.labelspace.space import LabelSpace
-from raoloss.labelspace.tracker import ConfusionTracker, current_space, space_for_batch
+from raoloss.labelspace.tracker import ConfusionTracker, current_space, loss_in_space
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
 from raoloss.losses.tracing import may_keep, untraced
@@ -41,8 +41,8 @@ class CurvedLoss(Loss):
     def kernel(self) -> Kernel:  # type: ignore[override]
         return self._kernel_in(current_space(self.space))
 
-    def _kernel_for(self, input: Tensor) -> Kernel:
-        return self._kernel_in(space_for_batch(self.space))
+    def _loss(self, input: Tensor, target: Tensor) -> Tensor:
+        return loss_in_space(self.space, input, target, lambda now: self._evaluate(self._kernel_in(now), input, target))
 
     def _kernel_in(self, space: LabelSpace) -> Kernel:
         if space is self._built[0]:

@@ -1,12 +1,13 @@
 """A label space that follows a model's confusions while it trains."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
 from raoloss.errors import InputError
+from raoloss.labelspace.recomputation import Replay, zero_unless_recomputed
 from raoloss.labelspace.space import LabelSpace, confusion_space, precision_matrix
 from raoloss.losses.checks import check_shapes, explain_target_range
 from raoloss.losses.tracing import is_recomputing
@@ -47,7 +48,7 @@ class ConfusionTracker(nn.Module):
         # Tensors too: a compiled step would be compiled anew for each value of a Python number.
         self._mass = self._average.new_zeros(())
         self._batches = self._counts.new_zeros(())
-        self._replay = _Replay(self.space)
+        self._replay = Replay()
 
     def update(self, logits: Tensor, target: Tensor) -> None:
         """Count one batch, shaped as for a loss. A probability target counts as its most likely class."""
@@ -71,7 +72,7 @@ class ConfusionTracker(nn.Module):
         except (IndexError, RuntimeError):
             explain_target_range(true, size, self.ignore_index)
             raise
-        self._batches = self._batches + 1
+        self._batches = self._batches + 1 + self._guard()
         if self.every is not None:
             due = self._batches >= self.every
             if torch.compiler.is_compiling() or due:  # a graph cannot branch on it, and commits nothing instead
@@ -88,6 +89,10 @@ class ConfusionTracker(nn.Module):
         self._average = (1 - alpha) * self._average + alpha * precision_matrix(counts)
         self._mass = (1 - alpha) * self._mass + alpha
         self._publish()
+
+    def _guard(self) -> Tensor | int:
+        compiled = torch.compiler.is_compiling() and not torch.compiler.is_exporting()
+        return zero_unless_recomputed(self._batches) if compiled else 0
 
     def _publish(self) -> None:
         # Eq. 12 starts from zero, so its weights sum to less than 1.
@@ -112,29 +117,6 @@ class ConfusionTracker(nn.Module):
         return f"{len(self.space)}, alpha={self.alpha}, every={self.every}"
 
 
-class _Replay:
-    """Gives a checkpoint's second run of a loss the space of its first, though a commit may have come between."""
-
-    def __init__(self, space: LabelSpace) -> None:
-        self._space = space
-        self._open = 0  # the calls with this space that have had no second run
-        self._older_open = False
-
-    def space(self, latest: LabelSpace) -> LabelSpace:
-        if is_recomputing():
-            self._open -= 1
-            if self._open < 0 and self._older_open:
-                raise InputError(
-                    "the ConfusionTracker has committed between two calls of a checkpointed loss, so the gradient of "
-                    "the earlier one cannot be recomputed: call update and commit after backward"
-                )
-        else:
-            if latest is not self._space:
-                self._space, self._open, self._older_open = latest, 0, self._open > 0
-            self._open += 1
-        return self._space
-
-
 def _summed_over_ranks(counts: Tensor) -> Tensor:
     if not (dist.is_available() and dist.is_initialized()):
         return counts
@@ -147,11 +129,15 @@ def _summed_over_ranks(counts: Tensor) -> Tensor:
     return counts
 
 
-def space_for_batch(source: LabelSpace | ConfusionTracker) -> LabelSpace:
-    """The space in which a loss scores the batch at hand."""
-    if isinstance(source, ConfusionTracker) and not torch.compiler.is_compiling():  # a graph keeps its own inputs
-        return source._replay.space(source.space)
-    return current_space(source)
+def loss_in_space(
+    source: LabelSpace | ConfusionTracker, input: Tensor, target: Tensor, loss: Callable[[LabelSpace], Tensor]
+) -> Tensor:
+    """`loss` in the space in which this batch is to be scored."""
+    if not isinstance(source, ConfusionTracker):
+        return loss(current_space(source))
+    if torch.compiler.is_compiling():
+        return source._guard() + loss(source.space)
+    return loss(source._replay.space(source.space, input, target))
 
 
 def current_space(source: LabelSpace | ConfusionTracker) -> LabelSpace:

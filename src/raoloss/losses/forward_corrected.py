@@ -59,9 +59,9 @@ class ForwardCorrectedLoss(Loss):
     def kernel(self) -> ForwardCorrected:  # type: ignore[override]
         return ForwardCorrected(self.loss.kernel, self.transition)
 
-    def _kernel_for(self, input: Tensor) -> ForwardCorrected:
+    def _loss(self, input: Tensor, target: Tensor) -> Tensor:
         _check_classes(input, self.transition)
-        return self.kernel
+        return super()._loss(input, target)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "loss":

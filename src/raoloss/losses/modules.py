@@ -42,11 +42,13 @@ class Loss(nn.CrossEntropyLoss):
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         if torch.jit.is_scripting():
             raise RuntimeError(script_refusal())
-        kernel = self._kernel_for(input)
-        return apply_loss(kernel, input, target, self.weight, self.ignore_index, self.reduction, self.label_smoothing)
+        return self._loss(input, target)
 
-    def _kernel_for(self, input: Tensor) -> Kernel:
-        return self.kernel
+    def _loss(self, input: Tensor, target: Tensor) -> Tensor:
+        return self._evaluate(self.kernel, input, target)
+
+    def _evaluate(self, kernel: Kernel, input: Tensor, target: Tensor) -> Tensor:
+        return apply_loss(kernel, input, target, self.weight, self.ignore_index, self.reduction, self.label_smoothing)
 
     def _configure(self, build: Callable[..., Kernel], **options: Any) -> None:
         """Build the kernel from `options`. They become attributes, and assigning to one builds it again."""
