@@ -52,6 +52,20 @@ def test_pixels_with_the_classes_second_or_last(shape):
     assert (last.suggested_label[:, 0, 0] == 255).all()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_tags_that_go_wrong_mostly_at_unclear_words_are_not_taken_for_overlap(seed):
+    rng = np.random.default_rng(seed)
+    true, clarity = rng.integers(3, size=(300, 20)), rng.random((300, 20))
+    rate = 0.5 * (1 - clarity) ** 1.5
+    given = np.where(rng.random(true.shape) < rate, (true + rng.integers(1, 3, true.shape)) % 3, true)
+    chances = np.where(np.eye(3)[true], 1 - rate[..., None], rate[..., None] / 2)
+    audit, as_table = audit_labels(given, chances), audit_labels(given.ravel(), chances.reshape(-1, 3))
+    assert audit.flagged.sum() > 1.5 * as_table.flagged.sum() + 50
+    assert (given != true)[audit.flagged].mean() > 0.95
+    np.testing.assert_array_equal(audit.flagged | audit.hard, given != true)
+    assert f"{audit.hard.sum()} more disputed" in repr(audit)
+
+
 def test_flat_labels_can_be_ignored_too():
     given, _, chances = (part.reshape(720, -1).squeeze() for part in tokens())
     given[0] = 9

@@ -71,6 +71,7 @@ def weigh_labels(
     grouping: Grouping,
     *,
     corrected: bool = True,
+    overlap: bool = True,
     usable: np.ndarray | None = None,
     features: np.ndarray | sparse.csr_matrix | None = None,
     similarity: np.ndarray | None = None,
@@ -80,7 +81,7 @@ def weigh_labels(
     rows = fitting_rows(scores.labels != MISSING if usable is None else usable, scores.n_classes)
     sample, groups = scores[rows], grouping.groups[rows]
     signal = chance_of_signal(sample, groups, None if features is None else features[rows])
-    noise = estimate_noise(sample, groups, similarity, corrected)
+    noise = estimate_noise(sample, groups, similarity, corrected, overlap)
     beliefs = scores.beliefs(fit_inverse_temperature(sample, noise))
     chances = _label_posterior(scores, beliefs, noise, signal * _familiarity(scores, grouping.groups))
     return Evidence(classes, scores, beliefs, chances, signal, grouping, index), signal * noise.support

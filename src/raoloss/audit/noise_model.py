@@ -42,16 +42,24 @@ class TransitionNoise:
 
 
 def estimate_noise(
-    scores: Scores, groups: np.ndarray, similarity: np.ndarray | None = None, corrected: bool = True
+    scores: Scores,
+    groups: np.ndarray,
+    similarity: np.ndarray | None = None,
+    corrected: bool = True,
+    overlap: bool = True,
 ) -> TransitionNoise:
     """The anchors' errors, in as far as they behave like noise. Every row of `scores` has a label.
 
     Noise strikes sure and unsure rows alike. Overlap fades as the model grows sure, and favours the runner-up.
     `corrected` says that the model was trained through the noise. One that was not has fitted the noise too, so that
-    no likelihood can show it, and only the order of its scores counts.
+    no likelihood can show it, and only the order of its scores counts. Without `overlap`, all the errors count.
     """
     transition = anchor_transition(scores, similarity, _ANCHOR_SHARE if corrected else _NARROW_SHARE)
-    share = _share_by_likelihood(scores, transition, groups) / _SHARE_ENOUGH if corrected else _share_by_rank(scores)
+    share = 1.0
+    if overlap:
+        share = (
+            _share_by_likelihood(scores, transition, groups) / _SHARE_ENOUGH if corrected else _share_by_rank(scores)
+        )
     support = min(1.0, share) * _credibility(scores, transition)
     kept = np.maximum(support * _dominance(transition), _LEAST_SUPPORT)
     return TransitionNoise(with_share_of_errors(transition, kept), support)

@@ -45,7 +45,9 @@ def audit_labels(
     return _audit_rows(labels, probabilities, classes, ignore_index)
 
 
-def _audit_rows(labels: Any, probabilities: Any, classes: Any, ignore_index: Any = None) -> LabelAudit:
+def _audit_rows(
+    labels: Any, probabilities: Any, classes: Any, ignore_index: Any = None, overlap: bool = True
+) -> LabelAudit:
     if isinstance(probabilities, pd.DataFrame) and all(dtype.kind in "fiu" for dtype in probabilities.dtypes):
         matrix = probabilities.to_numpy(np.float32, na_value=np.nan)  # also from pandas' own number types
     else:
@@ -73,7 +75,7 @@ def _audit_rows(labels: Any, probabilities: Any, classes: Any, ignore_index: Any
     _warn_if_in_sample(sample)
     scores = _denoised(scores, anchor_transition(_denoised(sample, anchor_transition(sample))))
     index = next((one.index for one in (labels, probabilities) if isinstance(one, pd.Series | pd.DataFrame)), None)
-    evidence, _ = weigh_labels(names, scores, Grouping.none(len(codes)), corrected=False, index=index)
+    evidence, _ = weigh_labels(names, scores, Grouping.none(len(codes)), corrected=False, overlap=overlap, index=index)
     return Inference(evidence, Answers()).audit
 
 

@@ -11,25 +11,36 @@ from raoloss.audit.result import LabelAudit
 from raoloss.errors import InputError
 from raoloss.labels.codes import is_missing, to_array
 
-_FIELDS = ("given_label", "suggested_label", "error_probability", "flagged")
+_FIELDS = ("given_label", "suggested_label", "error_probability", "flagged", "hard")
 
 
 @dataclass(frozen=True, eq=False)
 class ShapedAudit:
-    """Which labels are probably wrong. The first four have the labels' shape: lists of arrays, if lengths differ."""
+    """What `audit_labels` gives for tokens, pixels and multi-label matrices.
+
+    The first five attributes have the labels' shape. They are lists of arrays if the rows differ in length.
+
+    Attributes:
+        given_label: The labels as they came.
+        suggested_label: The given label or, where that is flagged, the likeliest other one.
+        error_probability: The chance that the label is wrong, and NaN where it is ignored.
+        flagged: Whether the label is more likely wrong than right.
+        hard: Whether the model predicts another class, yet not surely enough for a flag. Consistent mistakes hide
+            here until a reviewer has answered.
+        row_error_probability: `(rows,)`, the highest of each sentence, image or row, to rank them for review.
+        noise_rate: The mean error probability. It is no measurement, and leaves out consistent mistakes.
+        parts: The flat audits of the labels that count, in reading order, which `Review` takes: one under
+            `"labels"`, or one for each column of a multi-label matrix.
+    """
 
     given_label: Any
     suggested_label: Any
-    """The given label or, where that is flagged, the likeliest other one."""
     error_probability: Any
-    """NaN where the label is ignored."""
     flagged: Any
+    hard: Any
     row_error_probability: np.ndarray
-    """(rows,): the highest of each sentence, image or row, to rank them for review."""
     noise_rate: float
-    """The mean error probability. It is no measurement, and leaves out consistent mistakes."""
     parts: dict[Any, LabelAudit]
-    """The flat audits of the labels that count, in reading order: one under "labels", or one for each column."""
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each label that counts, with its row and its position in the flattened row."""
@@ -39,8 +50,8 @@ class ShapedAudit:
         return pd.DataFrame(places | fields).dropna(subset="error_probability").reset_index(drop=True)
 
     def __repr__(self) -> str:
-        flagged = sum(int(np.sum(row)) for row in self.flagged)
-        return f"ShapedAudit({len(self.flagged)} rows, {flagged} labels flagged)"
+        flagged, hard = (sum(int(np.sum(row)) for row in marks) for marks in (self.flagged, self.hard))
+        return f"ShapedAudit({len(self.flagged)} rows, {flagged} labels flagged, {hard} more disputed by the model)"
 
 
 def is_shaped(labels: Any) -> bool:
@@ -53,7 +64,7 @@ def is_shaped(labels: Any) -> bool:
 def audit_shaped(
     labels: Any, probabilities: Any, classes: Sequence[Any] | np.ndarray | None, ignored: Any, audit_rows: Callable
 ) -> ShapedAudit:
-    """`audit_rows(labels, probabilities, classes)` audits flat labels."""
+    """`audit_rows(labels, probabilities, classes, overlap=True)` audits flat labels."""
     label_rows, probability_rows = _rows(labels), _rows(probabilities)
     if len(label_rows) != len(probability_rows):
         raise InputError(f"probabilities must have the labels' {len(label_rows)} rows, got {len(probability_rows)}")
@@ -72,7 +83,10 @@ def audit_shaped(
         table = _one_row_a_label(
             [label_rows[row] for row in filled], [probability_rows[row] for row in filled], counted
         )
-        audits = {"labels": (np.flatnonzero(counted), audit_rows(given[counted], table[counted], classes))}
+        # Tags and masks go wrong at unclear words and at edges, so errors that fade on the surest places are no sign
+        # that the classes merely overlap.
+        audit = audit_rows(given[counted], table[counted], classes, overlap=False)
+        audits = {"labels": (np.flatnonzero(counted), audit)}
     return _in_shape(audits, given, label_rows)
 
 
@@ -131,9 +145,10 @@ def _audit_columns(
 def _in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarray, rows: list) -> ShapedAudit:
     # A suggested name may be longer than every given one.
     suggested = given.astype(object) if given.dtype.kind in "US" else given.copy()
-    error, flagged = np.full(len(given), np.nan), np.zeros(len(given), bool)
+    error, (flagged, hard) = np.full(len(given), np.nan), np.zeros((2, len(given)), bool)
     for places, audit in audits.values():
-        suggested[places], error[places], flagged[places] = (getattr(audit, name) for name in _FIELDS[1:])
+        for name, values in zip(_FIELDS[1:], (suggested, error, flagged, hard), strict=True):
+            values[places] = getattr(audit, name)
 
     def shaped(values: np.ndarray) -> Any:
         if len({row.shape for row in rows}) == 1:
@@ -146,6 +161,7 @@ def _in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarra
         suggested_label=shaped(suggested),
         error_probability=shaped(error),
         flagged=shaped(flagged),
+        hard=shaped(hard),
         row_error_probability=np.array([np.fmax.reduce(row, axis=None, initial=np.nan) for row in shaped(error)]),
         noise_rate=float(np.nanmean(error)),
         parts={name: audit for name, (_, audit) in audits.items()},
