@@ -20,7 +20,7 @@ from raoloss.classifier.folds import make_folds
 from raoloss.classifier.learning import first_estimate, learn
 from raoloss.classifier.method import Method
 from raoloss.classifier.problem import Problem
-from raoloss.classifier.reader import read_rows
+from raoloss.classifier.rows import read_rows
 from raoloss.progress import silent
 
 KEEP = {

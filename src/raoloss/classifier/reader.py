@@ -1,18 +1,13 @@
 """From `X`, in any of its forms, to features: learnt once, and applied alike at prediction."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from raoloss.audit.evidence import Grouping
-from raoloss.cells.names import find_name
 from raoloss.classifier import inputs
-from raoloss.classifier.copies import copies_in_matrix, copies_in_table, group_rows
-from raoloss.classifier.screening import Screening, screen_columns
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.matrices import Features
@@ -54,54 +49,3 @@ class Reader:
         if self.featurizer is None:
             return Features(np.zeros((table.shape[0], 0), np.float32), table * np.float32(self.sparse_scale))
         return self.featurizer.transform(table, self.device, progress)
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """The training rows, read."""
-
-    reader: Reader
-    features: Features
-    grouping: Grouping
-    grouped_by: list[str]
-    screening: Screening
-
-
-def read_rows(
-    X: Any,
-    labels: np.ndarray,
-    classes: np.ndarray,
-    *,
-    label_name: str = "",
-    groups: Any = None,
-    column_types: Mapping[Any, str] | None = None,
-    device: str = "cpu",
-    progress: Progress = silent,
-    **options: Any,
-) -> Rows:
-    """`options` are `Featurizer.fit`'s. `groups` has a key for each row, or a column of keys for each kind of group."""
-    table = inputs.as_table(X)
-    has_names = inputs.is_frame(X) and all(isinstance(name, str) for name in table.columns)
-    names = list(table.columns) if has_names else None
-    keys = inputs.group_keys(groups, table.shape[0])
-    if sparse.issparse(table):
-        reader = Reader(table.shape[1], names, None, inputs.unit_scale(table))
-        grouping = group_rows(copies_in_matrix(table), list(keys.values()))
-        return Rows(reader, reader.features(table), grouping, list(keys), Screening())
-
-    table = table.rename(columns=str)
-    types = {find_name(table.columns, name): kind for name, kind in (column_types or {}).items()}
-    screening = screen_columns(table, labels, classes, label_name, types, [name for name in keys if name in table])
-    types |= dict.fromkeys(screening.left_out, "ignored")
-    featurizer = Featurizer.fit(
-        table, column_types=types, device=device, n_classes=len(classes), progress=progress, **options
-    )
-    columns = (replace(one, reason=screening.left_out.get(one.name, one.reason)) for one in featurizer.schema.columns)
-    featurizer = replace(featurizer, schema=replace(featurizer.schema, columns=tuple(columns)))
-    reader, parsed = Reader(table.shape[1], names, featurizer, device=device), featurizer.schema.parse(table)
-    features = reader.features(parsed, progress)
-    if not features.dense.shape[1] and not features.sparse.shape[1]:
-        raise InputError("There is nothing to learn from: no category or word occurs in more than one row.")
-    keys |= {name: table[name] for name in screening.entities}
-    grouping = group_rows(copies_in_table(parsed, featurizer.schema), list(keys.values()))
-    return Rows(reader, features, grouping, list(keys), screening)

@@ -219,7 +219,7 @@ def _with_rows(evidence: Evidence, X: Any) -> tuple[Evidence, RowKernel]:
     elif evidence.read_features:
         features = evidence.read_features(X)
     else:
-        from raoloss.classifier.reader import read_rows  # it imports torch, which a stored run can do without
+        from raoloss.classifier.rows import read_rows  # it imports torch, which a stored run can do without
 
         rows = read_rows(X, evidence.scores.labels, evidence.classes)
         evidence, features = replace(evidence, grouping=rows.grouping), rows.features

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from raoloss.audit import audit_labels
-from raoloss.classifier.reader import Rows, read_rows
+from raoloss.classifier.rows import Rows, read_rows
 from raoloss.errors import InputError
 from raoloss.labels.codes import encode
 from raoloss.progress import Progress, silent

@@ -1,0 +1,3 @@
+from .estimator import RobustClassifier, load
+
+__all__ = ["RobustClassifier", "load"]

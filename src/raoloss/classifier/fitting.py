@@ -1,0 +1,109 @@
+"""The stages of `RobustClassifier.fit`, from a table and its labels to a model and an audit."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from raoloss.audit.evidence import weigh_labels
+from raoloss.audit.inference import Inference
+from raoloss.audit.result import LabelAudit
+from raoloss.audit.row_kernel import RowKernel
+from raoloss.audit.scores import Scores
+from raoloss.classifier import inputs
+from raoloss.classifier.folds import make_folds
+from raoloss.classifier.learning import calibrated, learn, learn_from_answers
+from raoloss.classifier.method import Method
+from raoloss.classifier.model import Model
+from raoloss.classifier.problem import Problem
+from raoloss.classifier.rows import Rows, read_rows
+from raoloss.classifier.screening import ColumnWarning
+from raoloss.classifier.supervision import Supervision
+from raoloss.errors import InputError
+from raoloss.labels.codes import MISSING, encode
+from raoloss.progress import Progress
+from raoloss.training.trainer import usable_device
+
+if TYPE_CHECKING:
+    from raoloss.classifier.estimator import RobustClassifier
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    model: Model
+    audit: LabelAudit
+    trials: pd.DataFrame
+    rows: Rows
+
+
+def fit_model(
+    settings: "RobustClassifier",
+    X: Any,
+    y: Any,
+    given: Supervision,
+    sample_weight: Any,
+    groups: Any,
+    progress: Progress,
+) -> Fitted:
+    """`settings` is read for its parameters, and `y` for its name and index alone."""
+    usable_device(settings.device)
+    classes, weights = given.classes, inputs.row_weights(sample_weight, given.labels != MISSING)
+    space = settings.label_space.reordered(classes.tolist()) if settings.label_space else None
+    method = Method.of(settings.loss, space, pretrained=settings.encoder is not None)
+    class_weights, seed = _chosen_class_weights(settings.class_weight, classes), _seed(settings.random_state)
+
+    options = {name: getattr(settings, name) for name in ("column_types", "decimal", "date_order", "encoder", "device")}
+    name = str(getattr(y, "name", None) or "")
+    rows = read_rows(X, given.labels, classes, label_name=name, groups=groups, progress=progress, **options)
+    for note in rows.screening.notes:
+        warnings.warn(note, ColumnWarning, stacklevel=3)
+    folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)
+    problem = Problem(rows.features, given.labels, len(classes), weights, folds, seed, settings.device)
+    ensemble = learn(problem, method, progress)
+
+    beliefs = np.exp(ensemble.out_of_fold())
+    given = given.completed(beliefs, ensemble.transition)
+    evidence, support = weigh_labels(
+        classes,
+        Scores.from_probabilities(beliefs, given.labels),
+        rows.grouping,
+        usable=weights > 0,
+        features=rows.features.matrix(),
+        similarity=method.similarity,
+        index=next((one.index for one in (X, y) if isinstance(one, pd.DataFrame | pd.Series)), None),
+    )
+    evidence = replace(evidence, lost_bounds=given.lost_bounds, read_features=rows.reader)
+    if len(given.answers.rows):
+        inference = Inference(evidence, given.answers, RowKernel(evidence, rows.features.dense, rows.features.sparse))
+        ensemble = learn_from_answers(problem, method, ensemble, inference, progress)
+    else:
+        inference, ensemble = Inference(evidence, given.answers), calibrated(problem, ensemble, support)
+
+    if class_weights is None:
+        class_weights = 1 / (inference.audit.class_prior + 1 / len(weights))
+    plain = str | int | float | None
+    parameters = {name: value for name, value in settings.get_params(deep=False).items() if isinstance(value, plain)}
+    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters)
+    return Fitted(model, inference.audit, ensemble.trials(problem), rows)
+
+
+def _seed(random_state: int | np.random.RandomState | None) -> int:
+    if random_state is None:  # fresh entropy: NumPy's global generator is not ours to advance
+        return int(np.random.default_rng().integers(2**31))
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def _chosen_class_weights(class_weight: str | Mapping[Any, float] | None, classes: np.ndarray) -> np.ndarray | None:
+    """None if they are to be balanced, which needs the true class sizes."""
+    if class_weight == "balanced":
+        return None
+    chosen = class_weight or {}
+    if not isinstance(chosen, Mapping) or not all(weight > 0 for weight in chosen.values()):
+        raise InputError(f"class_weight must be 'balanced' or map classes to positive weights, got {chosen!r}")
+    weights = np.ones(len(classes))
+    weights[encode(np.array(list(chosen), dtype=object), classes)[1]] = list(chosen.values())
+    return weights
