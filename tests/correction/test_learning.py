@@ -91,6 +91,16 @@ def test_a_model_too_small_to_memorise_is_not_said_to():
     assert "no memorising" in repr(criterion.audit())
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_that_were_only_learnt_by_heart_are_not_called_predictable(seed):
+    inputs, labels = blobs(600, seed, distance=0)
+    criterion = SelfCorrectingLoss(600, K)
+    network = train(criterion, inputs, labels, seed, epochs=20)
+    assert (network(inputs).argmax(1) == labels).float().mean() > 0.45
+    assert not criterion.audit().predictable
+    assert not criterion.audit().flagged.any()
+
+
 def test_the_audit_goes_on_to_a_review():
     _, criterion, inputs, given, true = noisy_run("uniform", 0.4, 0)
     names = np.array(list("abcd"))

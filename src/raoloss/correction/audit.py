@@ -12,8 +12,7 @@ from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import Evidence, Grouping
 from raoloss.audit.inference import Inference
 from raoloss.audit.result import LabelAudit
-from raoloss.audit.scores import Scores, fitting_rows, posterior
-from raoloss.audit.signal import chance_of_signal
+from raoloss.audit.scores import Scores, posterior
 from raoloss.correction.beliefs import Beliefs
 from raoloss.correction.correctors import RowCorrector
 from raoloss.correction.ledger import NO_LABEL
@@ -46,15 +45,15 @@ def audit_training(corrector: RowCorrector, classes: Sequence[Any] | None, space
     table: Any = _Sharpened(corrector.beliefs)
     scores, grouping = Scores.from_probabilities(table, labels), Grouping.none(len(labels))
     # `weigh_labels` would take these in-sample scores for a sign of clean labels, so the noise is the criterion's.
-    noise = copy.deepcopy(corrector.noise)
-    noise.fit(corrector.ledger, None if space is None else space.similarity)
-    log_likelihood = noise.log_likelihood(
+    latest = copy.copy(corrector)  # an audit must not change the run
+    latest.noise, latest.generalisation = copy.deepcopy((corrector.noise, corrector.generalisation))
+    latest.estimate(None if space is None else space.similarity)
+    log_likelihood = latest.noise.log_likelihood(
         torch.from_numpy(labels.clip(0)), _SHARPNESS, torch.from_numpy(scores.classes.T).long()
     )
     beliefs = scores.beliefs()
     chances = posterior(beliefs, np.where(labels == MISSING, 1, log_likelihood.softmax(1).numpy().T))
-    rows = fitting_rows(labels != MISSING, scores.n_classes)
-    signal = chance_of_signal(scores[rows], grouping.groups[rows])
+    signal = latest.generalisation.chance_of_signal.item()
     chances = np.where(labels == MISSING, chances, signal * chances + (1 - signal) * scores.is_given)
     names = _class_names(classes, space, scores.n_classes)
     evidence = Evidence(names, scores, beliefs, chances.astype(np.float32), signal, grouping)

@@ -6,11 +6,13 @@ import torch.distributed as dist
 from torch import Tensor
 
 from raoloss.correction.beliefs import Beliefs
+from raoloss.correction.generalisation import Generalisation
 from raoloss.correction.ledger import NO_LABEL, Ledger, summarise
 from raoloss.correction.memorisation import BEGUN, COMPLETE, Memorisation
 from raoloss.correction.noise import NoiseEstimate
 from raoloss.correction.state import State
 from raoloss.errors import InputError
+from raoloss.losses.kernel import pick
 
 # The power of the beliefs. A gentle one lets hard rows win the network over; a strict one stops wrong ones doing so.
 _GENTLE, _STRICT, _WITHOUT_ROWS = 1.5, 6.0, 3.0
@@ -53,6 +55,7 @@ class RowCorrector(Corrector):
     def __init__(self, n_rows: int, n_classes: int, has_space: bool) -> None:
         super().__init__(n_rows, n_classes, has_space)
         self.beliefs, self.memorisation = Beliefs(n_rows, n_classes), Memorisation(n_rows)
+        self.generalisation = Generalisation(n_rows)
         self.visits = torch.zeros(n_rows, dtype=torch.int32)
         self.memorising_since = torch.zeros((), dtype=torch.int64)
         self._seen, self._epochs = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
@@ -72,15 +75,11 @@ class RowCorrector(Corrector):
             p, labels, rows = p[usable], labels[usable], rows[usable]
         _check_labels(rows, labels, self.ledger.labels[rows])
         rows, p, labels = _once_each(rows, p.float(), labels)
-        visits = self.visits[rows]
-        self.memorisation.observe(rows, visits.long(), p.gather(1, labels.unsqueeze(1)).squeeze(1))
-        self.visits[rows] = visits = visits + 1
+        self.visits[rows] = visits = self.visits[rows] + 1
+        self.memorisation.visit(rows, visits.long(), pick(p, labels), self.generalisation.holds_out(rows))
         beliefs = self.beliefs[rows].lerp_(p, 1 / visits.clamp_max(_LONGEST_MEMORY).float().unsqueeze(1))
         self.beliefs[rows] = beliefs
         self.ledger.write(rows, labels, summarise(beliefs, labels))
-
-    def rests(self, rows: Tensor) -> Tensor:
-        return self.memorisation.rests(rows, self.visits[rows].long())
 
     @property
     def is_due(self) -> bool:
@@ -89,10 +88,16 @@ class RowCorrector(Corrector):
     def fit(self, similarity: Tensor | None) -> None:
         self._seen.remainder_(len(self.visits))
         self._epochs += 1
-        self.noise.fit(self.ledger, similarity)
         self.memorisation.end_epoch()
+        self.estimate(similarity)
         if not self.memorising_since and self.memorisation.total >= BEGUN:
             self.memorising_since.copy_(self._epochs)
+
+    def estimate(self, similarity: Tensor | None) -> None:
+        """Bring the noise and the test for a signal up to date with the memory."""
+        self.noise.fit(self.ledger, similarity)
+        # A network that has memorised has little left to generalise, so the probes need rest no longer.
+        self.generalisation.test(self.beliefs, self.ledger.labels, self.visits, last=self.memorisation.is_complete)
 
     def forget(self, rows: Tensor) -> None:
         self.ledger.labels[rows], self.visits[rows] = NO_LABEL, 0

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from raoloss.correction.state import State
+from raoloss.losses.kernel import pick
 
 NO_LABEL = -1
 
@@ -23,4 +24,4 @@ class Ledger(State):
 def summarise(beliefs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """For beliefs `(N, C)`: the predicted class, the belief in it, and the belief in the label."""
     confidence, predicted = beliefs.max(1)
-    return predicted.int(), confidence, beliefs.gather(1, labels.unsqueeze(1)).squeeze(1)
+    return predicted.int(), confidence, pick(beliefs, labels)

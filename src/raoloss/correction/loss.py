@@ -134,7 +134,7 @@ class SelfCorrectingLoss(nn.Module):
             if isinstance(corrector, RowCorrector):
                 if learns:
                     corrector.observe(p, labels, usable, rows)
-                p, weights = corrector.beliefs[rows].to(p), shares * ~corrector.rests(rows).to(p.device)
+                p, weights = corrector.beliefs[rows].to(p), shares * ~corrector.memorisation.resting[rows].to(p.device)
             elif learns:
                 corrector.observe(p, labels, usable)
             # A masked class is absent, whatever was believed of it. A row of zeros is padding.
