@@ -162,4 +162,4 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 def load(path: str | os.PathLike[str]) -> RobustClassifier:
     """Read a model that `RobustClassifier.save` or `raoloss fit` wrote. It predicts on the CPU."""
     model = Model.load(path)
-    return RobustClassifier(**model.parameters | {"device": "cpu"})._with_model(model)
+    return RobustClassifier(**model.parameters).set_params(device="cpu")._with_model(model)
