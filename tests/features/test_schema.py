@@ -200,3 +200,31 @@ def test_bad_options_are_named():
         parsed([1.0], column_types={"x": "ignored"})
     with pytest.raises(InputError, match="date order"):
         parsed([1.0], date_order="ymd")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "Tue Mar 05 10:00:07 PST 2024",
+        "Tue Mar 05 11:00:07 PDT 2024",
+        "Tue Mar  5 18:00:07 2024",
+        "Tue Mar 05 19:00:07 +0100 2024",
+        "Tue, 05 Mar 2024 13:00:07 EST",
+        "Tue Mar 05 2024 10:00:07 GMT-0800 (Pacific Standard Time)",
+        "05/Mar/2024:23:30:07 +0530",
+        "2024-03-05 19:00:07 +0100 CET",
+        "2024-03-05 20:00:07 UTC+2",
+    ],
+)
+def test_times_as_programs_log_them(cell):
+    assert parsed([cell]).tolist() == [pd.Timestamp("2024-03-05 18:00:07")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hashes_are_no_features(seed):
+    rng = np.random.default_rng(seed)
+    for hashes in (rng.integers(-(2**31), 2**31, 60), rng.integers(0, 2**64, 60, np.uint64)):
+        assert kind(hashes) == kind(hashes.astype(str)) == kind(np.repeat(hashes, 3)) == "ignored"
+    assert kind([-5, 7, 7, 2], name="_task_hash") == kind([*"aabbcc"], name="textHash") == "ignored"
+    assert kind(rng.choice(["05db9164", "68fd1e64"], 60), name="city_hash") == "category"
+    assert kind(rng.lognormal(18, 1, 60).astype(int)) == kind(rng.integers(16 * 10**8, 21 * 10**8, 60)) == "number"

@@ -46,7 +46,7 @@ def test_empty_labels_and_rare_classes_get_one_note_each():
         ([f"{value},5" for value in range(50)], "continuous"),
         ([f"k{value}" for value in range(50)], "unique per row"),
         ([1.0, 2.0, np.inf], "infinite value in row 3"),
-        ([["a"], ["a", "b"]], "lists"),
+        ([["a"], ["a", "b"]], "several labels"),
         (np.arange(6003) // 3, "More than 2,000 classes"),
     ],
 )

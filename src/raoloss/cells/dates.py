@@ -20,11 +20,18 @@ _DATE = "|".join(
         rf"{_MONTH}[- /]{_DAY}[- /,]+{_YEAR}",
     ]
 )
+# Hours ahead of UTC. The American names are those of RFC 2822; `ist` is left out, since three countries use it.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3}
+_ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "hst": -10}
+_ZONES |= {"sgt": 8, "hkt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
+# C, Java and Twitter put the year last: `Tue Mar 05 10:00:00 PST 2024`.
+_YEAR_LAST = r"^((?:[a-z]{3},? )?[a-z]{3} \d\d?) (\d\d?:\d\d.*) (\d{4})$"
 _TIME = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<side>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
+    rf" ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<side>[-+])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?"
+    r"(?: [a-z]{3,4}| \([a-z ]+\))?)?"
 )
-_WRITTEN = rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* )?(?P<date>{_DATE})?(?:[t ,]*{_TIME})?$"
+_WRITTEN = rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* )?(?P<date>{_DATE})?(?:[t ,:]*{_TIME})?$"
 _FIELDS = (
     r"^(?P<first>\d+|[a-z]{3})[^\d]*?(?P<second>\d+|(?:" + "|".join(_MONTHS.to_pylist()) + r"))\D*(?P<third>\d+)日?$"
 )
@@ -50,7 +57,10 @@ def _time_of_day(part: dict[str, pa.Array]) -> np.ndarray:
     hour = _number(part["hour"])
     hour = np.where(matches(part["half"], "m"), hour % 12 + 12 * matches(part["half"], "p"), hour)
     zone = _number(part["zone_hour"]) * 60 + _number(part["zone_minute"])
-    minutes = hour * 60 + _number(part["minute"]) - np.where(matches(part["side"], "-"), -zone, zone)
+    named = pc.index_in(part["zone"].cast(pa.string()), value_set=pa.array(_ZONES)).fill_null(0).to_numpy()
+    named_zone = 60 * np.array(list(_ZONES.values()))[named]
+    zone = np.select([matches(part["side"], "-"), matches(part["side"], r"\+")], [-zone, zone], named_zone)
+    minutes = hour * 60 + _number(part["minute"]) - zone
     return minutes * 60 + _number(part["second"])
 
 
@@ -61,7 +71,7 @@ class WrittenDates:
 
     def __init__(self, texts: pa.Array) -> None:
         self.texts = texts
-        part = groups(pc.utf8_lower(texts), _WRITTEN)
+        part = groups(pc.replace_substring_regex(pc.utf8_lower(texts), _YEAR_LAST, r"\1 \3 \2"), _WRITTEN)
         field = groups(part["date"], _FIELDS)
         first, second, third = (_number(field[name]) for name in ("first", "second", "third"))
         year = np.where(matches(field["third"], r"^\d\d$"), third + np.where(third < 50, 2000, 1900), third)

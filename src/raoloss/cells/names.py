@@ -7,18 +7,36 @@ from collections.abc import Iterable
 
 from raoloss.errors import InputError
 
+# Label Studio and Mechanical Turk put these before the names of the columns that they were given.
+_TOOL_PREFIX = re.compile(r"^(data|input)\.")
+
 
 def name_key(name: object) -> str:
     """A column's name without what differs between exports: `Unit Price` and `unit_price` give one key."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
 
+def match_name(names: Iterable[object], wanted: object) -> str | None:
+    """The one of `names` that `wanted` means, if there is exactly one."""
+    alike = [] if wanted is None else _alike([str(name) for name in names], wanted)
+    return alike[0] if len(alike) == 1 else None
+
+
+def _alike(names: list[str], wanted: object) -> list[str]:
+    if str(wanted) in names:
+        return [str(wanted)]
+    return [name for name in names if name_key(name) == name_key(wanted)]
+
+
 def find_name(names: Iterable[object], wanted: object, what: str = "column") -> str:
-    """The one of `names` that `wanted` means, or an error with a suggestion."""
+    """The one of `names` that `wanted` means, or an error with a suggestion.
+
+    >>> find_name(["Unit Price"], "unit_price"), find_name(["text"], "Input.text"), find_name(["data.text"], "text")
+    ('Unit Price', 'text', 'data.text')
+    """
     spelled = [str(name) for name in names]
-    if str(wanted) in spelled:
-        return str(wanted)
-    alike = [name for name in spelled if name_key(name) == name_key(wanted)]
+    bare = _TOOL_PREFIX.sub("", name_key(wanted))
+    alike = _alike(spelled, wanted) or [name for name in spelled if _TOOL_PREFIX.sub("", name_key(name)) == bare]
     if len(alike) == 1:
         return alike[0]
     if alike:

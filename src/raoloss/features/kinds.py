@@ -20,9 +20,14 @@ _SAMPLE = 2000  # values that are enough to rule a kind out
 _VECTOR_SAMPLE = 200
 _ENOUGH_READABLE = 0.8  # of a column's distinct values
 _NEARLY_UNIQUE = 0.9
+_ROWS_PER_HASHED_CATEGORY = 20
+_FEWEST_HASHES = 50
 _NEARLY_ALL = 0.98
 _SERIAL_DAYS = (36_526, 51_136)  # the years 2000 to 2039, as spreadsheets count days
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code|zip|zipcode|postcode|phone))$|[a-z]I[dD]$")
+_HASH_NAME = re.compile(r"(?i:(^|[\W_])(hash|md5|sha\d*|crc\d*|checksum|digest|etag))$|[a-z]Hash$")
+_HASH_BITS = (31, 32, 63, 64)
+_HASH = "a hash: numbers spread evenly over 32 or 64 bits"
 _SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|index|row|ref)\W*$|^#$|^unnamed")
 _TOKENS_NAME = re.compile(r"(?i:(^|[\W_])(ids|tokens|attention_mask))$|[a-z]I[dD]s$")
 _SCRIPT_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{6}"
@@ -88,6 +93,8 @@ def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
     column = cells.column
     if not column.notna().any():
         return "ignored", "empty"
+    if _HASH_NAME.search(name) and not is_nested(column):
+        return _kind_of_hashes(cells)
     if column.dtype.kind in "iu":
         return _kind_of_integers(name, np.array(column.dropna(), dtype=f"{column.dtype.kind}8"))
     if is_numeric(column):
@@ -103,6 +110,27 @@ def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
     if isinstance(column.dtype, pd.CategoricalDtype) and len(cells.distinct) <= cells.n_filled / 2:
         return _category(cells)
     return _kind_of_texts(name, cells)
+
+
+def _kind_of_hashes(cells: ColumnCells) -> tuple[str, str]:
+    """Some data sets hash their categories. A hash that only a few rows share stands for those rows."""
+    if len(cells.distinct) > cells.n_filled / _ROWS_PER_HASHED_CATEGORY:
+        return "ignored", "a hash, going by the name"
+    return _category(cells)
+
+
+def _are_hashes(values: np.ndarray) -> bool:
+    """Whether whole numbers are spread evenly over all that 32 or 64 bits hold."""
+    sizes = np.abs(np.unique(values[:_SAMPLE]).astype(float))
+    if len(sizes) < _FEWEST_HASHES:
+        return False
+    deciles, doubt = np.linspace(0.1, 0.9, 9), 2 / len(sizes) ** 0.5  # Kolmogorov and Smirnov's, at 0.1%
+    shares = (
+        np.mean(sizes[:, None] <= deciles * 2.0**bits, axis=0)
+        for bits in _HASH_BITS
+        if 0.85 < sizes.max() / 2**bits <= 1
+    )
+    return any(np.abs(share - deciles).max() < doubt for share in shares)
 
 
 def _kind_of_lists(name: str, cells: ColumnCells) -> tuple[str, str]:
@@ -124,6 +152,8 @@ def _kind_of_texts(name: str, cells: ColumnCells) -> tuple[str, str]:
     if (readable(numbers) & ~units.other_than(units.usual())).mean() < _ENOUGH_READABLE:
         is_dates = readable(WrittenDates(sample)).mean() >= _ENOUGH_READABLE
         return ("date", "dates") if is_dates else _kind_of_words(name, cells)
+    if matches(sample, r"^-?\d+$").all() and _are_hashes(numbers.readings["."]):
+        return "ignored", _HASH
     if not matches(sample, r"^\d+(\.0+)?$").all():
         return _number("numbers", np.fmin(*numbers.readings.values()))
     if matches(sample, r"^0\d|^\d{16}").any():
@@ -136,6 +166,8 @@ def _kind_of_integers(name: str, values: np.ndarray) -> tuple[str, str]:
     n_rows = len(values)
     if _KEY_NAME.search(name):
         return _kind_of_codes(len(pd.unique(values)), n_rows, "codes, going by the name")
+    if _are_hashes(values):
+        return "ignored", _HASH
     if n_rows < 10 or len(pd.unique(values[:_SAMPLE])) < _NEARLY_UNIQUE * min(n_rows, _SAMPLE):
         return _number("whole numbers", values[:_SAMPLE])
     # Measurements repeat by chance, at least as often as evenly drawn numbers do. Keys do not.

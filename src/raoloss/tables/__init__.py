@@ -2,6 +2,17 @@
 
 from raoloss.tables.file import ReadOptions
 from raoloss.tables.labels import LabelOptions, Labels, clean_labels
-from raoloss.tables.reading import find_column, open_table, read_table
+from raoloss.tables.reading import find_column, find_columns, open_table, read_table
+from raoloss.tables.views import Export
 
-__all__ = ["LabelOptions", "Labels", "ReadOptions", "clean_labels", "find_column", "open_table", "read_table"]
+__all__ = [
+    "Export",
+    "LabelOptions",
+    "Labels",
+    "ReadOptions",
+    "clean_labels",
+    "find_column",
+    "find_columns",
+    "open_table",
+    "read_table",
+]

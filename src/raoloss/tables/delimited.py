@@ -1,13 +1,12 @@
 """CSV and TSV."""
 
 import csv
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from raoloss.tables.dialect import Dialect, detect_delimiter, holds_whole_rows, 
 from raoloss.tables.file import ReadOptions, batches
 from raoloss.tables.layout import HEAD_ROWS, Layout, Row
 from raoloss.tables.text import TextFile
+from raoloss.tables.views import Edits
 
 
 class DelimitedFile(TextFile):
@@ -115,13 +115,21 @@ class DelimitedFile(TextFile):
             columns = [cells.take(np.arange(place, len(cells), len(names))) for place in range(len(names))]
             yield pa.table(columns, names=names).to_pandas()
 
-    def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
-        names, rows = self._table()
-        by_line = {row.line: str(changes[place]) for place, row in enumerate(rows) if place in changes}
+    def _write(self, edits: Edits, out: Path) -> None:
+        layout = Layout(self._rows(), self.expect, self.options.header)
+        names = layout.names(len(layout.header.cells))
+        added = [name for name in edits if name not in names]
+        places = {name: [*names, *added].index(name) for name in edits}
+        rows = {row.line: place for place, row in enumerate(self._fitted(layout, len(names)))}
         with self._writing(out) as text:
             text.write("\ufeff" if next(self._lines()).startswith("\ufeff") else "")
-            for line, _, lines in self._dialect.records(self._content()):
+            for line, cells, lines in self._dialect.records(self._content()):
+                fields = {}
+                if (row := rows.get(line)) is not None:
+                    fields = dict.fromkeys(added) | {name: edits[name][row] for name in edits if row in edits[name]}
+                elif self.options.header is not False and (line == layout.header.line or cells == layout.header.cells):
+                    fields = {name: name for name in added}
                 record = "".join(lines)
-                if line in by_line:
-                    record = self._dialect.with_field(record, names.index(column), by_line[line])
+                for name, cell in fields.items():
+                    record = self._dialect.with_field(record, places[name], "" if cell is None else str(cell))
                 text.write(record)

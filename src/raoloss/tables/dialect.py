@@ -9,8 +9,6 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-import clevercsv
-
 from raoloss.cells.names import name_key
 from raoloss.errors import InputError
 from raoloss.tables import limits
@@ -85,7 +83,9 @@ class Dialect:
         return record[: found.start(1)] + self._spelled(value, found[1]) + record[found.end(1) :]
 
     def _spelled(self, value: str, old: str = "") -> str:
-        if self.quoted and (old.startswith('"') or set(value) & {*'"\r\n', self.delimiter}):
+        if self.quoted and (
+            old.startswith('"') or set(value) & {*'"\r\n', self.delimiter} or (not value and self.delimiter == " ")
+        ):
             return '"' + value.replace('"', '""') + '"'
         return value
 
@@ -112,6 +112,8 @@ def detect_delimiter(lines: Iterable[str], expect: Sequence[str]) -> str:
     even = [delimiter for delimiter in _DELIMITERS if _splits_evenly(sample, delimiter)]
     if len(even) == 1:
         return even[0]
+    import clevercsv
+
     dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=even or _DELIMITERS)
     return dialect.delimiter if dialect and dialect.delimiter else [*even, ","][0]
 

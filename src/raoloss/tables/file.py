@@ -1,10 +1,10 @@
 """What every format of table offers: its rows in chunks, or whole, and a copy with some labels changed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -15,6 +15,8 @@ from raoloss.cells.names import listing
 from raoloss.cells.text import as_text, narrowed
 from raoloss.errors import InputError
 from raoloss.tables import limits
+from raoloss.tables.exports import view_of
+from raoloss.tables.views import Edits, Export, View
 
 UNNAMED = "unnamed column "
 _CELLS_A_CHUNK = 500_000
@@ -39,7 +41,7 @@ class TableFile(ABC):
     `expect` names columns that the caller needs. They help to find the header and the sheet.
     """
 
-    suffixes: ClassVar[tuple[str, ...]]
+    suffixes: tuple[str, ...]
     damage: ClassVar[tuple[type[Exception], ...]] = ()
     """What this format's library raises for a broken file."""
 
@@ -52,6 +54,10 @@ class TableFile(ABC):
         self.options = options
         self.expect = expect
         self.notes: list[str] = []
+        self.export: Export | None = None
+        self._label: str | None = None
+        self._records = pd.DataFrame()
+        self._view: View | None = None
 
     def note(self, text: str) -> None:
         """Tell the user, once, however often the rows are read."""
@@ -66,11 +72,11 @@ class TableFile(ABC):
         """The data rows, in order, in frames with the same columns."""
 
     @abstractmethod
-    def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
-        """Write the file to `out`, with new values in `column` at these rows (counted from 0)."""
+    def _write(self, edits: Edits, out: Path) -> None:
+        """Write the file to `out`, with these edits of its own records."""
 
     def chunks(self) -> Iterator[pd.DataFrame]:
-        """The rows a few thousand at a time, indexed by their place in the table."""
+        """The file's own records, a few thousand at a time, indexed by their place in the table."""
         n_rows = 0
         with self._naming_the_file():
             for frame in self._frames():
@@ -81,8 +87,8 @@ class TableFile(ABC):
             if n_rows == 0:
                 raise InputError("There is a header, but no rows.")
 
-    def read(self) -> pd.DataFrame:
-        """The whole table."""
+    def records(self) -> pd.DataFrame:
+        """All of the file's own records, with each cell in the type that it is stored in."""
         with self._naming_the_file():
             self._check_size()
         chunks = []
@@ -90,21 +96,67 @@ class TableFile(ABC):
             with self._naming_the_file():
                 limits.check_size(chunk.index.stop, chunk.shape[1])
             chunks.append(chunk)
-        whole = pd.concat(chunks, ignore_index=True)
+        return pd.concat(chunks, ignore_index=True)
+
+    def read(self, label: str | None = None) -> pd.DataFrame:
+        """The whole table. That of a labelling tool has one row for each answer, and sets `export`.
+
+        Args:
+            label: The column of labels, if the user has named it. A record of that name stays one column.
+        """
+        self._label, self._records = label, self.records()
+        with self._naming_the_file():
+            self._view = view_of(self._records, label)
+        self.export, whole = self._view.export, self._view.frame
+        for note in self._view.notes:
+            self.note(note)
         kept = (name for name in whole if not name.startswith(UNNAMED) or whole[name].notna().any())
         return pd.DataFrame({name: narrowed(whole[name]) for name in kept}, copy=False)
 
-    def changes_in(self, path: Path, column: str) -> dict[int, Any]:
-        """The cells of `column` that differ in a copy of this file. Raises if anything else differs."""
-        changes: dict[int, Any] = {}
-        for ours, theirs in zip_longest(self.chunks(), self._at(path).chunks()):
-            if ours is None or theirs is None or len(ours) != len(theirs) or set(ours) != set(theirs):
-                raise InputError("the rows or the columns differ")
-            for name in ours.columns.drop(column):
-                if not ours[name].equals(theirs[name]):
-                    raise InputError(f"column {name!r} differs")
-            changes |= changed_cells(ours[column].tolist(), theirs[column].tolist(), ours.index.start)
-        return changes
+    def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
+        """Write the file to `out`, with new cells in one column of `read`, by row (counted from 0)."""
+        self._write(self._last_view().stored_edits({column: changes}), out)
+
+    def copy_adding(self, columns: Mapping[str, Sequence[Any]], out: Path) -> None:
+        """Write the file to `out`, with further columns. Each has a cell, or None, for each row of `read`."""
+        self._write(self._last_view().stored_edits({name: dict(enumerate(columns[name])) for name in columns}), out)
+
+    def changes_in(self, path: Path, column: str, *others: str) -> dict[int, Any]:
+        """The cells of one column of `read` that differ in a copy of this file.
+
+        Raises if anything else differs, apart from the columns `others`. A column that was added counts as empty here.
+        """
+        view, copy, columns = self._last_view(), self._at(path), (column, *others)
+        copy.read(self._label)
+        ours, theirs = view.frame, copy._last_view().frame
+        added = [name for name in columns if name not in ours]
+        if self.options.header is False and added:  # they have no names there
+            numbers = dict(zip(theirs.columns[-len(added) :], added, strict=True))
+            theirs, copy._records = theirs.rename(columns=numbers), copy._records.rename(columns=numbers)
+        if len(ours) != len(theirs) or not set(columns) <= set(theirs):
+            raise InputError("the rows or the columns differ")
+        changes = {
+            name: changed_cells(ours[name].tolist() if name in ours else [None] * len(ours), theirs[name].tolist())
+            for name in columns
+        }
+        filled = {name: {row: cell for row, cell in changes[name].items() if cell is not None} for name in columns}
+        self._check_copy(copy, but=set(view.stored_edits(filled)))
+        return changes[column]
+
+    def _check_copy(self, copy: Self, but: Collection[str]) -> None:
+        """Raises unless the copy's records equal ours in all other columns."""
+        ours, theirs = (table._records.drop(columns=list(but), errors="ignore") for table in (self, copy))
+        if len(ours) != len(theirs) or set(ours) != set(theirs):
+            raise InputError("the rows or the columns differ")
+        for name in ours:
+            if not ours[name].equals(theirs[name]):
+                raise InputError(f"column {name!r} differs")
+
+    def _last_view(self) -> View:
+        if self._view is None:
+            self.read()
+        assert self._view is not None
+        return self._view
 
     def _at(self, path: Path) -> Self:
         return type(self)(path, self.name, self.options, self.expect)
@@ -119,10 +171,15 @@ class TableFile(ABC):
             raise InputError(f"{self.name}: The file is damaged or is not a table ({error}).") from error
 
 
-def changed_cells(before: Sequence[Any], after: Sequence[Any], first_row: int = 0) -> dict[int, Any]:
+def changed_cells(before: Sequence[Any], after: Sequence[Any]) -> dict[int, Any]:
     """By `repr`, to which 1 is not True, and NaN is NaN."""
-    pairs = enumerate(zip(before, after, strict=True), start=first_row)
-    return {row: new for row, (old, new) in pairs if repr(old) != repr(new)}
+    pairs = enumerate(zip(before, after, strict=True))
+    changes = ((row, _none_if_empty(old), _none_if_empty(new)) for row, (old, new) in pairs if repr(old) != repr(new))
+    return {row: new for row, old, new in changes if not (old is new is None)}
+
+
+def _none_if_empty(cell: Any) -> Any:
+    return None if pd.isna(cell) is True else cell
 
 
 def _check_chunk(frame: pd.DataFrame) -> None:
@@ -139,7 +196,7 @@ def rows_a_chunk(n_columns: int) -> int:
     return min(_MOST_ROWS_A_CHUNK, max(200, _CELLS_A_CHUNK // max(n_columns, 1)))
 
 
-def batches(rows: Iterable[_Row], columns: Sequence[str]) -> Iterator[list[_Row]]:
+def batches(rows: Iterable[_Row], columns: Sized) -> Iterator[list[_Row]]:
     size, remaining = rows_a_chunk(len(columns)), iter(rows)
     while batch := list(islice(remaining, size)):
         yield batch

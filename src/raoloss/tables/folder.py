@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.tables.file import TableFile
 from raoloss.tables.images import read_image_folder, visible_files
+from raoloss.tables.views import Edits
 
 
 class ImageFolder(TableFile):
@@ -29,9 +30,10 @@ class ImageFolder(TableFile):
     def _frames(self) -> Iterator[pd.DataFrame]:
         yield self._images.copy()
 
-    def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
+    def _write(self, edits: Edits, out: Path) -> None:
+        (labels,) = edits.values()
         shutil.copytree(self.path, out)
-        for row, label in changes.items():
+        for row, label in labels.items():
             old = Path(self._images["image"][row]).relative_to(self.path)
             if Path(label).name != label or label.startswith("."):
                 raise InputError(f"The class {label!r} cannot be the name of a folder.")
@@ -41,7 +43,7 @@ class ImageFolder(TableFile):
                 new = new.with_name(f"{old.parent.name}_{new.name}")
             (out / old).rename(new)
 
-    def changes_in(self, path: Path, column: str) -> dict[int, Any]:
+    def changes_in(self, path: Path, column: str, *others: str) -> dict[int, Any]:
         """A moved image has another path, and is known by its content and the end of its name."""
         ours, theirs = _digests(self.path), _digests(path)
         left, arrived = dict(sorted(ours.items() - theirs.items())), dict(sorted(theirs.items() - ours.items()))

@@ -15,11 +15,13 @@ import pyarrow.compute as pc
 
 from raoloss.cells.names import listing
 from raoloss.cells.numbers import WrittenNumbers
-from raoloss.cells.text import as_text, computable, is_nested, narrowed
+from raoloss.cells.text import as_text, computable, narrowed
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key, spelling_key
 from raoloss.tables import limits
+from raoloss.tables.joined_labels import check_not_joined, note_on_joined
+from raoloss.tables.label_cells import plain_labels
 
 _RARE = 2  # rows
 _ALPHABET = 10  # with this many letters as classes in both cases, `a` and `A` are meant to differ
@@ -101,6 +103,8 @@ class Labels:
             )
         if len(self.classes) > 2 and (mark := next(filter(_LIKELY_MARK.fullmatch, self.classes), None)):
             notes.append(f"{mark!r} was taken for a class. If it means no label, pass --missing-label={mark}")
+        if not self.options.exact and (note := note_on_joined(self.classes)):
+            notes.append(note)
         if n_empty := int(self.values.isna().sum()):
             notes.append(f"Rows with no label: {n_empty:,}. They are not trained on.")
         counts = self.values.value_counts()
@@ -116,12 +120,8 @@ def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labe
     >>> list(labels.classes), labels.merged
     (['Cat', 'NA'], {'Cat': ['cat']})
     """
-    column, options = computable(column), options or LabelOptions()
-    if is_nested(column):
-        raise InputError(
-            f"The label column {column.name!r} holds lists, records or bytes. A row needs exactly one class."
-        )
-    column = _without_marks(column, options)
+    options = options or LabelOptions()
+    column = _without_marks(computable(plain_labels(column)), options)
     if column.dtype.kind == "f" and np.isinf(column).any():
         raise InputError(
             f"The label column {column.name!r} has an infinite value in row {np.isinf(column).argmax() + 1}."
@@ -129,6 +129,8 @@ def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labe
     if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
         column = column.astype("Int64")  # a gap turns whole numbers into floats
     labels = Labels(column, {}, options) if column.dtype.kind in "biuf" else _joined_spellings(column, options)
+    if not options.exact:
+        check_not_joined(column.name, labels.classes, labels.texts)
     _check_classes(str(column.name), labels)
     return labels
 

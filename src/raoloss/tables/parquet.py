@@ -1,9 +1,9 @@
 """Parquet."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.tables.file import TableFile, changed_cells, rows_a_chunk
+from raoloss.tables.file import TableFile, rows_a_chunk
+from raoloss.tables.views import Edits
 
 # With pandas' own types, one gap would turn a column of integers into floats.
 _KEEP_GAPS = {
@@ -62,17 +63,25 @@ class ParquetFile(TableFile):
         with self._open(self._int96_unit) as file:
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
             for batch in file.iter_batches(rows_a_chunk(len(names)), columns=names):
-                frame = batch.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_KEEP_GAPS.get)
+                table = _flattened(pa.Table.from_batches([batch]))
+                frame = table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_KEEP_GAPS.get)
                 # Each chunk has categories of its own, and chunks that differ in them cannot be joined.
                 yield frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
 
-    def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
+    def _write(self, edits: Edits, out: Path) -> None:
         with self._open(self._int96_unit) as file:
             table = file.read()
-        field = table.schema.field(column)
-        table = table.set_column(table.schema.get_field_index(column), field, _with_values(table[column], changes))
+        known = _flattened(table.slice(0, 0)).column_names
+        changes = {name: cells for name, cells in edits.items() if name in known}
+        for place, field in enumerate(table.schema):
+            if _reaches(field.name, changes):
+                table = table.set_column(place, field, _edited(table[place].combine_chunks(), field.name, changes))
+        for name in (name for name in edits if name not in known):
+            table = table.append_column(name, _new_column([edits[name].get(row) for row in range(len(table))]))
         stored = self._stored
-        leaves, metadata = list(stored.schema), stored.metadata or {}
+        leaves, metadata = list(stored.schema), dict(stored.metadata or {})
+        # Arrow's own account of the types is among the metadata, if the file has one. It must list added columns.
+        has_new_types = len(changes) < len(edits) and metadata.pop(b"ARROW:schema", None) is not None
         chunks = [stored.row_group(0).column(place) for place in range(stored.num_columns)]
         with pq.ParquetWriter(
             out,
@@ -81,23 +90,51 @@ class ParquetFile(TableFile):
             use_deprecated_int96_timestamps=bool(self.int96_columns),
             store_decimal_as_integer=any(leaf.precision > 0 and "INT" in leaf.physical_type for leaf in leaves),
             use_compliant_nested_type=not any(".list.item" in leaf.path for leaf in leaves),
-            store_schema=False,  # the file's own is among its metadata, if it has one
+            store_schema=has_new_types,
         ) as writer:
             writer.write_table(table, row_group_size=stored.row_group(0).num_rows or None)
             writer.add_key_value_metadata(metadata)
 
-    def changes_in(self, path: Path, column: str) -> dict[int, Any]:
+    def _check_copy(self, copy: Self, but: Collection[str]) -> None:
         """Frames would hide types, the index, and the last digits of times and of numbers in lists."""
-        copy = self._at(path)
         for unit in ("us", "ns") if self.int96_columns else ("ns",):
             with self._open(unit) as ours, copy._open(unit) as theirs:
-                if ours.schema_arrow != theirs.schema_arrow or self._types() != copy._types():
+                fields, types = list(theirs.schema_arrow), copy._types()
+                n_fields, n_leaves = len(ours.schema_arrow), len(self._types())
+                if list(ours.schema_arrow) != fields[:n_fields] or self._types() != types[:n_leaves]:
                     raise InputError("the types of the columns differ")
-                for name in (name for name in ours.schema_arrow.names if name != column):
-                    if _encoded(ours.read([name])) != _encoded(theirs.read([name])):
-                        raise InputError(f"column {name!r} differs")
-                before, after = (file.read([column])[column].to_pylist() for file in (ours, theirs))
-        return changed_cells(before, after)
+                if any(field.name not in but for field in fields[n_fields:]):
+                    raise InputError("the rows or the columns differ")
+                for stored in ours.schema_arrow.names:
+                    before, after = (_flattened(file.read([stored])) for file in (ours, theirs))
+                    for name in (name for name in before.column_names if name not in but):
+                        if _encoded(before.select([name])) != _encoded(after.select([name])):
+                            raise InputError(f"column {name!r} differs")
+
+
+def _flattened(table: pa.Table) -> pa.Table:
+    """With a column for each field of a record, such as `fields.text`."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
+
+
+def _reaches(name: str, edits: Edits) -> bool:
+    return any(f"{column}.".startswith(f"{name}.") for column in edits)
+
+
+def _edited(array: pa.Array, name: str, edits: Edits) -> pa.Array:
+    if not pa.types.is_struct(array.type):
+        return _with_values(array, edits[name]) if name in edits else array
+    fields = [_edited(array.field(place), f"{name}.{field.name}", edits) for place, field in enumerate(array.type)]
+    is_null = array.is_null().to_numpy(zero_copy_only=False)
+    is_null[[row for column, cells in edits.items() if column.startswith(f"{name}.") for row in cells]] = False
+    return pa.StructArray.from_arrays(fields, fields=list(array.type), mask=pa.array(is_null))
+
+
+def _new_column(cells: list[Any]) -> pa.Array:
+    """Text, if no cell shows another type."""
+    return pa.array(cells, None if any(cell is not None for cell in cells) else pa.string())
 
 
 def _leaves(table: pa.Table) -> Iterator[np.ndarray]:
@@ -113,13 +150,13 @@ def _leaves(table: pa.Table) -> Iterator[np.ndarray]:
             arrays.append(array.values)
 
 
-def _with_values(column: pa.ChunkedArray, changes: Mapping[int, Any]) -> pa.Array:
+def _with_values(column: pa.Array, changes: Mapping[int, Any]) -> pa.Array:
     labels = column.to_pylist()
     for row, value in changes.items():
         labels[row] = value
     if not pa.types.is_dictionary(column.type):
         return pa.array(labels, column.type)
-    categories = column.combine_chunks().dictionary  # keep them, and their order
+    categories = column.dictionary  # keep them, and their order
     codes = pc.index_in(pa.array(labels, categories.type), categories).cast(column.type.index_type)
     return pa.DictionaryArray.from_arrays(codes, categories, ordered=column.type.ordered)
 

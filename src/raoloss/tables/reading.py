@@ -6,9 +6,10 @@ import re
 import shutil
 import sys
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -16,15 +17,18 @@ import pandas as pd
 from raoloss.cells.names import find_name
 from raoloss.errors import InputError
 from raoloss.tables import limits
+from raoloss.tables.bundle import Bundle, holds_tables
 from raoloss.tables.delimited import DelimitedFile
 from raoloss.tables.file import ReadOptions, TableFile
 from raoloss.tables.folder import ImageFolder
-from raoloss.tables.json_lines import JsonLinesFile
+from raoloss.tables.json_file import JsonFile
+from raoloss.tables.other_formats import refusal
 from raoloss.tables.parquet import ParquetFile
+from raoloss.tables.views import fields_of
 from raoloss.tables.workbook import Workbook
 
 STANDARD_INPUT = "-"
-FORMATS = (DelimitedFile, Workbook, ParquetFile, JsonLinesFile)
+FORMATS = (DelimitedFile, Workbook, ParquetFile, JsonFile)
 _JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s[]*\{\s*"')  # after any byte-order mark
 
 
@@ -38,7 +42,7 @@ def open_table(
     """
     name, file, options = os.fspath(path), Path(path), options or ReadOptions()
     if name != STANDARD_INPUT and file.is_dir():
-        yield ImageFolder(file.resolve(), name, options, expect)
+        yield (Bundle if holds_tables(file) else ImageFolder)(file.resolve(), name, options, expect)
         return
     if name != STANDARD_INPUT and not file.exists():
         raise InputError(f"{name}: There is no such file.")
@@ -67,9 +71,14 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     return find_name(frame.columns, name)
 
 
+def find_columns(frame: pd.DataFrame, name: str) -> list[str]:
+    """Like `find_column`, but the name of a record stands for all of its fields, such as `meta` for `meta.source`."""
+    return fields_of(frame, name) or [find_column(frame, name)]
+
+
 def _start_of(file: Path) -> bytes:
     with file.open("rb") as stream:
-        return stream.read(256)
+        return stream.read(1 << 16)
 
 
 def _unpacked(file: Path, name: str, out: Path) -> Path:
@@ -86,11 +95,18 @@ def _unpacked(file: Path, name: str, out: Path) -> Path:
 def _format_of(file: Path, name: str) -> type[TableFile]:
     start = _start_of(file)
     if start.startswith(b"PK\x03\x04"):
-        return Workbook
+        return Bundle if _holds_other_files(file) else Workbook
     if start.startswith(b"PAR1\x15"):
         return ParquetFile
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{name}: This is an xls workbook, or one with a password. Save it as plain xlsx or CSV.")
     if {".jsonl", ".ndjson"} & set(Path(name.lower()).suffixes) or _JSON.match(start.replace(b"\0", b"")):
-        return JsonLinesFile
-    return DelimitedFile
+        return JsonFile
+    if advice := refusal(start):
+        raise InputError(f"{name}: {advice}")
+    return JsonFile if name.lower().endswith(".json") and start.lstrip().startswith(b"[") else DelimitedFile
+
+
+def _holds_other_files(file: Path) -> bool:
+    """Whether a zip archive is whole, and no workbook."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+        return not any(name.startswith("xl/") for name in archive.namelist())
+    return False

@@ -8,15 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-import chardet
-
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.file import ReadOptions, TableFile
 
 # On a table's few words, guesses among more code pages are often wrong. The user has to name those.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_BLOCK_BYTES = 1 << 18
+BLOCK = 1 << 18
 _WORD_WITHOUT_ASCII = re.compile(r"(?<![A-Za-z])[^\0-\x7f]{2,}+(?![A-Za-z])")
 UNKNOWN_ENCODING = (
     "This is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding with --encoding, "
@@ -33,6 +31,10 @@ class TextFile(TableFile):
     def _detect_encoding(self) -> str:
         # Only text beyond ASCII tells encodings apart, and it may come late.
         sample = next((block for block in self._blocks() if not block.isascii()), b"")
+        if not sample:
+            return "utf-8"
+        import chardet
+
         encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1)["encoding"]
         if encoding is None:
             raise InputError(UNKNOWN_ENCODING)
@@ -44,18 +46,28 @@ class TextFile(TableFile):
     def _blocks(self) -> Iterator[bytes]:
         """The bytes in pieces that end with a line."""
         with self.path.open("rb") as stream:
-            for block in iter(partial(stream.read, _BLOCK_BYTES), b""):
-                yield block + stream.readline(_BLOCK_BYTES)
+            for block in iter(partial(stream.read, BLOCK), b""):
+                yield block + stream.readline(BLOCK)
 
     def _lines(self) -> Iterator[str]:
         """The lines with their ends, without ever holding an endless one."""
-        encoding, longest = self.options.encoding, limits.LINE_LENGTH
+        longest = limits.LINE_LENGTH
+        with self._reading() as text:
+            while line := text.readline(longest + 1):
+                if len(line) > longest:
+                    limits.check(len(line), longest, "characters in one line")
+                yield line
+
+    def _text_blocks(self) -> Iterator[str]:
+        with self._reading() as text:
+            yield from iter(partial(text.read, BLOCK), "")
+
+    @contextmanager
+    def _reading(self) -> Iterator[TextIO]:
+        encoding = self.options.encoding
         try:
             with self.path.open(encoding=encoding, newline="") as text:
-                while line := text.readline(longest + 1):
-                    if len(line) > longest:
-                        limits.check(len(line), longest, "characters in one line")
-                    yield line
+                yield text
         except (UnicodeError, LookupError) as error:
             raise InputError(f"Cannot read this as {encoding} ({error}). Name its encoding with --encoding.") from None
 

@@ -4,7 +4,8 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.file import TableFile, batches
 from raoloss.tables.layout import Layout, Row
+from raoloss.tables.views import Edits
 from raoloss.tables.workbook_edit import copy_with_cells, part_of_sheet
 
 # How a workbook spells what XML cannot hold, such as a carriage return. openpyxl leaves these to its caller.
@@ -30,19 +32,17 @@ class Workbook(TableFile):
     damage = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError, OSError)
 
     @contextmanager
-    def _table(self) -> Iterator[tuple[str, list[str], Iterator[Row]]]:
-        """The chosen sheet's title, column names and data rows."""
+    def _table(self) -> Iterator[tuple[str, list[str], Layout]]:
+        """The chosen sheet's title, column names and rows."""
         with zipfile.ZipFile(self.path) as archive:
             limits.check_unpacked(sum(part.file_size for part in archive.infolist()), self.path.stat().st_size)
-            if not any(name.startswith("xl/") for name in archive.namelist()):
-                raise InputError("This is a zip archive, but no xlsx workbook. Unpack it, or save it as xlsx or CSV.")
         with self.path.open("rb") as stream:
             with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not needed
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
             title, layout = self._choose_sheet(book)
             self._note_formulas_without_results(title)
             width = max(len(row.cells) for row in (layout.header, *layout.head))
-            yield title, layout.names(width), layout.data_rows(self.note)
+            yield title, layout.names(width), layout
 
     def _note_formulas_without_results(self, title: str) -> None:
         """A program that writes formulas need not compute them, and such cells read as empty."""
@@ -75,15 +75,25 @@ class Workbook(TableFile):
         return best[0], layouts[best[0]]
 
     def _frames(self) -> Iterator[pd.DataFrame]:
-        with self._table() as (_, names, rows):
+        with self._table() as (_, names, layout):
             padding = [None] * len(names)
-            for batch in batches(rows, names):
+            for batch in batches(layout.data_rows(self.note), names):
                 yield pd.DataFrame([(row.cells + padding)[: len(names)] for row in batch], columns=names, dtype=object)
 
-    def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
-        with self._table() as (title, names, rows):
-            by_line = {row.line: changes[place] for place, row in enumerate(rows) if place in changes}
-        copy_with_cells(self.path, title, names.index(column) + 1, by_line, out)
+    def _write(self, edits: Edits, out: Path) -> None:
+        with self._table() as (title, names, layout):
+            rows = [(row.line, len(row.cells)) for row in layout.data_rows(self.note)]
+        # A remark may stand beside the table, far down.
+        names += [""] * (max(width for _, width in rows) - len(names))
+        added = [name for name in edits if name not in names]
+        cells: dict[int, dict[int, Any]] = defaultdict(dict)
+        for name, values in edits.items():
+            column = [*names, *added].index(name) + 1
+            if name in added and self.options.header is not False:
+                cells[layout.header.line][column] = name
+            for row, value in values.items():
+                cells[rows[row][0]][column] = value
+        copy_with_cells(self.path, title, cells, out)
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

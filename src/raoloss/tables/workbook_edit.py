@@ -21,21 +21,29 @@ _ROW = re.compile(
     r"""(<(?P<prefix>\w+:|)row\b[^>]*?\br=["'](?P<line>\d+)["'][^>]*(?<!/)>)(.*?)(</(?P=prefix)row>)""", re.S
 )
 _CELL = re.compile(r"""<(\w+:|)c\b(?=[^>]*?\br=["'](?P<letters>[A-Z]+))(?P<attributes>[^>]*?)(?:/>|>.*?</\1c>)""", re.S)
+_LAST_COLUMN = re.compile(r"""(<(?:\w+:)?dimension ref=["'][A-Z]+\d+:)([A-Z]+)""")
 _FORMULA = re.compile(rb"<(\w+:)?f[\s>]")
 _WORKBOOK = "xl/workbook.xml"
 _EARLIER = "(?:sheets|functionGroups|externalReferences|definedNames)"  # than calcPr, in the format's fixed order
 _BEFORE_CALCULATION = re.compile(rf"</(\w+:|){_EARLIER}>|<(\w+:|){_EARLIER}\b[^>]*/>")
 
 
-def copy_with_cells(source: Path, title: str, column: int, values: Mapping[int, Any], out: Path) -> None:
-    """Copy a workbook, with `values` by row number in one column (both counted from 1) of the sheet `title`."""
+def copy_with_cells(source: Path, title: str, values: Mapping[int, Mapping[int, Any]], out: Path) -> None:
+    """Copy a workbook, with `values` by row and then by column (both counted from 1) in the sheet `title`."""
+    last_column = max((column for cells in values.values() for column in cells), default=1)
     remaining = dict(values)
 
     def edited(row: re.Match[str]) -> str:
         line = int(row["line"])
         if line not in remaining or not _CELL.search(row[4]):
             return row[0]
-        return row[1] + _with_cell(row[4], row["prefix"], column, line, remaining.pop(line)) + row[5]
+        cells = row[4]
+        for column, value in remaining.pop(line).items():
+            cells = _with_cell(cells, row["prefix"], column, line, value)
+        return row[1] + cells + row[5]
+
+    def widened(size: re.Match[str]) -> str:
+        return size[1] + get_column_letter(max(column_index_from_string(size[2]), last_column))
 
     with zipfile.ZipFile(source) as original, zipfile.ZipFile(out, "w") as copy:
         sheet_part = part_of_sheet(original, title)
@@ -44,7 +52,7 @@ def copy_with_cells(source: Path, title: str, column: int, values: Mapping[int, 
         for part in original.infolist():
             content = original.read(part)
             if part.filename == sheet_part:
-                content = _ROW.sub(edited, content.decode()).encode()
+                content = _LAST_COLUMN.sub(widened, _ROW.sub(edited, content.decode()), count=1).encode()
             elif part.filename == _WORKBOOK and has_formulas:
                 content = _recalculating(content.decode()).encode()
             copy.writestr(part, content)
@@ -82,6 +90,8 @@ def _with_cell(cells: str, prefix: str, column: int, line: int, value: Any) -> s
                 raise InputError(f"The label in cell {address} is a formula. Paste that column as values first.")
             style = "".join(re.findall(r"""\ss=["']\d+["']""", cell["attributes"]))
             start, end = cell.span()
+    if value is None:
+        return cells[:start] + cells[end:]
     if isinstance(value, datetime):
         kind, inner = "d", f"<{prefix}v>{value.isoformat()}</{prefix}v>"
     elif isinstance(value, int | float):

@@ -1,0 +1,58 @@
+"""Prodigy's `db-out`, with the fields that its reference of annotation interfaces gives.
+
+The `choice` interface lists the chosen options under `accept`. The `classification` interface proposes one `label`.
+In both, `answer` says whether the annotator pressed accept, reject or ignore.
+"""
+
+import re
+
+import pandas as pd
+
+from raoloss.cells.names import name_key
+from raoloss.tables.exports.roles import with_roles
+from raoloss.tables.views import Edits, View
+
+_ANSWER, _ACCEPT, _LABEL = "answer", "accept", "label"
+_BOOKKEEPING = re.compile(
+    r"_.*|meta\.(score|pattern|model)|(answer|accept|label|score|priority|flagged|user_input|options|config|spans|"
+    r"tokens|cats|llm|versions|sessions|view_id)(\..*)?"
+)
+
+
+def read(stored: pd.DataFrame, asked: str | None) -> View | None:
+    if not {"_input_hash", _ANSWER} <= set(stored):
+        return None
+    n_proposed = stored[_LABEL].nunique() if _LABEL in stored else 0
+    label = _ACCEPT if _ACCEPT in stored else _LABEL if n_proposed > 1 else _ANSWER
+    label = next((name for name in (_ACCEPT, _LABEL, _ANSWER) if name in stored and name == name_key(asked)), label)
+    own = list(filter(_BOOKKEEPING.fullmatch, stored))
+    # Where the button pressed is the label, an item is a text together with the class that was proposed for it.
+    asks_about_classes = label == _ANSWER and n_proposed > 1 and "_task_hash" in stored
+    annotators = [name for name in ("_annotator_id", "_session_id") if name in stored]
+    return with_roles(
+        _Answers(stored, label),
+        "Prodigy",
+        key="_task_hash" if asks_about_classes else "_input_hash",
+        annotator=max(annotators, key=lambda name: stored[name].count(), default=None),
+        answers=[label],
+        bookkeeping=[name for name in own if not (asks_about_classes and name == _LABEL)],
+        asked=asked,
+    )
+
+
+class _Answers(View):
+    """The label is empty where the annotator did not stand by it."""
+
+    def __init__(self, source: pd.DataFrame, label: str) -> None:
+        super().__init__(source)
+        self._label, pressed = label, source[_ANSWER]
+        counts = pressed.ne("ignore") if label == _ANSWER else pressed.eq(_ACCEPT)
+        counts = counts.fillna(False).astype(bool)
+        self.frame = source.assign(**{label: source[label].astype(object).where(counts, None)})
+        for button, n_tasks in pressed[~counts].value_counts().items():
+            self.notes.append(f"Tasks answered with {button!r} count as no answer: {n_tasks:,}.")
+
+    def _source_edits(self, edits: Edits) -> Edits:
+        if self._label == _ANSWER or self._label not in edits:
+            return edits
+        return {**edits, _ANSWER: dict.fromkeys(edits[self._label], _ACCEPT)}

@@ -1,0 +1,49 @@
+"""Change values in JSON text, and keep every other character of it."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+_DECODER = json.JSONDecoder()
+_PUNCTUATION = re.compile(r"[\s,:]*")
+
+
+def rewritten(text: str, old: Any, new: Any, ascii_only: bool) -> str:
+    """`text` spells `old`. The result spells `new`, and differs only where their values do.
+
+    >>> rewritten('{"a":[1.50, "x"] }', {"a": [1.5, "x"]}, {"a": [1.5, "y"], "b": None}, ascii_only=True)
+    '{"a":[1.50, "y"], "b": null }'
+    """
+    if old is new or repr(old) == repr(new):  # to which 1 is not True, and NaN is NaN
+        return text
+    spans = list(_spans(text)) if isinstance(old, dict | list) else []
+    places: dict[Any, tuple[int, int]]
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
+        # Of a repeated key, the last one holds.
+        by_key = {json.loads(text[slice(*key)]): value for key, value in zip(spans[::2], spans[1::2], strict=True)}
+        places = dict(zip(old, by_key.values(), strict=True))
+        if added := {key: value for key, value in new.items() if key not in old}:
+            end, fields = spans[-1][1] if spans else 1, json.dumps(added, ensure_ascii=ascii_only)[1:-1]
+            text = f"{text[:end]}{', ' if spans else ''}{fields}{text[end:]}"
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        places = dict(enumerate(spans))
+    else:
+        return json.dumps(new, ensure_ascii=ascii_only)
+    for key, (start, end) in sorted(places.items(), key=lambda item: item[1], reverse=True):
+        text = text[:start] + rewritten(text[start:end], old[key], new[key], ascii_only) + text[end:]
+    return text
+
+
+def span_of_field(text: str, key: str) -> tuple[int, int]:
+    """Where the value of `key` starts and ends in the text of an object."""
+    spans = list(_spans(text))
+    return {json.loads(text[slice(*name)]): value for name, value in zip(spans[::2], spans[1::2], strict=True)}[key]
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    """Those of an array's items, or of an object's keys and values in turn."""
+    end = 1
+    while text[start := next(_PUNCTUATION.finditer(text, end)).end()] not in "]}":
+        _, end = _DECODER.raw_decode(text, start)
+        yield start, end

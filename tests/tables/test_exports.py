@@ -1,0 +1,151 @@
+import json
+from collections import Counter
+
+import pandas as pd
+import pytest
+
+from raoloss.errors import InputError
+from raoloss.tables import clean_labels, open_table
+from raoloss.tables.label_cells import LabelCells
+from tests.tables.exported import (
+    EXPORTS,
+    doccano_files,
+    label_studio_tasks,
+    made_up,
+    mechanical_turk,
+    prodigy_binary,
+    prodigy_choice,
+    save,
+    zipped,
+)
+
+ANSWERS = made_up(12, 3)
+
+
+def read(path, label=None):
+    with open_table(path) as table:
+        frame = table.read(label)
+    return frame, table.export, table.notes
+
+
+def as_text(path):
+    with open_table(path) as table:
+        if path.suffix in (".json", ".jsonl", ".csv"):
+            return path.read_text()
+        return table.records().to_csv()
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_an_export_is_its_answers_and_its_text_is_the_only_feature(tmp_path, name):
+    frame, export, _ = read(save(EXPORTS[name](ANSWERS), tmp_path / name))
+    (text,) = set(frame) - {export.key, *export.answers, export.label, *export.bookkeeping}
+    labels = clean_labels(frame[export.label]).texts
+    people, items = (pd.factorize(frame[column].fillna(-1))[0] for column in (export.annotator, export.key))
+    found = [answer for answer in zip(items, frame[text], people, labels, strict=True) if answer[-1]]
+    expected = [(one.item, one.text, "abc".index(one.person[0]), one.label) for one in ANSWERS if one.counts]
+    assert Counter(found) == Counter(expected)
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_a_copy_with_the_first_answer_corrected_is_the_export_that_has_it_right(tmp_path, name):
+    answers = made_up(12, 1)
+    expected = save(EXPORTS[name]([answers[0]._replace(label="fruit"), *answers[1:]]), tmp_path / f"right {name}")
+    with open_table(save(EXPORTS[name](answers), tmp_path / name)) as table:
+        column = table.read()[table.export.label]
+        cells = LabelCells(column)
+        table.copy_with(
+            column.name,
+            {0: cells.holding(0, "fruit", 3) if cells.are_wrapped else "fruit"},
+            out := tmp_path / f"copy {name}",
+        )
+        assert list(table.changes_in(out, column.name)) == [0]
+    # A model's guess is no answer, and stays as it was.
+    guesses = {
+        '"score":0.0': '"score":0.3',
+        '"v1","result":[{"value":{"choices":["fruit"]': '"v1","result":[{"value":{"choices":["tool"]',
+    }
+    right = as_text(expected)
+    for new, old in guesses.items():
+        right = right.replace(new, old, 1)
+    assert as_text(out) == right
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_a_copy_with_an_added_column_keeps_every_answer(tmp_path, name):
+    with open_table(save(EXPORTS[name](ANSWERS), tmp_path / name)) as table:
+        frame = table.read()
+        cells = [f"class {item}" if item % 2 else None for item in pd.factorize(frame[table.export.key])[0]]
+        table.copy_adding({"consensus": cells}, out := tmp_path / f"copy {name}")
+        assert table.changes_in(out, "consensus") == {row: cell for row, cell in enumerate(cells) if cell}
+    copy, export, _ = read(out)
+    assert (export.label, export.annotator) == (table.export.label, table.export.annotator)
+    pd.testing.assert_frame_equal(copy.drop(columns="consensus"), frame)
+    assert read(out, "consensus")[1].annotator is None or "label-studio" in name
+
+
+def test_a_task_that_nobody_answered_gets_an_annotation_for_its_label(tmp_path):
+    tasks = json.loads(label_studio_tasks(made_up(12, 1)))
+    tasks[4]["annotations"] = []
+    with open_table(save(json.dumps(tasks), tmp_path / "tasks.json")) as table:
+        column = table.read()["topic"]
+        assert (table.export.annotator, clean_labels(column).texts[4]) == (None, "")
+        table.copy_with("topic", {4: LabelCells(column).holding(4, "owl", None)}, tmp_path / "copy.json")
+    result = {"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": ["owl"]}}
+    tasks[4]["annotations"] = [{"result": [result]}]
+    assert json.loads((tmp_path / "copy.json").read_text()) == tasks
+
+
+def test_with_two_questions_the_label_must_be_named_and_the_other_answer_is_no_feature(tmp_path):
+    tasks = json.loads(label_studio_tasks(ANSWERS))
+    for number, annotation in enumerate(annotation for task in tasks for annotation in task["annotations"]):
+        annotation["result"].append({"from_name": "stars", "type": "rating", "value": {"rating": 1 + number % 2}})
+        annotation["completed_by"] = {"id": 1, "email": f"{number % 3}@example.org"}
+    path = save(json.dumps(tasks), tmp_path / "tasks.json")
+    assert read(path)[1].label is None
+    frame, export, _ = read(path, "Stars")
+    assert (export.label, "topic" in export.answers, frame[export.annotator].nunique()) == ("stars", True, 3)
+    assert list(clean_labels(frame["stars"]).classes) == ["1", "2"]
+
+
+def test_where_prodigy_proposes_one_class_the_button_is_the_label(tmp_path):
+    frame, export, notes = read(save(prodigy_binary(ANSWERS), tmp_path / "birds.jsonl"))
+    expected = [("accept" if one.label == "bird" else "reject") if one.counts else "" for one in ANSWERS]
+    assert clean_labels(frame[export.label]).texts.tolist() == expected
+    assert notes == ["Tasks answered with 'ignore' count as no answer: 1."]
+
+
+def test_a_task_that_was_ignored_is_accepted_once_it_has_a_label(tmp_path):
+    with open_table(save(prodigy_choice(ANSWERS), tmp_path / "choice.jsonl")) as table:
+        table.copy_with("accept", {4: ["bird"]}, tmp_path / "copy.jsonl")
+        assert table.changes_in(tmp_path / "copy.jsonl", "accept") == {4: ["bird"]}
+
+
+def test_rejected_assignments_are_counted_in_a_note(tmp_path):
+    assert (
+        "Assignments that were rejected count as no answer: 1."
+        in read(save(mechanical_turk(ANSWERS), tmp_path / "a.csv"))[2]
+    )
+
+
+def test_one_of_doccanos_files_is_an_export_without_annotators(tmp_path):
+    _, export, _ = read(save(doccano_files(ANSWERS, "jsonl")["ana.jsonl"], tmp_path / "all.jsonl"))
+    assert (export.tool, export.label, export.annotator, export.bookkeeping) == (
+        "doccano",
+        "label",
+        None,
+        ("Comments",),
+    )
+
+
+def test_an_annotator_without_rows_and_the_files_that_a_mac_adds_are_passed_over(tmp_path):
+    files = doccano_files(ANSWERS, "jsonl") | {"admin.jsonl": "\n", "__MACOSX/._ana.jsonl": "\0\5"}
+    frame, export, _ = read(save(zipped(files), tmp_path / "export.zip"))
+    assert frame[export.annotator].unique().tolist() == ["ana", "bo", "cy"]
+
+
+@pytest.mark.parametrize(
+    "files", [{"train.csv": "id,text,label\n1,a,b\n", "test.csv": "id,text,label\n2,a,b\n"}, {"notes.doc": "hello"}]
+)
+def test_other_archives_are_not_taken_for_annotators(tmp_path, files):
+    with pytest.raises(InputError, match="neither an xlsx workbook nor an export of doccano"):
+        read(save(zipped(files), tmp_path / "data.zip"))

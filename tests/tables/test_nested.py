@@ -1,0 +1,234 @@
+"""JSON in its layouts, records inside records, and labels inside cells."""
+
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from raoloss.errors import InputError
+from raoloss.tables import (
+    LabelOptions,
+    ReadOptions,
+    clean_labels,
+    find_columns,
+    json_file,
+    limits,
+    open_table,
+    read_table,
+    text,
+)
+from raoloss.tables.label_cells import LabelCells
+from tests.tables.exported import save
+
+RECORDS = [
+    {"key": 2**60 + 1, "item": {"text": 'a "quoted" ]}, text', "size": {"w": 1.5}}, "label": "x"},
+    {"key": None, "item": {"text": "naïve", "size": None}, "label": "y"},
+    {"key": 2**60 + 3, "label": "x"},
+]
+FLAT = [[2**60 + 1, 'a "quoted" ]}, text', 1.5, "x"], [None, "naïve", None, "y"], [2**60 + 3, None, None, "x"]]
+LAYOUTS = {
+    "lines": lambda records: "".join(json.dumps(record) + "\r\n" for record in records),
+    "array": lambda records: json.dumps(records, separators=(",", ":")),
+    "indented array": lambda records: "\ufeff" + json.dumps(records, indent=2, ensure_ascii=False) + "\n",
+    "indented objects": lambda records: "\n".join(json.dumps(record, indent=2) for record in records),
+    "wrapped array": lambda records: json.dumps({"version": 2, "data": records, "note": "[end]"}, indent=1) + "\n",
+}
+
+
+def cells(frame):
+    return frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+
+
+@pytest.mark.parametrize("block", [7, 1 << 18])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_json_in_any_layout_is_flattened_and_copied_to_the_character(tmp_path, monkeypatch, layout, block):
+    monkeypatch.setattr(text, "BLOCK", block)
+    monkeypatch.setattr(json_file, "BLOCK", block)
+    with open_table(save(LAYOUTS[layout](RECORDS), tmp_path / "data.json"), ReadOptions(encoding="utf-8")) as table:
+        frame = table.read()
+        table.copy_with("item.text", {1: "plain"}, tmp_path / "copy")
+    assert (list(frame), cells(frame)) == (["key", "item.text", "item.size.w", "label"], FLAT)
+    changed = [RECORDS[0], RECORDS[1] | {"item": {"text": "plain", "size": None}}, RECORDS[2]]
+    assert (tmp_path / "copy").read_bytes() == LAYOUTS[layout](changed).encode()
+    assert find_columns(frame, "Item") == ["item.text", "item.size.w"]
+
+
+def test_the_limit_on_a_line_is_one_on_a_record_of_an_array(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LINE_LENGTH", 1000)
+    monkeypatch.setattr(text, "BLOCK", 300)
+    assert len(read_table(save(json.dumps(RECORDS * 50), tmp_path / "long.json"))) == 150
+    with pytest.raises(InputError, match="More than 1,000 characters in one record"):
+        read_table(save(json.dumps([{"text": "a" * 5000}]), tmp_path / "wide.json"))
+
+
+def test_parquet_records_are_flattened_and_a_label_inside_one_is_corrected(tmp_path):
+    pq.write_table(pa.Table.from_pylist(RECORDS), tmp_path / "data.parquet")
+    with open_table(tmp_path / "data.parquet") as table:
+        assert cells(table.read()) == FLAT
+        table.copy_with("item.text", {2: "new"}, tmp_path / "copy")
+        assert table.changes_in(tmp_path / "copy", "item.text") == {2: "new"}
+    assert pq.read_table(tmp_path / "copy").to_pylist() == [
+        *RECORDS[:2],
+        RECORDS[2] | {"item": {"text": "new", "size": None}},
+    ]
+
+
+def test_a_bag_of_words_stays_one_column(tmp_path):
+    records = [{"counts": {f"word{row}": 1, "the": 2}, "label": row % 2} for row in range(300)]
+    assert list(read_table(save(json.dumps(records), tmp_path / "bags.json"))) == ["counts", "label"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.json", json.dumps(RECORDS)[:-1], "not closed"),
+        ("a.json", json.dumps(RECORDS, indent=1)[:-20], "Line 20 is not a JSON object"),
+        ("a.json", "[[1, 2], [3, 4]]", "Line 1 is not a JSON object"),
+        ("a.json", "[]", "empty"),
+        ("a.json", pd.DataFrame({"a": [1, 2]}).to_json(), 'orient="records"'),
+        ("a.json", pd.DataFrame({"a": [1, 2]}).to_json(orient="split"), 'orient="records"'),
+        ("a.arff", "% about\n\n@RELATION iris\n@ATTRIBUTE a NUMERIC\n@DATA\n1\n", "ARFF"),
+        ("a.txt", "__label__a one, two\n__label__b __label__a three\n", "fastText"),
+        ("a.txt", "one two __label__a\r\nthree __label__b\r\n", "fastText"),
+        ("a.txt", "+1 1:0.5 7:1\n-1 2:1\n", "LIBSVM"),
+        ("a.xml", '<?xml version="1.0"?><rows/>', "XML"),
+        ("a.db", b"SQLite format 3\0\x10", "SQLite"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_what_is_no_table_is_refused_by_name(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(save(content, tmp_path / name))
+
+
+def test_a_table_whose_classes_are_named_as_in_fasttext_is_read(tmp_path):
+    assert len(read_table(save("label,text\n__label__a,one two\n__label__b,three\n", tmp_path / "a.csv"))) == 2
+
+
+WRAPPED = {
+    "list": lambda name, row: [name],
+    "array": lambda name, row: np.array([name]),
+    "JSON list": lambda name, row: json.dumps([name]),
+    "Python list": lambda name, row: repr([name]),
+    "choices": lambda name, row: {"choices": [name]},
+    "named, with an ID": lambda name, row: {"id": "abc".index(name), "name": name},
+    "with a confidence": lambda name, row: {"label": name, "score": row / 10},
+    "spans": lambda name, row: json.dumps([{"start": at, "end": 5 + row, "labels": [name]} for at in (0, 2)]),
+    "triples": lambda name, row: [[0, 5 + row, name]],
+    "marks": lambda name, row: {other: float(other == name) for other in "abc"},
+    "booleans": lambda name, row: repr({other: other == name for other in "abc"}),
+    "marks as text": lambda name, row: {other: "TRUE" if other == name else "FALSE" for other in "abc"},
+}
+
+
+@pytest.mark.parametrize("form", WRAPPED)
+def test_a_wrapped_label_is_its_class_and_is_corrected_in_its_own_form(form):
+    column = pd.Series([*(WRAPPED[form](name, row) for row, name in enumerate("abcabc")), None], dtype=object)
+    assert clean_labels(column).texts.tolist() == [*"abcabc", ""]
+    corrected, expected = LabelCells(column).holding(3, "b", 1), WRAPPED[form]("b", 3)
+    assert corrected == (expected.tolist() if form == "array" else expected)
+    column[6] = LabelCells(column).holding(6, "c", 2)
+    assert clean_labels(column).texts[6] == "c"
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (
+            [{"a": 0.2, "b": 0.45, "c": 0.35}, {"a": 0.9, "b": 0.1}, {"a": 0, "b": 0}, {"a": 0.5, "b": 0.5}],
+            ["b", "a", "", ""],
+        ),
+        ([{"a": 3, "b": 2}, {"a": 1, "b": 1}, {"b": 1}], ["a", "", "b"]),
+        ([{"a": -2.5, "b": -0.1}, {"a": 0.7, "b": 0.6}], ["b", "a"]),
+        ([{"value": 1, "name": 0}, {"value": 0, "name": 1}], ["value", "name"]),
+        ([{"SPAM": 1.0}, {"SPAM": 0.0}], ["1", "0"]),
+        ([[0, 1, 0], [1, 0, 0]], ["1", "0"]),
+        (["[0.1, 0.9]", "[0.8, 0.2]"], ["1", "0"]),
+        (["[3]", "[10]", "[]"], ["3", "10", ""]),
+        ([{"taxonomy": [["animal", "cat"]]}, {"taxonomy": [["plant"]]}], ["animal > cat", "plant"]),
+        (["[0, 10]", "[10, 20]", "[UNK]"], ["[0, 10]", "[10, 20]", "[UNK]"]),
+        (["animal|cat", "animal|dog", "C#"], ["animal|cat", "animal|dog", "C#"]),
+        (["1", "1,5", "5"], ["1", "1,5", "5"]),
+    ],
+)
+def test_scores_give_their_best_class_and_odd_names_stay(values, expected):
+    assert clean_labels(pd.Series(values * 3)).texts.tolist() == expected * 3
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [["a"], ["a", "b"], ["b"]],
+        ["a", '{"choices": ["a", "b"]}', "b"],
+        ["['a']", "['a' 'b']", "['b']"],
+        ["[1]", "[1, 2]", "[2]"],
+        [{"a": 1, "b": 0}, {"a": 1, "b": 1}, {"a": 0, "b": 1}],
+        [{"a": 0.9, "b": 0.1}, {"a": 0.9, "b": 0.8}, {"a": 0.2, "b": 0.7}],
+        [[1, 0, 0], [1, 1, 0], [0, 1, 0]],
+        *(["a", f"a{joint}B", "b"] for joint in ("#", "|", "; ", ", ")),
+        ["3", "3,10", "10"],
+    ],
+    ids=str,
+)
+def test_several_labels_are_refused_with_the_row_and_the_audit_that_takes_them(values):
+    with pytest.raises(InputError, match=r"2 rows have several labels .* in row 2\. .* multi-label .*audit_labels"):
+        clean_labels(pd.Series(values * 2))
+
+
+def test_combinations_are_classes_on_request_and_doubtful_ones_get_a_note():
+    assert len(clean_labels(pd.Series(["a", "a#b", "b"] * 3), LabelOptions(exact=True)).classes) == 3
+    for names in (["a", "a+b", "b"], ["a#b", "b#c", "a#c"]):
+        assert "several labels" in clean_labels(pd.Series(names * 3)).notes()[0]
+
+
+def test_a_flattened_record_of_scores_is_one_label_column_and_is_corrected(tmp_path):
+    lines = '{{"text": "t", "cats": {{"v1.0": {}, "b": {}}}}}\n{{"text": "u", "cats": {{"v1.0": 0.0, "b": 1.0}}}}\n'
+    with open_table(save(lines.format("1.0", "0.0"), tmp_path / "data.jsonl")) as table:
+        frame = table.read("Cats")
+        assert (list(frame), clean_labels(frame["cats"]).texts.tolist()) == (["text", "cats"], ["v1.0", "b"])
+        table.copy_with("cats", {0: LabelCells(frame["cats"]).holding(0, "b", 1)}, tmp_path / "copy")
+    assert (tmp_path / "copy").read_text() == lines.format("0.0", "1.0")
+
+
+TABLE = pd.DataFrame({"x": [1.5, 2.5, 3.5], "when": pd.to_datetime(["2024-01-01"] * 3, utc=True), "label": [*"aba"]})
+ADDED = {"best": ["a, b", None, "c"], "count": [1, 2, None], "none": [None] * 3}
+
+
+def test_columns_are_added_to_text_and_all_else_is_kept(tmp_path):
+    before = 'A title\r\n\r\nx;label;note\r\n1,50;"a"\r\nx;label;note\r\n2;b;hi\r\n3;a\r\n(3 rows)\r\n'
+    with open_table(save(before, tmp_path / "data.csv"), expect=["label"]) as table:
+        table.copy_adding(ADDED, tmp_path / "copy")
+        assert table.changes_in(tmp_path / "copy", *ADDED) == {0: "a, b", 2: "c"}
+    header = "x;label;note;best;count;none\r\n"
+    after = f'A title\r\n\r\n{header}1,50;"a";;a, b;1;\r\n{header}2;b;hi;;2;\r\n3;a;;c;;\r\n(3 rows)\r\n'
+    assert (tmp_path / "copy").read_bytes() == after.encode()
+
+
+def test_columns_are_added_to_a_file_without_a_header(tmp_path):
+    with open_table(save("1 a\n2 b\n3 a\n", tmp_path / "data.txt"), ReadOptions(header=False)) as table:
+        table.copy_adding(ADDED, tmp_path / "copy")
+        assert table.changes_in(tmp_path / "copy", *ADDED) == {0: "a, b", 2: "c"}
+
+
+def test_columns_are_added_to_parquet_which_keeps_its_types(tmp_path):
+    typed = TABLE.assign(when=TABLE["when"].dt.tz_convert("Asia/Tokyo"), label=TABLE["label"].astype("category"))
+    typed.to_parquet(tmp_path / "data.parquet")
+    with open_table(tmp_path / "data.parquet") as table:
+        table.copy_adding(ADDED, tmp_path / "copy")
+        assert table.changes_in(tmp_path / "copy", *ADDED) == {0: "a, b", 2: "c"}
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "copy")[list(typed)], typed)
+    assert pq.read_table(tmp_path / "copy").select(list(ADDED)).to_pydict() == ADDED
+
+
+def test_columns_are_added_to_a_workbook(tmp_path):
+    TABLE.drop(columns="when").to_excel(tmp_path / "data.xlsx", index=False)
+    with open_table(tmp_path / "data.xlsx") as table:
+        table.copy_adding(ADDED, tmp_path / "copy.xlsx")
+        assert table.changes_in(tmp_path / "copy.xlsx", *ADDED) == {0: "a, b", 2: "c"}
+    book = openpyxl.load_workbook(tmp_path / "copy.xlsx", read_only=True)
+    assert {name: list(rest) for name, *rest in zip(*book.active.values, strict=True) if name in ADDED} == ADDED
+    book.close()
