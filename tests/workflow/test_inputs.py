@@ -43,7 +43,7 @@ def test_rows_are_grouped_by_a_named_key_a_repeated_id_or_an_entity_even_if_igno
 def test_embeddings_and_bytes_are_no_obstacle(tmp_path):
     tickets().assign(vector=[[0.5, 1.5]] * 60, blob=b"\xff").to_parquet(tmp_path / "data.parquet")
     data = load_training_data(str(tmp_path / "data.parquet"), ColumnOptions("team"), ReadOptions())
-    assert [column.kind for column in data.schema().columns[-2:]] == ["ignored", "ignored"]
+    assert [column.kind for column in data.schema().columns[-2:]] == ["vector", "ignored"]
 
 
 def test_a_constant_column_is_no_copy_of_a_lopsided_label(load):
