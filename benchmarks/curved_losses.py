@@ -64,7 +64,7 @@ ALL_FLAT = [Arm(name) for name in FLAT]
 BASELINES = [Arm("cross entropy"), Arm("Fisher–Rao")]
 MAIN_FLAT = [*BASELINES, Arm("q-CE (0.3)"), Arm("MAE"), Arm("NCE+AGCE")]
 DEFAULTS = [curved("proper form"), curved("similarity form"), *with_controls("curved Fisher–Rao")]
-HEAVY, MIXED = curved("curved Fisher–Rao", group_weight=0.85), curved("curved Fisher–Rao", strength=0.45)
+HEAVY, MIXED = curved("curved Fisher–Rao", group_weight=0.85), curved("curved Fisher–Rao", form="mixed")
 # Each part: its data, its kinds of noise and its arms.
 PARTS = {
     "defaults": (
@@ -83,7 +83,7 @@ PARTS = {
             *ALL_FLAT,
             *DEFAULTS,
             *with_controls("curved Fisher–Rao", group_weight=0.85),
-            *with_controls("curved Fisher–Rao", strength=0.45),
+            *with_controls("curved Fisher–Rao", form="mixed"),
             curved("paper form", scale=0.1),
             curved("quadratic"),
             *(

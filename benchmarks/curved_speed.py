@@ -28,7 +28,7 @@ def main():
         "cross entropy, similarity": CurvedCrossEntropyLoss(space, "similarity"),
         "cross entropy, paper": CurvedCrossEntropyLoss(space, "paper", scale=0.5),
         "Fisher–Rao": CurvedFisherRaoLoss(space),
-        "Fisher–Rao, mixed": CurvedFisherRaoLoss(space, strength=0.45),
+        "Fisher–Rao, mixed": CurvedFisherRaoLoss(space, "mixed"),
     }
     rounds = [{name: seconds(loss, logits, target, 4) for name, loss in losses.items()} for _ in range(ROUNDS)]
     times = {name: statistics.median(one[name] for one in rounds) for name in losses}

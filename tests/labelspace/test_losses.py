@@ -22,7 +22,7 @@ LOSSES = {
         CrossEntropyLoss,
     ),
     "fisher-rao": (CurvedFisherRaoLoss, functions.curved_fisher_rao_loss, {}, FisherRaoLoss),
-    "mixed fisher-rao": (CurvedFisherRaoLoss, functions.curved_fisher_rao_loss, {"strength": 0.45}, FisherRaoLoss),
+    "mixed fisher-rao": (CurvedFisherRaoLoss, functions.curved_fisher_rao_loss, {"form": "mixed"}, FisherRaoLoss),
 }
 # Weak enough that a strength of 0.45 shrinks no row, with rows of unequal sums and a class that is like no other.
 SPACE = LabelSpace([[1, 0.3, 0, 0.2], [0.3, 1, 0, 0.05], [0, 0, 1, 0], [0.2, 0.05, 0, 1]])
@@ -207,10 +207,11 @@ def test_trains_after_a_first_call_in_inference_mode(name):
         (lambda: CurvedCrossEntropyLoss(SPACE, scale=0.5), "takes strength"),
         (lambda: CurvedCrossEntropyLoss(SPACE, "soft"), "form must be"),
         (lambda: CurvedCrossEntropyLoss(SPACE, strength=0.5), "a wrong class can cost no more"),
-        (lambda: CurvedFisherRaoLoss(SPACE, strength=math.nan), "strength must be"),
+        (lambda: CurvedFisherRaoLoss(SPACE, "mixed", strength=math.nan), "strength must be"),
         (lambda: CurvedFisherRaoLoss(SPACE, group_weight=1), "a wrong class can cost no more"),
         (lambda: CurvedFisherRaoLoss(SPACE, group_weight=-0.1), "group_weight must be"),
-        (lambda: CurvedFisherRaoLoss(SPACE, group_weight=0.5, strength=0.2), "not both"),
+        (lambda: CurvedFisherRaoLoss(SPACE, strength=0.2), "pass form='mixed'"),
+        (lambda: CurvedFisherRaoLoss(SPACE, "mixed", group_weight=0.5), "belongs to form='groups'"),
         (lambda: CurvedQuadraticLoss(SPACE, scale=-1), "scale must be"),
         (lambda: CurvedQuadraticLoss(torch.eye(3)), "space must be a LabelSpace"),
         (lambda: CurvedFisherRaoLoss(SPACE)(torch.zeros(1, 3), torch.tensor([0])), r"4 classes.*\(1, 3\)"),

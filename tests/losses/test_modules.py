@@ -24,7 +24,7 @@ CHANGES = [
     (raoloss.ForwardCorrectedLoss, {"transition": NOISE}, "transition", NOISE.T, 2 * NOISE),
     (raoloss.ForwardCorrectedLoss, {"transition": NOISE}, "loss", "mae", "may"),
     (raoloss.CurvedFisherRaoLoss, {"space": SPACE}, "group_weight", 0.8, 1),
-    (raoloss.CurvedFisherRaoLoss, {"space": SPACE, "strength": 0.1}, "strength", 0.2, 0.5),
+    (raoloss.CurvedFisherRaoLoss, {"space": SPACE, "form": "mixed", "strength": 0.1}, "strength", 0.2, 0.5),
     (raoloss.CurvedCrossEntropyLoss, {"space": SPACE}, "form", "similarity", "paper"),
     (raoloss.CurvedQuadraticLoss, {"space": SPACE}, "scale", 0.5, -1),
 ]
@@ -57,13 +57,13 @@ def test_repr_has_the_form_and_its_strength():
         repr(raoloss.CurvedCrossEntropyLoss(SPACE, "similarity")),
         repr(raoloss.CurvedCrossEntropyLoss(SPACE, "paper", scale=0.1)),
         repr(raoloss.CurvedFisherRaoLoss(SPACE)),
-        repr(raoloss.CurvedFisherRaoLoss(SPACE, strength=0.3)),
+        repr(raoloss.CurvedFisherRaoLoss(SPACE, "mixed", strength=0.3)),
     ] == [
         "CurvedCrossEntropyLoss(form='proper', strength=0.15)",
         "CurvedCrossEntropyLoss(form='similarity', strength=0.45)",
         "CurvedCrossEntropyLoss(form='paper', scale=0.1)",
-        "CurvedFisherRaoLoss(classes beside groups, group_weight=0.4)",
-        "CurvedFisherRaoLoss(mixed classes, strength=0.3)",
+        "CurvedFisherRaoLoss(form='groups', group_weight=0.4)",
+        "CurvedFisherRaoLoss(form='mixed', strength=0.3)",
     ]
 
 

@@ -55,7 +55,7 @@ class Method:
         losses = self.only_loss or {"cross-entropy": CrossEntropy()}
         learners: list[Learner] = [StackedNetworks(design, losses) for design in chosen]
         if self.space and not self.only_loss:
-            curved = {"curved-fisher-rao": curved_fisher_rao(self.space, _GROUP_WEIGHT)}
+            curved = {"curved-fisher-rao": curved_fisher_rao(self.space, group_weight=_GROUP_WEIGHT)}
             # At cross entropy's rate, plain SGD is too slow for a curved loss's smaller gradients.
             learners += [StackedNetworks(design, curved) for design in chosen if design.recipe.optimizer == "adamw"]
         if self._has_trees(problem) and np.diag(transition)[problem.labels[problem.trained]].mean() > _CLEAN_ENOUGH:

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 
 from raoloss.compare.design import Plan, Run, Score, Task
 from raoloss.compare.stack import train_stack
-from raoloss.compare.store import RunStore
+from raoloss.compare.store import RunStore, choices_of, shared_by_runs
 from raoloss.errors import InputError
 from raoloss.progress import Progress, silent
 
@@ -45,8 +45,8 @@ def train_runs(
     if len(set(settings)) < len(settings):
         raise InputError("two runs have the same loss, noise, learning rate and seed: list each once")
     scores = scores or {}
-    store = None if cache is None else RunStore(Path(cache), task, plan, scores)
-    histories = {run: store.load(run) if store else None for run in runs}
+    store = None if cache is None else RunStore(Path(cache), shared_by_runs(task, plan, scores))
+    histories = {run: store.load(choices_of(run, task.n_classes)) if store else None for run in runs}
     stacks = _stacks([run for run in runs if histories[run] is None], _stack_size(task, plan))
 
     # In rounds, since not every backend hands results back one by one, and workers may not share our disk.
@@ -59,9 +59,9 @@ def train_runs(
             for run, history in zip(chain(*now), chain(*results), strict=True):
                 histories[run] = history
                 if store:
-                    store.save(run, history)
+                    store.save(choices_of(run, task.n_classes), history)
     progress("Training", 1.0)
-    curves = pd.concat(list(histories.values()), keys=settings, names=_SETTINGS)
+    curves = pd.concat(map(pd.DataFrame, histories.values()), keys=settings, names=_SETTINGS)
     return curves.reset_index(_SETTINGS).reset_index(drop=True)
 
 

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from raoloss.compare.design import Plan, Run, Score, Task
+from raoloss.compare.store import Results
 from raoloss.training import Inputs, Member, StackTrainer
 
 _TRAINING_ROWS_SCORED = 2000
 
 
-def train_stack(task: Task, runs: Sequence[Run], plan: Plan, scores: Mapping[str, Score]) -> list[pd.DataFrame]:
-    """Each run's history, with a row an epoch."""
+def train_stack(task: Task, runs: Sequence[Run], plan: Plan, scores: Mapping[str, Score]) -> list[Results]:
+    """Each run's history: its measures, with an entry for each epoch."""
     seed = runs[0].seed
     shuffled = np.random.default_rng(seed).permutation(len(task.labels))
     validation, training = np.split(shuffled, [int(np.ceil(plan.validation_share * len(shuffled)))])
@@ -42,7 +43,7 @@ def train_stack(task: Task, runs: Sequence[Run], plan: Plan, scores: Mapping[str
             **{name: [score(task.test_labels, row) for row in predicted] for name, score in scores.items()},
         }
         history.append(pd.DataFrame(measures))
-    return [rows for _, rows in pd.concat(history).groupby(level=0)]
+    return [rows.to_dict("list") for _, rows in pd.concat(history).groupby(level=0)]
 
 
 def _noisy_labels(task: Task, runs: Sequence[Run], epoch: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from raoloss.errors import InputError
+from raoloss.geometry.arrays import as_tensor
 from raoloss.progress import Progress, silent
 
 _HIDDEN = 128
@@ -61,10 +62,7 @@ class _Rows:
 
     def _dense(self, rows: np.ndarray | slice) -> Tensor:
         chosen = self._inputs[rows].toarray() if self._sparse else self._inputs[rows]
-        try:
-            batch = torch.from_numpy(chosen.astype(np.float32)).flatten(1)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"inputs must be numbers: {error}") from None
+        batch = as_tensor("inputs", chosen).to(torch.float32, copy=True).flatten(1)
         if not batch.sum().isfinite():
             raise InputError("inputs must be finite, got NaN or infinity")
         return batch

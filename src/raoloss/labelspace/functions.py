@@ -10,7 +10,7 @@ from typing import Any
 import torch  # noqa: F401  (for the examples)
 from torch import Tensor
 
-from raoloss.labelspace.kernels import CurvedQuadratic, Form, curved_cross_entropy, curved_fisher_rao
+from raoloss.labelspace.kernels import CurvedQuadratic, FisherRaoForm, Form, curved_cross_entropy, curved_fisher_rao
 from raoloss.labelspace.space import LabelSpace
 from raoloss.labelspace.tracker import ConfusionTracker, loss_in_space
 from raoloss.losses.apply import apply_loss
@@ -83,6 +83,7 @@ def curved_fisher_rao_loss(
     input: Tensor,
     target: Tensor,
     space: LabelSpace | ConfusionTracker,
+    form: FisherRaoForm = "groups",
     *,
     group_weight: float | None = None,
     strength: float | None = None,
@@ -100,4 +101,4 @@ def curved_fisher_rao_loss(
     tensor([0.0000, 1.3400, 2.4700])
     """
     options = (weight, ignore_index, reduction, label_smoothing)
-    return _curved_loss((curved_fisher_rao, group_weight, strength), space, input, target, options)
+    return _curved_loss((curved_fisher_rao, form, group_weight, strength), space, input, target, options)

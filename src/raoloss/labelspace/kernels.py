@@ -14,6 +14,7 @@ from raoloss.losses.kernel import Kernel, pick
 from raoloss.losses.tracing import may_keep, untraced
 
 Form = Literal["proper", "similarity", "paper"]
+FisherRaoForm = Literal["groups", "mixed"]
 
 # More slows a network's learning inside the groups. See docs/curvature-results.md.
 _DEFAULT_GROUP_WEIGHT = 0.4
@@ -98,27 +99,37 @@ class CurvedFisherRao(Kernel):
         return squared_angle_over(*(one.lerp(other, self._weight) for one, other in zip(sharp, blurred, strict=True)))
 
 
-def curved_fisher_rao(space: LabelSpace, group_weight: float | None = None, strength: float | None = None) -> Kernel:
-    """The classes beside their groups or, given a `strength`, the mixed classes alone."""
-    options = fisher_rao_options(group_weight, strength)
-    if strength is not None:
-        return CurvedFisherRao(space.mixing(strength), 1.0)
+def curved_fisher_rao(
+    space: LabelSpace, form: FisherRaoForm = "groups", group_weight: float | None = None, strength: float | None = None
+) -> Kernel:
+    """The kernel of one of the two forms: the classes beside their groups, or the mixed classes alone."""
+    options = fisher_rao_options(form, group_weight, strength)
+    if form == "mixed":
+        return CurvedFisherRao(space.mixing(options["strength"]), 1.0)
     return CurvedFisherRao(space.grouping(), options["group_weight"])
 
 
-def fisher_rao_options(group_weight: float | None, strength: float | None) -> dict[str, Any]:
-    """The options, checked, and with their default."""
-    if strength is not None and group_weight is not None:
-        raise InputError(f"give group_weight or strength, not both: got {group_weight} and {strength}")
-    if strength is None:
-        group_weight = _DEFAULT_GROUP_WEIGHT if group_weight is None else group_weight
-        check_constants(group_weight=group_weight)
-        if not 0 <= group_weight < 1:
-            raise InputError(
-                f"group_weight must be at least 0 and below 1, got {group_weight}: "
-                "at 1, a wrong class can cost no more than the right one"
-            )
-    return {"group_weight": group_weight, "strength": strength}
+def fisher_rao_options(form: FisherRaoForm, group_weight: float | None, strength: float | None) -> dict[str, Any]:
+    """The options, checked, and with the form's default."""
+    if form not in ("groups", "mixed"):
+        raise InputError(f"form must be 'groups' or 'mixed', got {form!r}")
+    if form == "mixed":
+        if group_weight is not None:
+            raise InputError("group_weight belongs to form='groups'; form='mixed' takes strength")
+        return {"form": form, "group_weight": None, "strength": DEFAULT_STRENGTH if strength is None else strength}
+    if strength is not None:
+        raise InputError(
+            "strength belongs to another formula, which slows networks: pass form='mixed' for that one, "
+            "or group_weight to set how curved this one is"
+        )
+    group_weight = _DEFAULT_GROUP_WEIGHT if group_weight is None else group_weight
+    check_constants(group_weight=group_weight)
+    if not 0 <= group_weight < 1:
+        raise InputError(
+            f"group_weight must be at least 0 and below 1, got {group_weight}: "
+            "at 1, a wrong class can cost no more than the right one"
+        )
+    return {"form": form, "group_weight": group_weight, "strength": None}
 
 
 class ProperCrossEntropy(Kernel):

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from raoloss.labelspace.kernels import (
     CurvedQuadratic,
+    FisherRaoForm,
     Form,
     cross_entropy_options,
     curved_cross_entropy,
@@ -101,6 +102,7 @@ class CurvedFisherRaoLoss(CurvedLoss):
     def __init__(
         self,
         space: LabelSpace | ConfusionTracker,
+        form: FisherRaoForm = "groups",
         *,
         group_weight: float | None = None,
         strength: float | None = None,
@@ -111,7 +113,4 @@ class CurvedFisherRaoLoss(CurvedLoss):
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
         self.space = space
-        self._configure(curved_fisher_rao, group_weight=group_weight, strength=strength)
-
-    def extra_repr(self) -> str:
-        return f"{'classes beside groups' if self.strength is None else 'mixed classes'}, {super().extra_repr()}"
+        self._configure(curved_fisher_rao, form=form, group_weight=group_weight, strength=strength)

@@ -4,11 +4,11 @@ import math
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from raoloss.errors import InputError
+from raoloss.geometry.arrays import as_tensor
 from raoloss.labelspace.hierarchy import Hierarchy, Tree
 from raoloss.labelspace.names import Classes, as_classes, as_list, check_class_count, positions, some
 from raoloss.losses.checks import check_constants
@@ -189,11 +189,7 @@ def check_strength(strength: float) -> None:
 
 def as_matrix(values: Any, name: str) -> Tensor:
     """A finite float64 copy on the CPU."""
-    try:
-        plain = values.detach().cpu().double().numpy() if torch.is_tensor(values) else values
-        matrix = torch.from_numpy(np.array(plain, dtype=float, order="C"))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a matrix of numbers: {error}") from None
+    matrix = as_tensor(name, values).detach().cpu().to(torch.float64, copy=True)
     if matrix.dim() != 2:
         raise InputError(f"{name} must be a matrix, got shape {tuple(matrix.shape)}")
     if not matrix.isfinite().all():

@@ -121,7 +121,7 @@ def _draw_from_features(
 
 
 def _feature_rows(features: Any, n_rows: int) -> Any:
-    rows = features.tocsr() if sparse.issparse(features) else np.asarray(features, dtype=float)
+    rows = features.tocsr() if sparse.issparse(features) else to_array(features).astype(float)
     if rows.shape[0] != n_rows:
         raise InputError(f"features must have one row for each of the {n_rows} labels, got {rows.shape[0]}")
     if sparse.issparse(rows):

@@ -6,10 +6,10 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-import joblib
 import pandas as pd
 
 from raoloss.compare import Noise, Plan, Run, summarise, train_runs
+from raoloss.compare.store import RunStore, shared_by_runs
 from raoloss.progress import Progress, silent
 from raoloss.report.learning_curves import plot_learning_curves
 from raoloss.reproduce.mnist_files import load_mnist
@@ -53,10 +53,10 @@ def reproduce_mnist(
     )
     noises, plan = [Noise(rate=rate, name="fixed") for rate in wrong], Plan(_RECIPE, epochs, validation_share=1 / 12)
     curves = [train(_runs(noises, n_seeds), plan)]
-    curve = joblib.Memory(cache, verbose=0).cache(self_correcting_curve)
+    store = RunStore(cache, shared_by_runs(task, plan, {}))
     for done, (noise, seed) in enumerate(product(noises, range(n_seeds))):
         progress("Self-correcting loss", done / (len(noises) * n_seeds))
-        curves.append(curve(task, noise, plan, _FIXED_RATE, seed))
+        curves.append(self_correcting_curve(task, noise, plan, _FIXED_RATE, seed, store))
     progress("Self-correcting loss", 1.0)
     fixed = pd.concat(curves, ignore_index=True)
 

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from raoloss.compare import Noise, Plan, Task
+from raoloss.compare.store import Results, RunStore
 from raoloss.correction.loss import SelfCorrectingLoss
 
 NAME = "Self-correcting"
@@ -18,8 +19,15 @@ def perceptron(*widths: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-def self_correcting_curve(task: Task, noise: Noise, plan: Plan, learning_rate: float, seed: int) -> pd.DataFrame:
+def self_correcting_curve(
+    task: Task, noise: Noise, plan: Plan, learning_rate: float, seed: int, store: RunStore
+) -> pd.DataFrame:
     """One run of plain SGD, with the labels, the validation rows and the columns that `train_runs` would give it."""
+    run = {"loss": NAME, "noise": noise.title, "noise_rate": noise.rate, "learning_rate": learning_rate, "seed": seed}
+    return pd.DataFrame({**run, **store.load_or_run(run, lambda: _train(task, noise, plan, learning_rate, seed))})
+
+
+def _train(task: Task, noise: Noise, plan: Plan, learning_rate: float, seed: int) -> Results:
     shuffled = torch.from_numpy(np.random.default_rng(seed).permutation(len(task.labels)))
     validation, training = shuffled.tensor_split([int(np.ceil(plan.validation_share * len(shuffled)))])
     inputs, labels = torch.tensor(task.inputs), torch.tensor(noise.apply(task, seed))
@@ -42,5 +50,4 @@ def self_correcting_curve(task: Task, noise: Noise, plan: Plan, learning_rate: f
             with torch.no_grad():
                 hits = {name: network(some).argmax(1) == theirs for name, (some, theirs) in scored.items()}
             history.append({"epoch": epoch + 1} | {name: hit.double().mean().item() for name, hit in hits.items()})
-    run = {"loss": NAME, "noise": noise.title, "noise_rate": noise.rate, "learning_rate": learning_rate, "seed": seed}
-    return pd.DataFrame([run | measures for measures in history])
+    return pd.DataFrame(history).to_dict("list")

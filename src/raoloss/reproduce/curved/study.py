@@ -1,20 +1,18 @@
 """Runs on one set of images: each is trained once and kept, and the validation rows choose its learning rate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
-from functools import cache
-from importlib.metadata import version
+from functools import cache, partial
 from pathlib import Path
 
 import joblib
 import numpy as np
-import safetensors.torch
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from raoloss.atomic import atomic_path
 from raoloss.compare.ladder import best_on_ladder
+from raoloss.compare.store import Results, RunStore
 from raoloss.labelspace import LabelSpace, LatentSpace, autoencode
 from raoloss.progress import Progress
 from raoloss.reproduce.curved.all_cnn import AllCNN, Setting, train
@@ -39,7 +37,7 @@ class Study:
     """Finished runs are kept in `folder`, under a name made from the data, the setting and the run's own choices."""
 
     def __init__(self, data: Images, setting: Setting, device: str, folder: Path, progress: Progress) -> None:
-        self.data, self.setting, self._folder, self._progress = data, setting, folder, progress
+        self.data, self.setting, self._progress = data, setting, progress
         self._device = usable_device(device)
         images, self._test_images = self._prepared(data.images), self._prepared(data.test_images)
         order = np.random.default_rng(0).permutation(len(images))
@@ -48,8 +46,7 @@ class Study:
         self._training = images[training], torch.from_numpy(data.labels[training]).to(self._device)
         self._space, self.latent = LabelSpace.from_hierarchy(data.hierarchy), cache(self._fit_latent)
         recipe = astuple(replace(setting, learning_rates=(), n_seeds=0))
-        self._key = joblib.hash((version("raoloss"), repr(recipe), data.images, data.labels, data.test_images))
-        folder.mkdir(parents=True, exist_ok=True)
+        self._store = RunStore(folder, (recipe, joblib.hash((data.images, data.labels, data.test_images))))
 
     def _prepared(self, images: np.ndarray) -> Tensor:
         scaled = torch.tensor(images, dtype=torch.float32).div_(64).sub_(2)
@@ -71,20 +68,14 @@ class Study:
         return [best, *(self._run(variant, best.learning_rate, seed, origins[seed]) for seed in range(1, len(origins)))]
 
     def _run(self, variant: Variant, rate: float, seed: int, start: Trained | None) -> Trained:
-        key = joblib.hash(repr((self._key, variant, rate, seed, start and start.key)))
-        path = self._folder / f"{key}.safetensors"
-        if not path.exists():
-            stage = f"{self.data.name}: {', '.join(variant)}"
-            results = self._train(variant, rate, seed, start, lambda done: self._progress(stage, done))
-            with atomic_path(path) as draft:
-                safetensors.torch.save_file({name: one.cpu().contiguous() for name, one in results.items()}, draft)
-            self._progress(stage, 1.0)
-        saved = safetensors.torch.load_file(path)
-        return Trained(key, rate, saved.pop("validation_accuracy").item(), saved.pop("predicted"), saved)
+        choices = (variant, rate, seed, start and start.key)
+        results = self._store.load_or_run(choices, lambda: self._train(variant, rate, seed, start))
+        saved = {name: torch.from_numpy(values) for name, values in results.items()}
+        accuracy, predicted = saved.pop("validation_accuracy").item(), saved.pop("predicted")
+        return Trained(self._store.name(choices), rate, accuracy, predicted, saved)
 
-    def _train(
-        self, variant: Variant, rate: float, seed: int, start: Trained | None, advance: Callable[[float], None]
-    ) -> dict[str, Tensor]:
+    def _train(self, variant: Variant, rate: float, seed: int, start: Trained | None) -> Results:
+        advance = partial(self._progress, f"{self.data.name}: {', '.join(variant)}")
         objective = VARIANTS[variant](Knowledge(self._space, self.latent, seed))
         with torch.random.fork_rng():
             torch.manual_seed(seed)
@@ -92,9 +83,11 @@ class Study:
             if start:
                 network.body.load_state_dict(start.body)
             train(network, objective, *self._training, self.setting, rate, advance)
+        advance(1.0)
         images, labels = self._validation
-        return {
+        results = {
             "validation_accuracy": (network.predict(images) == labels).double().mean(),
             "predicted": network.predict(self._test_images),
             **network.body.state_dict(),
         }
+        return {name: values.cpu().numpy() for name, values in results.items()}
