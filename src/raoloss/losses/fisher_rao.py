@@ -41,11 +41,14 @@ class FisherRao(Profile):
         return squared_angle_over(*chord_and_cosine((0.5 * logits.log_softmax(1)).exp(), target.sqrt()))
 
     def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        # √p is `root` over its length. Dividing each row's few results by that spares a softmax.
+        root = exp_in_place(logits - logits.amax(1, keepdim=True), 0.5)
+        inverse_length = sum_of_squares(root).rsqrt_()
         # On the zeros that fill a mixup target, torch's own sqrt is several times as slow as this.
-        root_p, root_t = exp_in_place(logits.log_softmax(1), 0.5), target.rsqrt().reciprocal_()
-        cos = (root_p * root_t).sum(1, keepdim=True)
+        root_t = target.rsqrt().reciprocal_()
+        cos = (root * root_t).sum(1).mul_(inverse_length)
         # The part of √t that is tangent to the sphere at √p. Its length is sin θ.
-        tangent = root_t.addcmul_(root_p, cos, value=-1)
+        tangent = root_t.addcmul_(root, (cos * inverse_length).unsqueeze(1), value=-1)
         sin_squared = sum_of_squares(tangent)
-        ratio = _angle_over_sine(sin_squared, cos.squeeze(1))
-        return Slope(sin_squared * ratio * ratio, tangent.mul_(root_p), -ratio)
+        ratio = _angle_over_sine(sin_squared, cos)
+        return Slope(sin_squared * ratio * ratio, tangent.mul_(root), inverse_length.mul_(ratio).neg_())
