@@ -17,7 +17,7 @@ def test_every_public_name_loads():
 def test_the_losses_import_torch_alone():
     code = "import raoloss; raoloss.FisherRaoLoss, raoloss.CurvedFisherRaoLoss, raoloss.functional, raoloss.get_loss"
     code += (
-        "; import torch; y = torch.arange(2); raoloss.SelfCorrectingLoss(2, 2)(torch.eye(2), y, y), raoloss.with_rows"
+        "; import torch; y = torch.arange(2); raoloss.SelfCorrectingLoss(9, 2)(torch.eye(2), y, y), raoloss.with_rows"
     )
     assert heavy_imports(code) <= {"torch", "numpy"}
 

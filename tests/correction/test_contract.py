@@ -114,8 +114,9 @@ def test_pixels_are_scored_as_rows_are():
 def test_evaluation_changes_nothing(n_rows):
     criterion, logits = warmed(n_rows), predictions(9)
     with torch.no_grad():
-        criterion(logits, TRUE)
-        criterion(logits, TRUE, n_rows and ROWS)
+        assert_close(criterion(logits, TRUE), F.cross_entropy(logits, TRUE))
+        # A validation set's own row numbers must not fetch what is believed of the training rows.
+        assert_close(criterion(logits, TRUE, n_rows and ROWS), F.cross_entropy(logits, TRUE))
     if n_rows:
         criterion.audit()
     assert_close(step(criterion.eval(), logits, TRUE, ROWS + N)[0], F.cross_entropy(logits, TRUE))
@@ -200,6 +201,7 @@ LOGITS = predictions(0)
         (lambda loss: loss(LOGITS, LOGITS.softmax(1), ROWS), "class indices"),
         (lambda loss: loss(LOGITS[:, :3], LABELS, ROWS), "n_classes = 4"),
         (lambda loss: loss(LOGITS[..., None], LABELS[:, None], ROWS), r"SelfCorrectingLoss\(None, 4\)"),
+        (lambda loss: setattr(loss, "n_rows", 99), "cannot change"),
         (lambda loss: loss.audit(), "nothing to audit"),
         (lambda _: warmed().audit(["a", "b"]), "4 distinct names"),
         (lambda _: warmed(None).audit(), "use audit_labels"),

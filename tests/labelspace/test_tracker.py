@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 from raoloss.errors import InputError
 from raoloss.labelspace import ConfusionTracker, CurvedFisherRaoLoss, LabelSpace
+from raoloss.losses.forward_corrected import ForwardCorrectedLoss
 from raoloss.losses.modules import FisherRaoLoss
 
 K = 3
@@ -178,6 +179,13 @@ def test_compiling_inside_a_checkpoint_is_refused(reentrant):
     torch.compiler.reset()
     with pytest.raises(InputError, match="compile around the checkpoint"):
         gradient_after(lambda *_: 0, lambda loss: checkpointed(reentrant)(torch.compile(loss, backend="aot_eager")))
+
+
+def test_a_wrapper_inside_a_checkpoint_is_refused():
+    with pytest.raises(InputError, match="both wrapped and inside a checkpoint"):
+        gradient_after(
+            lambda *_: 0, lambda loss: checkpointed(True)(ForwardCorrectedLoss(transition=np.eye(K), loss=loss))
+        )
 
 
 def test_compiling_around_a_checkpoint_is_exact():

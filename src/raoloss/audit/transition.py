@@ -15,11 +15,14 @@ _LEAST_RATE = 1e-4  # so that no error is impossible
 
 def anchors(scores: Scores, share: float) -> np.ndarray:
     """This share of each predicted class's rows, by the lead over the runner-up."""
-    predicted = scores.predicted
-    tie_break = own_rng().random(len(scores))  # not the row order: files are often sorted by label
-    runner_up = np.partition(scores.log_odds[:-1], -2, axis=0)[-2]
-    order = np.lexsort((tie_break, runner_up, predicted))
-    sizes = np.bincount(predicted, minlength=scores.n_classes)
+    return surest(scores.predicted, np.partition(scores.log_odds[:-1], -2, axis=0)[-2], share)
+
+
+def surest(predicted: np.ndarray, doubt: np.ndarray, share: float) -> np.ndarray:
+    """The positions of this share of each predicted class's rows, those with the least `doubt`."""
+    tie_break = own_rng().random(len(predicted))  # not the row order: files are often sorted by label
+    order = np.lexsort((tie_break, doubt, predicted))
+    sizes = np.bincount(predicted)
     place = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[predicted[order]]
     return order[place < share * sizes[predicted[order]]]
 

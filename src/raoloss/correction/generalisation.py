@@ -36,7 +36,7 @@ class Generalisation(State):
         generator, rows = torch.Generator().manual_seed(0), unseen.nonzero().squeeze(1)
         rows = rows[torch.randperm(len(rows), generator=generator)[:_MOST_TESTED_ROWS]]
         roots, given = beliefs[rows].sqrt(), labels[rows].long()  # roots, for a rare class's sake
-        shuffled = given[torch.rand(_SHUFFLES, len(rows), generator=generator).argsort(1)]
+        shuffled = given[torch.rand(_SHUFFLES, len(rows), generator=generator, dtype=torch.float32).argsort(1)]
         seen, by_chance = (roots.T.gather(0, some).double().sum(1) for some in (given[None], shuffled))
         z_score = (seen[0] - by_chance.mean()) / (by_chance.std() + 1e-6)
         # The odds are even at z² = log n, as in the Bayesian information criterion.

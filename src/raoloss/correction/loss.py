@@ -95,17 +95,22 @@ class SelfCorrectingLoss(nn.Module):
     def set_extra_state(self, state: Tensor) -> None:
         self._corrector.unpack(state)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("n_rows", "n_classes") and name in vars(self):
+            raise InputError(f"{name} sets the size of the criterion's memory, so it cannot change: make a new one")
+        super().__setattr__(name, value)
+
     def extra_repr(self) -> str:
         return f"n_rows={self.n_rows}, n_classes={self.n_classes}, label_smoothing={self.label_smoothing}"
 
     def _loss(self, input: Tensor, target: Tensor, rows: Any) -> Tensor:
         self._check_batch(input, target)
-        if not self.training or (rows is None and self.n_rows is not None and not torch.is_grad_enabled()):
+        # A reentrant checkpoint's first run has no gradients either, so it is the second that corrects and learns.
+        if not self.training or not torch.is_grad_enabled():
             return apply_loss(CrossEntropy(), input, target, self.weight, self.ignore_index, self.reduction)
         rows = self._checked_rows(rows, input)
         checkpointed = may_be_checkpointed()
-        # A reentrant checkpoint's first run has no gradients, so it is the second that learns.
-        learns = torch.is_grad_enabled() and not (checkpointed and is_recomputing())
+        learns = not (checkpointed and is_recomputing())
         # Hooks of its own keep the first run's targets, where a checkpoint would make them again from a later memory.
         own_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach)
         with without_autocast(input) as autocast_dtype, own_hooks if checkpointed else nullcontext():

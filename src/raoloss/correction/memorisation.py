@@ -21,7 +21,7 @@ def draws(rows: Tensor, visits: Tensor | int) -> Tensor:
     mixed = (rows + 1_000_003 * visits) & 0x7FFFFFFF
     for multiplier in (0x2C1B3C6D, 0x297A2D39, 0x45D9F3B):
         mixed = ((mixed ^ (mixed >> 15)) * multiplier) & 0x7FFFFFFF
-    return mixed / 0x7FFFFFFF
+    return mixed.double() / 0x7FFFFFFF
 
 
 class Memorisation(State):

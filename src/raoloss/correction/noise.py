@@ -9,7 +9,7 @@ from raoloss.correction.state import State
 _LEAST_RATE = 1e-4
 # With more classes than this, a matrix is mostly empty cells, and the errors are taken to be uniform.
 _MOST_CLASSES_FOR_A_MATRIX = 2048
-_MOST_ON_SIMILAR_CLASSES = 0.98
+_ANCHOR_SHARE = 0.5
 # A class goes from unlearnt to learnt over these shares: of the usual belief in a label, and of its anchors agreed.
 _KEEPING_UP, _PRECISE = (0.5, 0.8), (0.25, 0.45)
 
@@ -27,18 +27,22 @@ class NoiseEstimate(State):
             self._by_label = torch.zeros(n_classes, n_classes, dtype=torch.float32)
 
     def fit(self, ledger: Ledger, similarity: Tensor | None) -> None:
+        from raoloss.audit.transition import shrunk_transition, surest  # they load SciPy, which a loss does without
+
         filled = ledger.labels != NO_LABEL
         if not filled.any():
             return
         labels, predicted = ledger.labels[filled].long(), ledger.predicted[filled].long()
         self._log_lag.copy_(_log_lag(labels, ledger.belief_in_label[filled], self.n_classes))
-        anchors = _surest_half(predicted, ledger.confidence[filled])
+        anchors = torch.from_numpy(surest(predicted.numpy(), -ledger.confidence[filled].numpy(), _ANCHOR_SHARE))
         true, given = predicted[anchors], labels[anchors]
         self.rate.copy_((true != given).float().mean().clamp(_LEAST_RATE, 1 - _LEAST_RATE))
         agreed, sizes = (some.bincount(minlength=self.n_classes) for some in (true[true == given], true))
         self.learnt.copy_(_ramp((-self._log_lag).exp(), *_KEEPING_UP) * _ramp(agreed / sizes.clamp_min(1), *_PRECISE))
         if self._by_label is not None:
-            self._by_label.copy_(self._transition(true, given, similarity).log().T)
+            counts = (true * self.n_classes + given).bincount(minlength=self.n_classes**2).view_as(self._by_label)
+            transition = shrunk_transition(counts.double().numpy(), None if similarity is None else similarity.numpy())
+            self._by_label.copy_(torch.from_numpy(transition).log().T)
 
     def log_likelihood(self, labels: Tensor, sharpness: float, classes: Tensor | None = None) -> Tensor:
         """log T[class, label], for all classes `(N, C)` or for each row's own `classes`, up to a constant a row.
@@ -53,27 +57,9 @@ class NoiseEstimate(State):
         table = self._by_label.to(labels.device)
         return (table.index_select(0, labels) if classes is None else table[index, classes]).add_(is_label * lag)
 
-    def _transition(self, true: Tensor, given: Tensor, similarity: Tensor | None) -> Tensor:
-        """T[true, given]: the anchors' counts, and one more row for each cell, which errs at the overall rate."""
-        size = self.n_classes
-        counts = (true * size + given).bincount(minlength=size**2).view(size, size)
-        errors = torch.full_like(counts, 1 / (size - 1), dtype=torch.float32)
-        if similarity is not None:
-            errors = _towards_similar(errors, similarity.float(), true[true != given], given[true != given])
-        counts = counts + size * (self.rate * errors).fill_diagonal_(1 - self.rate.item())
-        return counts / counts.sum(1, keepdim=True)
-
 
 def _ramp(values: Tensor, low: float, high: float) -> Tensor:
     return ((values - low) / (high - low)).clamp(0, 1)
-
-
-def _surest_half(predicted: Tensor, confidence: Tensor) -> Tensor:
-    """The positions of the more confident half of each predicted class."""
-    order = (2 * predicted - confidence.double()).argsort(stable=True)
-    sizes, classes = predicted.bincount(), predicted[order]
-    ranks = torch.arange(len(order)) - (sizes.cumsum(0) - sizes)[classes]
-    return order[2 * ranks < sizes[classes]]
 
 
 def _log_lag(labels: Tensor, belief_in_label: Tensor, n_classes: int) -> Tensor:
@@ -84,15 +70,3 @@ def _log_lag(labels: Tensor, belief_in_label: Tensor, n_classes: int) -> Tensor:
     usual = belief_in_label.mean()
     by_class = labels.bincount(belief_in_label, n_classes) / labels.bincount(minlength=n_classes).clamp_min(1)
     return (usual / by_class.clamp_min(1e-8)).clamp_min(1).log()
-
-
-def _towards_similar(uniform: Tensor, similarity: Tensor, true: Tensor, given: Tensor) -> Tensor:
-    """Mix errors on similar classes with uniform ones, in the share that fits the errors seen, by EM."""
-    alike = similarity.clone().fill_diagonal_(0)
-    totals = alike.sum(1, keepdim=True)
-    alike = torch.where(totals > 0, alike / totals, uniform)
-    if_alike, if_uniform, share = alike[true, given], uniform[true, given], 0.5
-    for _ in range(20):
-        explained = share * if_alike / if_uniform.lerp(if_alike, share)
-        share = min((explained.sum().item() + 1) / (len(true) + 2), _MOST_ON_SIMILAR_CLASSES)
-    return uniform.lerp(alike, share)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from raoloss.errors import InputError
 from raoloss.labelspace.kernels import (
     CurvedQuadratic,
     FisherRaoForm,
@@ -19,7 +20,7 @@ from raoloss.labelspace.space import LabelSpace
 from raoloss.labelspace.tracker import ConfusionTracker, current_space, loss_in_space
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
-from raoloss.losses.tracing import may_keep, untraced
+from raoloss.losses.tracing import is_recomputing, may_keep, untraced
 
 
 class CurvedLoss(Loss):
@@ -40,6 +41,8 @@ class CurvedLoss(Loss):
     @property
     @torch.jit.unused
     def kernel(self) -> Kernel:  # type: ignore[override]
+        if isinstance(self.space, ConfusionTracker) and is_recomputing():  # a wrapper has no record of its first run
+            raise InputError("a loss that follows a ConfusionTracker cannot be both wrapped and inside a checkpoint")
         return self._kernel_in(current_space(self.space))
 
     def _loss(self, input: Tensor, target: Tensor) -> Tensor:
