@@ -1,10 +1,11 @@
 """Numbers as people write them: `1,234.5`, `1.234,5`, `1 234,5`, `(12)`, `$12`, `12 kg`."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raoloss.cells.text import groups, matches
+from raoloss.cells.text import Cells, groups, matches
 
 _UNIT = r"(?:[\p{Sc}%°‰]|\pL)[\pL\p{Sc}/°%.]{0,7}[23]?"
 _WRITTEN = (
@@ -66,3 +67,22 @@ class WrittenNumbers:
     def is_surely_pointed(self) -> bool:
         """Whether every number is like 1.250. Had the point grouped thousands, some would be below 1000."""
         return bool(np.all(matches(self.texts, r"\d\.\d{3}") | np.isnan(self.readings["."])))
+
+
+def rough_numbers(column: pd.Series) -> np.ndarray:
+    """Each cell as a float, for a look at a column before its notation is settled.
+
+    Args:
+        column: Cells of any type. Units are dropped, and `1,234` is taken to have a decimal comma.
+
+    Returns:
+        One number for each row, and NaN where the cell holds none.
+
+    >>> rough_numbers(pd.Series(["1,5", "45%", "soon", None])).tolist()
+    [1.5, 45.0, nan, nan]
+    """
+    cells = Cells(column)
+    if cells.column.dtype.kind in "biuf":
+        return cells.column.to_numpy(np.float64, na_value=np.nan)
+    first, second = WrittenNumbers(cells.values).readings.values()
+    return cells.spread(np.copysign(np.fmin(np.abs(first), np.abs(second)), np.fmin(first, second)), np.nan)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from raoloss.cells.numbers import rough_numbers
 from raoloss.cells.text import as_text, matches
 from raoloss.classifier.label_copies import name_words
 from raoloss.features.kinds import ColumnCells, infer_kind
@@ -75,8 +76,7 @@ def _rows_are_near_copies(name: str, table: pd.DataFrame) -> bool:
     codes = pd.factorize(table[name])[0]
     rows = np.argsort(codes, kind="stable")[-_SAMPLE:]
     others = table.drop(columns=name).iloc[rows, :_MOST_MEASUREMENTS].select_dtypes(exclude=["datetime", "datetimetz"])
-    texts = {column: as_text(cells).to_numpy(zero_copy_only=False) for column, cells in others.items()}
-    numbers = pd.DataFrame(texts).apply(lambda cells: pd.to_numeric(cells.str.replace(",", "."), errors="coerce"))
+    numbers = pd.DataFrame({column: rough_numbers(cells) for column, cells in others.items()}, index=range(len(rows)))
     numbers = numbers.loc[:, numbers.nunique() > _FEWEST_ENTITIES]
     within = numbers.groupby(codes[rows]).var().mean() / numbers.var()
     return bool(len(within) > 1 and within.median() < _NEAR_COPIES)

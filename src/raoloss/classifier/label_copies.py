@@ -4,13 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from raoloss.cells.names import name_key
-from raoloss.cells.text import as_text, is_nested
+from raoloss.cells.numbers import rough_numbers
+from raoloss.cells.text import as_text, is_nested, matches
+from raoloss.cells.vectors import as_vector
 from raoloss.labels.codes import MISSING
 from raoloss.labels.spelling import spelling_key
 
@@ -43,14 +46,15 @@ def name_words(name: str) -> list[str]:
 def find_label_copies(table: pd.DataFrame, labels: np.ndarray, classes: np.ndarray, label_name: str) -> list[LabelCopy]:
     rows = np.random.default_rng(0).permutation(np.flatnonzero(labels != MISSING))[:_SAMPLE]
     table, labels, keys = table.iloc[rows], labels[rows], [spelling_key(name) for name in classes.tolist()]
-    table = table[[name for name, column in table.items() if not is_nested(column)]]
+    lists, table = _ballots_in_lists(table, len(keys)), table[[name for name in table if not is_nested(table[name])]]
     most_misses = (1 - _EXPLAINED) * (len(rows) - np.bincount(labels).max())
     copies: list[LabelCopy] = []
-    for names, votes in _ballots(table, keys):
+    for names, votes in chain(lists, _ballots(table, keys)):
         misses = _misses_of_vote(votes, labels)
         if misses <= most_misses and not any(set(names) & set(copy.columns) for copy in copies):
             copies.append(LabelCopy(names, 1 - misses / len(rows), is_label=True))
-    for name, column in table.drop(columns=[name for copy in copies for name in copy.columns]).items():
+    found = [name for copy in copies for name in copy.columns]
+    for name, column in table.drop(columns=found, errors="ignore").items():
         if copy := _copy_in_column(name, column, labels, keys, label_name):
             copies.append(copy)
     return copies
@@ -88,9 +92,7 @@ def _spellings(value: object) -> list[str]:
 
 def _thresholded(name: str, column: pd.Series, labels: np.ndarray, most_misses: float) -> LabelCopy | None:
     """A score that was cut into the classes: in its order, the label changes only at the cuts."""
-    scores = pd.to_numeric(column.astype("string").str.replace(",", "."), errors="coerce").to_numpy(
-        float, na_value=np.nan
-    )
+    scores = rough_numbers(column)
     misses = np.count_nonzero(np.diff(labels[np.argsort(scores, kind="stable")])) + 1 - len(np.unique(labels))
     is_cut = not np.isnan(scores).any() and misses <= most_misses and len(labels) >= _ROWS_TO_PROVE_A_COPY
     return LabelCopy([name], 1 - misses / len(labels), is_label=True) if is_cut else None
@@ -109,9 +111,9 @@ def _ballots(table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[list[str], 
     for names in families.values():
         if not 2 <= len(names) <= max(len(keys), _MOST_VOTERS):
             continue
-        texts = [as_text(table[name]).dictionary_encode() for name in names]
-        if len(names) == len(keys) and (counts := _counts(table[names])) is not None:
+        if len(names) == len(keys) and _are_counts(counts := np.column_stack([_marks(table[n]) for n in names])):
             yield names, counts
+        texts = [as_text(table[name]).dictionary_encode() for name in names]
         if all(len(column.dictionary) <= 2 * len(keys) for column in texts):
             votes = np.zeros((len(table), len(keys) + 1))
             for column in texts:
@@ -121,14 +123,32 @@ def _ballots(table: pd.DataFrame, keys: list[str]) -> Iterator[tuple[list[str], 
             yield names, votes[:, :-1]
 
 
-def _counts(columns: pd.DataFrame) -> np.ndarray | None:
-    """The columns as numbers, if they look like votes, marks or shares rather than measurements."""
-    texts = columns.astype("string").apply(lambda cells: cells.str.lower().str.replace(",", ".").str.rstrip("%"))
-    marks = texts.fillna("0").replace({"": "0", "false": "0", "no": "0", "true": "1", "yes": "1", "x": "1"})
-    numbers = marks.apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+def _ballots_in_lists(table: pd.DataFrame, n_classes: int) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Columns whose cells list a number for each class, as a one-hot code does. They would pass for embeddings."""
+    for name, column in table.select_dtypes(exclude="number").items():
+        first = column.dropna().head(1).to_numpy(object)
+        if len(first) and (vector := as_vector(first[0])) is not None and len(vector) == n_classes:
+            vectors = map(as_vector, column.to_numpy(object))
+            rows = [one if one is not None and len(one) == n_classes else np.zeros(n_classes) for one in vectors]
+            if _are_counts(counts := np.array(rows)):
+                yield [name], counts
+
+
+def _marks(column: pd.Series) -> np.ndarray:
+    """A column's numbers, with 1 for a tick and 0 for an empty cell."""
+    numbers = rough_numbers(column)
+    if column.dtype.kind in "biuf":
+        return np.nan_to_num(numbers)
+    texts = as_text(column).fill_null("")
+    return np.select([matches(texts, "(?i)^(true|yes|x)$"), matches(texts, "(?i)^(false|no|)$")], [1, 0], numbers)
+
+
+def _are_counts(numbers: np.ndarray) -> bool:
+    """Whether they look like votes, marks or shares rather than measurements."""
+    if not (np.isfinite(numbers) & (numbers >= 0)).all():
+        return False
     totals = numbers.sum(axis=1)
-    are_shares = totals.std() < 0.02 * totals.mean()
-    return numbers if (numbers >= 0).all() and (are_shares or (numbers % 1 == 0).all()) else None
+    return bool(totals.std() < 0.02 * totals.mean() or (numbers % 1 == 0).all())
 
 
 def _misses_of_vote(votes: np.ndarray, labels: np.ndarray) -> float:
