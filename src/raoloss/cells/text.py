@@ -82,12 +82,11 @@ def as_text(column: pd.Series) -> pa.Array:
 
 def tidy(texts: pa.Array) -> pa.Array:
     """Trim texts, and bring their Unicode forms and spaces to one. A blank text becomes null."""
-    if pc.any(pc.match_substring_regex(texts, r"[^ -~]|  ")).as_py():
-        plain = (
-            text and " ".join(unicodedata.normalize("NFKC", text).replace("\0", " ").split())
-            for text in texts.to_pylist()
-        )
-        texts = pa.array(plain, pa.large_string())
+    if (is_odd := matches(texts, r"[^ -~]|  ")).any():
+        odd = texts.filter(is_odd).dictionary_encode()
+        forms = (unicodedata.normalize("NFKC", text) for text in odd.dictionary.to_pylist())
+        plain = pa.array([" ".join(text.replace("\0", " ").split()) for text in forms], texts.type)
+        texts = pc.replace_with_mask(texts, is_odd, plain.take(odd.indices))
     texts = pc.ascii_trim_whitespace(texts)
     return pc.if_else(pc.equal(texts, ""), None, texts)
 

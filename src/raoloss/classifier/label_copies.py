@@ -72,8 +72,7 @@ def _copy_in_column(
     codes, values = pd.factorize(column, use_na_sentinel=False)
     if len(values) > min(len(labels) / 2, max(4 * len(keys), 12, len(labels) / 10)):
         return _thresholded(name, column, labels, most_misses) if named_so else None
-    counts = np.zeros((len(values), len(keys)))
-    np.add.at(counts, (codes, labels), 1)
+    counts = np.bincount(codes * len(keys) + labels, minlength=len(values) * len(keys)).reshape(-1, len(keys))
     # A value that occurs once fits its label by necessity, and explains nothing.
     misses = len(labels) - counts.max(axis=1)[counts.sum(axis=1) > 1].sum()
     if misses > most_misses or not most_misses:

@@ -14,7 +14,7 @@ from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.delimited import DelimitedFile
 from raoloss.tables.exports import doccano
-from raoloss.tables.file import ReadOptions, TableFile
+from raoloss.tables.file import SUFFIXES, ReadOptions, TableFile
 from raoloss.tables.json_file import JsonFile
 from raoloss.tables.views import Edits
 
@@ -35,7 +35,7 @@ class Bundle(TableFile):
 
     def __init__(self, path: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> None:
         super().__init__(path, name, options, expect)
-        self.suffixes = ("",) if path.is_dir() else (".zip",)
+        self.suffixes = ("",) if path.is_dir() else SUFFIXES["archive"]
 
     @contextmanager
     def _members(self) -> Iterator[dict[str, TableFile]]:

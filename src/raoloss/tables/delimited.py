@@ -16,14 +16,14 @@ import pyarrow.compute as pc
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.dialect import Dialect, detect_delimiter, holds_whole_rows, named_delimiter, quotes_are_text
-from raoloss.tables.file import ReadOptions, batches
+from raoloss.tables.file import SUFFIXES, ReadOptions, batches
 from raoloss.tables.layout import HEAD_ROWS, Layout, Row
 from raoloss.tables.text import TextFile
 from raoloss.tables.views import Edits
 
 
 class DelimitedFile(TextFile):
-    suffixes = (".csv", ".tsv", ".tab", ".txt")
+    suffixes = SUFFIXES["text"]
 
     def __init__(self, path: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> None:
         super().__init__(path, name, options, expect)
@@ -45,6 +45,8 @@ class DelimitedFile(TextFile):
             layout = Layout(head, self.expect, self.options.header)
             width = len(layout.header.cells)
             most = min(limits.ROWS, limits.CELLS // width)
+            if sum(block.count(b"\n") + block.count(b"\r") for block in self._blocks()) < most:
+                return
             limits.check_size(len(layout.head) + sum(1 for _ in islice(records, most + 1)), width)
 
     @cached_property

@@ -18,6 +18,13 @@ from raoloss.tables import limits
 from raoloss.tables.exports import view_of
 from raoloss.tables.views import Edits, Export, View
 
+SUFFIXES = {
+    "text": (".csv", ".tsv", ".tab", ".txt"),
+    "json": (".jsonl", ".ndjson", ".json"),
+    "workbook": (".xlsx", ".xlsm"),
+    "parquet": (".parquet", ".pq"),
+    "archive": (".zip",),
+}
 UNNAMED = "unnamed column "
 _CELLS_A_CHUNK = 500_000
 _MOST_ROWS_A_CHUNK = 10_000

@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from raoloss.tables.delimited import DelimitedFile
 from raoloss.tables.file import TableFile
-from raoloss.tables.parquet import ParquetFile
-from raoloss.tables.workbook import Workbook
+from raoloss.tables.nested import with_value
 
 
 def first_reading(table: TableFile, frame: pd.DataFrame) -> pd.DataFrame:
     if isinstance(table, DelimitedFile):
         return _from_text_file(frame, table.delimiter)
+    from raoloss.tables.parquet import ParquetFile  # slow to import
+    from raoloss.tables.workbook import Workbook
+
     if isinstance(table, ParquetFile):
         return _from_parquet(frame, table.int96_columns)
     return _from_workbook(frame) if isinstance(table, Workbook) else frame
@@ -25,6 +28,21 @@ def possible_first_readings(frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
     yield from (_from_text_file(frame, delimiter) for delimiter in ",;\t|")
     yield from (_from_parquet(frame, int96_columns) for int96_columns in ([], list(frame)))
     yield _from_workbook(frame)
+    records = {name[:place] for name in frame for place, letter in enumerate(name) if letter == "."}
+    if records and records.isdisjoint(frame):
+        yield from (_with_records(frame, keeps_empty_fields) for keeps_empty_fields in (True, False))
+
+
+def _with_records(frame: pd.DataFrame, keeps_empty_fields: bool) -> pd.DataFrame:
+    """A record was one cell, where it now has a column for each field."""
+    rows = []
+    for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
+        nested: dict[str, Any] = {}
+        for name, cell in row.items():
+            if cell is not None or keeps_empty_fields or "." not in name:
+                nested = with_value(nested, tuple(name.split(".")), cell)
+        rows.append(nested)
+    return pd.DataFrame(rows, frame.index, dtype=object)
 
 
 def _from_text_file(frame: pd.DataFrame, delimiter: str) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import pandas as pd
 from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.tables.file import batches
+from raoloss.tables.file import SUFFIXES, batches
 from raoloss.tables.json_text import rewritten, span_of_field
 from raoloss.tables.nested import Shape, with_value
 from raoloss.tables.text import BLOCK, TextFile
@@ -36,7 +36,7 @@ class _Piece(NamedTuple):
 
 
 class JsonFile(TextFile):
-    suffixes = (".jsonl", ".ndjson", ".json")
+    suffixes = SUFFIXES["json"]
     damage = (RecursionError,)
 
     def _check_size(self) -> None:
@@ -144,7 +144,8 @@ def _without_half_characters(record: dict[str, Any]) -> dict[str, Any]:
 
 def _with_arrays(record: dict[str, Any]) -> dict[str, Any]:
     """As a list, an embedding would take four times the memory."""
-    for key, value in record.items():
-        if type(value) is list and len(value) >= _LONG_LIST and set(map(type, value)) == {float}:
-            record[key] = np.array(value)
+    if list in map(type, record.values()):
+        for key, value in record.items():
+            if type(value) is list and len(value) >= _LONG_LIST and set(map(type, value)) == {float}:
+                record[key] = np.array(value)
     return record

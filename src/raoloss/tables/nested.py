@@ -20,18 +20,22 @@ class Shape:
         self._fields: dict[str, Shape] = {}
         self._n_records = self._n_values = 0
         self._has_other_values = False
+        self._last_form: tuple[object, ...] = ()
+        self._last_nested: list[str] = []
         for record in records:
             self._add(record)
 
     def _add(self, record: Mapping[str, Any]) -> None:
         self._n_records += 1
         self._n_values += len(record)
-        for key, value in record.items():
-            field = self._fields.get(key) or self._fields.setdefault(key, Shape())
-            if isinstance(value, dict):
-                field._add(value)
-            elif value is not None:
-                field._has_other_values = True
+        form = (*record, *map(type, record.values()))
+        if form != self._last_form:  # most records are like the one before
+            self._last_form, self._last_nested = form, [key for key in record if isinstance(record[key], dict)]
+            for key, value in record.items():
+                field = self._fields.get(key) or self._fields.setdefault(key, Shape())
+                field._has_other_values |= not isinstance(value, dict | None)
+        for key in self._last_nested:
+            self._fields[key]._add(record[key])
 
     @property
     def _has_columns(self) -> bool:

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.tables.file import TableFile, rows_a_chunk
+from raoloss.tables.file import SUFFIXES, TableFile, rows_a_chunk
 from raoloss.tables.views import Edits
 
 # With pandas' own types, one gap would turn a column of integers into floats.
@@ -24,7 +24,7 @@ _KEEP_GAPS = {
 
 
 class ParquetFile(TableFile):
-    suffixes = (".parquet", ".pq")
+    suffixes = SUFFIXES["parquet"]
     damage = (pa.ArrowException, OSError)
 
     @cached_property

@@ -23,12 +23,9 @@ from raoloss.tables.file import ReadOptions, TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.json_file import JsonFile
 from raoloss.tables.other_formats import refusal
-from raoloss.tables.parquet import ParquetFile
 from raoloss.tables.views import fields_of
-from raoloss.tables.workbook import Workbook
 
 STANDARD_INPUT = "-"
-FORMATS = (DelimitedFile, Workbook, ParquetFile, JsonFile)
 _JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s[]*\{\s*"')  # after any byte-order mark
 
 
@@ -93,10 +90,15 @@ def _unpacked(file: Path, name: str, out: Path) -> Path:
 
 
 def _format_of(file: Path, name: str) -> type[TableFile]:
+    """The formats whose libraries are slow to import are imported only for a file in them."""
     start = _start_of(file)
     if start.startswith(b"PK\x03\x04"):
+        from raoloss.tables.workbook import Workbook
+
         return Bundle if _holds_other_files(file) else Workbook
     if start.startswith(b"PAR1\x15"):
+        from raoloss.tables.parquet import ParquetFile
+
         return ParquetFile
     if {".jsonl", ".ndjson"} & set(Path(name.lower()).suffixes) or _JSON.match(start.replace(b"\0", b"")):
         return JsonFile

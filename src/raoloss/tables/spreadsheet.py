@@ -8,15 +8,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.styles import Font, PatternFill
-from openpyxl.utils import get_column_letter
-from openpyxl.worksheet.datavalidation import DataValidation
 
 from raoloss.cells.text import as_text, matches
 
@@ -77,6 +72,11 @@ def escaped(text: str) -> str:
 
 def write_xlsx(frame: pd.DataFrame, path: Path, *, answer_column: str, choices: Sequence[str]) -> None:
     """Write a sheet with a frozen header, filters, and a drop-down of `choices` in `answer_column`."""
+    import openpyxl  # slow to import, and `predict` needs this module only for CSV
+    from openpyxl.styles import Font, PatternFill
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
     book = openpyxl.Workbook(write_only=True)
     sheet, lists = book.create_sheet("review"), book.create_sheet("classes")
     lists.sheet_state = "hidden"
@@ -117,6 +117,8 @@ def _cell_values(column: pd.Series) -> list[Any]:
 
 
 def _text_cell(sheet: Any, text: str) -> Any:
+    from openpyxl.cell import WriteOnlyCell
+
     cell = WriteOnlyCell(sheet, escaped(_NOT_IN_XML.sub(" ", text))[:_LONGEST_CELL] or None)
     if text:
         cell.data_type = "s"

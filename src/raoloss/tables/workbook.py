@@ -16,7 +16,7 @@ import pandas as pd
 from raoloss.cells.names import find_name, listing
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.tables.file import TableFile, batches
+from raoloss.tables.file import SUFFIXES, TableFile, batches
 from raoloss.tables.layout import Layout, Row
 from raoloss.tables.views import Edits
 from raoloss.tables.workbook_edit import copy_with_cells, part_of_sheet
@@ -28,7 +28,7 @@ _SEARCHED_BYTES = 1 << 24
 
 
 class Workbook(TableFile):
-    suffixes = (".xlsx", ".xlsm")
+    suffixes = SUFFIXES["workbook"]
     damage = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError, OSError)
 
     @contextmanager

@@ -19,9 +19,8 @@ from raoloss.cells.text import as_text, computable
 from raoloss.errors import InputError
 from raoloss.review.evidence_file import read_settings
 from raoloss.tables import Labels, ReadOptions, clean_labels, find_column, open_table
-from raoloss.tables.file import TableFile
+from raoloss.tables.file import SUFFIXES, TableFile
 from raoloss.tables.folder import ImageFolder
-from raoloss.tables.reading import FORMATS
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import name_in_sheet
@@ -136,7 +135,7 @@ def _records(
 
 def _check_format(table: TableFile, out: Path) -> None:
     suffix = Path(out.name.lower().removesuffix(".gz")).suffix
-    if suffix not in table.suffixes and any(suffix in kind.suffixes for kind in FORMATS):
+    if suffix not in table.suffixes and any(suffix in suffixes for suffixes in SUFFIXES.values()):
         ending = f"a name that ends in {table.suffixes[0]}" if table.suffixes[0] else "a new folder"
         raise InputError(f"The corrected data keeps the format of {table.name}. Give --out {ending}.")
     if isinstance(table, ImageFolder) and (out.exists() or out.resolve().is_relative_to(table.path)):

@@ -12,7 +12,6 @@ from typing import IO
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from raoloss.atomic import atomic_path
 from raoloss.cells.text import as_text
@@ -139,6 +138,8 @@ def _write_text_file(chunks: Iterator[pd.DataFrame], stream: IO[bytes], delimite
 
 
 def _write_parquet(chunks: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
+    import pyarrow.parquet as pq
+
     tables = (pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks)
     first = next(tables)
     with pq.ParquetWriter(stream, first.schema) as writer:
