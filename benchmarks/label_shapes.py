@@ -3,6 +3,8 @@
 python benchmarks/label_shapes.py
 """
 
+import zlib
+
 import numpy as np
 import pandas as pd
 from cleanlab.filter import find_label_issues
@@ -11,7 +13,7 @@ from cleanlab.multilabel_classification import rank as multi_label_rank
 from cleanlab.token_classification import rank as token_rank
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from tasks import data_folder
@@ -20,8 +22,11 @@ import raoloss
 
 
 def scores(wrong, flagged, suspicion, wrong_rows, row_suspicion):
+    if not wrong.any():
+        return {"flagged": flagged.sum()}
     return {
-        "F1": 2 * (wrong & flagged).sum() / (wrong.sum() + flagged.sum()),
+        "flagged": flagged.sum(),
+        "F1": f1_score(wrong.ravel(), flagged.ravel()),
         "average precision": average_precision_score(wrong.ravel(), suspicion.ravel()),
         "of rows": average_precision_score(wrong_rows, row_suspicion),
     }
@@ -35,12 +40,41 @@ def word_features(words, place):
     return features
 
 
-def tokens(added_noise):
-    """The rules' labels, or the gold ones with this share made wrong."""
+def by_gazetteer(true, words, classes):
+    """Errors as a list of names makes them: the same at every mention. A tenth of the names are missed, a fifth get
+    another type, and a quarter of the other capitalised words are taken for names."""
+    tags, types = classes[true], sorted({name[2:] for name in classes} - {""})
+    starts = np.flatnonzero(~np.char.startswith(tags.astype(str), "I-"))
+    for span in np.split(np.arange(len(tags)), starts[1:]):
+        name, kind = " ".join(words[span]), tags[span[0]][2:]
+        rng = np.random.default_rng(zlib.crc32(name.encode()))
+        draw, other = rng.random(), rng.choice([one for one in types if one != kind])
+        if kind and draw < 0.1:
+            tags[span] = "O"
+        elif draw < (0.3 if kind else 0.25 * name[:1].isupper()):
+            tags[span] = [f"B-{other}", *[f"I-{other}"] * (len(span) - 1)]
+    return classes.searchsorted(tags)
+
+
+def after_review(audit, true, wrong, n_answers=50):
+    review = raoloss.Review(audit.parts["labels"])
+    for _ in range(n_answers // 10):
+        rows = review.next(10)
+        review.answer(rows, true[rows])
+    rest = ~review.audit.verified
+    flagged = review.audit.flagged[rest]
+    return {"flagged": flagged.sum(), "F1": f1_score(wrong[rest], flagged) if wrong.any() else np.nan}
+
+
+def tokens(source):
     table = pd.read_parquet(data_folder() / "wikigold_weak" / "train.parquet")
     classes, true = np.unique(np.concatenate(table["true_labels"]), return_inverse=True)
-    rules = classes.searchsorted(np.concatenate(table["labels"]))
-    given = raoloss.noise.corrupt(true, added_noise, seed=0) if added_noise else rules
+    given = {
+        "the rules' tags": classes.searchsorted(np.concatenate(table["labels"])),
+        "gold tags": true,
+        "10% wrong at random": raoloss.noise.corrupt(true, 0.1, seed=0),
+        "a simulated gazetteer": by_gazetteer(true, np.concatenate(table["tokens"]), classes),
+    }[source]
     lengths = table["tokens"].map(len).to_numpy()
     features = [word_features(words, place) for words in table["tokens"] for place in range(len(words))]
     inputs, sentences = DictVectorizer().fit_transform(features), np.repeat(range(len(table)), lengths)
@@ -60,6 +94,7 @@ def tokens(added_noise):
     return {
         "raoloss": scores(wrong, *ours, wrong_rows, audit.row_error_probability),
         "cleanlab": scores(wrong, *theirs, wrong_rows, -row_quality),
+        "raoloss, 50 answers": after_review(audit, true, wrong),
     }
 
 
@@ -84,7 +119,8 @@ def multi_label(missed, spurious, seed):
 
 
 def main():
-    runs = [("wikigold_weak, the rules' labels", tokens(0)), ("its gold labels, 10% made wrong", tokens(0.1))]
+    sources = ["the rules' tags", "gold tags", "10% wrong at random", "a simulated gazetteer"]
+    runs = [(f"wikigold_weak, {source}", tokens(source)) for source in sources]
     for missed, spurious in [(0.05, 0.05), (0.3, 0.01)]:
         name = f"multi-label, {missed:.0%} missed and {spurious:.0%} spurious"
         runs += [(name, multi_label(missed, spurious, seed)) for seed in range(3)]

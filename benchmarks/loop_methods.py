@@ -76,8 +76,8 @@ FLAT = {
     "SCE": flat(raoloss.SymmetricCrossEntropyLoss(log_zero=-9.21)),
 }
 ELR = {f"ELR {strength}": partial(EarlyLearningRegularisation, strength=strength) for strength in (2, 3, 6, 9)}
+FISHER_RAO = {"Fisher–Rao after a warm-up": FisherRaoAfterWarmUp}
 ABLATIONS = {
-    "Fisher–Rao after a warm-up": FisherRaoAfterWarmUp,
     "geodesic targets": with_corrector(GeodesicTargets),
     "no smoothing": partial(raoloss.SelfCorrectingLoss, label_smoothing=0.0),
     "always gentle": fixed_sharpness(1.5),
@@ -85,4 +85,4 @@ ABLATIONS = {
     "no memory of rows": lambda n_rows, n_classes: without_rows(raoloss.SelfCorrectingLoss(None, n_classes)),
 }
 SPACES = {"with the domains": with_domains, "with shuffled domains": partial(with_domains, shuffled=True)}
-METHODS = OURS | FLAT | ELR | ABLATIONS | SPACES
+METHODS = OURS | FLAT | ELR | FISHER_RAO | ABLATIONS | SPACES

@@ -1,6 +1,6 @@
 """`SelfCorrectingLoss` against other losses in an ordinary training loop, with no early stopping.
 
-python benchmarks/own_loop.py {peers,ablation,space,mnist,convolutional} [--seeds N] [--cache DIR]
+python benchmarks/own_loop.py {peers,ablation,fisher-rao,space,mnist,convolutional} [--seeds N] [--cache DIR]
 """
 
 import argparse
@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import torch
-from loop_methods import ABLATIONS, ELR, FLAT, METHODS, OURS, SPACES
+from loop_methods import ABLATIONS, ELR, FISHER_RAO, FLAT, METHODS, OURS, SPACES
 from loop_tasks import TASKS, domains, load_loop_task
 from sklearn.metrics import f1_score
 from torch import nn
@@ -98,6 +98,16 @@ def ablation(run, seeds):
     print(by_task(results(run, OURS | ABLATIONS, NOISY, seeds)))
 
 
+def fisher_rao(run, seeds):
+    print(by_task(results(run, OURS | FISHER_RAO, NOISY, seeds)))
+
+
+def space(run, seeds):
+    one_task(FLAT | OURS | SPACES, ("clinc150", "domain40"))(run, seeds)
+    print("\nWith no wrong labels, which is the most that correcting them could give:")
+    one_task(OURS, ("clinc150", "clean"))(run, seeds)
+
+
 def one_task(methods, task):
     def show(run, seeds):
         table = results(run, methods, [task], seeds).drop(columns=["task", "seed"])
@@ -109,7 +119,8 @@ def one_task(methods, task):
 STUDIES = {
     "peers": peers,
     "ablation": ablation,
-    "space": one_task(FLAT | OURS | SPACES, ("clinc150", "domain40")),
+    "fisher-rao": fisher_rao,
+    "space": space,
     "mnist": one_task(OURS, ("full mnist", "uniform50")),
     "convolutional": one_task([*OURS, "cross entropy"], ("cifar10n pixels", "worst")),
 }

@@ -7,8 +7,10 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from raoloss import InputError
+from raoloss.report.theory import plot_loss_curves
 from raoloss.reproduce import mnist_files
 from tests.cli.running import run
 
@@ -47,6 +49,15 @@ def test_theory_agrees_with_the_printed_formulas_and_draws_three_figures(tmp_pat
     np.testing.assert_allclose(bounds[["A", "B"]], bounds[["paper A", "paper B"]])
     assert (curves["largest gap to the paper"] < 1e-12).all()
     assert len(list(tmp_path.glob("figure-[123].png"))) == 3
+
+
+def test_figure_3_shows_the_gradient_that_autograd_gives_the_logit():
+    figure = plot_loss_curves()
+    names = [line.get_label() for line in figure.axes[0].lines]
+    p, drawn = figure.axes[2].lines[names.index("Fisher–Rao")].get_data()
+    logit = torch.tensor(p[:-1]).logit().requires_grad_()
+    logit.sigmoid().sqrt().acos().square().sum().backward()
+    np.testing.assert_allclose(drawn[:-1], -logit.grad, rtol=1e-6)
 
 
 def test_quick_synthetic_stands_beside_table_3(tmp_path):

@@ -17,7 +17,15 @@ Score = Callable[[np.ndarray, np.ndarray], float]
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Float32 inputs with class indices. `labels` may already hold mistakes; noise is never added to `test_labels`."""
+    """The data of a comparison.
+
+    Attributes:
+        inputs: Float32 `(rows, features)`, as an array or a sparse matrix.
+        labels: Class indices, `(rows,)`, which may already hold mistakes.
+        test_inputs: The same for the test rows.
+        test_labels: Their class indices, to which noise is never added.
+        n_classes: The number of classes.
+    """
 
     inputs: Inputs
     labels: np.ndarray
@@ -61,7 +69,14 @@ class Noise:
 
 @dataclass(frozen=True)
 class Plan:
-    """How every model is trained. Each seed replaces the recipe's batch order, and draws its own validation rows."""
+    """How every model is trained.
+
+    Attributes:
+        recipe: The network and its optimiser. Each seed replaces its batch order.
+        epochs: The length of each run.
+        validation_share: The share of the training rows that each seed holds out.
+        weight_decay: The optimiser's weight decay.
+    """
 
     recipe: Recipe = field(default_factory=Recipe)
     epochs: int = 30
@@ -75,7 +90,7 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One model to train."""
+    """One model to train: a `kernel`, which the results call `loss`, under one noise, learning rate and seed."""
 
     loss: str
     kernel: Kernel
@@ -87,7 +102,7 @@ class Run:
 def grid(
     losses: Mapping[str, Kernel], noises: Sequence[Noise], learning_rates: Sequence[float], n_seeds: int
 ) -> list[Run]:
-    """Every loss under every noise, at every rate, with every seed."""
+    """The runs of every loss, a kernel by its name, under every noise, at every rate, with each of `n_seeds` seeds."""
     if n_seeds < 1:
         raise InputError(f"the number of seeds must be at least 1, got {n_seeds}")
     if not all(0 < rate < np.inf for rate in learning_rates):

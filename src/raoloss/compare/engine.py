@@ -33,11 +33,21 @@ def train_runs(
     n_jobs: int | None = None,
     progress: Progress = silent,
 ) -> pd.DataFrame:
-    """Learning curves: a row for each run and epoch.
+    """Train runs side by side in stacks, and give their learning curves.
 
-    The columns are `loss, noise, noise_rate, learning_rate, seed, epoch`; `train_accuracy` and `validation_accuracy`,
-    against the noisy labels; and, on the test rows, `accuracy` and each of `scores`. Each stack is saved in the folder
-    `cache` when it finishes, and a run found there is not trained again.
+    Args:
+        task: The data.
+        runs: The models to train, as from `grid`.
+        plan: How to train them.
+        scores: Further measures on the test rows, by name.
+        cache: A folder in which each stack is saved when it finishes. A run found there is not trained again.
+        n_jobs: The number of processes, as in joblib.
+        progress: Called with a stage's name and the share of it that is done.
+
+    Returns:
+        A row for each run and epoch. `loss`, `noise`, `noise_rate`, `learning_rate`, `seed` and `epoch` say which.
+        `train_accuracy` and `validation_accuracy` are against the noisy labels; `accuracy` and each of `scores` are on
+        the test rows.
     """
     if not runs:
         raise InputError("there is nothing to compare: give at least one loss, noise rate and learning rate")

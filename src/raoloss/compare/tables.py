@@ -51,11 +51,32 @@ def compare_losses(
     n_jobs: int | None = None,
     progress: Progress = silent,
 ) -> pd.DataFrame:
-    """Train every loss under every added noise, and return a row of test results for each pair.
+    """Train every loss under every added noise, each at its own best learning rate.
 
-    Each loss's learning rate and stopping epoch are chosen on validation rows that carry the same noise. `X` is what
-    `RobustClassifier` takes. The folder `out` gets the results, the learning curves, and the finished runs from which
-    an interrupted call resumes. `docs/compare.md` describes the arguments and the columns.
+    The rate and the stopping epoch are chosen on validation rows that carry the same noise, never on test rows.
+
+    Args:
+        X: The rows, in any form that `RobustClassifier` takes.
+        y: Their labels, `(rows,)`.
+        X_test: Test rows. Without them, a fifth of the rows is held out and scored against its given labels.
+        y_test: The test rows' labels.
+        losses: Names, with any options after colons as in `"gce:q=0.5"`; or a mapping from names to modules or kernels.
+        noise_kinds: Any of `"uniform"`, `"pair"`, `"feature"` and, with a hierarchy, `"similar"`.
+        noise_rates: Shares of labels to make wrong. 0 keeps them as given.
+        n_seeds: The number of runs of each setting.
+        epochs: The length of each run.
+        hidden: The hidden layers' widths: by default (64, 64), and none for sparse input.
+        learning_rates: The rates to try: by default 0.0001 (0.0003 for sparse input) to 0.03, in steps of about 3.
+        hierarchy: What `Hierarchy` takes. It adds the curved losses, and two measures of how severe mistakes are.
+        column_types: As for `RobustClassifier`.
+        encoder: As for `RobustClassifier`.
+        device: Where to train.
+        out: A folder for the results, the learning curves, and the finished runs, from which a call resumes.
+        n_jobs: The number of processes, as in joblib.
+        progress: Called with a stage's name and the share of it that is done.
+
+    Returns:
+        A row for each noise and loss, with the columns of `raoloss.compare.summarise` and `scored_against`.
     """
     usable_device(device)
     split = split_rows(

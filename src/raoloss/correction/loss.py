@@ -25,18 +25,33 @@ if TYPE_CHECKING:
 
 
 class SelfCorrectingLoss(nn.Module):
-    """Cross entropy that replaces wrong labels as the network learns. See `docs/own-loop.md`.
+    """Cross entropy that replaces wrong labels as the network learns, and afterwards lists them.
 
-    The target of a row with label y is q ∝ mᵃ · T[:, y], smoothed. m is the mean of the row's predictions, T the
-    transition matrix of the surest rows, and a grows as the network is measured to memorise.
+    A row with the label y gets the target q ∝ mᵃ · T[:, y], which is then smoothed. m is the mean of the row's
+    predictions, T is the transition matrix of the surest rows, and a grows as the network is measured to memorise.
+    Call it as `criterion(input, target, rows)`. After `eval()` or under `no_grad` it is plain cross entropy, and learns
+    nothing. `weight`, `ignore_index` and `reduction` are those of `Loss`; a row weighs what its given label does.
 
-    `n_rows` is the length of the training set. With None there is no memory of rows, and any shape of logits is taken,
-    as for tokens and pixels. `space` says on which classes errors are likely to fall. The other arguments are those of
-    `nn.CrossEntropyLoss`; a row weighs what its given label does. Smoothing is 0.3 by default, or 0 without `n_rows`.
+    Args:
+        n_rows: The length of the training set. With None there is no memory of rows, as suits tokens and pixels.
+        n_classes: The number of logits a row.
+        space: A `LabelSpace`, or a `ConfusionTracker` that you update. Errors are expected on similar classes, as far
+            as the errors seen bear that out.
+        label_smoothing: By default it is 0.3, on which the method relies. Without `n_rows` it is 0, as smoothing can
+            keep a small foreground from being found.
 
-    >>> criterion = SelfCorrectingLoss(n_rows=100, n_classes=2)
-    >>> criterion(torch.zeros(2, 2), torch.tensor([0, 1]), rows=torch.tensor([17, 4]))
-    tensor(0.9902)
+    Shape:
+        - `input`: logits `(N, C)`. Without `n_rows` they may be `(N, C, d1, ...)`.
+        - `target`: class indices, shaped like `input` without its class axis.
+        - `rows`: `(N,)`, each row's position in the training set, from `with_rows`. Without `n_rows` there are none.
+
+    Examples:
+        >>> criterion = SelfCorrectingLoss(n_rows=100, n_classes=2)
+        >>> criterion(torch.zeros(2, 2), torch.tensor([0, 1]), rows=torch.tensor([17, 4]))
+        tensor(0.9902)
+
+    References:
+        Remembering each row's predictions follows Liu et al. 2020, and the anchor points Patrini et al., CVPR 2017.
     """
 
     def __init__(
@@ -51,7 +66,7 @@ class SelfCorrectingLoss(nn.Module):
         label_smoothing: float | None = None,
     ) -> None:
         super().__init__()
-        if label_smoothing is None:  # in segmentation, smoothing can keep a rare class from being found
+        if label_smoothing is None:
             label_smoothing = 0.0 if n_rows is None else 0.3
         _check_options(reduction, label_smoothing)
         _check_sizes(n_rows, n_classes, space)
@@ -66,11 +81,7 @@ class SelfCorrectingLoss(nn.Module):
         weight: Tensor | None
 
     def forward(self, input: Tensor, target: Tensor, rows: Tensor | None = None) -> Tensor:
-        """The loss of logits `(N, C)` against class indices `(N,)`, for the training set's `rows` `(N,)`.
-
-        Without `n_rows`, logits may be `(N, C, d1, ...)`, and there are no `rows`. After `eval()` it is plain cross
-        entropy. Neither then nor under `no_grad` does the criterion change.
-        """
+        """The loss of one batch."""
         if torch.jit.is_scripting():
             raise RuntimeError(script_refusal())
         # The memory's shapes depend on the data, so a compiled step leaves its graph here.
@@ -78,14 +89,21 @@ class SelfCorrectingLoss(nn.Module):
         return call(input, target, rows)
 
     def audit(self, classes: Sequence[Any] | None = None) -> "TrainingAudit":
-        """Which labels are probably wrong, by row number. `classes` names the logits' columns; a `space` does too."""
+        """Which labels are probably wrong. It does not change the criterion, so it may be called during training.
+
+        Args:
+            classes: The names of the logits' columns. By default they are those of `space`, or the columns' numbers.
+
+        Returns:
+            A `LabelAudit` with an entry for each row number, and with `memorising_since`.
+        """
         from raoloss.correction.audit import audit_training
 
         space = None if self.space is None else current_space(self.space)
         return audit_training(self._with_rows("audit"), classes, space)
 
     def forget(self, rows: Any) -> None:
-        """Start afresh with these rows, so that they may come with other labels."""
+        """Start afresh with the row numbers `rows`, `(n,)`, so that they may come with other labels."""
         corrector = self._with_rows("forget")
         corrector.forget(as_rows(rows, len(corrector.visits)))
 

@@ -13,12 +13,17 @@ ROWS_KEY = "rows"
 
 
 def with_rows(dataset: Any) -> Dataset:
-    """`dataset`, with each item's position added: last in a tuple, or under the key "rows" in a mapping.
+    """Add to each item of a dataset its position, which `SelfCorrectingLoss` needs.
 
-    Split off the validation rows first, and wrap what is left.
+    Args:
+        dataset: Anything with a length and an item at each position. Split off the validation rows first.
 
-    >>> with_rows([("a cat", 0), ("a dog", 1)])[1]
-    ('a dog', 1, 1)
+    Returns:
+        A dataset whose items have their position last in a tuple, or under the key `"rows"` in a mapping.
+
+    Examples:
+        >>> with_rows([("a cat", 0), ("a dog", 1)])[1]
+        ('a dog', 1, 1)
     """
     if isinstance(dataset, IterableDataset) or not (isinstance(dataset, Sized) and hasattr(dataset, "__getitem__")):
         raise InputError(

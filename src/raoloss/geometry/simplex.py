@@ -15,15 +15,29 @@ _PAIRS_AT_ONCE = 1 << 22
 def fisher_rao_distance(p: Array, q: Array) -> Array:
     """2 arccos Σ√(pq), from 0 to π.
 
-    >>> print(fisher_rao_distance([1, 0], [0, 1]).round(6))
-    3.141593
+    Args:
+        p: Distributions, `(..., K)`.
+        q: Distributions, `(..., K)`, whose leading axes broadcast against those of `p`.
+
+    Returns:
+        The distances, `(...)`.
+
+    Examples:
+        >>> print(fisher_rao_distance([1, 0], [0, 1]).round(6))
+        3.141593
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*.
     """
     (p, q), restore = as_distributions(p=p, q=q)
     return restore(_arc(_chord(p, q)))
 
 
 def hellinger_distance(p: Array, q: Array) -> Array:
-    """‖√p − √q‖, from 0 to √2. Some authors divide this by √2."""
+    """‖√p − √q‖, from 0 to √2, with the arguments and shapes of `fisher_rao_distance`.
+
+    Some authors divide this by √2.
+    """
     (p, q), restore = as_distributions(p=p, q=q)
     return restore(_chord(p, q))
 
@@ -31,7 +45,16 @@ def hellinger_distance(p: Array, q: Array) -> Array:
 def pairwise_distances(
     p: Array, q: Array | None = None, metric: Literal["fisher-rao", "hellinger"] = "fisher-rao"
 ) -> Array:
-    """The distances `(..., N, M)` between the rows of p `(..., N, K)` and of q `(..., M, K)`, which defaults to p."""
+    """The distance between each row of `p` and each row of `q`. On the CPU it never holds N × M × K numbers.
+
+    Args:
+        p: Distributions, `(..., N, K)`.
+        q: Distributions, `(..., M, K)`. By default they are `p`.
+        metric: Which distance.
+
+    Returns:
+        The distances, `(..., N, M)`.
+    """
     if metric not in ("fisher-rao", "hellinger"):
         raise InputError(f"metric must be 'fisher-rao' or 'hellinger', got {metric!r}")
     (p, q), restore = as_distributions(p=p, q=p if q is None else q)
@@ -50,24 +73,40 @@ def pairwise_distances(
 
 
 def fisher_information(p: Array) -> Array:
-    """δ_ij / p_i + 1 / p_K, `(..., K−1, K−1)`: the metric in the first K−1 probabilities. Infinite on the edge."""
+    """δ_ij / p_i + 1 / p_K: the Fisher metric in the first K − 1 probabilities.
+
+    Args:
+        p: Distributions, `(..., K)`.
+
+    Returns:
+        The matrices, `(..., K−1, K−1)`, which are infinite where a probability is 0.
+    """
     (p,), restore = as_distributions(p=p)
     return restore(torch.diag_embed(1 / p[..., :-1]) + 1 / p[..., -1:, None])
 
 
 def to_sphere(p: Array) -> Array:
-    """2√p, on the sphere of radius 2, where arc lengths are Fisher–Rao distances."""
+    """2√p, for distributions `(..., K)`. On this sphere of radius 2, arc lengths are Fisher–Rao distances."""
     (p,), restore = as_distributions(p=p)
     return restore(2 * _root(p))
 
 
 def geodesic(p: Array, q: Array, t: Array) -> Array:
-    """The distribution a share t of the way from p to q. t broadcasts against their leading axes.
+    """The distribution a share `t` of the way from `p` to `q`, along the shortest Fisher–Rao path.
 
-    >>> geodesic([1, 0], [0, 1], [0, 1 / 3, 1]).round(6)
-    array([[1.  , 0.  ],
-           [0.75, 0.25],
-           [0.  , 1.  ]])
+    Args:
+        p: Distributions, `(..., K)`.
+        q: Distributions, `(..., K)`, whose leading axes broadcast against those of `p`.
+        t: Shares from 0 to 1, which broadcast against the leading axes.
+
+    Returns:
+        Distributions, `(..., K)`.
+
+    Examples:
+        >>> geodesic([1, 0], [0, 1], [0, 1 / 3, 1]).round(6)
+        array([[1.  , 0.  ],
+               [0.75, 0.25],
+               [0.  , 1.  ]])
     """
     (p, q), restore = as_distributions(p=p, q=q)
     t = as_tensor("t", t).to(p)
@@ -83,7 +122,15 @@ def geodesic(p: Array, q: Array, t: Array) -> Array:
 
 
 def frechet_mean(points: Array, weights: Array | None = None) -> Array:
-    """The distribution `(..., K)` with the least weighted sum of squared Fisher–Rao distances to `(..., N, K)`."""
+    """The distribution with the least weighted sum of squared Fisher–Rao distances to the points.
+
+    Args:
+        points: Distributions, `(..., N, K)`.
+        weights: `(..., N)`, not negative. By default they are equal.
+
+    Returns:
+        The means, `(..., K)`.
+    """
     (points,), restore = as_distributions(points=points)
     if points.dim() < 2 or points.shape[-2] == 0:
         raise InputError(f"points must have shape (..., N, K) with at least one row, got {tuple(points.shape)}")

@@ -25,10 +25,11 @@ _BUILT_IN_ONLY = {
 
 
 def probabilities(margins: np.ndarray) -> np.ndarray:
-    """A column for each class, from raw scores: `(n,)` for two classes, `(n, K)` for more.
+    """A column for each class, `(n, K)`, from raw scores: `(n,)` for two classes, and `(n, K)` for more.
 
-    >>> probabilities(np.array([0.0]))
-    array([[0.5, 0.5]])
+    Examples:
+        >>> probabilities(np.array([0.0]))
+        array([[0.5, 0.5]])
     """
     return softmax(_logits(margins), axis=1)
 

@@ -23,11 +23,18 @@ IGNORED = -100  # the Trainer counts the labels that are not this
 class TrainerLoss:
     """A `compute_loss_func` for `transformers.Trainer`: the sum over a batch, divided by the Trainer's label count.
 
-    `task` has no default, since a causal model whose labels are not shifted would quietly learn to copy its input.
-    `weight` has an entry for each class; for "multi-label" it weighs each label's positive rows.
+    Args:
+        loss: A name or a module. It supplies only the formula, so weights or smoothing on it are refused.
+        task: `"sequence"`, `"token"`, `"causal-lm"` or `"multi-label"`. There is no default, since a causal model whose
+            labels are not shifted would quietly learn to copy its input.
+        weight: `(C,)`, a weight for each class. For `"multi-label"` it weighs each label's positive rows.
+        label_smoothing: As for `Loss`.
+        has_decoder_inputs: Says that an encoder–decoder's batches have `decoder_input_ids`. It needs them, because the
+            Trainer withholds the labels from the model.
 
-    The Trainer withholds the labels from the model, so an encoder–decoder needs `decoder_input_ids` in each batch.
-    `has_decoder_inputs=True` says that they are there, where the model's outputs cannot show it.
+    Shape:
+        - The model's logits: `(..., C)`, with the classes last.
+        - The labels: class indices `(...)` or, for `"multi-label"`, 0 and 1 in the logits' shape. −100 is skipped.
     """
 
     def __init__(

@@ -21,10 +21,15 @@ _STATE_FILE = "criterion.safetensors"
 
 
 class SelfCorrectingTrainer(transformers.Trainer):
-    """A `Trainer` for sequence or token classification, with one more argument: the `criterion`.
+    """A `transformers.Trainer` for sequence or token classification with `SelfCorrectingLoss`.
 
-    For sequences, train on `with_rows(dataset)` with `remove_unused_columns=False`. For tokens, give a criterion whose
-    `n_rows` is None. Checkpoints hold the criterion's state, and evaluation reports plain cross entropy.
+    Checkpoints hold the criterion's state, and evaluation reports plain cross entropy.
+
+    Args:
+        *arguments: The Trainer's own.
+        criterion: For sequences, give one with `n_rows`, and train on `with_rows(dataset)` with
+            `remove_unused_columns=False`. For tokens, give one whose `n_rows` is None.
+        **options: The Trainer's own, but for `compute_loss_func`.
     """
 
     def __init__(self, *arguments: Any, criterion: SelfCorrectingLoss, **options: Any) -> None:

@@ -17,7 +17,14 @@ _OBJECTIVE_ALIASES = ("objective_type", "app", "application", "loss")
 
 
 class LightGBMObjective(BoostingObjective):
-    """For `lightgbm.train`: this is the parameter "objective", and its `metric` is `feval`."""
+    """For `lightgbm.train`: pass this as the parameter "objective", and its `metric` as `feval`.
+
+    It gives the loss's gradient with cross entropy's Hessian, for raw scores `(n,)` with two classes and `(n, K)` with
+    more.
+
+    Args:
+        loss: A name or a module, which supplies only the formula.
+    """
 
     def metric(self, margins: np.ndarray, data: Any) -> tuple[str, float, bool]:
         return self._named_loss(data.get_label(), margins, data.get_weight())
@@ -30,7 +37,15 @@ class LightGBMObjective(BoostingObjective):
 
 
 class LightGBMClassifier(BoostedClassifier):
-    """An `LGBMClassifier` trained with `loss`. Its predictions are labels and probabilities, not raw scores."""
+    """A scikit-learn classifier that trains an `LGBMClassifier` with any loss, and predicts labels and probabilities.
+
+    Args:
+        estimator: An unfitted `LGBMClassifier`, which is copied.
+        loss: A name or a module. It becomes the objective and the early-stopping metric.
+
+    Attributes:
+        estimator_: The fitted copy.
+    """
 
     def _set_objective(self, estimator: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
         objective, settings = LightGBMObjective(self.loss), estimator.get_params()

@@ -13,7 +13,14 @@ __all__ = ["XGBoostClassifier", "XGBoostObjective", "probabilities"]
 
 
 class XGBoostObjective(BoostingObjective):
-    """For `xgboost.train`: this is `obj`, and its `metric` is `custom_metric`."""
+    """For `xgboost.train`: pass this as `obj`, and its `metric` as `custom_metric`.
+
+    It gives the loss's gradient with cross entropy's Hessian, for raw scores `(n,)` with two classes and `(n, K)` with
+    more.
+
+    Args:
+        loss: A name or a module, which supplies only the formula.
+    """
 
     def metric(self, margins: np.ndarray, data: Any) -> tuple[str, float]:
         return "robust_loss", self.robust_loss(data.get_label(), margins, data.get_weight())
@@ -23,7 +30,15 @@ class XGBoostObjective(BoostingObjective):
 
 
 class XGBoostClassifier(BoostedClassifier):
-    """An `XGBClassifier` trained with `loss`."""
+    """A scikit-learn classifier that trains an `XGBClassifier` with any loss, and predicts labels and probabilities.
+
+    Args:
+        estimator: An unfitted `XGBClassifier`, which is copied.
+        loss: A name or a module. It becomes the objective and the early-stopping metric.
+
+    Attributes:
+        estimator_: The fitted copy.
+    """
 
     def _set_objective(self, estimator: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
         objective = XGBoostObjective(self.loss)

@@ -18,9 +18,17 @@ _ROWS_FOR_SCALING = 2048
 def autoencode(
     inputs: Any, dimensions: int = 32, *, steps: int = 1500, seed: int = 0, progress: Progress = silent
 ) -> Tensor:
-    """Train an autoencoder on `inputs` and return each row's code, `(N, dimensions)`.
+    """Train a small autoencoder, and give each row's code.
 
-    `inputs` is an array or tensor with the examples first, which is flattened and standardised, or a sparse matrix.
+    Args:
+        inputs: An array or tensor `(N, ...)`, which is flattened and standardised, or a sparse matrix.
+        dimensions: The length of a code.
+        steps: The number of training batches, of 64 rows each.
+        seed: For the weights and the batches.
+        progress: Called with a stage's name and the share of it that is done.
+
+    Returns:
+        The codes, `(N, dimensions)`.
     """
     if dimensions < 1 or steps < 1:
         raise InputError(f"dimensions and steps must be at least 1, got {dimensions} and {steps}")

@@ -29,9 +29,22 @@ class ExampleCrossEntropy(Kernel):
 
 
 class ExampleCurvedLoss(nn.Module):
-    """The similarity form of cross entropy, in which a class earns credit as far as *this example* looks like it.
+    """Cross entropy in which a wrong class earns credit as far as *this example* looks like it.
 
-    Call it with logits `(N, C)`, class indices, and each row's position among the examples of `latent`.
+    It is −log(p_y + s/(1 − s) · Σ_{j≠y} c_j p_j), where c is the example's row of `latent.similarity`. Call it as
+    `criterion(input, target, examples)`. `weight`, `ignore_index` and `reduction` are those of `Loss`.
+
+    Args:
+        latent: The training examples' `LatentSpace`.
+        strength: s, from 0 to below 0.5.
+
+    Shape:
+        - `input`: logits, `(N, C)`.
+        - `target`: class indices, `(N,)`.
+        - `examples`: each row's position among the examples of `latent`, `(N,)`.
+
+    References:
+        Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, its further work.
     """
 
     weight: Tensor | None
@@ -67,10 +80,18 @@ class ExampleCurvedLoss(nn.Module):
 
 
 class CurriculumSampler(Sampler[int]):
-    """Each epoch has every example once, and `revisits` times as many again, drawn mostly from the confusable ones.
+    """A sampler that gives every example once an epoch, and then revisits the confusable ones.
 
-    The draw is uniform in epoch 0 and in proportion to `latent.confusability()` from epoch `warmup` on. Each pass
-    starts the next epoch; `set_epoch` resumes a run.
+    Each pass starts the next epoch, and `set_epoch` resumes a run.
+
+    Args:
+        latent: The training examples' `LatentSpace`.
+        revisits: The number of extra draws, as a multiple of the number of examples.
+        warmup: The epoch from which draws are in proportion to `latent.confusability()`. In epoch 0 they are uniform.
+        seed: For the draws and the order.
+
+    References:
+        Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, its further work.
     """
 
     def __init__(self, latent: LatentSpace, *, revisits: float = 0.5, warmup: int = 2, seed: int = 0) -> None:

@@ -1,7 +1,4 @@
-"""The curved losses as functions: `space`, then the arguments of the flat losses.
-
-p is the softmax of `input`, t the target as probabilities, M is `space.mixing(strength)` and G `space.grouping()`.
-"""
+"""The curved losses as functions."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -44,10 +41,13 @@ def curved_quadratic_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """Σ g_jk |p_j − t_j| |p_k − t_k|, with g = `space.metric(scale)`: the paper's CQE.
+    """Σ g_jk |p_j − t_j| |p_k − t_k|.
 
-    >>> curved_quadratic_loss(torch.zeros(1, 2), torch.tensor([0]), LabelSpace.flat(2), scale=0.5)
-    tensor(0.7500)
+    The function form of `CurvedQuadraticLoss`. It takes `input`, `target` and that class's arguments.
+
+    Examples:
+        >>> curved_quadratic_loss(torch.zeros(1, 2), torch.tensor([0]), LabelSpace.flat(2), scale=0.5)
+        tensor(0.7500)
     """
     options = (weight, ignore_index, reduction, label_smoothing)
     return _curved_loss((CurvedQuadratic, scale), space, input, target, options)
@@ -68,12 +68,12 @@ def curved_cross_entropy_loss(
 ) -> Tensor:
     """Cross entropy that knows which classes are alike.
 
-    - "proper": KL(tM ‖ pM). Its optimum is the true probabilities. The default `strength` is 0.15.
-    - "similarity": −log Σ_j C_yj p_j, with C shrunk to `strength` (0.45). Similar classes earn partial credit.
-    - "paper": −log Σ_j g_yj p_j, eq. 7 as printed, with a `scale` below 1. *Dissimilar* classes earn the most credit.
+    The function form of `CurvedCrossEntropyLoss`. It takes `input`, `target` and that class's arguments.
 
-    >>> curved_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]), LabelSpace([[1, 0.5], [0.5, 1]]), "similarity")
-    tensor(0.2877)
+    Examples:
+        >>> space = LabelSpace([[1, 0.5], [0.5, 1]])
+        >>> curved_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]), space, "similarity")
+        tensor(0.2877)
     """
     options = (weight, ignore_index, reduction, label_smoothing)
     return _curved_loss((curved_cross_entropy, form, strength, scale), space, input, target, options)
@@ -92,13 +92,15 @@ def curved_fisher_rao_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """arccos²((1 − w)·Σ√(p·t) + w·Σ√(pG·tG)): Fisher–Rao on the classes and their groups at once.
+    """The Fisher–Rao loss on the classes and their groups at once.
 
-    w is `group_weight`, 0.4 by default. Given a `strength` instead, the loss is arccos²(Σ√(pM·tM)).
+    The function form of `CurvedFisherRaoLoss`. It takes `input`, `target` and that class's arguments.
 
-    >>> space = LabelSpace.from_hierarchy({"a": "near", "b": "near", "c": "far"})
-    >>> curved_fisher_rao_loss(50 * torch.eye(3), torch.tensor([0, 0, 0]), space, reduction="none").round(decimals=2)
-    tensor([0.0000, 1.3400, 2.4700])
+    Examples:
+        >>> space = LabelSpace.from_hierarchy({"a": "near", "b": "near", "c": "far"})
+        >>> losses = curved_fisher_rao_loss(50 * torch.eye(3), torch.tensor([0, 0, 0]), space, reduction="none")
+        >>> losses.round(decimals=2)
+        tensor([0.0000, 1.3400, 2.4700])
     """
     options = (weight, ignore_index, reduction, label_smoothing)
     return _curved_loss((curved_fisher_rao, form, group_weight, strength), space, input, target, options)

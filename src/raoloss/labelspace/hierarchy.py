@@ -27,14 +27,24 @@ Tree: TypeAlias = "Hierarchy | Mapping[Any, Any] | pd.DataFrame | str | os.PathL
 
 
 class Hierarchy:
-    """A tree of any depth, from a child → parent mapping, or from a file or DataFrame with those two columns.
+    """A tree of classes, of any depth.
 
-    `classes` names the classes in the order of the logits. By default they are the leaves, sorted. Where classes and
-    groups are numbered apart, as in `{0: 0, 1: 0, 2: 1, 3: 1}`, group 0 is not class 0: it is named "group 0".
+    Where classes and groups are numbered apart, as in `{0: 0, 1: 0, 2: 1, 3: 1}`, group 0 is not class 0: it is named
+    "group 0".
 
-    >>> tree = Hierarchy({"cat": "pet", "dog": "pet", "car": "vehicle"})
-    >>> tree.classes, tree.distances[1].tolist()
-    (('car', 'cat', 'dog'), [4, 0, 2])
+    Args:
+        tree: A child → parent mapping, or a DataFrame or file with those two columns. An empty parent marks a root.
+        classes: The classes in the order of the logits. By default they are the leaves, sorted.
+
+    Attributes:
+        parents: Each node's parent.
+        classes: The classes, in order.
+        distances: `(K, K)`, the number of edges between each two classes. Separate trees hang from one root.
+
+    Examples:
+        >>> tree = Hierarchy({"cat": "pet", "dog": "pet", "car": "vehicle"})
+        >>> tree.classes, tree.distances[1].tolist()
+        (('car', 'cat', 'dog'), [4, 0, 2])
     """
 
     parents: dict[Any, Any]
@@ -71,7 +81,6 @@ class Hierarchy:
             self._smallest_group[rows[:, None], rows] = len(group)
         depth = shared_depth.diagonal()
         self.distances = depth[:, None] + depth - 2 * shared_depth
-        """The number of edges between each two classes. Separate trees hang from one root."""
         # A class with no parent is a group of its own.
         self._in_group = shared_depth >= (depth[:, None] - 1).clamp_min(1)
 
@@ -121,17 +130,26 @@ def _indices(values: Any) -> Tensor:
 
 
 class Severity(NamedTuple):
+    """Two means over all rows: the edges to the true class, and whether the prediction is under another parent."""
+
     mean_tree_distance: float
     share_outside_group: float
 
 
 def mistake_severity(true: Any, predicted: Any, hierarchy: Tree) -> Severity:
-    """How far the predictions are from the truth, over all rows.
+    """How far predictions are from the truth in a tree of classes.
 
-    Labels are class names. If no class is named by a number, they may be indices into `Hierarchy.classes`.
+    Args:
+        true: A class name for each row. If no class is named by a number, indices into `Hierarchy.classes` will do.
+        predicted: The same for the predictions.
+        hierarchy: A `Hierarchy`, or what one is made from.
 
-    >>> mistake_severity(["cat", "cat"], ["dog", "car"], {"cat": "pet", "dog": "pet", "car": "vehicle"})
-    Severity(mean_tree_distance=3.0, share_outside_group=0.5)
+    Returns:
+        Means over all rows, so that more mild mistakes cannot improve them.
+
+    Examples:
+        >>> mistake_severity(["cat", "cat"], ["dog", "car"], {"cat": "pet", "dog": "pet", "car": "vehicle"})
+        Severity(mean_tree_distance=3.0, share_outside_group=0.5)
     """
     tree = hierarchy if isinstance(hierarchy, Hierarchy) else Hierarchy(hierarchy)
     true, predicted = as_list(true), as_list(predicted)

@@ -15,13 +15,23 @@ _ROWS_A_CHUNK = 4096
 
 
 class LatentSpace:
-    """From one vector and one label an example. The vectors may come from `autoencode` or any pretrained encoder.
+    """Where labelled examples lie relative to the centres of their classes.
 
-    `space` is the label space of the class centres. `classes` gives their order; by default, sorted.
+    Args:
+        vectors: `(N, D)`, one for each example, from `autoencode` or any pretrained encoder.
+        labels: `(N,)`, each example's class.
+        classes: The classes in the order of the logits. By default they are the sorted labels.
 
-    >>> latent = LatentSpace([[0.0], [0.2], [0.4], [0.6], [5.0], [5.2]], ["cat", "cat", "dog", "dog", "van", "van"])
-    >>> bool(latent.space.similarity[0, 1] > latent.space.similarity[0, 2])
-    True
+    Attributes:
+        space: The `LabelSpace` of the classes' centres.
+
+    Examples:
+        >>> latent = LatentSpace([[0.0], [0.2], [0.4], [0.6], [5.0], [5.2]], ["cat", "cat", "dog", "dog", "van", "van"])
+        >>> bool(latent.space.similarity[0, 1] > latent.space.similarity[0, 2])
+        True
+
+    References:
+        Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, its further work.
     """
 
     def __init__(self, vectors: Any, labels: Any, classes: Iterable[Hashable] | None = None) -> None:

@@ -58,7 +58,17 @@ class CurvedLoss(Loss):
 
 
 class CurvedQuadraticLoss(CurvedLoss):
-    """Σ g_jk |p_j − t_j| |p_k − t_k|. See `raoloss.functional.curved_quadratic_loss`."""
+    """The curved quadratic error, Σ g_jk |p_j − t_j| |p_k − t_k|, where g is `space.metric(scale)`.
+
+    The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        space: A `LabelSpace` of the logits' classes, or a `ConfusionTracker`, whose latest space is used.
+        scale: The paper's A. Without one, the loss is Brier's in a flat space.
+
+    References:
+        Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, eqs. 4 and 6.
+    """
 
     def __init__(
         self,
@@ -76,7 +86,26 @@ class CurvedQuadraticLoss(CurvedLoss):
 
 
 class CurvedCrossEntropyLoss(CurvedLoss):
-    """Cross entropy in one of three curved forms. See `raoloss.functional.curved_cross_entropy_loss`."""
+    """Cross entropy that charges less for confusing alike classes. M is `space.mixing(strength)`.
+
+    Where a mixed probability falls below e⁻⁴⁴ in float32, the value is an upper bound, which keeps the gradient of a
+    confident mistake. The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        space: A `LabelSpace` of the logits' classes, or a `ConfusionTracker`, whose latest space is used.
+        form: The formula.
+
+            - `"proper"`: KL(tM ‖ pM). Its optimum is the true probabilities.
+            - `"similarity"`: −log Σ_j p_j M_yj / M_yy. Similar classes earn partial credit.
+            - `"paper"`: −log Σ_j g_yj p_j, with g from `space.metric(scale)`. This is eq. 7 as printed, in which
+              *dissimilar* classes earn the most credit.
+        strength: The most of a label's weight that M gives to other classes, from 0 to below 0.5. By default it is 0.15
+            in the proper form and 0.45 in the similarity form.
+        scale: The paper's A, below 1, for the paper's form alone.
+
+    References:
+        Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, eq. 7.
+    """
 
     _with_defaults = staticmethod(cross_entropy_options)
 
@@ -98,7 +127,24 @@ class CurvedCrossEntropyLoss(CurvedLoss):
 
 
 class CurvedFisherRaoLoss(CurvedLoss):
-    """Fisher–Rao on the classes and their groups at once. See `raoloss.functional.curved_fisher_rao_loss`."""
+    """The Fisher–Rao loss, charging less for confusing alike classes. In a flat space it is `FisherRaoLoss`.
+
+    The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        space: A `LabelSpace` of the logits' classes, or a `ConfusionTracker`, whose latest space is used.
+        form: The formula.
+
+            - `"groups"`: arccos²((1 − w)·Σ√(p·t) + w·Σ√(pG·tG)), where G is `space.grouping()`. This is the loss
+              of a label that, a share w of the time, names only its group.
+            - `"mixed"`: arccos²(Σ√(pM·tM)), where M is `space.mixing(strength)`. It suits linear models, and
+              slows networks badly.
+        group_weight: w, from 0 to below 1, and 0.4 by default. It belongs to the first form.
+        strength: From 0 to below 0.5, and 0.45 by default. It belongs to the second form.
+
+    References:
+        It joins the loss of Miyamoto, Meneghetti and Costa with the label space of Sheehan, Day and Liò.
+    """
 
     _with_defaults = staticmethod(fisher_rao_options)
 

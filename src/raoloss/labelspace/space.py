@@ -24,13 +24,21 @@ _MOST_FROM_EMBEDDINGS = 0.2
 
 
 class LabelSpace:
-    """Named classes and their similarity C: symmetric, 1 on the diagonal and between 0 and 1 off it. Immutable.
+    """Which classes are alike. A space has 2 to 25,000 classes, and never changes.
 
-    Class k belongs to the logits' column k. Matrices are float64 tensors on the CPU.
+    Class k belongs to the logits' column k. The matrices that it gives are `(K, K)` float64 tensors on the CPU.
 
-    >>> space = LabelSpace.from_hierarchy({"cat": "pet", "dog": "pet", "car": "vehicle"})
-    >>> space.classes, space.similarity[1].tolist()
-    (('car', 'cat', 'dog'), [0.0, 1.0, 0.5])
+    Args:
+        similarity: C, `(K, K)`: symmetric, 1 on the diagonal and between 0 and 1 off it. A DataFrame brings its names.
+        classes: The classes' names, in the order of the logits. By default they are 0 to K − 1.
+
+    Examples:
+        >>> space = LabelSpace.from_hierarchy({"cat": "pet", "dog": "pet", "car": "vehicle"})
+        >>> space.classes, space.similarity[1].tolist()
+        (('car', 'cat', 'dog'), [0.0, 1.0, 0.5])
+
+    References:
+        Sheehan, Day and Liò, *Introducing Curvature to the Label Space*.
     """
 
     def __init__(self, similarity: Any, classes: Iterable[Hashable] | None = None) -> None:
@@ -43,13 +51,18 @@ class LabelSpace:
 
     @classmethod
     def flat(cls, n_classes: int) -> "LabelSpace":
-        """No class is like another."""
+        """The space of `n_classes` classes in which no class is like another."""
         check_class_count(n_classes)
         return cls(torch.eye(n_classes))
 
     @classmethod
     def from_confusion(cls, counts: Any, classes: Iterable[Hashable] | None = None) -> "LabelSpace":
-        """Eqs. 9 and 10, from `counts[true, predicted]`."""
+        """The space whose similarity is ½(P + Pᵀ), where P is the counts over their columns' sums (eqs. 9 and 10).
+
+        Args:
+            counts: A confusion matrix [true, predicted], `(K, K)`. A class that was never predicted has no confusion.
+            classes: The names of its rows.
+        """
         matrix, classes = _square(counts, "counts", classes)
         if matrix.min() < 0:
             raise InputError(f"counts must not be negative, got {matrix.min().item():g}")
@@ -57,16 +70,20 @@ class LabelSpace:
 
     @classmethod
     def from_hierarchy(cls, tree: Tree, classes: Iterable[Hashable] | None = None) -> "LabelSpace":
-        """From a child → parent mapping, or a file with those two columns. See `Hierarchy`."""
+        """The space of `Hierarchy(tree, classes).similarity()`."""
         hierarchy = Hierarchy(tree, classes)
         return cls(hierarchy.similarity(), hierarchy.classes)
 
     @classmethod
     def from_embeddings(cls, vectors: Any, classes: Iterable[Hashable] | None = None) -> "LabelSpace":
-        """From one vector a class, such as an encoding of its name. `LatentSpace` takes one vector an example.
+        """The space of one vector for each class. `LatentSpace` takes one vector for each example.
 
         Similarity falls with Euclidean distance along a logistic curve: 0.1 at the usual distance to the nearest class
         and 0.2/(1 + K) at the mean distance, so that the many far classes do not drown the few near ones.
+
+        Args:
+            vectors: `(K, D)`, such as encodings of the classes' names.
+            classes: The names of its rows.
         """
         points = as_matrix(vectors, "vectors")
         size = len(points)
@@ -82,10 +99,12 @@ class LabelSpace:
 
     @property
     def classes(self) -> Classes:
+        """The names, in the order of the logits."""
         return self._classes
 
     @property
     def similarity(self) -> Tensor:
+        """A copy of C."""
         return self._between.clone().fill_diagonal_(1)
 
     def metric(self, scale: float | None = None) -> Tensor:
@@ -102,7 +121,16 @@ class LabelSpace:
         return (scale * (1 - self._between)).fill_diagonal_(1)
 
     def distance(self, p: Any, q: Any, scale: float | None = None) -> Tensor:
-        """Eq. 4, between probabilities with the classes last. Above a scale of 1 the triangle inequality can fail."""
+        """√(Σ g_jk |p_j − q_j| |p_k − q_k|), the paper's eq. 4. Above a scale of 1 the triangle inequality can fail.
+
+        Args:
+            p: Probabilities, `(..., K)`.
+            q: Probabilities that broadcast against them.
+            scale: As for `metric`.
+
+        Returns:
+            The distances, `(...)`.
+        """
         gap = torch.as_tensor(p) - torch.as_tensor(q)
         if gap.shape[-1:] != (len(self),):
             raise InputError(f"p and q must have {len(self)} classes on their last axis, got {tuple(gap.shape)}")

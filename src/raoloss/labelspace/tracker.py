@@ -14,16 +14,30 @@ from raoloss.losses.tracing import is_recomputing
 
 
 class ConfusionTracker(nn.Module):
-    """The moving average of eq. 12. Call `update` on each training batch and `commit` after each epoch.
+    """A label space that follows the moving average of a model's confusions.
 
-    With `every=n`, it commits itself after each n batches. `space` is flat until the first commit. In `eval()` mode
-    nothing is counted. Under `torch.distributed` a commit sums the counts over all ranks, so every rank must make it.
+    Call `update` on each training batch and `commit` after each epoch. In `eval()` mode nothing is counted. Under
+    `torch.distributed` a commit sums the counts over all ranks, so every rank must make it.
 
-    >>> tracker = ConfusionTracker(2)
-    >>> tracker.update(torch.tensor([[1.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1]))
-    >>> tracker.commit()
-    >>> tracker.space.similarity[0, 1].item()
-    0.25
+    Args:
+        n_classes: The number of logits a row.
+        alpha: The weight of the latest period in the average, above 0 and at most 1.
+        every: Commit after each this many batches, with no call to `commit`.
+        ignore_index: A target that is not counted.
+        classes: The classes' names.
+
+    Attributes:
+        space: The `LabelSpace` of the latest commit. It is flat until the first.
+
+    Examples:
+        >>> tracker = ConfusionTracker(2)
+        >>> tracker.update(torch.tensor([[1.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1]))
+        >>> tracker.commit()
+        >>> tracker.space.similarity[0, 1].item()
+        0.25
+
+    References:
+        Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, eq. 12.
     """
 
     def __init__(

@@ -27,11 +27,11 @@ def binary_loss(
 ) -> Tensor:
     """`loss` between (1 − σ(input), σ(input)) and (1 − target, target), for each element.
 
-    The other arguments are those of `F.binary_cross_entropy_with_logits`. `target` may also be boolean or integer.
-    An entry equal to `ignore_index` has no loss and no gradient, and does not count in the mean.
+    The function form of `BinaryLoss`. It takes `input` and `target`, and then that class's arguments.
 
-    >>> binary_loss(torch.zeros(2, 3), torch.ones(2, 3))
-    tensor(0.6169)
+    Examples:
+        >>> binary_loss(torch.zeros(2, 3), torch.ones(2, 3))
+        tensor(0.6169)
     """
     _check_options(reduction, ignore_index)
     _check_shapes(input, target, weight=weight, pos_weight=pos_weight)
@@ -51,9 +51,21 @@ def binary_loss(
 
 
 class BinaryLoss(nn.BCEWithLogitsLoss):
-    """Any loss in place of `nn.BCEWithLogitsLoss`. See `raoloss.functional.binary_loss`.
+    """Any loss in place of `nn.BCEWithLogitsLoss`: each element is a problem of two classes.
 
     It inherits from torch's class because hosts such as skorch apply the sigmoid to predictions only then.
+
+    Args:
+        weight: A weight for each element, which broadcasts to the input.
+        loss: A name or a module. It supplies only the formula, so weights or smoothing on it are refused.
+        reduction: `"none"`, `"sum"` or `"mean"`.
+        pos_weight: The weight of a positive target, which broadcasts to the input, such as `(labels,)`.
+        ignore_index: A target that has no loss and no gradient, and does not count in the mean.
+
+    Shape:
+        - `input`: logits of any shape.
+        - `target`: probabilities, integers or booleans of that shape.
+        - The result: a scalar or, with `reduction="none"`, that shape.
     """
 
     def __init__(

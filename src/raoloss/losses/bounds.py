@@ -32,10 +32,25 @@ class NoiseBounds(NamedTuple):
 
 
 def noise_bounds(loss: str | Loss, /, n_classes: int, noise_rate: float, **options: Any) -> NoiseBounds:
-    """The bounds when a share `noise_rate` of the labels is replaced, each by one of the other classes at random.
+    """How much uniform label noise can hurt a loss, at worst.
 
-    >>> [round(bound, 4) for bound in noise_bounds("fisher-rao", 10, 0.3)]
-    [0.2202, -0.3303]
+    With D the spread of `label_sum`, A = ηD / (K − 1) and B = −ηD / (K − 1 − ηK).
+
+    Args:
+        loss: A name, or a module without class weights or smoothing.
+        n_classes: K.
+        noise_rate: η, the share of labels that are replaced by one of the other classes. It is below (K − 1)/K.
+        **options: The options of a loss that is given by name.
+
+    Returns:
+        The two bounds, in units of the loss. They are infinite for an unbounded loss.
+
+    Examples:
+        >>> [round(bound, 4) for bound in noise_bounds("fisher-rao", 10, 0.3)]
+        [0.2202, -0.3303]
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, Proposition 3.
     """
     low, high = label_sum_range(loss, n_classes, **options)
     margin = _margin(n_classes, noise_rate)
@@ -46,7 +61,16 @@ def noise_bounds(loss: str | Loss, /, n_classes: int, noise_rate: float, **optio
 
 
 def label_sum(loss: str | Loss, /, p: Array, **options: Any) -> Array:
-    """Σ_y L(y, p) for distributions on the last axis. A loss for which it is constant is immune to uniform noise."""
+    """Σ_y L(y, p). A loss for which this is constant is immune to uniform noise.
+
+    `loss` and `options` are as in `noise_bounds`.
+
+    Args:
+        p: Distributions, `(..., K)`.
+
+    Returns:
+        The sums, `(...)`, as the same kind of array.
+    """
     kernel = _kernel(loss, options)
     (p,), restore = as_distributions(p=p)
     if isinstance(kernel, Profile):
@@ -57,7 +81,13 @@ def label_sum(loss: str | Loss, /, p: Array, **options: Any) -> Array:
 
 
 def label_sum_range(loss: str | Loss, /, n_classes: int, **options: Any) -> tuple[float, float]:
-    """The least and the greatest value of `label_sum`."""
+    """The least and the greatest value of `label_sum` over all predictions for `n_classes` classes.
+
+    `loss` and `options` are as in `noise_bounds`.
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, Lemmas 2 and 4.
+    """
     if not isinstance(n_classes, Integral) or n_classes < 2:
         raise InputError(f"the number of classes must be a whole number of at least 2, got {n_classes!r}")
     return _label_sum_range(loss, _kernel(loss, options), n_classes)
@@ -80,10 +110,22 @@ def _label_sum_range(loss: str | Loss, kernel: Kernel, n_classes: int) -> tuple[
 
 
 def loss_curve(loss: str | Loss, /, p: Array, **options: Any) -> tuple[Array, Array]:
-    """h(p) and |h′(p)|, where p is the probability of the given label. |h′| sets the size of a gradient step.
+    """A `Profile`'s loss h(p) and its slope |h′(p)|. The gradient on the label's logit has the size p(1 − p)|h′(p)|.
 
-    >>> [values.round(6) for values in loss_curve("hellinger", [0, 0.25, 1])]
-    [array([2., 1., 0.]), array([inf,  2.,  1.])]
+    `loss` and `options` are as in `noise_bounds`.
+
+    Args:
+        p: Probabilities of the given label, of any shape.
+
+    Returns:
+        h and |h′|, both of that shape.
+
+    Examples:
+        >>> [values.round(6) for values in loss_curve("hellinger", [0, 0.25, 1])]
+        [array([2., 1., 0.]), array([inf,  2.,  1.])]
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, Table 2.
     """
     profile = _as_profile(loss, _kernel(loss, options))
     values = in_float64(as_tensor("p", p))
@@ -99,10 +141,20 @@ def loss_curve(loss: str | Loss, /, p: Array, **options: Any) -> tuple[Array, Ar
 def calibrated_probabilities(
     loss: str | Loss, /, p: Array, *, noise_rate: float = 0.0, transition: Array | None = None, **options: Any
 ) -> Array:
-    """The true classes' probabilities, from the softmax `p` of a model that has reached this loss's optimum.
+    """The true classes' probabilities, from the softmax of a model that has reached this loss's optimum.
 
-    If it learnt from wrong labels, give their uniform `noise_rate` or their `transition[true, given]`: otherwise the
-    result describes the wrong labels too, and can be further from the truth than `p` is.
+    At that optimum, the given labels' probabilities are proportional to 1/|h′(p)|. A network that was stopped early is
+    not there, and this can make its probabilities worse: fit a temperature on held-out rows instead. If the model
+    learnt from wrong labels, give their noise too, or the result can be further from the truth than `p` is.
+    `loss` and `options` are as in `noise_bounds`.
+
+    Args:
+        p: The model's softmax, `(..., K)`.
+        noise_rate: The share of its labels that were uniformly wrong.
+        transition: T[true, given], `(K, K)` and invertible, in place of `noise_rate`.
+
+    Returns:
+        Distributions, `(..., K)`. Negative results of removing the noise are set to 0.
     """
     kernel = _kernel(loss, options)
     (p,), restore = as_distributions(p=p)

@@ -23,12 +23,14 @@ def forward_corrected_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """`loss` of Tᵀp, where `transition[true, given]` says how labels go wrong. The model learns the true classes.
+    """`loss` of Tᵀp.
 
-    The matrix is checked on every call. The module checks it once.
+    The function form of `ForwardCorrectedLoss`. It takes `input` and `target`, and then that class's arguments.
+    It checks the matrix at every call, where the module checks it once.
 
-    >>> forward_corrected_loss(torch.zeros(1, 2), torch.tensor([0]), transition=[[0.6, 0.4], [0.0, 1.0]])
-    tensor(1.2040)
+    Examples:
+        >>> forward_corrected_loss(torch.zeros(1, 2), torch.tensor([0]), transition=[[0.6, 0.4], [0.0, 1.0]])
+        tensor(1.2040)
     """
     kernel = ForwardCorrected(bare_loss(loss).kernel, as_transition(transition))
     _check_classes(input, kernel.transition)
@@ -36,7 +38,18 @@ def forward_corrected_loss(
 
 
 class ForwardCorrectedLoss(Loss):
-    """`loss` of Tᵀp. See `raoloss.functional.forward_corrected_loss`."""
+    """Any loss of Tᵀp, the prediction after it has passed through known label noise, so that p learns the true classes.
+
+    The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        transition: T[true, given], `(C, C)`, as in an audit's `transition_matrix`. Each row sums to 1, give or take
+            0.02 as in a rounded table.
+        loss: A name or a module. It supplies only the formula, so weights or smoothing on it are refused.
+
+    References:
+        Patrini et al., CVPR 2017.
+    """
 
     transition: Tensor
 

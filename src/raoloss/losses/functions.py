@@ -1,8 +1,4 @@
-"""The Fisher–Rao paper's losses as functions, with the arguments of `F.cross_entropy`.
-
-`input` is logits `(C)`, `(N, C)` or `(N, C, d1, ...)`, and p their softmax. `target` is class indices y, shaped like
-`input` without its class axis, or probabilities t, shaped like `input`.
-"""
+"""The Fisher–Rao paper's losses as functions, with the arguments of `F.cross_entropy`."""
 
 import torch  # noqa: F401  (for the examples)
 from torch import Tensor
@@ -22,10 +18,13 @@ def fisher_rao_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """arccos²(√p_y), or arccos²(Σ√(pt)): a quarter of the squared Fisher–Rao distance. At most π²/4.
+    """arccos²(√p_y).
 
-    >>> fisher_rao_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(0.6169)
+    The function form of `FisherRaoLoss`. It takes `input` and `target`, and then that class's arguments.
+
+    Examples:
+        >>> fisher_rao_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(0.6169)
     """
     return apply_loss(FisherRao(), input, target, weight, ignore_index, reduction, label_smoothing)
 
@@ -39,10 +38,13 @@ def hellinger_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """2(1 − √p_y), or 2(1 − Σ√(pt)): the squared Hellinger distance. At most 2.
+    """2(1 − √p_y).
 
-    >>> hellinger_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(0.5858)
+    The function form of `HellingerLoss`. It takes `input` and `target`, and then that class's arguments.
+
+    Examples:
+        >>> hellinger_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(0.5858)
     """
     return apply_loss(Hellinger(), input, target, weight, ignore_index, reduction, label_smoothing)
 
@@ -57,12 +59,13 @@ def q_cross_entropy_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """(1 − p_y^(1−q)) / (1 − q), or (1 − Σ t^q p^(1−q)) / (1 − q).
+    """(1 − p_y^(1−q)) / (1 − q).
 
-    q = 0 is MAE and q = 1 cross entropy. Zhang and Sabuncu's q is 1 minus this one: their 0.7 is 0.3 here.
+    The function form of `QCrossEntropyLoss`. It takes `input` and `target`, and then that class's arguments.
 
-    >>> q_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]), q=0.3)
-    tensor(0.5492)
+    Examples:
+        >>> q_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]), q=0.3)
+        tensor(0.5492)
     """
     return apply_loss(QCrossEntropy(q), input, target, weight, ignore_index, reduction, label_smoothing)
 
@@ -76,10 +79,13 @@ def mae_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """1 − p_y, or ½‖p − t‖₁: the total variation distance. At most 1.
+    """1 − p_y.
 
-    >>> mae_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(0.5000)
+    The function form of `MAELoss`. It takes `input` and `target`, and then that class's arguments.
+
+    Examples:
+        >>> mae_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(0.5000)
     """
     return apply_loss(MAE(), input, target, weight, ignore_index, reduction, label_smoothing)
 
@@ -93,10 +99,13 @@ def brier_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """‖p − e_y‖², or ‖p − t‖²: the paper's MSE, summed over the classes. At most 2.
+    """‖p − e_y‖².
 
-    >>> brier_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(0.5000)
+    The function form of `BrierLoss`. It takes `input` and `target`, and then that class's arguments.
+
+    Examples:
+        >>> brier_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(0.5000)
     """
     return apply_loss(Brier(), input, target, weight, ignore_index, reduction, label_smoothing)
 
@@ -110,9 +119,12 @@ def cross_entropy_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """−log p_y, or −Σ t log p: torch's loss, with this library's handling of masks and empty batches.
+    """−log p_y.
 
-    >>> cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(0.6931)
+    The function form of `CrossEntropyLoss`. It takes `input` and `target`, and then that class's arguments.
+
+    Examples:
+        >>> cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(0.6931)
     """
     return apply_loss(CrossEntropy(), input, target, weight, ignore_index, reduction, label_smoothing)

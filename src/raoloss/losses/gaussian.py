@@ -14,13 +14,13 @@ from raoloss.losses.tracing import script_refusal
 def gaussian_fisher_rao_loss(
     mean: Tensor, std: Tensor, target: Tensor, *, target_std: float, reduction: str = "mean"
 ) -> Tensor:
-    """8 arsinh² √u, with u = ((μ − y)²/2 + (σ − s)²) / (4σs): the squared distance from N(μ, σ²) to N(y, s²).
+    """The squared Fisher–Rao distance from N(`mean`, `std`²) to N(`target`, `target_std`²).
 
-    `mean` and `target` have one shape, to which `std` broadcasts. `target_std` is s, in the target's units: the smaller
-    it is, the less outliers count. σ is not the noise's standard deviation; see `docs/regression.md`.
+    The function form of `GaussianFisherRaoLoss`, with that class's arguments and shapes.
 
-    >>> gaussian_fisher_rao_loss(torch.zeros(1), torch.ones(1), torch.ones(1), target_std=1.0)
-    tensor(0.9609)
+    Examples:
+        >>> gaussian_fisher_rao_loss(torch.zeros(1), torch.ones(1), torch.ones(1), target_std=1.0)
+        tensor(0.9609)
     """
     _check_options(target_std, reduction)
     _check_prediction(mean, std, target)
@@ -36,7 +36,24 @@ def gaussian_fisher_rao_loss(
 
 
 class GaussianFisherRaoLoss(nn.Module):
-    """Called with `(mean, std, target)`. See `raoloss.functional.gaussian_fisher_rao_loss`."""
+    """A regression loss: the squared Fisher–Rao distance from the prediction N(μ, σ²) to the target N(y, s²).
+
+    It is 8 arsinh² √u, with u = ((μ − y)²/2 + (σ − s)²) / (4σs). Call it as `criterion(mean, std, target)`. The σ that
+    it learns is not the noise's standard deviation. Half precision is computed and returned in float32.
+
+    Args:
+        target_std: s, in the target's units. The smaller it is, the less outliers count.
+        reduction: `"none"`, `"sum"` or `"mean"`.
+
+    Shape:
+        - `mean` and `target`: any one shape.
+        - `std`: positive, and broadcasts to that shape.
+        - The result: a scalar or, with `reduction="none"`, that shape.
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*,
+        which ends by asking for such a loss.
+    """
 
     def __init__(self, target_std: float, *, reduction: str = "mean") -> None:
         super().__init__()

@@ -25,16 +25,28 @@ def generalized_cross_entropy_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """(1 − p_y^q) / q, or (1 − Σ t^(1−q) p^q) / q. q = 0 is cross entropy and q = 1 MAE.
+    """(1 − p_y^q) / q.
 
-    >>> generalized_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(0.5492)
+    The function form of `GeneralizedCrossEntropyLoss`. It takes `input` and `target`, and then that class's arguments.
+
+    Examples:
+        >>> generalized_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(0.5492)
     """
     return apply_loss(_kernel(q), input, target, weight, ignore_index, reduction, label_smoothing)
 
 
 class GeneralizedCrossEntropyLoss(Loss):
-    """(1 − p_y^q) / q. See `raoloss.functional.generalized_cross_entropy_loss`."""
+    """Generalised cross entropy: (1 − p_y^q) / q, or (1 − Σ t^(1−q) p^q) / q.
+
+    The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        q: From 0, which is cross entropy, to 1, which is MAE. It is 1 minus the q of `QCrossEntropyLoss`.
+
+    References:
+        Zhang and Sabuncu, NeurIPS 2018.
+    """
 
     def __init__(
         self,

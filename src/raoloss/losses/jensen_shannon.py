@@ -56,18 +56,29 @@ def jensen_shannon_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """(π KL(t‖m) + (1 − π) KL(p‖m)) / Z, with m = πt + (1 − π)p and Z = −(1 − π) log(1 − π).
+    """(π KL(t‖m) + (1 − π) KL(p‖m)) / Z.
 
-    It tends to cross entropy as π → 0 and to MAE as π → 1.
+    The function form of `JensenShannonLoss`. It takes `input` and `target`, and then that class's arguments.
 
-    >>> jensen_shannon_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(0.6226)
+    Examples:
+        >>> jensen_shannon_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(0.6226)
     """
     return apply_loss(JensenShannon(pi), input, target, weight, ignore_index, reduction, label_smoothing)
 
 
 class JensenShannonLoss(Loss):
-    """The weighted Jensen–Shannon divergence. See `raoloss.functional.jensen_shannon_loss`."""
+    """The weighted Jensen–Shannon divergence between target and prediction.
+
+    It is (π KL(t‖m) + (1 − π) KL(p‖m)) / Z, with m = πt + (1 − π)p and Z = −(1 − π) log(1 − π). The paper's term
+    between augmented copies of an input is not included. The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        pi: π, between 0 and 1. The loss tends to cross entropy near 0, and to MAE near 1.
+
+    References:
+        Englesson and Azizpour, NeurIPS 2021.
+    """
 
     def __init__(
         self,

@@ -9,7 +9,11 @@ from raoloss.losses.fused import Fused, Slope, by_autograd
 
 
 class Kernel:
-    """A loss for each row, with no masks, weights or reduction. Subclasses define `hard` and `soft`."""
+    """The mathematics of a loss: a value for each row, with no masks, weights or reduction.
+
+    A subclass defines `hard`. It needs `soft` too for probability targets, label smoothing, and floating-point targets
+    in `BinaryLoss`. Both get float32 or float64 logits `(N, C, *)`, with the classes on axis 1.
+    """
 
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
         """The loss `(N, *)` against class indices `(N, *)`."""
@@ -44,10 +48,20 @@ class FusedKernel(Kernel):
 
 
 class Profile(FusedKernel):
-    """A loss h that depends only on the log-probability of the given label. Subclasses define `terms`."""
+    """A `Kernel` whose loss h depends only on the probability of the given label. A subclass defines `terms`.
+
+    The fused backward pass, `noise_bounds`, `loss_curve` and `calibrated_probabilities` all follow from that method.
+    """
 
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss h and the weight w = −dh/d(log p), which makes the logits' gradient w·(p − e_y)."""
+        """The loss and its slope, element by element.
+
+        Args:
+            log_p: Log-probabilities of the given labels, of any shape.
+
+        Returns:
+            The loss h and the weight w = −dh/d(log p), both of that shape. The logits' gradient is w·(p − e_y).
+        """
         raise NotImplementedError
 
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:

@@ -33,13 +33,27 @@ def linear_loss(
     label_smoothing: float = 0.0,
     chunk_size: int = 128,
 ) -> Tensor:
-    """`loss` of `F.linear(input, linear_weight, linear_bias)`, holding the logits of `chunk_size` rows at a time.
+    """`loss` of `F.linear(input, linear_weight, linear_bias)`, without ever holding all the logits.
 
-    `input` is hidden states `(*, D)`, `linear_weight` is `(C, D)` and `target` is class indices `(*)`.
-    It is the counterpart of `F.linear_cross_entropy` and, like its chunked form, has first derivatives only.
+    It is the counterpart of `F.linear_cross_entropy`. There are no second derivatives and no `torch.func` transforms,
+    and `torch.compile` breaks its graph here. It adds up gradients in place, so torch refuses it under a selective
+    checkpoint that saves every operation. With `reduction="none"` the backward pass computes the logits again.
+    `weight`, `ignore_index`, `reduction` and `label_smoothing` are those of `Loss`.
 
-    >>> linear_loss(torch.zeros(4, 7, 16), torch.ones(2, 16), torch.zeros(4, 7, dtype=torch.long))
-    tensor(0.6169)
+    Args:
+        input: Hidden states, `(*, D)`.
+        linear_weight: The output layer's weights, `(C, D)`.
+        target: Class indices, `(*)`.
+        loss: A name or a module. It supplies only the formula, so weights or smoothing on it are refused.
+        linear_bias: The output layer's bias, `(C,)`.
+        chunk_size: How many rows' logits exist at a time.
+
+    Returns:
+        A scalar or, with `reduction="none"`, `(*)`.
+
+    Examples:
+        >>> linear_loss(torch.zeros(4, 7, 16), torch.ones(2, 16), torch.zeros(4, 7, dtype=torch.long))
+        tensor(0.6169)
     """
     check_options(reduction, label_smoothing)
     _check_arguments(input, linear_weight, linear_bias, target, chunk_size)

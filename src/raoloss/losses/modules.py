@@ -1,4 +1,4 @@
-"""The Fisher–Rao paper's losses as modules. `docs/losses.md` describes the arguments that they share."""
+"""The Fisher–Rao paper's losses as modules, and the base class that documents what every loss shares."""
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
@@ -17,9 +17,26 @@ from raoloss.losses.tracing import script_refusal
 
 
 class Loss(nn.CrossEntropyLoss):
-    """A kernel behind `nn.CrossEntropyLoss`'s interface. Subclasses set `kernel`, on the class or the instance.
+    """The base of the classification losses: a `Kernel` behind the interface of `nn.CrossEntropyLoss`.
 
-    It inherits from torch's class because hosts such as skorch apply softmax to predictions only then.
+    Call a loss as `criterion(input, target)`. In the formulas, p is the softmax of `input`, y is the target as a class
+    index and t is the target as probabilities. A formula's own options are attributes, and assigning to one takes
+    effect at the next call. They are constants, so a tensor that requires grad is refused.
+
+    A subclass sets `kernel`. The class inherits from torch's because hosts such as skorch apply softmax only then.
+
+    Args:
+        weight: One weight for each class, `(C,)`.
+        ignore_index: A class index whose rows have no loss and no gradient.
+        reduction: `"none"`, `"sum"` or `"mean"`. For class indices, the mean divides by the sum of the counted
+            targets' weights. For probabilities it divides by the number of rows.
+        label_smoothing: The share of each target that is spread evenly over the classes, from 0 to 1.
+
+    Shape:
+        - `input`: logits `(C,)`, `(N, C)` or `(N, C, d1, ...)`.
+        - `target`: class indices of any integer dtype, shaped like `input` without its class axis; or floating-point
+          probabilities or counts, shaped like `input`.
+        - The result: a scalar or, with `reduction="none"`, the shape of `input` without its class axis.
     """
 
     if TYPE_CHECKING:  # TorchScript would try to compile these types
@@ -65,37 +82,79 @@ class Loss(nn.CrossEntropyLoss):
 
 
 class FisherRaoLoss(Loss):
-    """arccos²(√p_y). See `raoloss.functional.fisher_rao_loss`."""
+    """A quarter of the squared Fisher–Rao distance between prediction and target.
+
+    It is arccos²(√p_y), or arccos²(Σ√(pt)), and at most π²/4.
+    It has the arguments and shapes of `Loss`.
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 11.
+    """
 
     kernel = FisherRao()
 
 
 class HellingerLoss(Loss):
-    """2(1 − √p_y). See `raoloss.functional.hellinger_loss`."""
+    """The squared Hellinger distance between prediction and target.
+
+    It is 2(1 − √p_y), or 2(1 − Σ√(pt)), and at most 2.
+    It has the arguments and shapes of `Loss`.
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 12.
+    """
 
     kernel = Hellinger()
 
 
 class MAELoss(Loss):
-    """1 − p_y. See `raoloss.functional.mae_loss`."""
+    """The total variation distance, which is half the summed absolute error.
+
+    It is 1 − p_y, or ½‖p − t‖₁, and at most 1.
+    It has the arguments and shapes of `Loss`.
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 7.
+    """
 
     kernel = MAE()
 
 
 class BrierLoss(Loss):
-    """‖p − e_y‖², the paper's MSE. See `raoloss.functional.brier_loss`."""
+    """The Brier score, which the Fisher–Rao paper calls MSE.
+
+    It is ‖p − e_y‖², or ‖p − t‖², summed over the classes, and at most 2.
+    It has the arguments and shapes of `Loss`.
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*.
+    """
 
     kernel = Brier()
 
 
 class CrossEntropyLoss(Loss):
-    """−log p_y. See `raoloss.functional.cross_entropy_loss`."""
+    """torch's cross entropy, with this library's handling of masks and empty batches.
+
+    It is −log p_y, or −Σ t log p.
+    It has the arguments and shapes of `Loss`.
+    """
 
     kernel = CrossEntropy()
 
 
 class QCrossEntropyLoss(Loss):
-    """(1 − p_y^(1−q)) / (1 − q). See `raoloss.functional.q_cross_entropy_loss`."""
+    """A family that runs from MAE, at q = 0, through Hellinger, at q = ½, to cross entropy, at q = 1.
+
+    It is (1 − p_y^(1−q)) / (1 − q), or (1 − Σ t^q p^(1−q)) / (1 − q). The second form is the KL divergence at q = 1.
+    At q = 0 it vanishes and is refused: use `MAELoss`. The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        q: From 0 to 1; smaller is more robust. Zhang and Sabuncu's q is 1 minus this one, so their 0.7 is 0.3 here.
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 10.
+    """
 
     def __init__(
         self,

@@ -54,16 +54,33 @@ def nce_agce_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """α log p_y / Σ log p + β((a + 1)^q − (a + p_y)^q) / q, or its mean over y drawn from t.
+    """α log p_y / Σ log p + β((a + 1)^q − (a + p_y)^q) / q.
 
-    >>> nce_agce_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(5.6959)
+    The function form of `NCEAGCELoss`. It takes `input` and `target`, and then that class's arguments.
+
+    Examples:
+        >>> nce_agce_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(5.6959)
     """
     return apply_loss(_kernel(alpha, beta, a, q), input, target, weight, ignore_index, reduction, label_smoothing)
 
 
 class NCEAGCELoss(Loss):
-    """α·NCE + β·AGCE. See `raoloss.functional.nce_agce_loss`."""
+    """Normalised cross entropy plus asymmetric generalised cross entropy.
+
+    It is α log p_y / Σ log p + β((a + 1)^q − (a + p_y)^q) / q, or the mean of that over y drawn from t, which is not
+    least at p = t. The defaults are settings for CIFAR-10; with 100 classes, α = 10, β = 0.1, a = 1.8 and q = 3 are
+    usual. The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        alpha: α, above 0.
+        beta: β, above 0.
+        a: The shift, above 0.
+        q: The power, above 0.
+
+    References:
+        Zhou et al., ICML 2021.
+    """
 
     def __init__(
         self,

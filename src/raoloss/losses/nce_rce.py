@@ -79,18 +79,32 @@ def nce_rce_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """α log p_y / Σ log p + β|A|(1 − p_y), or α Σ t log p / Σ log p − β Σ p max(log t, A).
+    """α log p_y / Σ log p + β|A|(1 − p_y).
 
-    A is `log_zero`: −4 in the paper, and log 10⁻⁴ = −9.21 in the authors' code.
+    The function form of `NCERCELoss`. It takes `input` and `target`, and then that class's arguments.
 
-    >>> nce_rce_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(2.5000)
+    Examples:
+        >>> nce_rce_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(2.5000)
     """
     return apply_loss(_kernel(alpha, beta, log_zero), input, target, weight, ignore_index, reduction, label_smoothing)
 
 
 class NCERCELoss(Loss):
-    """α·NCE + β·RCE. See `raoloss.functional.nce_rce_loss`."""
+    """Normalised cross entropy plus reverse cross entropy.
+
+    It is α log p_y / Σ log p + β|A|(1 − p_y), or α Σ t log p / Σ log p − β Σ p max(log t, A). The second form is not
+    least at p = t. The defaults are settings for CIFAR-10; with 100 classes, α = 10 and β = 0.1 are usual.
+    The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        alpha: α, above 0.
+        beta: β, above 0.
+        log_zero: A, as in `SymmetricCrossEntropyLoss`: −4 in the paper, and −9.21 in the authors' code.
+
+    References:
+        Ma et al., ICML 2020.
+    """
 
     def __init__(
         self,

@@ -52,10 +52,18 @@ def canonical_name(name: str) -> str:
 
 
 def get_loss(name: str | Loss, **options: Any) -> Loss:
-    """The loss module called `name`, built with `options`. A module is returned as it is.
+    """A loss module, by its name.
 
-    >>> get_loss("q-cross-entropy", q=0.3, reduction="sum")
-    QCrossEntropyLoss(q=0.3)
+    Args:
+        name: One of `loss_names()`, in any letter case. A module is returned as it is.
+        **options: The arguments of that loss's class.
+
+    Returns:
+        The module.
+
+    Examples:
+        >>> get_loss("q-cross-entropy", q=0.3, reduction="sum")
+        QCrossEntropyLoss(q=0.3)
     """
     if isinstance(name, Loss):
         if options:
@@ -86,7 +94,12 @@ def bare_loss(loss: str | Loss) -> Loss:
 
 
 def register_loss(name: str, build: Callable[..., Loss]) -> None:
-    """Make a `Loss` subclass, or a function that builds a `Loss`, available by name."""
+    """Make a loss available by name in this process, wherever a built-in name works.
+
+    Args:
+        name: A name that is not yet taken.
+        build: A subclass of `Loss`, or a function that makes a `Loss` from the options given to `get_loss`.
+    """
     spelling = _spelling(name)
     if spelling in _LOSSES:
         raise InputError(f"a loss named {name!r} is already registered")

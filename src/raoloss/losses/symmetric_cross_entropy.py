@@ -79,18 +79,33 @@ def symmetric_cross_entropy_loss(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """−α log p_y + β|A|(1 − p_y), or −α Σ t log p − β Σ p max(log t, A).
+    """−α log p_y + β|A|(1 − p_y).
 
-    A is `log_zero`: −4 in the paper, and log 10⁻⁴ = −9.21 in the authors' code.
+    The function form of `SymmetricCrossEntropyLoss`. It takes `input` and `target`, and then that class's arguments.
 
-    >>> symmetric_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]))
-    tensor(2.0693)
+    Examples:
+        >>> symmetric_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]))
+        tensor(2.0693)
     """
     return apply_loss(_kernel(alpha, beta, log_zero), input, target, weight, ignore_index, reduction, label_smoothing)
 
 
 class SymmetricCrossEntropyLoss(Loss):
-    """α·CE + β·RCE. See `raoloss.functional.symmetric_cross_entropy_loss`."""
+    """Cross entropy plus reverse cross entropy (RCE), which is −Σ p log t with log 0 taken as A.
+
+    It is −α log p_y + β|A|(1 − p_y), or −α Σ t log p − β Σ p max(log t, A). The second form is not least at p = t, so
+    do not distil with it. The defaults are settings for CIFAR-10; with 100 classes, α = 6 and β = 0.1 are usual.
+    The other arguments and the shapes are those of `Loss`.
+
+    Args:
+        alpha: α, above 0.
+        beta: β, above 0.
+        log_zero: A, below 0. The paper has −4. The authors' code clips t at 10⁻⁴, which is −9.21 and weighs RCE 2.3
+            times as much; use that to match results made with their code.
+
+    References:
+        Wang et al., ICCV 2019.
+    """
 
     def __init__(
         self,

@@ -25,20 +25,33 @@ def corrupt(
     features: Any = None,
     ignore_index: int | None = -100,
 ) -> Labels:
-    """A copy of `labels`, of the same type, in which each is wrong with probability `rate`.
+    """Make labels wrong on purpose. A wrong label is never the true class, and a missing label stays missing.
 
-    A wrong label is never the true class. Missing labels stay missing, and so does padding: a label equal to
-    `ignore_index`, unless `classes` names it.
+    Args:
+        labels: A list, array, tensor or series, of any shape.
+        rate: The expected share of labels that change. With a `transition`, it rescales the matrix's errors.
+        kind: How labels go wrong.
 
-    - "uniform": it is any other class with equal chance (the Fisher–Rao paper's eq. 13).
-    - "pair": it is the next class, and the last class's is the first.
-    - "matrix": labels are drawn from `transition[true, given]`. A `rate` rescales its errors to that overall share.
-    - "feature": which rows go wrong, and to which class, depends on the row's `features`.
+            - `"uniform"`: to any other class, with equal chances.
+            - `"pair"`: to the next class, and from the last to the first.
+            - `"matrix"`: as `transition` says.
+            - `"feature"`: a random linear annotator reads `features`. The rows that it is surest about go wrong
+              most often, to the class that it prefers.
+        seed: A seed or a NumPy generator.
+        classes: The classes and their order. By default they are the sorted distinct labels.
+        transition: T[true, given], `(K, K)`. Giving it chooses `kind="matrix"`.
+        features: A row for each label, dense or sparse.
+        ignore_index: Padding, which is left alone unless `classes` names it.
 
-    `classes` gives the classes and their order; by default they are the sorted distinct labels.
+    Returns:
+        A copy of `labels`, of the same type and shape.
 
-    >>> corrupt(["cat", "dog", "cat", "dog"], 1.0, seed=0)
-    ['dog', 'cat', 'dog', 'cat']
+    Examples:
+        >>> corrupt(["cat", "dog", "cat", "dog"], 1.0, seed=0)
+        ['dog', 'cat', 'dog', 'cat']
+
+    References:
+        Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 13.
     """
     kind = "matrix" if transition is not None and kind == "uniform" else kind
     _check_arguments(rate, kind, transition, features)
@@ -68,12 +81,12 @@ def corrupt(
 
 
 def uniform_transition(n_classes: int, rate: float) -> np.ndarray:
-    """T[true, given] of uniform noise."""
+    """T[true, given], `(n_classes, n_classes)`, when a share `rate` of labels goes to any other class."""
     return np.where(np.eye(n_classes, dtype=bool), 1 - rate, rate / (n_classes - 1))
 
 
 def pair_transition(n_classes: int, rate: float) -> np.ndarray:
-    """T[true, given] of pair noise."""
+    """T[true, given], `(n_classes, n_classes)`, when a share `rate` of labels goes to the next class."""
     return (1 - rate) * np.eye(n_classes) + rate * np.roll(np.eye(n_classes), 1, axis=1)
 
 

@@ -56,17 +56,19 @@ def plot_bounds_by_classes(q: float = PAPER_Q) -> Figure:
 
 
 def plot_loss_curves(q: float = PAPER_Q) -> Figure:
-    """Figure 3."""
-    p = np.linspace(0, 1, 1000)
-    with styled_figure(9, 3.8) as figure:
-        left, right = figure.subplots(1, 2, sharex=True)
+    """Figure 3, and beside it the gradient on the label's logit, which is what a network is trained by."""
+    p = np.linspace(1e-3, 1, 1000) ** 2  # closer together near 0, where the curves bend
+    with styled_figure(12, 3.8) as figure:
+        left, middle, right = figure.subplots(1, 3, sharex=True)
         for name, colour in loss_colours(_PROFILES).items():
             h, slope = loss_curve(name, p, **_options(name, q))
             left.plot(p, h, color=colour, label=_title(name, q))
-            right.plot(p, slope, color=colour)
+            middle.plot(p, slope, color=colour)
+            right.plot(p, p * (1 - p) * slope, color=colour)
         shared = {"xlim": (0, 1), "xlabel": "Probability p of the given label"}
         left.set(title="The loss", ylabel="h(p)", ylim=(0, 4), **shared)
-        right.set(title="The size of its gradient", ylabel="|h′(p)|", ylim=(0, 10), **shared)
+        middle.set(title="Its slope in the probability", ylabel="|h′(p)|", ylim=(0, 10), **shared)
+        right.set(title="Its gradient on the label's logit", ylabel="p (1 − p) |h′(p)|", ylim=(0, 1), **shared)
         figure.legend(loc="outside lower center", ncols=len(_PROFILES))
     return figure
 
