@@ -5,6 +5,7 @@ from .compare.tables import compare_losses
 from .correction.loss import SelfCorrectingLoss
 from .correction.rows import with_rows
 from .errors import InputError
+from .labels.annotations import Annotations
 from .labelspace import (
     ConfusionTracker,
     CurriculumSampler,
@@ -48,6 +49,7 @@ from .losses.symmetric_cross_entropy import SymmetricCrossEntropyLoss
 from .review import Review
 
 __all__ = [
+    "Annotations",
     "BinaryLoss",
     "BrierLoss",
     "ConfusionTracker",

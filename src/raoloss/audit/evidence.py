@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from raoloss.audit.consensus import weigh_votes
 from raoloss.audit.noise_model import NoiseModel, estimate_noise, fit_inverse_temperature
 from raoloss.audit.scores import Scores, fitting_rows, posterior
 from raoloss.audit.signal import chance_of_signal
+from raoloss.audit.soft_labels import weigh_soft_labels
 from raoloss.labels.codes import MISSING, as_objects
+from raoloss.labels.votes import Votes
 
 # Some labels are guesses, which lean to the common classes. No matrix shows them, as they fall on unclear rows.
 _GUESSED_SHARE = 0.03
+_MODEL_FAILS = 0.02  # the share of rows on which even a good model's scores must not outweigh many votes
 _GROUPS_TO_KNOW_A_CLASS = 7
 _NEW_CLASS_CHANCE = 0.01
 
@@ -49,6 +53,8 @@ class Evidence:
     """(2, rows), NaN but where a given label was lost and imputed: their means bound the share that was wrong."""
     read_features: Callable[[Any], Any] | None = None
     """How the model that gave the scores turns `X` into `Features`, if it is ours."""
+    votes: Votes | None = None
+    """What annotators said, if the given labels are their majority."""
 
     def with_new_classes(self, names: list[Any]) -> "Evidence":
         if not names:
@@ -76,15 +82,44 @@ def weigh_labels(
     features: np.ndarray | sparse.csr_matrix | None = None,
     similarity: np.ndarray | None = None,
     index: pd.Index | None = None,
+    votes: Votes | None = None,
 ) -> tuple[Evidence, float]:
-    """Estimate the noise on the `usable` rows, and judge every label by it. Also gives the support for that noise."""
+    """Estimate the noise on the `usable` rows, and judge every label by it. Also gives the support for that noise.
+
+    With `votes`, the labels of `scores` are their majority, and the annotators are the noise model.
+    """
     rows = fitting_rows(scores.labels != MISSING if usable is None else usable, scores.n_classes)
     sample, groups = scores[rows], grouping.groups[rows]
-    signal = chance_of_signal(sample, groups, None if features is None else features[rows])
+    signal = chance_of_signal(sample, groups, features, rows)
     noise = estimate_noise(sample, groups, similarity, corrected, overlap)
+    if votes is not None:
+        scores = scores.including(votes.rows, votes.labels)
     beliefs = scores.beliefs(fit_inverse_temperature(sample, noise))
-    chances = _label_posterior(scores, beliefs, noise, signal * _familiarity(scores, grouping.groups))
-    return Evidence(classes, scores, beliefs, chances, signal, grouping, index), signal * noise.support
+    trust = signal * _familiarity(scores, grouping.groups)
+    chances = _label_posterior(scores, beliefs, noise, trust)
+    if votes is not None:
+        beliefs, chances = _vote_posterior(scores, votes, noise.transition, chances, (1 - _MODEL_FAILS) * trust)
+    return Evidence(classes, scores, beliefs, chances, signal, grouping, index, votes=votes), signal * noise.support
+
+
+def weigh_votes_alone(classes: np.ndarray, votes: Votes, index: pd.Index | None = None) -> Evidence:
+    """The evidence where there is no model, so that annotators are judged by each other only."""
+    labels = votes.majority
+    shares = np.bincount(labels[labels != MISSING], minlength=len(classes)) + np.float32(1)
+    scores = Scores.from_probabilities(np.broadcast_to(shares, (votes.n_rows, len(classes))), labels)
+    scores = scores.including(votes.rows, votes.labels)
+    start = np.where(labels == MISSING, scores.beliefs(), scores.is_given)
+    beliefs, chances = _vote_posterior(scores, votes, np.eye(len(classes)), start, np.zeros(len(labels), np.float32))
+    return Evidence(classes, scores, beliefs, chances, 0.0, Grouping.none(len(labels)), index, votes=votes)
+
+
+def _vote_posterior(
+    scores: Scores, votes: Votes, transition: np.ndarray, start: np.ndarray, trust: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The beliefs and the posterior. `transition` and `start` are the noise and the posterior of the majority alone."""
+    if votes.names is None:
+        return weigh_soft_labels(scores, votes, transition, trust)
+    return weigh_votes(scores, votes, start, trust)
 
 
 def _label_posterior(scores: Scores, beliefs: np.ndarray, noise: NoiseModel, trust: np.ndarray) -> np.ndarray:

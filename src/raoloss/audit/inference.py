@@ -90,7 +90,9 @@ class Inference:
         error = np.where(self._open, _error(self.chances, scores.is_given), np.where(labels == MISSING, np.nan, 0))
         flagged, predictable = error > 0.5, evidence.signal > _LEAST_SIGNAL
         suggested, rows = labels.copy(), np.flatnonzero(flagged | (labels == MISSING))
-        rivals = scores[rows].likeliest(np.where(scores.is_given[:, rows], -1, self.chances[:, rows]))
+        # A consensus is the likeliest class, even where that is the majority and more likely wrong than right.
+        passed_over = scores.is_given[:, rows] & (evidence.votes is None)
+        rivals = scores[rows].likeliest(np.where(passed_over, -1, self.chances[:, rows]))
         suggested[rows] = np.where(self.known[rows] == MISSING, rivals, self.known[rows])
         counts = scores.pair_counts(self.chances)
         rate = float(error[self._open].mean()) if self._open.any() else 0.0
@@ -113,7 +115,12 @@ class Inference:
             conflicts=_conflicts(evidence.grouping.copies, labels),
             evidence=evidence,
             answers=self.answers,
+            consensus_error=None if evidence.votes is None else self._error_of(suggested),
+            chances=None if evidence.votes is None else self.chances,
         )
+
+    def _error_of(self, labels: np.ndarray) -> np.ndarray:
+        return np.where(self.verified, 0, _error(self.chances, self.evidence.scores.classes == labels))
 
     @cached_property
     def _answer(self) -> np.ndarray:

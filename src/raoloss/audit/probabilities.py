@@ -11,13 +11,14 @@ from scipy.optimize import linear_sum_assignment, minimize_scalar
 from scipy.special import softmax
 
 from raoloss.audit.answers import Answers
-from raoloss.audit.evidence import Grouping, weigh_labels
+from raoloss.audit.evidence import Grouping, weigh_labels, weigh_votes_alone
 from raoloss.audit.inference import Inference
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.scores import Scores, fitting_rows
 from raoloss.audit.shapes import audit_shaped, is_shaped
 from raoloss.audit.transition import anchor_transition, vote_weights
 from raoloss.errors import InputError
+from raoloss.labels.annotations import Annotations, index_of, is_soft
 from raoloss.labels.codes import MISSING, encode, to_array
 
 # A forest's 0 means "no tree of a hundred or so", not "impossible".
@@ -28,21 +29,68 @@ _SUM_TOLERANCE = 0.02
 _ROWS_TO_EXPECT_A_DISPUTE = 100
 
 
+class ColumnOrderWarning(UserWarning):
+    """The columns of the probabilities do not seem to be those that `classes=` names."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem} Check classes=.")
+        self.problem = problem
+
+
 def audit_labels(
-    labels: Any, probabilities: Any, classes: Sequence[Any] | np.ndarray | None = None, *, ignore_index: Any = None
+    labels: Any,
+    probabilities: Any = None,
+    classes: Sequence[Any] | np.ndarray | None = None,
+    *,
+    ignore_index: Any = None,
 ) -> Any:
-    """Audit `labels` (rows,) by any model's out-of-fold `probabilities` (rows, classes), as from `cross_val_predict`.
+    """Find the wrong labels by any model's out-of-fold probabilities, as from `cross_val_predict`.
 
-    `classes` names the columns. By default they are the sorted distinct labels, as in scikit-learn. Probabilities from
-    a model with class weights are adjusted to the labels' shares. The result is a `LabelAudit`.
+    Args:
+        labels: One label a row, of shape (rows,); `Annotations`; or soft labels of shape (rows, classes). Tokens and
+            pixels have the shape (rows, ...), or are a list of rows of any lengths. A multi-label matrix has the
+            shape (rows, labels), and holds only 0 and 1.
+        probabilities: Of shape (rows, classes). Those of a model with class weights are adjusted to the labels'
+            shares. For tokens and pixels they have a class axis, last or second, and for a multi-label matrix they
+            have its shape. `Annotations` can do without them: the annotators are then judged by each other alone.
+        classes: The class of each column of `probabilities`. By default these are the sorted distinct labels, as in
+            scikit-learn.
+        ignore_index: A label that is left out. For tokens, pixels and multi-label matrices it is −100 by default.
 
-    Labels with more axes give a `ShapedAudit`. Tokens and pixels are (rows, ...) or a list of rows of any lengths, and
-    their probabilities have a class axis, last or second. A multi-label matrix of 0 and 1 has probabilities of its own
-    shape. A label equal to `ignore_index` is left out; for these shapes that is −100 by default.
+    Returns:
+        A `LabelAudit`, or a `ShapedAudit` for tokens, pixels and multi-label matrices.
+
+    Raises:
+        InputError: If the shapes do not fit, the probabilities do not sum to 1, or their columns seem to be in another
+            order than the classes.
     """
+    if is_soft(labels) and getattr(probabilities, "ndim", 2) == 2:
+        labels, classes = _soft_labels(labels, probabilities, classes)
+    if isinstance(labels, Annotations):
+        if ignore_index is not None:
+            raise InputError("Annotations and soft labels take no ignore_index. Leave those labels empty.")
+        return _audit_votes(labels, classes) if probabilities is None else _audit_rows(labels, probabilities, classes)
+    if probabilities is None:
+        raise InputError("audit_labels needs a model's probabilities, unless the labels are Annotations")
     if is_shaped(labels):
         return audit_shaped(labels, probabilities, classes, -100 if ignore_index is None else ignore_index, _audit_rows)
     return _audit_rows(labels, probabilities, classes, ignore_index)
+
+
+def _soft_labels(shares: Any, probabilities: Any, classes: Any) -> tuple[Annotations, Any]:
+    """Their columns are those of `probabilities`, unless they have names of their own."""
+    named, known = list(getattr(shares, "columns", ())), list(getattr(probabilities, "columns", ()))
+    if classes is None:
+        classes = known if known and (not named or set(named) == set(known)) else named or list(range(len(shares[0])))
+    return Annotations.from_shares(shares, None if set(named) == set(classes) else classes), classes
+
+
+def _audit_votes(annotations: Annotations, classes: Any) -> LabelAudit:
+    names = encode(annotations.labels, classes)[0]
+    if len(names) < 2 or not len(annotations.labels):
+        raise InputError("the annotations must have answers, and at least two classes")
+    evidence = weigh_votes_alone(names, annotations.votes(names, annotations.n_rows), annotations.index)
+    return Inference(evidence, Answers()).audit
 
 
 def _audit_rows(
@@ -52,8 +100,11 @@ def _audit_rows(
         matrix = probabilities.to_numpy(np.float32, na_value=np.nan)  # also from pandas' own number types
     else:
         matrix = to_array(probabilities)
-    values = to_array(labels)
-    _check_probabilities(matrix, values)
+    has_votes = isinstance(labels, Annotations)
+    values = labels.labels if has_votes else to_array(labels)
+    if values.ndim != 1 or not len(values):
+        raise InputError(f"labels must hold one label a row, got shape {values.shape}")
+    _check_probabilities(matrix, len(matrix) if has_votes and matrix.ndim else len(values))
     if ignore_index is not None:
         values = values.astype(object)
         values[pd.Series(values).isin([ignore_index])] = None
@@ -66,6 +117,8 @@ def _audit_rows(
         )
     if (codes == MISSING).all():
         raise InputError("every label is empty")
+    votes = labels.votes(names, len(matrix)) if has_votes else None
+    codes = codes if votes is None else votes.majority
 
     rows = fitting_rows(codes != MISSING, len(names))
     _check_column_order(matrix, codes, rows, names, stated=classes is not None)
@@ -74,8 +127,10 @@ def _audit_rows(
     sample = scores[rows]
     _warn_if_in_sample(sample)
     scores = _denoised(scores, anchor_transition(_denoised(sample, anchor_transition(sample))))
-    index = next((one.index for one in (labels, probabilities) if isinstance(one, pd.Series | pd.DataFrame)), None)
-    evidence, _ = weigh_labels(names, scores, Grouping.none(len(codes)), corrected=False, overlap=overlap, index=index)
+    index = index_of(labels, probabilities)
+    evidence, _ = weigh_labels(
+        names, scores, Grouping.none(len(codes)), corrected=False, overlap=overlap, index=index, votes=votes
+    )
     return Inference(evidence, Answers()).audit
 
 
@@ -111,12 +166,10 @@ def _column_classes(labels: np.ndarray, probabilities: Any, n_columns: int) -> n
     return np.arange(n_columns) if numbered else None
 
 
-def _check_probabilities(matrix: np.ndarray, labels: np.ndarray) -> None:
-    if labels.ndim != 1 or not len(labels):
-        raise InputError(f"labels must hold one label a row, got shape {labels.shape}")
-    if matrix.ndim != 2 or len(matrix) != len(labels) or matrix.shape[1] < 2 or matrix.dtype.kind not in "fiu":
+def _check_probabilities(matrix: np.ndarray, n_rows: int) -> None:
+    if matrix.ndim != 2 or len(matrix) != n_rows or matrix.shape[1] < 2 or matrix.dtype.kind not in "fiu":
         raise InputError(
-            f"probabilities must be numbers of shape ({len(labels)}, classes), with at least 2 classes, "
+            f"probabilities must be numbers of shape ({n_rows}, classes), with at least 2 classes, "
             f"got {matrix.dtype} of shape {matrix.shape}"
         )
     sound = (np.abs(matrix.sum(axis=1, dtype=np.float32) - 1) < _SUM_TOLERANCE) & (matrix.min(axis=1) >= 0)
@@ -149,7 +202,7 @@ def _check_column_order(
     )
     if not stated:
         raise InputError(f"{problem} Name the columns' classes, in their order, with classes=.")
-    warnings.warn(f"{problem} Check classes=.", stacklevel=4)
+    warnings.warn(ColumnOrderWarning(problem), stacklevel=4)
 
 
 def _warn_if_in_sample(scores: Scores) -> None:

@@ -1,13 +1,16 @@
 """The audit as users read it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from raoloss.audit.annotator_scores import score_annotators
 from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import CHECKS_TO_MEASURE
+from raoloss.labels.codes import MISSING
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +49,39 @@ class LabelAudit:
     evidence: Evidence | None = None
     answers: Answers = field(default_factory=Answers)
     """With `evidence`, all that the audit was made from, and what a `Review` goes on from."""
+    consensus_error: np.ndarray | None = None
+    """With annotators or soft labels, the chance that each row's consensus, its `suggested_label`, is wrong."""
+    chances: np.ndarray | None = None
+    """With annotators or soft labels, each row's posterior over the shortlist of `evidence.scores`."""
+
+    @cached_property
+    def annotators(self) -> pd.DataFrame | None:
+        """A line for each annotator, or None if the labels came without any.
+
+        The columns are `answers`; the estimated `accuracy`, with the ends of its 95% interval in `accuracy_low` and
+        `accuracy_high`; the answers that a reviewer has `checked`; and up to three usual `confusions`, each a named
+        tuple (true, given, rows, share). The lines are sorted by `accuracy_low`, so a few lucky answers do not lead.
+        """
+        evidence = self.evidence
+        if evidence is None or evidence.votes is None or evidence.votes.names is None or self.chances is None:
+            return None
+        answers = np.full(len(self.flagged), MISSING)
+        answers[self.answers.rows] = self.answers.labels
+        return score_annotators(evidence.votes, self.classes, evidence.scores, self.chances, answers)
 
     def to_frame(self) -> pd.DataFrame:
         """The entries for each row as columns, on the input's index."""
-        names = ("given_label", "suggested_label", "error_probability", "flagged", "hard", "verified")
-        return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.index)
+        names = (
+            "given_label",
+            "suggested_label",
+            "error_probability",
+            "flagged",
+            "hard",
+            "verified",
+            "consensus_error",
+        )
+        columns = {name: values for name in names if (values := getattr(self, name)) is not None}
+        return pd.DataFrame(columns, index=self.index)
 
     def __repr__(self) -> str:
         low, high = self.noise_rate_interval

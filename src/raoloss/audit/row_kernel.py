@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.preprocessing import normalize
@@ -10,6 +11,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.scores import own_rng
+from raoloss.labels.votes import Votes
 
 Block: TypeAlias = np.ndarray | sparse.csr_matrix
 
@@ -18,13 +20,15 @@ _SHARED, _SAME_LABEL = 9.0, 4.0
 _CONSTANT = 0.15  # how alike any two rows are
 _TREES, _TREE_ROWS, _TREE_TARGETS = 30, 5_000, 10
 _BELIEF_DIMENSIONS = 64
+_VOTES_WEIGHT = 0.5
 
 
 class RowKernel:
     """k(a, b) = (φ(a) · φ(b) + constant) · (shared + same label · [a and b were given one label]), where |φ| = 1.
 
     φ holds the cosine of the features and, for dense ones, the leaves of a forest grown on the model's beliefs.
-    Without features it is the centred square root of the beliefs, as in the Fisher–Rao distance.
+    Without features it is the centred square root of the beliefs, as in the Fisher–Rao distance. With annotators, it
+    also holds who voted for what, so that an answer teaches about the other votes of those whom it proves wrong.
     """
 
     def __init__(
@@ -73,8 +77,18 @@ def _embedding(evidence: Evidence, dense: np.ndarray | None, wide: sparse.csr_ma
     if not blocks:
         roots = beliefs.sqrt() @ _directions(scores.n_classes, _BELIEF_DIMENSIONS)
         blocks = [(roots - roots.mean(axis=0), 1.0)]  # not scaled up: rows that all score alike differ in nothing
+    if (votes := evidence.votes) is not None and votes.n_annotators > 1:
+        blocks.append((_votes_cast(votes), _VOTES_WEIGHT))
     total = sum(weight for _, weight in blocks)
     return [block * np.float32(np.sqrt(weight / total)) for block, weight in blocks]
+
+
+def _votes_cast(votes: Votes) -> sparse.csr_matrix:
+    """Unit rows, whose product counts the annotators who answered two rows, and again those who gave both one label."""
+    pairs = pd.factorize(votes.labels.astype(np.int64) * votes.n_annotators + votes.annotators)[0]
+    places = (np.tile(votes.rows, 2), np.r_[votes.annotators, votes.n_annotators + pairs])
+    shape = (votes.n_rows, votes.n_annotators + pairs.max() + 1)
+    return normalize(sparse.csr_matrix((np.tile(votes.weights, 2), places), shape))
 
 
 def _leaves(dense: np.ndarray, beliefs: sparse.csr_matrix) -> sparse.csr_matrix:

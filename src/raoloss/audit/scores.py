@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from raoloss.labels.codes import MISSING
+from raoloss.labels.votes import Votes
 
 _SHORTLIST = 20
 _CELLS_PER_CHUNK = 2**21
@@ -72,6 +73,16 @@ class Scores:
         odds = np.exp(np.float32(inverse_temperature) * self.log_odds)
         return odds / (odds.sum(axis=0) + self.tail * odds[:-1].min(axis=0))
 
+    def trusted(self, beliefs: np.ndarray, trust: np.ndarray) -> np.ndarray:
+        """`beliefs`, mixed in each row with the classes' sizes in as far as the model is not to be trusted there."""
+        sizes = (self.label_counts + 1).astype(np.float32)[self.classes] * np.isfinite(self.log_odds)
+        return trust * beliefs + (1 - trust) * sizes / sizes.sum(axis=0)
+
+    def vote_counts(self, votes: Votes) -> np.ndarray:
+        """The votes for each class of each row's shortlist."""
+        is_voted = (self.classes[:, votes.rows] == votes.labels) & np.isfinite(self.log_odds)[:, votes.rows]
+        return votes.sum_by_row(is_voted * votes.weights)
+
     def likeliest(self, chances: np.ndarray) -> np.ndarray:
         """Each row's class with the highest of `chances`, which are over the shortlist."""
         return np.take_along_axis(self.classes, chances.argmax(axis=0)[None], axis=0)[0]
@@ -92,6 +103,26 @@ class Scores:
         width = self.n_classes + 1  # the first column collects the rows with no label
         cells = self.classes.astype(np.intp) * width + (self.labels + 1)
         return np.bincount(cells.ravel(), chances.ravel(), self.n_classes * width).reshape(-1, width)[:, 1:]
+
+    def including(self, rows: np.ndarray, classes: np.ndarray) -> "Scores":
+        """With each of `classes` in the shortlist of its row, as far as there is room.
+
+        A newcomer takes the place, and the score, of the least likely class that is not itself asked for.
+        """
+        is_there = (self.classes[:, rows] == classes) & np.isfinite(self.log_odds)[:, rows]
+        if not (absent := ~is_there.any(axis=0)).any():
+            return self
+        worth = self.log_odds[:-1].copy()
+        places, pairs = np.nonzero(is_there[:-1])
+        worth[places, rows[pairs]] = np.inf
+        rows, classes = np.divmod(
+            np.unique(rows[absent].astype(np.int64) * self.n_classes + classes[absent]), self.n_classes
+        )
+        turns = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        fits = turns < np.isfinite(worth).sum(axis=0)[rows] - 1  # the likeliest stays
+        shortlists = self.classes.copy()
+        shortlists[worth.argsort(axis=0)[turns[fits], rows[fits]], rows[fits]] = classes[fits]
+        return replace(self, classes=shortlists)
 
     def with_new_classes(self, count: int) -> "Scores":
         """With classes that the model has never seen, at the head of every shortlist."""

@@ -15,13 +15,16 @@ _MOST_TESTED_ROWS = 1_500
 
 
 def chance_of_signal(
-    scores: Scores, groups: np.ndarray, features: np.ndarray | sparse.csr_matrix | None = None
+    scores: Scores, groups: np.ndarray, features: np.ndarray | sparse.csr_matrix | None, places: np.ndarray
 ) -> float:
-    """Near 1 if the scores, or the `features` themselves, depend on the labels. Every row has a label."""
+    """Near 1 if the scores, or the `features` themselves, depend on the labels.
+
+    Every row of `scores` has a label, and `places` says where each of them is among the rows of `features`.
+    """
     excess = _excess_agreement(scores, groups)
     if features is not None and excess < _BEYOND_DOUBT:
         rows = own_rng().permutation(len(scores))[:_MOST_TESTED_ROWS]
-        excess = max(excess, _excess_dependence(features[rows], scores.labels[rows], groups[rows]))
+        excess = max(excess, _excess_dependence(features[places[rows]], scores.labels[rows], groups[rows]))
     return float(expit(_SLOPE * (excess - _EVEN_ODDS)))
 
 

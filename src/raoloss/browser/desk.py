@@ -13,6 +13,7 @@ from raoloss.browser.retraining import Retraining
 from raoloss.browser.rows import Rows
 from raoloss.browser.standing import standing
 from raoloss.progress import Progress
+from raoloss.report.votes import spelled_names, tally
 from raoloss.report.wording import percent
 from raoloss.review import Review
 from raoloss.review.history import History
@@ -43,7 +44,7 @@ class Desk:
             "run": hashlib.sha256(ascii((run.folder.resolve(), label)).encode()).hexdigest()[:16],
             "folder": shlex.quote(str(run.folder)),
             "data": Path(run.job.data).name,
-            "label": label,
+            "label": ", ".join([str(label), *run.job.columns.more_labels]),
             "rows": len(run.frame),
             "trains": run.job.probabilities is None,
         }
@@ -126,6 +127,7 @@ class Desk:
         return (
             self._brief(row, history)
             | self.rows.whole(row)
+            | {"votes": [(label, len(names), spelled_names(names)) for label, names in tally(review.audit, row)]}
             | {"others": others[:_OTHER_CLASSES]}
             | {"similar": [self._brief(other, history) for other in self._similar(row)]}
         )

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from raoloss.classifier import inputs
 from raoloss.classifier.model import Model
-from raoloss.errors import InputError
 from raoloss.features.schema import Schema
 from raoloss.progress import Progress, silent
 
@@ -106,17 +105,14 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         In place of a review, `verified` masks the rows whose label in `y` a person has checked. `random_sample` masks
         the rows that were drawn at random; by default the verified rows are taken to be, unless they differ from the
         others. `original_labels` are the labels before checking, which show what kinds of row were wrong.
+
+        `y` may also be `Annotations`, or soft labels of shape (rows, classes). `verified` is then no mask: it has the
+        checked label of each row, or None.
         """
         from raoloss.classifier.fitting import fit_model  # it imports torch, which prediction does without
         from raoloss.classifier.supervision import Supervision
 
-        labels = inputs.label_column(y, inputs.as_table(X).shape[0])
-        if review is None:
-            given = Supervision.from_verified(labels, verified, random_sample, original_labels)
-        elif verified is None and random_sample is None and original_labels is None:
-            given = Supervision.from_review(labels, review)
-        else:
-            raise InputError("review= holds the answers, so it takes no verified=, random_sample= or original_labels=")
+        given = Supervision.of(y, inputs.as_table(X).shape[0], review, verified, random_sample, original_labels)
         fitted = fit_model(self, X, y, given, sample_weight, groups, progress)
         self.audit_, self.trials_ = fitted.audit, fitted.trials
         self.notes_, self.grouped_by_ = fitted.rows.screening.notes, fitted.rows.grouped_by

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from raoloss.audit.evidence import weigh_labels
+from raoloss.audit.evidence import Evidence, weigh_labels
 from raoloss.audit.inference import Inference
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import Scores
 from raoloss.classifier import inputs
+from raoloss.classifier.crowd import learn_from_votes
+from raoloss.classifier.ensemble import Ensemble
 from raoloss.classifier.folds import make_folds
 from raoloss.classifier.learning import calibrated, learn, learn_from_answers
 from raoloss.classifier.method import Method
@@ -24,6 +26,7 @@ from raoloss.classifier.rows import Rows, read_rows
 from raoloss.classifier.screening import ColumnWarning
 from raoloss.classifier.supervision import Supervision
 from raoloss.errors import InputError
+from raoloss.labels.annotations import index_of
 from raoloss.labels.codes import MISSING, encode
 from raoloss.progress import Progress
 from raoloss.training.trainer import usable_device
@@ -63,25 +66,31 @@ def fit_model(
         warnings.warn(note, ColumnWarning, stacklevel=3)
     folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)
     problem = Problem(rows.features, given.labels, len(classes), weights, folds, seed, settings.device)
-    ensemble = learn(problem, method, progress)
 
-    beliefs = np.exp(ensemble.out_of_fold())
-    given = given.completed(beliefs, ensemble.transition)
-    evidence, support = weigh_labels(
-        classes,
-        Scores.from_probabilities(beliefs, given.labels),
-        rows.grouping,
-        usable=weights > 0,
-        features=rows.features.matrix(),
-        similarity=method.similarity,
-        index=next((one.index for one in (X, y) if isinstance(one, pd.DataFrame | pd.Series)), None),
-    )
+    def weigh(ensemble: Ensemble) -> tuple[Evidence, float]:
+        return weigh_labels(
+            classes,
+            Scores.from_probabilities(np.exp(ensemble.out_of_fold()), given.labels),
+            rows.grouping,
+            usable=weights > 0,
+            features=rows.features.matrix(),
+            similarity=method.similarity,
+            index=index_of(X, y),
+            votes=given.votes,
+        )
+
+    if given.votes is None:
+        trained_on, ensemble = problem, learn(problem, method, progress)
+        given = given.completed(np.exp(ensemble.out_of_fold()), ensemble.transition)
+        evidence, support = weigh(ensemble)
+    else:
+        trained_on, ensemble, evidence, support = learn_from_votes(problem, method, given.votes, weigh, progress)
     evidence = replace(evidence, lost_bounds=given.lost_bounds, read_features=rows.reader)
     if len(given.answers.rows):
         inference = Inference(evidence, given.answers, RowKernel(evidence, rows.features.dense, rows.features.sparse))
         ensemble = learn_from_answers(problem, method, ensemble, inference, progress)
     else:
-        inference, ensemble = Inference(evidence, given.answers), calibrated(problem, ensemble, support)
+        inference, ensemble = Inference(evidence, given.answers), calibrated(trained_on, ensemble, support)
 
     if class_weights is None:
         class_weights = 1 / (inference.audit.class_prior + 1 / len(weights))

@@ -56,8 +56,9 @@ def label_column(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
     return labels
 
 
-def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    classes, codes = encode(labels)
+def encode_classes(labels: np.ndarray, n_rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """`n_rows` is needed only if `labels` are annotators' answers, and so not one a row."""
+    classes, codes, n_rows = *encode(labels), n_rows or len(labels)
     if not len(classes):
         raise InputError("Input y contains NaN or nothing in every row: there is no label to learn from")
     if classes.dtype.kind == "f" and np.isinf(classes).any():
@@ -70,10 +71,8 @@ def encode_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"y is nearly unique per row, with {len(classes):,} values, like an ID or a measurement")
     if len(classes) > MOST_CLASSES:
         raise InputError(f"y has {len(classes):,} classes; the limit is {MOST_CLASSES:,}")
-    if len(classes) * len(labels) > _MOST_PROBABILITIES:
-        raise InputError(
-            f"{len(labels):,} rows times {len(classes):,} classes is over the limit of {_MOST_PROBABILITIES:,}"
-        )
+    if len(classes) * n_rows > _MOST_PROBABILITIES:
+        raise InputError(f"{n_rows:,} rows times {len(classes):,} classes is over the limit of {_MOST_PROBABILITIES:,}")
     return classes, codes
 
 

@@ -10,7 +10,9 @@ from raoloss.audit.answers import Answers
 from raoloss.audit.lost_labels import impute_labels, looks_random
 from raoloss.classifier import inputs
 from raoloss.errors import InputError
-from raoloss.labels.codes import MISSING, encode, is_missing
+from raoloss.labels.annotations import Annotations, is_soft
+from raoloss.labels.codes import MISSING, encode, is_missing, to_array, with_gaps
+from raoloss.labels.votes import Votes
 
 if TYPE_CHECKING:
     from raoloss.review import Review
@@ -25,24 +27,47 @@ class Supervision:
     lost: np.ndarray
     sample_is_unknown: bool = False
     lost_bounds: np.ndarray | None = None
+    votes: Votes | None = None
+    """What annotators said, if `labels` are their majority."""
+
+    @classmethod
+    def of(
+        cls, y: Any, n_rows: int, review: "Review | None", verified: Any, random_sample: Any, original_labels: Any
+    ) -> "Supervision":
+        """From the arguments of `fit`."""
+        if review is not None and any(one is not None for one in (verified, random_sample, original_labels)):
+            raise InputError("review= holds the answers, so it takes no verified=, random_sample= or original_labels=")
+        if not isinstance(y, Annotations) and len(shape := _shape(y)) == 2 and shape[1] > 1:
+            y = _soft_labels(y)
+        if isinstance(y, Annotations):
+            if original_labels is not None:
+                raise InputError("Annotations are the labels as first given, so they take no original_labels=")
+            return cls.from_annotations(y, n_rows, review, verified, random_sample)
+        labels = inputs.label_column(y, n_rows)
+        if review is None:
+            return cls.from_verified(labels, verified, random_sample, original_labels)
+        return cls.from_review(labels, review)
+
+    @classmethod
+    def from_annotations(
+        cls, annotations: Annotations, n_rows: int, review: "Review | None", verified: Any, random_sample: Any
+    ) -> "Supervision":
+        """`verified` has the checked label of each row, or None."""
+        voted = inputs.encode_classes(annotations.labels, n_rows)[0]
+        votes = annotations.votes(voted, n_rows)
+        if review is None:
+            answers, answered = _gold(verified, random_sample, votes.majority != MISSING)
+        else:
+            answers, answered = _answers_of(review, with_gaps(voted, votes.majority))[:2]
+        classes = _with_answered(voted, answered)
+        votes = votes.renumbered(_positions(classes, voted))
+        answers = replace(answers, labels=_positions(classes, answered))
+        return cls(classes, votes.majority, answers, np.zeros(n_rows, bool), votes=votes)
 
     @classmethod
     def from_review(cls, y: np.ndarray, review: "Review") -> "Supervision":
-        evidence, answers = review.audit.evidence, review.audit.answers
-        assert evidence is not None, "a review's audit has its evidence"
-        if len(y) != len(evidence.scores):
-            raise InputError(f"review is of {len(evidence.scores):,} rows, but y has {len(y):,}")
-        given = _positions(evidence.classes, y)
-        differs = (given != evidence.scores.labels) | (is_missing(y) != (given == MISSING))
-        lost = np.zeros(len(y), bool) if evidence.lost_bounds is None else ~np.isnan(evidence.lost_bounds[0])
-        if (differs := differs & ~lost).any():
-            raise InputError(
-                f"y differs from the review's labels at position {differs.argmax()}. Pass y as it was first given, in "
-                "the same order: the review holds the corrections."
-            )
-        classes, answered = inputs.encode_classes(y)[0], evidence.classes[answers.labels]
-        if (_positions(classes, answered) == MISSING).any():
-            classes = encode(np.concatenate([classes.astype(object), answered.astype(object)]))[0]
+        answers, answered, lost = _answers_of(review, y)
+        classes = _with_answered(inputs.encode_classes(y)[0], answered)
         answers = replace(answers, labels=_positions(classes, answered))
         return cls(classes, _positions(classes, y), answers, lost)
 
@@ -73,6 +98,55 @@ class Supervision:
         at_random = np.isin(np.arange(len(labels)), answers.sample)
         labels[self.lost], bounds[:, self.lost] = impute_labels(beliefs, transition, self.labels, self.lost, at_random)
         return replace(self, labels=labels, answers=answers, lost_bounds=bounds)
+
+
+def _answers_of(review: "Review", y: np.ndarray) -> tuple[Answers, np.ndarray, np.ndarray]:
+    """A review's answers, the class that each of them names, and the mask of the rows whose first label is lost."""
+    evidence, answers = review.audit.evidence, review.audit.answers
+    assert evidence is not None, "a review's audit has its evidence"
+    if len(y) != len(evidence.scores):
+        raise InputError(f"review is of {len(evidence.scores):,} rows, but y has {len(y):,}")
+    given = _positions(evidence.classes, y)
+    differs = (given != evidence.scores.labels) | (is_missing(y) != (given == MISSING))
+    lost = np.zeros(len(y), bool) if evidence.lost_bounds is None else ~np.isnan(evidence.lost_bounds[0])
+    if (differs := differs & ~lost).any():
+        raise InputError(
+            f"y differs from the review's labels at position {differs.argmax()}. Pass y as it was first given, in "
+            "the same order: the review holds the corrections."
+        )
+    return answers, evidence.classes[answers.labels], lost
+
+
+def _gold(verified: Any, random_sample: Any, labelled: np.ndarray) -> tuple[Answers, np.ndarray]:
+    """Answers from a column of checked labels, and the class that each of them names."""
+    n_rows = len(labelled)
+    gold = np.full(n_rows, None) if verified is None else inputs.label_column(verified, n_rows, "verified")
+    if gold.dtype.kind == "b":
+        raise InputError("With Annotations or soft labels, verified= is no mask: it has each checked label, or None")
+    rows = np.flatnonzero(~is_missing(gold))
+    sample = np.flatnonzero(inputs.row_mask(random_sample, n_rows, "random_sample") & labelled)
+    return Answers(rows, sample=sample), gold[rows]
+
+
+def _with_answered(classes: np.ndarray, answered: np.ndarray) -> np.ndarray:
+    """`classes`, and those that only answers name."""
+    if not (is_new := _positions(classes, answered) == MISSING).any():
+        return classes
+    return encode(np.concatenate([classes.astype(object), answered[is_new].astype(object)]))[0]
+
+
+def _shape(y: Any) -> tuple[int, ...]:
+    return tuple(y.shape) if hasattr(y, "shape") else to_array(y).shape
+
+
+def _soft_labels(y: Any) -> Annotations:
+    """A matrix of whole numbers might as well be one of labels, so it passes only if it is one-hot."""
+    if not is_soft(y) and not (np.isin(matrix := to_array(y), (0, 1)).all() and (matrix.sum(axis=1) <= 1).all()):
+        raise InputError(
+            f"y should be a 1d array, or soft labels whose rows sum to 1, got shape {_shape(y)}. Use "
+            "Annotations.from_wide for a column for each annotator, and Annotations.from_shares for counts of votes."
+        )
+    return Annotations.from_shares(y)
 
 
 def _positions(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -34,7 +34,10 @@ def apply(
 
     reading = ReadOptions(sheet, encoding, delimiter, header)
     applied = apply_corrections(data, review, out, label, reading, exact_labels=exact_labels, overwrite=overwrite)
-    console.out.print(f"Labels changed in column {applied.label!r}: {applied.changes.total():,}.")
+    if applied.label is None:
+        console.out.print(f"Majority labels that the review changed: {applied.changes.total():,}.")
+    else:
+        console.out.print(f"Labels changed in column {applied.label!r}: {applied.changes.total():,}.")
     listed = applied.changes.most_common(_CHANGES_LISTED)
     for (old, new), count in listed:
         console.out.print(f"{count:>8,}  {old or '(empty)'} -> {new}")

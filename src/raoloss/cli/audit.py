@@ -16,10 +16,11 @@ def audit(
             metavar="PROBABILITIES", help="Your model's out-of-fold probabilities: a table or .npy, a column a class."
         ),
     ],
-    label: options.Label = None,
+    label: options.Labels = None,
     out: options.Out = Path("raoloss-out"),
     overwrite: options.Overwrite = False,
     id_column: options.Id = None,
+    annotator: options.Annotator = None,
     ignore: options.Ignore = None,
     types: options.Types = None,
     missing_label: options.MissingLabel = None,
@@ -40,7 +41,9 @@ def audit(
     from raoloss.workflow.job import ColumnOptions, Job
 
     labels = LabelOptions(missing_label or (), exact_labels)
-    columns = ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order, labels)
+    first, more = label[0] if label else None, (label or [])[1:]
+    kinds = options.column_types(types)
+    columns = ColumnOptions(first, id_column, ignore or (), kinds, decimal, date_order, labels, None, annotator, more)
     reading = ReadOptions(sheet, encoding, delimiter, header)
     job = Job(data, out, columns, reading, probabilities, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
     with console.progress_bars() as progress:

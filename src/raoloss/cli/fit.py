@@ -12,7 +12,7 @@ _MODEL = "Model"
 
 def fit(
     data: options.Data,
-    label: options.Label = None,
+    label: options.Labels = None,
     out: options.Out = Path("raoloss-out"),
     overwrite: options.Overwrite = False,
     test: Annotated[
@@ -20,6 +20,7 @@ def fit(
     ] = None,
     seed: options.Seed = 0,
     id_column: options.Id = None,
+    annotator: options.Annotator = None,
     group: Annotated[
         str | None,
         typer.Option(
@@ -64,10 +65,12 @@ def fit(
     from raoloss.workflow.job import ColumnOptions, Job
 
     labels = LabelOptions(missing_label or (), exact_labels)
+    first, more = label[0] if label else None, (label or [])[1:]
+    kinds = options.column_types(types)
     job = Job(
         data,
         out,
-        ColumnOptions(label, id_column, ignore or (), options.column_types(types), decimal, date_order, labels, group),
+        ColumnOptions(first, id_column, ignore or (), kinds, decimal, date_order, labels, group, annotator, more),
         ReadOptions(sheet, encoding, delimiter, header),
         test=test,
         test_sheet=test_sheet,

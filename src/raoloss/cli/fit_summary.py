@@ -49,6 +49,7 @@ def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
 
 def _findings(summary: dict[str, Any]) -> Iterator[str]:
     yield from summary["verdict"]
+    yield from summary.get("about_annotators", ())
     if summary["verified"]:
         yield f"Verified so far: {summary['verified']:,} rows, of which {summary['corrected']:,} were corrected."
     if summary["test_rows"]:

@@ -19,6 +19,22 @@ Data = Annotated[
 Label = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column of labels. A folder of images needs none.")
 ]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--label",
+        metavar="COLUMN",
+        help="The column of labels. Repeat it if each annotator has a column. A folder of images needs none.",
+    ),
+]
+Annotator = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="Who gave each label. Lines that share an --id are then answers to one item.",
+        rich_help_panel=COLUMNS,
+    ),
+]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results and the answers.")]
 Id = Annotated[
     str | None,

@@ -65,7 +65,8 @@ def noise_by_label(audit: LabelAudit) -> pd.DataFrame:
 
 def commonest_changes(audit: LabelAudit) -> pd.DataFrame:
     """The flagged rows, counted by given and suggested label."""
-    pairs = pd.DataFrame({"given": audit.given_label[audit.flagged], "suggested": audit.suggested_label[audit.flagged]})
+    changed = _changed(audit)
+    pairs = pd.DataFrame({"given": audit.given_label[changed], "suggested": audit.suggested_label[changed]})
     counts = pairs.groupby(["given", "suggested"], sort=False).size().rename("rows")
     return counts.nlargest(_MOST_PAIRS).reset_index()
 
@@ -110,13 +111,18 @@ def class_map(audit: LabelAudit) -> ClassMap | None:
     return ClassMap(chart(partial(draw_class_map, space), width, height), len(chosen), is_large)
 
 
+def _changed(audit: LabelAudit) -> np.ndarray:
+    """The flagged rows, but for those whose consensus is still their majority."""
+    return audit.flagged & (audit.suggested_label != audit.given_label)
+
+
 def _errors(audit: LabelAudit) -> np.ndarray:
     """The rows of each true class that have each other label. Until the noise is measured, only flagged rows count."""
     size = len(audit.classes)
     if audit.measured:
         return len(audit.flagged) * audit.class_prior[:, None] * audit.transition_matrix * (1 - np.eye(size))
     suggested, given = (
-        encode(labels[audit.flagged], audit.classes)[1] for labels in (audit.suggested_label, audit.given_label)
+        encode(labels[_changed(audit)], audit.classes)[1] for labels in (audit.suggested_label, audit.given_label)
     )
     return np.bincount(suggested * size + given, minlength=size**2).reshape(size, size).astype(float)
 

@@ -19,6 +19,7 @@ from raoloss.report.embedded import chart
 from raoloss.report.loss_styles import loss_title
 from raoloss.report.suspects import suspects
 from raoloss.report.verdict import grouping_notes, row_numbers, verdict
+from raoloss.report.votes import annotators_shown, annotators_verdict
 
 if TYPE_CHECKING:
     from raoloss.classifier import RobustClassifier
@@ -87,6 +88,8 @@ def render_report(
         effort=effort,
         has_errors=has_errors,
         suspects=suspects(audit, frame, columns, ids),
+        annotators=[] if audit.annotators is None else annotators_shown(audit),
+        about_annotators=[] if audit.annotators is None else annotators_verdict(audit)[:1],
         conflicts=[
             (row_numbers(rows), pd.unique(audit.given_label[rows])[:6]) for rows in audit.conflicts[:_MOST_CONFLICTS]
         ],

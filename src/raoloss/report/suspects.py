@@ -11,6 +11,7 @@ from raoloss.audit import LabelAudit
 from raoloss.cells.text import as_text
 from raoloss.features.schema import Column
 from raoloss.report.embedded import thumbnail
+from raoloss.report.votes import spelled_votes, tally
 
 _MOST_ROWS = 60
 _MOST_UNFLAGGED_ROWS = 6
@@ -28,11 +29,13 @@ class Suspect:
     id: str | None
     given: object
     suggested: object
-    """None for a row that is not flagged."""
+    """None if no other class is suggested."""
     error_probability: float
     picture: str | None
     texts: list[str]
     fields: dict[str, str]
+    votes: str
+    """What the annotators said, if there are any."""
 
 
 def suspects(audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids: pd.Series | None) -> list[Suspect]:
@@ -54,11 +57,12 @@ def suspects(audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids:
             row=row + 1,
             id=key or (PurePath(path).name if path else None),
             given=audit.given_label[row],
-            suggested=audit.suggested_label[row] if audit.flagged[row] else None,
+            suggested=audit.suggested_label[row] if audit.suggested_label[row] != audit.given_label[row] else None,
             error_probability=float(audit.error_probability[row]),
             picture=thumbnail(path) if path else None,
             texts=[text for column in texts.values() if (text := column[place])],
             fields={name: _brief(cell) for name, column in fields.items() if (cell := column[place])},
+            votes=spelled_votes(tally(audit, row)),
         )
         for place, (row, key, path) in enumerate(zip(rows.tolist(), keys, paths, strict=True))
     ]

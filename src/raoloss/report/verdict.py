@@ -17,7 +17,9 @@ def verdict(audit: LabelAudit) -> list[str]:
     flagged, hard = int(audit.flagged.sum()), int((audit.hard & ~audit.verified).sum())
     if (np.isnan(audit.error_probability) | audit.verified).all():
         return ["Every label has been verified."]
-    label = "unverified label" if audit.verified.any() else "label"
+    votes = audit.evidence.votes if audit.evidence else None
+    label = "majority label" if votes and votes.names is not None and votes.per_row.max() > 1.5 else "label"
+    label = f"unverified {label}" if audit.verified.any() else label
     if flagged:
         seen = f"{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
     elif audit.predictable:

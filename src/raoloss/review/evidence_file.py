@@ -18,9 +18,11 @@ from raoloss.audit.scores import Scores
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
+from raoloss.labels.votes import Votes
 from raoloss.review.log import Entry
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 had no votes
+_VOTE_PARTS = ("rows", "annotators", "labels", "weights")
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -51,6 +53,10 @@ def write_run(run: StoredRun, path: Path) -> None:
     arrays["table"] = _packed(run.table)
     plain = {"format": FORMAT_VERSION, "settings": run.settings, "signal": float(evidence.signal)}
     plain["classes"] = [str(name) for name in evidence.classes.tolist()]
+    if (votes := evidence.votes) is not None:
+        assert votes.names is not None, "a file's annotators have names"
+        arrays |= {f"vote_{name}": getattr(votes, name) for name in _VOTE_PARTS}
+        plain["annotators"] = [str(name) for name in votes.names.tolist()]
     if run.features is not None:
         arrays |= {"dense": run.features.dense} | {name: getattr(run.features.sparse, name) for name in _SPARSE_PARTS}
         plain["sparse_columns"] = run.features.sparse.shape[1]
@@ -89,6 +95,13 @@ def read_settings(path: Path) -> dict[str, Any]:
         return {}
 
 
+def _votes(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Votes | None:
+    if "annotators" not in plain:
+        return None
+    parts = {name: arrays[f"vote_{name}"] for name in _VOTE_PARTS}
+    return Votes(**parts, names=np.array(plain["annotators"], dtype=object), n_rows=len(arrays["labels"]))
+
+
 def read_run(path: Path) -> StoredRun:
     """Its classes are texts."""
     plain, arrays = read_parts(path)
@@ -101,6 +114,7 @@ def read_run(path: Path) -> StoredRun:
         plain["signal"],
         Grouping(arrays["copies"], arrays["groups"]),
         lost_bounds=arrays.get("lost_bounds"),
+        votes=_votes(plain, arrays),
     )
     features = None
     if "dense" in arrays:

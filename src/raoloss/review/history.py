@@ -54,6 +54,8 @@ class History:
     @property
     def originals(self) -> dict[int, str]:
         """The label that an answered row first had, where `apply` has changed it since."""
+        if self.labels.is_majority:
+            return {}
         first = {row: self._class_of(self.entries[row][0].given) or "" for row in self.told}
         return {row: label for row, label in first.items() if label != self.labels.texts[row]}
 
@@ -129,6 +131,8 @@ def locate_entries(entries: Sequence[Entry], records: Records, labels: Labels) -
         had = [
             [classes[text] for one in group for text in (one.given, one.answer) if text is not None] for group in groups
         ]
+        if labels.is_majority:  # an answer outlasts any votes that come later
+            had = [[] for _ in groups]
         found = locate(records, labels.texts, [group[-1].record for group in groups], had, columns, id_column)
         for places, group, row in zip(by_record.values(), groups, found, strict=True):
             rows[places] = row

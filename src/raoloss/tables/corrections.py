@@ -189,7 +189,7 @@ class Corrections:
     def _had_labels(self, line: int) -> list[str]:
         """The label as given, and last the answer, which `apply` may have put in its place."""
         given, answer, mark = self._given[line], self._sheet[CORRECTED][line], self._sheet.fingerprints[line]
-        if given is None:
+        if given is None or self._labels.is_majority:
             return []
         earlier = (
             map(self._by_code.get, (mark.original, mark.answer)) if mark else self._alike.get(retyped_key(given), ())

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -53,6 +53,8 @@ class Labels:
     merged: dict[str, list[str]]
     """For each class that was typed in several ways, the other ways."""
     options: LabelOptions
+    is_majority: bool = field(default=False, kw_only=True)
+    """Whether each label sums up annotators' answers. It may then change as answers are added, and is in no cell."""
 
     @cached_property
     def classes(self) -> dict[str, Any]:

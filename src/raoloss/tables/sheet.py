@@ -14,7 +14,11 @@ from raoloss.tables.spreadsheet import write_csv, write_xlsx
 
 ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED = "row", "given_label", "suggested_label", "error_probability", "flagged"
 CORRECTED, SPOT_CHECK, DISAGREEMENT, FINGERPRINT = "corrected_label", "spot_check", "disagreement", "fingerprint"
-OWN_COLUMNS = (ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED, CORRECTED, SPOT_CHECK, DISAGREEMENT, FINGERPRINT)
+VOTES, CONSENSUS_ERROR = "annotator_votes", "consensus_error"
+OWN_COLUMNS = (
+    *(ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED, CORRECTED, SPOT_CHECK),
+    *(CONSENSUS_ERROR, VOTES, DISAGREEMENT, FINGERPRINT),
+)
 XLSX_ROWS = 100_000
 
 _MOST_COLUMNS_SHOWN = 1000  # older spreadsheet programs open no more than 1,024
@@ -60,6 +64,8 @@ def build_sheet(
         CORRECTED: sparse(answers),
         SPOT_CHECK: spot_check,
     }
+    if CONSENSUS_ERROR in audit:
+        own[CONSENSUS_ERROR] = audit[CONSENSUS_ERROR].to_numpy(np.float64).round(6)
     keys = map("{:016x}".format, records.keys.tolist())
     codes = (map(label_code, texts) for texts in (labels, suggested, own[CORRECTED], sparse(originals)))
     contents = map("{:x}".format, records.contents.tolist()) if records.id_column else [None] * n_rows

@@ -18,20 +18,23 @@ from raoloss.cells.names import name_key
 from raoloss.cells.text import as_text, computable
 from raoloss.errors import InputError
 from raoloss.review.evidence_file import read_settings
-from raoloss.tables import Labels, ReadOptions, clean_labels, find_column, open_table
+from raoloss.tables import Labels, ReadOptions, find_column, open_table
 from raoloss.tables.file import SUFFIXES, TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
-from raoloss.tables.sheet import name_in_sheet
+from raoloss.tables.sheet import VOTES, name_in_sheet
 from raoloss.workflow.answers import GatheredAnswers
+from raoloss.workflow.applying_votes import copy_with_results, layout_of_sheet, not_exact, replaced_answers
 from raoloss.workflow.job import ColumnOptions, data_checksum, job_of
+from raoloss.workflow.layouts import read_items
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
 
 
 @dataclass(frozen=True)
 class Applied:
-    label: str
+    label: str | None
+    """The column that was corrected. None if the annotators' answers were kept, and the results added beside them."""
     changes: Counter[tuple[str, str]]
     """The number of rows for each pair of old and new label. An empty label is ""."""
     confirmed: int
@@ -52,46 +55,72 @@ def apply_corrections(
     source = Path(sheet).parent if Path(sheet).name == LOG else Path(sheet)
     check_output_file(out, [data, sheet])
     returned = None if source.is_dir() else ReturnedSheet(sheet)
-    settings = read_settings((source.parent if returned else source) / EVIDENCE)
+    evidence_file = (source.parent if returned else source) / EVIDENCE
+    settings = read_settings(evidence_file)
     job = job_of(settings, source) if settings else None
-    known = job.columns if job else ColumnOptions()
-    if job and settings["data_sha256"] and settings["data_sha256"] == data_checksum(Path(data)):
+    is_data_of_run = bool(job and settings["data_sha256"] and settings["data_sha256"] == data_checksum(Path(data)))
+    if job and is_data_of_run:
         asked = {name: value for name, value in vars(reading).items() if value is not None}
         reading = replace(job.reading, **asked)
-    expected = label or known.label
+    expected = label or (job.columns.label if job else None)
     with open_table(
         data, reading, expect=[expected] if expected else list(returned.others if returned else ())
     ) as table:
         _check_format(table, out)
         frame = table.read()
-        label = find_column(frame, label) if label else _label_column(frame, returned, known.label, sheet)
-        if name_key(label) != name_key(known.label):
-            settings, known = {}, ColumnOptions()
-        exact = exact_labels or known.labels.exact or bool(returned and returned.has_exact_labels)
-        labels, all_others = clean_labels(frame[label], replace(known.labels, exact=exact)), frame.drop(columns=label)
-        records = _records(all_others, isinstance(table, ImageFolder), settings.get("shown"), known.id, returned)
-        gathered = GatheredAnswers(None if returned else source, records, labels, all_others)
+        columns, is_of_run = _columns(frame, label, returned, job.columns if job else ColumnOptions(), sheet)
+        exact = exact_labels or columns.labels.exact or bool(returned and returned.has_exact_labels)
+        items = read_items(frame, replace(columns, labels=replace(columns.labels, exact=exact)))
+        labels, others = items.labels, items.all_others.drop(columns=items.left_out)
+        shown = settings["shown"] if is_of_run else None
+        records = _records(others, isinstance(table, ImageFolder), shown, columns.id, returned)
+        gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
         gathered.add_edited_sheets(but=[data])
         if returned:
             gathered.add_sheet(returned)
-        if not (told := gathered.history.told):
+        history, has_run = gathered.history, is_of_run and is_data_of_run
+        if not history.told and not (labels.is_majority and has_run):
             raise InputError(
                 " ".join([f"{sheet}: It has no answer for this data, so there is nothing to apply.", *gathered.notes()])
             )
-        answers = {row: answer for row, answer in sorted(told.items()) if answer != labels.texts[row]}
-        cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(frame[label], labels)
+        answers = {row: answer for row, answer in sorted(history.told.items()) if answer != labels.texts[row]}
         with tempfile.TemporaryDirectory(prefix=".raoloss-", dir=out.parent) as scratch:
             copy = Path(scratch, "corrected")
-            overwrite |= not answers and out.is_file() and filecmp.cmp(out, table.path, shallow=False)
-            if has_content(out) and not (
-                overwrite or _is_earlier_copy(out, table, label, gathered.history.answers, copy)
-            ):
-                raise not_ours(out)
-            table.copy_with(label, {row: cells[answer] for row, answer in answers.items()}, copy)
-            _verify(copy, table, label, answers, labels)
+            if labels.is_majority:
+                notes = copy_with_results(table, frame, items, history, evidence_file if has_run else None, copy)
+                if has_content(out) and not (overwrite or filecmp.cmp(out, copy, shallow=False)):
+                    raise not_ours(out)
+            else:
+                overwrite |= not answers and out.is_file() and filecmp.cmp(out, table.path, shallow=False)
+                name = items.label_columns[0]
+                if has_content(out) and not (overwrite or _is_earlier_copy(out, table, name, history.answers, copy)):
+                    raise not_ours(out)
+                _copy_with_answers(table, frame[name], labels, answers, copy)
+                notes = replaced_answers(labels, answers)
             _put_in_place(copy, out)
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
-    return Applied(label, changes, len(told) - len(answers), gathered.notes())
+    changed_column = None if labels.is_majority else items.label_columns[0]
+    return Applied(changed_column, changes, len(history.told) - len(answers), [*notes, *gathered.notes()])
+
+
+def _columns(
+    frame: pd.DataFrame, label: str | None, sheet: ReturnedSheet | None, of_run: ColumnOptions, source: str
+) -> tuple[ColumnOptions, bool]:
+    """Which columns hold the labels, and whether they are the run's."""
+    if sheet and VOTES in sheet and not (of_run.annotator or of_run.more_labels):
+        return layout_of_sheet(sheet, frame), False
+    label = find_column(frame, label) if label else _label_column(frame, sheet, of_run.label, source)
+    if name_key(label) in map(name_key, (of_run.label, *of_run.more_labels)):
+        return of_run, True
+    return layout_of_sheet(sheet, frame) if sheet and VOTES in sheet else ColumnOptions(label), False
+
+
+def _copy_with_answers(
+    table: TableFile, column: pd.Series, labels: Labels, answers: Mapping[int, str], copy: Path
+) -> None:
+    cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(column, labels)
+    table.copy_with(str(column.name), {row: cells[answer] for row, answer in answers.items()}, copy)
+    _verify(copy, table, str(column.name), answers, labels)
 
 
 def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, of_run: str | None, source: str) -> str:
@@ -170,9 +199,7 @@ def _verify(copy: Path, table: TableFile, label: str, answers: Mapping[int, str]
         if {row: classes[text] for row, text in zip(changes, texts, strict=True)} != answers:
             raise InputError("its labels are not the answers")
     except InputError as error:
-        raise InputError(
-            f"Nothing was written, since raoloss cannot make an exact copy of {table.name} ({error})."
-        ) from None
+        raise not_exact(table, error) from None
 
 
 def _is_earlier_copy(out: Path, table: TableFile, label: str, answered: Collection[int], scratch: Path) -> bool:

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from raoloss.audit import audit_labels
+from raoloss.audit.probabilities import ColumnOrderWarning
 from raoloss.classifier.rows import Rows, read_rows
 from raoloss.errors import InputError
+from raoloss.labels.annotations import Annotations
 from raoloss.labels.codes import encode
 from raoloss.progress import Progress, silent
 from raoloss.review.evidence_file import read_parts
 from raoloss.tables.probabilities import read_probabilities
+from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.inputs import TrainingData, load_training_data
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, last_summary
@@ -33,14 +36,16 @@ def audit_file(job: Job, progress: Progress = silent) -> Results:
         originals = {row: label for row, label in answers.history.originals.items() if label in ("", *classes)}
         labels[list(originals)] = list(originals.values())
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            warnings.simplefilter("error", ColumnOrderWarning)
             try:
-                evidence = audit_labels(labels, probabilities, np.array(classes, dtype=object)).evidence
+                given = _annotations(data.labels, originals) if isinstance(data.labels, VotedLabels) else labels
+                evidence = audit_labels(given, probabilities, np.array(classes, dtype=object)).evidence
+            except ColumnOrderWarning as warning:
+                advice = "Give each column the name of its class."
+                raise InputError(f"{job.probabilities}: {warning.problem} {advice}") from None
             except InputError as error:
                 raise InputError(f"{job.probabilities}: {error}") from None
         notes = [str(warning.message) for warning in caught or () if warning.category is UserWarning]
-        if misplaced := next((note for note in notes if "classes=" in note), None):
-            problem = misplaced.removesuffix(" Check classes=.")
-            raise InputError(f"{job.probabilities}: {problem} Give each column the name of its class.")
         assert evidence is not None, "an audit of labels has its evidence"
         rows = _read_rows(data, labels, notes)
         progress("Reading", 1)
@@ -51,6 +56,12 @@ def audit_file(job: Job, progress: Progress = silent) -> Results:
         if rows:
             evidence = replace(evidence, grouping=rows.grouping)
         return write_results(job, data, answers, evidence, rows.features if rows else None, None, found)
+
+
+def _annotations(labels: VotedLabels, originals: dict[int, str]) -> Annotations:
+    """With the classes as texts, as the probabilities name them."""
+    answers = labels.answers_as_given(originals).dropna(subset="label")
+    return Annotations(answers.assign(label=answers["label"].astype(object).map(str)))
 
 
 def _check_not_stale(job: Job, data: TrainingData, checksum: str) -> None:

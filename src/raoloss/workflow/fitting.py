@@ -9,10 +9,12 @@ import pandas as pd
 
 from raoloss.classifier import RobustClassifier
 from raoloss.classifier.screening import ColumnWarning
+from raoloss.labels.annotations import Annotations
 from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress, silent
 from raoloss.review.history import History
 from raoloss.review.queue import drawn_sample, random_order
+from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.inputs import HeldOutData, TrainingData, load_test_data, load_training_data
 from raoloss.workflow.job import Job
 from raoloss.workflow.results import Results, gathered_answers, write_results
@@ -31,8 +33,8 @@ def fit_file(job: Job, progress: Progress = silent) -> Results:
         progress("Reading", 1)
         history = answers.history
         with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # the notes have them
-            labels = data.labels.replaced(history.told)
-            model.fit(data.features, labels, groups=data.groups, progress=progress, **_checked(data, history))
+            labels, checked = _supervision(data, history)
+            model.fit(data.features, labels, groups=data.groups, progress=progress, **checked)
 
         progress("Writing", 0)
         evidence, schema = model.audit_.evidence, model.schema_
@@ -57,6 +59,17 @@ def _untrained_model(job: Job, data: TrainingData) -> RobustClassifier:
         device=job.device,
         random_state=job.seed,
     )
+
+
+def _supervision(data: TrainingData, history: History) -> tuple[Any, dict[str, Any]]:
+    """`y`, and the arguments of `fit` that carry the reviewers' answers."""
+    corrected, checked = data.labels.replaced(history.told), _checked(data, history)
+    if not isinstance(data.labels, VotedLabels):
+        return corrected, checked
+    if checked:
+        gold = corrected.astype(object).where(checked["verified"], None)
+        checked = {"verified": gold, "random_sample": checked["random_sample"]}
+    return Annotations(data.labels.answers_as_given(history.originals)), checked
 
 
 def _checked(data: TrainingData, history: History) -> dict[str, Any]:

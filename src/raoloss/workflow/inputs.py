@@ -1,30 +1,35 @@
 """Turn the files that `fit` is given into what the classifier takes. Every mistake shows here, before training."""
 
+import shlex
 from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
 
-from raoloss.cells.names import find_name, listing
+from raoloss.cells.names import find_name, listing, name_key
 from raoloss.cells.notation import needed_settings
 from raoloss.cells.numbers import WrittenNumbers
 from raoloss.cells.text import as_text, matches
 from raoloss.classifier.copies import key_codes
-from raoloss.classifier.screening import screen_columns
+from raoloss.classifier.screening import Screening, screen_columns
 from raoloss.errors import InputError
 from raoloss.features.schema import Schema, infer_schema
 from raoloss.labels.codes import encode, to_array
-from raoloss.tables import Labels, ReadOptions, clean_labels, find_column, open_table
+from raoloss.tables import Labels, ReadOptions, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.records import Records
+from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.job import ColumnOptions
+from raoloss.workflow.layouts import Items, read_items
 
 
 @dataclass(frozen=True)
 class TrainingData:
     name: str
     label: str
+    label_columns: list[str]
+    """`label`, and in the wide layout the columns of the other annotators."""
     id_column: str | None
     labels: Labels
     all_others: pd.DataFrame
@@ -67,17 +72,18 @@ def load_training_data(
         columns = replace(columns, label=columns.label or "label", types={"image": "image"})
     if columns.label is None:
         raise InputError(f"Name the column of labels with --label. The columns are {listing(frame.columns)}.")
-    label = find_column(frame, columns.label)
-    labels, all_others = clean_labels(frame[label], columns.labels), frame.drop(columns=label)
+    items = read_items(frame, columns)
+    label, labels, all_others = items.label_columns[0], items.labels, items.all_others
     id_column = find_column(frame, columns.id) if columns.id else None
-    ignored = sorted({find_column(frame, name) for name in columns.ignore})
+    ignored = sorted({find_column(frame, name) for name in (*columns.ignore, *items.left_out)})
     types = {find_column(frame, name): kind for name, kind in columns.types.items()}
     types |= {id_column: "ignored"} if id_column else {}
-    if label in (*types, *ignored):
-        raise InputError(f"{label!r} is the label column, so --ignore, --id and --type cannot name it.")
+    for name in set(items.label_columns) & {*types, *ignored}:
+        raise InputError(f"{name!r} is the label column, so --ignore, --id and --type cannot name it.")
     group = find_column(frame, columns.group) if columns.group else None
-    if group == label:
-        raise InputError(f"{label!r} is the label column, so --group cannot name it.")
+    if group and group not in all_others:
+        role = "annotator" if group == items.annotator else "label"
+        raise InputError(f"{group!r} is the {role} column, so --group cannot name it.")
     keys = [name for name in (group, id_column) if name and _repeats(all_others[name])]
     classes, codes = encode(to_array(labels.values))
     screening = screen_columns(all_others, codes, classes, label, types | dict.fromkeys(ignored, "ignored"), keys)
@@ -90,6 +96,7 @@ def load_training_data(
     return TrainingData(
         name=table.name,
         label=label,
+        label_columns=items.label_columns,
         id_column=id_column if id_column in others else None,
         labels=labels,
         all_others=all_others,
@@ -100,9 +107,16 @@ def load_training_data(
         date_order=columns.date_order,
         left_out=screening.left_out,
         groups=groups.rename(columns={name: f"ignored column {place + 1}" for place, name in enumerate(ignored)}),
-        notes=[*screening.notes, *table.notes, *labels.notes()],
+        notes=[*screening.notes, *_annotator_hint(screening, items), *table.notes, *items.notes, *labels.notes()],
         records=Records(others, id_column if id_column in others else None, isinstance(table, ImageFolder)),
     )
+
+
+def _annotator_hint(screening: Screening, items: Items) -> list[str]:
+    names = [name for name, reason in screening.left_out.items() if reason == "names the labeller"]
+    if len(names) != 1 or isinstance(items.labels, VotedLabels):
+        return []
+    return [f"With --annotator {shlex.quote(names[0])}, raoloss learns who errs and how, and finds more errors."]
 
 
 def _repeats(key: pd.Series) -> bool:
@@ -127,12 +141,23 @@ def schema_for(schema: Schema, table: TableFile, frame: pd.DataFrame, asked: Col
     return replace(schema, decimal=decimal, date_order=asked.date_order)
 
 
+def _test_rows(frame: pd.DataFrame, data: TrainingData, columns: ColumnOptions) -> tuple[pd.DataFrame, pd.Series]:
+    """The test file's rows and their labels. If it has annotators as the data does, their majority is the label."""
+    present = set(map(name_key, frame))
+    layout = [columns.annotator, columns.id] if columns.annotator else data.label_columns
+    if data.labels.is_majority and present >= set(map(name_key, layout)):
+        items = read_items(frame, replace(columns, ignore=()))
+        return items.all_others, items.labels.values
+    return frame, frame[find_name(frame.columns, "label" if data.label_columns[1:] else data.label)]
+
+
 def load_test_data(path: str, data: TrainingData, columns: ColumnOptions, reading: ReadOptions) -> HeldOutData:
     with open_table(path, reading, expect=[data.label]) as table:
         frame = table.read()
     schema = schema_for(data.schema(), table, frame, columns)
     try:
-        texts = as_text(frame[find_name(frame.columns, data.label)]).fill_null("").to_pylist()
+        frame, cells = _test_rows(frame, data, columns)
+        texts = as_text(cells).fill_null("").to_pylist()
         features, cell_notes = schema.read(frame)
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None

@@ -26,6 +26,9 @@ class ColumnOptions:
     date_order: str | None = None
     labels: LabelOptions = field(default_factory=LabelOptions)
     group: str | None = None
+    annotator: str | None = None
+    more_labels: Sequence[str] = ()
+    """With `label`, a column for each annotator."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ def settings_of(job: Job, data: "TrainingData") -> dict[str, Any]:
     kept["columns"] |= {"label": data.label, "id": data.id_column, "ignore": [], "group": None}
     kept["columns"]["types"] = {name: kind for name, kind in data.column_types.items() if name != data.id_column}
     settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(Path.cwd())}
-    return settings | {"data_sha256": data_checksum(Path(job.data))}
+    return settings | {"is_majority": data.labels.is_majority, "data_sha256": data_checksum(Path(job.data))}
 
 
 def job_of(settings: dict[str, Any], out: Path) -> Job:

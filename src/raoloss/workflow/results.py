@@ -21,12 +21,13 @@ from raoloss.features.matrices import Features
 from raoloss.labels.codes import MISSING
 from raoloss.report.page import render_report
 from raoloss.report.verdict import grouping_notes
+from raoloss.report.votes import spelled_votes, tallies
 from raoloss.review import Review
 from raoloss.review.evidence_file import StoredRun, write_run
 from raoloss.review.history import History
 from raoloss.review.queue import random_order
 from raoloss.tables.returned_sheet import ReturnedSheet
-from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, build_sheet, cannot_tell, write_sheet
+from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, VOTES, build_sheet, cannot_tell, write_sheet
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, resumed, spelled
 from raoloss.workflow.inputs import TrainingData
@@ -96,7 +97,7 @@ def write_results(
         model or audit,
         data.others,
         source=Path(data.name).name or data.name,
-        label=data.label,
+        label=", ".join(data.label_columns),
         ids=data.others[data.id_column] if data.id_column else None,
         test_accuracy=summary["test_accuracy"],
         notes=summary["notes"],
@@ -165,6 +166,8 @@ def _sheet(
     data: TrainingData, history: History, audit: LabelAudit, draws: np.ndarray, spot_check: np.ndarray
 ) -> pd.DataFrame:
     remarks: dict[str, dict[int, str]] = defaultdict(dict)
+    if audit.evidence and (votes := audit.evidence.votes):
+        remarks[VOTES] = {row: spelled_votes(tally) for row, tally in enumerate(tallies(votes, audit.classes))}
     for row, disagreement in history.disagreements.items():
         remarks[DISAGREEMENT][row] = spelled(disagreement)
     taken = set(map(name_key, data.all_others))

@@ -15,16 +15,18 @@ from raoloss.errors import InputError
 from raoloss.labels.spelling import spelling_key
 from raoloss.progress import Progress, silent
 from raoloss.review import Review
-from raoloss.review.evidence_file import entry_code, read_run
+from raoloss.review.evidence_file import StoredRun, entry_code, read_run
 from raoloss.review.history import History, locate_entries, standing_answers
 from raoloss.review.log import AnswerLog, Entry
 from raoloss.tables import Labels, open_table
 from raoloss.tables.matching import GONE
 from raoloss.tables.records import Records
+from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, heading_of, is_logged, resumed
 from raoloss.workflow.applying import Applied, apply_corrections
-from raoloss.workflow.job import data_checksum, job_of, with_columns
+from raoloss.workflow.job import Job, data_checksum, job_of, with_columns
+from raoloss.workflow.layouts import read_items
 
 if TYPE_CHECKING:
     from raoloss.workflow.results import Results
@@ -62,7 +64,7 @@ class Run:
         self.frame, self.features = stored.table.drop(columns=label), stored.features
         if is_folder:
             self.frame["image"] = f"{job.data}/" + self.frame["image"]
-        self.labels = Labels(stored.table[label], {}, job.columns.labels)
+        self.labels = _stored_labels(stored, job)
         self.keys, ran_in = stored.keys, Path(stored.settings["paths_from"])
         self.paths_from = ran_in if ran_in.is_dir() else Path.cwd()
         self._records = Records(self.frame, job.columns.id, is_folder)
@@ -166,9 +168,8 @@ class Run:
     def _all_others(self) -> pd.DataFrame:
         """With the columns of --ignore, of which the folder keeps not even the names."""
         self.check_data()
-        label = str(self.job.columns.label)
-        with open_table(self.job.data, self.job.reading, expect=[label]) as table:
-            return table.read().drop(columns=label)
+        with open_table(self.job.data, self.job.reading, expect=[str(self.job.columns.label)]) as table:
+            return read_items(table.read(), self.job.columns).all_others
 
     def _append(self, action: Any, rows: Sequence[int], details: Sequence[dict[str, Any]], by: str | None) -> None:
         if not all(isinstance(row, int | np.integer) and 0 <= row < len(self.frame) for row in rows):
@@ -212,6 +213,14 @@ class Run:
             if code == entry_code(entry):
                 known[place] = int(row)
         return known
+
+
+def _stored_labels(stored: StoredRun, job: Job) -> Labels:
+    labels = Labels(stored.table[str(job.columns.label)], {}, job.columns.labels)
+    if stored.evidence.votes is None:
+        return labels
+    classes = [labels.value_of(name) for name in stored.evidence.classes.tolist()]
+    return VotedLabels(labels.values, {}, labels.options, classes, is_majority=stored.settings["is_majority"])
 
 
 def _user() -> str:

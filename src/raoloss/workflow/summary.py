@@ -7,6 +7,7 @@ import numpy as np
 from raoloss.audit import LabelAudit
 from raoloss.features.schema import Schema
 from raoloss.report.verdict import verdict
+from raoloss.report.votes import annotators_verdict
 from raoloss.workflow.answers import GatheredAnswers
 from raoloss.workflow.inputs import TrainingData
 
@@ -37,7 +38,15 @@ def summarise(
         "unused_answers": answers.n_gone,
         "disagreements": [{"row": row + 1, "answers": said} for row, said in history.disagreements.items()],
         "spot_check": _spot_check(audit, spot_check, changed, first != ""),
-    }
+    } | _annotators(audit)
+
+
+def _annotators(audit: LabelAudit) -> dict[str, Any]:
+    if audit.annotators is None:
+        return {}
+    table = audit.annotators.reset_index()
+    table["confusions"] = [[confusion._asdict() for confusion in some] for some in table["confusions"]]
+    return {"annotators": table.to_dict("records"), "about_annotators": annotators_verdict(audit)}
 
 
 def column_uses(data: TrainingData, schema: Schema | None) -> list[dict[str, str]]:

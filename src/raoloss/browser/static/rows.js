@@ -21,7 +21,15 @@ export function wholeRow(row) {
   const fields = row.fields.map(([name, cell]) =>
     el("div", {}, el("dt", {}, el("bdi", {}, name)), el("dd", {}, el("bdi", {}, cell || "–"))),
   );
-  return [...row.pictures.map((src) => picture(src, row)), ...texts, fields.length && el("dl", {}, fields)].filter(Boolean);
+  const votes = row.votes.map(([label, count, names]) =>
+    el("li", {}, el("bdi", { className: "tag" }, label), el("b", {}, ` ×${number(count)} `), el("bdi", {}, names)),
+  );
+  return [
+    ...row.pictures.map((src) => picture(src, row)),
+    ...texts,
+    fields.length && el("dl", {}, fields),
+    votes.length && el("div", { id: "votes" }, el("small", {}, "Votes"), el("ul", {}, votes)),
+  ].filter(Boolean);
 }
 
 export function briefRow(row) {

@@ -1,0 +1,144 @@
+"""How annotators' votes arise from true classes: a hierarchical form of the model of Dawid and Skene (1979).
+
+Each annotator has a confusion matrix. Its rows have Dirichlet priors, centred on that annotator's own mix of three
+ways to answer: rightly, with the confusions of the whole crowd, or by a guess that ignores the row (as in MACE; Hovy
+et al. 2013). Someone with few votes is thus described by three numbers rather than by K².
+
+A vote is always judged by counts that leave its own row out. Otherwise an annotator with three votes would be their own
+witness, and look perfect.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from raoloss.audit.scores import Scores, posterior
+from raoloss.audit.transition import shrunk_transition
+from raoloss.labels.votes import Votes
+
+# The strength of each prior, in votes: on a matrix's row, on the mix of ways, and on the labels that are guessed.
+_ROW_PRIOR, _MIX_PRIOR, _GUESS_PRIOR = 12.0, 3.0, 4.0
+_VOTES_TO_COUNT = 10  # an annotator with this many has half a say in the usual mix
+# How a right vote and a wrong one are first shared out among the three ways.
+_FIRST_WAYS = np.array([[0.7, 0.0], [0.25, 0.6], [0.05, 0.4]], np.float32)
+# People find the same rows hard, so n votes weigh as n / (1 + ρ (n − 1)) independent ones do (Kish).
+_CORRELATION = 0.15
+# A rule or a model errs where our model does. The share of its votes that only echo the features is one of these, and
+# it takes this many nats of evidence to rule out 0. An echo is a draw from our model at one of these temperatures.
+_ECHO_SHARES, _NATS_FOR_AN_ECHO = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97), 8.0
+_ECHO_INVERSE_TEMPERATURES = (1.5, 3.0, 8.0)
+
+
+class AnnotatorModel:
+    """Fitted by expectation–maximisation, one call of `refit` a round.
+
+    Unless a comment says otherwise, a table here is (shortlist, votes): an entry for each vote, and for each class that
+    its row may have.
+    """
+
+    def __init__(self, votes: Votes, scores: Scores) -> None:
+        self._votes, self._n_classes = votes, scores.n_classes
+        annotators, true = votes.annotators.astype(np.int64), scores.classes[:, votes.rows]
+        self._is_right = true == votes.labels
+        # Numbers for the groups over which votes are counted.
+        self._pair = true * self._n_classes + votes.labels
+        self._own_label = _numbered(annotators * self._n_classes + votes.labels)
+        self._own_cell = _numbered(self._own_label.astype(np.int64) * self._n_classes + true)
+        self._own_row = _numbered(annotators * self._n_classes + true)
+        self._own_votes_on_row = _group_sums(_numbered(annotators * votes.n_rows + votes.rows), votes.weights)
+        beliefs = (scores.beliefs(value)[:, votes.rows] for value in _ECHO_INVERSE_TEMPERATURES)
+        self._echoes = np.stack([(some * self._is_right).sum(axis=0) for some in beliefs])  # (temperatures, votes)
+        # What the last round found.
+        self._ways: np.ndarray | None = None  # (3, votes)
+        self._weighed: np.ndarray | None = None
+        self._not_echoed: np.ndarray | float = 1.0
+        self.crowd = np.eye(self._n_classes)
+        """T[true, given] of all the votes but the guesses."""
+
+    def refit(self, chances: np.ndarray) -> np.ndarray:
+        """From the posterior of the true classes to each row's likelihood, both (shortlist, rows)."""
+        votes, own = self._votes, chances[:, self._votes.rows]
+        counted = own * self._not_echoed
+        centres, skill = self._prior_centres(counted)
+        in_cell = _group_sums(self._own_cell, counted * votes.weights) - counted * votes.weights
+        in_row = _group_sums(self._own_row, counted * votes.weights) - counted * self._own_votes_on_row
+        table = (in_cell.clip(0) + _ROW_PRIOR * centres) / (in_row.clip(0) + _ROW_PRIOR)
+        if self._weighed is not None:
+            share, echo = self._echo(posterior(own, 1 / self._weighed), table)
+            mixed = (1 - share) * table + echo
+            self._not_echoed, table = (1 - share) * table / mixed, mixed
+
+        # A guess is independent of everything, so only skilled votes count as company.
+        company = _group_sums(votes.rows, votes.weights * skill) - self._own_votes_on_row * skill
+        logs = np.log(table) * (votes.weights / (1 + _CORRELATION * company.clip(0)))
+        self._weighed = np.exp(logs.clip(-60))
+        totals = votes.sum_by_row(logs)
+        return np.exp(totals - totals.max(axis=0))
+
+    def _prior_centres(self, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """P(vote | true class) by the annotator's mix of ways alone, and for each vote the skill of that mix."""
+        votes = self._votes
+        if self._ways is None:
+            right = (counted * self._is_right).sum(axis=0).clip(0, 1)
+            self._ways = _FIRST_WAYS @ np.stack([right, 1 - right])
+        ways = self._ways * votes.weights
+        mix = self._mixes(ways)
+        parts = [mix[0] * self._is_right, mix[1] * self._confusions(counted), mix[2] * self._guesses(ways[2])]
+        centres = parts[0] + parts[1] + parts[2]
+        shares = counted / centres
+        self._ways = np.stack([(shares * part).sum(axis=0) for part in parts])
+        return centres, mix[0] + mix[1] / 2
+
+    def _mixes(self, ways: np.ndarray) -> np.ndarray:
+        """(3, votes): how often each vote's annotator answers in each way."""
+        totals = np.stack([np.bincount(self._votes.annotators, way) for way in ways])
+        usual = (totals / (totals.sum(axis=0) + _VOTES_TO_COUNT)).sum(axis=1, keepdims=True) + 1e-3
+        counts = (totals[:, self._votes.annotators] - ways).clip(0) + _MIX_PRIOR * usual / usual.sum()
+        return (counts / counts.sum(axis=0)).astype(np.float32)
+
+    def _confusions(self, counted: np.ndarray) -> np.ndarray:
+        """P(vote | true class) for someone who has the crowd's confusions, and is right half of the time."""
+        assert self._ways is not None, "the first round has shared the votes out"
+        size, not_guessed = self._n_classes, 1 - self._ways[2] / (self._ways.sum(axis=0) + 1e-9)
+        counts = np.bincount(self._pair.ravel(), (counted * (self._votes.weights * not_guessed)).ravel(), size**2)
+        self.crowd = shrunk_transition(counts.reshape(size, size))
+        accuracy = np.clip(counts[:: size + 1].sum() / counts.sum(), 0.5, 0.999)
+        odds = self.crowd * np.where(np.eye(size), (1 - accuracy) / accuracy, 1)
+        return (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32).ravel()[self._pair]
+
+    def _guesses(self, guessed: np.ndarray) -> np.ndarray:
+        """(votes,): the chance that the annotator's guess is this vote's label."""
+        votes = self._votes
+        usual = np.bincount(votes.labels, votes.weights, self._n_classes) + 1
+        same, every = (
+            (_group_sums(groups, guessed) - guessed).clip(0) for groups in (self._own_label, votes.annotators)
+        )
+        return ((same + _GUESS_PRIOR * usual[votes.labels] / usual.sum()) / (every + _GUESS_PRIOR)).astype(np.float32)
+
+    def _echo(self, without_vote: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each vote, the share of its annotator's votes that are echoes, and the chance of this vote as an echo.
+
+        An annotator echoes the features if the model predicts their votes better than the true class does. Only rows
+        that others have voted on can tell those two apart.
+        """
+        votes, by_class = self._votes, (without_vote * table).sum(axis=0)
+        telling = votes.weights * (votes.per_row[votes.rows] > self._own_votes_on_row + 0.01)
+
+        def evidence(share: float, echo: np.ndarray) -> np.ndarray:
+            return np.bincount(votes.annotators, telling * np.log((1 - share) * by_class + share * echo + 1e-9))
+
+        fits = np.array([[evidence(share, echo) for echo in self._echoes] for share in _ECHO_SHARES])
+        none = evidence(0, by_class) + _NATS_FOR_AN_ECHO
+        chances = np.exp(fits - np.logaddexp(logsumexp(fits, axis=(0, 1)), none))
+        shares = np.tensordot(_ECHO_SHARES, chances, 1).astype(np.float32)[:, votes.annotators]  # by temperature
+        return shares.sum(axis=0), (shares * self._echoes).sum(axis=0)
+
+
+def _numbered(keys: np.ndarray) -> np.ndarray:
+    """Small numbers for `keys`. Few of all the annotators' cells occur, and only those take memory."""
+    return pd.factorize(keys.ravel())[0].astype(np.int32).reshape(keys.shape)
+
+
+def _group_sums(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each value, the sum over its group."""
+    return np.bincount(groups.ravel(), values.ravel()).astype(np.float32)[groups]

@@ -1,0 +1,87 @@
+"""How good each annotator is, by the posterior of the true classes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import betaln
+
+from raoloss.audit.scores import Scores
+from raoloss.labels.codes import MISSING, as_objects
+from raoloss.labels.votes import Votes
+
+_PRIOR_STRENGTHS = 2.0 ** np.arange(2, 8)  # in votes
+_LEANING = 2.0  # the factor by which the odds that a vote is right may be off, in all rows alike
+_MOST_CONFUSIONS = 3
+_FEWEST_CONFUSED = 2  # rows
+
+
+class Confusion(NamedTuple):
+    """A mistake that an annotator makes again and again."""
+
+    true: Any
+    given: Any
+    rows: int
+    """The rows whose consensus is `true`, and which the annotator labelled `given`."""
+    share: float
+    """Of all the annotator's rows with that consensus."""
+
+
+def score_annotators(
+    votes: Votes, classes: np.ndarray, scores: Scores, chances: np.ndarray, answers: np.ndarray
+) -> pd.DataFrame:
+    """`LabelAudit.annotators`. `chances` are over the shortlist; `answers` has a class or MISSING for each row."""
+    checked = answers[votes.rows] != MISSING
+    right = (chances[:, votes.rows] * (scores.classes[:, votes.rows] == votes.labels)).sum(axis=0, dtype=float)
+    right = np.where(checked, answers[votes.rows] == votes.labels, right.clip(0, 1))
+
+    def total(values: np.ndarray | float) -> np.ndarray:
+        return np.bincount(votes.annotators, votes.weights * values, votes.n_annotators)
+
+    counts = total(1.0)
+    accuracy = _shrunk(total(right), counts)
+    # Doubt about a row's true class takes that share from the information in its votes (Louis 1982).
+    known = counts - total(right * (1 - right)) / (accuracy * (1 - accuracy))
+    known = known.clip(0.25 * counts)
+    # The posterior may lean one way on all doubtful rows at once, which more votes do not average out.
+    least, most = (total(_with_odds(right, factor)) / counts.clip(1e-9) for factor in (1 / _LEANING, _LEANING))
+    low = stats.beta.ppf(0.025, least * known + 0.5, (1 - least) * known + 1)
+    high = stats.beta.ppf(0.975, most * known + 1, (1 - most) * known + 0.5)
+    consensus = np.where(answers == MISSING, scores.likeliest(chances), answers)
+    columns = {
+        "answers": counts.round().astype(int),
+        "accuracy": accuracy,
+        "accuracy_low": np.minimum(low, accuracy),
+        "accuracy_high": np.maximum(high, accuracy),
+        "checked": total(checked).round().astype(int),
+        "confusions": _confusions(votes, consensus, as_objects(classes)),
+    }
+    table = pd.DataFrame(columns, pd.Index(votes.names, name="annotator"))
+    return table[counts > 0].sort_values("accuracy_low", ascending=False, kind="stable")
+
+
+def _with_odds(chances: np.ndarray, factor: float) -> np.ndarray:
+    return factor * chances / (factor * chances + 1 - chances)
+
+
+def _shrunk(right: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Posterior means, under the beta prior that fits all the annotators best."""
+    usual = np.average((right + 1) / (counts + 2), weights=counts / (counts + 20))
+    alphas, betas = usual * _PRIOR_STRENGTHS[:, None], (1 - usual) * _PRIOR_STRENGTHS[:, None]
+    evidence = (betaln(alphas + right, betas + counts - right) - betaln(alphas, betas)).sum(axis=1)
+    strength = _PRIOR_STRENGTHS[evidence.argmax()]
+    return (right + strength * usual) / (counts + strength)
+
+
+def _confusions(votes: Votes, consensus: np.ndarray, classes: list[Any]) -> list[list[Confusion]]:
+    """Each annotator's commonest mistakes."""
+    lines = pd.DataFrame({"annotator": votes.annotators, "true": consensus[votes.rows], "given": votes.labels})
+    cells = lines.groupby(["annotator", "true", "given"]).size().rename("rows").reset_index()
+    cells["share"] = cells["rows"] / cells.groupby(["annotator", "true"])["rows"].transform("sum")
+    cells = cells[(cells["true"] != cells["given"]) & (cells["rows"] >= _FEWEST_CONFUSED)]
+    commonest = cells.sort_values(["rows", "share"], ascending=False).groupby("annotator").head(_MOST_CONFUSIONS)
+    found: list[list[Confusion]] = [[] for _ in range(votes.n_annotators)]
+    for annotator, true, given, rows, share in commonest.itertuples(index=False):
+        found[annotator].append(Confusion(classes[true], classes[given], rows, share))
+    return found

@@ -1,0 +1,50 @@
+"""Learning from annotators' votes: train on their consensus, let the model revise it, and train again."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from raoloss.audit.evidence import Evidence, weigh_votes_alone
+from raoloss.classifier.ensemble import Ensemble
+from raoloss.classifier.learning import learn
+from raoloss.classifier.method import Method
+from raoloss.classifier.problem import Problem
+from raoloss.labels.votes import Votes
+from raoloss.progress import Progress
+
+_MOST_ROUNDS = 3
+_WORTH_A_ROUND = 0.01  # the share of the rows whose consensus has changed
+
+
+def learn_from_votes(
+    problem: Problem,
+    method: Method,
+    votes: Votes,
+    weigh: Callable[[Ensemble], tuple[Evidence, float]],
+    progress: Progress,
+) -> tuple[Problem, Ensemble, Evidence, float]:
+    """The last round's problem, its models, and what `weigh` makes of the votes by their out-of-fold scores.
+
+    `problem` has the majority for labels.
+    """
+    following = _on_consensus(problem, weigh_votes_alone(np.arange(problem.n_classes), votes))
+    for number in range(1, _MOST_ROUNDS + 1):
+
+        def report(stage: str, done: float, number: int = number) -> None:
+            progress(f"{stage}, round {number}", done)
+
+        trained_on, ensemble = following, learn(following, method, report)
+        evidence, support = weigh(ensemble)
+        following = _on_consensus(problem, evidence)
+        if np.mean((following.labels != trained_on.labels)[problem.trained]) < _WORTH_A_ROUND:
+            break
+    return trained_on, ensemble, evidence, support
+
+
+def _on_consensus(problem: Problem, evidence: Evidence) -> Problem:
+    """Each row has its likeliest class, and is weighted by that class's lead over the runner-up."""
+    runner_up, best = np.sort(evidence.posterior, axis=0)[-2:]
+    weights = problem.weights * (best - runner_up + 0.01)
+    labels = np.where(problem.weights > 0, evidence.scores.likeliest(evidence.posterior), problem.labels)
+    return replace(problem, labels=labels, weights=(weights / weights[problem.trained].mean()).astype(np.float32))

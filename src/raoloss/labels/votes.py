@@ -1,0 +1,77 @@
+"""Annotators' answers as numbers. They are called votes here, to tell them from a reviewer's answers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from raoloss.labels.codes import MISSING
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """The first four have one entry a vote, sorted by row, annotator and label. No such triple occurs twice."""
+
+    rows: np.ndarray
+    annotators: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    """1, unless an annotator gave a row several labels, or the vote is a share of a soft label."""
+    names: np.ndarray | None
+    """Of the annotators. Soft labels have none."""
+    n_rows: int
+
+    @classmethod
+    def of(
+        cls,
+        rows: np.ndarray,
+        annotators: np.ndarray,
+        labels: np.ndarray,
+        names: np.ndarray,
+        n_rows: int,
+    ) -> "Votes":
+        """From answers in any order. An annotator has one vote on a row, which their answers for it share."""
+        answers = pd.DataFrame({"row": rows, "annotator": annotators, "label": labels})[labels != MISSING]
+        counts = answers.groupby(["row", "annotator", "label"]).size()
+        weights = counts / counts.groupby(["row", "annotator"]).transform("sum")
+        row, annotator, label = (counts.index.get_level_values(level).to_numpy(np.int32) for level in range(3))
+        return cls(row, annotator, label, weights.to_numpy(np.float32), names, n_rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def n_annotators(self) -> int:
+        return 1 if self.names is None else len(self.names)
+
+    @cached_property
+    def per_row(self) -> np.ndarray:
+        """The number of votes that each row has."""
+        return np.bincount(self.rows, self.weights, self.n_rows)
+
+    @cached_property
+    def majority(self) -> np.ndarray:
+        """Each row's commonest label, or MISSING. A tie goes to the annotators who agree most with others."""
+        votes = pd.DataFrame({"row": self.rows, "label": self.labels, "weight": self.weights.astype(float)})
+        agreeing = votes.groupby(["row", "label"])["weight"].transform("sum").to_numpy()
+        others = self.per_row[self.rows] - self.weights
+        agreed, compared = (np.bincount(self.annotators, counts) for counts in (agreeing - self.weights, others))
+        votes["trust"] = ((agreed + 1) / (compared + 2))[self.annotators]
+        tally = votes.groupby(["row", "label"], as_index=False).sum().round(5)
+        winners = tally.sort_values(["weight", "trust"], ascending=False, kind="stable").drop_duplicates("row")
+        labels = np.full(self.n_rows, MISSING)
+        labels[winners["row"]] = winners["label"]
+        return labels
+
+    def sum_by_row(self, table: np.ndarray) -> np.ndarray:
+        """From (any, votes) to (any, rows)."""
+        return np.array([np.bincount(self.rows, values, self.n_rows) for values in table], np.float32)
+
+    def renumbered(self, codes: np.ndarray) -> "Votes":
+        """With the class number `codes[label]` for each label."""
+        return replace(self, labels=codes[self.labels].astype(np.int32))
+
+    def of_row(self, row: int) -> slice:
+        """Where the row's votes are."""
+        return slice(*np.searchsorted(self.rows, np.array([row, row + 1], self.rows.dtype)).tolist())

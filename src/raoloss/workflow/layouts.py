@@ -1,0 +1,141 @@
+"""From a file's lines to one row for each item, however the file lays out its annotators' answers.
+
+The long layout has a line for each answer, and the wide layout a column for each annotator.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from raoloss.cells.names import listing
+from raoloss.cells.text import as_text, narrowed, tidy
+from raoloss.errors import InputError
+from raoloss.labels.annotations import Annotations
+from raoloss.labels.codes import to_array
+from raoloss.labels.spelling import spelling_key
+from raoloss.tables import Labels, clean_labels, find_column
+from raoloss.tables.voted_labels import VotedLabels
+from raoloss.workflow.job import ColumnOptions
+
+CONSENSUS, REVIEWED = "consensus_label", "reviewed_label"
+_MOST_ITEMS_DIFFERING = 0.2  # in a column that describes the item, and so should be the same in all its lines
+
+
+@dataclass(frozen=True)
+class Items:
+    labels: Labels
+    label_columns: list[str]
+    all_others: pd.DataFrame
+    """Every column but those of the labels and the annotator, with one row an item."""
+    of_line: np.ndarray
+    """The item of each of the file's lines. Items are numbered in the order in which they first occur."""
+    annotator: str | None = None
+    left_out: list[str] = field(default_factory=list)
+    """The columns that do not describe the item."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_items(frame: pd.DataFrame, columns: ColumnOptions) -> Items:
+    """The file's items. Without annotators, each line is one."""
+    names = list(dict.fromkeys(find_column(frame, name) for name in (str(columns.label), *columns.more_labels)))
+    if len(names) > 1:
+        return _from_wide(frame, names, columns)
+    if columns.annotator:
+        return _from_long(frame, names[0], columns)
+    return Items(clean_labels(frame[names[0]], columns.labels), names, frame.drop(columns=names), np.arange(len(frame)))
+
+
+def _from_wide(frame: pd.DataFrame, names: list[str], columns: ColumnOptions) -> Items:
+    if columns.annotator:
+        raise InputError("With several --label columns, each column is an annotator, so leave out --annotator.")
+    cells = pd.concat([frame[name].astype(object) for name in names], ignore_index=True).rename(names[0])
+    lines, others = np.arange(len(frame)), frame.drop(columns=names)
+    annotators = np.repeat(np.array(names, dtype=object), len(frame))
+    labels = _voted(clean_labels(cells, columns.labels), np.tile(lines, len(names)), annotators, is_majority=True)
+    answers = labels.answers.dropna().groupby("annotator")["label"].agg(set)  # type: ignore[union-attr]
+    for name, own in answers.items():
+        if len(own) > 1 and len(answers) > 1 and not own & set().union(*answers.drop(name)):
+            raise InputError(
+                f"The column {name!r} shares no class with the other --label columns. Each must hold one annotator's "
+                "answers to the same question, with the classes named alike."
+            )
+    return Items(labels, names, others, lines, None, *_added_columns(others))
+
+
+def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items:
+    annotator = find_column(frame, str(columns.annotator))
+    key = find_column(frame, columns.id) if columns.id else None
+    if annotator in (label, key):
+        raise InputError(f"{annotator!r} names the annotator, so --label and --id cannot name it too.")
+    ignored = {find_column(frame, name) for name in columns.ignore}
+    if hidden := ignored & {annotator, key}:
+        raise InputError(f"--ignore cannot name {listing(hidden)}: it shows which answers belong together.")
+    others = frame.drop(columns=[label, annotator])
+    of_line = _item_numbers(frame[key]) if key else np.arange(len(frame))
+    is_majority = bool(of_line.max() + 1 < len(frame))
+    labels = _voted(clean_labels(frame[label], columns.labels), of_line, _names(frame[annotator]), is_majority)
+    if not is_majority:
+        return Items(labels, [label], others, of_line, annotator)
+
+    left_out, notes = _added_columns(others)
+    differing = {name: _share_differing(cells, of_line) for name, cells in others.items() if name not in left_out}
+    per_answer = [name for name, share in differing.items() if share > _MOST_ITEMS_DIFFERING]
+    if named := [name for name in per_answer if name not in ignored]:
+        notes.append(
+            f"Lines that share their {key!r} are taken for answers to one item. Left out, as they differ between an "
+            f"item's lines: {listing(named)}."
+        )
+    if named := [name for name, share in differing.items() if share and name not in (*per_answer, *ignored)]:
+        notes.append(f"The lines of a few items differ in {listing(named)}. Each item's first value was used.")
+    items = pd.DataFrame({name: _first_filled(cells, of_line) for name, cells in others.items()}, copy=False)
+    return Items(labels, [label], items, of_line, annotator, [*left_out, *per_answer], notes)
+
+
+def _voted(cells: Labels, items: np.ndarray, annotators: np.ndarray, is_majority: bool) -> VotedLabels:
+    """`cells`, `items` and `annotators` have an entry for each answer."""
+    answers = pd.DataFrame({"row": items, "annotator": annotators, "label": cells.values})
+    classes = list(cells.classes.values())
+    majority = Annotations(answers).votes(to_array(classes), int(items.max()) + 1).majority
+    values = narrowed(
+        pd.Series(np.array([*classes, None], dtype=object)[majority], dtype=object, name=cells.values.name)
+    )
+    return VotedLabels(values, cells.merged, cells.options, classes, answers, is_majority=is_majority)
+
+
+def _added_columns(others: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """The columns that `apply` adds, which would hide every error, and a note on them."""
+    names = [name for name in others if name in (CONSENSUS, REVIEWED)]
+    return names, [f"Left out, as results of an earlier round: {listing(names)}."] if names else []
+
+
+def _item_numbers(key: pd.Series) -> np.ndarray:
+    """A line without a key is an item of its own."""
+    codes = _codes(key)
+    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+
+
+def _codes(cells: pd.Series) -> np.ndarray:
+    """One number for each distinct cell, and −1 for an empty one."""
+    return tidy(as_text(cells)).dictionary_encode().indices.fill_null(-1).to_numpy()
+
+
+def _names(cells: pd.Series) -> np.ndarray:
+    """`Ann` and `ann ` are one annotator, under the commoner spelling."""
+    texts = tidy(as_text(cells)).to_pandas()
+    spellings = texts.value_counts().index.tolist()
+    usual = {spelling_key(text): text for text in reversed(spellings)}
+    return texts.map({text: usual[spelling_key(text)] for text in spellings}).to_numpy(object)
+
+
+def _share_differing(cells: pd.Series, of_line: np.ndarray) -> float:
+    """Of the items that have this cell filled in several lines, the share whose lines disagree."""
+    codes = _codes(cells)
+    by_item = pd.Series(codes[codes >= 0]).groupby(of_line[codes >= 0]).agg(["size", "min", "max"])
+    return float((by_item["min"] != by_item["max"]).sum() / max((by_item["size"] > 1).sum(), 1))
+
+
+def _first_filled(cells: pd.Series, of_line: np.ndarray) -> pd.Series:
+    """Some files give an item's content in one of its lines only."""
+    order = np.argsort(cells.isna().to_numpy(), kind="stable")
+    return cells.iloc[order[np.unique(of_line[order], return_index=True)[1]]].reset_index(drop=True)
