@@ -66,7 +66,7 @@ class AnnotatorModel:
         if self._weighed is not None:
             share, echo = self._echo(posterior(own, 1 / self._weighed), table)
             mixed = (1 - share) * table + echo
-            self._not_echoed, table = (1 - share) * table / mixed, mixed
+            self._not_echoed, table, skill = (1 - share) * table / mixed, mixed, (1 - share) * skill
 
         # A guess is independent of everything, so only skilled votes count as company.
         company = _group_sums(votes.rows, votes.weights * skill) - self._own_votes_on_row * skill
