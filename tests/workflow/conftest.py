@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from raoloss.classifier import RobustClassifier
@@ -15,6 +17,7 @@ def quick_training(monkeypatch):
         if key not in _trained:
             _trained[key] = vars(train(RobustClassifier(**model.get_params() | {"loss": "mse"}), features, labels))
         vars(model).update(_trained[key] | {"random_state": model.random_state})
+        model._model = replace(model._model, parameters={"random_state": model.random_state})
         return model
 
     monkeypatch.setattr(RobustClassifier, "fit", fit)

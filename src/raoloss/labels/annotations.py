@@ -43,6 +43,7 @@ class Annotations:
         answered = ~is_missing(labels)
         self._rows, self._labels = _positions(frame["row"][answered]), labels[answered]
         self._annotators: np.ndarray | None = to_array(frame["annotator"])[answered]
+        self._names = getattr(frame["annotator"].dtype, "categories", None)  # their order, if they have one
         self._weights: np.ndarray | None = None
         self._n_rows: int | None = None
         self.index: pd.Index | None = None
@@ -71,7 +72,9 @@ class Annotations:
         labels = [pd.Series(cells[some]).convert_dtypes() for cells, some in zip(columns, rows, strict=True)]
         answers = {
             "row": np.concatenate(rows),
-            "annotator": table.columns.to_flat_index().repeat([len(some) for some in rows]),
+            "annotator": pd.Categorical.from_codes(
+                np.repeat(range(len(rows)), list(map(len, rows))), table.columns.to_flat_index()
+            ),
             "label": pd.concat([some for some in labels if len(some)] or labels, ignore_index=True),
         }
         annotations = cls(pd.DataFrame(answers))
@@ -137,7 +140,7 @@ class Annotations:
             assert self._weights is not None, "soft labels have weights"
             rows, nobody = self._rows.astype(np.int32), np.zeros(len(labels), np.int32)
             return Votes(rows, nobody, labels.astype(np.int32), self._weights, None, n_rows)
-        names, annotators = encode(self._annotators)
+        names, annotators = encode(self._annotators, self._names)
         if (unnamed := annotators == MISSING).any():
             names, annotators = np.array([*names, UNNAMED], dtype=object), np.where(unnamed, len(names), annotators)
         return Votes.of(self._rows, annotators, labels, names, n_rows)

@@ -52,13 +52,16 @@ class Votes:
 
     @cached_property
     def majority(self) -> np.ndarray:
-        """Each row's commonest label, or MISSING. A tie goes to the annotators who agree most with others."""
+        """Each row's commonest label, or MISSING.
+
+        A tie goes to the annotators who agree most with the others, and then to the first annotator.
+        """
         votes = pd.DataFrame({"row": self.rows, "label": self.labels, "weight": self.weights.astype(float)})
         agreeing = votes.groupby(["row", "label"])["weight"].transform("sum").to_numpy()
         others = self.per_row[self.rows] - self.weights
         agreed, compared = (np.bincount(self.annotators, counts) for counts in (agreeing - self.weights, others))
         votes["trust"] = ((agreed + 1) / (compared + 2))[self.annotators]
-        tally = votes.groupby(["row", "label"], as_index=False).sum().round(5)
+        tally = votes.groupby(["row", "label"], as_index=False, sort=False).sum().round(5)
         winners = tally.sort_values(["weight", "trust"], ascending=False, kind="stable").drop_duplicates("row")
         labels = np.full(self.n_rows, MISSING)
         labels[winners["row"]] = winners["label"]

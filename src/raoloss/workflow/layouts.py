@@ -51,9 +51,9 @@ def _from_wide(frame: pd.DataFrame, names: list[str], columns: ColumnOptions) ->
         raise InputError("With several --label columns, each column is an annotator, so leave out --annotator.")
     cells = pd.concat([frame[name].astype(object) for name in names], ignore_index=True).rename(names[0])
     lines, others = np.arange(len(frame)), frame.drop(columns=names)
-    annotators = np.repeat(np.array(names, dtype=object), len(frame))
+    annotators = pd.Categorical(names, names).repeat(len(frame))
     labels = _voted(clean_labels(cells, columns.labels), np.tile(lines, len(names)), annotators, is_majority=True)
-    answers = labels.answers.dropna().groupby("annotator")["label"].agg(set)  # type: ignore[union-attr]
+    answers = labels.answers.dropna().groupby("annotator", observed=True)["label"].agg(set)  # type: ignore[union-attr]
     for name, own in answers.items():
         if len(own) > 1 and len(answers) > 1 and not own & set().union(*answers.drop(name)):
             raise InputError(
@@ -92,7 +92,7 @@ def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items
     return Items(labels, [label], items, of_line, annotator, [*left_out, *per_answer], notes)
 
 
-def _voted(cells: Labels, items: np.ndarray, annotators: np.ndarray, is_majority: bool) -> VotedLabels:
+def _voted(cells: Labels, items: np.ndarray, annotators: np.ndarray | pd.Categorical, is_majority: bool) -> VotedLabels:
     """`cells`, `items` and `annotators` have an entry for each answer."""
     answers = pd.DataFrame({"row": items, "annotator": annotators, "label": cells.values})
     classes = list(cells.classes.values())
