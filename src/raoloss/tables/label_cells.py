@@ -53,8 +53,6 @@ class LabelCells:
 
     def __init__(self, column: pd.Series) -> None:
         self._column = column
-        self.n_ties = 0
-        """The rows that have no class since their highest scores are equal. Known once `classes` is."""
 
     @cached_property
     def are_wrapped(self) -> bool:
@@ -105,7 +103,6 @@ class LabelCells:
             top = max(found.values(), default=0)
             best = [name for name, score in found.items() if score == top and any(found.values())]
             marked = [name for name, score in found.items() if are_marks and score > 0.5]
-            self.n_ties += len(best) > 1
             rows.append(marked or (best if len(best) == 1 else []))
         return rows
 
