@@ -39,7 +39,7 @@ def open_table(
     """
     name, file, options = os.fspath(path), Path(path), options or ReadOptions()
     if name != STANDARD_INPUT and file.is_dir():
-        yield (Bundle if holds_tables(file) else ImageFolder)(file.resolve(), name, options, expect)
+        yield (ImageFolder if is_image_folder(file) else Bundle)(file.resolve(), name, options, expect)
         return
     if name != STANDARD_INPUT and not file.exists():
         raise InputError(f"{name}: There is no such file.")
@@ -71,6 +71,11 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
 def find_columns(frame: pd.DataFrame, name: str) -> list[str]:
     """Like `find_column`, but the name of a record stands for all of its fields, such as `meta` for `meta.source`."""
     return fields_of(frame, name) or [find_column(frame, name)]
+
+
+def is_image_folder(path: Path) -> bool:
+    """Any folder is taken for one, unless it holds nothing but tables."""
+    return path.is_dir() and not holds_tables(path)
 
 
 def _start_of(file: Path) -> bytes:

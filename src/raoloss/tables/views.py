@@ -28,6 +28,8 @@ class Export:
     """Every column that annotators filled in. New data lacks these, so none is a feature."""
     bookkeeping: tuple[str, ...]
     """The tool's own columns, the annotator's among them. These are no features either."""
+    void_rows: frozenset[int] = frozenset()
+    """The rows whose answer would not count even if it were corrected."""
 
 
 class View:

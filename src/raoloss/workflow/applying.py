@@ -21,11 +21,13 @@ from raoloss.review.evidence_file import read_settings
 from raoloss.tables import Labels, ReadOptions, find_column, open_table
 from raoloss.tables.file import SUFFIXES, TableFile
 from raoloss.tables.folder import ImageFolder
+from raoloss.tables.label_cells import LabelCells, plain_labels
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import VOTES, name_in_sheet
 from raoloss.workflow.answers import GatheredAnswers
 from raoloss.workflow.applying_votes import copy_with_results, layout_of_sheet, not_exact, replaced_answers
+from raoloss.workflow.column_defaults import with_defaults
 from raoloss.workflow.job import ColumnOptions, data_checksum, job_of
 from raoloss.workflow.layouts import read_items
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
@@ -67,11 +69,11 @@ def apply_corrections(
         data, reading, expect=[expected] if expected else list(returned.others if returned else ())
     ) as table:
         _check_format(table, out)
-        frame = table.read()
-        columns, is_of_run = _columns(frame, label, returned, job.columns if job else ColumnOptions(), sheet)
+        frame = table.read(expected)
+        columns, is_of_run = _columns(table, frame, label, returned, job.columns if job else ColumnOptions(), sheet)
         exact = exact_labels or columns.labels.exact or bool(returned and returned.has_exact_labels)
         items = read_items(frame, replace(columns, labels=replace(columns.labels, exact=exact)))
-        labels, others = items.labels, items.all_others.drop(columns=items.left_out)
+        labels, others = items.labels, items.all_others.drop(columns=[*items.left_out, *columns.ignore])
         shown = settings["shown"] if is_of_run else None
         records = _records(others, isinstance(table, ImageFolder), shown, columns.id, returned)
         gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
@@ -84,9 +86,10 @@ def apply_corrections(
                 " ".join([f"{sheet}: It has no answer for this data, so there is nothing to apply.", *gathered.notes()])
             )
         answers = {row: answer for row, answer in sorted(history.told.items()) if answer != labels.texts[row]}
+        adds_columns = labels.is_majority or bool(table.export and table.export.void_rows & set(answers))
         with tempfile.TemporaryDirectory(prefix=".raoloss-", dir=out.parent) as scratch:
             copy = Path(scratch, "corrected")
-            if labels.is_majority:
+            if adds_columns:
                 notes = copy_with_results(table, frame, items, history, evidence_file if has_run else None, copy)
                 if has_content(out) and not (overwrite or filecmp.cmp(out, copy, shallow=False)):
                     raise not_ours(out)
@@ -99,14 +102,21 @@ def apply_corrections(
                 notes = replaced_answers(labels, answers)
             _put_in_place(copy, out)
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
-    changed_column = None if labels.is_majority else items.label_columns[0]
+    changed_column = None if adds_columns else items.label_columns[0]
     return Applied(changed_column, changes, len(history.told) - len(answers), [*notes, *gathered.notes()])
 
 
 def _columns(
-    frame: pd.DataFrame, label: str | None, sheet: ReturnedSheet | None, of_run: ColumnOptions, source: str
+    table: TableFile,
+    frame: pd.DataFrame,
+    label: str | None,
+    sheet: ReturnedSheet | None,
+    of_run: ColumnOptions,
+    source: str,
 ) -> tuple[ColumnOptions, bool]:
     """Which columns hold the labels, and whether they are the run's."""
+    if table.export and not of_run.label and (label or table.export.label):
+        return with_defaults(ColumnOptions(label), table, frame), False
     if sheet and VOTES in sheet and not (of_run.annotator or of_run.more_labels):
         return layout_of_sheet(sheet, frame), False
     label = find_column(frame, label) if label else _label_column(frame, sheet, of_run.label, source)
@@ -118,9 +128,8 @@ def _columns(
 def _copy_with_answers(
     table: TableFile, column: pd.Series, labels: Labels, answers: Mapping[int, str], copy: Path
 ) -> None:
-    cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(column, labels)
-    table.copy_with(str(column.name), {row: cells[answer] for row, answer in answers.items()}, copy)
-    _verify(copy, table, str(column.name), answers, labels)
+    table.copy_with(str(column.name), _new_cells(column, labels, answers), copy)
+    _verify(copy, table, column, answers, labels)
 
 
 def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, of_run: str | None, source: str) -> str:
@@ -167,9 +176,19 @@ def _check_format(table: TableFile, out: Path) -> None:
     if suffix not in table.suffixes and any(suffix in suffixes for suffixes in SUFFIXES.values()):
         ending = f"a name that ends in {table.suffixes[0]}" if table.suffixes[0] else "a new folder"
         raise InputError(f"The corrected data keeps the format of {table.name}. Give --out {ending}.")
-    if isinstance(table, ImageFolder) and (out.exists() or out.resolve().is_relative_to(table.path)):
+    if table.path.is_dir() and (out.exists() or out.resolve().is_relative_to(table.path)):
         raise InputError(f"Give --out a new folder, outside {table.name}.")
     check_folder(out.parent)
+
+
+def _new_cells(column: pd.Series, labels: Labels, answers: Mapping[int, str]) -> dict[int, Any]:
+    """Each corrected row's cell, in the form that the column's cells have."""
+    wrapped = LabelCells(column)
+    cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(wrapped.classes, labels)
+    if not wrapped.are_wrapped:
+        return {row: cells[answer] for row, answer in answers.items()}
+    examples = {name: row for row, name in enumerate(labels.texts)}
+    return {row: wrapped.holding(row, cells[answer], examples.get(answer)) for row, answer in answers.items()}
 
 
 def _cell_of_each_class(column: pd.Series, labels: Labels) -> dict[str, Any]:
@@ -190,11 +209,13 @@ def _cells_of_new_classes(answers: Collection[str], labels: Labels) -> dict[str,
     return cells
 
 
-def _verify(copy: Path, table: TableFile, label: str, answers: Mapping[int, str], labels: Labels) -> None:
+def _verify(copy: Path, table: TableFile, column: pd.Series, answers: Mapping[int, str], labels: Labels) -> None:
     """Read the copy back, and make sure that the answered labels differ from the data's, and nothing else does."""
     try:
-        changes = table.changes_in(copy, label)
-        texts = as_text(computable(pd.Series(list(changes.values()), dtype=object))).fill_null("").to_pylist()
+        changes = table.changes_in(copy, str(column.name))
+        cells = column.astype(object).tolist()
+        read_back = pd.Series([changes.get(row, cell) for row, cell in enumerate(cells)], dtype=object)
+        texts = as_text(computable(plain_labels(read_back).iloc[list(changes)])).fill_null("").to_pylist()
         classes = {text: labels.find(text) or text for text in set(texts)}
         if {row: classes[text] for row, text in zip(changes, texts, strict=True)} != answers:
             raise InputError("its labels are not the answers")
@@ -207,7 +228,7 @@ def _is_earlier_copy(out: Path, table: TableFile, label: str, answered: Collecti
     try:
         with open_table(out, table.options) as earlier:
             changes = table.changes_in(earlier.path, label)
-            if not changes or not all(row in answered and pd.notna(cell) for row, cell in changes.items()):
+            if not changes or not all(row in answered and cell is not None for row, cell in changes.items()):
                 return False
             table.copy_with(label, changes, scratch)
             return filecmp.cmp(scratch, earlier.path, shallow=False)

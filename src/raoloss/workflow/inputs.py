@@ -18,8 +18,10 @@ from raoloss.labels.codes import encode, to_array
 from raoloss.tables import Labels, ReadOptions, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
+from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.records import Records
 from raoloss.tables.voted_labels import VotedLabels
+from raoloss.workflow.column_defaults import note_on_export, with_defaults
 from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.layouts import Items, read_items
 
@@ -31,6 +33,7 @@ class TrainingData:
     label_columns: list[str]
     """`label`, and in the wide layout the columns of the other annotators."""
     id_column: str | None
+    annotator: str | None
     labels: Labels
     all_others: pd.DataFrame
     """Every column but the label, as in the file. It is for recognising rows; what is written shows `others`."""
@@ -67,11 +70,9 @@ def load_training_data(
     path: str, columns: ColumnOptions, reading: ReadOptions, needs_features: bool = True
 ) -> TrainingData:
     with open_table(path, reading, expect=[columns.label or "label"]) as table:
-        frame = table.read()
-    if isinstance(table, ImageFolder):
-        columns = replace(columns, label=columns.label or "label", types={"image": "image"})
-    if columns.label is None:
-        raise InputError(f"Name the column of labels with --label. The columns are {listing(frame.columns)}.")
+        frame = table.read(columns.label)
+    columns = with_defaults(columns, table, frame)
+    notes = [note_on_export(table.export, columns)] if table.export else []
     items = read_items(frame, columns)
     label, labels, all_others = items.label_columns[0], items.labels, items.all_others
     id_column = find_column(frame, columns.id) if columns.id else None
@@ -98,6 +99,7 @@ def load_training_data(
         label=label,
         label_columns=items.label_columns,
         id_column=id_column if id_column in others else None,
+        annotator=items.annotator,
         labels=labels,
         all_others=all_others,
         ignored=ignored,
@@ -107,7 +109,14 @@ def load_training_data(
         date_order=columns.date_order,
         left_out=screening.left_out,
         groups=groups.rename(columns={name: f"ignored column {place + 1}" for place, name in enumerate(ignored)}),
-        notes=[*screening.notes, *_annotator_hint(screening, items), *table.notes, *items.notes, *labels.notes()],
+        notes=[
+            *notes,
+            *screening.notes,
+            *_annotator_hint(screening, items),
+            *table.notes,
+            *items.notes,
+            *labels.notes(),
+        ],
         records=Records(others, id_column if id_column in others else None, isinstance(table, ImageFolder)),
     )
 
@@ -144,16 +153,17 @@ def schema_for(schema: Schema, table: TableFile, frame: pd.DataFrame, asked: Col
 def _test_rows(frame: pd.DataFrame, data: TrainingData, columns: ColumnOptions) -> tuple[pd.DataFrame, pd.Series]:
     """The test file's rows and their labels. If it has annotators as the data does, their majority is the label."""
     present = set(map(name_key, frame))
+    columns = replace(columns, label=data.label, id=data.id_column, annotator=data.annotator)
     layout = [columns.annotator, columns.id] if columns.annotator else data.label_columns
     if data.labels.is_majority and present >= set(map(name_key, layout)):
         items = read_items(frame, replace(columns, ignore=()))
         return items.all_others, items.labels.values
-    return frame, frame[find_name(frame.columns, "label" if data.label_columns[1:] else data.label)]
+    return frame, plain_labels(frame[find_name(frame.columns, "label" if data.label_columns[1:] else data.label)])
 
 
 def load_test_data(path: str, data: TrainingData, columns: ColumnOptions, reading: ReadOptions) -> HeldOutData:
     with open_table(path, reading, expect=[data.label]) as table:
-        frame = table.read()
+        frame = table.read(data.label)
     schema = schema_for(data.schema(), table, frame, columns)
     try:
         frame, cells = _test_rows(frame, data, columns)

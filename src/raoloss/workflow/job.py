@@ -61,7 +61,8 @@ def settings_of(job: Job, data: "TrainingData") -> dict[str, Any]:
     paths = {name: kept[name] for name in ("data", "probabilities", "test", "hierarchy")}
     kept |= {name: str(Path(path).resolve()) for name, path in paths.items() if path and Path(path).exists()}
     group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
-    kept["columns"] |= {"label": data.label, "id": data.id_column, "ignore": [], "group": None}
+    kept["columns"] |= {"label": data.label, "id": data.id_column, "annotator": data.annotator}
+    kept["columns"] |= {"ignore": [], "group": None}
     kept["columns"]["types"] = {name: kind for name, kind in data.column_types.items() if name != data.id_column}
     settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(Path.cwd())}
     return settings | {"is_majority": data.labels.is_majority, "data_sha256": data_checksum(Path(job.data))}

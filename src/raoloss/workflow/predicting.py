@@ -20,6 +20,7 @@ from raoloss.errors import InputError
 from raoloss.features.column_reader import Notes
 from raoloss.features.schema import Schema
 from raoloss.tables import ReadOptions, find_column, open_table
+from raoloss.tables.exports import key_of
 from raoloss.tables.file import TableFile
 from raoloss.tables.first_reading import first_reading
 from raoloss.tables.folder import ImageFolder
@@ -95,9 +96,9 @@ def _predictions(
     notes: Notes,
     on_rows: Callable[[int], None],
 ) -> Iterator[pd.DataFrame]:
-    key = job.columns.id or ("image" if isinstance(table, ImageFolder) else None)
     chunks = (_as_trained(table, stored, chunk) for chunk in table.chunks())
     first = next(chunks)
+    key = job.columns.id or ("image" if isinstance(table, ImageFolder) else key_of(first))
     schema = schema_for(stored, table, first, job.columns)
     # The cell that shows whether the day or the month comes first may be in the last row.
     evidence = schema.evidence(chain([first], chunks))

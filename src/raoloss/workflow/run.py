@@ -20,6 +20,7 @@ from raoloss.review.history import History, locate_entries, standing_answers
 from raoloss.review.log import AnswerLog, Entry
 from raoloss.tables import Labels, open_table
 from raoloss.tables.matching import GONE
+from raoloss.tables.reading import is_image_folder
 from raoloss.tables.records import Records
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow import outputs
@@ -60,7 +61,7 @@ class Run:
         job = job_of(stored.settings, self.folder)
         self.job = job = replace(job, data=str(Path(data or job.data).absolute()))
         self.check_data()
-        label, is_folder = str(job.columns.label), Path(job.data).is_dir()
+        label, is_folder = str(job.columns.label), is_image_folder(Path(job.data))
         self.frame, self.features = stored.table.drop(columns=label), stored.features
         if is_folder:
             self.frame["image"] = f"{job.data}/" + self.frame["image"]
@@ -169,7 +170,7 @@ class Run:
         """With the columns of --ignore, of which the folder keeps not even the names."""
         self.check_data()
         with open_table(self.job.data, self.job.reading, expect=[str(self.job.columns.label)]) as table:
-            return read_items(table.read(), self.job.columns).all_others
+            return read_items(table.read(self.job.columns.label), self.job.columns).all_others
 
     def _append(self, action: Any, rows: Sequence[int], details: Sequence[dict[str, Any]], by: str | None) -> None:
         if not all(isinstance(row, int | np.integer) and 0 <= row < len(self.frame) for row in rows):

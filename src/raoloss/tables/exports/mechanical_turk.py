@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import match_name
@@ -21,7 +22,8 @@ _INPUT, _ANSWER, _FORM = "Input.", "Answer.", "Answer.taskAnswers"
 def read(stored: pd.DataFrame, asked: str | None) -> View | None:
     if not {_KEY, _ANNOTATOR} <= set(stored) or not _answers(stored):
         return None
-    view: View = _WithoutRejected(stored) if _STATUS in stored else View(stored)
+    is_rejected = matches(as_text(stored.reindex(columns=[_STATUS])[_STATUS]), "(?i)^rejected$")
+    view: View = _WithoutRejected(stored, is_rejected)
     if _FORM in stored and not match_name([_FORM], asked):
         view = _OpenedForms(view)
     for name, columns in _radio_buttons(view.frame).items():
@@ -30,7 +32,14 @@ def read(stored: pd.DataFrame, asked: str | None) -> View | None:
     own = [name for name in view.frame if not name.startswith(_INPUT)]
     answers = _answers(view.frame)
     return with_roles(
-        view, "Mechanical Turk", key=_KEY, annotator=_ANNOTATOR, answers=answers, bookkeeping=own, asked=asked
+        view,
+        "Mechanical Turk",
+        key=_KEY,
+        annotator=_ANNOTATOR,
+        answers=answers,
+        bookkeeping=own,
+        asked=asked,
+        void_rows=np.flatnonzero(is_rejected).tolist(),
     )
 
 
@@ -52,12 +61,11 @@ def _radio_buttons(frame: pd.DataFrame) -> dict[str, dict[str, str]]:
 class _WithoutRejected(View):
     """The answers of an assignment that the requester has rejected are empty."""
 
-    def __init__(self, source: pd.DataFrame) -> None:
+    def __init__(self, source: pd.DataFrame, is_rejected: np.ndarray) -> None:
         super().__init__(source)
-        self._is_rejected = matches(as_text(source[_STATUS]), "(?i)^rejected$")
-        emptied = {name: source[name].astype(object).mask(self._is_rejected, None) for name in _answers(source)}
+        emptied = {name: source[name].astype(object).mask(is_rejected, None) for name in _answers(source)}
         self.frame = source.assign(**emptied)
-        if n_rejected := int(self._is_rejected.sum()):
+        if n_rejected := int(is_rejected.sum()):
             self.notes.append(f"Assignments that were rejected count as no answer: {n_rejected:,}.")
 
 

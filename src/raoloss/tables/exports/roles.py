@@ -23,6 +23,7 @@ def with_roles(
     bookkeeping: Iterable[str],
     asked: str | None,
     candidates: Sequence[str] | None = None,
+    void_rows: Iterable[int] = (),
 ) -> View:
     """Set the view's `export`. The label is the one `asked` for, or else the only one of the `candidates` that fits.
 
@@ -39,7 +40,9 @@ def with_roles(
     answers = [name for name in frame if name in (*answers, *folded)]
     bookkeeping = set(bookkeeping) - {key, *answers}
     own = tuple(name for name in frame if name in bookkeeping)
-    view.export = Export(tool, key if key in frame else None, annotator, label, tuple(answers), own)
+    view.export = Export(
+        tool, key if key in frame else None, annotator, label, tuple(answers), own, frozenset(void_rows)
+    )
     return view
 
 

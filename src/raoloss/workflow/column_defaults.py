@@ -1,0 +1,51 @@
+"""The user's options for the columns, completed by what the file itself says about them."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from raoloss.cells.names import listing
+from raoloss.errors import InputError
+from raoloss.tables import Export, find_column, find_columns
+from raoloss.tables.file import TableFile
+from raoloss.tables.folder import ImageFolder
+from raoloss.workflow.job import ColumnOptions
+
+
+def with_defaults(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame) -> ColumnOptions:
+    """`frame` is what `table.read` gave. The result names a label, and spells out the fields of records."""
+    ignore = [column for name in columns.ignore for column in find_columns(frame, name)]
+    types = {column: kind for name, kind in columns.types.items() for column in find_columns(frame, name)}
+    columns = replace(columns, ignore=ignore, types=types)
+    if isinstance(table, ImageFolder):
+        return replace(columns, label=columns.label or "label", types={"image": "image"})
+    if table.export:
+        return _of_export(columns, table.export, frame)
+    if columns.label is None:
+        raise InputError(f"Name the column of labels with --label. The columns are {listing(frame.columns)}.")
+    return columns
+
+
+def _of_export(columns: ColumnOptions, export: Export, frame: pd.DataFrame) -> ColumnOptions:
+    """A column that the user has given another use keeps it."""
+    label = find_column(frame, columns.label) if columns.label else export.label
+    if label is None:
+        choices = export.answers or [name for name in frame if name not in (export.key, *export.bookkeeping)]
+        raise InputError(f"This is an export of {export.tool}. Name its label with --label: {listing(choices, 'or')}.")
+    named = (label, *columns.more_labels, *columns.ignore, *columns.types, columns.id, columns.annotator, columns.group)
+    taken = {find_column(frame, name) for name in named if name}
+    key = columns.id or (None if export.key in taken else export.key)
+    annotator = columns.annotator or (None if export.annotator in taken or columns.more_labels else export.annotator)
+    unused = [name for name in (export.key, *export.answers, *export.bookkeeping) if name]
+    unused = [name for name in unused if name not in (*taken, key, annotator)]
+    return replace(columns, label=label, id=key, annotator=annotator, ignore=[*columns.ignore, *unused])
+
+
+def note_on_export(export: Export, columns: ColumnOptions) -> str:
+    """`columns` are the result of `with_defaults`."""
+    used = {"--label": columns.label, "--id": columns.id, "--annotator": columns.annotator}
+    options = ", ".join(f"{option} {name!r}" for option, name in used.items() if name)
+    return (
+        f"Read as an export of {export.tool}, with {options}. The tool's bookkeeping and any other answers are left "
+        "out; --type COLUMN=TYPE keeps such a column."
+    )

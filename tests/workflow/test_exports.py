@@ -1,0 +1,144 @@
+"""Each tool's export, as it comes, through `fit`, the sheet, `apply` and `predict`."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from raoloss.tables import ReadOptions, clean_labels, open_table
+from raoloss.workflow.inputs import ColumnOptions, load_training_data
+from raoloss.workflow.run import Run
+from tests.cli.running import run
+from tests.tables.exported import CLASSES, EXPORTS, label_studio_tasks, made_up, mechanical_turk, save
+from tests.tables.samples import read_rows, write_rows
+from tests.workflow.reviewing import OUT, newest_sheet, succeed
+
+N_ITEMS = 30
+TRUTH = [CLASSES[item % 3] for item in range(N_ITEMS)]
+ONE_OF_EACH_TOOL = ["label-studio.json", "doccano-jsonl.zip", "prodigy-choice.jsonl", "turk radio buttons.csv"]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def audit(data, *options):
+    """Quicker than `fit`, with all of its outputs but the model."""
+    pd.DataFrame({name: [0.9 if name == true else 0.05 for true in TRUTH] for name in CLASSES}).to_csv(
+        "p.csv", index=False
+    )
+    succeed("audit", data, "p.csv", *options)
+
+
+def answer(answers):
+    rows = read_rows(newest_sheet())
+    write_rows(newest_sheet(), [row | {"corrected_label": answers.get(int(row["row"]) - 1, "")} for row in rows])
+
+
+def read(path, label=None):
+    with open_table(path) as table:
+        frame = table.read(label)
+    return frame, clean_labels(frame[label or table.export.label]).texts.tolist()
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH_TOOL)
+def test_a_model_is_trained_on_an_export_and_predicts_for_it_and_for_plain_text(name):
+    answers = made_up(N_ITEMS, 3)
+    save(EXPORTS[name](answers), Path(name))
+    succeed("fit", name, "--loss", "mse", "--test", name)
+    summary = json.loads((OUT / "summary.json").read_text())
+    assert (summary["rows"], summary["classes"], len(summary["annotators"])) == (N_ITEMS, sorted(CLASSES), 3)
+    assert [column["use"] for column in summary["columns"]].count("ignored") == len(summary["columns"]) - 1 == 1
+    assert summary["test_rows"] == N_ITEMS
+    predicted = pd.read_csv(io.StringIO(succeed("predict", OUT / "model.raoloss", name)))
+    assert predicted.drop_duplicates(predicted.columns[1])["prediction"].tolist()[1:] == TRUTH[1:]
+    Path("new.csv").write_text("text\nheron finch wren\n")
+    assert ",bird," in succeed("predict", OUT / "model.raoloss", "new.csv")
+
+
+@pytest.mark.parametrize("name", [*ONE_OF_EACH_TOOL, "doccano-unpacked"])
+def test_with_several_answers_an_item_apply_keeps_them_and_adds_the_results(name):
+    save(EXPORTS[name](made_up(N_ITEMS, 3)), Path(name))
+    audit(name)
+    assert len(Run(OUT).frame) == N_ITEMS
+    answer({0: "fruit"})
+    succeed("apply", name, newest_sheet(), "--out", f"fixed {name}")
+    (frame, labels), (_, given) = read(f"fixed {name}"), read(name)
+    items = frame.drop_duplicates(next(column for column in frame if column.endswith("text")))
+    assert (labels, items["consensus_label"].tolist()) == (given, TRUTH)
+    assert items["reviewed_label"].dropna().tolist() == ["fruit"]
+    assert load_training_data(f"fixed {name}", ColumnOptions(), ReadOptions()).features.shape == (N_ITEMS, 2)
+
+
+@pytest.mark.parametrize("name", [*ONE_OF_EACH_TOOL, "label-studio-min.json", "turk one cell.csv"])
+def test_with_one_answer_an_item_a_sheet_corrects_it_in_place_even_away_from_its_run(name):
+    save(EXPORTS[name](made_up(N_ITEMS, 1)), Path(name))
+    audit(name)
+    answer({0: "fruit"})
+    shutil.copy(newest_sheet(), "mailed.csv")
+    succeed("apply", name, "mailed.csv", "--out", f"fixed {name}")
+    frame, labels = read(f"fixed {name}")
+    assert (labels, list(frame)) == (TRUTH, list(read(name)[0]))
+
+
+def test_a_rejected_assignment_is_not_given_the_reviewers_answer():
+    answers = made_up(N_ITEMS, 1)
+    save(mechanical_turk([answers[0]._replace(counts=False), *answers[1:]]), Path("batch.csv"))
+    audit("batch.csv")
+    answer({0: "fruit"})
+    succeed("apply", "batch.csv", OUT, "--out", "fixed.csv")
+    first = pd.read_csv("fixed.csv").iloc[0]
+    assert first[["AssignmentStatus", "Answer.topic.label", "reviewed_label"]].tolist() == ["Rejected", "tool", "fruit"]
+
+
+def test_the_users_options_come_before_the_tools():
+    save(mechanical_turk(made_up(N_ITEMS, 3)), Path("batch.csv"))
+    columns = ColumnOptions(ignore=["WorkerId"], types={"WorkTimeInSeconds": "number"})
+    data = load_training_data("batch.csv", columns, ReadOptions())
+    assert (len(data.features), [one.name for one in data.schema().used]) == (90, ["Input.text", "WorkTimeInSeconds"])
+    assert "WorkerId" not in " ".join(data.notes)
+
+
+def test_an_export_with_several_labels_in_a_row_is_refused_by_name():
+    save(label_studio_tasks(made_up(N_ITEMS, 1)).replace('["bird"]', '["bird","tool"]', 1), Path("tasks.json"))
+    assert "several labels" in run("fit", "tasks.json").errors
+
+
+WRAPPED = {
+    "label": lambda name, row: {"label": [name]},
+    "cats": lambda name, row: {"cats": {other: float(other == name) for other in CLASSES}},
+    "review.spans": lambda name, row: {"review": {"spans": [{"start": 0, "end": row, "labels": [name]}]}},
+}
+
+
+@pytest.mark.parametrize(
+    ("label", "suffix"), [("label", "json"), ("cats", "csv"), ("cats", "parquet"), ("review.spans", "csv")]
+)
+def test_a_wrapped_label_is_corrected_in_its_own_form(label, suffix):
+    record = WRAPPED[label]
+
+    def write(labels, path):
+        texts = [one.text for one in made_up(N_ITEMS, 1)]
+        rows = [{"text": text, "owner": {"ssn": "X77"}, **record(labels[row], row)} for row, text in enumerate(texts)]
+        if suffix == "csv":
+            pd.json_normalize(rows).to_csv(path, index=False)
+        elif suffix == "parquet":
+            pd.DataFrame(rows).to_parquet(path)
+        else:
+            Path(path).write_text(json.dumps(rows, indent=1))
+        return path
+
+    audit(write(["tool", *TRUTH[1:]], f"data.{suffix}"), "--label", label, "--ignore", "owner")
+    assert "X77" not in newest_sheet().read_text()
+    answer({0: "fruit"})
+    for _ in range(2):  # the second time, it knows its own copy
+        succeed("apply", f"data.{suffix}", newest_sheet(), "--out", f"fixed.{suffix}")
+    fixed, right = Path(f"fixed.{suffix}"), Path(write(TRUTH, f"right.{suffix}"))
+    if suffix == "parquet":
+        pd.testing.assert_frame_equal(pd.read_parquet(fixed), pd.read_parquet(right))
+    else:
+        assert fixed.read_bytes() == right.read_bytes()
