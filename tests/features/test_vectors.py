@@ -22,6 +22,7 @@ SPELLINGS = {
     "JSON": lambda row: json.dumps(row.tolist(), separators=(",", ":")),
     "printed arrays": str,
     "printed NumPy scalars": lambda row: str(list(row)),
+    "joined": lambda row: ";".join(map(str, row)),
     "PostgreSQL": lambda row: "{" + ",".join(map(str, row)) + "}",
 }
 

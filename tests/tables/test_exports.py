@@ -15,6 +15,7 @@ from tests.tables.exported import (
     mechanical_turk,
     prodigy_binary,
     prodigy_choice,
+    prodigy_proposals,
     save,
     zipped,
 )
@@ -149,3 +150,11 @@ def test_an_annotator_without_rows_and_the_files_that_a_mac_adds_are_passed_over
 def test_other_archives_are_not_taken_for_annotators(tmp_path, files):
     with pytest.raises(InputError, match="neither an xlsx workbook nor an export of doccano"):
         read(save(zipped(files), tmp_path / "data.zip"))
+
+
+def test_two_proposals_that_one_annotator_accepts_are_several_labels(tmp_path):
+    frame, export, _ = read(
+        save(prodigy_proposals([*ANSWERS, ANSWERS[6]._replace(label="tool")]), tmp_path / "a.jsonl")
+    )
+    with pytest.raises(InputError, match=r"several labels .* 'bird' and 'tool' in row 7"):
+        clean_labels(frame[export.label])

@@ -22,6 +22,7 @@ from raoloss.tables import (
     text,
 )
 from raoloss.tables.label_cells import LabelCells
+from raoloss.tables.records import Records
 from tests.tables.exported import save
 
 RECORDS = [
@@ -121,6 +122,7 @@ WRAPPED = {
     "triples": lambda name, row: [[0, 5 + row, name]],
     "marks": lambda name, row: {other: float(other == name) for other in "abc"},
     "booleans": lambda name, row: repr({other: other == name for other in "abc"}),
+    "ranked": lambda name, row: [{"label": other, "score": float(other == name)} for other in "abc"],
     "marks as text": lambda name, row: {other: "TRUE" if other == name else "FALSE" for other in "abc"},
 }
 
@@ -145,6 +147,8 @@ def test_a_wrapped_label_is_its_class_and_is_corrected_in_its_own_form(form):
         ([{"a": 3, "b": 2}, {"a": 1, "b": 1}, {"b": 1}], ["a", "", "b"]),
         ([{"a": -2.5, "b": -0.1}, {"a": 0.7, "b": 0.6}], ["b", "a"]),
         ([{"value": 1, "name": 0}, {"value": 0, "name": 1}], ["value", "name"]),
+        ([{"class": 2, "confidence": 0.9}, {"class": 0, "confidence": 0.8}], ["2", "0"]),
+        ([{"id": 0.9, "ms": 0.1}, {"id": 0.3, "ms": 0.7}], ["id", "ms"]),
         ([{"SPAM": 1.0}, {"SPAM": 0.0}], ["1", "0"]),
         ([[0, 1, 0], [1, 0, 0]], ["1", "0"]),
         (["[0.1, 0.9]", "[0.8, 0.2]"], ["1", "0"]),
@@ -171,6 +175,7 @@ def test_scores_give_their_best_class_and_odd_names_stay(values, expected):
         [[1, 0, 0], [1, 1, 0], [0, 1, 0]],
         *(["a", f"a{joint}B", "b"] for joint in ("#", "|", "; ", ", ")),
         ["3", "3,10", "10"],
+        ["a", "a#c", "b"],
     ],
     ids=str,
 )
@@ -232,3 +237,14 @@ def test_columns_are_added_to_a_workbook(tmp_path):
     book = openpyxl.load_workbook(tmp_path / "copy.xlsx", read_only=True)
     assert {name: list(rest) for name, *rest in zip(*book.active.values, strict=True) if name in ADDED} == ADDED
     book.close()
+
+
+def test_vectors_that_start_alike_are_different_records_in_any_order():
+    frame = pd.DataFrame({"pixels": list(np.eye(20)[[*range(20), 19]])})
+    keys = Records(frame).keys
+    assert len(set(keys)) == 20
+    assert Records(frame[::-1]).keys.tolist() == keys[::-1].tolist()
+
+
+def test_a_reviewer_may_type_a_class_as_the_file_wraps_it():
+    assert clean_labels(pd.Series(["['bug']", "['late']"] * 3)).find("['Bug']") == "bug"

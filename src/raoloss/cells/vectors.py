@@ -10,8 +10,12 @@ from raoloss.cells.text import PLACEHOLDER
 from raoloss.errors import InputError
 
 # `(1,234)` is no vector, but an accountant's negative number.
-_BRACKETED = re.compile(r"\s*(?:\[(.*)\]|\{(.*)\}|\((.*, .*)\))\s*", re.DOTALL)
+_BRACKETED = r"\[(.*)\]|\{(.*)\}|\((.*, .*)\)"
+# Without brackets it takes three numbers and two decimal points, unlike `1,234,567.5` or a telephone number.
+_BARE = r"(?=[^.]*+\.[^.]*+\.)((?:[-+\d.eE]++[\s,;|]++){2,}+[-+\d.eE]++)"
+_WRITTEN = re.compile(rf"\s*(?:{_BRACKETED}|{_BARE})\s*", re.DOTALL)
 _NUMPY_SCALAR = re.compile(r"np\.(?:float|u?int)\d+\(([^()]*)\)")
+_SEPARATORS = str.maketrans(",;|", "   ")
 _EMPTY = np.zeros(0, np.float32)
 
 
@@ -45,12 +49,12 @@ def as_vector(cell: object) -> np.ndarray | None:
 
 def _written_vector(text: str) -> np.ndarray | None:
     """As JSON, Python, NumPy or PostgreSQL write it."""
-    if not (found := _BRACKETED.fullmatch(text)):
+    if not (found := _WRITTEN.fullmatch(text)):
         return _EMPTY if not text.strip() or re.match(PLACEHOLDER, text.strip()) else None
     items = _NUMPY_SCALAR.sub(r"\1", found[found.lastindex or 0]).replace("null", "nan").strip("[] ")
     try:
         with np.errstate(over="ignore"):
-            return np.array(items.replace(",", " ").split(), np.float32)
+            return np.array(items.translate(_SEPARATORS).split(), np.float32)
     except ValueError:
         return None
 

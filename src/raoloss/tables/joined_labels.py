@@ -38,7 +38,7 @@ def _parts(classes: Collection[str], separator: str) -> dict[str, list[str]]:
     if separator == "," and all(map(_GRADE.fullmatch, classes)):
         return {}
     parts = {name: [part.strip() for part in name.split(separator)] for name in classes if separator in name}
-    return {name: split for name, split in parts.items() if all(split) and len(set(split)) == len(split)}
+    return {name: split for name, split in parts.items() if all(split)}
 
 
 def _lists_of_classes(classes: Collection[str], separators: str) -> dict[str, list[str]]:
@@ -46,7 +46,9 @@ def _lists_of_classes(classes: Collection[str], separators: str) -> dict[str, li
     for separator in separators:
         if parts := _parts(classes, separator):
             alone = {spelling_key(name) for name in classes}
-            if any(alone.issuperset(map(spelling_key, split)) for split in parts.values()):
+            # Other separators also set a subclass off from its class. `#` is how doccano joins labels.
+            enough = any if separator == "#" else all
+            if any(enough(spelling_key(part) in alone for part in split) for split in parts.values()):
                 return parts
     return {}
 

@@ -19,11 +19,15 @@ from raoloss.tables.nested import Path, with_value
 
 # The fields in which labelling tools put the class, the likeliest first.
 _CLASS_FIELDS = ("label", "labels", "choices", "taxonomy", "rating", "result", "value", "class", "category", "name")
+_ABOUT_A_CLASS = {"label", "score", "confidence", "probability", "prob", "start"}
 _LEVELS = " > "
 # Not `[UNK]` or `[10, 20]`, which are names of classes.
 _WRITTEN = r"""(?s)^\s*(\[\s*[-\d.]*\s*\]|\{\s*\}|[[{].*["'].*[\]}])\s*$"""
 _NUMBERS = r"^\s*\[[-\d.e,\s]*\]\s*$"
 _MARKS = {"true": True, "false": False}
+
+_Scores = dict[Any, tuple[Path, Any]]
+"""Each class's score in one cell, with the way to it."""
 
 
 class SeveralLabelsError(InputError):
@@ -48,6 +52,12 @@ def plain_labels(column: pd.Series) -> pd.Series:
     return LabelCells(column).classes
 
 
+def plain_text(text: str) -> str:
+    """The one class that a text such as `["bug"]` names, or else the text."""
+    names = [name for _, name in _places(_parsed(text), ())]
+    return str(names[0]) if len(names) == 1 else text
+
+
 class LabelCells:
     """A label column, whose cells may hold more than their class."""
 
@@ -70,8 +80,8 @@ class LabelCells:
         return [_parsed(cell) for cell in self._column.astype(object).where(self._column.notna(), None)]
 
     @cached_property
-    def _scores(self) -> list[dict[Any, tuple[Path, Any]]] | None:
-        """For each row, each class's score and the way to it. None unless the whole column holds scores."""
+    def _scores(self) -> list[_Scores] | None:
+        """One for each row. None unless the whole column holds scores."""
         if _is_score_matrix(self._values):
             return [{place: ((place,), score) for place, score in enumerate(cell or [])} for cell in self._values]
         scores = [_scores_in(value) for value in self._values]
@@ -92,10 +102,10 @@ class LabelCells:
         names = [name for _, name in _places(value, ())]
         if unknown := next((name for name in names if isinstance(name, dict | bytes)), None):
             held = f"records with the fields {listing(unknown, most=4)}" if isinstance(unknown, dict) else "bytes"
-            raise InputError(f"The label column {self._column.name!r} holds {held}, and not one class for each row.")
+            raise InputError(f"The label column {self._column.name!r} holds {held}. Name a column of classes.")
         return list(dict.fromkeys(names))
 
-    def _best_scored(self, scores: list[dict[Any, tuple[Path, Any]]]) -> list[list[Any]]:
+    def _best_scored(self, scores: list[_Scores]) -> list[list[Any]]:
         numbers = [{name: float(_number(score) or 0) for name, (_, score) in found.items()} for found in scores]
         are_marks = all(0 <= score <= 1 for found in numbers for score in found.values())  # and not votes or logits
         rows = []
@@ -129,7 +139,7 @@ class LabelCells:
         cells = {repr(value) for value, is_labelled in zip(self._values, labelled, strict=True) if is_labelled}
         return len(cells) == self.classes.nunique()
 
-    def _marked(self, row: int, scores: dict[Any, tuple[Path, Any]], name: Any) -> Any:
+    def _marked(self, row: int, scores: _Scores, name: Any) -> Any:
         """All the score on one class."""
         value, (path, sample) = self._values[row], next(iter(scores.values()))
         if name not in scores:
@@ -197,24 +207,28 @@ def _class_field(record: dict[str, Any]) -> str | None:
     return next((field for field in _CLASS_FIELDS if field in record), next(iter(record)) if len(record) == 1 else None)
 
 
-def _scores_in(value: Any, path: Path = ()) -> dict[Any, tuple[Path, Any]]:
-    """A record's score for each class, which may be wrapped once more, as in `{"bug": {"on": true}}`."""
+def _scores_in(value: Any, path: Path = ()) -> _Scores:
+    """A record's score for each class. Empty if it is another kind of record."""
     if isinstance(value, list) and len(value) == 1:
         return _scores_in(value[0], (*path, 0))
-    if not isinstance(value, dict):
+    if isinstance(value, list) and all(isinstance(one, dict) and one.keys() == {"label", "score"} for one in value):
+        return {one["label"]: ((*path, place, "score"), one["score"]) for place, one in enumerate(value)}
+    if not isinstance(value, dict) or _describes_one_class(value):
         return {}
-    if len(value) == 1 and isinstance(inner := next(iter(value.values())), dict) and len(inner) > 1:
-        return _scores_in(inner, (*path, *value))
-    if "label" in value or {"start", "end"} <= value.keys():
-        return {}
-    scores = {
-        name: ((*path, name, *item), *item.values())
-        if isinstance(item, dict) and len(item) == 1
-        else ((*path, name), item)
-        for name, item in value.items()
-        if item is not None
-    }
-    return scores if all(_number(score) is not None for _, score in scores.values()) else {}  # type: ignore[return-value]
+    scores: _Scores = {}
+    for name, item in value.items():
+        if isinstance(item, dict) and len(item) > 1 and len(value) == 1:
+            return _scores_in(item, (*path, name))
+        if isinstance(item, dict) and len(item) == 1:  # as in {"bug": {"on": true}}
+            scores[name] = (*path, name, *item), *item.values()
+        elif item is not None:
+            scores[name] = (*path, name), item
+    return scores if all(_number(score) is not None for _, score in scores.values()) else {}
+
+
+def _describes_one_class(record: dict[str, Any]) -> bool:
+    """Its numbers are then a class's code, and what is known about it. `id` alone may be Indonesian."""
+    return not _ABOUT_A_CLASS.isdisjoint(record) or ("id" in record and not set(_CLASS_FIELDS).isdisjoint(record))
 
 
 def _is_score_matrix(values: list[Any]) -> bool:

@@ -21,7 +21,7 @@ from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key, spelling_key
 from raoloss.tables import limits
 from raoloss.tables.joined_labels import check_not_joined, note_on_joined
-from raoloss.tables.label_cells import plain_labels
+from raoloss.tables.label_cells import plain_labels, plain_text
 
 _RARE = 2  # rows
 _ALPHABET = 10  # with this many letters as classes in both cases, `a` and `A` are meant to differ
@@ -71,7 +71,8 @@ class Labels:
         if text in self.classes:
             return text
         for key in (spelling_key, retyped_key):
-            alike = [name for name in self.classes if key(name) == key(text)]
+            typed = key(text), key(plain_text(text))
+            alike = [name for name in self.classes if key(name) in typed]
             if len(alike) == 1:
                 return alike[0]
         return None

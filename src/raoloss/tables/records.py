@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raoloss.cells.names import name_key
-from raoloss.cells.text import as_text
+from raoloss.cells.text import as_text, is_nested
+from raoloss.cells.vectors import as_vector
 
 DRAWS = 2**40
 _IMAGE_BYTES = "image bytes"
@@ -42,6 +43,11 @@ def cell_digests(column: pd.Series) -> np.ndarray:
 
 def _digests(texts: pa.Array) -> np.ndarray:
     return pd.util.hash_array(texts.to_numpy(zero_copy_only=False), categorize=False)
+
+
+def _whole_digests(column: pd.Series) -> np.ndarray:
+    vectors = (as_vector(cell) for cell in column)
+    return _digests(pa.array([b"" if vector is None else vector.tobytes() for vector in vectors], pa.large_binary()))
 
 
 def combined(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
@@ -110,7 +116,20 @@ class Records:
             is_own = ~pd.Series(ids).duplicated(keep=False).to_numpy() & self.frame[self.id_column].notna().to_numpy()
             if is_own.all():
                 return ids
-        return np.where(is_own, ids, self.contents) if self.id_column else self.contents
+        return np.where(is_own, ids, self._own_contents) if self.id_column else self._own_contents
+
+    @property
+    def _own_contents(self) -> np.ndarray:
+        """A list's digest covers its first few items. Rows that differ only further on must still be told apart."""
+        lists = [name for name, cells in self.frame.items() if is_nested(cells)]
+        alike = np.flatnonzero(pd.Index(self.contents).duplicated(keep=False))
+        if not (lists and len(alike)):
+            return self.contents
+        whole = combined((_whole_digests(self.frame[name].iloc[alike]) for name in lists), len(alike))
+        differ = pd.Series(whole).groupby(self.contents[alike]).transform("nunique").to_numpy() > 1
+        contents = self.contents.copy()
+        contents[alike[differ]] = combined([contents[alike], whole], len(alike))[differ]
+        return contents
 
     @cached_property
     def contents(self) -> np.ndarray:

@@ -29,11 +29,12 @@ def read(stored: pd.DataFrame, asked: str | None) -> View | None:
     # Where the button pressed is the label, an item is a text together with the class that was proposed for it.
     asks_about_classes = label == _ANSWER and n_proposed > 1 and "_task_hash" in stored
     annotators = [name for name in ("_annotator_id", "_session_id") if name in stored]
+    annotator = max(annotators, key=lambda name: stored[name].count(), default=None)
     return with_roles(
-        _Answers(stored, label),
+        _Answers(stored, label, annotator),
         "Prodigy",
         key="_task_hash" if asks_about_classes else "_input_hash",
-        annotator=max(annotators, key=lambda name: stored[name].count(), default=None),
+        annotator=annotator,
         answers=[label],
         bookkeeping=[name for name in own if not (asks_about_classes and name == _LABEL)],
         asked=asked,
@@ -43,12 +44,15 @@ def read(stored: pd.DataFrame, asked: str | None) -> View | None:
 class _Answers(View):
     """The label is empty where the annotator did not stand by it."""
 
-    def __init__(self, source: pd.DataFrame, label: str) -> None:
+    def __init__(self, source: pd.DataFrame, label: str, annotator: str | None) -> None:
         super().__init__(source)
         self._label, pressed = label, source[_ANSWER]
         counts = pressed.ne("ignore") if label == _ANSWER else pressed.eq(_ACCEPT)
         counts = counts.fillna(False).astype(bool)
-        self.frame = source.assign(**{label: source[label].astype(object).where(counts, None)})
+        cells = source[label].astype(object).where(counts, None)
+        if label == _LABEL:
+            cells = _with_other_accepted(cells, source[[name for name in ("_input_hash", annotator) if name]])
+        self.frame = source.assign(**{label: cells})
         for button, n_tasks in pressed[~counts].value_counts().items():
             self.notes.append(f"Tasks answered with {button!r} count as no answer: {n_tasks:,}.")
 
@@ -56,3 +60,11 @@ class _Answers(View):
         if self._label == _ANSWER or self._label not in edits:
             return edits
         return {**edits, _ANSWER: dict.fromkeys(edits[self._label], _ACCEPT)}
+
+
+def _with_other_accepted(labels: pd.Series, tasks: pd.DataFrame) -> pd.Series:
+    """Whoever accepts two proposed classes for one input has given it several labels. Those cells list them all."""
+    groups = tasks.groupby(list(tasks), dropna=False, sort=False).ngroup()
+    several = labels.dropna()[lambda cells: cells.groupby(groups).transform("nunique") > 1]
+    lists = several.groupby(groups).agg(list)
+    return labels.mask(labels.index.isin(several.index), groups.map(lists)) if len(several) else labels
