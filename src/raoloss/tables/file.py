@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from raoloss.cells.names import listing
-from raoloss.cells.text import as_text, narrowed
+from raoloss.cells.text import as_text, is_nested, narrowed
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.exports import view_of
@@ -194,7 +194,8 @@ def _check_chunk(frame: pd.DataFrame) -> None:
         repeated = frame.columns[frame.columns.duplicated()].unique()
         raise InputError(f"More than one column is named {listing(repeated)}. Rename them.")
     for name, column in frame.select_dtypes(exclude="number").items():
-        longest = pc.max(pc.utf8_length(as_text(column))).as_py() or 0
+        texts = column[[isinstance(cell, str) for cell in column]] if is_nested(column) else column
+        longest = pc.max(pc.utf8_length(as_text(texts))).as_py() or 0
         limits.check(longest, limits.CELL_LENGTH, f"characters in a cell of column {name!r}")
 
 
