@@ -24,7 +24,7 @@ Labels = Annotated[
     typer.Option(
         "--label",
         metavar="COLUMN",
-        help="The column of labels. Repeat it if each annotator has a column. A folder of images needs none.",
+        help="The column of labels. Repeat it if each annotator has a column. Image folders and exports need none.",
     ),
 ]
 Annotator = Annotated[

@@ -220,7 +220,8 @@ def _scores_in(value: Any, path: Path = ()) -> _Scores:
         if isinstance(item, dict) and len(item) > 1 and len(value) == 1:
             return _scores_in(item, (*path, name))
         if isinstance(item, dict) and len(item) == 1:  # as in {"bug": {"on": true}}
-            scores[name] = (*path, name, *item), *item.values()
+            ((key, score),) = item.items()
+            scores[name] = (*path, name, key), score
         elif item is not None:
             scores[name] = (*path, name), item
     return scores if all(_number(score) is not None for _, score in scores.values()) else {}

@@ -79,14 +79,16 @@ def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items
         return Items(labels, [label], others, of_line, annotator)
 
     left_out, notes = _added_columns(others)
-    differing = {name: _share_differing(cells, of_line) for name, cells in others.items() if name not in left_out}
+    differing = {
+        name: _share_differing(cells, of_line) for name, cells in others.items() if name not in (*left_out, *ignored)
+    }
     per_answer = [name for name, share in differing.items() if share > _MOST_ITEMS_DIFFERING]
-    if named := [name for name in per_answer if name not in ignored]:
+    if per_answer:
         notes.append(
             f"Lines that share their {key!r} are taken for answers to one item. Left out, as they differ between an "
-            f"item's lines: {listing(named)}."
+            f"item's lines: {listing(per_answer)}."
         )
-    if named := [name for name, share in differing.items() if share and name not in (*per_answer, *ignored)]:
+    if named := [name for name, share in differing.items() if share and name not in per_answer]:
         notes.append(f"The lines of a few items differ in {listing(named)}. Each item's first value was used.")
     items = pd.DataFrame({name: _first_filled(cells, of_line) for name, cells in others.items()}, copy=False)
     return Items(labels, [label], items, of_line, annotator, [*left_out, *per_answer], notes)
