@@ -97,11 +97,14 @@ def test_paper_form_at_scale_zero_is_cross_entropy():
 
 
 @pytest.mark.parametrize("name", LOSSES)
-def test_function_equals_module(name):
-    logits, index, _ = sample(6, K)
-    _, function, options, _ = LOSSES[name]
-    shared = {"weight": torch.arange(1.0, K + 1), "reduction": "sum", "label_smoothing": 0.1, "ignore_index": 2}
-    assert_close(function(logits, index, SPACE, **options, **shared), make(name, SPACE, **shared)(logits, index))
+def test_a_function_weighs_and_ignores_rows_of_the_formula(name):
+    logits, index, _ = sample(12, K)
+    options = LOSSES[name][2] | {"quadratic": {"scale": 0.5}, "proper": {"strength": 0.45}}.get(name, {})
+    value = LOSSES[name][1](
+        logits, index, SPACE, **options, weight=torch.arange(1.0, K + 1), ignore_index=2, reduction="sum"
+    )
+    rows = zip(logits.tolist(), index.tolist(), strict=True)
+    assert value.item() == pytest.approx(sum((y + 1) * literal(name, row, y) for row, y in rows if y != 2))
 
 
 def costs(loss, n_classes, predictions):

@@ -47,6 +47,10 @@ def test_theory_agrees_with_the_printed_formulas_and_draws_three_figures(tmp_pat
     assert run("reproduce", "theory", "--out", tmp_path).status == 0
     bounds, curves = (pd.read_csv(tmp_path / f"table-{number}.csv") for number in (1, 2))
     np.testing.assert_allclose(bounds[["A", "B"]], bounds[["paper A", "paper B"]])
+    assert bounds.set_index("loss").loc["Hellinger", "A"] == pytest.approx(0.3 * 2 * (10**0.5 - 1) / 9)
+    assert curves.set_index("loss").loc["Fisher–Rao", ["h(0.5)", "|h′|(0.5)"]].tolist() == pytest.approx(
+        [(np.pi / 4) ** 2, np.pi / 2]
+    )
     assert (curves["largest gap to the paper"] < 1e-12).all()
     assert len(list(tmp_path.glob("figure-[123].png"))) == 3
 
