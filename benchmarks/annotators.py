@@ -5,7 +5,7 @@ python benchmarks/annotators.py simulated [--seeds 3]  the crowds of crowds.py, 
 python benchmarks/annotators.py scale [--fit]          a million answers, 5,000 annotators and 100 classes
 
 CROWDLAB runs twice: on a random forest, and on the out-of-fold scores of RobustClassifier. Each time, its model is
-trained on the majority and then twice on CROWDLAB's consensus, as often as ours is at most. Every peer's test accuracy is
+trained on the majority and then twice on CROWDLAB's consensus, as ours is at most. Every peer's test accuracy is
 that of RobustClassifier on the peer's consensus. Finished runs are kept in --out, so it resumes.
 """
 

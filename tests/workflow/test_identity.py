@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.workflow.reviewing import OUT, answers_in, audit, newest_sheet, save, succeed, table, work_from_the_top
 
@@ -90,3 +91,28 @@ def test_an_audit_makes_no_promise_about_the_folds_of_the_user_s_model():
     data = DATA.drop(columns="id").assign(weight=np.arange(60) / 7, depth=np.arange(60) / 11)
     (note,) = (note for note in audit(pd.concat([data, data[:5]]))["notes"] if note.startswith("Copies of"))
     assert note.startswith("Copies of another row: 5. Unless your model's folds")
+
+
+def test_answers_follow_a_class_that_is_renamed_in_the_data():
+    audit(DATA)
+    answers = work_from_the_top(DATA, 30)
+    audit(DATA)
+    for old, new in [("cat", "feline"), ("feline", "kitty")]:
+        for name in ("data.csv", "p.csv"):
+            Path(name).write_text(Path(name).read_text().replace(old, new))
+        succeed("apply", "data.csv", OUT, "--out", f"{new}.csv")
+        assert set(pd.read_csv(f"{new}.csv")["label"]) == {"ant", "bee", new}
+        succeed("audit", "data.csv", "p.csv", "--label", "label")
+        assert answers_in(newest_sheet()) == {key: answer.replace("cat", new) for key, answer in answers.items()}
+
+
+def test_apply_gives_an_answer_to_the_copies_of_its_row():
+    data = DATA.assign(
+        weight=np.arange(60) / 7, depth=np.arange(60) / 11, label=DATA["true"].mask(DATA.index < 2, "ant")
+    )
+    data = pd.concat([data, data[:2].assign(id=["99998", "99999"])], ignore_index=True)
+    audit(data, *BY_ID)
+    Run(OUT).answer({0: "bee", 1: "bee", 61: None})
+    assert "copies of answered ones: 1" in succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
+    changed = pd.read_csv("fixed.csv")["label"].compare(data["label"])["self"]
+    assert changed.to_dict() == {0: "bee", 1: "bee", 60: "bee"}

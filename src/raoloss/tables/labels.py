@@ -55,6 +55,8 @@ class Labels:
     options: LabelOptions
     is_majority: bool = field(default=False, kw_only=True)
     """Whether each label sums up annotators' answers. It may then change as answers are added, and is in no cell."""
+    former_names: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """The class that each name of an earlier version of the data now stands for."""
 
     @cached_property
     def classes(self) -> dict[str, Any]:
@@ -75,7 +77,7 @@ class Labels:
             alike = [name for name in self.classes if key(name) in typed]
             if len(alike) == 1:
                 return alike[0]
-        return None
+        return self.former_names.get(text)
 
     def value_of(self, name: str) -> Any:
         """The class in the column's own type. A class that no row has takes that type if it can."""

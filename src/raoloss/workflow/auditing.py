@@ -17,7 +17,7 @@ from raoloss.progress import Progress, silent
 from raoloss.review.evidence_file import read_parts
 from raoloss.tables.probabilities import read_probabilities
 from raoloss.tables.voted_labels import VotedLabels
-from raoloss.workflow.inputs import TrainingData, load_training_data
+from raoloss.workflow.inputs import TrainingData, load_job_data
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, last_summary
 from raoloss.workflow.results import Results, gathered_answers, write_results
@@ -27,7 +27,7 @@ from raoloss.workflow.summary import column_uses
 def audit_file(job: Job, progress: Progress = silent) -> Results:
     assert job.probabilities is not None, "a job without them is a fit"
     progress("Reading", 0)
-    data = load_training_data(job.data, job.columns, job.reading, needs_features=False)
+    data = load_job_data(job)
     classes, probabilities = read_probabilities(job.probabilities, data.labels, data.records)
     checksum = hashlib.sha256(probabilities.data).hexdigest()
     _check_not_stale(job, data, checksum)

@@ -15,7 +15,7 @@ from raoloss.progress import Progress, silent
 from raoloss.review.history import History
 from raoloss.review.queue import drawn_sample, random_order
 from raoloss.tables.voted_labels import VotedLabels
-from raoloss.workflow.inputs import HeldOutData, TrainingData, load_test_data, load_training_data
+from raoloss.workflow.inputs import HeldOutData, TrainingData, load_job_data, load_test_data, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.results import Results, gathered_answers, write_results
 from raoloss.workflow.summary import column_uses
@@ -25,9 +25,11 @@ IMAGE_ENCODER = "facebook/dinov2-small"
 
 def fit_file(job: Job, progress: Progress = silent) -> Results:
     progress("Reading", 0)
-    data = load_training_data(job.data, job.columns, job.reading)
+    data = load_job_data(job)
     test_reading = replace(job.reading, sheet=job.test_sheet)
     test = load_test_data(job.test, data, job.columns, test_reading) if job.test else None
+    if test:
+        test = replace(test, features=with_image_paths(test.features, data.column_types, job.paths_from))
     model = _untrained_model(job, data)
     with gathered_answers(job, data) as answers:
         progress("Reading", 1)
@@ -52,13 +54,17 @@ def _untrained_model(job: Job, data: TrainingData) -> RobustClassifier:
     return RobustClassifier(
         loss=job.loss,
         label_space=LabelSpace.from_hierarchy(job.hierarchy, classes) if job.hierarchy else None,
-        encoder=job.encoder or (IMAGE_ENCODER if "image" in data.column_types.values() else None),
+        encoder=_encoder(job) or (IMAGE_ENCODER if "image" in data.column_types.values() else None),
         column_types=data.column_types,
         decimal=data.decimal,
         date_order=data.date_order,
         device=job.device,
         random_state=job.seed,
     )
+
+
+def _encoder(job: Job) -> str | None:
+    return str(job.paths_from / job.encoder) if job.encoder and (job.paths_from / job.encoder).is_dir() else job.encoder
 
 
 def _supervision(data: TrainingData, history: History) -> tuple[Any, dict[str, Any]]:

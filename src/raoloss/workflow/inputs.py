@@ -1,7 +1,9 @@
 """Turn the files that `fit` is given into what the classifier takes. Every mistake shows here, before training."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -22,8 +24,10 @@ from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.records import Records
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.column_defaults import note_on_export, with_defaults
-from raoloss.workflow.job import ColumnOptions
+from raoloss.workflow.job import ColumnOptions, Job
 from raoloss.workflow.layouts import Items, read_items
+from raoloss.workflow.outputs import EVIDENCE
+from raoloss.workflow.renamed_classes import with_former_names
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,23 @@ def _annotator_hint(screening: Screening, items: Items) -> list[str]:
     if len(names) != 1 or isinstance(items.labels, VotedLabels):
         return []
     return [f"With --annotator {shlex.quote(names[0])}, raoloss learns who errs and how, and finds more errors."]
+
+
+def load_job_data(job: Job) -> TrainingData:
+    """The job's data, knowing what its folder knows of renamed classes, and with images that open from anywhere."""
+    data = load_training_data(job.data, job.columns, job.reading, needs_features=job.probabilities is None)
+    labels = with_former_names(data.labels, data.records, job.out / EVIDENCE)
+    return replace(data, labels=labels, features=with_image_paths(data.features, data.column_types, job.paths_from))
+
+
+def with_image_paths(frame: pd.DataFrame, column_types: Mapping[str, str], folder: Path) -> pd.DataFrame:
+    """With the relative paths of its images starting from `folder`."""
+    if folder == Path():
+        return frame
+    images = (name for name, kind in column_types.items() if kind == "image" and name in frame)
+    return frame.assign(
+        **{name: frame[name].map(lambda path: str(folder / str(path).strip()), "ignore") for name in images}
+    )
 
 
 def _repeats(key: pd.Series) -> bool:

@@ -13,6 +13,8 @@ from raoloss.workflow.outputs import checksum
 if TYPE_CHECKING:  # it imports torch, and opening a run needs none
     from raoloss.workflow.inputs import TrainingData
 
+_NOT_KEPT = ("out", "corrections", "overwrite", "paths_from")
+
 
 @dataclass(frozen=True)
 class ColumnOptions:
@@ -49,6 +51,8 @@ class Job:
     device: str = "cpu"
     seed: int = 0
     overwrite: bool = False
+    paths_from: Path = Path()
+    """The folder from which the relative paths of images, and that of a local encoder, start."""
 
     @property
     def inputs(self) -> list[str]:
@@ -57,15 +61,16 @@ class Job:
 
 def settings_of(job: Job, data: "TrainingData") -> dict[str, Any]:
     """As plain values. They name the columns that were used, since an ignored one must not be named."""
-    kept = {name: value for name, value in asdict(job).items() if name not in ("out", "corrections", "overwrite")}
+    kept = {name: value for name, value in asdict(job).items() if name not in _NOT_KEPT}
     paths = {name: kept[name] for name in ("data", "probabilities", "test", "hierarchy")}
     kept |= {name: str(Path(path).resolve()) for name, path in paths.items() if path and Path(path).exists()}
     group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
     kept["columns"] |= {"label": data.label, "id": data.id_column, "annotator": data.annotator}
     kept["columns"] |= {"ignore": [], "group": None}
     kept["columns"]["types"] = {name: kind for name, kind in data.column_types.items() if name != data.id_column}
-    settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(Path.cwd())}
-    return settings | {"is_majority": data.labels.is_majority, "data_sha256": data_checksum(Path(job.data))}
+    settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(job.paths_from.absolute())}
+    settings |= {"is_majority": data.labels.is_majority, "former_names": dict(data.labels.former_names)}
+    return settings | {"data_sha256": data_checksum(Path(job.data))}
 
 
 def job_of(settings: dict[str, Any], out: Path) -> Job:

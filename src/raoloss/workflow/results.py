@@ -30,7 +30,7 @@ from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, VOTES, build_sheet, cannot_tell, write_sheet
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, resumed, spelled
-from raoloss.workflow.inputs import TrainingData
+from raoloss.workflow.inputs import TrainingData, with_image_paths
 from raoloss.workflow.job import Job, settings_of
 from raoloss.workflow.run_folder import locked, new_run
 from raoloss.workflow.same_job import check_same_job, row_sample
@@ -95,7 +95,7 @@ def write_results(
         model.audit_ = audit  # this one also knows which rows the reviewer could not tell
     report = render_report(
         model or audit,
-        data.others,
+        with_image_paths(data.others, data.column_types, job.paths_from),
         source=Path(data.name).name or data.name,
         label=", ".join(data.label_columns),
         ids=data.others[data.id_column] if data.id_column else None,

@@ -1,6 +1,5 @@
 """A run's folder, opened for reviewing. A front end needs nothing else."""
 
-import contextlib
 import getpass
 import threading
 from collections.abc import Mapping, Sequence
@@ -54,7 +53,7 @@ class Run:
     """
 
     def __init__(self, folder: str | Path, data: str | Path | None = None) -> None:
-        self.folder = Path(folder).absolute()  # `retrain` changes the working folder
+        self.folder = Path(folder).absolute()
         if not (self.folder / outputs.EVIDENCE).is_file():
             raise InputError(f"{folder} holds no run to review. Run raoloss fit DATA --label COLUMN --out {folder}")
         self._stored = stored = read_run(self.folder / outputs.EVIDENCE)
@@ -147,16 +146,12 @@ class Run:
             self._append("undo", rows, [{}] * len(rows), by)
 
     def retrain(self, progress: Progress = silent) -> "Results":
-        """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards.
-
-        Until it returns, the working folder of the process is `paths_from`.
-        """
+        """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""
         from raoloss.workflow.auditing import audit_file  # these import torch, which would double the time to open
         from raoloss.workflow.fitting import fit_file
 
         job = with_columns(self.job, self._stored.settings, list(self._all_others()))
-        with contextlib.chdir(self.paths_from):
-            return (audit_file if job.probabilities else fit_file)(job, progress)
+        return (audit_file if job.probabilities else fit_file)(replace(job, paths_from=self.paths_from), progress)
 
     def apply(self, out: Path, overwrite: bool = False) -> Applied:
         """Write the data with the answers so far."""
@@ -217,11 +212,13 @@ class Run:
 
 
 def _stored_labels(stored: StoredRun, job: Job) -> Labels:
-    labels = Labels(stored.table[str(job.columns.label)], {}, job.columns.labels)
+    former = stored.settings.get("former_names", {})
+    labels = Labels(stored.table[str(job.columns.label)], {}, job.columns.labels, former_names=former)
     if stored.evidence.votes is None:
         return labels
     classes = [labels.value_of(name) for name in stored.evidence.classes.tolist()]
-    return VotedLabels(labels.values, {}, labels.options, classes, is_majority=stored.settings["is_majority"])
+    is_majority = stored.settings["is_majority"]
+    return VotedLabels(labels.values, {}, labels.options, classes, is_majority=is_majority, former_names=former)
 
 
 def _user() -> str:
