@@ -18,7 +18,8 @@ from raoloss.losses.kernel import pick
 _GENTLE, _STRICT, _WITHOUT_ROWS = 1.5, 6.0, 3.0
 # A network that disputes more of its anchors than this has learnt little, unless it is already memorising.
 _CREDIBLE_RATE, _INCREDIBLE_RATE = 0.45, 0.6
-_LONGEST_MEMORY = 20  # visits
+# In visits. Until the network memorises, its latest predictions are its best. Afterwards its early ones are.
+_SHORTEST_MEMORY, _LONGEST_MEMORY = 4, 20
 _SAMPLE_A_CALL, _CALLS_A_FIT, _RECENT = 2048, 16, 1 << 14
 
 
@@ -62,7 +63,10 @@ class RowCorrector(Corrector):
 
     @property
     def sharpness(self) -> float:
-        return float(np.interp(self.memorisation.total.item(), (BEGUN, COMPLETE), (_GENTLE, _STRICT)))
+        return self._as_it_memorises(_GENTLE, _STRICT)
+
+    def _as_it_memorises(self, at_first: float, at_last: float) -> float:
+        return float(np.interp(self.memorisation.total.item(), (BEGUN, COMPLETE), (at_first, at_last)))
 
     @property
     def trust(self) -> float:
@@ -77,7 +81,8 @@ class RowCorrector(Corrector):
         rows, p, labels = _once_each(rows, p.float(), labels)
         self.visits[rows] = visits = self.visits[rows] + 1
         self.memorisation.visit(rows, visits.long(), pick(p, labels), self.generalisation.holds_out(rows))
-        beliefs = self.beliefs[rows].lerp_(p, 1 / visits.clamp_max(_LONGEST_MEMORY).float().unsqueeze(1))
+        remembered = round(self._as_it_memorises(_SHORTEST_MEMORY, _LONGEST_MEMORY))
+        beliefs = self.beliefs[rows].lerp_(p, 1 / visits.clamp_max(remembered).float().unsqueeze(1))
         self.beliefs[rows] = beliefs
         self.ledger.write(rows, labels, summarise(beliefs, labels))
 
