@@ -12,6 +12,7 @@ from tasks import CONDITIONS, TABLES, load_task
 import raoloss
 from raoloss.compare import Noise, Plan, Task, grid, summarise, train_runs
 from raoloss.features.featurizer import Featurizer
+from raoloss.features.schema import infer_schema
 from raoloss.training import Recipe
 
 LOSSES = [
@@ -36,12 +37,13 @@ NOISES = [Noise(kind, rate, name=name) for name, (kind, rate) in CONDITIONS.item
 
 def compare_on(table, losses, seeds, cache):
     data = load_task(table, "clean")
-    features = Featurizer.fit(data.train)
+    schema = infer_schema(data.train)
+    features = Featurizer.fit(schema, schema.parse(data.train))
     classes = np.unique(np.concatenate([data.true, data.test_labels]))
     task = Task(
-        features.transform(data.train).matrix(),
+        features.transform(schema.parse(data.train)).matrix(),
         classes.searchsorted(data.true),
-        features.transform(data.test).matrix(),
+        features.transform(schema.parse(data.test)).matrix(),
         classes.searchsorted(data.test_labels),
         len(classes),
     )

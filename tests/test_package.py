@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import raoloss
 
@@ -24,6 +25,16 @@ def test_the_losses_import_torch_alone():
 
 def test_a_review_opens_without_torch():
     assert not heavy_imports("import raoloss.browser.server") & {"torch", "matplotlib"}
+
+
+def test_prediction_imports_no_torch_and_the_command_no_scikit_learn():
+    model, rows = (
+        str(Path(__file__).parent / "classifier/golden" / f"version-3.{kind}") for kind in ("raoloss", "csv")
+    )
+    in_python = f"import pandas, raoloss; raoloss.load({model!r}).predict(pandas.read_csv({rows!r}))"
+    assert "torch" not in heavy_imports(in_python)
+    command = f"from raoloss.cli.app import app; app(['predict', {model!r}, {rows!r}], standalone_mode=False)"
+    assert heavy_imports(command) == {"numpy", "pandas", "scipy"}
 
 
 def test_help_imports_nothing_heavy():

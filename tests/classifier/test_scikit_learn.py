@@ -1,7 +1,5 @@
 """RobustClassifier as a scikit-learn citizen."""
 
-import dataclasses
-
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.model_selection import GridSearchCV
@@ -10,8 +8,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from raoloss import RobustClassifier
-from raoloss.classifier import method
 from raoloss.classifier.learners import forest
+from raoloss.classifier.learners.designs import Designs
 
 WEIGHTS = "Folds and batches are drawn by row, so a row of weight 2 is not the same as two rows."
 EXPECTED_FAILURES = {
@@ -23,12 +21,7 @@ EXPECTED_FAILURES = {
 @pytest.fixture(autouse=True)
 def brief_training(monkeypatch):
     """These checks fit about two hundred times, and are about the interface rather than the last point of accuracy."""
-    designs = method.designs
-
-    def brief(problem):
-        return tuple([dataclasses.replace(stage[0], most_steps=16)] for stage in designs(problem))
-
-    monkeypatch.setattr(method, "designs", brief)
+    monkeypatch.setattr(Designs, "_steps", 24)
     monkeypatch.setattr(forest, "_TREES_PER_FOLD", 2)
 
 

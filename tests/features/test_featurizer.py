@@ -7,8 +7,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from raoloss.features.blocks import CategoryBlock, NumberBlock, date_columns
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.ngrams import TextBlock
+from raoloss.features.schema import infer_schema
 
 RNG = np.random.default_rng(0)
+
+
+def fitted(frame, **options):
+    schema = infer_schema(frame, **options)
+    return Featurizer.fit(schema, schema.parse(frame))
 
 
 def test_numbers_become_scores_ranks_and_gap_flags():
@@ -65,22 +71,24 @@ def test_a_row_does_not_depend_on_its_neighbours():
             "note": [None if i % 9 == 0 else f"seen {i} birds near the old bridge" for i in range(300)],
         }
     )
-    featurizer = Featurizer.fit(frame, column_types={"town": "category"})
-    whole, part = featurizer.transform(frame).matrix(), featurizer.transform(frame.iloc[7:10, ::-1]).matrix()
+    featurizer = fitted(frame, column_types={"town": "category"})
+    whole, part = (
+        featurizer.transform(featurizer.schema.parse(rows)).matrix() for rows in (frame, frame.iloc[7:10, ::-1])
+    )
     assert (whole[7:10] != part).nnz == 0
 
 
 def test_a_repeated_row_s_words_and_category_are_not_stored():
     rows = [(RNG.random(), "ab"[i % 2], f"the parcel {'was lost' if i % 3 else 'came late'} again") for i in range(60)]
     frame = pd.DataFrame([*rows, *[(0.5, "quito", "the parcel of zoltan")] * 5], columns=["size", "town", "note"])
-    featurizer = Featurizer.fit(frame.assign(id=range(65)), column_types={"note": "text"})
+    featurizer = fitted(frame.assign(id=range(65)), column_types={"note": "text"})
     assert sorted(featurizer.categories["town"].categories) == ["a", "b"]
     assert "lost" in featurizer.texts["note"].words.names
     assert "zol" not in str(featurizer.to_state())
 
 
 def test_equal_rows_of_one_category_are_no_copies():
-    assert len(Featurizer.fit(pd.DataFrame({"town": list("abcdef") * 2})).categories["town"].categories) == 6
+    assert len(fitted(pd.DataFrame({"town": list("abcdef") * 2})).categories["town"].categories) == 6
 
 
 def test_the_least_and_the_greatest_number_are_not_stored():

@@ -11,7 +11,8 @@ from raoloss.labels.codes import MISSING
 from raoloss.noise.corruption import uniform_transition
 
 _RANDOMNESS_LEVEL, _ERRORS_LEVEL = 0.002, 0.01
-_SUSPECTS_LEVEL, _SUSPECTS_LEVEL_IF_FEW = 0.01, 0.3
+# A few suspects that are taken for right labels would clear the other errors, so they need only be surer than average.
+_SUSPECTS_LEVEL, _SUSPECTS_LEVEL_IF_FEW = 0.01, 0.5
 _EM_ROUNDS = 30
 
 

@@ -110,11 +110,12 @@ class Cells:
 
     @cached_property
     def texts(self) -> pa.Array:
-        return tidy(as_text(self.column))
+        return self._encoded.dictionary_decode()
 
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
-        return self.texts.dictionary_encode()
+        written = as_text(self.column).dictionary_encode()
+        return tidy(written.dictionary).dictionary_encode().take(written.indices)
 
     @property
     def distinct(self) -> pa.Array:
@@ -127,7 +128,7 @@ class Cells:
 
     @property
     def n_filled(self) -> int:
-        return len(self.texts) - self.texts.null_count
+        return len(self._encoded) - self._encoded.null_count
 
     def spread(self, per_distinct: np.ndarray, empty: object) -> np.ndarray:
         """Turn one entry for each distinct text into one for each row."""

@@ -1,7 +1,7 @@
 """Pool the candidates by how well, together and through the noise, they explain the labels out of fold."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from raoloss.audit.transition import em_transition
 from raoloss.classifier.pooling import Pooling, fit_pool, influence
 from raoloss.classifier.predictors import Pool
 from raoloss.classifier.problem import Candidate, Problem
+from raoloss.classifier.race import Standings
 
 _POOLING_ROUNDS = 4
 _EM_ROUNDS = 8
@@ -21,6 +22,8 @@ class Ensemble:
     pooling: Pooling
     transition: np.ndarray
     """The noise that it was pooled under."""
+    standings: Standings = field(default_factory=Standings)
+    """Which learners were worth their time, for any later round of training."""
 
     @property
     def predictor(self) -> Pool:

@@ -69,7 +69,9 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         column_types: Mapping[Any, str] | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
+        estimators: Any = None,
         cv: Any = None,
+        n_jobs: int | None = None,
         device: str = "cpu",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -80,7 +82,9 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self.column_types = column_types
         self.decimal = decimal
         self.date_order = date_order
+        self.estimators = estimators
         self.cv = cv
+        self.n_jobs = n_jobs
         self.device = device
         self.random_state = random_state
 
@@ -121,7 +125,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each *true* class, in the order of `classes_`."""
         check_is_fitted(self)
-        return self._model.probabilities(self._model.reader.table(X))
+        return self._model.predict_proba(X)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest true class."""

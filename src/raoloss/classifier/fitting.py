@@ -56,7 +56,7 @@ def fit_model(
     usable_device(settings.device)
     classes, weights = given.classes, inputs.row_weights(sample_weight, given.labels != MISSING)
     space = settings.label_space.reordered(classes.tolist()) if settings.label_space else None
-    method = Method.of(settings.loss, space, pretrained=settings.encoder is not None)
+    method = Method.of(settings.loss, space, settings.encoder is not None, settings.estimators)
     class_weights, seed = _chosen_class_weights(settings.class_weight, classes), _seed(settings.random_state)
 
     options = {name: getattr(settings, name) for name in ("column_types", "decimal", "date_order", "encoder", "device")}
@@ -65,7 +65,9 @@ def fit_model(
     for note in rows.screening.notes:
         warnings.warn(note, ColumnWarning, stacklevel=3)
     folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)
-    problem = Problem(rows.features, given.labels, len(classes), weights, folds, seed, settings.device)
+    withheld = rows.withheld if method.estimators else None
+    features = rows.features if withheld is None else replace(rows.features, source=inputs.as_source(X, withheld))
+    problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.device, settings.n_jobs)
 
     def weigh(ensemble: Ensemble) -> tuple[Evidence, float]:
         return weigh_labels(
@@ -96,7 +98,7 @@ def fit_model(
         class_weights = 1 / (inference.audit.class_prior + 1 / len(weights))
     plain = str | int | float | None
     parameters = {name: value for name, value in settings.get_params(deep=False).items() if isinstance(value, plain)}
-    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters)
+    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters, withheld)
     return Fitted(model, inference.audit, ensemble.trials(problem), rows)
 
 

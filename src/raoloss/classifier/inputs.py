@@ -1,11 +1,11 @@
 """The many forms that scikit-learn's `X` and `y` come in."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_array, column_or_1d
 
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
@@ -23,13 +23,10 @@ def as_table(X: Any) -> pd.DataFrame | sparse.csr_matrix:
     """A pandas frame, or a matrix if `X` is sparse and too wide for one."""
     if is_frame(X):
         return X if isinstance(X, pd.DataFrame) else X.to_pandas()
-    if (
-        isinstance(X, pd.Series | list | np.ndarray)
-        and getattr(X, "ndim", 1) == 1
-        and len(X)
-        and pd.api.types.infer_dtype(X) == "string"
-    ):
+    if _are_texts(X):
         return pd.DataFrame({"0": X})  # one text a row
+    from sklearn.utils import check_array  # `raoloss predict` has frames alone, and starts without scikit-learn
+
     array = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
     if sparse.issparse(array):
         if array.shape[1] > _MOST_DENSIFIED_COLUMNS:
@@ -40,6 +37,22 @@ def as_table(X: Any) -> pd.DataFrame | sparse.csr_matrix:
     return pd.DataFrame(array, copy=False).rename(columns=str)
 
 
+def as_source(X: Any, withheld: Collection[str]) -> Any:
+    """`X` for an estimator of the user's: in its own form, if rows can be picked from that, less some columns."""
+    table = as_table(X)
+    if sparse.issparse(table):
+        return table
+    table = table.loc[:, [str(name) not in withheld for name in table.columns]]
+    if is_frame(X):
+        return table
+    return table.to_numpy()[:, 0] if _are_texts(X) else table.to_numpy()
+
+
+def _are_texts(X: Any) -> bool:
+    is_flat = isinstance(X, pd.Series | list | np.ndarray) and getattr(X, "ndim", 1) == 1
+    return is_flat and len(X) > 0 and pd.api.types.infer_dtype(X) == "string"
+
+
 def unit_scale(matrix: sparse.csr_matrix) -> float:
     """The factor that gives the rows a mean squared length of 1, as text has."""
     total = float(np.square(matrix.data, dtype=float).sum())
@@ -47,6 +60,8 @@ def unit_scale(matrix: sparse.csr_matrix) -> float:
 
 
 def label_column(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
+    from sklearn.utils import column_or_1d
+
     if y is None:
         raise InputError("RobustClassifier requires y to be passed, but the target y is None")
     labels = to_array(y)

@@ -8,12 +8,17 @@ import numpy as np
 from raoloss.audit.inference import Inference
 from raoloss.audit.noise_model import TransitionNoise, fit_inverse_temperature
 from raoloss.audit.scores import own_rng
-from raoloss.audit.transition import anchor_transition, with_share_of_errors
+from raoloss.audit.transition import anchor_transition, vote_weights, with_share_of_errors
+from raoloss.classifier import race
 from raoloss.classifier.ensemble import Ensemble, fit_ensemble
+from raoloss.classifier.jobs import train
+from raoloss.classifier.learners.boosting import pilot_trees
 from raoloss.classifier.learners.clusters import blend_with_clusters
-from raoloss.classifier.learners.forest import denoised
+from raoloss.classifier.learners.designs import SMALL_TABLE, Designs
 from raoloss.classifier.method import Method
-from raoloss.classifier.problem import Candidate, Learner, Problem, Report
+from raoloss.classifier.predictors import Denoised
+from raoloss.classifier.problem import Candidate, Problem, Report
+from raoloss.classifier.race import Standings
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 
@@ -23,12 +28,41 @@ _LEAST_POOLING_WEIGHT = 100  # in rows
 
 def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
     """From the labels as given."""
-    quick = _train(problem, method.quick_learners(problem), None, partial(progress, "Finding the noise"))
+    quick = train(problem, method.quick_learners(problem), partial(progress, "Finding the noise"))
+    standings, quick = _race(problem, method, quick, partial(progress, "Trying boosted trees"))
     transition = first_estimate(problem, quick, method.similarity)
-    thorough = _train(problem, method.thorough_learners(problem, transition), transition, partial(progress, "Training"))
-    polled = [denoised(candidate, transition) for candidate in quick if candidate.family == "trees"]
+    if len(problem.trained) >= SMALL_TABLE:
+        standings = replace(standings, hidden_gain=race.hidden_gain(problem, quick, transition))
+    thorough = train(problem, method.thorough_learners(problem, standings, transition), partial(progress, "Training"))
+    polled = [denoised(candidate, transition) for candidate in quick if candidate.poll]
     ensemble = fit_ensemble(problem, quick + thorough + polled, transition, method.similarity)
-    return blend_with_clusters(problem, ensemble) if method.clusters else ensemble
+    return replace(blend_with_clusters(problem, ensemble) if method.clusters else ensemble, standings=standings)
+
+
+def _race(
+    problem: Problem, method: Method, quick: list[Candidate], report: Report
+) -> tuple[Standings, list[Candidate]]:
+    """Add to the quick candidates what a pilot shows to be worth a try: boosting, and a network on fewer columns."""
+    if not (method.has_trees(problem) and race.is_worth_a_pilot(problem)):
+        return Standings(), quick
+    transition = first_estimate(problem, quick, method.similarity)
+    pilot, boosting = pilot_trees(problem)
+    if (useful := race.useful_columns(problem, boosting)) is not None:
+        (narrow,) = train(problem, [method.small_network(Designs(problem, useful))])
+        if race.does_better(problem, transition, narrow, next(one for one in quick if one.hidden)):
+            quick = [*quick, narrow]
+        else:
+            useful = None
+    if not race.boosting_pays(problem, transition, quick, pilot, boosting):
+        return Standings(columns=useful), quick
+    (boosted,) = train(problem, [boosting], report)
+    return Standings(boosting, boosted.members, useful), [*quick, boosted]
+
+
+def denoised(poll: Candidate, transition: np.ndarray) -> Candidate:
+    """A model that cannot train through the noise can still have its votes read through it."""
+    predictor = Denoised(poll.predictor, vote_weights(transition))
+    return replace(poll, corrected=True, predictor=predictor, out_of_fold=predictor.read(poll.out_of_fold))
 
 
 def first_estimate(problem: Problem, candidates: list[Candidate], similarity: np.ndarray | None) -> np.ndarray:
@@ -59,7 +93,7 @@ def learn_from_answers(
     weights = usable * np.where(known == MISSING, best - runner_up + 0.01, _ANSWER_WEIGHT)
     revised = replace(problem, labels=likeliest, weights=(weights / weights[weights > 0].mean()).astype(np.float32))
     report = partial(progress, "Training on the answers")
-    trained = _train(revised, method.thorough_learners(revised, np.eye(problem.n_classes)), None, report)
+    trained = train(revised, method.thorough_learners(revised, ensemble.standings, None), report)
     candidates = [replace(one, model=f"{one.model}, after the answers") for one in trained]
     # Pooled against classes drawn from the posterior, the probabilities keep its doubt. Those classes are the first
     # models' own opinion, so however many they are, they do not outweigh the answers.
@@ -67,15 +101,3 @@ def learn_from_answers(
     share = min(1.0, max(inference.verified.sum(), _LEAST_POOLING_WEIGHT) / max(others.sum(), 1))
     judged = replace(problem, labels=drawn, weights=(usable * np.where(others, share, 1)).astype(np.float32))
     return ensemble.joined_by(judged, candidates)
-
-
-def _train(problem: Problem, learners: list[Learner], transition: np.ndarray | None, report: Report) -> list[Candidate]:
-    candidates = []
-    for place, learner in enumerate(learners):
-
-        def report_part(done: float, place: int = place) -> None:
-            report((place + min(done, 1.0)) / len(learners))
-
-        candidates += learner.candidates(problem, transition, report_part)
-    report(1.0)
-    return candidates

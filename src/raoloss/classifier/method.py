@@ -1,17 +1,20 @@
 """Which learners are tried, from the classifier's options."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from torch import nn
 
-from raoloss.classifier.learners.designs import designs
+from raoloss.classifier.learners.boosting import CorrectedBoosting
+from raoloss.classifier.learners.designs import SMALL_TABLE, Designs
+from raoloss.classifier.learners.estimators import UsersEstimator, users_learners
 from raoloss.classifier.learners.forest import Forest
 from raoloss.classifier.learners.naive_bayes import NaiveBayes
 from raoloss.classifier.learners.network import StackedNetworks
 from raoloss.classifier.problem import Learner, Problem
+from raoloss.classifier.race import Standings
 from raoloss.errors import InputError
 from raoloss.labelspace import LabelSpace
 from raoloss.labelspace.kernels import curved_fisher_rao
@@ -21,8 +24,9 @@ from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import CrossEntropy
 from raoloss.losses.registry import get_loss
 
-# Fully grown trees memorise every wrong label, so they are tried only if this share of the labels seems right.
-_CLEAN_ENOUGH = 0.72
+# Fully grown trees memorise every wrong label, so they are tried only under this noise rate.
+_CLEAN_ENOUGH = 0.28
+_WORTH_CORRECTING = 0.05
 # Above the loss's own default: the pool has flat candidates to fall back on.
 _GROUP_WEIGHT = 0.6
 
@@ -32,12 +36,14 @@ class Method:
     only_loss: Mapping[str, Kernel] | None = None
     space: LabelSpace | None = None
     clusters: bool = False
+    estimators: Sequence[UsersEstimator] = ()
 
     @classmethod
-    def of(cls, loss: Any, space: LabelSpace | None, pretrained: bool = False) -> "Method":
+    def of(cls, loss: Any, space: LabelSpace | None, pretrained: bool = False, estimators: Any = None) -> "Method":
+        own = users_learners(estimators)
         if isinstance(loss, str) and loss == "auto":
-            return cls(None, space, clusters=pretrained)
-        return cls({loss: get_loss(loss).kernel} if isinstance(loss, str) else _kernel_of(loss), space)
+            return cls(None, space, pretrained, own)
+        return cls({loss: get_loss(loss).kernel} if isinstance(loss, str) else _kernel_of(loss), space, False, own)
 
     @property
     def similarity(self) -> np.ndarray | None:
@@ -45,27 +51,46 @@ class Method:
 
     def quick_learners(self, problem: Problem) -> list[Learner]:
         """Those that reveal the noise."""
-        losses = self.only_loss or {"cross-entropy": CrossEntropy(), "fisher-rao": FisherRao()}
-        learners: list[Learner] = [StackedNetworks(design, losses) for design in designs(problem)[0]]
-        return learners + ([Forest(leaf=5)] if self._has_trees(problem) else [])
+        designs, learners = Designs(problem), list[Learner](self.estimators)
+        both = self.only_loss or {"cross-entropy": CrossEntropy(), "fisher-rao": FisherRao()}
+        if problem.features.dense.shape[1]:
+            learners += [StackedNetworks(designs.linear(), both), self.small_network(designs)]
+        if problem.features.sparse.shape[1]:
+            learners.append(StackedNetworks(designs.sparse_linear("sgd", seed=6), both))
+        return learners + [Forest(leaf=5)] * self._has_forest(problem)
 
-    def thorough_learners(self, problem: Problem, transition: np.ndarray) -> list[Learner]:
-        """Those that follow once the noise is known."""
-        chosen, terms = designs(problem)[1], problem.features.sparse
+    def small_network(self, designs: Designs) -> Learner:
+        return StackedNetworks(designs.small_network(), self.only_loss or {"fisher-rao": FisherRao()})
+
+    def thorough_learners(self, problem: Problem, standings: Standings, transition: np.ndarray | None) -> list[Learner]:
+        """Those that follow once the noise is known. Without a `transition`, the labels are taken to be right."""
+        designs, terms = Designs(problem, standings.columns), problem.features.sparse
+        chosen = designs.thorough(standings.hidden_gain) if problem.features.dense.shape[1] else []
+        if terms.shape[1]:
+            chosen += [designs.sparse_linear("sgd", seed=7), designs.sparse_linear("adamw", seed=8)]
         losses = self.only_loss or {"cross-entropy": CrossEntropy()}
-        learners: list[Learner] = [StackedNetworks(design, losses) for design in chosen]
+        learners: list[Learner] = [StackedNetworks(design, losses, transition) for design in chosen]
         if self.space and not self.only_loss:
             curved = {"curved-fisher-rao": curved_fisher_rao(self.space, group_weight=_GROUP_WEIGHT)}
             # At cross entropy's rate, plain SGD is too slow for a curved loss's smaller gradients.
-            learners += [StackedNetworks(design, curved) for design in chosen if design.recipe.optimizer == "adamw"]
-        if self._has_trees(problem) and np.diag(transition)[problem.labels[problem.trained]].mean() > _CLEAN_ENOUGH:
+            learners += [StackedNetworks(one, curved, transition) for one in chosen if one.recipe.optimizer == "adamw"]
+        noise_rate = 0.0 if transition is None else 1 - np.diag(transition)[problem.labels[problem.trained]].mean()
+        if self._has_forest(problem) and noise_rate < _CLEAN_ENOUGH:
             learners.append(Forest(leaf=1))
+        if (boosting := standings.boosting) and transition is None:
+            learners.append(boosting)
+        elif boosting and transition is not None and noise_rate > _WORTH_CORRECTING:
+            learners.append(CorrectedBoosting(boosting.fine, boosting.coarse, standings.boosted, transition))
         if not self.only_loss and terms.nnz and terms.data.min() >= 0:
             learners.append(NaiveBayes())
         return learners
 
-    def _has_trees(self, problem: Problem) -> bool:
+    def has_trees(self, problem: Problem) -> bool:
         return not self.only_loss and problem.features.dense.shape[1] > 0
+
+    def _has_forest(self, problem: Problem) -> bool:
+        """On larger tables it adds nothing to boosting and the networks, and is the slowest to predict."""
+        return self.has_trees(problem) and len(problem.trained) < SMALL_TABLE
 
 
 def _kernel_of(loss: Any) -> dict[str, Kernel]:

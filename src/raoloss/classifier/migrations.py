@@ -32,4 +32,14 @@ def _with_vote_weights(predictor: State) -> State:
     return with_parts(predictor, _with_vote_weights)
 
 
-MIGRATIONS = [_from_version_1]
+def _from_version_2(state: State) -> State:
+    return state | {"predictor": _with_own_weight(state["predictor"])}
+
+
+def _with_own_weight(predictor: State) -> State:
+    return with_parts(
+        predictor | {"own_weight": 0.0} if predictor["kind"] == "denoised" else predictor, _with_own_weight
+    )
+
+
+MIGRATIONS = [_from_version_1, _from_version_2]

@@ -1,15 +1,16 @@
 """A fitted model: all that prediction needs, and all that a model file holds. It runs on NumPy alone."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from raoloss.classifier import model_file
-from raoloss.classifier.predictors import Predictor
+from raoloss.classifier.inputs import as_source
+from raoloss.classifier.predictors import Predictor, log_softmax
 from raoloss.classifier.reader import Reader, Table
+from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.schema import Schema
 
@@ -24,20 +25,31 @@ class Model:
     class_weights: np.ndarray
     parameters: dict[str, Any]
     """Those of the classifier's arguments that are plain values."""
+    withheld: list[str] | None = None
+    """The columns that the user's own estimators do not get, if there are any such estimators."""
 
     @property
     def schema(self) -> Schema | None:
         return self.reader.featurizer.schema if self.reader.featurizer else None
 
-    def probabilities(self, table: Table) -> np.ndarray:
-        """(rows, classes), for a table that `reader.table` or the schema has parsed."""
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.probabilities(self.reader.table(X), None if self.withheld is None else as_source(X, self.withheld))
+
+    def probabilities(self, table: Table, source: Any = None) -> np.ndarray:
+        """(rows, classes), for a table that the schema has parsed."""
         chunks = [np.empty((0, len(self.classes)))]
         for start in range(0, table.shape[0], _ROWS_PER_PREDICTION):
-            features = self.reader.features(table[start : start + _ROWS_PER_PREDICTION])
-            chunks.append(softmax(self.predictor.log_proba(features) + np.log(self.class_weights), axis=1))
+            rows = slice(start, start + _ROWS_PER_PREDICTION)
+            features = replace(self.reader.features(table[rows]), source=None if source is None else source[rows])
+            chunks.append(np.exp(log_softmax(self.predictor.log_proba(features) + np.log(self.class_weights))))
         return np.concatenate(chunks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        if self.withheld is not None:
+            raise InputError(
+                "A model file holds plain data and never a pickle, so it cannot store the estimators that you passed. "
+                "Fit without estimators= to save one, or pickle this classifier yourself."
+            )
         reader = self.reader
         state = {
             "parameters": self.parameters,

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 
 from raoloss.atomic import atomic_path
 from raoloss.classifier.migrations import MIGRATIONS, with_parts
-from raoloss.classifier.predictors import Denoised, Networks, Pool, Predictor, Remapped, Trees
+from raoloss.classifier.predictors import BoostedTrees, Denoised, Networks, Pool, Predictor, Remapped, Trees
 from raoloss.errors import InputError
 
 FORMAT = "raoloss-model"
@@ -21,9 +21,10 @@ VERSION = len(MIGRATIONS) + 1
 _PREDICTORS: dict[str, tuple[type, tuple[str, ...]]] = {
     "networks": (Networks, ("wide", "table", "weights", "biases")),
     "trees": (Trees, ("n_classes", "roots", "children", "column", "threshold", "floor")),
+    "boosted trees": (BoostedTrees, ("column", "threshold", "leaves")),
     "pool": (Pool, ("parts", "weights", "bias")),
     "remapped": (Remapped, ("part", "matrix")),
-    "denoised": (Denoised, ("part", "vote_weights")),
+    "denoised": (Denoised, ("part", "vote_weights", "own_weight")),
 }
 
 
@@ -56,7 +57,7 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def predictor_to_state(predictor: Predictor) -> dict[str, Any]:
     kind, names = next((kind, names) for kind, (type_, names) in _PREDICTORS.items() if isinstance(predictor, type_))
-    values = dict(zip(names, vars(predictor).values(), strict=True))
+    values = {name: getattr(predictor, name) for name in names}
     return {"kind": kind} | with_parts(values, predictor_to_state)
 
 

@@ -1,12 +1,12 @@
 """Weigh the candidates by how well, together, they explain the held-out labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from raoloss.classifier.predictors import Pool, Predictor, pooled
+from raoloss.classifier.predictors import Denoised, Pool, Predictor, pooled
 
 # Gaussian priors: the weights lie near their expected shares, their sum near 1, and the biases lie near 0.
 _WEIGHT_SPREAD = 0.15
@@ -26,8 +26,12 @@ class Pooling:
         return pooled(scores, self.weights, self.bias)
 
     def predictor(self, parts: list[Predictor]) -> Pool:
-        kept = np.flatnonzero(self.weights)
-        return Pool([parts[index] for index in kept], self.weights[kept], self.bias)
+        """A model that is in the pool both as it is and denoised is stored, and run, once."""
+        kept = {id(part): (part, weight) for part, weight in zip(parts, self.weights.tolist(), strict=True) if weight}
+        for key, (part, weight) in list(kept.items()):
+            if isinstance(part, Denoised) and id(part.part) in kept:
+                kept[key] = replace(part, own_weight=kept.pop(id(part.part))[1] / weight), weight
+        return Pool([part for part, _ in kept.values()], np.array([weight for _, weight in kept.values()]), self.bias)
 
 
 def fit_pool(

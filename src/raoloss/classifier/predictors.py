@@ -1,16 +1,22 @@
 """What a fitted model is made of: plain arrays that turn features into log-probabilities (rows, classes)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
-import torch
-from scipy.special import log_softmax
+from scipy import sparse
 
 from raoloss.features.matrices import Features
-from raoloss.training import Network
 
-_NODES_PER_CHUNK = 2**18
+_CELLS_PER_CHUNK = 2**17  # so that a chunk's temporaries stay in the processor's cache
+_LEVELS_PER_PASS = 4
+
+
+class Predictor(Protocol):
+    def log_proba(self, features: Features) -> np.ndarray:
+        """(rows, classes). A row's answer does not depend on the rows that come with it."""
 
 
 @dataclass(frozen=True)
@@ -18,16 +24,9 @@ class Networks:
     """The mean logits of a stack's members, which read the dense features or, if `wide`, all of them."""
 
     wide: bool
-    table: np.ndarray
-    weights: list[np.ndarray]
-    biases: list[np.ndarray]
-
-    @classmethod
-    def from_stack(cls, stack: Network, wide: bool) -> "Networks":
-        table, biases = stack.table.numpy(), [bias.numpy() for bias in stack.biases]
-        if not stack.weights:  # the mean of linear models is one linear model
-            table, biases = table.mean(axis=1, keepdims=True), [biases[0].mean(axis=0, keepdims=True)]
-        return cls(wide, table, [weight.numpy() for weight in stack.weights], biases)
+    table: np.ndarray  # the first layer: (inputs, members, units)
+    weights: list[np.ndarray]  # each later layer: (members, units, units below)
+    biases: list[np.ndarray]  # every layer: (members, units, 1)
 
     @classmethod
     def linear(cls, slopes: np.ndarray, bias: np.ndarray, wide: bool) -> "Networks":
@@ -40,14 +39,66 @@ class Networks:
         return cls(models[0].wide, table, [], [bias])
 
     def log_proba(self, features: Features) -> np.ndarray:
-        # In float64, so that a row's answer does not depend on the rows that share its batch.
-        stack = Network(
-            torch.tensor(self.table, dtype=torch.float64),
-            [torch.tensor(weight, dtype=torch.float64) for weight in self.weights],
-            [torch.tensor(bias, dtype=torch.float64) for bias in self.biases],
-        )
-        chunks = stack.chunked_logits(features.matrix() if self.wide else features.dense)
-        return torch.cat([chunk.mean(0).T for chunk in chunks]).log_softmax(1).numpy()
+        inputs = features.matrix() if self.wide else features.dense
+        table, *weights = self._layers
+        members, n_classes, _ = self.biases[-1].shape
+        logits = np.zeros((len(features), n_classes))
+        for rows in _chunks(len(features), max(bias.shape[1] for bias in self.biases)):
+            chunk = inputs[rows].astype(np.float64)
+            for member in range(members):
+                layer = chunk @ table[member]
+                layer += self.biases[0][member].T
+                for weight, bias in zip(weights, self.biases[1:], strict=True):
+                    layer = np.maximum(layer, 0, out=layer) @ weight[member]
+                    layer += bias[member].T
+                logits[rows] += layer
+        return log_softmax(logits / members)
+
+    @cached_property
+    def _layers(self) -> list[np.ndarray]:
+        """(members, inputs, units) each, in float64, whose rounding is too fine to show how the rows were batched."""
+        layers = [self.table.swapaxes(0, 1), *(weight.swapaxes(1, 2) for weight in self.weights)]
+        return [layer.astype(np.float64, order="C") for layer in layers]
+
+
+@dataclass(frozen=True)
+class BoostedTrees:
+    """The summed logits of oblivious trees, which put one question to every node of a level."""
+
+    column: np.ndarray  # (trees, depth); the first level's answer is the highest bit of the leaf's number
+    threshold: np.ndarray  # (trees, depth)
+    leaves: np.ndarray  # (trees, 2 ** depth, classes − 1); the first class's logit is 0
+
+    @classmethod
+    def mean(cls, models: list["BoostedTrees"]) -> "BoostedTrees":
+        column, threshold = np.vstack([one.column for one in models]), np.vstack([one.threshold for one in models])
+        return cls(column, threshold, np.vstack([one.leaves for one in models]) / np.float32(len(models)))
+
+    def log_proba(self, features: Features) -> np.ndarray:
+        n_trees, n_leaves, width = self.leaves.shape
+        columns, thresholds, questions = self._questions
+        first_leaves = np.arange(n_trees, dtype=np.int32) * n_leaves
+        logits = np.zeros((len(features), width + 1))
+        for rows in _chunks(len(features), n_trees // 4):
+            answers = (features.dense[rows].T.copy()[columns] > thresholds).view(np.uint8)
+            leaf = answers[questions[0]]
+            for level in questions[1:]:
+                leaf += leaf
+                leaf += answers[level]
+            reached = np.add(leaf.T, first_leaves, order="C").ravel()
+            starts = np.arange(0, len(reached) + 1, n_trees, dtype=np.int32)
+            ones = np.ones(len(reached), np.float32)
+            chosen = sparse.csr_matrix((ones, reached, starts), (leaf.shape[1], n_trees * n_leaves))
+            logits[rows, 1:] = chosen @ self.leaves.reshape(-1, width)
+        return log_softmax(logits)
+
+    @cached_property
+    def _questions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct questions' columns and thresholds, and which of them each level asks: (depth, trees)."""
+        columns, thresholds = self.column.T.ravel(), self.threshold.T.ravel()
+        keys = columns.astype(np.int64) << 32 | thresholds.view(np.uint32)
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        return columns[first], thresholds[first, None], which.reshape(-1, len(self.column))
 
 
 @dataclass(frozen=True)
@@ -63,25 +114,35 @@ class Trees:
     """Added to each class's share of the votes."""
 
     def log_proba(self, features: Features) -> np.ndarray:
-        step = max(1, _NODES_PER_CHUNK // len(self.roots))
-        votes = [self._votes(features.dense[start : start + step]) for start in range(0, len(features), step)]
-        return log_softmax(np.log(np.concatenate(votes) / len(self.roots) + self.floor), axis=1)
+        votes = [self._votes(features.dense[rows]) for rows in _chunks(len(features), 4 * len(self.roots))]
+        return log_softmax(np.log(np.concatenate(votes) / len(self.roots) + self.floor))
 
     def _votes(self, rows: np.ndarray) -> np.ndarray:
-        row, node = np.repeat(np.arange(len(rows)), len(self.roots)), np.tile(self.roots, len(rows))
-        moving = np.arange(len(node))
-        while len(moving := moving[self.children[node[moving], 0] != node[moving]]):
-            at = node[moving]
-            node[moving] = self.children[at, (rows[row[moving], self.column[at]] > self.threshold[at]).view(np.uint8)]
-        votes = np.bincount(row * self.n_classes + self.column[node], minlength=len(rows) * self.n_classes)
-        return votes.reshape(len(rows), -1)
+        """Walk every tree for every row at once. Those that have reached a leaf drop out every few levels."""
+        column, children, is_leaf = self._walk
+        cells, width, votes = rows.ravel(), rows.shape[1], []
+        start, node = np.tile(np.arange(len(rows)) * width, len(self.roots)), np.repeat(self.roots, len(rows))
+        while len(node):
+            for _ in range(_LEVELS_PER_PASS):
+                right = cells.take(column.take(node) + start) > self.threshold.take(node)
+                node = children.take(2 * node + right)
+            arrived = is_leaf.take(node)
+            done, moving = np.flatnonzero(arrived), np.flatnonzero(~arrived)
+            votes.append(start.take(done) // width * self.n_classes + self.column.take(node.take(done)))
+            start, node = start.take(moving), node.take(moving)
+        return np.bincount(np.concatenate(votes), minlength=len(rows) * self.n_classes).reshape(len(rows), -1)
+
+    @cached_property
+    def _walk(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        is_leaf = self.children[:, 0] == np.arange(len(self.children))
+        return np.where(is_leaf, 0, self.column).astype(np.intp), self.children.ravel().astype(np.intp), is_leaf
 
 
 @dataclass(frozen=True)
 class Pool:
     """A weighted sum of log-probabilities, plus a bias for each class."""
 
-    parts: list["Predictor"]
+    parts: list[Predictor]
     weights: np.ndarray
     bias: np.ndarray
 
@@ -90,14 +151,14 @@ class Pool:
 
 
 def pooled(scores: list[np.ndarray], weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    return log_softmax(sum(weight * part for weight, part in zip(weights.tolist(), scores, strict=True)) + bias, axis=1)
+    return log_softmax(sum(weight * part for weight, part in zip(weights.tolist(), scores, strict=True)) + bias)
 
 
 @dataclass(frozen=True)
 class Remapped:
     """Another predictor's probabilities, passed through a matrix whose rows sum to 1."""
 
-    part: "Predictor"
+    part: Predictor
     matrix: np.ndarray
 
     def log_proba(self, features: Features) -> np.ndarray:
@@ -108,14 +169,24 @@ class Remapped:
 class Denoised:
     """A predictor of the given labels, read as evidence of the true class."""
 
-    part: "Predictor"
+    part: Predictor
     vote_weights: np.ndarray  # [true, given]
+    own_weight: float = 0.0
+    """Of the part's log-probabilities as they are."""
 
     def log_proba(self, features: Features) -> np.ndarray:
         return self.read(self.part.log_proba(features))
 
     def read(self, log_proba: np.ndarray) -> np.ndarray:
-        return log_softmax(np.exp(log_proba) @ self.vote_weights.T, axis=1)
+        return log_softmax(np.exp(log_proba) @ self.vote_weights.T + self.own_weight * log_proba)
 
 
-Predictor: TypeAlias = Networks | Trees | Pool | Remapped | Denoised
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Along each row. Importing SciPy's would add a fifth to the time that `raoloss predict` takes to start."""
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
+def _chunks(n_rows: int, cells_per_row: int) -> Iterator[slice]:
+    step = max(64, _CELLS_PER_CHUNK // max(1, cells_per_row))
+    return (slice(start, start + step) for start in range(0, n_rows, step))

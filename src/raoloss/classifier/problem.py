@@ -1,9 +1,9 @@
 """What a learner is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol, TypeVar
+from functools import cached_property, partial
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from raoloss.features.matrices import Features
 
 _SCORED_CELLS = 1_000_000
 
-Model = TypeVar("Model", bound=Predictor)
 Report = Callable[[float], None]
 """Takes the share of the work that is done."""
+Job = Callable[["Problem", Report], Any]
+"""A piece of training that any process can do, so it must pickle."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Problem:
     folds: Folds
     seed: int
     device: str = "cpu"
+    n_jobs: int | None = None
 
     @cached_property
     def trained(self) -> np.ndarray:
@@ -58,14 +60,19 @@ class Problem:
         """P(each scored row's label | true class): (rows, classes)."""
         return transition.T.astype(np.float32)[self.labels[self.scored]]
 
-    def cross_fit(self, fit: Callable[[np.ndarray], Model]) -> tuple[list[Model], np.ndarray]:
-        """Call `fit` on each fold's training rows. Gives the models and their out-of-fold log-probabilities."""
-        models = [fit(np.flatnonzero(allowed & (self.weights > 0))) for allowed in self.folds.training]
+    def training_rows(self, fold: int) -> np.ndarray:
+        return np.flatnonzero(self.folds.training[fold] & (self.weights > 0))
+
+    def held_out_rows(self, fold: int) -> np.ndarray:
+        return np.flatnonzero((self.folds.of_row == fold) & (self.weights > 0))
+
+    def out_of_fold(self, models: Sequence[Predictor]) -> np.ndarray:
+        """Each row's log-probabilities from the model of its fold."""
         out_of_fold = np.empty((len(self.labels), self.n_classes), np.float32)
         for fold in np.unique(self.folds.of_row):
             rows = self.folds.of_row == fold
             out_of_fold[rows] = models[fold].log_proba(self.features[rows])
-        return models, out_of_fold
+        return out_of_fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +87,30 @@ class Candidate:
     out_of_fold: np.ndarray
     corrected: bool = False
     steps: int | None = None
+    hidden: bool = False
+    """Whether it is a network with hidden layers."""
+    poll: bool = False
+    """Whether it gives the shares of the labels among rows alike, which can be read through the noise."""
+    members: Sequence[Predictor] = ()
+    """Each fold's model, if a later learner goes on from them."""
 
 
 class Learner(Protocol):
-    def candidates(self, problem: Problem, transition: np.ndarray | None, report: Report) -> list[Candidate]:
-        """Train on every fold. `transition` is the noise, if it is known yet; a learner may ignore it."""
+    def jobs(self, problem: Problem) -> Sequence[Job]:
+        """The training, in pieces that can run side by side."""
+
+    def candidates(self, problem: Problem, results: list[Any]) -> list[Candidate]:
+        """From what the jobs returned."""
+
+
+class FoldLearner:
+    """A learner with a job for each fold. Subclasses define `fit` and `candidates`."""
+
+    def jobs(self, problem: Problem) -> Sequence[Job]:
+        return [partial(self._fit_fold, fold) for fold in range(len(problem.folds))]
+
+    def fit(self, problem: Problem, fold: int) -> Any:
+        raise NotImplementedError
+
+    def _fit_fold(self, fold: int, problem: Problem, report: Report) -> Any:
+        return self.fit(problem, fold)

@@ -16,6 +16,7 @@ from raoloss.classifier.screening import Screening, screen_columns
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.matrices import Features
+from raoloss.features.schema import infer_schema
 from raoloss.progress import Progress, silent
 
 
@@ -28,6 +29,8 @@ class Rows:
     grouping: Grouping
     grouped_by: list[str]
     screening: Screening
+    withheld: list[str]
+    """The columns that were left out, or that the user named as ignored."""
 
 
 def read_rows(
@@ -38,11 +41,13 @@ def read_rows(
     label_name: str = "",
     groups: Any = None,
     column_types: Mapping[Any, str] | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    encoder: str | None = None,
     device: str = "cpu",
     progress: Progress = silent,
-    **options: Any,
 ) -> Rows:
-    """`options` are `Featurizer.fit`'s. `groups` has a key for each row, or a column of keys for each kind of group."""
+    """`groups` has a key for each row, or a column of keys for each kind of group."""
     table = inputs.as_table(X)
     has_names = inputs.is_frame(X) and all(isinstance(name, str) for name in table.columns)
     names = list(table.columns) if has_names else None
@@ -50,21 +55,23 @@ def read_rows(
     if sparse.issparse(table):
         reader = Reader(table.shape[1], names, None, inputs.unit_scale(table))
         grouping = group_rows(copies_in_matrix(table), list(keys.values()))
-        return Rows(reader, reader.features(table), grouping, list(keys), Screening())
+        return Rows(reader, reader.features(table), grouping, list(keys), Screening(), [])
 
     table = table.rename(columns=str)
     types = {find_name(table.columns, name): kind for name, kind in (column_types or {}).items()}
     screening = screen_columns(table, labels, classes, label_name, types, [name for name in keys if name in table])
     types |= dict.fromkeys(screening.left_out, "ignored")
+    schema = infer_schema(table, column_types=types, decimal=decimal, date_order=date_order)
+    columns = (replace(one, reason=screening.left_out.get(one.name, one.reason)) for one in schema.columns)
+    schema, parsed = replace(schema, columns=tuple(columns)), schema.parse(table)
     featurizer = Featurizer.fit(
-        table, column_types=types, device=device, n_classes=len(classes), progress=progress, **options
+        schema, parsed, encoder=encoder, device=device, n_classes=len(classes), progress=progress
     )
-    columns = (replace(one, reason=screening.left_out.get(one.name, one.reason)) for one in featurizer.schema.columns)
-    featurizer = replace(featurizer, schema=replace(featurizer.schema, columns=tuple(columns)))
-    reader, parsed = Reader(table.shape[1], names, featurizer, device=device), featurizer.schema.parse(table)
+    reader = Reader(table.shape[1], names, featurizer, device=device)
     features = reader.features(parsed, progress)
     if not features.dense.shape[1] and not features.sparse.shape[1]:
         raise InputError("There is nothing to learn from: no category or word occurs in more than one row.")
     keys |= {name: table[name] for name in screening.entities}
     grouping = group_rows(copies_in_table(parsed, featurizer.schema), list(keys.values()))
-    return Rows(reader, features, grouping, list(keys), screening)
+    withheld = [name for name, kind in types.items() if kind == "ignored"]
+    return Rows(reader, features, grouping, list(keys), screening, withheld)

@@ -72,9 +72,8 @@ def split_rows(
         # Types are read from whole columns: a running number with gaps no longer looks like one.
         schema = infer_schema(table, column_types=column_types)
         parts: list[pd.DataFrame] = [schema.parse(table).iloc[rows], schema.parse(test_table).iloc[test_rows]]
-        kinds = {column.name: column.kind for column in schema.used}
         featurizer = Featurizer.fit(
-            parts[0], column_types=kinds, encoder=encoder, device=device, n_classes=len(classes), progress=progress
+            schema, parts[0], encoder=encoder, device=device, n_classes=len(classes), progress=progress
         )
         inputs = [featurizer.transform(part, device, progress).matrix() for part in parts]
     return Split(Task(inputs[0], labels[rows], inputs[1], test_labels, len(classes)), names, against)

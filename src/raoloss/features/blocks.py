@@ -1,6 +1,7 @@
 """Numbers and categories as model inputs. Each block is plain data, so that the model file can hold it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -34,14 +35,20 @@ class NumberBlock:
         out = np.empty((width + ranked + len(self.gappy), len(columns[0])), np.float32)
         for index, column in enumerate(columns):
             filled = np.where(np.isnan(column), self.median[index], column)
-            score = (filled - self.mean[index]) / self.spread[index]
-            out[index] = score / np.hypot(1, score / _SOFT_LIMIT)
+            score = ((filled - self.mean[index]) / self.spread[index]).clip(
+                -1e100, 1e100
+            )  # so that its square is finite
+            out[index] = score / np.sqrt(1 + np.square(score / _SOFT_LIMIT))
             if ranked:
-                out[width + index] = _rank_score(filled, self.quantiles[index])
+                out[width + index] = np.interp(filled, *self._rank_scores[index])
         out[: width + ranked] *= 0.5**0.5 if ranked else 1  # a column weighs the same with and without its rank
         for place, index in enumerate(self.gappy):
             out[width + ranked + place] = np.isnan(columns[index])
         return out.T
+
+    @cached_property
+    def _rank_scores(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [_rank_scores(quantiles) for quantiles in self.quantiles]
 
 
 def _summary(values: np.ndarray) -> np.ndarray:
@@ -62,11 +69,10 @@ def _quantiles(values: np.ndarray) -> np.ndarray:
     return quantiles
 
 
-def _rank_score(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
-    """The share of training values below, with ties at their middle, scaled to unit variance."""
+def _rank_scores(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Knots, and the share of training values below each, with ties at their middle, scaled to unit variance."""
     knots, which = np.unique(quantiles, return_inverse=True)
-    levels = np.bincount(which, _QUANTILES) / np.bincount(which)
-    return (np.interp(values, knots, levels) - 0.5) * 12**0.5
+    return knots, (np.bincount(which, _QUANTILES) / np.bincount(which) - 0.5) * 12**0.5
 
 
 @dataclass(frozen=True)
@@ -81,10 +87,15 @@ class CategoryBlock:
         return cls(counts.index[counts > 1][:_MOST_CATEGORIES].tolist())
 
     def transform(self, column: pd.Series) -> sparse.csr_matrix:
-        codes = pd.Index(self.categories, dtype=object).get_indexer(column.fillna("").astype(object))
-        rows = np.flatnonzero(codes >= 0)
-        ones = np.ones(len(rows), np.float32)
-        return sparse.csr_matrix((ones, (rows, codes[rows])), shape=(len(column), len(self.categories)))
+        which, distinct = pd.factorize(column)  # a gap is −1, and so takes the last place below
+        codes = np.array([self._codes.get(name, -1) for name in [*distinct.tolist(), ""]])[which]
+        known = codes >= 0
+        ones, ends = np.ones(known.sum(), np.float32), np.r_[0, known.cumsum()]
+        return sparse.csr_matrix((ones, codes[known], ends), shape=(len(column), len(self.categories)))
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.categories)}
 
 
 def date_columns(dates: pd.Series) -> list[np.ndarray]:

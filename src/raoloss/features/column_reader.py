@@ -97,7 +97,8 @@ class ColumnReader:
             return packed_vectors(cells.column, column.width)
         if column.kind == "category":
             key = _first_category_key if self._schema.reading == 1 else retyped_key
-            return cells.spread(np.array([key(text) for text in cells.distinct.to_pylist()], dtype=object), None)
+            keys = pd.Series(np.array([key(text) for text in cells.distinct.to_pylist()], dtype=object))
+            return keys.array.take(cells.spread(np.arange(len(keys)), -1), allow_fill=True)
         texts = cells.texts if column.kind == "text" else as_text(cells.column)
         return texts.to_numpy(zero_copy_only=False)
 

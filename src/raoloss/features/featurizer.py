@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from raoloss.features.blocks import CategoryBlock, NumberBlock, date_columns
 from raoloss.features.matrices import Features
 from raoloss.features.ngrams import Terms, TextBlock
 from raoloss.features.pretrained import Encoder
-from raoloss.features.schema import Schema, infer_schema
+from raoloss.features.schema import Schema
 from raoloss.progress import Progress, silent
 
 # Wider tables are pixels or embeddings as a rule, whose ranks add nothing.
@@ -39,18 +40,15 @@ class Featurizer:
     @classmethod
     def fit(
         cls,
-        frame: pd.DataFrame,
+        schema: Schema,
+        table: pd.DataFrame,
         *,
-        column_types: Mapping[Any, str] | None = None,
-        decimal: str | None = None,
-        date_order: str | None = None,
         encoder: str | None = None,
         device: str = "cpu",
         n_classes: int = 2,
         progress: Progress = silent,
     ) -> "Featurizer":
-        schema = infer_schema(frame, column_types=column_types, decimal=decimal, date_order=date_order)
-        table = schema.parse(frame)
+        """`table` is what `schema.parse` gave, here and in `transform`."""
         if len(table) > _FITTING_ROWS:
             table = table.sample(_FITTING_ROWS, random_state=0)
         model = _open_encoder(encoder, schema, device)
@@ -65,12 +63,11 @@ class Featurizer:
             (model.name, model.revision) if model else None,
         )
 
-    def transform(self, frame: pd.DataFrame, device: str = "cpu", progress: Progress = silent) -> Features:
-        table = self.schema.parse(frame)
+    def transform(self, table: pd.DataFrame, device: str = "cpu", progress: Progress = silent) -> Features:
         dense = [np.zeros((len(table), 0), np.float32)]
         wide = [sparse.csr_matrix(dense[0])]
         if self.numbers:
-            model = Encoder(*self.encoder, device=device) if self.encoder else None
+            model = _kept_encoder(*self.encoder, device) if self.encoder else None
             dense.append(self.numbers.transform(_number_columns(table, self.schema, model, progress)))
         for name, block in self.categories.items():
             codes = block.transform(table[name])
@@ -80,7 +77,8 @@ class Featurizer:
                 wide.append(codes * np.float32(0.5))
         wide += [text.transform(table[name]) for name, text in self.texts.items()]
         by_row = np.empty((len(table), sum(part.shape[1] for part in dense)), np.float32)
-        return Features(np.concatenate(dense, axis=1, out=by_row), sparse.hstack(wide, format="csr"))
+        n_ranked = len(self.numbers.quantiles) if self.numbers else 0
+        return Features(np.concatenate(dense, axis=1, out=by_row), sparse.hstack(wide, format="csr"), n_ranked)
 
     def to_state(self) -> dict[str, Any]:
         """JSON values and arrays."""
@@ -115,12 +113,19 @@ def _without_copies(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     return table if len(table) >= most_copies * len(distinct) else distinct
 
 
+@lru_cache(maxsize=2)
+def _kept_encoder(name: str, revision: str, device: str) -> Encoder:
+    """Its weights load once a process. They are kept here, since a model that held them would pickle them."""
+    return Encoder(name, revision, device=device)
+
+
 def _open_encoder(name: str | None, schema: Schema, device: str) -> Encoder | None:
     if name is None:
         if _names(schema, "image"):
             raise InputError("An image column needs an encoder, such as facebook/dinov2-small.")
         return None
-    encoder = Encoder(name, device=device)
+    found = Encoder(name)
+    encoder = _kept_encoder(found.name, found.revision, device)
     if not any(_names(schema, kind) for kind in encoder.kinds):
         raise InputError(f"The encoder {name} embeds {' or '.join(sorted(encoder.kinds))}, and no column holds that.")
     return encoder

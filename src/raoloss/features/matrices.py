@@ -1,6 +1,7 @@
 """Rows as a model sees them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,12 +13,25 @@ class Features:
 
     dense: np.ndarray
     sparse: sparse.csr_matrix
+    n_ranked: int = 0
+    """The first so many dense columns are followed by their ranks."""
+    source: Any = None
+    """The rows as the user gave them, if one of the user's own estimators reads them."""
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
-        return Features(self.dense[rows], self.sparse[rows])
+        source = None if self.source is None else getattr(self.source, "iloc", self.source)[rows]
+        return Features(self.dense[rows], self.sparse[rows], self.n_ranked, source)
+
+    @property
+    def unranked(self) -> np.ndarray:
+        """The dense columns but the ranks, which a tree would split as it does the numbers."""
+        return np.r_[: self.n_ranked, 2 * self.n_ranked : self.dense.shape[1]]
+
+    def with_ranks(self, columns: np.ndarray) -> np.ndarray:
+        return np.r_[columns, columns[columns < self.n_ranked] + self.n_ranked]
 
     def matrix(self) -> np.ndarray | sparse.csr_matrix:
         """Both parts side by side, with the dense one scaled to weigh about as much as a text."""

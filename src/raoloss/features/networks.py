@@ -40,6 +40,7 @@ class TextNetwork:
         self.pooling = str(pooling.get("pooling_mode") or [key for key, chosen in pooling.items() if chosen is True])
         self.normalise = any(step["type"].endswith("Normalize") for step in _read_json(folder / "modules.json"))
 
+    @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Tensor:
         # The tokenizer reads a whole text before it truncates, and some give no token at all for an empty one.
         openings = [text[: 50 * self.max_tokens] or " " for text in texts]
@@ -72,6 +73,7 @@ class ImageNetwork:
         self.model = getattr(model, "vision_model", model)
         self.takes_small_input = model.config.model_type.startswith("dinov")
 
+    @torch.inference_mode()
     def __call__(self, paths: Sequence[str | os.PathLike[str]]) -> Tensor:
         pixels = [self._prepare(path) for path in paths]
         vectors: dict[int, Tensor] = {}

@@ -1,15 +1,18 @@
-"""Text as TF-IDF weights of word and character n-grams, in any script."""
+"""Text as TF-IDF weights of word and character n-grams, in any script.
+
+The weights are those of scikit-learn's `TfidfVectorizer`. Working on each distinct word and pair once is several times
+as fast, and spares a prediction the import of scikit-learn.
+"""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 _CHARACTER_SIZES = (2, 3, 4)
 # A word is whatever lies between spaces and punctuation: `\w` would cut Hindi and Thai at every vowel sign.
@@ -26,16 +29,28 @@ class Terms:
     idf: np.ndarray
 
     @classmethod
-    def fit(cls, counts: sparse.csr_matrix, names: list[str], most: int) -> "Terms":
+    def fit(cls, counts: sparse.csr_matrix, names: np.ndarray, most: int) -> "Terms":
         rows = np.bincount(counts.indices, minlength=len(names))
         kept = np.argsort(-rows, kind="stable")[: min(most, int((rows > 1).sum()))]
         idf = 1 + np.log((1 + counts.shape[0]) / (1 + rows[kept]))
-        return cls([names[index] for index in kept], idf.astype(np.float32))
+        return cls(names[kept].tolist(), idf.astype(np.float32))
+
+    def count(self, seen: "_Occurrences") -> sparse.csr_matrix:
+        """How often each item has each of these terms."""
+        codes = self._index.get_indexer(pd.Index(seen.names, dtype=object))[seen.codes]
+        return _counts(seen.items[codes >= 0], codes[codes >= 0], (seen.n_items, len(self.names)))
 
     def weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         counts.sort_indices()  # so that a row's sums are the same whatever other rows come with it
-        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
-        return normalize(counts) if min(counts.shape) else counts
+        weights = (1 + np.log(counts.data)) * self.idf[counts.indices]
+        sizes = np.diff(counts.indptr)
+        lengths = np.sqrt(np.add.reduceat(np.square(weights), counts.indptr[:-1][sizes > 0], dtype=float))
+        counts.data = weights / np.repeat(lengths.astype(np.float32), sizes[sizes > 0])
+        return counts
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.names, dtype=object)
 
 
 @dataclass(frozen=True)
@@ -45,52 +60,64 @@ class TextBlock:
 
     @classmethod
     def fit(cls, texts: pd.Series, most_terms: int) -> "TextBlock":
-        rows = _split(texts)
+        words = _words(texts)
+        terms, grams = _with_pairs(words), _character_grams(words.names)
         return cls(
-            Terms.fit(*_count(rows, _words_and_pairs), most_terms), Terms.fit(*_count_characters(rows), most_terms)
+            Terms.fit(terms.counts(), terms.names, most_terms),
+            Terms.fit(words.counts() @ grams.counts(), grams.names, most_terms),
         )
 
     def transform(self, texts: pd.Series) -> sparse.csr_matrix:
         """Rows of at most unit length."""
-        rows = _split(texts)
-        words = self.words.weigh(_count(rows, _words_and_pairs, self.words.names)[0])
-        characters = self.characters.weigh(_count_characters(rows, self.characters.names)[0])
-        return sparse.hstack([words, characters], format="csr") * np.float32(0.5**0.5)
+        words = _words(texts)
+        terms = self.words.weigh(self.words.count(_with_pairs(words)))
+        # Multiplied in the other order and turned back, each row comes out sorted, which costs less than a sort.
+        grams = self.characters.count(_character_grams(words.names)).T.tocsr() @ words.counts().T.tocsr()
+        return sparse.hstack([terms, self.characters.weigh(grams.T.tocsr())], format="csr") * np.float32(0.5**0.5)
 
 
-def _split(texts: pd.Series) -> list[list[str]]:
-    return [_WORD.findall(unicodedata.normalize("NFKC", text).casefold()) for text in texts.fillna("")]
+@dataclass(frozen=True)
+class _Occurrences:
+    """Each place where an item (a text or a word) has a term."""
+
+    items: np.ndarray
+    codes: np.ndarray
+    names: np.ndarray
+    """The distinct terms, which the codes number."""
+    n_items: int
+
+    @classmethod
+    def of(cls, terms_by_item: list[list[str]]) -> "_Occurrences":
+        codes, names = pd.factorize(np.fromiter(chain.from_iterable(terms_by_item), object))
+        sizes = np.fromiter(map(len, terms_by_item), np.intp)
+        return cls(np.repeat(np.arange(len(sizes)), sizes), codes, names, len(sizes))
+
+    def counts(self) -> sparse.csr_matrix:
+        return _counts(self.items, self.codes, (self.n_items, len(self.names)))
 
 
-def _words_and_pairs(words: list[str]) -> list[str]:
-    return words + [f"{first} {second}" for first, second in pairwise(words)]
+def _counts(items: np.ndarray, codes: np.ndarray, shape: tuple[int, int]) -> sparse.csr_matrix:
+    return sparse.csr_matrix((np.ones(len(items), np.float32), (items, codes)), shape)
 
 
-def _character_grams(word: str) -> list[str]:
-    padded = f" {word} "
-    return [padded[start : start + size] for size in _CHARACTER_SIZES for start in range(len(padded) - size + 1)]
+def _words(texts: pd.Series) -> _Occurrences:
+    return _Occurrences.of(
+        [_WORD.findall(unicodedata.normalize("NFKC", text).casefold()) for text in texts.fillna("").tolist()]
+    )
 
 
-def _count_characters(rows: list[list[str]], known: list[str] | None = None) -> tuple[sparse.csr_matrix, list[str]]:
-    """Each distinct word is cut into n-grams once."""
-    words_by_row, words = _count(rows, list)
-    grams_by_word, grams = _count(words, _character_grams, known)
-    return words_by_row @ grams_by_word, grams
+def _with_pairs(words: _Occurrences) -> _Occurrences:
+    starts, width = np.flatnonzero(words.items[:-1] == words.items[1:]), len(words.names)
+    codes, pairs = pd.factorize(words.codes[starts] * width + words.codes[starts + 1])
+    names = (words.names + " ")[pairs // width] + words.names[pairs % width]
+    items = np.r_[words.items, words.items[starts]]
+    return _Occurrences(items, np.r_[words.codes, width + codes], np.r_[words.names, names], words.n_items)
 
 
-def _count(
-    items: Iterable, terms_of: Callable[..., list[str]], known: list[str] | None = None
-) -> tuple[sparse.csr_matrix, list[str]]:
-    """How often each item has each term, among the `known` terms or else all of them."""
-    number = {term: index for index, term in enumerate(known or ())}
-    columns: list[int] = []
-    ends = [0]
-    for item in items:
-        if known is None:
-            columns += [number.setdefault(term, len(number)) for term in terms_of(item)]
-        else:
-            columns += [number[term] for term in terms_of(item) if term in number]
-        ends.append(len(columns))
-    counts = sparse.csr_matrix((np.ones(len(columns), np.float32), columns, ends), shape=(len(ends) - 1, len(number)))
-    counts.sum_duplicates()
-    return counts, list(number)
+def _character_grams(words: np.ndarray) -> _Occurrences:
+    return _Occurrences.of(
+        [
+            [padded[start : start + size] for size in _CHARACTER_SIZES for start in range(len(padded) - size + 1)]
+            for padded in (f" {word} " for word in words)
+        ]
+    )

@@ -6,16 +6,17 @@ from collections.abc import Iterable
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import torch
 
 from raoloss.errors import InputError
 from raoloss.extras import require
 from raoloss.features.embedding_cache import EmbeddingCache
-from raoloss.features.networks import ImageNetwork, TextNetwork
 from raoloss.progress import Progress, silent
+
+if TYPE_CHECKING:  # it imports torch, which only a vector that is not in the cache needs
+    from raoloss.features.networks import ImageNetwork, TextNetwork
 
 # Settings, vocabularies and safetensors weights: no code and no pickle.
 _MODEL_FILES = ["*.json", "vocab.txt", "merges.txt", "*.model", "model*.safetensors"]
@@ -85,19 +86,22 @@ class Encoder:
             progress(f"Embedding {kind}s", start / len(missing))
             batch = missing[start : start + _BATCH_SIZE]
             network = self._text_network if kind == "text" else self._image_network
-            with torch.inference_mode():
-                fresh = dict(zip(batch, network([inputs[digest] for digest in batch]).cpu().numpy(), strict=True))
+            fresh = dict(zip(batch, network([inputs[digest] for digest in batch]).cpu().numpy(), strict=True))
             cache.write(fresh)  # batch by batch, so that an interrupted run is not lost
             vectors |= fresh
         progress(f"Embedding {kind}s", 1.0)
         return np.stack([vectors[digest] for digest in digests])
 
     @cached_property
-    def _text_network(self) -> TextNetwork:
+    def _text_network(self) -> "TextNetwork":
+        from raoloss.features.networks import TextNetwork
+
         return TextNetwork(self._folder, self.device)
 
     @cached_property
-    def _image_network(self) -> ImageNetwork:
+    def _image_network(self) -> "ImageNetwork":
+        from raoloss.features.networks import ImageNetwork
+
         return ImageNetwork(self._folder, self.device)
 
 

@@ -12,10 +12,10 @@ from raoloss.training.network import Network
 def _backward(network: Network, layers: list[Tensor], delta: Tensor) -> Iterator[tuple[int, Tensor]]:
     """Each layer's number and the gradient of its output, last first. A layer may be changed once it is yielded."""
     for layer in range(len(network.weights), 0, -1):
-        # A ReLU's output is never negative, so its sign is its derivative.
-        below = torch.bmm(network.weights[layer - 1].mT, delta).mul_(layers[layer - 1].sign())
+        below = torch.bmm(network.weights[layer - 1].mT, delta)
         yield layer, delta
-        delta = below
+        # A ReLU's output is never negative, so its sign is its derivative.
+        delta = below.mul_(layers[layer - 1].sign_())
     yield 0, delta
 
 

@@ -6,19 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
 from raoloss.cells.names import find_name, listing, name_key
-from raoloss.cells.notation import needed_settings
-from raoloss.cells.numbers import WrittenNumbers
-from raoloss.cells.text import as_text, matches
+from raoloss.cells.text import as_text
 from raoloss.classifier.copies import key_codes
 from raoloss.classifier.screening import Screening, screen_columns
 from raoloss.errors import InputError
 from raoloss.features.schema import Schema, infer_schema
 from raoloss.labels.codes import encode, to_array
 from raoloss.tables import Labels, ReadOptions, find_column, open_table
-from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.records import Records
@@ -28,6 +24,7 @@ from raoloss.workflow.job import ColumnOptions, Job
 from raoloss.workflow.layouts import Items, read_items
 from raoloss.workflow.outputs import EVIDENCE
 from raoloss.workflow.renamed_classes import with_former_names
+from raoloss.workflow.spelling import likely_decimal, schema_for
 
 
 @dataclass(frozen=True)
@@ -152,23 +149,6 @@ def with_image_paths(frame: pd.DataFrame, column_types: Mapping[str, str], folde
 def _repeats(key: pd.Series) -> bool:
     codes = key_codes(key)
     return bool((codes >= 0).sum() > codes.max() + 1)
-
-
-def likely_decimal(table: TableFile, frame: pd.DataFrame) -> str | None:
-    """A point where the format suggests one, as commas between fields do, unless the cells show decimal commas."""
-    if not table.points_are_likely:
-        return None
-    texts = [as_text(column) for _, column in frame.head(1000).select_dtypes(exclude="number").items()]
-    cells = pa.concat_arrays([pa.array([], pa.large_string()), *texts])
-    with_commas = WrittenNumbers(cells.filter(matches(cells, r"^.{0,20}\d,\d.{0,20}$")))
-    return None if needed_settings(with_commas) == {","} else "."
-
-
-def schema_for(schema: Schema, table: TableFile, frame: pd.DataFrame, asked: ColumnOptions) -> Schema:
-    """The stored column types, with what is known about the spelling of another file."""
-    trained_on_commas = any(column.setting == "," for column in schema.columns)
-    decimal = asked.decimal or (None if trained_on_commas else likely_decimal(table, frame))
-    return replace(schema, decimal=decimal, date_order=asked.date_order)
 
 
 def _test_rows(frame: pd.DataFrame, data: TrainingData, columns: ColumnOptions) -> tuple[pd.DataFrame, pd.Series]:

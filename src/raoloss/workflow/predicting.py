@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from raoloss.atomic import atomic_path
 from raoloss.cells.text import as_text
-from raoloss.classifier import RobustClassifier, load
+from raoloss.classifier.model import Model
 from raoloss.errors import InputError
 from raoloss.features.column_reader import Notes
 from raoloss.features.schema import Schema
@@ -25,8 +25,9 @@ from raoloss.tables.file import TableFile
 from raoloss.tables.first_reading import first_reading
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.spreadsheet import csv_lines
-from raoloss.workflow.inputs import ColumnOptions, schema_for
+from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.outputs import check_output_file, column_names, has_content, not_ours
+from raoloss.workflow.spelling import schema_for
 
 _OWN_COLUMNS = ("row", "prediction", "confidence")
 _PROBABILITY = "probability_"
@@ -50,12 +51,12 @@ def predict_file(job: PredictJob, on_rows: Callable[[int], None]) -> list[str]:
     """Returns notes for the user. `on_rows` is told how many rows are done."""
     if job.out is not None:
         _check_out(job, job.out)
-    model = load(job.model)
-    if model.schema_ is None:
+    model = Model.load(job.model)
+    if model.schema is None:
         raise InputError(f"{job.model} was trained on a sparse matrix and has no columns. Use it from Python.")
     notes: Notes = {}
-    with open_table(job.data, job.reading, expect=[column.name for column in model.schema_.used]) as table:
-        chunks = _predictions(job, model, model.schema_, table, notes, on_rows)
+    with open_table(job.data, job.reading, expect=[column.name for column in model.schema.used]) as table:
+        chunks = _predictions(job, model, model.schema, table, notes, on_rows)
         if job.out is None:
             _write_text(chunks, sys.stdout.buffer, ",")
         else:
@@ -90,7 +91,7 @@ def _as_trained(table: TableFile, schema: Schema, chunk: pd.DataFrame) -> pd.Dat
 
 def _predictions(
     job: PredictJob,
-    model: RobustClassifier,
+    model: Model,
     stored: Schema,
     table: TableFile,
     notes: Notes,
@@ -105,16 +106,16 @@ def _predictions(
     for chunk in table.chunks():
         features, found = schema.read(_as_trained(table, schema, chunk), evidence)
         notes |= found | notes
-        chances = model.predict_proba(features)
+        chances = model.probabilities(features)
         result: dict[str, object] = {"row": chunk.index + 1}
         if key:
             name = find_column(chunk, key)
             ids = pd.array(as_text(chunk[name]).to_pylist(), dtype="string")
             result[f"{name} (data)" if name in _OWN_COLUMNS else name] = ids
         rounded = chances.astype(float).round(_DECIMALS)
-        result |= {"prediction": model.classes_[chances.argmax(axis=1)], "confidence": rounded.max(axis=1)}
+        result |= {"prediction": model.classes[chances.argmax(axis=1)], "confidence": rounded.max(axis=1)}
         if job.probabilities:
-            result |= {f"{_PROBABILITY}{name}": rounded[:, place] for place, name in enumerate(model.classes_)}
+            result |= {f"{_PROBABILITY}{name}": rounded[:, place] for place, name in enumerate(model.classes)}
         yield pd.DataFrame(result)
         on_rows(chunk.index.stop)
 
@@ -139,6 +140,7 @@ def _write_text_file(chunks: Iterator[pd.DataFrame], stream: IO[bytes], delimite
 
 
 def _write_parquet(chunks: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
+
     import pyarrow.parquet as pq
 
     tables = (pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks)

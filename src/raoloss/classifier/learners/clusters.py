@@ -41,9 +41,9 @@ def blend_with_clusters(problem: Problem, ensemble: Ensemble) -> Ensemble:
 
 def _cross_fit(problem: Problem, rounds: int) -> Candidate:
     rng = np.random.default_rng(problem.seed)
-    models, out_of_fold = problem.cross_fit(
-        lambda rows: _fit_gaussians(problem, rng.permutation(rows)[:_MOST_ROWS], rounds)
-    )
+    samples = (rng.permutation(problem.training_rows(fold))[:_MOST_ROWS] for fold in range(len(problem.folds)))
+    models = [_fit_gaussians(problem, rows, rounds) for rows in samples]
+    out_of_fold = problem.out_of_fold(models)
     mean = Networks.mean_of_linear(models)
     return Candidate("Gaussian clusters", "clusters", "likelihood", mean, out_of_fold, corrected=True, steps=rounds)
 

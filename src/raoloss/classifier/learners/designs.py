@@ -1,4 +1,7 @@
-"""Which networks are tried, sized to the data."""
+"""Which networks are tried, sized to the data and to what hidden layers gain on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,37 +11,65 @@ from raoloss.classifier.problem import Problem
 from raoloss.training import Recipe
 
 _NETWORK_INPUTS = 128
+# Below this many rows, every network is cheap, and the gain is too roughly measured to go by.
+SMALL_TABLE = 5_000
+_LARGE_TABLE = 10_000
+# In nats a row: where hidden layers are worth training at all, and where they are worth more than one small network.
+_SOME_GAIN, _LARGE_GAIN = 0.003, 0.03
 
 
-def designs(problem: Problem) -> tuple[list[Design], list[Design]]:
-    """Quick designs that reveal the noise, and thorough ones that train through it."""
-    rows = len(problem.trained)
-    batch = int(np.clip(2 ** round(np.log2(1.5 * rows**0.5)), 32, 512))
-    quick, thorough = [], []
-    if problem.features.dense.shape[1]:
-        axes = PrincipalAxes(problem)
-        width = 128 if rows < 10_000 else 256
-        steps = 2_000 if rows < 10_000 else 5_000
+@dataclass(frozen=True, eq=False)
+class Designs:
+    problem: Problem
+    columns: np.ndarray | None = None
+    """The dense columns to use, if not all."""
 
-        def design(hidden: tuple[int, ...], whitening: float, noise: float, seed: int, steps: int) -> Design:
-            view = axes.view(whitening, _NETWORK_INPUTS) if hidden else axes.view(whitening)
-            name = f"network {'-'.join(map(str, hidden))}" if hidden else "linear"
-            recipe = Recipe(hidden, "adamw", batch, seed, input_noise=noise)
-            rate = 0.007 * (128 / width) if hidden else min(0.05, 0.2 / view.projection.shape[1] ** 0.5)
-            return Design(name + ", whitened" * (whitening > 0), view, recipe, rate, 0.05 if hidden else 0.02, steps)
+    def linear(self) -> Design:
+        return self._dense((), 0.75, 0.0, 1, self._steps // 3)
 
-        quick += [design((), 0.75, 0.0, 1, steps // 3), design((64, 64), 0.25, 0.3, 2, steps // 3)]
-        thorough += [
-            design((), 0.25, 0.4, 3, steps // 3),
-            design((width, width), 0.0, 0.2, 4, steps),
-            design((width, width), 0.5, 0.3, 5, steps),
-            design((width, width), 0.25, 0.55, 9, steps // 2),
-        ]
-    if problem.features.sparse.shape[1]:
-        steps = int(np.clip(20 * rows / batch, 1_000, 5_000))
-        quick += [Design("sparse linear, SGD", WideView(), Recipe((), "sgd", batch, 6), 0.004 * batch, 0.0, steps)]
-        thorough += [
-            Design("sparse linear, SGD", WideView(), Recipe((), "sgd", batch, 7), 0.004 * batch, 0.0, steps),
-            Design("sparse linear, AdamW", WideView(), Recipe((), "adamw", batch, 8), 0.002, 0.0, steps),
-        ]
-    return quick, thorough
+    def small_network(self) -> Design:
+        return self._dense((64, 64), 0.25, 0.3, 2, self._steps // 3)
+
+    def thorough(self, hidden_gain: float) -> list[Design]:
+        """The designs that train through the noise on the dense features."""
+        rows, is_small = len(self.problem.trained), len(self.problem.trained) < SMALL_TABLE
+        if hidden_gain < _SOME_GAIN and not is_small:
+            networks = []
+        elif rows < _LARGE_TABLE and (is_small or hidden_gain > _LARGE_GAIN):
+            variants = [(0.0, 0.2, 4, self._steps), (0.5, 0.3, 5, self._steps), (0.25, 0.55, 9, self._steps // 2)]
+            networks = [self._dense((128, 128), *variant) for variant in variants]
+        else:
+            width = 256 if hidden_gain > _LARGE_GAIN else 128
+            networks = [self._dense((width, width), 0.5, 0.3, 5, self._steps)]
+        # A linear model adds nothing to the networks, unless it sees more of the principal axes than they do.
+        needs_linear = not networks or self._axes.count > _NETWORK_INPUTS
+        return [self._dense((), 0.25, 0.4, 3, self._steps // 3)] * needs_linear + networks
+
+    def sparse_linear(self, optimizer: str, seed: int) -> Design:
+        steps = int(np.clip(20 * len(self.problem.trained) / self._batch, 1_000, 5_000))
+        if optimizer == "sgd":
+            return Design(
+                "sparse linear, SGD", WideView(), Recipe((), "sgd", self._batch, seed), 0.004 * self._batch, 0.0, steps
+            )
+        return Design("sparse linear, AdamW", WideView(), Recipe((), "adamw", self._batch, seed), 0.002, 0.0, steps)
+
+    @cached_property
+    def _axes(self) -> PrincipalAxes:
+        return PrincipalAxes(self.problem, self.columns)
+
+    @property
+    def _batch(self) -> int:
+        return int(np.clip(2 ** round(np.log2(1.5 * len(self.problem.trained) ** 0.5)), 32, 512))
+
+    @property
+    def _steps(self) -> int:
+        """Forty epochs, within limits."""
+        return int(np.clip(40 * len(self.problem.trained) / self._batch, 2_000, 5_000))
+
+    def _dense(self, hidden: tuple[int, ...], whitening: float, noise: float, seed: int, steps: int) -> Design:
+        view = self._axes.view(whitening, _NETWORK_INPUTS) if hidden else self._axes.view(whitening)
+        name = f"network {'-'.join(map(str, hidden))}" if hidden else "linear"
+        name += ", whitened" * (whitening > 0) + ", on the useful columns" * (self.columns is not None)
+        recipe = Recipe(hidden, "adamw", self._batch, seed, input_noise=noise)
+        rate = 0.007 * min(1, 128 / hidden[0]) if hidden else min(0.05, 0.2 / view.projection.shape[1] ** 0.5)
+        return Design(name, view, recipe, rate, 0.05 if hidden else 0.02, steps)

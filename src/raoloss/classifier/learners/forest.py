@@ -1,14 +1,13 @@
 """Extremely randomised trees, for the sharp thresholds that networks learn slowly."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
-from raoloss.audit.transition import vote_weights
-from raoloss.classifier.predictors import Denoised, Trees
-from raoloss.classifier.problem import Candidate, Problem, Report
+from raoloss.classifier.predictors import Trees
+from raoloss.classifier.problem import Candidate, FoldLearner, Problem
 
 _TREES_PER_FOLD = 40
 _MOST_ROWS = 20_000
@@ -16,35 +15,26 @@ _MOST_LEAVES = 2_000  # bounds the model file
 
 
 @dataclass(frozen=True)
-class Forest:
+class Forest(FoldLearner):
     leaf: int
     """The fewest rows in a leaf."""
 
-    def candidates(self, problem: Problem, transition: np.ndarray | None, report: Report) -> list[Candidate]:
-        dense, rng, forests = problem.features.dense, np.random.default_rng(problem.seed), []
+    def fit(self, problem: Problem, fold: int) -> ExtraTreesClassifier:
+        dense, rng = problem.features.dense, np.random.default_rng([problem.seed, fold])
+        rows = rng.permutation(problem.training_rows(fold))[:_MOST_ROWS]
+        forest = ExtraTreesClassifier(
+            _TREES_PER_FOLD,
+            max_features=min(dense.shape[1], round(2 * dense.shape[1] ** 0.5)),
+            min_samples_leaf=self.leaf,
+            max_leaf_nodes=_MOST_LEAVES,
+            random_state=int(rng.integers(2**31)),
+        )
+        return forest.fit(dense[rows], problem.labels[rows], problem.weights[rows])
 
-        def fit(rows: np.ndarray) -> Trees:
-            rows = rng.permutation(rows)[:_MOST_ROWS]
-            forest = ExtraTreesClassifier(
-                _TREES_PER_FOLD,
-                max_features=min(dense.shape[1], round(2 * dense.shape[1] ** 0.5)),
-                min_samples_leaf=self.leaf,
-                max_leaf_nodes=_MOST_LEAVES,
-                random_state=int(rng.integers(2**31)),
-            )
-            forests.append(forest.fit(dense[rows], problem.labels[rows], problem.weights[rows]))
-            report(len(forests) / len(problem.folds))
-            return export_trees([forest], problem.n_classes)
-
-        _, out_of_fold = problem.cross_fit(fit)
+    def candidates(self, problem: Problem, forests: list[ExtraTreesClassifier]) -> list[Candidate]:
+        out_of_fold = problem.out_of_fold([export_trees([forest], problem.n_classes) for forest in forests])
         name = f"extra trees, leaves of {self.leaf}"
-        return [Candidate(name, "trees", "gini", export_trees(forests, problem.n_classes), out_of_fold)]
-
-
-def denoised(forest: Candidate, transition: np.ndarray) -> Candidate:
-    """Trees cannot train through the noise, but their votes can be read through it."""
-    predictor = Denoised(forest.predictor, vote_weights(transition))
-    return replace(forest, corrected=True, predictor=predictor, out_of_fold=predictor.read(forest.out_of_fold))
+        return [Candidate(name, "trees", "gini", export_trees(forests, problem.n_classes), out_of_fold, poll=True)]
 
 
 def export_trees(forests: list[Any], n_classes: int) -> Trees:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from raoloss.classifier.learners.views import DenseView, WideView
 from raoloss.classifier.predictors import Networks
-from raoloss.classifier.problem import Candidate, Problem, Report
+from raoloss.classifier.problem import Candidate, Job, Problem, Report
 from raoloss.losses.forward import ForwardCorrected
 from raoloss.losses.kernel import Kernel
 from raoloss.training import Inputs, Member, Network, Recipe, StackTrainer
@@ -47,14 +47,22 @@ class _Replaceable(Kernel):
         return self.kernel.gradient(logits, target)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StackedNetworks:
     """One candidate for each loss, trained through the noise by forward correction."""
 
     design: Design
     losses: Mapping[str, Kernel]
+    transition: np.ndarray | None = None
 
-    def candidates(self, problem: Problem, transition: np.ndarray | None, report: Report) -> list[Candidate]:
+    def jobs(self, problem: Problem) -> list[Job]:
+        return [self._train]  # stacked, the folds train several times as fast as one by one
+
+    def candidates(self, problem: Problem, results: list[list[Candidate]]) -> list[Candidate]:
+        return results[0]
+
+    def _train(self, problem: Problem, report: Report) -> list[Candidate]:
+        transition = self.transition
         design, inputs, n_folds = self.design, self.design.view.inputs(problem), len(problem.folds)
         kernels = [_Replaceable(kernel) for kernel in self.losses.values()]
         trainer = _trainer(problem, design, inputs, kernels)
@@ -90,13 +98,21 @@ class StackedNetworks:
                 design.name,
                 "networks",
                 name,
-                Networks.from_stack(design.view.absorb(found.network), design.view.wide),
+                _exported(design.view.absorb(found.network), design.view.wide),
                 _out_of_fold(found.network, range(n_folds), inputs, folds).log_softmax(0).T.contiguous().numpy(),
                 corrected=transition is not None,
                 steps=found.steps,
+                hidden=bool(design.recipe.hidden),
             )
             for name, found in zip(self.losses, best, strict=True)
         ]
+
+
+def _exported(stack: Network, wide: bool) -> Networks:
+    table, biases = stack.table.numpy(), [bias.numpy() for bias in stack.biases]
+    if not stack.weights:  # the mean of linear models is one linear model
+        table, biases = table.mean(axis=1, keepdims=True), [biases[0].mean(axis=0, keepdims=True)]
+    return Networks(wide, table, [weight.numpy() for weight in stack.weights], biases)
 
 
 def _trainer(problem: Problem, design: Design, inputs: Inputs, kernels: Sequence[Kernel]) -> StackTrainer:

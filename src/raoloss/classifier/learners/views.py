@@ -44,11 +44,15 @@ class WideView:
 @dataclass(frozen=True)
 class PrincipalAxes:
     problem: Problem
+    columns: np.ndarray | None = None
+    """The dense columns to use, if not all."""
 
     @cached_property
     def _axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         dense = self.problem.features.dense
         rows = torch.from_numpy(dense[:: 1 + len(dense) // _FITTING_ROWS]).double()
+        if self.columns is not None:
+            rows *= torch.from_numpy(np.isin(np.arange(dense.shape[1]), self.columns))
         centre = rows.mean(0)
         rows = (rows - centre) / len(rows) ** 0.5
         # Whichever of the two Gram matrices is smaller.
@@ -57,6 +61,10 @@ class PrincipalAxes:
         kept = max(1, min(_MOST_COMPONENTS, int((variances > 1e-9 * variances[-1]).sum())))
         variances, axes = variances.flip(0)[:kept].clamp_min(1e-12), axes.flip(1)[:, :kept]
         return centre.float().numpy(), variances.numpy(), (axes if tall else rows.T @ axes / variances.sqrt()).numpy()
+
+    @property
+    def count(self) -> int:
+        return len(self._axes[1])
 
     def view(self, whitening: float, most: int = _MOST_COMPONENTS) -> DenseView:
         """The leading axes, with variances raised to the power 1 − `whitening` and scaled to average 1."""
