@@ -103,6 +103,15 @@ def test_the_users_options_come_before_the_tools():
     assert "WorkerId" not in " ".join(data.notes)
 
 
+def test_a_sheet_with_a_row_for_each_answer_corrects_that_answer():
+    save(mechanical_turk(made_up(N_ITEMS // 3, 3)), Path("batch.csv"))
+    audit("batch.csv", "--type", "WorkerId=ignored")
+    answer({1: "fruit"})
+    shutil.copy(newest_sheet(), "mailed.csv")
+    succeed("apply", "batch.csv", "mailed.csv", "--out", "fixed.csv")
+    assert read("fixed.csv")[1][:3] == ["tool", "fruit", "tool"]
+
+
 def test_an_export_with_several_labels_in_a_row_is_refused_by_name():
     save(label_studio_tasks(made_up(N_ITEMS, 1)).replace('["bird"]', '["bird","tool"]', 1), Path("tasks.json"))
     assert "several labels" in run("fit", "tasks.json").errors

@@ -125,7 +125,9 @@ def _columns(
 ) -> tuple[ColumnOptions, bool]:
     """Which columns hold the labels, and whether they are the run's."""
     if table.export and not of_run.label and (label or table.export.label):
-        return with_defaults(ColumnOptions(label), table, frame), False
+        # A sheet that shows the annotator's column has a row for each answer, and not for each item.
+        shown = [name for name in table.export.bookkeeping if sheet and name_in_sheet(name) in sheet.others]
+        return with_defaults(ColumnOptions(label, types=dict.fromkeys(shown, "ignored")), table, frame), False
     if sheet and VOTES in sheet and not (of_run.annotator or of_run.more_labels):
         return layout_of_sheet(sheet, frame), False
     label = find_column(frame, label) if label else _label_column(frame, sheet, of_run.label, source)
