@@ -158,3 +158,10 @@ def test_two_proposals_that_one_annotator_accepts_are_several_labels(tmp_path):
     )
     with pytest.raises(InputError, match=r"several labels .* 'bird' and 'tool' in row 7"):
         clean_labels(frame[export.label])
+
+
+@pytest.mark.parametrize("name", ["turk unnamed buttons.csv", "label-studio.csv"])
+def test_an_export_whose_header_was_put_in_capitals_is_still_recognised(tmp_path, name):
+    header, rows = EXPORTS[name](ANSWERS).split("\n", 1)
+    frame, export, _ = read(save(f"{header.upper()}\n{rows}", tmp_path / name))
+    assert (frame[export.annotator].nunique(), clean_labels(frame[export.label]).values.count()) == (3, 35)

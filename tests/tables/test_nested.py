@@ -89,6 +89,7 @@ def test_a_bag_of_words_stays_one_column(tmp_path):
         ("a.json", json.dumps(RECORDS)[:-1], "not closed"),
         ("a.json", json.dumps(RECORDS, indent=1)[:-20], "Line 20 is not a JSON object"),
         ("a.json", "[[1, 2], [3, 4]]", "Line 1 is not a JSON object"),
+        ("a.json", '// exported\n[{"a": "b"}]', "Line 1 is not a JSON object"),
         ("a.json", "[]", "empty"),
         ("a.json", pd.DataFrame({"a": [1, 2]}).to_json(), 'orient="records"'),
         ("a.json", pd.DataFrame({"a": [1, 2]}).to_json(orient="split"), 'orient="records"'),

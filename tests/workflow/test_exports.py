@@ -112,6 +112,15 @@ def test_a_sheet_with_a_row_for_each_answer_corrects_that_answer():
     assert read("fixed.csv")[1][:3] == ["tool", "fruit", "tool"]
 
 
+def test_as_a_plain_table_an_export_keeps_its_lines_and_its_rejected_answers():
+    save(mechanical_turk(made_up(N_ITEMS // 3, 3)), Path("batch.csv"))
+    audit("batch.csv", "--plain-table", "--label", "Answer.topic.label")
+    assert Run(OUT).labels.values.count() == N_ITEMS
+    answer({4: "bird"})
+    succeed("apply", "batch.csv", OUT, "--out", "fixed.csv")
+    assert pd.read_csv("fixed.csv").loc[4, ["AssignmentStatus", "Answer.topic.label"]].tolist() == ["Rejected", "bird"]
+
+
 def test_an_export_with_several_labels_in_a_row_is_refused_by_name():
     save(label_studio_tasks(made_up(N_ITEMS, 1)).replace('["bird"]', '["bird","tool"]', 1), Path("tasks.json"))
     assert "several labels" in run("fit", "tasks.json").errors

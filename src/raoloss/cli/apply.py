@@ -27,12 +27,13 @@ def apply(
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
     header: options.Header = None,
+    plain_table: options.PlainTable = False,
 ) -> None:
     """Write a copy of the data with a reviewer's corrections."""
     from raoloss.tables import ReadOptions
     from raoloss.workflow.applying import apply_corrections
 
-    reading = ReadOptions(sheet, encoding, delimiter, header)
+    reading = ReadOptions(sheet, encoding, delimiter, header, plain_table)
     applied = apply_corrections(data, review, out, label, reading, exact_labels=exact_labels, overwrite=overwrite)
     if applied.label is None:
         console.out.print(f"Majority labels that the review changed: {applied.changes.total():,}.")

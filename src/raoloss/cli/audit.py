@@ -31,6 +31,7 @@ def audit(
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
     header: options.Header = None,
+    plain_table: options.PlainTable = False,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
@@ -44,7 +45,7 @@ def audit(
     first, more = label[0] if label else None, (label or [])[1:]
     kinds = options.column_types(types)
     columns = ColumnOptions(first, id_column, ignore or (), kinds, decimal, date_order, labels, None, annotator, more)
-    reading = ReadOptions(sheet, encoding, delimiter, header)
+    reading = ReadOptions(sheet, encoding, delimiter, header, plain_table)
     job = Job(data, out, columns, reading, probabilities, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
     with console.progress_bars() as progress:
         results = audit_file(job, progress)

@@ -63,6 +63,7 @@ def compare(
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
     header: options.Header = None,
+    plain_table: options.PlainTable = False,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
@@ -83,7 +84,7 @@ def compare(
     }
     labels = LabelOptions(missing_label or (), exact_labels)
     columns = ColumnOptions(label, None, ignore or (), options.column_types(types), decimal, date_order, labels)
-    training = load_training_data(data, columns, ReadOptions(sheet, encoding, delimiter, header))
+    training = load_training_data(data, columns, ReadOptions(sheet, encoding, delimiter, header, plain_table))
     test_reading = ReadOptions(test_sheet, encoding, delimiter, header)
     held_out = load_test_data(test, training, columns, test_reading) if test else None
     outputs.check_folder(out)

@@ -55,6 +55,7 @@ def fit(
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
     header: options.Header = None,
+    plain_table: options.PlainTable = False,
     decimal: options.Decimal = None,
     date_order: options.DateOrder = None,
 ) -> None:
@@ -71,7 +72,7 @@ def fit(
         data,
         out,
         ColumnOptions(first, id_column, ignore or (), kinds, decimal, date_order, labels, group, annotator, more),
-        ReadOptions(sheet, encoding, delimiter, header),
+        ReadOptions(sheet, encoding, delimiter, header, plain_table),
         test=test,
         test_sheet=test_sheet,
         corrections=corrections or (),

@@ -89,6 +89,10 @@ Header = Annotated[
         rich_help_panel=READING,
     ),
 ]
+PlainTable = Annotated[
+    bool,
+    typer.Option("--plain-table", help="Read a labelling tool's export as any other table.", rich_help_panel=READING),
+]
 MissingLabel = Annotated[
     list[str] | None,
     typer.Option(metavar="MARK", help="What stands for no label, such as -1. Repeatable.", rich_help_panel=COLUMNS),

@@ -15,8 +15,8 @@ from raoloss.cells.names import listing
 from raoloss.cells.text import as_text, is_nested, narrowed
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.tables.exports import view_of
-from raoloss.tables.views import Edits, Export, View
+from raoloss.tables.exports import view_of_export
+from raoloss.tables.views import Edits, Export, View, with_record
 
 SUFFIXES = {
     "text": (".csv", ".tsv", ".tab", ".txt"),
@@ -34,12 +34,21 @@ _Row = TypeVar("_Row")
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a file may leave open. Each is detected if it is None."""
+    """What a file may leave open. Each of the first four is detected if it is None.
+
+    Attributes:
+        sheet: The name of a workbook's sheet.
+        encoding: The encoding of a text file, by Python's name for it.
+        delimiter: The character between the fields of a text file, or the word `tab` or `space`.
+        header: Whether a row names the columns. If none does, they are named 1, 2, 3 and so on.
+        plain_table: Whether to read a labelling tool's export as any other table.
+    """
 
     sheet: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
     header: bool | None = None
+    plain_table: bool = False
 
 
 class TableFile(ABC):
@@ -113,7 +122,8 @@ class TableFile(ABC):
         """
         self._label, self._records = label, self.records()
         with self._naming_the_file():
-            self._view = view_of(self._records, label)
+            export = None if self.options.plain_table else view_of_export(self._records, label)
+            self._view = export or with_record(View(self._records), label)
         self.export, whole = self._view.export, self._view.frame
         for note in self._view.notes:
             self.note(note)

@@ -109,7 +109,7 @@ def _format_of(file: Path, name: str) -> type[TableFile]:
         return JsonFile
     if advice := refusal(start):
         raise InputError(f"{name}: {advice}")
-    return JsonFile if name.lower().endswith(".json") and start.lstrip().startswith(b"[") else DelimitedFile
+    return JsonFile if name.lower().endswith(".json") and re.search(rb"(?m)^\s?[\[{]", start) else DelimitedFile
 
 
 def _holds_other_files(file: Path) -> bool:

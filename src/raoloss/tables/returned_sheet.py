@@ -15,6 +15,7 @@ from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key, spelling_key
+from raoloss.tables.file import ReadOptions
 from raoloss.tables.fingerprint import Fingerprint, label_code
 from raoloss.tables.labels import Labels
 from raoloss.tables.reading import open_table
@@ -51,7 +52,7 @@ class ReturnedSheet:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.name = os.fspath(path)
-        with open_table(path, expect=[CORRECTED]) as table:
+        with open_table(path, ReadOptions(plain_table=True), expect=[CORRECTED]) as table:
             frame = table.read()
         own = {name_key(name): name for name in OWN_COLUMNS}
         self._own = {own[name_key(name)]: frame[name] for name in frame if name_key(name) in own}

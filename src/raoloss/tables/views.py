@@ -1,7 +1,7 @@
 """The table that the commands work on, where it differs from the one that is stored, and the way back."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,6 +75,24 @@ class Folded(View):
                 if repr(cell) != repr(self._records[row].get(key)):
                     found[self._columns.get(key, f"{self._name}.{key}")][row] = cell
         return {**found, **{name: cells for name, cells in edits.items() if name != self._name}}
+
+
+class Respelled(View):
+    """With a tool's own spelling of column names whose letter case or spacing was changed."""
+
+    def __init__(self, source: pd.DataFrame, names: Collection[str]) -> None:
+        """A name that ends with a dot stands for all that start with it."""
+        super().__init__(source)
+        by_key = {name_key(name): name for name in names}
+        spelled = {}
+        for column in source:
+            start, dot, rest = column.partition(".")
+            spelled[column] = by_key.get(name_key(start + dot), start + dot) + rest
+        self._stored = {new: old for old, new in spelled.items() if new not in source}
+        self.frame = source.rename(columns={old: new for new, old in self._stored.items()})
+
+    def _source_edits(self, edits: Edits) -> Edits:
+        return {self._stored.get(name, name): cells for name, cells in edits.items()}
 
 
 def fields_of(frame: pd.DataFrame, name: str) -> list[str]:

@@ -25,7 +25,7 @@ from raoloss.tables.folder import ImageFolder
 from raoloss.tables.label_cells import LabelCells, plain_labels
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
-from raoloss.tables.sheet import VOTES, name_in_sheet
+from raoloss.tables.sheet import FINGERPRINT, VOTES, name_in_sheet
 from raoloss.workflow.answers import GatheredAnswers
 from raoloss.workflow.applying_votes import copy_with_results, layout_of_sheet, not_exact, replaced_answers
 from raoloss.workflow.column_defaults import with_defaults
@@ -66,6 +66,10 @@ def apply_corrections(
     if job and is_data_of_run:
         asked = {name: value for name, value in vars(reading).items() if value is not None}
         reading = replace(job.reading, **asked)
+    is_first_sheet = bool(returned and any(text.startswith("v1-") for text in returned[FINGERPRINT]))
+    reading = replace(
+        reading, plain_table=reading.plain_table or is_first_sheet or bool(job and job.reading.plain_table)
+    )
     expected = label or (job.columns.label if job else None)
     with open_table(
         data, reading, expect=[expected] if expected else list(returned.others if returned else ())

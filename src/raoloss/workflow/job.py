@@ -77,7 +77,8 @@ def job_of(settings: dict[str, Any], out: Path) -> Job:
     """Without its --ignore and --group, which `with_columns` finds again."""
     kept = settings["job"]
     columns = ColumnOptions(**kept["columns"] | {"labels": LabelOptions(**kept["columns"]["labels"])})
-    return Job(**kept | {"out": out, "columns": columns, "reading": ReadOptions(**kept["reading"])})
+    reading = ReadOptions(**{"plain_table": True} | kept["reading"])  # a run without that option knew no exports
+    return Job(**kept | {"out": out, "columns": columns, "reading": reading})
 
 
 def with_columns(job: Job, settings: dict[str, Any], all_others: Sequence[str]) -> Job:

@@ -12,7 +12,7 @@ import pandas as pd
 from raoloss.cells.names import match_name
 from raoloss.tables.exports.roles import class_answers, with_roles
 from raoloss.tables.nested import with_value
-from raoloss.tables.views import Edits, View
+from raoloss.tables.views import Edits, Respelled, View
 
 _TOOL, _KEY, _ANNOTATOR = "Label Studio", "id", "completed_by"
 _IN_EVERY_ROW = (_KEY, "annotator", "annotation_id", "lead_time")
@@ -24,12 +24,14 @@ Annotation = dict[str, Any]
 
 def read_rows(stored: pd.DataFrame, asked: str | None) -> View | None:
     """JSON-MIN, CSV or TSV."""
+    view = Respelled(stored, _IN_ROWS)
+    stored = view.frame
     if not set(_IN_EVERY_ROW) <= set(stored):
         return None
     own = [name for name in stored if name.partition(".")[0] in _IN_ROWS]
     others = [name for name in stored if name not in own]
     return with_roles(
-        View(stored),
+        view,
         _TOOL,
         key=_KEY,
         annotator="annotator",

@@ -1,6 +1,7 @@
 """Mechanical Turk's batch results: a row for each assignment, with `Input.` and `Answer.` columns among its own."""
 
 import json
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -13,18 +14,19 @@ from raoloss.errors import InputError
 from raoloss.tables.exports.roles import with_roles
 from raoloss.tables.json_text import rewritten
 from raoloss.tables.nested import Shape, with_value
-from raoloss.tables.views import Edits, Folded, View
+from raoloss.tables.views import Edits, Folded, Respelled, View
 
 _KEY, _ANNOTATOR, _STATUS = "HITId", "WorkerId", "AssignmentStatus"
 _INPUT, _ANSWER, _FORM = "Input.", "Answer.", "Answer.taskAnswers"
 
 
 def read(stored: pd.DataFrame, asked: str | None) -> View | None:
-    if not {_KEY, _ANNOTATOR} <= set(stored) or not _answers(stored):
+    view: View = Respelled(stored, (_KEY, _ANNOTATOR, _STATUS, _INPUT, _ANSWER))
+    if not {_KEY, _ANNOTATOR} <= set(view.frame) or not _answers(view.frame):
         return None
-    is_rejected = matches(as_text(stored.reindex(columns=[_STATUS])[_STATUS]), "(?i)^rejected$")
-    view: View = _WithoutRejected(stored, is_rejected)
-    if _FORM in stored and not match_name([_FORM], asked):
+    is_rejected = matches(as_text(view.frame.reindex(columns=[_STATUS])[_STATUS]), "(?i)^rejected$")
+    view = _WithoutRejected(view, is_rejected)
+    if _FORM in view.frame and not match_name([_FORM], asked):
         view = _OpenedForms(view)
     for name, columns in _radio_buttons(view.frame).items():
         if name not in view.frame and not match_name(columns.values(), asked):
@@ -53,7 +55,7 @@ def _radio_buttons(frame: pd.DataFrame) -> dict[str, dict[str, str]]:
     for column in _answers(frame):
         texts = as_text(frame[column]).drop_null().unique()
         if len(texts) and matches(texts, "(?i)^(true|false)$").all():
-            name, _, button = column.removesuffix(".on").rpartition(".")
+            name, _, button = re.sub(r"(?i)\.on$", "", column).rpartition(".")
             groups[name][button] = column
     return {name: columns for name, columns in groups.items() if len(columns) > 1}
 
@@ -61,8 +63,9 @@ def _radio_buttons(frame: pd.DataFrame) -> dict[str, dict[str, str]]:
 class _WithoutRejected(View):
     """The answers of an assignment that the requester has rejected are empty."""
 
-    def __init__(self, source: pd.DataFrame, is_rejected: np.ndarray) -> None:
-        super().__init__(source)
+    def __init__(self, view: View, is_rejected: np.ndarray) -> None:
+        super().__init__(view)
+        source = view.frame
         emptied = {name: source[name].astype(object).mask(is_rejected, None) for name in _answers(source)}
         self.frame = source.assign(**emptied)
         if n_rejected := int(is_rejected.sum()):
