@@ -10,14 +10,17 @@ witness, and look perfect.
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from raoloss.audit.scores import Scores, posterior
 from raoloss.audit.transition import shrunk_transition
 from raoloss.labels.votes import Votes
 
-# The strength of each prior, in votes: on a matrix's row, on the mix of ways, and on the labels that are guessed.
-_ROW_PRIOR, _MIX_PRIOR, _GUESS_PRIOR = 12.0, 3.0, 4.0
+# The strength of each prior, in votes: on the mix of ways, and on the labels that are guessed.
+_MIX_PRIOR, _GUESS_PRIOR = 3.0, 4.0
+# That of the prior on a matrix's row is fitted, since crowds differ in how much each member has ways of their own.
+_ROW_PRIORS, _USUAL_ROW_PRIOR = np.array([1.5, 3, 6, 12, 24, 48]), 12.0
+_VOTES_TO_FIT_A_PRIOR = 50_000
 _VOTES_TO_COUNT = 10  # an annotator with this many has half a say in the usual mix
 # How a right vote and a wrong one are first shared out among the three ways.
 _FIRST_WAYS = np.array([[0.7, 0.0], [0.25, 0.6], [0.05, 0.4]], np.float32)
@@ -48,6 +51,8 @@ class AnnotatorModel:
         self._own_votes_on_row = _group_sums(_numbered(annotators * votes.n_rows + votes.rows), votes.weights)
         beliefs = (scores.beliefs(value)[:, votes.rows] for value in _ECHO_INVERSE_TEMPERATURES)
         self._echoes = np.stack([(some * self._is_right).sum(axis=0) for some in beliefs])  # (temperatures, votes)
+        # (votes,): each vote's weight if someone else has voted on its row too, and otherwise 0.
+        self._in_company = votes.weights * (votes.per_row[votes.rows] > self._own_votes_on_row + 0.01)
         # What the last round found.
         self._ways: np.ndarray | None = None  # (3, votes)
         self._weighed: np.ndarray | None = None
@@ -62,9 +67,13 @@ class AnnotatorModel:
         centres, skill = self._prior_centres(counted)
         in_cell = _group_sums(self._own_cell, counted * votes.weights) - counted * votes.weights
         in_row = _group_sums(self._own_row, counted * votes.weights) - counted * self._own_votes_on_row
-        table = (in_cell.clip(0) + _ROW_PRIOR * centres) / (in_row.clip(0) + _ROW_PRIOR)
-        if self._weighed is not None:
-            share, echo = self._echo(posterior(own, 1 / self._weighed), table)
+        counts = (in_cell.clip(0), in_row.clip(0), centres)
+        if self._weighed is None:
+            table = _posterior_mean(*counts, _USUAL_ROW_PRIOR)
+        else:
+            without_vote = posterior(own, 1 / self._weighed)
+            table = _posterior_mean(*counts, self._row_prior(without_vote, counts))
+            share, echo = self._echo(without_vote, table)
             mixed = (1 - share) * table + echo
             self._not_echoed, table, skill = (1 - share) * table / mixed, mixed, (1 - share) * skill
 
@@ -115,6 +124,15 @@ class AnnotatorModel:
         )
         return ((same + _GUESS_PRIOR * usual[votes.labels] / usual.sum()) / (every + _GUESS_PRIOR)).astype(np.float32)
 
+    def _row_prior(self, without_vote: np.ndarray, counts: tuple[np.ndarray, ...]) -> float:
+        """The strength under which each vote is best foretold by the others on its row: a posterior mean, in logs."""
+        some = slice(None, None, 1 + len(self._votes) // _VOTES_TO_FIT_A_PRIOR)
+        in_cell, in_row, centres, others = (table[:, some] for table in (*counts, without_vote))
+        chances = ((others * _posterior_mean(in_cell, in_row, centres, float(one))).sum(axis=0) for one in _ROW_PRIORS)
+        fits = np.array([self._in_company[some] @ np.log(values + 1e-9, dtype=float) for values in chances])
+        steps = np.log(_ROW_PRIORS / _USUAL_ROW_PRIOR)
+        return _USUAL_ROW_PRIOR * float(np.exp(softmax(fits - steps**2 / 2) @ steps))
+
     def _echo(self, without_vote: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each vote, the share of its annotator's votes that are echoes, and the chance of this vote as an echo.
 
@@ -122,16 +140,20 @@ class AnnotatorModel:
         that others have voted on can tell those two apart.
         """
         votes, by_class = self._votes, (without_vote * table).sum(axis=0)
-        telling = votes.weights * (votes.per_row[votes.rows] > self._own_votes_on_row + 0.01)
 
         def evidence(share: float, echo: np.ndarray) -> np.ndarray:
-            return np.bincount(votes.annotators, telling * np.log((1 - share) * by_class + share * echo + 1e-9))
+            chances = (1 - share) * by_class + share * echo
+            return np.bincount(votes.annotators, self._in_company * np.log(chances + 1e-9))
 
         fits = np.array([[evidence(share, echo) for echo in self._echoes] for share in _ECHO_SHARES])
         none = evidence(0, by_class) + _NATS_FOR_AN_ECHO
         chances = np.exp(fits - np.logaddexp(logsumexp(fits, axis=(0, 1)), none))
         shares = np.tensordot(_ECHO_SHARES, chances, 1).astype(np.float32)[:, votes.annotators]  # by temperature
         return shares.sum(axis=0), (shares * self._echoes).sum(axis=0)
+
+
+def _posterior_mean(in_cell: np.ndarray, in_row: np.ndarray, centres: np.ndarray, strength: float) -> np.ndarray:
+    return (in_cell + strength * centres) / (in_row + strength)
 
 
 def _numbered(keys: np.ndarray) -> np.ndarray:
