@@ -175,3 +175,14 @@ def test_refusals(layout, options, message):
 def test_columns_that_answer_different_questions_are_refused():
     save(items().assign(bo=["yes", "no"] * 60), "wide")
     assert "'bo' shares no class" in run("fit", "data.csv", *LAYOUTS["wide"]).errors
+
+
+def test_answers_without_features_get_a_consensus_and_no_model():
+    frame = items()
+    save(frame, "long").drop(columns="size").to_csv("data.csv", index=False)
+    assert "no model was trained" in succeed("fit", "data.csv", *LAYOUTS["long"])
+    assert not (OUT / "model.raoloss").exists()
+    Run(OUT).answer({0: "cat"})
+    consensus = pd.Series(Run(OUT).retrain().audit.suggested_label)
+    assert consensus[0] == "cat"
+    assert np.mean(consensus == frame["true"]) > 0.8

@@ -29,9 +29,18 @@ class Confusion(NamedTuple):
 
 
 def score_annotators(
-    votes: Votes, classes: np.ndarray, scores: Scores, chances: np.ndarray, answers: np.ndarray
+    votes: Votes, classes: np.ndarray, scores: Scores, chances: np.ndarray, answers: np.ndarray, measured: bool
 ) -> pd.DataFrame:
-    """`LabelAudit.annotators`. `chances` are over the shortlist; `answers` has a class or MISSING for each row."""
+    """`LabelAudit.annotators`.
+
+    Args:
+        votes: What the annotators said.
+        classes: The name of each class number.
+        scores: The model's out-of-fold scores.
+        chances: The posterior of the true classes, over the shortlists of `scores`.
+        answers: For each row, the class that a reviewer gave it, or MISSING.
+        measured: Whether random checks have held `chances` to account.
+    """
     checked = answers[votes.rows] != MISSING
     right = (chances[:, votes.rows] * (scores.classes[:, votes.rows] == votes.labels)).sum(axis=0, dtype=float)
     right = np.where(checked, answers[votes.rows] == votes.labels, right.clip(0, 1))
@@ -45,7 +54,10 @@ def score_annotators(
     known = counts - total(right * (1 - right)) / (accuracy * (1 - accuracy))
     known = known.clip(0.25 * counts)
     # The posterior may lean one way on all doubtful rows at once, which more votes do not average out.
-    least, most = (total(_with_odds(right, factor)) / counts.clip(1e-9) for factor in (1 / _LEANING, _LEANING))
+    bounds = [_with_odds(right, 1 / _LEANING), _with_odds(right, _LEANING)]
+    if not measured:  # where only the model disputes a vote, nothing shows whether the row is hard or the vote wrong
+        bounds[0] *= checked | (votes.per_row[votes.rows] > 1.01) | (scores.predicted[votes.rows] == votes.labels)
+    least, most = (total(bound) / counts.clip(1e-9) for bound in bounds)
     low = stats.beta.ppf(0.025, least * known + 0.5, (1 - least) * known + 1)
     high = stats.beta.ppf(0.975, most * known + 1, (1 - most) * known + 0.5)
     consensus = np.where(answers == MISSING, scores.likeliest(chances), answers)
@@ -67,7 +79,8 @@ def _with_odds(chances: np.ndarray, factor: float) -> np.ndarray:
 
 def _shrunk(right: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Posterior means, under the beta prior that fits all the annotators best."""
-    usual = np.average((right + 1) / (counts + 2), weights=counts / (counts + 20))
+    usual = np.average(right / counts.clip(1e-9), weights=counts / (counts + 20))
+    usual = (usual * counts.sum() + 1) / (counts.sum() + 2)  # never quite 0 or 1
     alphas, betas = usual * _PRIOR_STRENGTHS[:, None], (1 - usual) * _PRIOR_STRENGTHS[:, None]
     evidence = (betaln(alphas + right, betas + counts - right) - betaln(alphas, betas)).sum(axis=1)
     strength = _PRIOR_STRENGTHS[evidence.argmax()]

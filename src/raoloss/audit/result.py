@@ -15,13 +15,19 @@ from raoloss.labels.codes import MISSING
 
 @dataclass(frozen=True, eq=False)
 class LabelAudit:
-    """Which labels are probably wrong. One entry a row, in input order, and then the noise as a whole."""
+    """Which labels are probably wrong. You get one from `RobustClassifier.audit_`, `audit_labels` or `Review.audit`.
+
+    The fields from `given_label` to `verified` have the shape (rows,), in the order of the input. Those after them
+    describe the noise as a whole. Each field is explained where it is defined.
+    """
 
     classes: np.ndarray
+    """Of shape (classes,), in the order of `transition_matrix` and `class_prior`."""
     given_label: np.ndarray
-    """For a verified row, the reviewer's answer."""
+    """The label, or the annotators' majority. For a verified row, the reviewer's answer."""
     suggested_label: np.ndarray
-    """The given label or, for a flagged row or an empty label, the likeliest other class."""
+    """The given label or, for a flagged row or an empty label, the likeliest other class. With annotators or soft
+    labels, it is the consensus."""
     error_probability: np.ndarray
     """The chance that the given label is wrong: 0 for a verified row, NaN for an empty label."""
     flagged: np.ndarray
@@ -29,15 +35,17 @@ class LabelAudit:
     hard: np.ndarray
     """The model predicts another class, yet not surely enough to flag the row."""
     verified: np.ndarray
+    """A reviewer has answered the row."""
     noise_rate: float
     """The mean error probability, verified rows aside. Until it is `measured`, it leaves out consistent mistakes."""
     noise_rate_interval: tuple[float, float]
     """What cannot be ruled out with 95% confidence. It is 0 to 1 until rows drawn at random have been answered."""
     transition_matrix: np.ndarray
-    """T[true, given], with rows that sum to 1."""
+    """T[true, given], of shape (classes, classes), with rows that sum to 1."""
     class_prior: np.ndarray
     """Each true class's share of the rows."""
     index: pd.Index | None = None
+    """The pandas index of the input, if it had one."""
     measured: bool = False
     """Whether enough rows drawn at random have been answered for `noise_rate` to be a measurement."""
     checks_to_measure: int = CHECKS_TO_MEASURE
@@ -67,10 +75,15 @@ class LabelAudit:
             return None
         answers = np.full(len(self.flagged), MISSING)
         answers[self.answers.rows] = self.answers.labels
-        return score_annotators(evidence.votes, self.classes, evidence.scores, self.chances, answers)
+        return score_annotators(evidence.votes, self.classes, evidence.scores, self.chances, answers, self.measured)
 
     def to_frame(self) -> pd.DataFrame:
-        """The entries for each row as columns, on the input's index."""
+        """Put the fields that have an entry for each row into a table.
+
+        Returns:
+            A frame on the input's index, with the columns `given_label`, `suggested_label`, `error_probability`,
+            `flagged`, `hard` and `verified`. With annotators or soft labels it has `consensus_error` too.
+        """
         names = (
             "given_label",
             "suggested_label",
@@ -85,6 +98,7 @@ class LabelAudit:
 
     def __repr__(self) -> str:
         low, high = self.noise_rate_interval
-        found = f"{self.flagged.sum()} flagged" + ("" if self.predictable else ": the columns do not predict the label")
+        is_judged = self.predictable or (self.chances is not None and self.flagged.any())
+        found = f"{self.flagged.sum()} flagged" + ("" if is_judged else ": the columns do not predict the label")
         rate = f"{self.noise_rate:.1%} ({low:.1%} to {high:.1%})" if self.measured else "not measured"
         return f"LabelAudit({len(self.flagged)} rows, {found}, noise rate {rate})"

@@ -35,7 +35,11 @@ class RowKernel:
         self, evidence: Evidence, dense: np.ndarray | None = None, wide: sparse.csr_matrix | None = None
     ) -> None:
         self._labels = evidence.scores.labels
-        self._blocks = _embedding(evidence, dense, wide)
+        content, votes = _embedding(evidence, dense, wide), evidence.votes
+        blocks = content + ([(_votes_cast(votes), _VOTES_WEIGHT)] if votes and votes.n_annotators > 1 else [])
+        total = sum(weight for _, weight in blocks)
+        self._blocks = [block * np.float32(np.sqrt(weight / total)) for block, weight in blocks]
+        self._content = self._blocks[: len(content)]
         order = np.argsort(self._labels, kind="stable")
         runs = np.split(order, np.flatnonzero(np.diff(self._labels[order])) + 1)
         self._by_label = [(self._labels[rows[0]], rows, [block[rows] for block in self._blocks]) for rows in runs]
@@ -48,9 +52,9 @@ class RowKernel:
         return (products + _CONSTANT) * np.where(same_label, np.float32(_SHARED + _SAME_LABEL), np.float32(_SHARED))
 
     def similarity(self, row: int) -> np.ndarray:
-        """φ(row) · φ(other), for every row of the data."""
-        own = (block[row] if isinstance(block, np.ndarray) else block[row].toarray()[0] for block in self._blocks)
-        return np.sum([block @ vector for block, vector in zip(self._blocks, own, strict=True)], axis=0)
+        """φ(row) · φ(other), without the votes, for every row of the data."""
+        own = (block[row] if isinstance(block, np.ndarray) else block[row].toarray()[0] for block in self._content)
+        return np.sum([block @ vector for block, vector in zip(self._content, own, strict=True)], axis=0)
 
     def apply(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Σⱼ k(row, rowsⱼ) · weightsⱼ for every row of the data, in one pass: (all rows, columns of `weights`)."""
@@ -66,7 +70,10 @@ class RowKernel:
         return result
 
 
-def _embedding(evidence: Evidence, dense: np.ndarray | None, wide: sparse.csr_matrix | None) -> list[Block]:
+def _embedding(
+    evidence: Evidence, dense: np.ndarray | None, wide: sparse.csr_matrix | None
+) -> list[tuple[Block, float]]:
+    """The blocks of φ that describe a row's content, each with its weight."""
     scores = evidence.scores
     beliefs = _sparse_rows(evidence.beliefs.T, scores.classes.T, scores.n_classes)
     blocks: list[tuple[Block, float]] = []
@@ -77,10 +84,7 @@ def _embedding(evidence: Evidence, dense: np.ndarray | None, wide: sparse.csr_ma
     if not blocks:
         roots = beliefs.sqrt() @ _directions(scores.n_classes, _BELIEF_DIMENSIONS)
         blocks = [(roots - roots.mean(axis=0), 1.0)]  # not scaled up: rows that all score alike differ in nothing
-    if (votes := evidence.votes) is not None and votes.n_annotators > 1:
-        blocks.append((_votes_cast(votes), _VOTES_WEIGHT))
-    total = sum(weight for _, weight in blocks)
-    return [block * np.float32(np.sqrt(weight / total)) for block, weight in blocks]
+    return blocks
 
 
 def _votes_cast(votes: Votes) -> sparse.csr_matrix:

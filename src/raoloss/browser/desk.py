@@ -17,6 +17,7 @@ from raoloss.report.votes import spelled_names, tally
 from raoloss.report.wording import percent
 from raoloss.review import Review
 from raoloss.review.history import History
+from raoloss.workflow.outputs import MODEL
 from raoloss.workflow.run import Run
 
 _CARDS_AHEAD = 6  # the page shows the next of these at once, and need not wait for the ranking
@@ -46,7 +47,7 @@ class Desk:
             "data": Path(run.job.data).name,
             "label": ", ".join([str(label), *run.job.columns.more_labels]),
             "rows": len(run.frame),
-            "trains": run.job.probabilities is None,
+            "trains": (run.folder / MODEL).exists(),
         }
 
     def status(self) -> dict[str, Any]:

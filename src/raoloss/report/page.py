@@ -57,10 +57,24 @@ def render_report(
     left_out: Mapping[str, str] | None = None,
     next_step: str = "answer the rows that raoloss.Review asks for, which include those checks.",
 ) -> str:
-    """The page for a `model` just fitted on the rows of `frame`, or for a bare audit of them. Save it as UTF-8.
+    """Write the report on a fit or an audit.
 
-    `source` names the data and `label` its column of labels. `ids` has the user's key for each row. `notes` replace
-    the model's own. `left_out` has the reason for each column of `frame` that the model was not given.
+    Args:
+        model: A `RobustClassifier` that was just fitted, or a bare `LabelAudit`.
+        frame: The rows that it is about, of shape (rows, columns), in any form that the classifier takes.
+        source: The name of the data, for the heading.
+        label: The name of its column of labels.
+        ids: Your key for each row, of shape (rows,), to show beside the suspects.
+        test_accuracy: A share between 0 and 1, to show among the figures.
+        notes: Sentences to show in place of the model's own notes.
+        left_out: For each column of `frame` that the model was not given, the reason.
+        next_step: What the page tells the reader to do while the noise rate is not measured.
+
+    Returns:
+        One HTML page, which needs no other file. Save it as UTF-8.
+
+    Raises:
+        InputError: If `frame` and the audit differ in their number of rows.
     """
     table = as_table(frame)
     frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(index=range(table.shape[0]))  # too wide to show

@@ -18,11 +18,12 @@ def verdict(audit: LabelAudit) -> list[str]:
     if (np.isnan(audit.error_probability) | audit.verified).all():
         return ["Every label has been verified."]
     votes = audit.evidence.votes if audit.evidence else None
-    label = "majority label" if votes and votes.names is not None and votes.per_row.max() > 1.5 else "label"
+    has_majority = bool(votes and votes.names is not None and votes.per_row.max() > 1.5)
+    label, can_judge = "majority label" if has_majority else "label", audit.predictable or has_majority
     label = f"unverified {label}" if audit.verified.any() else label
     if flagged:
         seen = f"{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
-    elif audit.predictable:
+    elif can_judge:
         seen = f"No {label} stands out as wrong."
     else:
         seen = "The columns do not predict the label, so nothing is flagged."
@@ -31,6 +32,7 @@ def verdict(audit: LabelAudit) -> list[str]:
         return [f"{rate} of the {label}s are wrong (95% interval: {percent_range(audit.noise_rate_interval)}).", seen]
     doubts = f"The model disagrees with {counted(hard, label) if not flagged else f'{hard:,} more'}, less surely."
     why = "A model cannot see consistent mistakes" if audit.predictable else "Only a person can judge the labels"
+    why = "A mistake that most annotators share does not show" if has_majority else why
     checks = counted(audit.checks_to_measure, "more random check" if len(audit.answers.sample) else "random check")
     unknown = f"{why}, so the share that is wrong is not known yet. Answering {checks} would give a first measure."
     return [seen, doubts, unknown] if hard else [seen, unknown]

@@ -72,7 +72,7 @@ def annotators_verdict(audit: LabelAudit) -> list[str]:
     sentences = [f"{counted(len(table), 'annotator')} gave {counted(int(table['answers'].sum()), 'answer')}."]
     if len(weak):
         listed = [
-            f"{clip(name, 40)} (about {percent(line['accuracy'])} of {line['answers']:,} right)"
+            f"{clip(name, 40)} (about {percent(line['accuracy'])} right in {counted(line['answers'], 'answer')})"
             for name, line in weak.head(_WEAK_LISTED).iterrows()
         ]
         more = f", and {len(weak) - _WEAK_LISTED:,} more" if len(weak) > _WEAK_LISTED else ""

@@ -23,25 +23,27 @@ from raoloss.review import queue
 class Review:
     """Asks for the rows most worth an answer, and learns from each answer about all the others.
 
-    Parameters
-    ----------
-    audit
-        From `RobustClassifier.audit_` or `audit_labels`. Its verified rows count as answered.
-    X
-        The rows, in any form that the classifier takes. With them it learns which kinds of row are wrong.
-    random_state
-        Fixes which rows are the random checks: a seed, or for each row a random number, lowest first.
-    random_share
-        The share of the answers to spend on random checks, which measure the noise rate. By default it is a quarter
-        until the rate is measured, and then the less the more errors the suspects still yield.
+    The answers fit a Gaussian process classifier on top of the audit's posterior. Rows drawn at random are mixed in,
+    and measure the noise rate by prediction-powered inference (Angelopoulos et al. 2023).
 
-    Examples
-    --------
-    >>> from raoloss import audit_labels
-    >>> review = Review(audit_labels(["cat", "dog", "dog"], [[0.9, 0.1], [0.2, 0.8], [0.7, 0.3]]))
-    >>> review.answer([2], ["cat"])
-    >>> review.errors_found, review.audit.verified.tolist()
-    (1, [False, False, True])
+    Args:
+        audit: From `RobustClassifier.audit_` or `audit_labels`. Its verified rows count as answered.
+        X: The audit's rows, of shape (rows, features) or in any other form that the classifier takes. With them, the
+            review learns which kinds of row are wrong. Without them, it learns from the scores and labels alone.
+        random_state: Fixes which rows are the random checks. It is a seed, or an array of shape (rows,) with a random
+            number for each row. The rows with the lowest numbers are then checked first.
+        random_share: The share of the answers to spend on random checks. By default it is a quarter until the rate is
+            measured. After that it is small while the suspects yield many errors, and grows as they run out.
+
+    Raises:
+        InputError: If `audit` is no `LabelAudit`, or `X` has another number of rows.
+
+    Examples:
+        >>> from raoloss import audit_labels
+        >>> review = Review(audit_labels(["cat", "dog", "dog"], [[0.9, 0.1], [0.2, 0.8], [0.7, 0.3]]))
+        >>> review.answer([2], ["cat"])
+        >>> review.errors_found, review.audit.verified.tolist()
+        (1, [False, False, True])
     """
 
     def __init__(
@@ -61,11 +63,25 @@ class Review:
         self._history: list[dict[int, Any]] = [dict.fromkeys(audit.answers.unsure.tolist()) | told]
 
     def next(self, n: int = 10) -> np.ndarray:
-        """The positions of the `n` rows to answer next, or of all that are left. It changes nothing."""
+        """Choose the rows to answer next. This changes nothing, so a second call gives the same rows.
+
+        Args:
+            n: How many rows to give. There are fewer if fewer are left.
+
+        Returns:
+            Their positions, of shape (n,). The random checks are mixed in among the suspects.
+        """
         return np.array([row for row, _ in self.plan(n)], np.intp)
 
     def plan(self, n: int) -> list[tuple[int, bool]]:
-        """Like `next`, with whether each row comes as a random check. A reviewer should not be shown that."""
+        """Choose rows as `next` does, and say why.
+
+        Args:
+            n: How many rows to give.
+
+        Returns:
+            For each row, its position and whether it comes as a random check. A reviewer should not be shown that.
+        """
         if n < 0:
             raise InputError(f"n must not be negative, got {n}")
         error, open_rows = self.audit.error_probability, self._order[~self._asked[self._order]]
@@ -84,9 +100,15 @@ class Review:
         return list(islice(rows, n))
 
     def answer(self, rows: Any, labels: Any) -> None:
-        """Record the right label of each of `rows` (positions), whether or not they were asked for.
+        """Record the right labels of some rows, whether or not they were asked for.
 
-        None means "cannot tell". A label that the data lacks becomes a new class. A later answer replaces an earlier.
+        Args:
+            rows: Positions, of shape (answers,). A later answer for a row replaces an earlier one.
+            labels: The right label of each, of shape (answers,). None means "cannot tell". A label that the data
+                lacks becomes a new class.
+
+        Raises:
+            InputError: If a position is out of range, or the two differ in length.
         """
         positions, values = self._positions(rows), np.atleast_1d(to_array(labels))
         if values.shape != positions.shape:
@@ -99,7 +121,14 @@ class Review:
         self._forget_results()
 
     def undo(self, rows: Any = None) -> None:
-        """Take back the last call of `answer`, or else every answer for `rows`."""
+        """Take answers back.
+
+        Args:
+            rows: The positions whose answers are all taken back. By default, the last call of `answer` is.
+
+        Raises:
+            InputError: If no rows are named, and there is no call left to take back.
+        """
         if rows is not None:
             gone = set(self._positions(rows).tolist())
             self._history = [{row: name for row, name in call.items() if row not in gone} for call in self._history]
@@ -127,17 +156,40 @@ class Review:
         return float(np.nansum(self.audit.error_probability))
 
     def forecast(self, n: int = 50) -> float:
-        """The errors to expect in the next `n` answers."""
+        """Estimate what going on would yield.
+
+        Args:
+            n: A number of further answers, in the order of `next`.
+
+        Returns:
+            The number of wrong labels to expect among them. Until `audit.measured`, there may be many more.
+        """
         return float(self.audit.error_probability[self.next(n)].sum())
 
     def likeliest(self, row: int, n: int) -> list[Any]:
-        """Up to `n` classes for the row, the likeliest first."""
+        """List the classes that a row may have.
+
+        Args:
+            row: Its position.
+            n: The most classes to give.
+
+        Returns:
+            The classes, the likeliest first.
+        """
         inference = self._inference
         codes = inference.evidence.scores.classes[np.argsort(-inference.chances[:, row], kind="stable"), row]
         return list(as_objects(inference.evidence.classes[list(dict.fromkeys(codes.tolist()))[:n]]))
 
     def similar(self, row: int, n: int) -> list[int]:
-        """Up to `n` other rows, the most alike first, and one for all its copies. Their labels play no part."""
+        """Find other rows that are like one. Their labels play no part.
+
+        Args:
+            row: Its position.
+            n: The most rows to give.
+
+        Returns:
+            Their positions, the most alike first. Of several copies of a row, only one is given.
+        """
         similarity, copies = self._kernel.similarity(row), self._evidence.grouping.copies
         found: list[int] = []
         similarity[row] = 0

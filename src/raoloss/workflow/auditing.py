@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from raoloss.audit import audit_labels
+from raoloss.audit.evidence import weigh_votes_alone
 from raoloss.audit.probabilities import ColumnOrderWarning
 from raoloss.classifier.rows import Rows, read_rows
 from raoloss.errors import InputError
@@ -31,7 +32,7 @@ def audit_file(job: Job, progress: Progress = silent) -> Results:
     classes, probabilities = read_probabilities(job.probabilities, data.labels, data.records)
     checksum = hashlib.sha256(probabilities.data).hexdigest()
     _check_not_stale(job, data, checksum)
-    with gathered_answers(job, data) as answers:
+    with gathered_answers(job, data, trains=False) as answers:
         labels = data.labels.texts.copy()
         originals = {row: label for row, label in answers.history.originals.items() if label in ("", *classes)}
         labels[list(originals)] = list(originals.values())
@@ -58,6 +59,20 @@ def audit_file(job: Job, progress: Progress = silent) -> Results:
         return write_results(job, data, answers, evidence, rows.features if rows else None, None, found)
 
 
+def audit_votes(job: Job, data: TrainingData) -> Results:
+    """What `fit` does for a file that has annotators' answers and nothing to train on."""
+    assert isinstance(data.labels, VotedLabels), "the data has annotators"
+    if job.test:
+        raise InputError(f"{data.name} has no column to learn from, so there is no model for --test to score.")
+    with gathered_answers(job, data, trains=False) as answers:
+        classes = np.array(list(data.labels.classes), dtype=object)
+        votes = _annotations(data.labels, {}).votes(classes, len(data.others))
+        notes = ["There is no column to learn from, so no model was trained. The consensus is that of the votes alone."]
+        found: dict[str, Any] = {"test_rows": 0, "test_accuracy": None, "notes": notes, "grouped_by": []}
+        found["columns"] = column_uses(data, None)
+        return write_results(job, data, answers, weigh_votes_alone(classes, votes), None, None, found)
+
+
 def _annotations(labels: VotedLabels, originals: dict[int, str]) -> Annotations:
     """With the classes as texts, as the probabilities name them."""
     answers = labels.answers_as_given(originals).dropna(subset="label")
@@ -77,7 +92,7 @@ def _check_not_stale(job: Job, data: TrainingData, checksum: str) -> None:
 
 def _read_rows(data: TrainingData, labels: np.ndarray, notes: list[str]) -> Rows | None:
     """The features only help a review to learn which kinds of row are wrong, so an audit can do without."""
-    if "image" in data.column_types.values() or set(data.features) <= {data.id_column}:
+    if "image" in data.column_types.values() or not data.has_features:
         return None
     classes, codes = encode(labels)
     options: dict[str, Any] = {

@@ -15,6 +15,7 @@ from raoloss.progress import Progress, silent
 from raoloss.review.history import History
 from raoloss.review.queue import drawn_sample, random_order
 from raoloss.tables.voted_labels import VotedLabels
+from raoloss.workflow.auditing import audit_votes
 from raoloss.workflow.inputs import HeldOutData, TrainingData, load_job_data, load_test_data, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.results import Results, gathered_answers, write_results
@@ -26,12 +27,14 @@ IMAGE_ENCODER = "facebook/dinov2-small"
 def fit_file(job: Job, progress: Progress = silent) -> Results:
     progress("Reading", 0)
     data = load_job_data(job)
+    if data.labels.is_majority and not data.has_features:
+        return audit_votes(job, data)
     test_reading = replace(job.reading, sheet=job.test_sheet)
     test = load_test_data(job.test, data, job.columns, test_reading) if job.test else None
     if test:
         test = replace(test, features=with_image_paths(test.features, data.column_types, job.paths_from))
     model = _untrained_model(job, data)
-    with gathered_answers(job, data) as answers:
+    with gathered_answers(job, data, trains=True) as answers:
         progress("Reading", 1)
         history = answers.history
         with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # the notes have them

@@ -54,6 +54,10 @@ class TrainingData:
     def others(self) -> pd.DataFrame:
         return self.all_others.drop(columns=self.ignored)
 
+    @property
+    def has_features(self) -> bool:
+        return bool(set(self.features) - {self.id_column})
+
     def schema(self) -> Schema:
         return infer_schema(
             self.features, column_types=self.column_types, decimal=self.decimal, date_order=self.date_order
@@ -93,7 +97,7 @@ def load_training_data(
     others = all_others.drop(columns=ignored)
     types = {name: kind for name, kind in types.items() if name in others}
     features = others.drop(columns=list(screening.left_out))
-    if needs_features and not features.shape[1]:
+    if needs_features and not features.shape[1] and not labels.is_majority:
         raise InputError(f"{table.name} has no column to learn from beside the label {label!r}.")
     return TrainingData(
         name=table.name,

@@ -49,14 +49,14 @@ class Results:
 
 
 @contextmanager
-def gathered_answers(job: Job, data: TrainingData) -> Iterator[GatheredAnswers]:
+def gathered_answers(job: Job, data: TrainingData, trains: bool) -> Iterator[GatheredAnswers]:
     """Lock the job's folder, and yield every answer so far. They are all in its log by then."""
     sheets = [ReturnedSheet(path) for path in job.corrections]
     for name in (outputs.MODEL, outputs.REPORT, outputs.SUMMARY, outputs.EVIDENCE, outputs.LOG):
         outputs.check_not_input(job.out / name, job.inputs)
     with locked(job.out):
         if not job.overwrite:
-            check_same_job(job.out, data, trains=job.probabilities is None)
+            check_same_job(job.out, data, trains)
         answers = GatheredAnswers(job.out, data.records, data.labels, data.all_others)
         answers.add_edited_sheets(but=job.inputs)
         for sheet in sheets:

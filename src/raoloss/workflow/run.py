@@ -33,23 +33,25 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """The results of `raoloss fit` or `raoloss audit` in `folder`. `data` is where its file is, if that has moved.
+    """The results of `raoloss fit` or `raoloss audit`, opened for reviewing.
 
     Rows are positions in `frame`, and labels are texts. Any number of threads and processes may answer at once.
 
-    Attributes
-    ----------
-    frame
-        The columns that may be shown: all but the label and those of --ignore. Cells other than numbers are texts.
-    labels
-        The data's label column.
-    features
-        What the model saw of each row, or None.
-    keys
-        Each row's digest, by which its record is known in another version of the data.
-    paths_from
-        The folder in which the job was run, from which the relative paths of images start. If that is gone, the
-        current one.
+    Args:
+        folder: The --out of that command.
+        data: Where the run's data is now, if it has moved.
+
+    Raises:
+        InputError: If the folder holds no run, or the data has changed or cannot be found.
+
+    Attributes:
+        frame: The columns that may be shown, which are all but the label and those of --ignore. Cells other than
+            numbers are texts. With annotators, it has one row for each item.
+        labels: The data's label column, or the annotators' majority.
+        features: What the model saw of each row, or None.
+        keys: Each row's digest, of shape (rows,). By it, a record is known in another version of the data.
+        paths_from: The folder in which the job was run, from which the relative paths of images start. If that is
+            gone, it is the current one.
     """
 
     def __init__(self, folder: str | Path, data: str | Path | None = None) -> None:
@@ -111,9 +113,13 @@ class Run:
         return [row for row, _ in plan]
 
     def answer(self, answers: Mapping[int, str | None], by: str | None = None, request: str | None = None) -> None:
-        """Log each row's right label: a class, a new class, or None for "cannot tell". It is then on the disk.
+        """Log answers. They are on the disk when this returns.
 
-        A row is answered once for each `request`, so a caller that is unsure whether a call arrived can repeat it.
+        Args:
+            answers: For each row, its right label: a class, a new class, or None for "cannot tell".
+            by: Who answered. By default it is the name of the system's user.
+            request: A name for this call. A row is answered only once for each, so a caller that is unsure whether
+                a call arrived can repeat it.
         """
         if any(label is not None and not (isinstance(label, str) and label.strip()) for label in answers.values()):
             raise InputError('An answer is the name of a class, or None for "cannot tell".')
@@ -136,7 +142,10 @@ class Run:
     def undo(self, rows: Sequence[int], by: str | None = None, request: str | None = None) -> None:
         """Take back the last answer for each of `rows`. The one before it, if any, holds again.
 
-        With `request`, only an answer that came with it is taken back, and never someone's later one.
+        Args:
+            rows: Positions in `frame`.
+            by: Who takes the answers back.
+            request: If given, only an answer that came with it is taken back, and never someone's later one.
         """
         with self._mutex:
             if request:
@@ -154,7 +163,15 @@ class Run:
         return (audit_file if job.probabilities else fit_file)(replace(job, paths_from=self.paths_from), progress)
 
     def apply(self, out: Path, overwrite: bool = False) -> Applied:
-        """Write the data with the answers so far."""
+        """Write a copy of the data with the answers so far, as `raoloss apply` does.
+
+        Args:
+            out: Where to write it.
+            overwrite: Whether it may replace a file that is no earlier result of these answers.
+
+        Returns:
+            What was changed, and notes for the user.
+        """
         return apply_corrections(self.job.data, str(self.folder), out, None, self.job.reading, overwrite=overwrite)
 
     def check_data(self) -> None:

@@ -41,6 +41,6 @@ on("status", () => {
 
 if (!about.trains) {
   say("retrain-title", "Update the report");
-  say("retrain-about", "This run audits another model's probabilities, so nothing is trained. Your answers go into a new sheet and report.");
+  say("retrain-about", "This run has no model of its own, so nothing is trained. Your answers go into a new sheet and report.");
   say("retrain", "Update");
 }
