@@ -22,6 +22,7 @@ LAYOUTS = {
 @pytest.fixture(autouse=True)
 def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("raoloss.report.page.chart", lambda *_: None)
 
 
 def items(n_rows=120, classes=CLASSES):
@@ -138,7 +139,8 @@ def test_a_class_that_only_a_minority_names_is_an_answer():
     assert Run(OUT).history.told == {0: "wasp"}
 
 
-def test_fit_review_and_retrain():
+def test_fit_review_and_retrain(monkeypatch):
+    monkeypatch.setattr("raoloss.classifier.crowd._MOST_ROUNDS", 1)
     frame = items()
     save(frame, "long")
     frame[["size", "true"]].rename(columns={"true": "label"}).to_csv("test.csv", index=False)

@@ -27,9 +27,10 @@ _FIRST_WAYS = np.array([[0.7, 0.0], [0.25, 0.6], [0.05, 0.4]], np.float32)
 # People find the same rows hard, so n votes weigh as n / (1 + ρ (n − 1)) independent ones do (Kish).
 _CORRELATION = 0.15
 # A rule or a model errs where our model does. The share of its votes that only echo the features is one of these, and
-# it takes this many nats of evidence to rule out 0. An echo is a draw from our model at one of these temperatures.
-_ECHO_SHARES, _NATS_FOR_AN_ECHO = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97), 8.0
-_ECHO_INVERSE_TEMPERATURES = (1.5, 3.0, 8.0)
+# an echo is a draw from our model at one of these inverse temperatures.
+_ECHO_SHARES, _ECHO_INVERSE_TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97), (1.5, 3.0, 8.0)
+# The evidence that it takes to find an echo. It grows with the votes, as no model of them is exactly right.
+_NATS_FOR_AN_ECHO, _NATS_PER_VOTE = 8.0, 0.03
 
 
 class AnnotatorModel:
@@ -55,24 +56,22 @@ class AnnotatorModel:
         self._in_company = votes.weights * (votes.per_row[votes.rows] > self._own_votes_on_row + 0.01)
         # What the last round found.
         self._ways: np.ndarray | None = None  # (3, votes)
-        self._weighed: np.ndarray | None = None
+        self._weighed = np.ones(1, np.float32)  # each vote's factor in its row's likelihood
         self._not_echoed: np.ndarray | float = 1.0
         self.crowd = np.eye(self._n_classes)
         """T[true, given] of all the votes but the guesses."""
 
-    def refit(self, chances: np.ndarray) -> np.ndarray:
+    def refit(self, chances: np.ndarray, finds_echoes: bool) -> np.ndarray:
         """From the posterior of the true classes to each row's likelihood, both (shortlist, rows)."""
         votes, own = self._votes, chances[:, self._votes.rows]
-        counted = own * self._not_echoed
+        counted, is_first = own * self._not_echoed, self._ways is None
         centres, skill = self._prior_centres(counted)
         in_cell = _group_sums(self._own_cell, counted * votes.weights) - counted * votes.weights
         in_row = _group_sums(self._own_row, counted * votes.weights) - counted * self._own_votes_on_row
         counts = (in_cell.clip(0), in_row.clip(0), centres)
-        if self._weighed is None:
-            table = _posterior_mean(*counts, _USUAL_ROW_PRIOR)
-        else:
-            without_vote = posterior(own, 1 / self._weighed)
-            table = _posterior_mean(*counts, self._row_prior(without_vote, counts))
+        without_vote = posterior(own, 1 / self._weighed)
+        table = _posterior_mean(*counts, _USUAL_ROW_PRIOR if is_first else self._row_prior(without_vote, counts))
+        if finds_echoes:
             share, echo = self._echo(without_vote, table)
             mixed = (1 - share) * table + echo
             self._not_echoed, table, skill = (1 - share) * table / mixed, mixed, (1 - share) * skill
@@ -146,7 +145,7 @@ class AnnotatorModel:
             return np.bincount(votes.annotators, self._in_company * np.log(chances + 1e-9))
 
         fits = np.array([[evidence(share, echo) for echo in self._echoes] for share in _ECHO_SHARES])
-        none = evidence(0, by_class) + _NATS_FOR_AN_ECHO
+        none = evidence(0, by_class * np.float32(np.exp(_NATS_PER_VOTE))) + _NATS_FOR_AN_ECHO
         chances = np.exp(fits - np.logaddexp(logsumexp(fits, axis=(0, 1)), none))
         shares = np.tensordot(_ECHO_SHARES, chances, 1).astype(np.float32)[:, votes.annotators]  # by temperature
         return shares.sum(axis=0), (shares * self._echoes).sum(axis=0)

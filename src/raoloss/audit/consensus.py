@@ -11,6 +11,7 @@ from raoloss.labels.codes import MISSING
 from raoloss.labels.votes import Votes
 
 _MOST_ROUNDS = 15
+_ROUNDS_BEFORE_ECHOES = 4  # while the matrices are rough, a good model foretells any good annotator better
 _STEP = 0.7  # full steps can swing for ever, as all rows move at once
 _SETTLED = 1e-3  # the mean change in a row's posterior
 _ALL_MISLED = 0.02  # the share of rows that every annotator takes for another class
@@ -39,13 +40,13 @@ def weigh_votes(scores: Scores, votes: Votes, start: np.ndarray, trust: np.ndarr
     rows = fitting_rows(scores.labels != MISSING, scores.n_classes)
     sample, shares = scores[rows], posterior(scores.vote_counts(votes), np.ones(1, np.float32))
     chances = np.where(has_several, shares, start).astype(np.float32)
-    for _ in range(_MOST_ROUNDS):
-        likelihood = annotators.refit(chances)
+    for number in range(_MOST_ROUNDS):
+        likelihood = annotators.refit(chances, finds_echoes=number >= _ROUNDS_BEFORE_ECHOES)
         beliefs = scores.beliefs(fit_inverse_temperature(sample, VoteNoise(likelihood[:, rows])))
         prior = scores.trusted(beliefs, trust)
         change = posterior(prior, likelihood) - chances
         chances += _STEP * change
-        if np.abs(change).sum(axis=0).mean() < _SETTLED:
+        if number > _ROUNDS_BEFORE_ECHOES and np.abs(change).sum(axis=0).mean() < _SETTLED:
             break
     misled = _ALL_MISLED * has_several.astype(np.float32)  # a lone vote's own matrix already holds such errors
     return beliefs, posterior(prior, (1 - misled) * likelihood + misled * _if_misled(scores, likelihood, annotators))
