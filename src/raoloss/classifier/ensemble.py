@@ -23,7 +23,6 @@ class Ensemble:
     transition: np.ndarray
     """The noise that it was pooled under."""
     standings: Standings = field(default_factory=Standings)
-    """Which learners were worth their time, for any later round of training."""
 
     @property
     def predictor(self) -> Pool:

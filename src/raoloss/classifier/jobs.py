@@ -10,6 +10,8 @@ from raoloss.classifier.problem import Candidate, Learner, Problem, Report
 
 
 def train(problem: Problem, learners: list[Learner], report: Report | None = None) -> list[Candidate]:
+    if not learners:
+        return []
     jobs = [learner.jobs(problem) for learner in learners]
     report = report or _unheard
     watched = effective_n_jobs(problem.n_jobs) == 1  # another process cannot move this one's progress bar

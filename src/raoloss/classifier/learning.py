@@ -9,16 +9,14 @@ from raoloss.audit.inference import Inference
 from raoloss.audit.noise_model import TransitionNoise, fit_inverse_temperature
 from raoloss.audit.scores import own_rng
 from raoloss.audit.transition import anchor_transition, vote_weights, with_share_of_errors
-from raoloss.classifier import race
 from raoloss.classifier.ensemble import Ensemble, fit_ensemble
 from raoloss.classifier.jobs import train
-from raoloss.classifier.learners.boosting import pilot_trees
 from raoloss.classifier.learners.clusters import blend_with_clusters
 from raoloss.classifier.learners.designs import SMALL_TABLE, Designs
 from raoloss.classifier.method import Method
 from raoloss.classifier.predictors import Denoised
-from raoloss.classifier.problem import Candidate, Problem, Report
-from raoloss.classifier.race import Standings
+from raoloss.classifier.problem import Candidate, Problem
+from raoloss.classifier.race import Pilot, Standings, hidden_gain
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 
@@ -27,36 +25,36 @@ _LEAST_POOLING_WEIGHT = 100  # in rows
 
 
 def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
-    """From the labels as given."""
+    """From the labels as given. Of boosting and the larger networks, whichever leads the race trains first."""
     quick = train(problem, method.quick_learners(problem), partial(progress, "Finding the noise"))
-    standings, quick = _race(problem, method, quick, partial(progress, "Trying boosted trees"))
-    transition = first_estimate(problem, quick, method.similarity)
+    estimate = partial(first_estimate, problem, similarity=method.similarity)
+    pilot = Pilot.run(problem, estimate(quick)) if method.has_trees(problem) else None
+    standings, thorough = Standings(), list[Candidate]()
+    if pilot and (useful := pilot.useful_columns()) is not None:
+        (narrow,) = train(problem, [method.small_network(Designs(problem, useful))])
+        if pilot.prefers(narrow, next(one for one in quick if one.hidden)):
+            standings, quick = Standings(columns=useful), [*quick, narrow]
+
+    def boost(pilot: Pilot) -> Standings:
+        if not pilot.pays(quick + thorough):
+            return standings
+        quick.extend(train(problem, [pilot.boosting], partial(progress, "Boosting")))
+        corrected = method.corrected_boosting(problem, pilot.boosting, quick[-1], estimate(quick))
+        thorough.extend(train(problem, corrected, partial(progress, "Boosting through the noise")))
+        return replace(standings, boosting=pilot.boosting)
+
+    if pilot and pilot.leads(quick):
+        standings, pilot = boost(pilot), None
+    transition = estimate(quick)
     if len(problem.trained) >= SMALL_TABLE:
-        standings = replace(standings, hidden_gain=race.hidden_gain(problem, quick, transition))
-    thorough = train(problem, method.thorough_learners(problem, standings, transition), partial(progress, "Training"))
+        standings = replace(standings, hidden_gain=hidden_gain(problem, quick + thorough, transition))
+    thorough += train(problem, method.thorough_learners(problem, standings, transition), partial(progress, "Training"))
+    if pilot:
+        standings = boost(pilot)
+
     polled = [denoised(candidate, transition) for candidate in quick if candidate.poll]
     ensemble = fit_ensemble(problem, quick + thorough + polled, transition, method.similarity)
     return replace(blend_with_clusters(problem, ensemble) if method.clusters else ensemble, standings=standings)
-
-
-def _race(
-    problem: Problem, method: Method, quick: list[Candidate], report: Report
-) -> tuple[Standings, list[Candidate]]:
-    """Add to the quick candidates what a pilot shows to be worth a try: boosting, and a network on fewer columns."""
-    if not (method.has_trees(problem) and race.is_worth_a_pilot(problem)):
-        return Standings(), quick
-    transition = first_estimate(problem, quick, method.similarity)
-    pilot, boosting = pilot_trees(problem)
-    if (useful := race.useful_columns(problem, boosting)) is not None:
-        (narrow,) = train(problem, [method.small_network(Designs(problem, useful))])
-        if race.does_better(problem, transition, narrow, next(one for one in quick if one.hidden)):
-            quick = [*quick, narrow]
-        else:
-            useful = None
-    if not race.boosting_pays(problem, transition, quick, pilot, boosting):
-        return Standings(columns=useful), quick
-    (boosted,) = train(problem, [boosting], report)
-    return Standings(boosting, boosted.members, useful), [*quick, boosted]
 
 
 def denoised(poll: Candidate, transition: np.ndarray) -> Candidate:

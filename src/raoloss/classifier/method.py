@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from raoloss.classifier.learners.boosting import CorrectedBoosting
+from raoloss.classifier.learners.boosting import Boosting, CorrectedBoosting
 from raoloss.classifier.learners.designs import SMALL_TABLE, Designs
 from raoloss.classifier.learners.estimators import UsersEstimator, users_learners
 from raoloss.classifier.learners.forest import Forest
 from raoloss.classifier.learners.naive_bayes import NaiveBayes
 from raoloss.classifier.learners.network import StackedNetworks
-from raoloss.classifier.problem import Learner, Problem
+from raoloss.classifier.problem import Candidate, Learner, Problem
 from raoloss.classifier.race import Standings
 from raoloss.errors import InputError
 from raoloss.labelspace import LabelSpace
@@ -26,7 +26,7 @@ from raoloss.losses.registry import get_loss
 
 # Fully grown trees memorise every wrong label, so they are tried only under this noise rate.
 _CLEAN_ENOUGH = 0.28
-_WORTH_CORRECTING = 0.05
+_WORTH_CORRECTING, _EARLY_STOP = 0.05, 100  # a noise rate, and a number of trees
 # Above the loss's own default: the pool has flat candidates to fall back on.
 _GROUP_WEIGHT = 0.6
 
@@ -74,16 +74,21 @@ class Method:
             curved = {"curved-fisher-rao": curved_fisher_rao(self.space, group_weight=_GROUP_WEIGHT)}
             # At cross entropy's rate, plain SGD is too slow for a curved loss's smaller gradients.
             learners += [StackedNetworks(one, curved, transition) for one in chosen if one.recipe.optimizer == "adamw"]
-        noise_rate = 0.0 if transition is None else 1 - np.diag(transition)[problem.labels[problem.trained]].mean()
-        if self._has_forest(problem) and noise_rate < _CLEAN_ENOUGH:
+        if self._has_forest(problem) and (transition is None or _noise_rate(problem, transition) < _CLEAN_ENOUGH):
             learners.append(Forest(leaf=1))
-        if (boosting := standings.boosting) and transition is None:
-            learners.append(boosting)
-        elif boosting and transition is not None and noise_rate > _WORTH_CORRECTING:
-            learners.append(CorrectedBoosting(boosting.fine, boosting.coarse, standings.boosted, transition))
+        if standings.boosting and transition is None:
+            learners.append(standings.boosting)
         if not self.only_loss and terms.nnz and terms.data.min() >= 0:
             learners.append(NaiveBayes())
         return learners
+
+    def corrected_boosting(
+        self, problem: Problem, boosting: Boosting, first: Candidate, transition: np.ndarray
+    ) -> list[Learner]:
+        """A second round of trees, if noise has stopped the `first` early."""
+        if _noise_rate(problem, transition) < _WORTH_CORRECTING or (first.steps or 0) > _EARLY_STOP:
+            return []
+        return [CorrectedBoosting(boosting.fine, boosting.coarse, first.members, transition)]
 
     def has_trees(self, problem: Problem) -> bool:
         return not self.only_loss and problem.features.dense.shape[1] > 0
@@ -91,6 +96,10 @@ class Method:
     def _has_forest(self, problem: Problem) -> bool:
         """On larger tables it adds nothing to boosting and the networks, and is the slowest to predict."""
         return self.has_trees(problem) and len(problem.trained) < SMALL_TABLE
+
+
+def _noise_rate(problem: Problem, transition: np.ndarray) -> float:
+    return float(1 - np.diag(transition)[problem.labels[problem.trained]].mean())
 
 
 def _kernel_of(loss: Any) -> dict[str, Kernel]:

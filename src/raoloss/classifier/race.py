@@ -4,15 +4,14 @@ Every verdict rests on a *gain*: by how much a newcomer lowers the pool's held-o
 counted in operations and never by the clock, so a busy machine gives the same model.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from raoloss.classifier.learners.boosting import Boosting, tree_cost
+from raoloss.classifier.learners.boosting import Boosting, pilot_trees, tree_cost
 from raoloss.classifier.learners.designs import SMALL_TABLE
 from raoloss.classifier.pooling import fit_pool
-from raoloss.classifier.predictors import Predictor
 from raoloss.classifier.problem import Candidate, Problem
 
 _FEWEST_BOOSTED_ROWS = 500
@@ -26,69 +25,70 @@ _ROWS_PER_COLUMN = 10  # with fewer, choosing columns by the labels would show i
 
 @dataclass(frozen=True, eq=False)
 class Standings:
+    """What the race has shown, for any later round of training."""
+
     boosting: Boosting | None = None
-    """If its pilot helped."""
-    boosted: Sequence[Predictor] = ()
-    """What that learnt on each fold."""
+    """If it was worth its time."""
     columns: np.ndarray | None = None
     """The dense columns that the networks read, if they do better without the rest."""
     hidden_gain: float = np.inf
     """What the small network adds to the other quick learners."""
 
 
-def is_worth_a_pilot(problem: Problem) -> bool:
-    fits = len(problem.trained) >= _FEWEST_BOOSTED_ROWS and problem.n_classes <= _MOST_BOOSTED_CLASSES
-    return fits and len(first_fold(problem)) > 0
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """A few trees, grown on the first fold's training rows and judged on the rows that it holds out."""
+
+    problem: Problem
+    transition: np.ndarray
+    rows: np.ndarray
+    scores: np.ndarray
+    boosting: Boosting
+    """The learner that it stands for."""
+
+    @classmethod
+    def run(cls, problem: Problem, transition: np.ndarray) -> "Pilot | None":
+        rows = problem.scored[problem.folds.of_row[problem.scored] == 0]
+        if len(problem.trained) < _FEWEST_BOOSTED_ROWS or problem.n_classes > _MOST_BOOSTED_CLASSES or not len(rows):
+            return None
+        trees, boosting = pilot_trees(problem)
+        return cls(problem, transition, rows, trees.log_proba(problem.features[rows]), boosting)
+
+    def useful_columns(self) -> np.ndarray | None:
+        """The dense columns that seemed useful, if most did not."""
+        useful, n_columns = self.boosting.fine, len(self.boosting.fine) + len(self.boosting.coarse)
+        are_few = max(_MANY_COLUMNS, 2 * len(useful)) <= n_columns <= len(self.problem.trained) / _ROWS_PER_COLUMN
+        return self.problem.features.with_ranks(useful) if len(useful) and are_few else None
+
+    def prefers(self, challenger: Candidate, holder: Candidate) -> bool:
+        """By these rows alone, since the labels of the others have chosen the useful columns."""
+        return self._loss([holder]) - self._loss([challenger]) > _BEYOND_CHANCE / len(self.rows)
+
+    def leads(self, rivals: list[Candidate]) -> bool:
+        return self._loss([], self.scores) < self._loss(rivals)
+
+    def pays(self, rivals: list[Candidate]) -> bool:
+        """Whether it adds enough to the pool of `rivals` for what boosting would cost."""
+        needed = _GAIN_PER_DOUBLING * np.log2(tree_cost(self.problem, self.boosting) / _CHEAP_TREE)
+        if len(self.problem.trained) < SMALL_TABLE:  # there, the forest finds thresholds too
+            needed = max(needed, _BEYOND_CHANCE / len(self.rows))
+        return self._loss(rivals) - self._loss(rivals, self.scores) > needed
+
+    def _loss(self, candidates: list[Candidate], *more: np.ndarray) -> float:
+        return _pooled_loss(self.problem, self.rows, self.transition, candidates, *more)
 
 
-def useful_columns(problem: Problem, boosting: Boosting) -> np.ndarray | None:
-    """The dense columns that seemed useful to the pilot, if most did not."""
-    n_useful, n_columns = len(boosting.fine), len(boosting.fine) + len(boosting.coarse)
-    are_few = max(_MANY_COLUMNS, 2 * n_useful) <= n_columns <= len(problem.trained) / _ROWS_PER_COLUMN
-    return problem.features.with_ranks(boosting.fine) if n_useful and are_few else None
+def hidden_gain(problem: Problem, candidates: list[Candidate], transition: np.ndarray) -> float:
+    loss = partial(_pooled_loss, problem, problem.scored, transition)
+    others = [one for one in candidates if not one.hidden]
+    return loss(others) - loss(candidates) if len(others) < len(candidates) else 0.0
 
 
-def boosting_pays(
-    problem: Problem, transition: np.ndarray, quick: list[Candidate], pilot: Predictor, boosting: Boosting
-) -> bool:
-    rows = first_fold(problem)
-    needed = _GAIN_PER_DOUBLING * np.log2(tree_cost(problem, boosting) / _CHEAP_TREE)
-    if len(problem.trained) < SMALL_TABLE:  # there, the forest finds thresholds too
-        needed = max(needed, _BEYOND_CHANCE / len(rows))
-    pool = [one.out_of_fold[rows] for one in quick]
-    return gain(problem, rows, transition, pool, [pilot.log_proba(problem.features[rows])]) > needed
-
-
-def does_better(problem: Problem, transition: np.ndarray, challenger: Candidate, holder: Candidate) -> bool:
-    """On the first fold, whose labels the pilot has not seen."""
-    rows = first_fold(problem)
-    new, old = (_log_loss(problem, rows, transition, [one.out_of_fold[rows]]) for one in (challenger, holder))
-    return old - new > _BEYOND_CHANCE / len(rows)
-
-
-def hidden_gain(problem: Problem, quick: list[Candidate], transition: np.ndarray) -> float:
-    hidden, others = (
-        [one.out_of_fold[problem.scored] for one in quick if one.hidden is wanted] for wanted in (True, False)
-    )
-    return gain(problem, problem.scored, transition, others, hidden) if hidden else 0.0
-
-
-def first_fold(problem: Problem) -> np.ndarray:
-    return problem.scored[problem.folds.of_row[problem.scored] == 0]
-
-
-def gain(
-    problem: Problem,
-    rows: np.ndarray,
-    transition: np.ndarray,
-    pool: Sequence[np.ndarray],
-    newcomers: Sequence[np.ndarray],
+def _pooled_loss(
+    problem: Problem, rows: np.ndarray, transition: np.ndarray, candidates: list[Candidate], *more: np.ndarray
 ) -> float:
-    """`pool` and `newcomers` are log-probabilities of `rows`."""
-    return _log_loss(problem, rows, transition, [*pool]) - _log_loss(problem, rows, transition, [*pool, *newcomers])
-
-
-def _log_loss(problem: Problem, rows: np.ndarray, transition: np.ndarray, scores: list[np.ndarray]) -> float:
+    """`more` are further log-probabilities of `rows`."""
+    scores = [*(one.out_of_fold[rows] for one in candidates), *more]
     likelihoods, weights = transition.T.astype(np.float32)[problem.labels[rows]], problem.weights[rows]
     beliefs = np.exp(fit_pool(scores, likelihoods, weights).combine(scores))
     return float(np.average(-np.log((beliefs * likelihoods).sum(axis=1) + 1e-12), weights=weights))
