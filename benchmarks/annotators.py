@@ -5,8 +5,8 @@ python benchmarks/annotators.py simulated [--seeds 3]  the crowds of crowds.py, 
 python benchmarks/annotators.py scale [--fit]          a million answers, 5,000 annotators and 100 classes
 
 CROWDLAB runs twice: on a random forest, and on the out-of-fold scores of RobustClassifier. Each time, its model is
-trained on the majority and then twice on CROWDLAB's consensus, as ours is at most. Every peer's test accuracy is
-that of RobustClassifier on the peer's consensus. Finished runs are kept in --out, so it resumes.
+trained on the majority and then twice on CROWDLAB's consensus, as ours is at most. The majority vote's test accuracy
+is that of RobustClassifier on its labels. Finished runs are kept in --out, so it resumes.
 """
 
 import argparse
@@ -134,9 +134,11 @@ def real(method, dataset, seed):
     classes = pd.Index(np.unique(answers["label"]))
     answers["label"] = classes.get_indexer(answers["label"])
     found = METHODS[method](task.train, answers, seed)
-    model = found.get("model") or fitted(task.train, found["consensus"], seed)
-    accuracy = 100 * model.score(task.test, classes.get_indexer(task.test_labels))
-    yield scored(found, answers, classes.get_indexer(task.true)) | {"test accuracy": accuracy}
+    result = scored(found, answers, classes.get_indexer(task.true))
+    if method in ("raoloss", "majority vote"):
+        model = found.get("model") or fitted(task.train, found["consensus"], seed)
+        result["test accuracy"] = 100 * model.score(task.test, classes.get_indexer(task.test_labels))
+    yield result
 
 
 def simulated(method, dataset, crowd, seed):

@@ -49,11 +49,10 @@ class AnnotatorModel:
         self._own_label = _numbered(annotators * self._n_classes + votes.labels)
         self._own_cell = _numbered(self._own_label.astype(np.int64) * self._n_classes + true)
         self._own_row = _numbered(annotators * self._n_classes + true)
-        self._own_votes_on_row = _group_sums(_numbered(annotators * votes.n_rows + votes.rows), votes.weights)
         beliefs = (scores.beliefs(value)[:, votes.rows] for value in _ECHO_INVERSE_TEMPERATURES)
         self._echoes = np.stack([(some * self._is_right).sum(axis=0) for some in beliefs])  # (temperatures, votes)
         # (votes,): each vote's weight if someone else has voted on its row too, and otherwise 0.
-        self._in_company = votes.weights * (votes.per_row[votes.rows] > self._own_votes_on_row + 0.01)
+        self._in_company = votes.weights * votes.has_several[votes.rows]
         # What the last round found.
         self._ways: np.ndarray | None = None  # (3, votes)
         self._weighed = np.ones(1, np.float32)  # each vote's factor in its row's likelihood
@@ -67,7 +66,7 @@ class AnnotatorModel:
         counted, is_first = own * self._not_echoed, self._ways is None
         centres, skill = self._prior_centres(counted)
         in_cell = _group_sums(self._own_cell, counted * votes.weights) - counted * votes.weights
-        in_row = _group_sums(self._own_row, counted * votes.weights) - counted * self._own_votes_on_row
+        in_row = _group_sums(self._own_row, counted * votes.weights) - counted
         counts = (in_cell.clip(0), in_row.clip(0), centres)
         without_vote = posterior(own, 1 / self._weighed)
         table = _posterior_mean(*counts, _USUAL_ROW_PRIOR if is_first else self._row_prior(without_vote, counts))
@@ -77,7 +76,7 @@ class AnnotatorModel:
             self._not_echoed, table, skill = (1 - share) * table / mixed, mixed, (1 - share) * skill
 
         # A guess is independent of everything, so only skilled votes count as company.
-        company = _group_sums(votes.rows, votes.weights * skill) - self._own_votes_on_row * skill
+        company = _group_sums(votes.rows, votes.weights * skill) - skill
         logs = np.log(table) * (votes.weights / (1 + _CORRELATION * company.clip(0)))
         self._weighed = np.exp(logs.clip(-60))
         totals = votes.sum_by_row(logs)

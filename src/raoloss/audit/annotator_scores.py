@@ -56,7 +56,7 @@ def score_annotators(
     # The posterior may lean one way on all doubtful rows at once, which more votes do not average out.
     bounds = [_with_odds(right, 1 / _LEANING), _with_odds(right, _LEANING)]
     if not measured:  # where only the model disputes a vote, nothing shows whether the row is hard or the vote wrong
-        bounds[0] *= checked | (votes.per_row[votes.rows] > 1.01) | (scores.predicted[votes.rows] == votes.labels)
+        bounds[0] *= checked | votes.has_several[votes.rows] | (scores.predicted[votes.rows] == votes.labels)
     least, most = (total(bound) / counts.clip(1e-9) for bound in bounds)
     low = stats.beta.ppf(0.025, least * known + 0.5, (1 - least) * known + 1)
     high = stats.beta.ppf(0.975, most * known + 1, (1 - most) * known + 0.5)

@@ -15,6 +15,7 @@ _ROUNDS_BEFORE_ECHOES = 4  # while the matrices are rough, a good model foretell
 _STEP = 0.7  # full steps can swing for ever, as all rows move at once
 _SETTLED = 1e-3  # the mean change in a row's posterior
 _ALL_MISLED = 0.02  # the share of rows that every annotator takes for another class
+_TEMPERING = 0.9  # the model has learnt from the same people, so it is no fully independent witness
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ def weigh_votes(scores: Scores, votes: Votes, start: np.ndarray, trust: np.ndarr
         start: A first posterior for the rows that have one vote at most. The others start from their vote shares.
         trust: For each row, the chance that the model is fit to judge it. If it is not, only the classes' sizes count.
     """
-    annotators, has_several = AnnotatorModel(votes, scores), votes.per_row > 1.01
+    annotators, has_several = AnnotatorModel(votes, scores), votes.has_several
     rows = fitting_rows(scores.labels != MISSING, scores.n_classes)
     sample, shares = scores[rows], posterior(scores.vote_counts(votes), np.ones(1, np.float32))
     chances = np.where(has_several, shares, start).astype(np.float32)
@@ -49,7 +50,8 @@ def weigh_votes(scores: Scores, votes: Votes, start: np.ndarray, trust: np.ndarr
         if number > _ROUNDS_BEFORE_ECHOES and np.abs(change).sum(axis=0).mean() < _SETTLED:
             break
     misled = _ALL_MISLED * has_several.astype(np.float32)  # a lone vote's own matrix already holds such errors
-    return beliefs, posterior(prior, (1 - misled) * likelihood + misled * _if_misled(scores, likelihood, annotators))
+    likelihood = (1 - misled) * likelihood + misled * _if_misled(scores, likelihood, annotators)
+    return beliefs, posterior(prior**_TEMPERING, likelihood**_TEMPERING)
 
 
 def _if_misled(scores: Scores, likelihood: np.ndarray, annotators: AnnotatorModel) -> np.ndarray:

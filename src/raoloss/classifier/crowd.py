@@ -26,10 +26,12 @@ def learn_from_votes(
 ) -> tuple[Problem, Ensemble, Evidence, float]:
     """The last round's problem, its models, and what `weigh` makes of the votes by their out-of-fold scores.
 
-    `problem` has the majority for labels.
+    `problem` has the majority for labels. Where most rows have a single vote, the model alone would revise them, and
+    each further round would only confirm its own opinion. Then there is one round.
     """
+    rounds = _MOST_ROUNDS if votes.has_several[problem.trained].mean() >= 0.5 else 1
     following = _on_consensus(problem, weigh_votes_alone(np.arange(problem.n_classes), votes))
-    for number in range(1, _MOST_ROUNDS + 1):
+    for number in range(1, rounds + 1):
 
         def report(stage: str, done: float, number: int = number) -> None:
             progress(f"{stage}, round {number}", done)

@@ -51,6 +51,11 @@ class Votes:
         return np.bincount(self.rows, self.weights, self.n_rows)
 
     @cached_property
+    def has_several(self) -> np.ndarray:
+        """The mask of the rows that several annotators have answered. A soft label counts as one answer."""
+        return (self.per_row > 1.5) & (self.names is not None)
+
+    @cached_property
     def majority(self) -> np.ndarray:
         """Each row's commonest label, or MISSING.
 

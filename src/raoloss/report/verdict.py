@@ -18,7 +18,7 @@ def verdict(audit: LabelAudit) -> list[str]:
     if (np.isnan(audit.error_probability) | audit.verified).all():
         return ["Every label has been verified."]
     votes = audit.evidence.votes if audit.evidence else None
-    has_majority = bool(votes and votes.names is not None and votes.per_row.max() > 1.5)
+    has_majority = bool(votes and votes.has_several.any())
     label, can_judge = "majority label" if has_majority else "label", audit.predictable or has_majority
     label = f"unverified {label}" if audit.verified.any() else label
     if flagged:
