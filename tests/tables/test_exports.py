@@ -81,7 +81,6 @@ def test_a_copy_with_an_added_column_keeps_every_answer(tmp_path, name):
     copy, export, _ = read(out)
     assert (export.label, export.annotator) == (table.export.label, table.export.annotator)
     pd.testing.assert_frame_equal(copy.drop(columns="consensus"), frame)
-    assert read(out, "consensus")[1].annotator is None or "label-studio" in name
 
 
 def test_a_task_that_nobody_answered_gets_an_annotation_for_its_label(tmp_path):

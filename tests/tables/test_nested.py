@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.tables import (
     LabelOptions,
@@ -21,6 +22,7 @@ from raoloss.tables import (
     read_table,
     text,
 )
+from raoloss.tables.first_reading import possible_first_readings
 from raoloss.tables.label_cells import LabelCells
 from raoloss.tables.records import Records
 from tests.tables.exported import save
@@ -249,3 +251,9 @@ def test_vectors_that_start_alike_are_different_records_in_any_order():
 
 def test_a_reviewer_may_type_a_class_as_the_file_wraps_it():
     assert clean_labels(pd.Series(["['bug']", "['late']"] * 3)).find("['Bug']") == "bug"
+
+
+def test_a_sheet_of_format_1_knew_a_record_as_one_cell(tmp_path):
+    frame = read_table(save(json.dumps(RECORDS[:1]), tmp_path / "data.json"))
+    as_then = as_text(pd.Series([RECORDS[0]["item"]]))
+    assert any("item" in reading and as_text(reading["item"]) == as_then for reading in possible_first_readings(frame))

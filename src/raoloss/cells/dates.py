@@ -98,6 +98,7 @@ def from_serial_numbers(days: np.ndarray) -> np.ndarray:
 
 
 def to_datetimes(seconds: np.ndarray) -> np.ndarray:
+    """Seconds since 1970 as datetime64, in microseconds. NaN becomes NaT."""
     return np.round(seconds * 1e6).astype("datetime64[us]")
 
 

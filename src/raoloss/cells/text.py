@@ -110,6 +110,7 @@ class Cells:
 
     @cached_property
     def texts(self) -> pa.Array:
+        """Each row's tidied text, and null for an empty cell."""
         return self._encoded.dictionary_decode()
 
     @cached_property
@@ -119,6 +120,7 @@ class Cells:
 
     @property
     def distinct(self) -> pa.Array:
+        """Each text once, in the order in which they first occur."""
         return self._encoded.dictionary
 
     @cached_property
@@ -128,6 +130,7 @@ class Cells:
 
     @property
     def n_filled(self) -> int:
+        """The number of cells that are not empty."""
         return len(self._encoded) - self._encoded.null_count
 
     def spread(self, per_distinct: np.ndarray, empty: object) -> np.ndarray:

@@ -39,6 +39,7 @@ class Units:
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
         # Dividing by 100 is exact where multiplying by 0.01 is not.
+        """The numbers times their powers of ten."""
         return values * 10 ** self.powers.clip(min=0) / 10 ** (-self.powers).clip(min=0)
 
     def usual(self) -> str:
@@ -51,6 +52,7 @@ class Units:
         return name if is_symbol or count >= min(self._n_numbers, max(2, _USUAL_SHARE * self._n_numbers)) else ""
 
     def other_than(self, unit: str) -> np.ndarray:
+        """Whether each number has a unit that is not `unit`."""
         return (self.names != "") & (self.names != unit)
 
 

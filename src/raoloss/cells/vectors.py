@@ -60,7 +60,18 @@ def _written_vector(text: str) -> np.ndarray | None:
 
 
 def packed_vectors(column: pd.Series, width: int) -> np.ndarray:
-    """Each cell's `width` numbers as a `PackedVector`, and None for an empty cell. Any other cell is an error."""
+    """Read a column of vectors.
+
+    Args:
+        column: Lists, arrays or their texts.
+        width: The length that each must have.
+
+    Returns:
+        A `PackedVector` for each row, and None for an empty cell.
+
+    Raises:
+        InputError: For any other cell, or an infinite number. The message names the row.
+    """
     first_row = 1 + (column.index.start if isinstance(column.index, pd.RangeIndex) else 0)
     packed = np.full(len(column), None, object)
     for place, cell in enumerate(column.to_numpy(object)):

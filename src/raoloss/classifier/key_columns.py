@@ -35,6 +35,7 @@ _SAMPLE, _MOST_MEASUREMENTS = 20_000, 50
 
 
 def names_labeller(name: str, column: pd.Series) -> bool:
+    """Whether a column says who labelled each row, going by its name and its cells."""
     if not _LABELLER.fullmatch(" ".join(name_words(name))) or not _holds_keys(column):
         return False
     distinct = as_text(column).drop_null().unique()
@@ -42,6 +43,7 @@ def names_labeller(name: str, column: pd.Series) -> bool:
 
 
 def names_entity(name: str, table: pd.DataFrame) -> bool:
+    """Whether the column `name` of `table` says whose row it is, as the key of a customer or a subject does."""
     words, column = " ".join(name_words(name)), table[name]
     named = _ENTITY.fullmatch(words)
     if not (named or _ANY_KEY.fullmatch(words)) or not _holds_keys(column):

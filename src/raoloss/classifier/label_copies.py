@@ -28,6 +28,8 @@ _LEAST_FILLED = 0.3
 
 @dataclass(frozen=True)
 class LabelCopy:
+    """Columns from which the label follows."""
+
     columns: list[str]
     agreement: float
     """The share of rows whose label follows from these columns."""
@@ -44,6 +46,17 @@ def name_words(name: str) -> list[str]:
 
 
 def find_label_copies(table: pd.DataFrame, labels: np.ndarray, classes: np.ndarray, label_name: str) -> list[LabelCopy]:
+    """Find the columns, and sets of columns such as counts of votes, that decide nearly every label.
+
+    Args:
+        table: The features, as given. At most 20,000 of its labelled rows are looked at.
+        labels: Each row's class as a position in `classes`, or `MISSING`; shape (rows,).
+        classes: The names of the classes.
+        label_name: The name of the label column, which a copy's name may resemble.
+
+    Returns:
+        One entry for each such column or set.
+    """
     rows = np.random.default_rng(0).permutation(np.flatnonzero(labels != MISSING))[:_SAMPLE]
     table, labels, keys = table.iloc[rows], labels[rows], [spelling_key(name) for name in classes.tolist()]
     lists, table = _ballots_in_lists(table, len(keys)), table[[name for name in table if not is_nested(table[name])]]

@@ -17,6 +17,8 @@ class ColumnWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Screening:
+    """What `screen_columns` has found."""
+
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each column."""
     entities: list[str] = field(default_factory=list)
@@ -32,7 +34,19 @@ def screen_columns(
     asked: Mapping[str, str],
     keys: Collection[str],
 ) -> Screening:
-    """`asked` has the types that the user has set, and `keys` the columns that the user groups the rows by."""
+    """Find the columns that name the labeller, name whose row it is, or restate the label.
+
+    Args:
+        table: The features, as given.
+        labels: Each row's class as a position in `classes`, or `MISSING`; shape (rows,).
+        classes: The names of the classes.
+        label_name: The name of the label column, which a copy's name may resemble.
+        asked: The types that the user has set, by column. Such a column is not left out.
+        keys: The columns that the user groups the rows by.
+
+    Returns:
+        The columns to leave out, those that group the rows, and notes for the user.
+    """
     found = Screening()
 
     def leave_out(names: list[str], reason: str, fact: str) -> bool:

@@ -69,6 +69,7 @@ class ColumnCells(Cells):
 
     @property
     def vector_width(self) -> int:
+        """The usual length of the column's vectors, or 0 if it holds none."""
         return statistics.mode(self.vector_widths or [0])
 
     def written(self, kind: str) -> Written | None:
@@ -81,15 +82,25 @@ class ColumnCells(Cells):
 
 
 def is_numeric(column: pd.Series) -> bool:
+    """Whether the column's type is one of numbers or durations."""
     return column.dtype.kind in "iufm"
 
 
 def is_datetime(column: pd.Series) -> bool:
+    """Whether the column's type is one of dates."""
     return column.dtype.kind == "M"
 
 
 def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
-    """The column's kind, and the reason to show the user."""
+    """Decide what a column holds.
+
+    Args:
+        name: The column's name, which may show that it holds keys.
+        cells: Its cells.
+
+    Returns:
+        One of the schema's `KINDS`, and the reason to show the user.
+    """
     column = cells.column
     if not column.notna().any():
         return "ignored", "empty"

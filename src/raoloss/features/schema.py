@@ -63,9 +63,16 @@ class Schema:
         return tuple(sorted((column for column in self.columns if column.kind != "ignored"), key=_natural_order))
 
     def parse(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The used columns of `frame` as float64, datetime64, strings or packed vectors.
+        """Read a table's cells as the values that this schema says they are.
 
-        Parsing the result again changes nothing.
+        Args:
+            frame: A table with the used columns, in any order. Parsing an earlier result again changes nothing.
+
+        Returns:
+            The used columns, as float64, datetime64, strings or `PackedVector`s.
+
+        Raises:
+            InputError: If a column is missing, or does not hold its kind of value.
         """
         return self.read(frame)[0]
 
@@ -85,11 +92,13 @@ class Schema:
         return {name: cells[name if name in cells else find_name(cells, name)] for name in names}
 
     def to_json(self) -> dict[str, Any]:
+        """The schema as the model file holds it."""
         stored = {"decimal": self.decimal, "date_order": self.date_order, "reading": self.reading}
         return {"columns": [asdict(column) for column in self.columns], **stored}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Schema":
+        """The reverse of `to_json`."""
         settings: dict[str, Any] = {**data, "columns": tuple(Column(**column) for column in data["columns"])}
         return cls(**settings)
 
@@ -105,10 +114,19 @@ def infer_schema(
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> Schema:
-    """Decide how to use each column of `frame`.
+    """Decide how to use each column of a table.
 
-    `column_types` maps names to one of `KINDS`, and overrides what is inferred. `decimal` ("." or ",") and
-    `date_order` ("dmy" or "mdy") are needed only where the cells leave them open.
+    Args:
+        frame: The table, without its label.
+        column_types: One of `KINDS` for any column, by name. It overrides what is inferred.
+        decimal: "." or ",". It is needed only where the cells leave the decimal mark open.
+        date_order: "dmy" or "mdy". It is needed only where the cells leave the order open.
+
+    Returns:
+        Each column's use, with the reason for it.
+
+    Raises:
+        InputError: If no column can be a feature, or a column's notation is ambiguous.
 
     >>> frame = pd.DataFrame({"price": ["1.234,5", "7,25"], "sold": ["31/01/2024", "01/02/2024"]})
     >>> schema = infer_schema(frame)

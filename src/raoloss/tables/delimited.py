@@ -23,6 +23,8 @@ from raoloss.tables.views import Edits
 
 
 class DelimitedFile(TextFile):
+    """A text file whose fields are set apart by one character."""
+
     suffixes = SUFFIXES["text"]
 
     def __init__(self, path: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> None:

@@ -21,6 +21,8 @@ _SAMPLE_LINES = 60
 
 
 class Record(NamedTuple):
+    """A row's cells, with the lines of the file that spell them."""
+
     line: int
     """Where it starts, counted from 1."""
     cells: list[str]
@@ -29,11 +31,14 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Dialect:
+    """The delimiter of a text file, and whether it quotes fields."""
+
     delimiter: str
     quoted: bool = True
     """Many programs write no quoting at all: a quotation mark in their files is text."""
 
     def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        """Each record's cells, without the checks of `records`."""
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
         # Not strict, which would refuse a space after a closing quotation mark.
         return csv.reader(
@@ -91,6 +96,7 @@ class Dialect:
 
 
 def named_delimiter(name: str) -> str:
+    """The character that a value of --delimiter stands for."""
     delimiter = _NAMED_DELIMITERS.get(name, name)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(f"--delimiter takes one character, or the word tab or space, not {name!r}.")
@@ -98,6 +104,7 @@ def named_delimiter(name: str) -> str:
 
 
 def detect_delimiter(lines: Iterable[str], expect: Sequence[str]) -> str:
+    """The delimiter that a file's first lines show. `expect` names columns that the caller needs."""
     sample = ""
     for count, line in enumerate(islice(lines, _SAMPLE_LINES), start=1):
         sample += line

@@ -52,9 +52,17 @@ class ReadOptions:
 
 
 class TableFile(ABC):
-    """An open table. `notes` tells the user what was left out, once the rows have been read.
+    """An open table. Each format is a subclass that reads its records and writes a copy with edits.
 
-    `expect` names columns that the caller needs. They help to find the header and the sheet.
+    Args:
+        path: Where the unpacked content is.
+        name: What to call the file in messages.
+        options: What the file may leave open.
+        expect: Columns that the caller needs. They help to find the header and the sheet.
+
+    Attributes:
+        notes: What the user should know about the reading, once the rows have been read.
+        export: After `read`, the roles of the columns if the file is a labelling tool's export. Otherwise None.
     """
 
     suffixes: tuple[str, ...]
@@ -115,10 +123,13 @@ class TableFile(ABC):
         return pd.concat(chunks, ignore_index=True)
 
     def read(self, label: str | None = None) -> pd.DataFrame:
-        """The whole table. That of a labelling tool has one row for each answer, and sets `export`.
+        """Read the whole table. A labelling tool's export gives one row for each answer, and sets `export`.
 
         Args:
             label: The column of labels, if the user has named it. A record of that name stays one column.
+
+        Returns:
+            The table, in which each column has the type that all its cells share, if they share one.
         """
         self._label, self._records = label, self.records()
         with self._naming_the_file():
@@ -131,17 +142,38 @@ class TableFile(ABC):
         return pd.DataFrame({name: narrowed(whole[name]) for name in kept}, copy=False)
 
     def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
-        """Write the file to `out`, with new cells in one column of `read`, by row (counted from 0)."""
+        """Write a copy of the file with some cells changed.
+
+        Args:
+            column: A column of the table that `read` gives.
+            changes: The new cells, by their row in that table, counted from 0.
+            out: Where to write the copy.
+        """
         self._write(self._last_view().stored_edits({column: changes}), out)
 
     def copy_adding(self, columns: Mapping[str, Sequence[Any]], out: Path) -> None:
-        """Write the file to `out`, with further columns. Each has a cell, or None, for each row of `read`."""
+        """Write a copy of the file with further columns.
+
+        Args:
+            columns: For each name, one cell or None for each row of the table that `read` gives. A column that the
+                file already has is overwritten.
+            out: Where to write the copy.
+        """
         self._write(self._last_view().stored_edits({name: dict(enumerate(columns[name])) for name in columns}), out)
 
     def changes_in(self, path: Path, column: str, *others: str) -> dict[int, Any]:
-        """The cells of one column of `read` that differ in a copy of this file.
+        """Compare a copy with this file.
 
-        Raises if anything else differs, apart from the columns `others`. A column that was added counts as empty here.
+        Args:
+            path: The copy.
+            column: A column of the table that `read` gives. One that only the copy has counts as empty in this file.
+            *others: Further columns that may differ.
+
+        Returns:
+            The copy's cells of `column`, by row, where they differ.
+
+        Raises:
+            InputError: If anything differs outside these columns.
         """
         view, copy, columns = self._last_view(), self._at(path), (column, *others)
         copy.read(self._label)
@@ -210,11 +242,13 @@ def _check_chunk(frame: pd.DataFrame) -> None:
 
 
 def rows_a_chunk(n_columns: int) -> int:
+    """How many rows to hold at a time. Raises if there are too many columns."""
     limits.check(n_columns, limits.COLUMNS, "columns")
     return min(_MOST_ROWS_A_CHUNK, max(200, _CELLS_A_CHUNK // max(n_columns, 1)))
 
 
 def batches(rows: Iterable[_Row], columns: Sized) -> Iterator[list[_Row]]:
+    """The rows in lists of `rows_a_chunk`."""
     size, remaining = rows_a_chunk(len(columns)), iter(rows)
     while batch := list(islice(remaining, size)):
         yield batch

@@ -48,4 +48,5 @@ class Fingerprint:
 
 @lru_cache(4096)
 def label_code(label: str | None) -> str:
+    """A short checksum of a label, in hexadecimal. It is empty for None."""
     return "" if label is None else f"{zlib.crc32(label.encode(errors='replace')):x}"

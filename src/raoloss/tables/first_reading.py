@@ -13,6 +13,7 @@ from raoloss.tables.nested import with_value
 
 
 def first_reading(table: TableFile, frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `table`, with their cells as that release read them."""
     if isinstance(table, DelimitedFile):
         return _from_text_file(frame, table.delimiter)
     from raoloss.tables.parquet import ParquetFile  # slow to import

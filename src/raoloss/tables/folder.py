@@ -17,6 +17,8 @@ from raoloss.tables.views import Edits
 
 
 class ImageFolder(TableFile):
+    """A table with the columns `image` and `label`."""
+
     suffixes = ("",)
 
     @cached_property

@@ -12,10 +12,12 @@ _SENTENCE_WORDS = 6
 
 
 def is_filled(cell: Any) -> bool:
+    """Whether a cell holds more than spaces."""
     return cell is not None and not (isinstance(cell, str) and (not cell or cell.isspace()))
 
 
 def filled(cells: Iterable[Any]) -> list[str]:
+    """The text of each cell that is not empty."""
     return [str(cell).strip() for cell in cells if is_filled(cell)]
 
 

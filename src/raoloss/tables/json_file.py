@@ -36,6 +36,8 @@ class _Piece(NamedTuple):
 
 
 class JsonFile(TextFile):
+    """A JSON or JSON Lines file, with a column for each field at any depth."""
+
     suffixes = SUFFIXES["json"]
     damage = (RecursionError,)
 

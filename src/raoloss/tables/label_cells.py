@@ -35,6 +35,7 @@ class SeveralLabelsError(InputError):
 
     @classmethod
     def of(cls, column: object, rows: Sequence[int], first: Sequence[Any], advice: str = "") -> Self:
+        """The error for these `rows`, counted from 0, of which the first has the labels `first`."""
         count = f"{len(rows):,} rows have" if len(rows) > 1 else "One row has"
         return cls(
             f"{count} several labels in the column {column!r}, such as {listing(first)} in row {rows[0] + 1}. "
@@ -44,7 +45,17 @@ class SeveralLabelsError(InputError):
 
 
 def plain_labels(column: pd.Series) -> pd.Series:
-    """The class in each cell of a label column. Raises if a row has several.
+    """Take each label out of the list or record that it may be in.
+
+    Args:
+        column: One cell for each row.
+
+    Returns:
+        The class of each row, or None. It is `column` itself if no label is wrapped.
+
+    Raises:
+        SeveralLabelsError: If some row has more than one class.
+        InputError: If the cells are bytes, or records that name no class.
 
     >>> plain_labels(pd.Series([["bug"], [], '{"choices": ["billing"]}'])).tolist()
     ['bug', None, 'billing']
@@ -66,6 +77,7 @@ class LabelCells:
 
     @cached_property
     def are_wrapped(self) -> bool:
+        """Whether any cell is a list or a record, or spells one."""
         if self._column.dtype.kind != "O" or is_nested(self._column):
             return self._column.dtype.kind == "O"
         texts = as_text(self._column).drop_null().unique()
@@ -90,6 +102,7 @@ class LabelCells:
 
     @cached_property
     def classes(self) -> pd.Series:
+        """The result of `plain_labels`."""
         if not self.are_wrapped:
             return self._column
         rows = self._best_scored(self._scores) if self._scores else list(map(self._named_in, self._values))
@@ -117,7 +130,16 @@ class LabelCells:
         return rows
 
     def holding(self, row: int, name: Any, example: int | None) -> Any:
-        """The cell of `row`, in its own form, with the class `name`. `example` is a row that has that class."""
+        """Put another class into a cell, and keep the cell's form.
+
+        Args:
+            row: The cell's row, counted from 0.
+            name: The class.
+            example: A row that has this class, if there is one. Where each class has just one cell, that is copied.
+
+        Returns:
+            The new cell.
+        """
         if self._scores:
             form = row if self._scores[row] else next(place for place, found in enumerate(self._scores) if found)
             return self._spelled(form, self._marked(form, self._scores[form], name))

@@ -39,6 +39,7 @@ class LabelOptions:
     """Whether labels that differ in spelling alone, such as `mW` and `MW`, are different classes."""
 
     def is_missing(self, text: str) -> bool:
+        """Whether a cell with this text stands for no label."""
         if text in _SPREADSHEET_ERRORS or text in self.missing:
             return True
         return not self.exact and any(spelling_key(text) == spelling_key(mark) for mark in self.missing)
@@ -94,6 +95,7 @@ class Labels:
         return narrowed(pd.Series(values, self.values.index, object, self.values.name))
 
     def hint(self, text: str) -> str:
+        """A sentence for someone who typed `text`, which is no class."""
         close = difflib.get_close_matches(text, self.classes, n=1)
         return f"Did you mean {close[0]!r}?" if close else f"The classes are {listing(self.classes)}."
 
@@ -119,7 +121,17 @@ class Labels:
 
 
 def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labels:
-    """Join `Cat`, `cat ` and `CAT` under the commonest spelling. Raises if the column does not hold classes.
+    """Read a column as classes, and join `Cat`, `cat ` and `CAT` under the commonest spelling.
+
+    Args:
+        column: One cell for each row. A label may be wrapped in a list or a record.
+        options: The marks of a missing label, and whether to keep spellings apart.
+
+    Returns:
+        The class of each row.
+
+    Raises:
+        InputError: If some row has several labels, or the column does not hold between 2 and 2,000 classes.
 
     >>> labels = clean_labels(pd.Series(["Cat", "cat ", "Cat", "NA", "NA", None], name="kind"))
     >>> list(labels.classes), labels.merged

@@ -22,6 +22,8 @@ _FOOTER = re.compile(
 
 
 class Row(NamedTuple):
+    """A row of the grid."""
+
     line: int
     """Where the row starts in the file, counted from 1."""
     cells: list[Any]
@@ -50,6 +52,7 @@ class Layout:
         self.n_expected = len(self._expected.intersection(map(name_key, filled(self.header.cells))))
 
     def names(self, width: int) -> list[str]:
+        """The names of the first `width` columns. One without a name is numbered."""
         if self._has_header is False:
             return [str(place) for place in range(1, width + 1)]
         cells = self.header.cells + [None] * (width - len(self.header.cells))

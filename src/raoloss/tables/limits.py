@@ -13,6 +13,7 @@ _ALWAYS_UNPACKED_BYTES = 100_000_000
 
 
 def check(count: int, limit: int, what: str) -> None:
+    """Raises if there are more than `limit` of `what`."""
     if count > limit:
         raise InputError(f"More than {limit:,} {what}, which is the limit.")
 
@@ -24,4 +25,5 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 
 def check_unpacked(unpacked: int, packed: int) -> None:
+    """Raises if a file of `packed` bytes unpacks to too many."""
     check(unpacked, min(UNPACKED_BYTES, max(_ALWAYS_UNPACKED_BYTES, PACKING_RATIO * packed)), "bytes when unpacked")

@@ -24,6 +24,8 @@ _KEEP_GAPS = {
 
 
 class ParquetFile(TableFile):
+    """A Parquet file, with a column for each field of its records."""
+
     suffixes = SUFFIXES["parquet"]
     damage = (pa.ArrowException, OSError)
 

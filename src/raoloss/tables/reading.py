@@ -33,9 +33,19 @@ _JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s[]*\{\s*"')  # after a
 def open_table(
     path: str | os.PathLike[str], options: ReadOptions | None = None, *, expect: Sequence[str] = ()
 ) -> Iterator[TableFile]:
-    """Open CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not, or a folder of images. `-` is standard input.
+    """Open a table, in the format that its content shows.
 
-    `expect` names columns that the caller needs. They help to find the header and the sheet.
+    Args:
+        path: A CSV, TSV, xlsx, Parquet or JSON file, gzipped or not; doccano's archive; a folder of images; or `-`
+            for standard input.
+        options: What the file may leave open, such as its encoding.
+        expect: Columns that the caller needs. They help to find the header and the sheet.
+
+    Yields:
+        The open table. Any temporary file behind it is deleted on leaving the context.
+
+    Raises:
+        InputError: If there is no such file, or its format is not one of these.
     """
     name, file, options = os.fspath(path), Path(path), options or ReadOptions()
     if name != STANDARD_INPUT and file.is_dir():
@@ -58,18 +68,50 @@ def open_table(
 def read_table(
     path: str | os.PathLike[str], options: ReadOptions | None = None, *, expect: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """The whole table at `path`; see `open_table`. Cells of text files are strings, and empty ones are missing."""
+    """Read a whole table.
+
+    Args:
+        path: As for `open_table`.
+        options: As for `open_table`.
+        expect: As for `open_table`.
+
+    Returns:
+        A row for each record, or for each answer in a labelling tool's export. The cells of a CSV or TSV file are
+        strings, and empty cells are missing values.
+
+    Raises:
+        InputError: If the file is missing, damaged or beyond a limit.
+    """
     with open_table(path, options, expect=expect) as table:
         return table.read()
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
-    """The column that `name` means, in any letter case. A mistyped name gets an error with a suggestion."""
+    """Find a column by a name that the user has typed.
+
+    Args:
+        frame: The table.
+        name: The name, in any letter case, and with or without spaces and underscores.
+
+    Returns:
+        The name as `frame` spells it.
+
+    Raises:
+        InputError: If no column or several columns fit. The message suggests the closest name.
+    """
     return find_name(frame.columns, name)
 
 
 def find_columns(frame: pd.DataFrame, name: str) -> list[str]:
-    """Like `find_column`, but the name of a record stands for all of its fields, such as `meta` for `meta.source`."""
+    """Like `find_column`, but the name of a record stands for all of its fields.
+
+    Args:
+        frame: The table.
+        name: The name of a column, or of a record such as `meta`.
+
+    Returns:
+        That one column, or the record's columns, such as `meta.source` and `meta.year`.
+    """
     return fields_of(frame, name) or [find_column(frame, name)]
 
 

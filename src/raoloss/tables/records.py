@@ -87,6 +87,7 @@ class Records:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns of `content`."""
         return list(self.content(slice(0)))
 
     @cached_property
@@ -102,9 +103,11 @@ class Records:
         return {name_key(name): name for name in self._searched}
 
     def digests(self, name: str) -> np.ndarray:
+        """The `cell_digests` of one column."""
         return cell_digests(self._searched[name])
 
     def is_running_number(self, name: str) -> bool:
+        """Whether a column just counts the rows, from 0 or 1."""
         head = as_text(self._searched[name].head(50)).to_pylist()
         return any(head == [str(start + row) for row in range(len(head))] for start in (0, 1))
 
@@ -133,6 +136,7 @@ class Records:
 
     @cached_property
     def contents(self) -> np.ndarray:
+        """One digest of each row's cells, whatever the order of the columns."""
         return combined(map(self.digests, sorted(self.columns, key=name_key)), len(self.frame))
 
     @cached_property

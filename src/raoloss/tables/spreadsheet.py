@@ -34,6 +34,7 @@ def _guarded(texts: pa.Array) -> pa.Array:
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Write a whole table, with a byte-order mark if Excel needs one."""
     names = _guarded(pa.array(list(frame.columns), pa.string()))
     columns = [
         pa.array(column, from_pandas=True) if column.dtype.kind in "iuf" else _guarded(as_text(column))

@@ -23,6 +23,8 @@ UNKNOWN_ENCODING = (
 
 
 class TextFile(TableFile):
+    """A table in plain text, whose encoding is detected unless the user has named it."""
+
     def __init__(self, path: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> None:
         super().__init__(path, name, options, expect)
         with self._naming_the_file():

@@ -28,6 +28,8 @@ _SEARCHED_BYTES = 1 << 24
 
 
 class Workbook(TableFile):
+    """One sheet of a workbook."""
+
     suffixes = SUFFIXES["workbook"]
     damage = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError, OSError)
 

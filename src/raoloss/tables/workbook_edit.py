@@ -70,6 +70,7 @@ def _recalculating(workbook: str) -> str:
 
 
 def part_of_sheet(archive: zipfile.ZipFile, title: str) -> str:
+    """The name, within a workbook's archive, of the XML of the sheet `title`."""
     sheets = ElementTree.fromstring(archive.read(_WORKBOOK)).iterfind("{*}sheets/{*}sheet")
     sheet = next(sheet for sheet in sheets if sheet.get("name") == title)
     link = next(value for key, value in sheet.attrib.items() if key.endswith("}id"))

@@ -15,6 +15,7 @@ ANNOTATOR = "annotator (file)"
 
 
 def has_its_columns(names: Collection[str]) -> bool:
+    """Whether a table with these columns could be an export of doccano."""
     return {"id", "label"} <= set(names) and not {"text", "data", "filename"}.isdisjoint(names)
 
 

@@ -21,6 +21,7 @@ _INPUT, _ANSWER, _FORM = "Input.", "Answer.", "Answer.taskAnswers"
 
 
 def read(stored: pd.DataFrame, asked: str | None) -> View | None:
+    """The answers, if `stored` is a batch of results. `asked` is the label that the user has named."""
     view: View = Respelled(stored, (_KEY, _ANNOTATOR, _STATUS, _INPUT, _ANSWER))
     if not {_KEY, _ANNOTATOR} <= set(view.frame) or not _answers(view.frame):
         return None

@@ -20,6 +20,7 @@ _BOOKKEEPING = re.compile(
 
 
 def read(stored: pd.DataFrame, asked: str | None) -> View | None:
+    """The answers, if `stored` is Prodigy's. `asked` is the label that the user has named."""
     if not {"_input_hash", _ANSWER} <= set(stored):
         return None
     n_proposed = stored[_LABEL].nunique() if _LABEL in stored else 0
