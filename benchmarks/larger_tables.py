@@ -6,6 +6,7 @@ Every method has all the threads that OMP_NUM_THREADS allows, so run it on a qui
 """
 
 import argparse
+import sys
 import time
 import warnings
 
@@ -74,6 +75,10 @@ def run(name, condition, seed, methods):
                 fit_seconds = timed(model.fit, train, given)[1]
             predicted, seconds = min((timed(model.predict, test) for _ in range(3)), key=lambda result: result[1])
             accuracy = 100 * np.mean(classes[predicted] == task.test_labels)
+            print(
+                f"{name}, {condition}, {method}: {accuracy:.2f}% in {fit_seconds:.1f} s, {len(predicted) / seconds:,.0f} rows/s",
+                file=sys.stderr,
+            )
             yield {"table": name, "labels": condition, "method": method, "seed": seed} | {
                 "accuracy": accuracy,
                 "seconds to fit": fit_seconds,

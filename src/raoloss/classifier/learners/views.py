@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from sklearn.decomposition import PCA
 
 from raoloss.classifier.problem import Problem
 from raoloss.training import Inputs, Network
@@ -50,17 +51,15 @@ class PrincipalAxes:
     @cached_property
     def _axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         dense = self.problem.features.dense
-        rows = torch.from_numpy(dense[:: 1 + len(dense) // _FITTING_ROWS]).double()
-        if self.columns is not None:
-            rows *= torch.from_numpy(np.isin(np.arange(dense.shape[1]), self.columns))
-        centre = rows.mean(0)
-        rows = (rows - centre) / len(rows) ** 0.5
-        # Whichever of the two Gram matrices is smaller.
-        tall = len(rows) >= rows.shape[1]
-        variances, axes = torch.linalg.eigh(rows.T @ rows if tall else rows @ rows.T)
-        kept = max(1, min(_MOST_COMPONENTS, int((variances > 1e-9 * variances[-1]).sum())))
-        variances, axes = variances.flip(0)[:kept].clamp_min(1e-12), axes.flip(1)[:, :kept]
-        return centre.float().numpy(), variances.numpy(), (axes if tall else rows.T @ axes / variances.sqrt()).numpy()
+        columns = np.arange(dense.shape[1]) if self.columns is None else self.columns
+        rows = dense[:: 1 + len(dense) // _FITTING_ROWS, columns].astype(float)
+        with np.errstate(invalid="ignore"):  # constant columns have no shares of the variance
+            found = PCA(svd_solver="covariance_eigh" if len(rows) >= len(columns) else "full").fit(rows)
+        variances = found.explained_variance_
+        kept = max(1, min(_MOST_COMPONENTS, int((variances > 1e-9 * variances[0]).sum())))
+        centre, axes = np.zeros(dense.shape[1], np.float32), np.zeros((dense.shape[1], kept))
+        centre[columns], axes[columns] = found.mean_, found.components_[:kept].T
+        return centre, variances[:kept].clip(1e-12), axes
 
     @property
     def count(self) -> int:
