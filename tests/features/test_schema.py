@@ -226,5 +226,6 @@ def test_hashes_are_no_features(seed):
     for hashes in (rng.integers(-(2**31), 2**31, 60), rng.integers(0, 2**64, 60, np.uint64)):
         assert kind(hashes) == kind(hashes.astype(str)) == kind(np.repeat(hashes, 3)) == "ignored"
     assert kind([-5, 7, 7, 2], name="_task_hash") == kind([*"aabbcc"], name="textHash") == "ignored"
+    assert kind([f"the news of day {day} in a few words" for day in range(60)], name="digest") == "text"
     assert kind(rng.choice(["05db9164", "68fd1e64"], 60), name="city_hash") == "category"
     assert kind(rng.lognormal(18, 1, 60).astype(int)) == kind(rng.integers(16 * 10**8, 21 * 10**8, 60)) == "number"

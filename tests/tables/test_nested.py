@@ -137,7 +137,7 @@ def test_a_wrapped_label_is_its_class_and_is_corrected_in_its_own_form(form):
     corrected, expected = LabelCells(column).holding(3, "b", 1), WRAPPED[form]("b", 3)
     assert corrected == (expected.tolist() if form == "array" else expected)
     column[6] = LabelCells(column).holding(6, "c", 2)
-    assert clean_labels(column).texts[6] == "c"
+    assert (clean_labels(column).texts[6], type(column[6])) == ("c", type(corrected))
 
 
 @pytest.mark.parametrize(

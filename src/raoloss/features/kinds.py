@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from raoloss.cells.dates import WrittenDates
 from raoloss.cells.notation import Written, readable
 from raoloss.cells.numbers import WrittenNumbers
-from raoloss.cells.text import Cells, is_nested, matches
+from raoloss.cells.text import Cells, as_text, is_nested, matches
 from raoloss.cells.units import Units
 from raoloss.cells.vectors import as_vector
 
@@ -104,7 +104,7 @@ def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
     column = cells.column
     if not column.notna().any():
         return "ignored", "empty"
-    if _HASH_NAME.search(name) and not is_nested(column):
+    if _HASH_NAME.search(name) and not matches(as_text(column.head(_SAMPLE)), r"\s").any():
         return _kind_of_hashes(cells)
     if column.dtype.kind in "iu":
         return _kind_of_integers(name, np.array(column.dropna(), dtype=f"{column.dtype.kind}8"))

@@ -145,13 +145,11 @@ class LabelCells:
             return self._spelled(form, self._marked(form, self._scores[form], name))
         if example is not None and self._is_one_cell_a_class:
             return self._spelled(example, self._values[example])
-        if not (places := list(_places(self._values[row], ()))):
-            form = next(place for place, value in enumerate(self._values) if any(_places(value, ())))
-            if not self._is_one_cell_a_class:  # the other rows' spans or scores are not this row's
-                return self._spelled(form, [name]) if isinstance(self._values[form], list) else name
-            row, places = form, list(_places(self._values[form], ()))
-        value = self._values[row]
-        for path, _ in places:
+        if not any(_places(value := self._values[row], ())):
+            # An empty cell takes the form of another, but none of that row's offsets or scores.
+            row = next(place for place, value in enumerate(self._values) if any(_places(value, ())))
+            value = _only_along(next(_places(self._values[row], ()))[0], name)
+        for path, _ in list(_places(value, ())):
             value = with_value(value, path, str(name).split(_LEVELS) if "taxonomy" in path else name)
         return self._spelled(row, value)
 
@@ -223,6 +221,13 @@ def _places(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
             yield from _places(item, (*path, place))
     elif value is not None:
         yield path, value
+
+
+def _only_along(path: Path, value: Any) -> Any:
+    """Nested lists and records that hold nothing but `value`."""
+    for step in reversed(path):
+        value = [value] if isinstance(step, int) else {step: value}
+    return value
 
 
 def _class_field(record: dict[str, Any]) -> str | None:
