@@ -24,8 +24,10 @@ _VOTES_TO_FIT_A_PRIOR = 50_000
 _VOTES_TO_COUNT = 10  # an annotator with this many has half a say in the usual mix
 # How a right vote and a wrong one are first shared out among the three ways.
 _FIRST_WAYS = np.array([[0.7, 0.0], [0.25, 0.6], [0.05, 0.4]], np.float32)
-# People find the same rows hard, so n votes weigh as n / (1 + ρ (n − 1)) independent ones do (Kish).
-_CORRELATION = 0.15
+# People find the same rows hard, so n votes weigh as n / (1 + ρ (n − 1)) independent ones do (Kish). Where most of a
+# row's annotators err, the posterior follows them, so the correlation that it shows is only a part of ρ.
+_USUAL_CORRELATION, _VISIBLE_PART, _CORRELATION_RANGE = 0.15, 0.25, (0.05, 0.6)
+_PAIRS_TO_SHOW_A_CORRELATION = 300
 # A rule or a model errs where our model does. The share of its votes that only echo the features is one of these, and
 # an echo is a draw from our model at one of these inverse temperatures.
 _ECHO_SHARES, _ECHO_INVERSE_TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97), (1.5, 3.0, 8.0)
@@ -57,6 +59,8 @@ class AnnotatorModel:
         self._ways: np.ndarray | None = None  # (3, votes)
         self._weighed = np.ones(1, np.float32)  # each vote's factor in its row's likelihood
         self._not_echoed: np.ndarray | float = 1.0
+        self.correlation = _USUAL_CORRELATION
+        """ρ, of the errors of two annotators on one row."""
         self.crowd = np.eye(self._n_classes)
         """T[true, given] of all the votes but the guesses."""
 
@@ -77,10 +81,27 @@ class AnnotatorModel:
 
         # A guess is independent of everything, so only skilled votes count as company.
         company = _group_sums(votes.rows, votes.weights * skill) - skill
-        logs = np.log(table) * (votes.weights / (1 + _CORRELATION * company.clip(0)))
+        logs = np.log(table) * (votes.weights / (1 + self.correlation * company.clip(0)))
         self._weighed = np.exp(logs.clip(-60))
         totals = votes.sum_by_row(logs)
         return np.exp(totals - totals.max(axis=0))
+
+    def fit_correlation(self, chances: np.ndarray) -> None:
+        """Estimate ρ by how often two votes on a row are both wrong, beyond what their annotators' accuracies imply."""
+        votes = self._votes
+        own = chances[:, votes.rows] * votes.weights
+        right = (own * self._is_right).sum(axis=0)
+        accuracy = _group_sums(votes.annotators, right) / _group_sums(votes.annotators, votes.weights)
+        on_class = _posterior_mean(
+            _group_sums(self._own_row, own * self._is_right), _group_sums(self._own_row, own), accuracy, _MIX_PRIOR
+        )
+        residuals = (self._is_right - on_class) * votes.weights
+        products = (chances * (votes.sum_by_row(residuals) ** 2 - votes.sum_by_row(residuals**2))).sum()
+        others = votes.per_row[votes.rows] - 1
+        seen = products / ((own * residuals**2).sum(axis=0) @ others + 1e-9)
+        share = others.sum() / (others.sum() + 2 * _PAIRS_TO_SHOW_A_CORRELATION)
+        estimate = share * seen / _VISIBLE_PART + (1 - share) * _USUAL_CORRELATION
+        self.correlation = float(np.clip(estimate, *_CORRELATION_RANGE))
 
     def _prior_centres(self, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P(vote | true class) by the annotator's mix of ways alone, and for each vote the skill of that mix."""

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.special import betaln
 
 from raoloss.audit.scores import Scores
 from raoloss.labels.codes import MISSING, as_objects
 from raoloss.labels.votes import Votes
 
-_PRIOR_STRENGTHS = 2.0 ** np.arange(2, 8)  # in votes
+_PRIOR_VOTES = 5  # fixed, since estimated accuracies are more alike than true ones, and would ask for too many
 _LEANING = 2.0  # the factor by which the odds that a vote is right may be off, in all rows alike
 _MOST_CONFUSIONS = 3
 _FEWEST_CONFUSED = 2  # rows
@@ -78,13 +77,10 @@ def _with_odds(chances: np.ndarray, factor: float) -> np.ndarray:
 
 
 def _shrunk(right: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Posterior means, under the beta prior that fits all the annotators best."""
+    """Posterior means, under a beta prior that is centred on the usual annotator."""
     usual = np.average(right / counts.clip(1e-9), weights=counts / (counts + 20))
     usual = (usual * counts.sum() + 1) / (counts.sum() + 2)  # never quite 0 or 1
-    alphas, betas = usual * _PRIOR_STRENGTHS[:, None], (1 - usual) * _PRIOR_STRENGTHS[:, None]
-    evidence = (betaln(alphas + right, betas + counts - right) - betaln(alphas, betas)).sum(axis=1)
-    strength = _PRIOR_STRENGTHS[evidence.argmax()]
-    return (right + strength * usual) / (counts + strength)
+    return (right + _PRIOR_VOTES * usual) / (counts + _PRIOR_VOTES)
 
 
 def _confusions(votes: Votes, consensus: np.ndarray, classes: list[Any]) -> list[list[Confusion]]:

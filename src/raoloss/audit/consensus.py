@@ -11,10 +11,11 @@ from raoloss.labels.codes import MISSING
 from raoloss.labels.votes import Votes
 
 _MOST_ROUNDS = 15
-_ROUNDS_BEFORE_ECHOES = 4  # while the matrices are rough, a good model foretells any good annotator better
+_ROUGH_ROUNDS = 4  # while the matrices are rough, a good model foretells any good annotator better
+_CORRELATION_ROUND = 8  # it is fitted once, since a higher one would lead to a posterior that shows a higher one
 _STEP = 0.7  # full steps can swing for ever, as all rows move at once
 _SETTLED = 1e-3  # the mean change in a row's posterior
-_ALL_MISLED = 0.02  # the share of rows that every annotator takes for another class
+_ALL_MISLED = 0.2  # times the correlation of errors, the share of rows that every annotator takes for another class
 _TEMPERING = 0.9  # the model has learnt from the same people, so it is no fully independent witness
 
 
@@ -42,14 +43,18 @@ def weigh_votes(scores: Scores, votes: Votes, start: np.ndarray, trust: np.ndarr
     sample, shares = scores[rows], posterior(scores.vote_counts(votes), np.ones(1, np.float32))
     chances = np.where(has_several, shares, start).astype(np.float32)
     for number in range(_MOST_ROUNDS):
-        likelihood = annotators.refit(chances, finds_echoes=number >= _ROUNDS_BEFORE_ECHOES)
+        if number == _CORRELATION_ROUND:
+            annotators.fit_correlation(chances)
+        likelihood = annotators.refit(chances, finds_echoes=number >= _ROUGH_ROUNDS)
         beliefs = scores.beliefs(fit_inverse_temperature(sample, VoteNoise(likelihood[:, rows])))
         prior = scores.trusted(beliefs, trust)
         change = posterior(prior, likelihood) - chances
         chances += _STEP * change
-        if number > _ROUNDS_BEFORE_ECHOES and np.abs(change).sum(axis=0).mean() < _SETTLED:
+        if number > _CORRELATION_ROUND and np.abs(change).sum(axis=0).mean() < _SETTLED:
             break
-    misled = _ALL_MISLED * has_several.astype(np.float32)  # a lone vote's own matrix already holds such errors
+    misled = (
+        _ALL_MISLED * annotators.correlation * has_several.astype(np.float32)
+    )  # a lone vote's own matrix already holds such errors
     likelihood = (1 - misled) * likelihood + misled * _if_misled(scores, likelihood, annotators)
     return beliefs, posterior(prior**_TEMPERING, likelihood**_TEMPERING)
 
