@@ -76,7 +76,7 @@ def run(name, condition, seed, methods):
             predicted, seconds = min((timed(model.predict, test) for _ in range(3)), key=lambda result: result[1])
             accuracy = 100 * np.mean(classes[predicted] == task.test_labels)
             print(
-                f"{name}, {condition}, {method}: {accuracy:.2f}% in {fit_seconds:.1f} s, {len(predicted) / seconds:,.0f} rows/s",
+                f"{name}, {condition}, {method}: {accuracy:.2f}% in {fit_seconds:.1f} s",
                 file=sys.stderr,
             )
             yield {"table": name, "labels": condition, "method": method, "seed": seed} | {

@@ -19,7 +19,9 @@ def test_exported_trees_predict_as_catboost_does(classes, depth):
     rng = np.random.default_rng(0)
     dense, columns = rng.integers(9, size=(600, 7)).astype(np.float32) / 4, np.array([5, 0, 3])
     labels = np.take(classes, (dense[:, 5] + dense[:, 0] * dense[:, 3]).astype(int) % len(classes))
-    booster = CatBoostClassifier(20, depth=depth, logging_level="Silent", allow_writing_files=False)
+    booster = CatBoostClassifier(
+        20, depth=depth, grow_policy="Lossguide", max_leaves=16, logging_level="Silent", allow_writing_files=False
+    )
     booster.fit(dense[:, columns], labels)
     dense[::2] += 0.125  # exactly on the thresholds
     trees = export_booster(booster, columns, max(classes) + 1)

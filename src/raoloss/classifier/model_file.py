@@ -21,7 +21,7 @@ VERSION = len(MIGRATIONS) + 1
 _PREDICTORS: dict[str, tuple[type, tuple[str, ...]]] = {
     "networks": (Networks, ("wide", "table", "weights", "biases")),
     "trees": (Trees, ("n_classes", "roots", "children", "column", "threshold", "floor")),
-    "boosted trees": (BoostedTrees, ("column", "threshold", "leaves")),
+    "boosted trees": (BoostedTrees, ("parent", "column", "threshold", "leaves")),
     "pool": (Pool, ("parts", "weights", "bias")),
     "remapped": (Remapped, ("part", "matrix")),
     "denoised": (Denoised, ("part", "vote_weights", "own_weight")),

@@ -1,7 +1,7 @@
 """What a fitted model is made of: plain arrays that turn features into log-probabilities (rows, classes)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Protocol
 
@@ -63,38 +63,49 @@ class Networks:
 
 @dataclass(frozen=True)
 class BoostedTrees:
-    """The summed logits of oblivious trees, which put one question to every node of a level."""
+    """The summed logits of trees with a few leaves each, stored as a list of splits.
 
-    column: np.ndarray  # (trees, depth); the first level's answer is the highest bit of the leaf's number
-    threshold: np.ndarray  # (trees, depth)
-    leaves: np.ndarray  # (trees, 2 ** depth, classes − 1); the first class's logit is 0
+    Rows start in leaf 0. Split j moves those of leaf `parent` whose `column` exceeds `threshold` to leaf j + 1.
+    """
+
+    parent: np.ndarray  # (trees, splits), uint8
+    column: np.ndarray  # (trees, splits)
+    threshold: np.ndarray  # (trees, splits)
+    leaves: np.ndarray  # (trees, splits + 1, classes − 1); the first class's logit is 0
 
     @classmethod
     def mean(cls, models: list["BoostedTrees"]) -> "BoostedTrees":
-        column, threshold = np.vstack([one.column for one in models]), np.vstack([one.threshold for one in models])
-        return cls(column, threshold, np.vstack([one.leaves for one in models]) / np.float32(len(models)))
+        parent, column, threshold, leaves = (
+            np.vstack([getattr(one, part.name) for one in models]) for part in fields(cls)
+        )
+        return cls(parent, column, threshold, leaves / np.float32(len(models)))
 
     def log_proba(self, features: Features) -> np.ndarray:
         n_trees, n_leaves, width = self.leaves.shape
-        columns, thresholds, questions = self._questions
         first_leaves = np.arange(n_trees, dtype=np.int32) * n_leaves
         logits = np.zeros((len(features), width + 1))
-        for rows in _chunks(len(features), n_trees // 4):
-            answers = (features.dense[rows].T.copy()[columns] > thresholds).view(np.uint8)
-            leaf = answers[questions[0]]
-            for level in questions[1:]:
-                leaf += leaf
-                leaf += answers[level]
-            reached = np.add(leaf.T, first_leaves, order="C").ravel()
-            starts = np.arange(0, len(reached) + 1, n_trees, dtype=np.int32)
-            ones = np.ones(len(reached), np.float32)
-            chosen = sparse.csr_matrix((ones, reached, starts), (leaf.shape[1], n_trees * n_leaves))
+        for rows in _chunks(len(features), n_trees // 2):
+            reached = np.add(self._leaves_reached(features.dense[rows]).T, first_leaves, order="C")
+            starts = np.arange(0, reached.size + 1, n_trees, dtype=np.int32)
+            ones = np.ones(reached.size, np.float32)
+            chosen = sparse.csr_matrix((ones, reached.ravel(), starts), (len(reached), n_trees * n_leaves))
             logits[rows, 1:] = chosen @ self.leaves.reshape(-1, width)
         return log_softmax(logits)
 
+    def _leaves_reached(self, rows: np.ndarray) -> np.ndarray:
+        """(trees, rows). Trying every split on every row, a byte each, is several times as fast as a walk down."""
+        columns, thresholds, questions = self._questions
+        answers = rows.T.copy()[columns] > thresholds
+        leaf = np.zeros((len(self.leaves), len(rows)), np.uint8)
+        for split, asked in enumerate(questions):
+            moves = answers[asked]
+            moves &= leaf == self.parent[:, split, None]
+            np.maximum(leaf, moves.view(np.uint8) * np.uint8(split + 1), out=leaf)
+        return leaf
+
     @cached_property
     def _questions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distinct questions' columns and thresholds, and which of them each level asks: (depth, trees)."""
+        """The distinct questions' columns and thresholds, and which of them each split asks: (splits, trees)."""
         columns, thresholds = self.column.T.ravel(), self.threshold.T.ravel()
         keys = columns.astype(np.int64) << 32 | thresholds.view(np.uint32)
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)

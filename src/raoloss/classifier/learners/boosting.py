@@ -1,7 +1,7 @@
 """Gradient-boosted trees, for sharp thresholds and for tables with many useless columns.
 
 They are grown by CatBoost. It needs no OpenMP runtime, of which a second beside torch's crashes on macOS. Its public
-JSON export holds whole trees, and they are oblivious, which NumPy can evaluate quickly.
+JSON export holds whole trees.
 """
 
 import json
@@ -15,15 +15,19 @@ import numpy as np
 import torch
 
 from raoloss.audit.scores import posterior
-from raoloss.classifier.learners.designs import SMALL_TABLE
 from raoloss.classifier.predictors import BoostedTrees, Predictor
 from raoloss.classifier.problem import Candidate, FoldLearner, Problem
 
-_DEPTH, _SMALL_DEPTH = 6, 4
+_LEAVES = 16
 _SETTINGS = {
     "iterations": 400,
     "learning_rate": 0.25,
-    "l2_leaf_reg": 1.0,
+    "l2_leaf_reg": 2.0,
+    # Best split first. CatBoost's usual oblivious trees make needless splits, whose small leaves learn the noise.
+    "grow_policy": "Lossguide",
+    "max_leaves": _LEAVES,
+    "depth": 8,
+    "min_data_in_leaf": 20,
     "border_count": 254,
     # Plain Newton boosting. The folds' mean does the work of CatBoost's own randomness, in less time.
     "score_function": "L2",
@@ -38,7 +42,7 @@ _PATIENCE, _WORTHWHILE_GAIN = 15, 4e-4  # so many trees must lower the held-out 
 _COARSE_BORDERS = 16
 _SEARCH_ROWS = 25_000  # trying every threshold in every leaf costs as much as reading this many rows
 _MOST_TREE_COST = 20_000_000
-_PILOT = {"iterations": 30, "depth": 4, "learning_rate": 0.5, "border_count": 64}
+_PILOT = {"iterations": 20, "learning_rate": 0.5, "border_count": 64}
 _PILOT_COST = 4_000_000
 _SHADOWS = 10
 _LEAST_CHANCE = 0.1  # of a class that a row is also trained towards
@@ -64,8 +68,7 @@ class Boosting(FoldLearner):
         )
         columns = np.r_[self.fine, self.coarse]
         coarse = [f"{place}:border_count={_COARSE_BORDERS}" for place in range(len(self.fine), len(columns))]
-        settings: dict[str, Any] = {"per_float_feature_quantization": coarse} if coarse else {}
-        settings["depth"] = _DEPTH if len(problem.trained) >= SMALL_TABLE else _SMALL_DEPTH
+        settings = {"per_float_feature_quantization": coarse} if coarse else {}
         examples = [
             (problem.features.dense[rows][:, columns], *rest) for rows, *rest in (training, held_out) if len(rows)
         ]
@@ -110,7 +113,7 @@ def tree_cost(problem: Problem, boosting: Boosting) -> int:
 
 
 def pilot_trees(problem: Problem) -> tuple[BoostedTrees, Boosting]:
-    """A few shallow trees on the first fold. A column seems useful if they lean on it more than on any shuffled one."""
+    """A few trees on the first fold. A column seems useful if they lean on it more than on any shuffled one."""
     columns, rng = problem.features.unranked, np.random.default_rng(problem.seed)
     rows = _sample(problem, problem.training_rows(0), max(2_000, _PILOT_COST // (len(columns) * problem.n_classes)))
     inputs = problem.features.dense[rows][:, columns]
@@ -155,20 +158,26 @@ class _EarlyStopping:
 
 def export_booster(booster: Any, columns: np.ndarray, n_classes: int) -> BoostedTrees:
     """`columns` are the places, among the dense features, of those that it was fitted on."""
-    trees: list[dict[str, Any]] = [{"splits": [], "leaf_values": [0.0]}]
-    classes = np.arange(n_classes) if booster is None else booster.classes_.astype(int)
+    trees: list[dict[str, Any]] = [{"value": 0.0}]
+    classes = np.arange(n_classes)
     if booster is not None:
         with tempfile.TemporaryDirectory() as folder:
             booster.save_model(str(path := Path(folder, "trees.json")), format="json")
-            trees = json.loads(path.read_bytes())["oblivious_trees"]
-    # The upper levels of a tree that is not so deep ask a question whose answer is always no.
-    column, threshold = np.zeros((len(trees), _DEPTH), np.int32), np.full((len(trees), _DEPTH), np.inf, np.float32)
-    logits = np.zeros((len(trees), 2**_DEPTH, n_classes), np.float32)
+            trees, classes = json.loads(path.read_bytes())["trees"], booster.classes_.astype(int)
+    # A tree with fewer leaves ends on splits that move no row.
+    shape = len(trees), _LEAVES - 1
+    parent, column, threshold = np.zeros(shape, np.uint8), np.zeros(shape, np.int32), np.full(shape, np.inf, np.float32)
+    logits = np.zeros((len(trees), _LEAVES, n_classes), np.float32)
     for place, tree in enumerate(trees):
-        splits = tree["splits"] or []
-        for bit, split in enumerate(splits):
-            column[place, -1 - bit], threshold[place, -1 - bit] = columns[split["float_feature_index"]], split["border"]
-        values = np.reshape(tree["leaf_values"], (2 ** len(splits), -1))
-        logits[place, : len(values), classes[-values.shape[1] :]] = values.T  # of two classes, the second's alone
+        nodes = [tree]  # by the number of the leaf that each is, or is yet to be split from
+        for leaf, node in enumerate(nodes):
+            while split := node.get("split"):
+                at = place, len(nodes) - 1
+                parent[at], column[at], threshold[at] = leaf, columns[split["float_feature_index"]], split["border"]
+                nodes.append(node["right"])
+                node = node["left"]
+            logits[place, leaf, classes[-np.size(node["value"]) :]] = node[
+                "value"
+            ]  # of two classes, the second's alone
     logits[0][:, ~np.isin(np.arange(n_classes), classes)] = _ABSENT_LOGIT
-    return BoostedTrees(column, threshold, logits[..., 1:] - logits[..., :1])
+    return BoostedTrees(parent, column, threshold, logits[..., 1:] - logits[..., :1])
