@@ -15,7 +15,6 @@ from sklearn.datasets import load_digits
 
 import raoloss
 from raoloss.browser.desk import Desk
-from raoloss.classifier import RobustClassifier
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import read_rows, tickets
@@ -142,7 +141,7 @@ def test_typed_labels_a_hierarchy_and_a_workbook_to_review(tmp_path):
 )
 def test_a_mistake_is_one_line_before_any_training(fitted, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(RobustClassifier, "fit", lambda *_, **__: pytest.fail("training began"))
+    monkeypatch.setattr("raoloss.workflow.fitting.fit_model", lambda *_, **__: pytest.fail("training began"))
     text, narrow = tickets().to_csv(index=False), tickets().drop(columns="amount").to_csv(index=False)
     files = {"data.csv": text, "summary.json": text, "ragged.csv": text + "1,2,3,4,5,6,7\n", "narrow.csv": narrow}
     for name, content in files.items():

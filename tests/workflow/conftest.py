@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from raoloss.classifier import RobustClassifier
+from raoloss.classifier.fitting import fit_model
 
 _trained = {}
 
@@ -10,14 +11,13 @@ _trained = {}
 @pytest.fixture
 def quick_training(monkeypatch):
     """`fit` trains once for each shape of table and set of classes. A model's `random_state` tells the runs apart."""
-    train = RobustClassifier.fit
 
-    def fit(model, features, labels, **_):
-        key = (len(features), *sorted(features), *sorted(map(str, set(labels))))
+    def fit(model, features, labels, given, *others, **options):
+        key = (len(features), *sorted(features), *sorted(map(str, given.classes)))
         if key not in _trained:
-            _trained[key] = vars(train(RobustClassifier(**model.get_params() | {"loss": "mse"}), features, labels))
-        vars(model).update(_trained[key] | {"random_state": model.random_state})
-        model._model = replace(model._model, parameters={"random_state": model.random_state})
-        return model
+            quick = RobustClassifier(**model.get_params() | {"loss": "mse"})
+            _trained[key] = fit_model(quick, features, labels, given, *others, **options)
+        fitted = _trained[key]
+        return replace(fitted, model=replace(fitted.model, parameters={"random_state": model.random_state}))
 
-    monkeypatch.setattr(RobustClassifier, "fit", fit)
+    monkeypatch.setattr("raoloss.workflow.fitting.fit_model", fit)

@@ -17,6 +17,7 @@ from raoloss.progress import Progress, silent
 if TYPE_CHECKING:
     from torch import nn
 
+    from raoloss.classifier.fitting import Fitted
     from raoloss.labelspace import LabelSpace
     from raoloss.review import Review
 
@@ -117,7 +118,10 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         from raoloss.classifier.supervision import Supervision
 
         given = Supervision.of(y, inputs.as_table(X).shape[0], review, verified, random_sample, original_labels)
-        fitted = fit_model(self, X, y, given, sample_weight, groups, progress)
+        return self.with_fitted(fit_model(self, X, y, given, sample_weight, groups, progress))
+
+    def with_fitted(self, fitted: "Fitted") -> Self:
+        """Take on the result of `fit_model`, for a caller that runs it itself to keep the rows' features."""
         self.audit_, self.trials_ = fitted.audit, fitted.trials
         self.notes_, self.grouped_by_ = fitted.rows.screening.notes, fitted.rows.grouped_by
         return self._with_model(fitted.model)

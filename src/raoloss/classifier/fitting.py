@@ -51,6 +51,7 @@ def fit_model(
     sample_weight: Any,
     groups: Any,
     progress: Progress,
+    is_screened: bool = False,
 ) -> Fitted:
     """`settings` is read for its parameters, and `y` for its name and index alone."""
     usable_device(settings.device)
@@ -61,7 +62,9 @@ def fit_model(
 
     options = {name: getattr(settings, name) for name in ("column_types", "decimal", "date_order", "encoder", "device")}
     name = str(getattr(y, "name", None) or "")
-    rows = read_rows(X, given.labels, classes, label_name=name, groups=groups, progress=progress, **options)
+    rows = read_rows(
+        X, given.labels, classes, label_name=name, groups=groups, progress=progress, is_screened=is_screened, **options
+    )
     for note in rows.screening.notes:
         warnings.warn(note, ColumnWarning, stacklevel=3)
     folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)

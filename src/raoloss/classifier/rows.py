@@ -46,8 +46,12 @@ def read_rows(
     encoder: str | None = None,
     device: str = "cpu",
     progress: Progress = silent,
+    is_screened: bool = False,
 ) -> Rows:
-    """`groups` has a key for each row, or a column of keys for each kind of group."""
+    """`groups` has a key for each row, or a column of keys for each kind of group.
+
+    `is_screened` says that the caller has already taken out the columns that would hide wrong labels.
+    """
     table = inputs.as_table(X)
     has_names = inputs.is_frame(X) and all(isinstance(name, str) for name in table.columns)
     names = list(table.columns) if has_names else None
@@ -59,7 +63,8 @@ def read_rows(
 
     table = table.rename(columns=str)
     types = {find_name(table.columns, name): kind for name, kind in (column_types or {}).items()}
-    screening = screen_columns(table, labels, classes, label_name, types, [name for name in keys if name in table])
+    own_keys = [name for name in keys if name in table]
+    screening = Screening() if is_screened else screen_columns(table, labels, classes, label_name, types, own_keys)
     types |= dict.fromkeys(screening.left_out, "ignored")
     schema = infer_schema(table, column_types=types, decimal=decimal, date_order=date_order)
     columns = (replace(one, reason=screening.left_out.get(one.name, one.reason)) for one in schema.columns)

@@ -101,7 +101,7 @@ def _read_rows(data: TrainingData, labels: np.ndarray, notes: list[str]) -> Rows
         "date_order": data.date_order,
     }
     try:
-        return read_rows(data.features, codes, classes, label_name=data.label, **options)
+        return read_rows(data.features, codes, classes, is_screened=True, **options)
     except InputError as error:
         notes.append(f"The review will learn from the probabilities alone. {error}")
         return None

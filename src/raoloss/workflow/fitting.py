@@ -1,6 +1,5 @@
 """`raoloss fit`: from a table with wrong labels to a model, a review sheet, a report and a summary."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from raoloss.classifier import RobustClassifier
-from raoloss.classifier.screening import ColumnWarning
+from raoloss.classifier.fitting import fit_model
+from raoloss.classifier.supervision import Supervision
 from raoloss.labels.annotations import Annotations
+from raoloss.labels.codes import to_array
 from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress, silent
 from raoloss.review.history import History
@@ -36,18 +37,16 @@ def fit_file(job: Job, progress: Progress = silent) -> Results:
     model = _untrained_model(job, data)
     with gathered_answers(job, data, trains=True) as answers:
         progress("Reading", 1)
-        history = answers.history
-        with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # the notes have them
-            labels, checked = _supervision(data, history)
-            model.fit(data.features, labels, groups=data.groups, progress=progress, **checked)
+        given = _supervision(data, answers.history)
+        fitted = fit_model(model, data.features, None, given, None, data.groups, progress, is_screened=True)
+        model.with_fitted(fitted)
 
         progress("Writing", 0)
         evidence, schema = model.audit_.evidence, model.schema_
         assert evidence is not None, "a model that was just fitted has its evidence"
-        features = evidence.read_features(data.features) if evidence.read_features else None
         found = _test_result(model, test) | {"grouped_by": model.grouped_by_, "columns": column_uses(data, schema)}
         found["notes"] = [*(schema.notes if schema else ()), *(test.notes if test else ())]
-        results = write_results(job, data, answers, evidence, features, model, found)
+        results = write_results(job, data, answers, evidence, fitted.rows.features, model, found)
     progress("Writing", 1)
     return results
 
@@ -70,25 +69,18 @@ def _encoder(job: Job) -> str | None:
     return str(job.paths_from / job.encoder) if job.encoder and (job.paths_from / job.encoder).is_dir() else job.encoder
 
 
-def _supervision(data: TrainingData, history: History) -> tuple[Any, dict[str, Any]]:
-    """`y`, and the arguments of `fit` that carry the reviewers' answers."""
-    corrected, checked = data.labels.replaced(history.told), _checked(data, history)
-    if not isinstance(data.labels, VotedLabels):
-        return corrected, checked
-    if checked:
-        gold = corrected.astype(object).where(checked["verified"], None)
-        checked = {"verified": gold, "random_sample": checked["random_sample"]}
-    return Annotations(data.labels.answers_as_given(history.originals)), checked
-
-
-def _checked(data: TrainingData, history: History) -> dict[str, Any]:
-    if not history.told:
-        return {}
+def _supervision(data: TrainingData, history: History) -> Supervision:
+    """The labels as they were first given, and the reviewers' answers."""
     rows, original = np.arange(len(data.features)), data.labels.replaced(history.originals)
     order = random_order(history.draws(data.records), pd.notna(original).to_numpy())
-    sample = drawn_sample(order, np.isin(rows, list(history.answers)))
-    verified = np.isin(rows, list(history.told))
-    return {"verified": verified, "random_sample": np.isin(rows, sample), "original_labels": original}
+    sample = np.isin(rows, drawn_sample(order, np.isin(rows, list(history.answers))))
+    corrected, verified = data.labels.replaced(history.told), np.isin(rows, list(history.told))
+    if not isinstance(data.labels, VotedLabels):
+        return Supervision.from_verified(to_array(corrected), verified, sample, original)
+    annotations = Annotations(data.labels.answers_as_given(history.originals))
+    return Supervision.from_annotations(
+        annotations, len(rows), None, corrected.astype(object).where(verified, None), sample
+    )
 
 
 def _test_result(model: RobustClassifier, test: HeldOutData | None) -> dict[str, Any]:
