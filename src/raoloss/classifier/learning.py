@@ -12,10 +12,10 @@ from raoloss.audit.transition import anchor_transition, vote_weights, with_share
 from raoloss.classifier.ensemble import Ensemble, fit_ensemble
 from raoloss.classifier.jobs import train
 from raoloss.classifier.learners.clusters import blend_with_clusters
-from raoloss.classifier.learners.designs import SMALL_TABLE, Designs
+from raoloss.classifier.learners.designs import Designs
 from raoloss.classifier.method import Method
 from raoloss.classifier.predictors import Denoised
-from raoloss.classifier.problem import Candidate, Problem
+from raoloss.classifier.problem import Candidate, Learner, Problem
 from raoloss.classifier.race import Pilot, Standings, hidden_gain
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
@@ -26,35 +26,62 @@ _LEAST_POOLING_WEIGHT = 100  # in rows
 
 def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
     """From the labels as given. Of boosting and the larger networks, whichever leads the race trains first."""
-    quick = train(problem, method.quick_learners(problem), partial(progress, "Finding the noise"))
-    estimate = partial(first_estimate, problem, similarity=method.similarity)
-    pilot = Pilot.run(problem, estimate(quick)) if method.has_trees(problem) else None
-    standings, thorough = Standings(), list[Candidate]()
-    if pilot and (useful := pilot.useful_columns()) is not None:
-        (narrow,) = train(problem, [method.small_network(Designs(problem, useful))])
-        if pilot.prefers(narrow, next(one for one in quick if one.hidden)):
-            standings, quick = Standings(columns=useful), [*quick, narrow]
-
-    def boost(pilot: Pilot) -> Standings:
-        if not pilot.pays(quick + thorough):
-            return standings
-        quick.extend(train(problem, [pilot.boosting], partial(progress, "Boosting")))
-        corrected = method.corrected_boosting(problem, pilot.boosting, quick[-1], estimate(quick))
-        thorough.extend(train(problem, corrected, partial(progress, "Boosting through the noise")))
-        return replace(standings, boosting=pilot.boosting)
-
-    if pilot and pilot.leads(quick):
-        standings, pilot = boost(pilot), None
-    transition = estimate(quick)
-    if len(problem.trained) >= SMALL_TABLE:
-        standings = replace(standings, hidden_gain=hidden_gain(problem, quick + thorough, transition))
-    thorough += train(problem, method.thorough_learners(problem, standings, transition), partial(progress, "Training"))
+    entrants = _Entrants(problem, method, progress)
+    pilot = Pilot.run(problem, entrants.transition()) if method.has_trees(problem) else None
     if pilot:
-        standings = boost(pilot)
+        entrants.try_fewer_columns(pilot)
+    trees_lead = pilot is not None and pilot.leads(entrants.quick)
+    if pilot and trees_lead:
+        entrants.try_boosting(pilot)
+    transition = entrants.transition()
+    entrants.train_through(transition)
+    if pilot and not trees_lead:
+        entrants.try_boosting(pilot)
 
-    polled = [denoised(candidate, transition) for candidate in quick if candidate.poll]
-    ensemble = fit_ensemble(problem, quick + thorough + polled, transition, method.similarity)
-    return replace(blend_with_clusters(problem, ensemble) if method.clusters else ensemble, standings=standings)
+    polled = [denoised(candidate, transition) for candidate in entrants.quick if candidate.poll]
+    ensemble = fit_ensemble(problem, entrants.quick + entrants.thorough + polled, transition, method.similarity)
+    ensemble = blend_with_clusters(problem, ensemble) if method.clusters else ensemble
+    return replace(ensemble, standings=entrants.standings)
+
+
+class _Entrants:
+    """The candidates so far: `quick` ones of the labels as given, which reveal the noise, and `thorough` ones."""
+
+    def __init__(self, problem: Problem, method: Method, progress: Progress) -> None:
+        self._problem, self._method, self._progress, self._designs = problem, method, progress, Designs(problem)
+        self.quick = self._train("Finding the noise", method.quick_learners(self._designs))
+        self.thorough: list[Candidate] = []
+        self.standings = Standings()
+
+    def transition(self) -> np.ndarray:
+        return first_estimate(self._problem, self.quick, self._method.similarity)
+
+    def try_fewer_columns(self, pilot: Pilot) -> None:
+        if (useful := pilot.useful_columns()) is None:
+            return
+        designs = Designs(self._problem, useful)
+        (narrow,) = train(self._problem, [self._method.small_network(designs)])
+        if pilot.prefers(narrow, next(one for one in self.quick if one.hidden)):
+            self._designs, self.standings = designs, replace(self.standings, columns=useful)
+            self.quick.append(narrow)
+
+    def try_boosting(self, pilot: Pilot) -> None:
+        if not pilot.pays(self.quick + self.thorough):
+            return
+        self.standings = replace(self.standings, boosting=pilot.boosting)
+        self.quick += self._train("Boosting", [pilot.boosting])
+        corrected = self._method.corrected_boosting(self._problem, pilot.boosting, self.quick[-1], self.transition())
+        self.thorough += self._train("Boosting through the noise", corrected)
+
+    def train_through(self, transition: np.ndarray) -> None:
+        if not self._problem.is_small:
+            gain = hidden_gain(self._problem, self.quick + self.thorough, transition)
+            self.standings = replace(self.standings, hidden_gain=gain)
+        learners = self._method.thorough_learners(self._designs, self.standings, transition)
+        self.thorough += self._train("Training", learners)
+
+    def _train(self, stage: str, learners: list[Learner]) -> list[Candidate]:
+        return train(self._problem, learners, partial(self._progress, stage))
 
 
 def denoised(poll: Candidate, transition: np.ndarray) -> Candidate:
@@ -91,7 +118,8 @@ def learn_from_answers(
     weights = usable * np.where(known == MISSING, best - runner_up + 0.01, _ANSWER_WEIGHT)
     revised = replace(problem, labels=likeliest, weights=(weights / weights[weights > 0].mean()).astype(np.float32))
     report = partial(progress, "Training on the answers")
-    trained = train(revised, method.thorough_learners(revised, ensemble.standings, None), report)
+    designs = Designs(revised, ensemble.standings.columns)
+    trained = train(revised, method.thorough_learners(designs, ensemble.standings, None), report)
     candidates = [replace(one, model=f"{one.model}, after the answers") for one in trained]
     # Pooled against classes drawn from the posterior, the probabilities keep its doubt. Those classes are the first
     # models' own opinion, so however many they are, they do not outweigh the answers.

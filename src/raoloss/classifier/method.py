@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from raoloss.classifier.learners.boosting import Boosting, CorrectedBoosting
-from raoloss.classifier.learners.designs import SMALL_TABLE, Designs
+from raoloss.classifier.learners.designs import Designs
 from raoloss.classifier.learners.estimators import UsersEstimator, users_learners
 from raoloss.classifier.learners.forest import Forest
 from raoloss.classifier.learners.naive_bayes import NaiveBayes
@@ -49,9 +49,9 @@ class Method:
     def similarity(self) -> np.ndarray | None:
         return self.space.similarity.numpy() if self.space else None
 
-    def quick_learners(self, problem: Problem) -> list[Learner]:
+    def quick_learners(self, designs: Designs) -> list[Learner]:
         """Those that reveal the noise."""
-        designs, learners = Designs(problem), list[Learner](self.estimators)
+        problem, learners = designs.problem, list[Learner](self.estimators)
         both = self.only_loss or {"cross-entropy": CrossEntropy(), "fisher-rao": FisherRao()}
         if problem.features.dense.shape[1]:
             learners += [StackedNetworks(designs.linear(), both), self.small_network(designs)]
@@ -62,9 +62,9 @@ class Method:
     def small_network(self, designs: Designs) -> Learner:
         return StackedNetworks(designs.small_network(), self.only_loss or {"fisher-rao": FisherRao()})
 
-    def thorough_learners(self, problem: Problem, standings: Standings, transition: np.ndarray | None) -> list[Learner]:
+    def thorough_learners(self, designs: Designs, standings: Standings, transition: np.ndarray | None) -> list[Learner]:
         """Those that follow once the noise is known. Without a `transition`, the labels are taken to be right."""
-        designs, terms = Designs(problem, standings.columns), problem.features.sparse
+        problem, terms = designs.problem, designs.problem.features.sparse
         chosen = designs.thorough(standings.hidden_gain) if problem.features.dense.shape[1] else []
         if terms.shape[1]:
             chosen += [designs.sparse_linear("sgd", seed=7), designs.sparse_linear("adamw", seed=8)]
@@ -95,7 +95,7 @@ class Method:
 
     def _has_forest(self, problem: Problem) -> bool:
         """On larger tables it adds nothing to boosting and the networks, and is the slowest to predict."""
-        return self.has_trees(problem) and len(problem.trained) < SMALL_TABLE
+        return self.has_trees(problem) and problem.is_small
 
 
 def _noise_rate(problem: Problem, transition: np.ndarray) -> float:

@@ -13,6 +13,7 @@ from raoloss.classifier.predictors import Predictor
 from raoloss.features.matrices import Features
 
 _SCORED_CELLS = 1_000_000
+_FEW_ROWS, _FEW_CLASSES = 5_000, 200
 
 Report = Callable[[float], None]
 """Takes the share of the work that is done."""
@@ -35,6 +36,15 @@ class Problem:
     @cached_property
     def trained(self) -> np.ndarray:
         return np.flatnonzero(self.weights > 0)
+
+    @property
+    def has_few_classes(self) -> bool:
+        return self.n_classes <= _FEW_CLASSES
+
+    @property
+    def is_small(self) -> bool:
+        """If so, networks and forests are cheap, and what they gain is too roughly measured to go by."""
+        return len(self.trained) < _FEW_ROWS and self.has_few_classes
 
     @cached_property
     def scored(self) -> np.ndarray:

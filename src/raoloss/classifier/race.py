@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from raoloss.classifier.learners.boosting import Boosting, pilot_trees, tree_cost
-from raoloss.classifier.learners.designs import SMALL_TABLE
 from raoloss.classifier.pooling import fit_pool
 from raoloss.classifier.problem import Candidate, Problem
 
@@ -70,7 +69,7 @@ class Pilot:
     def pays(self, rivals: list[Candidate]) -> bool:
         """Whether it adds enough to the pool of `rivals` for what boosting would cost."""
         needed = _GAIN_PER_DOUBLING * np.log2(tree_cost(self.problem, self.boosting) / _CHEAP_TREE)
-        if len(self.problem.trained) < SMALL_TABLE:  # there, the forest finds thresholds too
+        if self.problem.is_small:  # there, the forest finds thresholds too
             needed = max(needed, _BEYOND_CHANCE / len(self.rows))
         return self._loss(rivals) - self._loss(rivals, self.scores) > needed
 

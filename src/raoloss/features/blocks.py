@@ -52,21 +52,20 @@ class NumberBlock:
 
 
 def _summary(values: np.ndarray) -> np.ndarray:
+    ordered = np.sort(values)
     # Clipped first, so that one wild cell (a typo, or 999999 for "unknown") does not flatten the rest.
-    low, high = np.quantile(values, [0.005, 0.995], method="nearest")
+    low, high = (ordered[round(level * (len(ordered) - 1))] for level in (0.005, 0.995))
     tame = values.clip(low, high) if low < high else values
     unit = np.abs(tame).max() or 1.0  # so that no square overflows
     mean, spread = (tame / unit).mean(), (tame / unit).std()
-    return np.r_[mean * unit, spread * unit if spread > 1e-12 else np.inf, _quantiles(values)]
+    return np.r_[mean * unit, spread * unit if spread > 1e-12 else np.inf, _quantiles(ordered)]
 
 
-def _quantiles(values: np.ndarray) -> np.ndarray:
+def _quantiles(ordered: np.ndarray) -> np.ndarray:
     """Each end lies between the two outermost values, since the least or greatest value may single out a person."""
-    ordered = np.sort(values)
-    quantiles = np.quantile(ordered, _QUANTILES)
-    quantiles[0] = min(quantiles[1], np.quantile(ordered[:2], 0.5))
-    quantiles[-1] = max(quantiles[-2], np.quantile(ordered[-2:], 0.5))
-    return quantiles
+    places = _QUANTILES * (len(ordered) - 1)
+    places[0], places[-1] = min(places[1], 0.5), max(places[-2], places[-1] - 0.5)
+    return np.interp(places, np.arange(len(ordered)), ordered)
 
 
 def _rank_scores(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

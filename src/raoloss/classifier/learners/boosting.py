@@ -42,7 +42,8 @@ _PATIENCE, _WORTHWHILE_GAIN = 15, 4e-4  # so many trees must lower the held-out 
 _COARSE_BORDERS = 16
 _SEARCH_ROWS = 25_000  # trying every threshold in every leaf costs as much as reading this many rows
 _MOST_TREE_COST = 20_000_000
-_PILOT = {"iterations": 20, "learning_rate": 0.5, "border_count": 64}
+_PILOT = {"iterations": 20, "learning_rate": 0.5}
+_PILOT_THRESHOLDS = 8_000  # of all columns together
 _PILOT_COST = 4_000_000
 _SHADOWS = 10
 _LEAST_CHANCE = 0.1  # of a class that a row is also trained towards
@@ -118,7 +119,8 @@ def pilot_trees(problem: Problem) -> tuple[BoostedTrees, Boosting]:
     rows = _sample(problem, problem.training_rows(0), max(2_000, _PILOT_COST // (len(columns) * problem.n_classes)))
     inputs = problem.features.dense[rows][:, columns]
     shadows = rng.permuted(inputs[:, rng.integers(len(columns), size=_SHADOWS)], axis=0)
-    booster = _grow(problem, (np.hstack([inputs, shadows]), problem.labels[rows], problem.weights[rows]), **_PILOT)
+    examples = np.hstack([inputs, shadows]), problem.labels[rows], problem.weights[rows]
+    booster = _grow(problem, examples, border_count=min(64, max(8, _PILOT_THRESHOLDS // len(columns))), **_PILOT)
     importance = np.zeros(len(columns) + _SHADOWS) if booster is None else booster.get_feature_importance()
     is_useful = importance[: len(columns)] > importance[len(columns) :].max()
     # The answer to a question about a shadow is arbitrary, so any column can stand in for it.

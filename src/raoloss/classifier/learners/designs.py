@@ -11,8 +11,6 @@ from raoloss.classifier.problem import Problem
 from raoloss.training import Recipe
 
 _NETWORK_INPUTS = 128
-# Below this many rows, every network is cheap, and the gain is too roughly measured to go by.
-SMALL_TABLE = 5_000
 _LARGE_TABLE = 10_000
 # In nats a row: where hidden layers are worth training at all, and where they are worth more than one small network.
 _SOME_GAIN, _LARGE_GAIN = 0.003, 0.03
@@ -32,14 +30,15 @@ class Designs:
 
     def thorough(self, hidden_gain: float) -> list[Design]:
         """The designs that train through the noise on the dense features."""
-        rows, is_small = len(self.problem.trained), len(self.problem.trained) < SMALL_TABLE
-        if hidden_gain < _SOME_GAIN and not is_small:
+        problem = self.problem
+        affords_three = len(problem.trained) < _LARGE_TABLE and problem.has_few_classes
+        if hidden_gain < _SOME_GAIN and not problem.is_small:
             networks = []
-        elif rows < _LARGE_TABLE and (is_small or hidden_gain > _LARGE_GAIN):
+        elif problem.is_small or (affords_three and hidden_gain > _LARGE_GAIN):
             variants = [(0.0, 0.2, 4, self._steps), (0.5, 0.3, 5, self._steps), (0.25, 0.55, 9, self._steps // 2)]
             networks = [self._dense((128, 128), *variant) for variant in variants]
         else:
-            width = 256 if hidden_gain > _LARGE_GAIN else 128
+            width = 256 if hidden_gain > _LARGE_GAIN and len(problem.trained) >= _LARGE_TABLE else 128
             networks = [self._dense((width, width), 0.5, 0.3, 5, self._steps)]
         # A linear model adds nothing to the networks, unless it sees more of the principal axes than they do.
         needs_linear = not networks or self._axes.count > _NETWORK_INPUTS

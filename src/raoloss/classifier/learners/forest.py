@@ -10,7 +10,7 @@ from raoloss.classifier.predictors import Trees
 from raoloss.classifier.problem import Candidate, FoldLearner, Problem
 
 _TREES_PER_FOLD = 40
-_MOST_ROWS = 20_000
+_MOST_TRIED_COLUMNS = 40
 _MOST_LEAVES = 2_000  # bounds the model file
 
 
@@ -21,10 +21,10 @@ class Forest(FoldLearner):
 
     def fit(self, problem: Problem, fold: int) -> ExtraTreesClassifier:
         dense, rng = problem.features.dense, np.random.default_rng([problem.seed, fold])
-        rows = rng.permutation(problem.training_rows(fold))[:_MOST_ROWS]
+        rows = problem.training_rows(fold)
         forest = ExtraTreesClassifier(
             _TREES_PER_FOLD,
-            max_features=min(dense.shape[1], round(2 * dense.shape[1] ** 0.5)),
+            max_features=min(dense.shape[1], round(2 * dense.shape[1] ** 0.5), _MOST_TRIED_COLUMNS),
             min_samples_leaf=self.leaf,
             max_leaf_nodes=_MOST_LEAVES,
             random_state=int(rng.integers(2**31)),
