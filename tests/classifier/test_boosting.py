@@ -35,8 +35,8 @@ def test_thresholds_among_useless_columns_are_learnt_through_noise(tmp_path, mon
     true = ((X[:, 0] > 0.2) & (X[:, 1] < 0.7) | (X[:, 2] > 1)).astype(int)
     given = raoloss.noise.corrupt(true[:2_000], 0.2, seed=1)
     model = raoloss.RobustClassifier().fit(X[:2_000], given)
-    peer = HistGradientBoostingClassifier(max_iter=15).fit(X[:2_000], given)
-    assert model.score(X[2_000:], true[2_000:]) > max(0.97, peer.score(X[2_000:], true[2_000:]))
+    peer = HistGradientBoostingClassifier().fit(X[:2_000], given)
+    assert model.score(X[2_000:], true[2_000:]) > max(0.98, peer.score(X[2_000:], true[2_000:]))
     assert model.trials_.query("model == 'boosted trees' and noise_corrected").weight.sum() > 0.1
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(raoloss.load(tmp_path / "model").predict_proba(X), model.predict_proba(X))

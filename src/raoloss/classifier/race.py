@@ -50,7 +50,7 @@ class Pilot:
         rows = problem.scored[problem.folds.of_row[problem.scored] == 0]
         if len(problem.trained) < _FEWEST_BOOSTED_ROWS or problem.n_classes > _MOST_BOOSTED_CLASSES or not len(rows):
             return None
-        trees, boosting = pilot_trees(problem)
+        trees, boosting = pilot_trees(problem, rows)
         return cls(problem, transition, rows, trees.log_proba(problem.features[rows]), boosting)
 
     def useful_columns(self) -> np.ndarray | None:
@@ -70,7 +70,7 @@ class Pilot:
         """Whether it adds enough to the pool of `rivals` for what boosting would cost."""
         needed = _GAIN_PER_DOUBLING * np.log2(tree_cost(self.problem, self.boosting) / _CHEAP_TREE)
         if self.problem.is_small:  # there, the forest finds thresholds too
-            needed = max(needed, _BEYOND_CHANCE / len(self.rows))
+            needed = max(needed, 0.0)
         return self._loss(rivals) - self._loss(rivals, self.scores) > needed
 
     def _loss(self, candidates: list[Candidate], *more: np.ndarray) -> float:

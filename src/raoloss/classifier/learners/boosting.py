@@ -42,7 +42,7 @@ _PATIENCE, _WORTHWHILE_GAIN = 15, 4e-4  # so many trees must lower the held-out 
 _COARSE_BORDERS = 16
 _SEARCH_ROWS = 25_000  # trying every threshold in every leaf costs as much as reading this many rows
 _MOST_TREE_COST = 20_000_000
-_PILOT = {"iterations": 20, "learning_rate": 0.5}
+_PILOT = {"iterations": 20, "learning_rate": 0.35}
 _PILOT_THRESHOLDS = 8_000  # of all columns together
 _PILOT_COST = 4_000_000
 _SHADOWS = 10
@@ -113,14 +113,16 @@ def tree_cost(problem: Problem, boosting: Boosting) -> int:
     return (len(problem.trained) + _SEARCH_ROWS) * (len(boosting.fine) + len(boosting.coarse) // 6 + 1) * logits
 
 
-def pilot_trees(problem: Problem) -> tuple[BoostedTrees, Boosting]:
+def pilot_trees(problem: Problem, held_out: np.ndarray) -> tuple[BoostedTrees, Boosting]:
     """A few trees on the first fold. A column seems useful if they lean on it more than on any shuffled one."""
     columns, rng = problem.features.unranked, np.random.default_rng(problem.seed)
-    rows = _sample(problem, problem.training_rows(0), max(2_000, _PILOT_COST // (len(columns) * problem.n_classes)))
-    inputs = problem.features.dense[rows][:, columns]
-    shadows = rng.permuted(inputs[:, rng.integers(len(columns), size=_SHADOWS)], axis=0)
-    examples = np.hstack([inputs, shadows]), problem.labels[rows], problem.weights[rows]
-    booster = _grow(problem, examples, border_count=min(64, max(8, _PILOT_THRESHOLDS // len(columns))), **_PILOT)
+    training = _sample(problem, problem.training_rows(0), max(2_000, _PILOT_COST // (len(columns) * problem.n_classes)))
+    shadowed, examples = rng.integers(len(columns), size=_SHADOWS), []
+    for rows in training, held_out:
+        inputs = problem.features.dense[rows][:, columns]
+        shadows = rng.permuted(inputs[:, shadowed], axis=0)
+        examples.append((np.hstack([inputs, shadows]), problem.labels[rows], problem.weights[rows]))
+    booster = _grow(problem, *examples, border_count=min(64, max(8, _PILOT_THRESHOLDS // len(columns))), **_PILOT)
     importance = np.zeros(len(columns) + _SHADOWS) if booster is None else booster.get_feature_importance()
     is_useful = importance[: len(columns)] > importance[len(columns) :].max()
     # The answer to a question about a shadow is arbitrary, so any column can stand in for it.
