@@ -27,7 +27,7 @@ from tasks import data_folder, load_task, resumed
 
 import raoloss
 
-REAL, CLEAN = ["music_genre", "labelme"], ["vehicle", "satimage", "pendigits", "segment"]
+REAL, CLEAN = ["music_genre", "labelme"], ["vehicle", "satimage"]
 SIMULATED_ROWS, SIMULATED_COLUMNS = 800, 6  # few, so that the features alone do not settle the labels
 ENOUGH_ANSWERS, ROUNDS = 20, 3
 

@@ -26,7 +26,7 @@ _VOTES_TO_COUNT = 10  # an annotator with this many has half a say in the usual 
 _FIRST_WAYS = np.array([[0.7, 0.0], [0.25, 0.6], [0.05, 0.4]], np.float32)
 # People find the same rows hard, so n votes weigh as n / (1 + ρ (n − 1)) independent ones do (Kish). Where most of a
 # row's annotators err, the posterior follows them, so the correlation that it shows is only a part of ρ.
-_USUAL_CORRELATION, _VISIBLE_PART, _CORRELATION_RANGE = 0.15, 0.25, (0.05, 0.6)
+_USUAL_CORRELATION, _VISIBLE_PART, _CORRELATION_RANGE = 0.15, 0.3, (0.05, 0.6)
 _PAIRS_TO_SHOW_A_CORRELATION = 300
 # A rule or a model errs where our model does. The share of its votes that only echo the features is one of these, and
 # an echo is a draw from our model at one of these inverse temperatures.
@@ -58,6 +58,9 @@ class AnnotatorModel:
         # What the last round found.
         self._ways: np.ndarray | None = None  # (3, votes)
         self._weighed = np.ones(1, np.float32)  # each vote's factor in its row's likelihood
+        self._skill = np.ones(
+            len(votes), np.float32
+        )  # 1 for an annotator who is always right, and 0 for one who guesses
         self._not_echoed: np.ndarray | float = 1.0
         self.correlation = _USUAL_CORRELATION
         """ρ, of the errors of two annotators on one row."""
@@ -75,13 +78,12 @@ class AnnotatorModel:
         without_vote = posterior(own, 1 / self._weighed)
         table = _posterior_mean(*counts, _USUAL_ROW_PRIOR if is_first else self._row_prior(without_vote, counts))
         if finds_echoes:
-            share, echo = self._echo(without_vote, table)
+            share, echo = self._echo(without_vote, table, self._company(skill))
             mixed = (1 - share) * table + echo
             self._not_echoed, table, skill = (1 - share) * table / mixed, mixed, (1 - share) * skill
 
-        # A guess is independent of everything, so only skilled votes count as company.
-        company = _group_sums(votes.rows, votes.weights * skill) - skill
-        logs = np.log(table) * (votes.weights / (1 + self.correlation * company.clip(0)))
+        self._skill = skill
+        logs = np.log(table) * (votes.weights / (1 + self.correlation * self._company(skill)))
         self._weighed = np.exp(logs.clip(-60))
         totals = votes.sum_by_row(logs)
         return np.exp(totals - totals.max(axis=0))
@@ -95,13 +97,18 @@ class AnnotatorModel:
         on_class = _posterior_mean(
             _group_sums(self._own_row, own * self._is_right), _group_sums(self._own_row, own), accuracy, _MIX_PRIOR
         )
-        residuals = (self._is_right - on_class) * votes.weights
+        residuals = (self._is_right - on_class) * votes.weights * self._skill
         products = (chances * (votes.sum_by_row(residuals) ** 2 - votes.sum_by_row(residuals**2))).sum()
-        others = votes.per_row[votes.rows] - 1
-        seen = products / ((own * residuals**2).sum(axis=0) @ others + 1e-9)
-        share = others.sum() / (others.sum() + 2 * _PAIRS_TO_SHOW_A_CORRELATION)
+        spreads = np.sqrt((own * on_class * (1 - on_class)).sum(axis=0).clip(0)) * self._skill
+        seen = products / (spreads @ (_group_sums(votes.rows, spreads) - spreads) + 1e-9)
+        pairs = self._skill @ self._company(self._skill) / 2
+        share = pairs / (pairs + _PAIRS_TO_SHOW_A_CORRELATION)
         estimate = share * seen / _VISIBLE_PART + (1 - share) * _USUAL_CORRELATION
         self.correlation = float(np.clip(estimate, *_CORRELATION_RANGE))
+
+    def _company(self, skill: np.ndarray) -> np.ndarray:
+        """(votes,): how many others voted on the row. A guess is independent of everything, so only skill counts."""
+        return (_group_sums(self._votes.rows, self._votes.weights * skill) - skill).clip(0)
 
     def _prior_centres(self, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P(vote | true class) by the annotator's mix of ways alone, and for each vote the skill of that mix."""
@@ -152,17 +159,17 @@ class AnnotatorModel:
         steps = np.log(_ROW_PRIORS / _USUAL_ROW_PRIOR)
         return _USUAL_ROW_PRIOR * float(np.exp(softmax(fits - steps**2 / 2) @ steps))
 
-    def _echo(self, without_vote: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _echo(self, without_vote: np.ndarray, table: np.ndarray, company: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each vote, the share of its annotator's votes that are echoes, and the chance of this vote as an echo.
 
         An annotator echoes the features if the model predicts their votes better than the true class does. Only rows
-        that others have voted on can tell those two apart.
+        that skilled others have voted on can tell those two apart.
         """
         votes, by_class = self._votes, (without_vote * table).sum(axis=0)
 
         def evidence(share: float, echo: np.ndarray) -> np.ndarray:
             chances = (1 - share) * by_class + share * echo
-            return np.bincount(votes.annotators, self._in_company * np.log(chances + 1e-9))
+            return np.bincount(votes.annotators, votes.weights * company.clip(0, 1) * np.log(chances + 1e-9))
 
         fits = np.array([[evidence(share, echo) for echo in self._echoes] for share in _ECHO_SHARES])
         none = evidence(0, by_class * np.float32(np.exp(_NATS_PER_VOTE))) + _NATS_FOR_AN_ECHO

@@ -10,9 +10,9 @@ from raoloss.audit.scores import Scores, fitting_rows, posterior
 from raoloss.labels.codes import MISSING
 from raoloss.labels.votes import Votes
 
-_MOST_ROUNDS = 15
+_MOST_ROUNDS = 18
 _ROUGH_ROUNDS = 4  # while the matrices are rough, a good model foretells any good annotator better
-_CORRELATION_ROUND = 8  # it is fitted once, since a higher one would lead to a posterior that shows a higher one
+_CORRELATION_ROUND = 11  # it is fitted once, since a higher one would lead to a posterior that shows a higher one
 _STEP = 0.7  # full steps can swing for ever, as all rows move at once
 _SETTLED = 1e-3  # the mean change in a row's posterior
 _ALL_MISLED = 0.2  # times the correlation of errors, the share of rows that every annotator takes for another class

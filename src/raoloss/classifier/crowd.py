@@ -31,17 +31,19 @@ def learn_from_votes(
     """
     rounds = _MOST_ROUNDS if votes.has_several[problem.trained].mean() >= 0.5 else 1
     following = _on_consensus(problem, weigh_votes_alone(np.arange(problem.n_classes), votes))
-    for number in range(1, rounds + 1):
+    number = 1
 
-        def report(stage: str, done: float, number: int = number) -> None:
-            progress(f"{stage}, round {number}", done)
+    def report(stage: str, done: float) -> None:
+        progress(f"{stage}, round {number}" if number > 1 else stage, done)
 
+    while True:
         trained_on, ensemble = following, learn(following, method, report)
         evidence, support = weigh(ensemble)
         following = _on_consensus(problem, evidence)
-        if np.mean((following.labels != trained_on.labels)[problem.trained]) < _WORTH_A_ROUND:
-            break
-    return trained_on, ensemble, evidence, support
+        if number == rounds or np.mean((following.labels != trained_on.labels)[problem.trained]) < _WORTH_A_ROUND:
+            return trained_on, ensemble, evidence, support
+        number += 1
+        del ensemble, evidence  # or two rounds' scores would be in memory at once
 
 
 def _on_consensus(problem: Problem, evidence: Evidence) -> Problem:
