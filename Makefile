@@ -7,10 +7,13 @@ OLDEST = $(shell sed -n '/^dependencies/,/^embed/p' pyproject.toml | grep -o '[a
 PINS = $(if $(TORCH),$(filter-out torch==%,$(OLDEST)) torch==$(TORCH),$(OLDEST))
 MINIMUM_TESTS ?= tests/cells tests/tables tests/features tests/workflow tests/browser tests/cli
 
-.PHONY: demo test test-minimum lint
+.PHONY: demo docs test test-minimum lint
 
 demo: .venv/.installed
 	$(BIN)/raoloss demo
+
+docs: .venv/.installed-dev
+	$(BIN)/zensical build --strict --clean
 
 test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -rfEs

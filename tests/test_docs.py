@@ -1,5 +1,7 @@
 """Every Python example in the docs runs, a page's blocks in order, and every local link leads somewhere."""
 
+import dataclasses
+import inspect
 import re
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import pytest
 import raoloss
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "benchmarks" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page):
@@ -30,5 +32,16 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for name in raoloss.__all__ if not re.search(rf"`{name}[`(]", reference)] == []
+    listed = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs" / "reference").glob("*.md"))
+    assert [name for name in raoloss.__all__ if f"::: raoloss.{name}\n" not in listed] == []
+
+
+@pytest.mark.parametrize("name", [name for name in raoloss.__all__ if callable(getattr(raoloss, name))])
+def test_a_public_name_documents_its_arguments(name):
+    """In its own docstring, in that of a base class which it names, or as fields."""
+    public = getattr(raoloss, name)
+    text = inspect.getdoc(public)
+    text += "".join(base.__doc__ for base in getattr(public, "__mro__", ()) if f"`{base.__name__}`" in text)
+    has_fields = dataclasses.is_dataclass(public) or hasattr(public, "_fields")
+    arguments = [] if has_fields or name == "InputError" else inspect.signature(public).parameters
+    assert [argument for argument in arguments if not re.search(rf"\b{argument}\b", text)] == []

@@ -25,39 +25,35 @@ if TYPE_CHECKING:
 class RobustClassifier(ClassifierMixin, BaseEstimator):
     """A classifier for data with wrong labels, which also says which labels those are.
 
-    Parameters
-    ----------
-    loss
-        "auto" tries several losses and models. A loss's name or module trains every model with that loss alone.
-    class_weight
-        "balanced", or a weight for each class, by which its predicted probability is multiplied.
-    label_space
-        Which classes are alike. Training then uses the curved Fisher–Rao loss too.
-    encoder
-        A pretrained model for text or image columns: its name on the Hugging Face hub, or its folder.
-    column_types
-        Overrides how columns are used: "number", "category", "date", "text", "image", "vector" or "ignored".
-    decimal, date_order
-        "." or ","; "dmy" or "mdy". Needed only where numbers or dates written as text are ambiguous.
-    cv
-        A number of folds, or a scikit-learn splitter. Copies of a row, and the rows of a group, stay in one fold.
-    device
-        Where the networks train, such as "cuda".
-    random_state
-        The same seed and number of threads give the same model.
+    It trains networks and trees on each of five folds, estimates the noise from their out-of-fold predictions, trains
+    again through that noise, and pools the models that help.
 
-    Attributes
-    ----------
-    classes_
-        The sorted classes, in the order of `predict_proba`'s columns.
-    audit_
-        The `LabelAudit` of the training labels. A model file does not hold it.
-    trials_
-        The models and losses that were tried, how each did out of fold, and its weight in the final model.
-    schema_
-        How each column was used, and why.
-    notes_, grouped_by_
-        Sentences on the columns that were left out, and the names of the keys whose rows were kept in one fold.
+    Args:
+        loss: With "auto", quick models train with the Fisher–Rao loss, later ones with forward-corrected cross entropy,
+            and trees join them. A loss's name or module trains networks with that loss alone.
+        class_weight: "balanced", or a weight for each class, by which its predicted probability is multiplied.
+        label_space: Which classes are alike. Training then uses the curved Fisher–Rao loss too.
+        encoder: A pretrained model for text or image columns: its name on the Hugging Face hub, or its folder.
+        column_types: Overrides how columns are used, by name: "number", "category", "date", "text", "image", "vector"
+            or "ignored".
+        decimal: "." or ",". It is needed only where numbers that are written as text are ambiguous.
+        date_order: "dmy" or "mdy". It is needed only where dates that are written as text are ambiguous.
+        estimators: Your own scikit-learn classifiers or pipelines, as a list, or as (name, estimator) pairs. Clones of
+            them are fitted on each fold and join the pool. A classifier that has them cannot `save`.
+        cv: A number of folds, or a scikit-learn splitter. Copies of a row, and the rows of a group, stay in one fold.
+        n_jobs: How many of the folds, learners and batches of embeddings joblib runs at once; −1 for all that it can.
+        device: Where the networks train, such as "cuda".
+        random_state: The same seed and number of threads give the same model.
+
+    Attributes:
+        classes_ (numpy.ndarray): The sorted classes, in the order of `predict_proba`'s columns.
+        audit_ (raoloss.LabelAudit): Which training labels are probably wrong. A model file does not hold it.
+        trials_ (pandas.DataFrame): The models that were tried, how each did out of fold, and its weight in the pool.
+        notes_ (list[str]): Sentences on the columns that were left out.
+        grouped_by_ (list[str]): The names of the keys whose rows were kept in one fold.
+
+    References:
+        Forward correction and anchor points: Patrini et al., *Making Deep Neural Networks Robust to Label Noise*, 2017.
     """
 
     def __init__(
@@ -102,17 +98,23 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         original_labels: Any = None,
         progress: Progress = silent,
     ) -> Self:
-        """Learn from `X` (a frame, an array, a sparse matrix or a list of texts) and labels `y`, some maybe empty.
+        """Learn from labels of which some may be wrong or empty, and audit them.
 
-        `groups` has a key for each row, such as its customer; rows that share one stay in one fold.
-        `review` holds a person's answers, with `y` as it was first given.
+        Args:
+            X: A pandas or polars frame, an array or a sparse matrix of shape (rows, columns), or a list of texts.
+            y: The labels, (rows,); or `Annotations`; or soft labels, (rows, classes).
+            sample_weight: Each row's weight in training and in every choice that is made out of fold, (rows,).
+            groups: A key for each row, such as its customer, or a frame of keys. Rows that share one stay in one fold.
+            review: A person's answers. `y` must then be as it was first given.
+            verified: In place of a review, a mask (rows,) of the labels in `y` that a person has checked. With
+                annotations or soft labels it is no mask: it has each row's checked label, or None.
+            random_sample: A mask (rows,) of the rows that were drawn at random for checking. By default the verified
+                rows are taken to be such a sample, unless they differ from the others.
+            original_labels: The labels before checking, (rows,). They show what kinds of row were wrong.
+            progress: Is called with the name of a stage and the share of it that is done.
 
-        In place of a review, `verified` masks the rows whose label in `y` a person has checked. `random_sample` masks
-        the rows that were drawn at random; by default the verified rows are taken to be, unless they differ from the
-        others. `original_labels` are the labels before checking, which show what kinds of row were wrong.
-
-        `y` may also be `Annotations`, or soft labels of shape (rows, classes). `verified` is then no mask: it has the
-        checked label of each row, or None.
+        Returns:
+            The fitted classifier.
         """
         from raoloss.classifier.fitting import fit_model  # it imports torch, which prediction does without
         from raoloss.classifier.supervision import Supervision
@@ -127,22 +129,30 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         return self._with_model(fitted.model)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each *true* class, in the order of `classes_`."""
+        """The probability of each *true* class.
+
+        Args:
+            X: Rows in the form that `fit` was given. A frame's columns are found by name.
+
+        Returns:
+            Shape (rows, classes), in the order of `classes_`.
+        """
         check_is_fitted(self)
         return self._model.predict_proba(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest true class."""
+        """The likeliest true class of each row of `X`, which is as for `predict_proba`. The shape is (rows,)."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     @property
     def schema_(self) -> Schema | None:
+        """How each column was used, and why. None for a wide sparse matrix."""
         check_is_fitted(self)
         return self._model.schema
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, which `raoloss.load` reads. It holds no training rows, and so no audit."""
+        """Write the model file to `path`, for `raoloss.load`. It holds no training rows, and so no audit."""
         check_is_fitted(self)
         self._model.save(path)
 
@@ -164,6 +174,13 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
 
 def load(path: str | os.PathLike[str]) -> RobustClassifier:
-    """Read a model that `RobustClassifier.save` or `raoloss fit` wrote. It predicts on the CPU."""
+    """Read a model file. This runs no code from the file, and imports no torch unless the model has an encoder.
+
+    Args:
+        path: A file that `RobustClassifier.save` or `raoloss fit` wrote, in any released format.
+
+    Returns:
+        A fitted classifier that predicts on the CPU. It has no `audit_` and no `trials_`.
+    """
     model = Model.load(path)
     return RobustClassifier(**model.parameters).set_params(device="cpu")._with_model(model)

@@ -1,0 +1,63 @@
+site_name: raoloss
+use_directory_urls: false  # so that the built site also opens from a folder
+theme:
+  font: false
+  features: [content.code.copy, navigation.sections]
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_source: false
+            filters: ["!^_", "!^(extra_repr|with_fitted)$"]
+nav:
+  - Home: index.md
+  - Fix labels:
+      - Tutorial: tutorial.md
+      - Review in the browser: browser-review.md
+      - Review from Python: review.md
+      - Several annotators: annotators.md
+      - Tokens, pixels and multi-label: label-shapes.md
+  - Train a model:
+      - The classifier: classifier.md
+      - Text and image encoders: pretrained.md
+  - Train your own network:
+      - Your own training loop: own-loop.md
+      - Losses: losses.md
+      - Compare losses: compare.md
+      - Regression: regression.md
+      - Other libraries: integrations.md
+  - The two papers:
+      - The Fisher–Rao loss: fisher-rao-paper.md
+      - Geometry and bounds: geometry.md
+      - Curved label spaces: curved-label-spaces.md
+      - When curvature helps: curvature-results.md
+  - Reference:
+      - Commands: reference/commands.md
+      - Classifier, audit and review: reference/classifier.md
+      - Losses: reference/losses.md
+      - Label spaces: reference/label-spaces.md
+      - Geometry and experiments: reference/experiments.md
+      - Other libraries: reference/integrations.md
+  - Files:
+      - Tables and exports: tables.md
+      - The review sheet: review-sheet.md
+      - The report: report.md
+      - The model file: model-file.md
+  - The project:
+      - Benchmark results: benchmark.md
+      - Running the benchmarks: running-benchmarks.md
+      - Architecture: architecture.md
