@@ -79,6 +79,7 @@ def weigh_labels(
     corrected: bool = True,
     overlap: bool = True,
     usable: np.ndarray | None = None,
+    familiarity: np.ndarray | None = None,
     features: np.ndarray | sparse.csr_matrix | None = None,
     similarity: np.ndarray | None = None,
     index: pd.Index | None = None,
@@ -86,7 +87,8 @@ def weigh_labels(
 ) -> tuple[Evidence, float]:
     """Estimate the noise on the `usable` rows, and judge every label by it. Also gives the support for that noise.
 
-    With `votes`, the labels of `scores` are their majority, and the annotators are the noise model.
+    With `votes`, the labels of `scores` are their majority, and the annotators are the noise model. `familiarity` is
+    the chance that the model knows each row's class. By default, the model is taken to have learnt from these rows.
     """
     rows = fitting_rows(scores.labels != MISSING if usable is None else usable, scores.n_classes)
     sample, groups = scores[rows], grouping.groups[rows]
@@ -95,7 +97,7 @@ def weigh_labels(
     if votes is not None:
         scores = scores.including(votes.rows, votes.labels)
     beliefs = scores.beliefs(fit_inverse_temperature(sample, noise))
-    trust = signal * _familiarity(scores, grouping.groups)
+    trust = signal * (_familiarity(scores, grouping.groups) if familiarity is None else familiarity.astype(np.float32))
     chances = _label_posterior(scores, beliefs, noise, trust)
     if votes is not None:
         beliefs, chances = _vote_posterior(scores, votes, noise.transition, chances, (1 - _MODEL_FAILS) * trust)

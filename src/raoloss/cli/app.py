@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from raoloss.cli import apply, audit, bounds, compare, demo, fit, predict, reproduce, reproduce_curved, review
+from raoloss.cli import apply, audit, bounds, compare, demo, evaluate, fit, predict, reproduce, reproduce_curved, review
 from raoloss.cli.console import err, out
 from raoloss.errors import InputError
 from raoloss.extras import MissingExtraError
@@ -21,6 +21,7 @@ for command in (
     audit.audit,
     review.review,
     predict.predict,
+    evaluate.evaluate,
     apply.apply,
     compare.compare,
     bounds.bounds,

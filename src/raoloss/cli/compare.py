@@ -72,8 +72,8 @@ def compare(
     from raoloss.losses.registry import loss_names
     from raoloss.tables import LabelOptions, ReadOptions
     from raoloss.workflow import outputs
-    from raoloss.workflow.fitting import IMAGE_ENCODER
     from raoloss.workflow.inputs import ColumnOptions, load_test_data, load_training_data
+    from raoloss.workflow.training import IMAGE_ENCODER
 
     settings: dict[str, Any] = {
         "losses": loss_names() if losses == "all" else _split(losses, "--losses", str),

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from raoloss.cli import console, options
+from raoloss.errors import InputError
 
 _MODEL = "Model"
 
@@ -47,6 +48,18 @@ def fit(
             metavar="NAME", help="A pretrained Hugging Face model for text or images.", rich_help_panel=_MODEL
         ),
     ] = None,
+    class_weight: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CLASS=WEIGHT",
+            help="Multiply a class's predicted probability. Repeatable. Or balanced, for all classes to count alike.",
+            rich_help_panel=_MODEL,
+        ),
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Train in this many processes; -1 is one a core.", rich_help_panel=_MODEL),
+    ] = None,
     device: Annotated[
         str, typer.Option(metavar="NAME", help="Where to train: cpu or cuda.", rich_help_panel=_MODEL)
     ] = "cpu",
@@ -65,6 +78,8 @@ def fit(
     from raoloss.workflow.fitting import fit_file
     from raoloss.workflow.job import ColumnOptions, Job
 
+    if jobs == 0:
+        raise InputError("--jobs takes a number of processes, or -1 for one a core, not 0.")
     labels = LabelOptions(missing_label or (), exact_labels)
     first, more = label[0] if label else None, (label or [])[1:]
     kinds = options.column_types(types)
@@ -80,6 +95,8 @@ def fit(
         hierarchy=hierarchy,
         encoder=encoder,
         loss=loss,
+        class_weight=options.class_weights(class_weight),
+        n_jobs=jobs,
         device=device,
         seed=seed,
         overwrite=overwrite,

@@ -1,4 +1,4 @@
-"""What `raoloss fit` and `raoloss audit` print."""
+"""What `raoloss fit`, `audit` and `evaluate` print."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,11 @@ from typing import Any
 
 from raoloss.cli.console import out
 from raoloss.cli.review import review_command
+from raoloss.report.wording import clip
 
 _COLUMNS_LISTED_SINGLY = 20
 _NAMES_IN_A_GROUP = 4
+_CLASSES_LISTED = 20
 
 
 def print_summary(summary: dict[str, Any], files: Sequence[Path]) -> None:
@@ -21,6 +23,8 @@ def print_summary(summary: dict[str, Any], files: Sequence[Path]) -> None:
     out.print(headline, style="bold")
     for line in details:
         out.print(line)
+    if summary["test_rows"]:
+        out.print("\n" + "\n".join(_test_lines(summary)))
     out.print()
     for note in summary["notes"]:
         out.print(f"Note: {note}", style="yellow")
@@ -52,5 +56,17 @@ def _findings(summary: dict[str, Any]) -> Iterator[str]:
     yield from summary.get("about_annotators", ())
     if summary["verified"]:
         yield f"Verified so far: {summary['verified']:,} rows, of which {summary['corrected']:,} were corrected."
-    if summary["test_rows"]:
-        yield f"Test accuracy: {summary['test_accuracy']:.1%} on {summary['test_rows']:,} rows."
+
+
+def _test_lines(summary: dict[str, Any]) -> Iterator[str]:
+    yield from summary["about_test"]
+    classes = summary["test_classes"]
+    if len(classes) > _CLASSES_LISTED:
+        classes = sorted((one for one in classes if one["rows"]), key=lambda one: one["recall"])[:_CLASSES_LISTED]
+        yield "These classes have the lowest recall, and summary.json has them all:"
+    names = [clip(one["class"], 40) for one in classes]
+    width = max(map(len, ["class", *names]))
+    yield f"  {'class':<{width}}  {'rows':>9}  precision  recall"
+    for name, one in zip(names, classes, strict=True):
+        precision, recall = ("-" if one[key] is None else f"{one[key]:.1%}" for key in ("precision", "recall"))
+        yield f"  {name:<{width}}  {one['rows']:>9,}  {precision:>9}  {recall:>6}"

@@ -1,5 +1,6 @@
 """Options that every command which reads a table shares."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -121,3 +122,23 @@ def column_types(arguments: list[str] | None) -> dict[str, str]:
             raise InputError(f"--type takes COLUMN=TYPE, as in --type zip=category, not {argument!r}.")
         types[column] = kind.strip().lower()
     return types
+
+
+def class_weights(arguments: list[str] | None) -> str | dict[str, float] | None:
+    """What `--class-weight` asked for."""
+    if [argument.strip().lower() for argument in arguments or ()] == ["balanced"]:
+        return "balanced"
+    weights = {}
+    for argument in arguments or ():
+        name, _, number = argument.rpartition("=")
+        try:
+            weight = float(number)
+        except ValueError:
+            weight = math.nan
+        if not (name.strip() and 0 < weight < math.inf):
+            raise InputError(
+                f"--class-weight takes CLASS=WEIGHT with a positive weight, as in fraud=5, or else balanced alone, "
+                f"not {argument!r}."
+            )
+        weights[name.strip()] = weight
+    return weights or None

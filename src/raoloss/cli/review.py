@@ -12,7 +12,9 @@ from raoloss.cli import console
 
 
 def review(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The --out of fit or audit.")] = Path("raoloss-out"),
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The --out of fit, audit or evaluate.")] = Path(
+        "raoloss-out"
+    ),
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, metavar="N", help="By default, each folder has its own.")
     ] = None,

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -37,6 +37,8 @@ class LabelOptions:
     """Marks of a row that has no label, such as -1."""
     exact: bool = False
     """Whether labels that differ in spelling alone, such as `mW` and `MW`, are different classes."""
+    known: Sequence[str] = ()
+    """A model's classes. They count even where no row has them, and the column may then hold any number of classes."""
 
     def is_missing(self, text: str) -> bool:
         """Whether a cell with this text stands for no label."""
@@ -62,7 +64,9 @@ class Labels:
     @cached_property
     def classes(self) -> dict[str, Any]:
         """Each class by its text."""
-        return {str(value): value for value in sorted(self.values.dropna().unique().tolist())}
+        own = {str(value): value for value in sorted(self.values.dropna().unique().tolist())}
+        meant = {meant_class(name, self.options.known) for name in own} if self.options.known else set()
+        return own | {name: self._typed(name) for name in self.options.known if name not in meant}
 
     @cached_property
     def texts(self) -> np.ndarray:
@@ -71,20 +75,16 @@ class Labels:
 
     def find(self, text: str) -> str | None:
         """The class that someone who typed `text` meant, if there is exactly one."""
-        if text in self.classes:
-            return text
-        for key in (spelling_key, retyped_key):
-            typed = key(text), key(plain_text(text))
-            alike = [name for name in self.classes if key(name) in typed]
-            if len(alike) == 1:
-                return alike[0]
-        return self.former_names.get(text)
+        return meant_class(text, self.classes) or self.former_names.get(text)
 
     def value_of(self, name: str) -> Any:
         """The class in the column's own type. A class that no row has takes that type if it can."""
-        if name in self.classes or self.values.dtype.kind not in "iuf":
-            return self.classes.get(name, name)
-        return int(name) if re.fullmatch(r"-?[1-9]\d{0,17}|0", name) else name
+        return self.classes[name] if name in self.classes else self._typed(name)
+
+    def _typed(self, name: str) -> Any:
+        if self.values.dtype.kind == "b":
+            return {"true": True, "false": False}.get(name.lower(), name)
+        return int(name) if self.values.dtype.kind in "iuf" and re.fullmatch(r"-?[1-9]\d{0,17}|0", name) else name
 
     def replaced(self, names: Mapping[int, str]) -> pd.Series:
         """The `values`, with other classes in these rows. "" is no label."""
@@ -101,7 +101,7 @@ class Labels:
 
     def notes(self) -> list[str]:
         """What the user should know about these labels."""
-        notes = []
+        notes, is_test = [], bool(self.options.known)
         if self.merged:
             examples = [f"{listing(others, most=3)} as {name!r}" for name, others in list(self.merged.items())[:5]]
             more = f"; and {len(self.merged) - 5} more classes" if len(self.merged) > 5 else ""
@@ -113,11 +113,23 @@ class Labels:
         if not self.options.exact and (note := note_on_joined(self.classes)):
             notes.append(note)
         if n_empty := int(self.values.isna().sum()):
-            notes.append(f"Rows with no label: {n_empty:,}. They are not trained on.")
+            notes.append(f"Rows with no label: {n_empty:,}. They are not {'scored' if is_test else 'trained on'}.")
         counts = self.values.value_counts()
-        if rare := sorted(counts.index[counts <= _RARE]):
+        if not is_test and (rare := sorted(counts.index[counts <= _RARE])):
             notes.append(f"Classes with only one or two rows are too small to learn or to check: {listing(rare)}.")
         return notes
+
+
+def meant_class(text: str, classes: Collection[str]) -> str | None:
+    """The one of `classes` that someone who typed `text` meant, if there is exactly one."""
+    if text in classes:
+        return text
+    for key in (spelling_key, retyped_key):
+        typed = key(text), key(plain_text(text))
+        alike = [name for name in classes if key(name) in typed]
+        if len(alike) == 1:
+            return alike[0]
+    return None
 
 
 def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labels:
@@ -146,7 +158,7 @@ def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labe
     if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
         column = column.astype("Int64")  # a gap turns whole numbers into floats
     labels = Labels(column, {}, options) if column.dtype.kind in "biuf" else _joined_spellings(column, options)
-    if not options.exact:
+    if not options.exact and not set(labels.classes) <= set(options.known):
         check_not_joined(column.name, labels.classes, labels.texts)
     _check_classes(str(column.name), labels)
     return labels
@@ -177,8 +189,10 @@ def _joined_spellings(column: pd.Series, options: LabelOptions) -> Labels:
 
 def _check_classes(name: str, labels: Labels) -> None:
     classes, n_labelled = list(labels.classes), int(labels.values.notna().sum())
-    if not classes:
+    if not n_labelled:
         raise InputError(f"The label column {name!r} is empty.")
+    if labels.options.known and len(classes) <= MOST_CLASSES:
+        return
     if len(classes) == 1:
         raise InputError(f"The label column {name!r} has only one class, {classes[0]!r}. It needs at least two.")
     mostly_unique = len(classes) > max(n_labelled / 2, 2)

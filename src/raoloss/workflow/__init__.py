@@ -1,1 +1,1 @@
-"""What `raoloss fit`, `audit`, `predict`, `apply` and `demo` do, from files to files."""
+"""What `raoloss fit`, `audit`, `evaluate`, `predict`, `apply` and `demo` do, from files to files."""

@@ -226,7 +226,7 @@ def _cell_of_each_class(column: pd.Series, labels: Labels) -> dict[str, Any]:
 
 
 def _cells_of_new_classes(answers: Collection[str], labels: Labels) -> dict[str, Any]:
-    cells = {name: labels.value_of(name) for name in answers if name not in labels.classes}
+    cells = {name: labels.value_of(name) for name in set(answers).difference(labels.texts)}
     for name, cell in cells.items():
         if isinstance(cell, str) and labels.values.dtype.kind in "biuf":
             raise InputError(

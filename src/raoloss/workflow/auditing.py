@@ -39,7 +39,8 @@ def audit_file(job: Job, progress: Progress = silent) -> Results:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
             warnings.simplefilter("error", ColumnOrderWarning)
             try:
-                given = _annotations(data.labels, originals) if isinstance(data.labels, VotedLabels) else labels
+                voted = data.labels if isinstance(data.labels, VotedLabels) else None
+                given = annotations_as_texts(voted, originals) if voted else labels
                 evidence = audit_labels(given, probabilities, np.array(classes, dtype=object)).evidence
             except ColumnOrderWarning as warning:
                 advice = "Give each column the name of its class."
@@ -66,14 +67,14 @@ def audit_votes(job: Job, data: TrainingData) -> Results:
         raise InputError(f"{data.name} has no column to learn from, so there is no model for --test to score.")
     with gathered_answers(job, data, trains=False) as answers:
         classes = np.array(list(data.labels.classes), dtype=object)
-        votes = _annotations(data.labels, {}).votes(classes, len(data.others))
+        votes = annotations_as_texts(data.labels, {}).votes(classes, len(data.others))
         notes = ["There is no column to learn from, so no model was trained. The consensus is that of the votes alone."]
         found: dict[str, Any] = {"test_rows": 0, "test_accuracy": None, "notes": notes, "grouped_by": []}
         found["columns"] = column_uses(data, None)
         return write_results(job, data, answers, weigh_votes_alone(classes, votes), None, None, found)
 
 
-def _annotations(labels: VotedLabels, originals: dict[int, str]) -> Annotations:
+def annotations_as_texts(labels: VotedLabels, originals: dict[int, str]) -> Annotations:
     """With the classes as texts, as the probabilities name them."""
     answers = labels.answers_as_given(originals).dropna(subset="label")
     return Annotations(answers.assign(label=answers["label"].astype(object).map(str)))

@@ -15,6 +15,7 @@ from raoloss.errors import InputError
 from raoloss.features.schema import Schema, infer_schema
 from raoloss.labels.codes import encode, to_array
 from raoloss.tables import Labels, ReadOptions, find_column, open_table
+from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.records import Records
@@ -71,11 +72,16 @@ class HeldOutData:
     notes: list[str]
 
 
-def load_training_data(
-    path: str, columns: ColumnOptions, reading: ReadOptions, needs_features: bool = True
-) -> TrainingData:
+def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) -> TrainingData:
     with open_table(path, reading, expect=[columns.label or "label"]) as table:
-        frame = table.read(columns.label)
+        return _training_data(table, columns)
+
+
+def _training_data(
+    table: TableFile, columns: ColumnOptions, needs_features: bool = True, screens: bool = True
+) -> TrainingData:
+    """A model that is already trained has settled which columns count, so its data needs no screening."""
+    frame = table.read(columns.label)
     columns = with_defaults(columns, table, frame)
     notes = [note_on_export(table.export, columns)] if table.export else []
     items = read_items(frame, columns)
@@ -92,7 +98,8 @@ def load_training_data(
         raise InputError(f"{group!r} is the {role} column, so --group cannot name it.")
     keys = [name for name in (group, id_column) if name and _repeats(all_others[name])]
     classes, codes = encode(to_array(labels.values))
-    screening = screen_columns(all_others, codes, classes, label, types | dict.fromkeys(ignored, "ignored"), keys)
+    asked = types | dict.fromkeys(ignored, "ignored")
+    screening = screen_columns(all_others, codes, classes, label, asked, keys) if screens else Screening()
     groups = all_others[list(dict.fromkeys([*keys, *screening.entities]))]
     others = all_others.drop(columns=ignored)
     types = {name: kind for name, kind in types.items() if name in others}
@@ -134,8 +141,15 @@ def _annotator_hint(screening: Screening, items: Items) -> list[str]:
 
 
 def load_job_data(job: Job) -> TrainingData:
+    with open_table(job.data, job.reading, expect=[job.columns.label or "label"]) as table:
+        return job_data(job, table)
+
+
+def job_data(job: Job, table: TableFile) -> TrainingData:
     """The job's data, knowing what its folder knows of renamed classes, and with images that open from anywhere."""
-    data = load_training_data(job.data, job.columns, job.reading, needs_features=job.probabilities is None)
+    data = _training_data(
+        table, job.columns, needs_features=not (job.probabilities or job.model), screens=not job.model
+    )
     labels = with_former_names(data.labels, data.records, job.out / EVIDENCE)
     return replace(data, labels=labels, features=with_image_paths(data.features, data.column_types, job.paths_from))
 

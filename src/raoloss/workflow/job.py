@@ -1,4 +1,4 @@
-"""The arguments of `raoloss fit` and `raoloss audit`, which a run keeps so that it can be opened and run again."""
+"""The arguments of `fit`, `audit` and `evaluate`, which a run keeps so that it can be opened and run again."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -41,6 +41,8 @@ class Job:
     reading: ReadOptions = field(default_factory=ReadOptions)
     probabilities: str | None = None
     """With these, the job is an audit, and trains nothing."""
+    model: str | None = None
+    """With this, the job is an evaluation of that model."""
     test: str | None = None
     test_sheet: str | None = None
     corrections: Sequence[str] = ()
@@ -48,6 +50,8 @@ class Job:
     hierarchy: str | None = None
     encoder: str | None = None
     loss: str = "auto"
+    class_weight: str | Mapping[str, float] | None = None
+    n_jobs: int | None = None
     device: str = "cpu"
     seed: int = 0
     overwrite: bool = False
@@ -56,13 +60,14 @@ class Job:
 
     @property
     def inputs(self) -> list[str]:
-        return [path for path in (self.data, self.probabilities, self.test, self.hierarchy, *self.corrections) if path]
+        paths = (self.data, self.probabilities, self.model, self.test, self.hierarchy, *self.corrections)
+        return [path for path in paths if path]
 
 
 def settings_of(job: Job, data: "TrainingData") -> dict[str, Any]:
     """As plain values. They name the columns that were used, since an ignored one must not be named."""
     kept = {name: value for name, value in asdict(job).items() if name not in _NOT_KEPT}
-    paths = {name: kept[name] for name in ("data", "probabilities", "test", "hierarchy")}
+    paths = {name: kept[name] for name in ("data", "probabilities", "model", "test", "hierarchy")}
     kept |= {name: str(Path(path).resolve()) for name, path in paths.items() if path and Path(path).exists()}
     group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
     kept["columns"] |= {"label": data.label, "id": data.id_column, "annotator": data.annotator}

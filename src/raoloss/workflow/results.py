@@ -1,4 +1,4 @@
-"""What `fit` and `audit` share: from the evidence and the answers to the sheet, the report and the summary."""
+"""What `fit`, `audit` and `evaluate` share: from the evidence and answers to the sheet, report and summary."""
 
 import json
 import stat
@@ -100,7 +100,7 @@ def write_results(
         label=", ".join(data.label_columns),
         ids=data.others[data.id_column] if data.id_column else None,
         test_accuracy=summary["test_accuracy"],
-        notes=summary["notes"],
+        notes=[*summary.get("about_test", ()), *summary["notes"]],
         next_step=summary["next_step"],
         left_out=data.left_out,
     )

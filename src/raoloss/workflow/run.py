@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """The results of `raoloss fit` or `raoloss audit`, opened for reviewing.
+    """The results of `raoloss fit`, `raoloss audit` or `raoloss evaluate`, opened for reviewing.
 
     Rows are positions in `frame`, and labels are texts. Any number of threads and processes may answer at once.
 
@@ -157,10 +157,12 @@ class Run:
     def retrain(self, progress: Progress = silent) -> "Results":
         """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""
         from raoloss.workflow.auditing import audit_file  # these import torch, which would double the time to open
+        from raoloss.workflow.evaluating import evaluate_file
         from raoloss.workflow.fitting import fit_file
 
         job = with_columns(self.job, self._stored.settings, list(self._all_others()))
-        return (audit_file if job.probabilities else fit_file)(replace(job, paths_from=self.paths_from), progress)
+        run_job = audit_file if job.probabilities else evaluate_file if job.model else fit_file
+        return run_job(replace(job, paths_from=self.paths_from), progress)
 
     def apply(self, out: Path, overwrite: bool = False) -> Applied:
         """Write a copy of the data with the answers so far, as `raoloss apply` does.
@@ -246,7 +248,7 @@ def _user() -> str:
 
 
 def _check_data(path: Path, expected: str | None, folder: Path) -> None:
-    again = f"run raoloss fit or raoloss audit on it as before, with --out {folder}. The answers are kept"
+    again = f"run raoloss fit, audit or evaluate on it as before, with --out {folder}. The answers are kept"
     if expected is None:
         raise InputError(f"The data of this run came through a pipe. Save it as a file, and {again}.")
     if not path.exists():

@@ -37,7 +37,7 @@ def check_same_job(folder: Path, data: TrainingData, trains: bool) -> None:
     elif not _is_same_data(folder, last, data):
         content = f"the results for other rows, which came from {last['data']}"
     elif MODEL in found and not trains:
-        content = "a model, which an audit's results would not match"
+        content = "a model, which these results would not match"
     else:
         return
     raise InputError(f"{folder} holds {content}. Choose another --out, or pass --overwrite to replace that.")

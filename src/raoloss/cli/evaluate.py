@@ -1,0 +1,50 @@
+"""`raoloss evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raoloss.cli import console, options
+
+
+def evaluate(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model.raoloss file.")],
+    data: options.Data,
+    label: options.Labels = None,
+    out: options.Out = Path("raoloss-evaluation"),
+    overwrite: options.Overwrite = False,
+    id_column: options.Id = None,
+    annotator: options.Annotator = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Keep a column out of every output. Repeatable.", rich_help_panel=options.COLUMNS
+        ),
+    ] = None,
+    missing_label: options.MissingLabel = None,
+    exact_labels: options.ExactLabels = False,
+    corrections: options.Corrections = None,
+    xlsx: options.Xlsx = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    delimiter: options.Delimiter = None,
+    header: options.Header = None,
+    plain_table: options.PlainTable = False,
+    decimal: options.Decimal = None,
+    date_order: options.DateOrder = None,
+) -> None:
+    """Score a saved model on labelled rows, and list the test labels to review."""
+    from raoloss.cli.fit_summary import print_summary
+    from raoloss.tables import LabelOptions, ReadOptions
+    from raoloss.workflow.evaluating import evaluate_file
+    from raoloss.workflow.job import ColumnOptions, Job
+
+    labels = LabelOptions(missing_label or (), exact_labels)
+    first, more = label[0] if label else None, (label or [])[1:]
+    columns = ColumnOptions(first, id_column, ignore or (), {}, decimal, date_order, labels, None, annotator, more)
+    reading = ReadOptions(sheet, encoding, delimiter, header, plain_table)
+    job = Job(data, out, columns, reading, model=model, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
+    with console.progress_bars() as progress:
+        results = evaluate_file(job, progress)
+    print_summary(results.summary, results.files)

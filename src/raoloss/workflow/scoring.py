@@ -1,0 +1,97 @@
+"""How well a model's predictions agree with test labels, as plain data for `summary.json`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binomtest
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+
+from raoloss.audit import LabelAudit
+from raoloss.audit.rate import wrong_label_bounds
+from raoloss.labels.codes import MISSING
+from raoloss.report.wording import counted, percent_range
+
+
+def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
+    """`probabilities` have a row for each of `labels` and a column for each of `classes`. Other labels are misses."""
+    names = list(dict.fromkeys([*classes, *sorted(set(labels))]))
+    codes, predicted = pd.Index(names).get_indexer(labels), probabilities.argmax(axis=1)
+    precisions, recalls, _, sizes = precision_recall_fscore_support(
+        codes, predicted, labels=range(len(names)), zero_division=np.nan
+    )
+    accuracy, interval, auc = float(np.mean(codes == predicted)), _wilson((codes == predicted).sum(), len(codes)), None
+    about = [f"Test accuracy: {accuracy:.1%} on {counted(len(codes), 'row')}. 95% interval: {percent_range(interval)}."]
+    if len(classes) == 2 and sizes[:2].all():
+        auc = float(roc_auc_score(codes[codes < 2], probabilities[codes < 2, 1]))
+        about.append(f"Area under the ROC curve: {auc:.3f}.")
+    return {
+        "test_rows": len(codes),
+        "test_accuracy": accuracy,
+        "test_accuracy_interval": list(interval),
+        "test_auc": auc,
+        "test_classes": [
+            {"class": name, "rows": int(size), "precision": _or_none(precision), "recall": _or_none(recall)}
+            for name, size, precision, recall in zip(names, sizes, precisions, recalls, strict=True)
+        ],
+        "about_test": about,
+    }
+
+
+def with_review(figures: dict[str, Any], audit: LabelAudit, predicted: np.ndarray) -> dict[str, Any]:
+    """What a review of the test labels adds to `figures`, which are against the labels as corrected.
+
+    `predicted` has the model's class for each row, as a position in the audit's classes.
+    """
+    assert audit.evidence is not None, "a review's audit has its evidence"
+    given = audit.evidence.scores.labels
+    as_given, about = float(np.mean((given == predicted)[given != MISSING])), list(figures["about_test"])
+    accuracy, interval = _true_accuracy(audit, predicted) if audit.measured else (None, None)
+    if n_checked := int(audit.verified.sum()):
+        n_changed = int(np.sum(audit.answers.labels != given[audit.answers.rows]))
+        about.append(
+            f"These figures are against the corrected labels: the review changed {n_changed:,} of the {n_checked:,} "
+            f"that it checked. Against the labels as first given, the accuracy is {as_given:.1%}."
+        )
+    if n_checked and not audit.verified[given != MISSING].all():
+        about.append(
+            "A review looks first at the labels that the model disputes, so its corrections favour the model. "
+            + (
+                f"The random checks do not: by them, the accuracy against the true classes is about {accuracy:.1%} "
+                f"(95% interval: {percent_range(interval)})."
+                if interval
+                else f"An unbiased figure takes {counted(audit.checks_to_measure, 'more random check')}."
+            )
+        )
+    true = {"test_true_accuracy": accuracy, "test_true_accuracy_interval": interval and list(interval)}
+    return figures | true | {"test_accuracy_as_given": as_given, "about_test": about}
+
+
+def _true_accuracy(audit: LabelAudit, predicted: np.ndarray) -> tuple[float, tuple[float, float]]:
+    """By prediction-powered inference: what the audit expected before any answer, corrected by the random sample.
+
+    The interval joins that sample's error to the error of taking these test rows for all that may come.
+    """
+    assert audit.evidence is not None, "a review's audit has its evidence"
+    scores, answers = audit.evidence.scores, audit.answers
+    labelled = scores.labels != MISSING
+    expected = (audit.evidence.posterior * (scores.classes == predicted)).sum(axis=0, dtype=float)[labelled]
+    hits = np.full(len(scores), np.nan)
+    hits[answers.rows] = answers.labels == predicted[answers.rows]
+    hits, sample, n_rows = hits[labelled], (np.cumsum(labelled) - 1)[answers.sample], int(labelled.sum())
+    least, most = np.nan_to_num(hits, nan=0), np.nan_to_num(hits, nan=1)
+    ends = np.array(wrong_label_bounds(expected, sample, least, most)) / n_rows
+    surprises = pd.Series((hits - expected)[sample]).dropna()
+    accuracy = float(np.clip(expected.mean() + surprises.sum() / max(len(surprises), 1), *ends))
+    below, above = np.hypot(ends - accuracy, np.array(_wilson(accuracy * n_rows, n_rows)) - accuracy).tolist()
+    return accuracy, (max(0.0, accuracy - below), min(1.0, accuracy + above))
+
+
+def _wilson(hits: float, n_rows: int) -> tuple[float, float]:
+    low, high = binomtest(round(hits), n_rows).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
+def _or_none(share: float) -> float | None:
+    return None if np.isnan(share) else float(share)

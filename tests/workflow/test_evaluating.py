@@ -1,0 +1,147 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import raoloss
+from raoloss.workflow.run import Run
+from tests.cli.running import run
+from tests.tables.samples import read_rows, write_rows
+from tests.workflow.reviewing import succeed
+
+OUT = Path("raoloss-evaluation")
+
+
+def table(n_rows, seed, noise=0.15):
+    """The rows, and their true classes."""
+    rng = np.random.default_rng(seed)
+    true = rng.random(n_rows) < 0.3
+    frame = pd.DataFrame(rng.normal(size=(n_rows, 2)) + 2.6 * true[:, None], columns=["x", "y"]).round(5)
+    names = np.array(["ham", "spam"], object)
+    return frame.assign(label=names[(true ^ (rng.random(n_rows) < noise)).astype(int)]), names[true.astype(int)]
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fit")
+    table(400, 0)[0].to_csv(folder / "train.csv", index=False)
+    table(400, 1)[0].to_csv(folder / "test.csv", index=False)
+    options = ["--loss", "fisher-rao", "--test", folder / "test.csv", "--out", folder, "--class-weight", "SPAM=2"]
+    succeed("fit", folder / "train.csv", "--label", "label", *options)
+    return folder
+
+
+@pytest.fixture
+def evaluate(fitted, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def evaluate(frame, *options, name="test.csv"):
+        if frame is not None:
+            (frame.to_csv if name.endswith("csv") else frame.to_parquet)(name, index=False)
+        printed = succeed("evaluate", fitted / "model.raoloss", name, "--label", "label", *options)
+        return json.loads((OUT / "summary.json").read_text()) | {"printed": printed}
+
+    return evaluate
+
+
+def test_the_figures_are_those_of_the_predictions_and_of_fit(fitted, evaluate):
+    frame, true = table(400, 1)
+    summary, of_fit = evaluate(frame), json.loads((fitted / "summary.json").read_text())
+    spam = raoloss.load(fitted / "model.raoloss").predict_proba(frame[["x", "y"]])[:, 1]
+    said, is_spam = spam > 0.5, frame["label"].to_numpy() == "spam"
+    accuracy = np.mean(said == is_spam)
+    assert summary["test_accuracy"] == accuracy
+    half = 1.96 * np.sqrt(accuracy * (1 - accuracy) / 400)
+    assert summary["test_accuracy_interval"] == pytest.approx([accuracy - half, accuracy + half], abs=0.005)
+    assert summary["test_auc"] == pytest.approx(np.mean(spam[is_spam, None] > spam[~is_spam]), abs=1e-3)
+    expected = {"rows": is_spam.sum(), "precision": is_spam[said].mean(), "recall": said[is_spam].mean()}
+    assert summary["test_classes"][1] == {"class": "spam"} | expected
+    assert all(summary[key] == of_fit[key] for key in of_fit if "test" in key)
+    assert f"{said[is_spam].mean():.1%}" in summary["printed"]
+
+    sheet = pd.read_csv(OUT / "review.csv").sort_values("row")
+    flagged, wrong = sheet["flagged"].to_numpy(), frame["label"].to_numpy() != true
+    assert 2 * (flagged & wrong).sum() / (flagged.sum() + wrong.sum()) > 0.8
+
+
+def test_a_review_corrects_the_figures_and_only_random_checks_make_one_unbiased(fitted, evaluate):
+    frame, true = table(400, 1)
+    predicted = raoloss.load(fitted / "model.raoloss").predict(frame[["x", "y"]])
+    first, review = evaluate(frame), Run(OUT)
+    disputed = np.flatnonzero(predicted != frame["label"])[:30].tolist()
+    review.answer({row: true[row] for row in disputed})
+    summary, corrected = evaluate(None), frame["label"].mask(frame.index.isin(disputed), true)
+    assert summary["test_accuracy"] == np.mean(predicted == corrected) > first["test_accuracy"]
+    assert (summary["test_accuracy_as_given"], summary["test_true_accuracy"]) == (first["test_accuracy"], None)
+    for text in (summary["printed"], (OUT / "report.html").read_text()):
+        assert "against the corrected labels" in text
+        assert "favour the model" in text
+
+    review.answer({row: true[row] for row in review.next(120)})
+    summary = review.retrain().summary
+    low, high = summary["test_true_accuracy_interval"]
+    assert first["test_accuracy"] < low < np.mean(predicted == true) < high
+
+    succeed("apply", "test.csv", OUT, "--out", "fixed.csv")
+    assert np.mean(pd.read_csv("fixed.csv")["label"] == predicted) == summary["test_accuracy"]
+    after = evaluate(None, name="fixed.csv")
+    assert all(after[key] == summary[key] for key in summary if "test" in key)
+
+
+def test_unknown_missing_and_respelled_labels(evaluate):
+    frame = table(60, 2, noise=0)[0]
+    frame["label"] = ["eggs"] * 5 + [None] * 10 + frame["label"][15:].str.upper().tolist()
+    summary = evaluate(frame)
+    assert (summary["test_rows"], summary["unlabelled"]) == (50, 10)
+    assert 0.8 < summary["test_accuracy"] <= 0.9
+    assert summary["test_classes"][2] == {"class": "eggs", "rows": 5, "precision": None, "recall": 0}
+    assert "cannot judge them: 'eggs'" in summary["printed"]
+    assert not pd.read_csv(OUT / "review.csv").query("given_label == 'eggs'")["flagged"].any()
+
+
+@pytest.mark.parametrize(("n_rows", "name"), [(1, "test.csv"), (80, "test.parquet")])
+def test_a_file_of_one_class_takes_the_models_other_class_as_an_answer(evaluate, n_rows, name):
+    summary = evaluate(table(n_rows, 2)[0].assign(label="ham"), name=name)
+    assert (summary["test_auc"], summary["test_classes"][1]["recall"], summary["flagged"]) == (None, None, 0)
+    rows = read_rows(OUT / "review.csv")
+    write_rows(OUT / "review.csv", [rows[0] | {"corrected_label": "Spam"}, *rows[1:]])
+    assert "ham -> spam" in succeed("apply", name, OUT, "--out", f"fixed-{name}")
+    assert evaluate(None, name=name)["test_classes"][1]["rows"] == 1
+
+
+def test_the_training_file_is_scored_out_of_fold(fitted, evaluate):
+    summary, of_fit = evaluate(table(400, 0)[0]), json.loads((fitted / "summary.json").read_text())
+    assert "trained on: 400 of 400" in summary["printed"]
+    assert summary["flagged"] == pytest.approx(of_fit["flagged"], abs=3)
+    shutil.rmtree(OUT)
+    assert "trained on: 20 of 120" in evaluate(pd.concat([table(400, 0)[0][:20], table(100, 3)[0]]))["printed"]
+
+
+def test_what_cannot_be_evaluated_is_refused_and_nothing_is_replaced(fitted, evaluate):
+    frame, before = table(30, 2)[0], {file: file.read_bytes() for file in fitted.iterdir()}
+    shutil.copy(fitted / "model.raoloss", "copy.raoloss")
+    for model, data, options, message in [
+        ("copy.raoloss", frame.assign(label="eggs"), [], "None of its labels"),
+        ("copy.raoloss", frame.assign(label=None), [], "is empty"),
+        ("copy.raoloss", frame.drop(columns="x"), [], "no column 'x'"),
+        ("copy.raoloss", table(400, 0)[0], ["--out", fitted], "holds a model"),
+        (fitted / "model.raoloss", frame, ["--out", fitted, "--overwrite"], "is an input"),
+    ]:
+        data.to_csv("test.csv", index=False)
+        assert message in run("evaluate", model, "test.csv", "--label", "label", *options).errors
+    assert {file: file.read_bytes() for file in fitted.iterdir()} == before
+
+
+def test_class_weights_and_jobs_reach_the_model(fitted, evaluate):
+    assert raoloss.load(fitted / "model.raoloss")._model.class_weights.tolist() == [1, 2]
+    command = ["fit", fitted / "train.csv", "--label", "label", "--loss", "mse"]
+    succeed(*command, "--class-weight", "balanced", "--jobs", "1")
+    model = raoloss.load("raoloss-out/model.raoloss")
+    assert (model.class_weight, model.n_jobs) == ("balanced", 1)
+    assert "Did you mean 'spam'" in run(*command, "--class-weight", "spamm=2").errors
+    for weight in ("spam", "spam=0", "spam=inf", "=2"):
+        assert "CLASS=WEIGHT" in run(*command, "--class-weight", weight).errors
+    assert "--jobs" in run(*command, "--jobs", "0").errors
