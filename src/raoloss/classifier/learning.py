@@ -20,6 +20,7 @@ from raoloss.classifier.race import Pilot, Standings, hidden_gain
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 
+_WORTH_RETRAINING = 0.06  # the total variation between two estimates of the noise
 _ANSWER_WEIGHT = 2  # against a row that the posterior is sure of
 _LEAST_POOLING_WEIGHT = 100  # in rows
 
@@ -37,20 +38,25 @@ def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
     entrants.train_through(transition)
     if pilot and not trees_lead:
         entrants.try_boosting(pilot)
+    ensemble = entrants.pooled(transition)
 
-    polled = [denoised(candidate, transition) for candidate in entrants.quick if candidate.poll]
-    ensemble = fit_ensemble(problem, entrants.quick + entrants.thorough + polled, transition, method.similarity)
+    if problem.is_small and not problem.features.sparse.shape[1]:  # the quick models are weakest, and training cheapest
+        better = anchor_transition(problem.noise_scores(ensemble.out_of_fold(problem.noise_rows)), method.similarity)
+        if np.abs(better - transition).sum(axis=1)[problem.labels[problem.trained]].mean() / 2 > _WORTH_RETRAINING:
+            entrants.train_through(better)
+            ensemble = entrants.pooled(better)
     ensemble = blend_with_clusters(problem, ensemble) if method.clusters else ensemble
     return replace(ensemble, standings=entrants.standings)
 
 
 class _Entrants:
-    """The candidates so far: `quick` ones of the labels as given, which reveal the noise, and `thorough` ones."""
+    """The candidates so far: `quick` ones of the labels as given, which reveal the noise, and those that follow."""
 
     def __init__(self, problem: Problem, method: Method, progress: Progress) -> None:
         self._problem, self._method, self._progress, self._designs = problem, method, progress, Designs(problem)
         self.quick = self._train("Finding the noise", method.quick_learners(self._designs))
-        self.thorough: list[Candidate] = []
+        self._reboosted: list[Candidate] = []
+        self._thorough: list[Candidate] = []
         self.standings = Standings()
 
     def transition(self) -> np.ndarray:
@@ -66,19 +72,27 @@ class _Entrants:
             self.quick.append(narrow)
 
     def try_boosting(self, pilot: Pilot) -> None:
-        if not pilot.pays(self.quick + self.thorough):
+        if not pilot.pays(self._all):
             return
         self.standings = replace(self.standings, boosting=pilot.boosting)
         self.quick += self._train("Boosting", [pilot.boosting])
         corrected = self._method.corrected_boosting(self._problem, pilot.boosting, self.quick[-1], self.transition())
-        self.thorough += self._train("Boosting through the noise", corrected)
+        self._reboosted = self._train("Boosting through the noise", corrected)
 
     def train_through(self, transition: np.ndarray) -> None:
         if not self._problem.is_small:
-            gain = hidden_gain(self._problem, self.quick + self.thorough, transition)
+            gain = hidden_gain(self._problem, self._all, transition)
             self.standings = replace(self.standings, hidden_gain=gain)
         learners = self._method.thorough_learners(self._designs, self.standings, transition)
-        self.thorough += self._train("Training", learners)
+        self._thorough = self._train("Training", learners)
+
+    def pooled(self, transition: np.ndarray) -> Ensemble:
+        polled = [denoised(candidate, transition) for candidate in self.quick if candidate.poll]
+        return fit_ensemble(self._problem, self._all + polled, transition, self._method.similarity)
+
+    @property
+    def _all(self) -> list[Candidate]:
+        return self.quick + self._reboosted + self._thorough
 
     def _train(self, stage: str, learners: list[Learner]) -> list[Candidate]:
         return train(self._problem, learners, partial(self._progress, stage))

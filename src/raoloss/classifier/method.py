@@ -57,7 +57,7 @@ class Method:
             learners += [StackedNetworks(designs.linear(), both), self.small_network(designs)]
         if problem.features.sparse.shape[1]:
             learners.append(StackedNetworks(designs.sparse_linear("sgd", seed=6), both))
-        return learners + [Forest(leaf=5)] * self._has_forest(problem)
+        return [*learners, Forest(leaf=5)] if self._has_forest(problem) else learners
 
     def small_network(self, designs: Designs) -> Learner:
         return StackedNetworks(designs.small_network(), self.only_loss or {"fisher-rao": FisherRao()})

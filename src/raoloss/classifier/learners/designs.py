@@ -42,7 +42,7 @@ class Designs:
             networks = [self._dense((width, width), 0.5, 0.3, 5, self._steps)]
         # A linear model adds nothing to the networks, unless it sees more of the principal axes than they do.
         needs_linear = not networks or self._axes.count > _NETWORK_INPUTS
-        return [self._dense((), 0.25, 0.4, 3, self._steps // 3)] * needs_linear + networks
+        return [self._dense((), 0.25, 0.4, 3, self._steps // 3), *networks] if needs_linear else networks
 
     def sparse_linear(self, optimizer: str, seed: int) -> Design:
         steps = int(np.clip(20 * len(self.problem.trained) / self._batch, 1_000, 5_000))
