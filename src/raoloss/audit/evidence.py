@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from raoloss.audit.census import Excerpt
 from raoloss.audit.consensus import weigh_votes
-from raoloss.audit.noise_model import NoiseModel, estimate_noise, fit_inverse_temperature
+from raoloss.audit.noise_model import TransitionNoise, estimate_noise, fit_inverse_temperature
 from raoloss.audit.scores import Scores, fitting_rows, posterior
 from raoloss.audit.signal import chance_of_signal
 from raoloss.audit.soft_labels import weigh_soft_labels
@@ -55,6 +56,8 @@ class Evidence:
     """How the model that gave the scores turns `X` into `Features`, if it is ours."""
     votes: Votes | None = None
     """What annotators said, if the given labels are their majority."""
+    excerpt: Excerpt | None = None
+    """How these rows stand for a larger file, if they are only some of its rows."""
 
     def with_new_classes(self, names: list[Any]) -> "Evidence":
         if not names:
@@ -69,6 +72,41 @@ class Evidence:
             beliefs=np.vstack([new, self.beliefs]),
             posterior=np.vstack([new, self.posterior]),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseFit:
+    """What some rows show of the noise and of the scores. It can judge any other rows that were scored alike."""
+
+    signal: float
+    noise: TransitionNoise
+    inverse_temperature: float
+    label_counts: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        scores: Scores,
+        groups: np.ndarray,
+        corrected: bool = True,
+        overlap: bool = True,
+        usable: np.ndarray | None = None,
+        features: np.ndarray | sparse.csr_matrix | None = None,
+        similarity: np.ndarray | None = None,
+    ) -> "NoiseFit":
+        rows = fitting_rows(scores.labels != MISSING if usable is None else usable, scores.n_classes)
+        sample = scores[rows]
+        signal = chance_of_signal(sample, groups[rows], features, rows)
+        noise = estimate_noise(sample, groups[rows], similarity, corrected, overlap)
+        return cls(signal, noise, fit_inverse_temperature(sample, noise), scores.label_counts)
+
+    def weigh(self, scores: Scores, familiarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The beliefs and the posterior. In as far as the model is unfit to judge a row, its label stands."""
+        beliefs, trust = scores.beliefs(self.inverse_temperature), self.signal * familiarity.astype(np.float32)
+        judged = trust * posterior(beliefs, self.noise.likelihood(scores)) + (1 - trust) * scores.is_given
+        balanced = posterior(beliefs, (1 / (self.label_counts + 1)).astype(np.float32)[scores.classes])
+        chances = (1 - _GUESSED_SHARE) * judged + _GUESSED_SHARE * balanced
+        return beliefs, np.where(scores.labels == MISSING, beliefs / beliefs.sum(axis=0), chances)
 
 
 def weigh_labels(
@@ -90,18 +128,17 @@ def weigh_labels(
     With `votes`, the labels of `scores` are their majority, and the annotators are the noise model. `familiarity` is
     the chance that the model knows each row's class. By default, the model is taken to have learnt from these rows.
     """
-    rows = fitting_rows(scores.labels != MISSING if usable is None else usable, scores.n_classes)
-    sample, groups = scores[rows], grouping.groups[rows]
-    signal = chance_of_signal(sample, groups, features, rows)
-    noise = estimate_noise(sample, groups, similarity, corrected, overlap)
+    fit = NoiseFit.of(scores, grouping.groups, corrected, overlap, usable, features, similarity)
     if votes is not None:
         scores = scores.including(votes.rows, votes.labels)
-    beliefs = scores.beliefs(fit_inverse_temperature(sample, noise))
-    trust = signal * (_familiarity(scores, grouping.groups) if familiarity is None else familiarity.astype(np.float32))
-    chances = _label_posterior(scores, beliefs, noise, trust)
+    if familiarity is None:
+        familiarity = class_familiarity(scores.labels, grouping.groups, scores.n_classes)[scores.labels + 1]
+    beliefs, chances = fit.weigh(scores, familiarity)
     if votes is not None:
-        beliefs, chances = _vote_posterior(scores, votes, noise.transition, chances, (1 - _MODEL_FAILS) * trust)
-    return Evidence(classes, scores, beliefs, chances, signal, grouping, index, votes=votes), signal * noise.support
+        trust = (1 - _MODEL_FAILS) * (fit.signal * familiarity.astype(np.float32))
+        beliefs, chances = _vote_posterior(scores, votes, fit.noise.transition, chances, trust)
+    evidence = Evidence(classes, scores, beliefs, chances, fit.signal, grouping, index, votes=votes)
+    return evidence, fit.signal * fit.noise.support
 
 
 def weigh_votes_alone(classes: np.ndarray, votes: Votes, index: pd.Index | None = None) -> Evidence:
@@ -124,17 +161,9 @@ def _vote_posterior(
     return weigh_votes(scores, votes, start, trust)
 
 
-def _label_posterior(scores: Scores, beliefs: np.ndarray, noise: NoiseModel, trust: np.ndarray) -> np.ndarray:
-    """`trust` is the chance that the model is fit to judge each row. If it is not, the label stands."""
-    judged = trust * posterior(beliefs, noise.likelihood(scores)) + (1 - trust) * scores.is_given
-    balanced = posterior(beliefs, (1 / (scores.label_counts + 1)).astype(np.float32)[scores.classes])
-    chances = (1 - _GUESSED_SHARE) * judged + _GUESSED_SHARE * balanced
-    return np.where(scores.labels == MISSING, beliefs / beliefs.sum(axis=0), chances)
-
-
-def _familiarity(scores: Scores, groups: np.ndarray) -> np.ndarray:
-    """The chance that a model has seen enough of each row's class to know it."""
-    width = scores.n_classes + 1  # the first place is for the rows with no label
-    sizes = np.bincount(pd.unique(groups.astype(np.int64) * width + scores.labels + 1) % width, minlength=width)
+def class_familiarity(labels: np.ndarray, groups: np.ndarray, n_classes: int) -> np.ndarray:
+    """The chance that a model of these rows has seen enough of each class to know it. The first place is no label."""
+    width = n_classes + 1
+    sizes = np.bincount(pd.unique(groups.astype(np.int64) * width + labels + 1) % width, minlength=width)
     enough = min(_GROUPS_TO_KNOW_A_CLASS, (groups.max() + 1) / 3)  # a few large groups, such as sites, are enough too
-    return -np.expm1(-np.square(sizes / enough)).astype(np.float32)[scores.labels + 1]
+    return -np.expm1(-np.square(sizes / enough)).astype(np.float32)

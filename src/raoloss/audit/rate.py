@@ -8,21 +8,24 @@ _TAIL = 0.025
 
 
 def wrong_label_bounds(
-    predicted: np.ndarray, sample: np.ndarray, least: np.ndarray, most: np.ndarray
+    predicted: np.ndarray, sample: np.ndarray, least: np.ndarray, most: np.ndarray, others: np.ndarray | None = None
 ) -> tuple[float, float]:
     """A 95% interval for the number of wrong labels, by prediction-powered inference.
 
     `predicted` is each row's error probability, made without its own answer. `least` and `most` say whether it is
     wrong: 0 and 1 where that is unknown. The `sample` measures how far the predictions are off, so they narrow the
     interval when they are good, and cannot mislead it. A sampled row with no answer counts as the worst case.
+    Each row may stand for a number of `others`, of which nothing more is known. The sample was drawn from them too.
     """
-    certain_low, certain_high = float(least.sum()), float(most.sum())
+    weights = np.ones(len(predicted)) + (0 if others is None else others)
+    n_rows, mean = weights.sum(), np.average(predicted, weights=weights)
+    certain_low, certain_high = float(least.sum()), float(most.sum() + n_rows - len(predicted))
     if not len(sample):
         return certain_low, certain_high
-    unsampled = np.sqrt(1 - len(sample) / len(predicted))
-    low = predicted.mean() - _upper_mean((predicted - least)[sample], predicted.max(), unsampled)
-    high = predicted.mean() + _upper_mean((most - predicted)[sample], 1 - predicted.min(), unsampled)
-    low, high = np.clip(np.array([low, high]) * len(predicted), certain_low, certain_high)
+    unsampled = np.sqrt(1 - len(sample) / n_rows)
+    low = mean - _upper_mean((predicted - least)[sample], predicted.max(), unsampled)
+    high = mean + _upper_mean((most - predicted)[sample], 1 - predicted.min(), unsampled)
+    low, high = np.clip(np.array([low, high]) * n_rows, certain_low, certain_high)
     return float(low), float(high)
 
 

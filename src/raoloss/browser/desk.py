@@ -46,7 +46,8 @@ class Desk:
             "folder": shlex.quote(str(run.folder)),
             "data": Path(run.job.data).name,
             "label": ", ".join([str(label), *run.job.columns.more_labels]),
-            "rows": len(run.frame),
+            "rows": run.n_rows,
+            "held": len(run.frame),
             "trains": (run.folder / MODEL).exists(),
         }
 
@@ -134,6 +135,11 @@ class Desk:
         )
 
     def _brief(self, row: int, history: History) -> dict[str, Any]:
-        known = {"row": row, "key": self.rows.key(row), "copy": int(self._copies[row])}
+        known = {
+            "row": row,
+            "number": int(self.run.row_numbers[row]),
+            "key": self.rows.key(row),
+            "copy": int(self._copies[row]),
+        }
         answer = {"answer": history.answers[row]} if row in history.answers else {}
         return known | {"given": self.run.labels.texts[row]} | answer | self.rows.brief(row)

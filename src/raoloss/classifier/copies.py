@@ -19,6 +19,7 @@ from raoloss.features.schema import Schema
 _MOST_COPIES = 10
 _ROWS_PER_CATEGORY = 5  # distinct ones, so that holding one out never hides a category
 _FEWEST_DISTINCT_ROWS = 10
+_SURELY_NO_COINCIDENCE = 50_000  # distinct rows, which is more than a column has categories
 _SAMPLE = 20_000
 
 
@@ -49,6 +50,24 @@ def copies_in_table(table: pd.DataFrame, schema: Schema) -> Grouping:
         return Grouping.none(len(table))
     groups = _without_crowds(whole)
     return Grouping(groups if _equal_by_chance(keys, contents) < 1 else np.arange(len(table)), groups)
+
+
+def row_digests(table: pd.DataFrame, schema: Schema) -> np.ndarray:
+    """(ways, rows), for some parsed rows: equal where they could vouch for each other, the loosest way first."""
+    kinds = {column.name: column.kind for column in schema.used}
+    contents = {name: _content(table[name], kind) for name, kind in kinds.items() if kind in ("text", "image")}
+    keys, undated = table.assign(**contents), [name for name, kind in kinds.items() if kind != "date"]
+    ways = filter(None, dict.fromkeys([tuple(contents), tuple(undated), tuple(kinds)]))
+    return np.array([pd.util.hash_pandas_object(keys[list(names)], index=False) for names in ways])
+
+
+def copies_by_digest(digests: np.ndarray) -> np.ndarray:
+    """A number for each row, by the loosest way of `row_digests` in which equal rows are no coincidence."""
+    for way in digests:
+        numbers = pd.factorize(way)[0]
+        if numbers.max() >= min(len(numbers) / _MOST_COPIES, _SURELY_NO_COINCIDENCE):
+            return _without_crowds(numbers)
+    return np.arange(digests.shape[1])
 
 
 def _equal_by_chance(keys: pd.DataFrame, contents: Collection[str]) -> float:

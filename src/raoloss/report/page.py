@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jinja2
-import numpy as np
 import pandas as pd
 
 from raoloss.audit import LabelAudit
@@ -98,7 +97,8 @@ def render_report(
         notes=own_notes if notes is None else notes,
         test_accuracy=test_accuracy,
         audit=audit,
-        unlabelled=int(np.isnan(audit.error_probability).sum()),
+        unlabelled=audit.census.count(audit.census.unlabelled),
+        all_rows="the file of all rows" if audit.others else "the review sheet",
         effort=effort,
         has_errors=has_errors,
         suspects=suspects(audit, frame, columns, ids),

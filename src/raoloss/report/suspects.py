@@ -54,7 +54,7 @@ def suspects(audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids:
     keys = [None] * len(rows) if ids is None else _spelled(ids.iloc[rows])
     return [
         Suspect(
-            row=row + 1,
+            row=int(audit.row_numbers[row]),
             id=key or (PurePath(path).name if path else None),
             given=audit.given_label[row],
             suggested=audit.suggested_label[row] if audit.suggested_label[row] != audit.given_label[row] else None,

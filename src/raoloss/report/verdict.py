@@ -14,15 +14,17 @@ _ROWS_LISTED = 6
 
 def verdict(audit: LabelAudit) -> list[str]:
     """A headline, and the sentences that go under it. No rate is stated until a random sample has measured it."""
-    flagged, hard = int(audit.flagged.sum()), int((audit.hard & ~audit.verified).sum())
-    if (np.isnan(audit.error_probability) | audit.verified).all():
+    census = audit.census
+    flagged, hard = census.count(census.flagged), census.count(census.hard & ~census.verified)
+    if not census.count(census.unverified):
         return ["Every label has been verified."]
     votes = audit.evidence.votes if audit.evidence else None
     has_majority = bool(votes and votes.has_several.any())
     label, can_judge = "majority label" if has_majority else "label", audit.predictable or has_majority
     label = f"unverified {label}" if audit.verified.any() else label
     if flagged:
-        seen = f"{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
+        about = "About " if audit.others and audit.verified.any() else ""  # an excerpt's count is exact until then
+        seen = f"{about}{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
     elif can_judge:
         seen = f"No {label} stands out as wrong."
     else:
@@ -41,7 +43,7 @@ def verdict(audit: LabelAudit) -> list[str]:
 def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str]) -> list[str]:
     """What was kept in one fold, and the copies whose labels conflict. Rows are counted from 1."""
     notes = []
-    if audit.evidence is not None:
+    if audit.evidence is not None and audit.evidence.excerpt is None:
         copies, groups = np.bincount(audit.evidence.grouping.copies), np.bincount(audit.evidence.grouping.groups)
         if repeats := int((copies[copies > 0] - 1).sum()):
             effect = "A row is never judged by a model that saw its copy."

@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
 
+from raoloss.audit.census import Excerpt
 from raoloss.audit.evidence import Evidence, Grouping
 from raoloss.audit.scores import Scores
 from raoloss.cells.text import as_text
@@ -21,7 +22,7 @@ from raoloss.features.matrices import Features
 from raoloss.labels.votes import Votes
 from raoloss.review.log import Entry
 
-FORMAT_VERSION = 2  # format 1 had no votes
+FORMAT_VERSION = 2  # format 1 had no votes, and no excerpts
 _VOTE_PARTS = ("rows", "annotators", "labels", "weights")
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -50,6 +51,7 @@ def write_run(run: StoredRun, path: Path) -> None:
     arrays |= {name: getattr(scores, name) for name in ("labels", "classes", "log_odds", "tail")}
     arrays |= {"beliefs": evidence.beliefs, "posterior": evidence.posterior, **vars(evidence.grouping)}
     arrays |= {} if evidence.lost_bounds is None else {"lost_bounds": evidence.lost_bounds}
+    arrays |= vars(evidence.excerpt) if evidence.excerpt else {}
     arrays["table"] = _packed(run.table)
     plain = {"format": FORMAT_VERSION, "settings": run.settings, "signal": float(evidence.signal)}
     plain["classes"] = [str(name) for name in evidence.classes.tolist()]
@@ -95,6 +97,12 @@ def read_settings(path: Path) -> dict[str, Any]:
         return {}
 
 
+def read_keys(path: Path) -> pd.Series:
+    """The keys of the run's rows, indexed by the rows' places in its data."""
+    arrays = read_parts(path, "keys", *["places"] * read_settings(path).get("is_excerpt", False))[1]
+    return pd.Series(arrays["keys"], arrays.get("places"))
+
+
 def _votes(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Votes | None:
     if "annotators" not in plain:
         return None
@@ -115,6 +123,7 @@ def read_run(path: Path) -> StoredRun:
         Grouping(arrays["copies"], arrays["groups"]),
         lost_bounds=arrays.get("lost_bounds"),
         votes=_votes(plain, arrays),
+        excerpt=Excerpt(arrays["places"], arrays["stands_for"]) if "places" in arrays else None,
     )
     features = None
     if "dense" in arrays:

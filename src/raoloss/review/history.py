@@ -91,11 +91,14 @@ class History:
         rekeyed = defaultdict(list)
         for row, entries in self.entries.items():
             entry = next((entry for entry in entries if entry.record.draw is not None), entries[0])
+            has_grown = records.n_rows > _MOST_GROWTH * entry.heading.rows
+            if has_grown and records.places is not None:
+                continue  # an excerpt's draws go by place, and those of the new rows are as low as any
             if (draw := entry.record.draw) in row_of:
                 other = row_of[draw]  # itself, or an identical record that has changed places with it
                 row_of[int(draws[row])], row_of[draw] = other, row
                 draws[other], draws[row] = draws[row], draw
-            elif draw is not None and len(draws) <= _MOST_GROWTH * entry.heading.rows:
+            elif draw is not None and not has_grown:
                 rekeyed[entry.heading].append((row, draw, entry.why))
         for drawn in rekeyed.values():
             end = max((draw for _, draw, why in drawn if why == "random"), default=-1)

@@ -18,8 +18,6 @@ from raoloss.tables.records import DRAWS, Record, Records, spelled_cells
 from raoloss.tables.returned_sheet import ReturnedSheet, may_be_retyped, plain_texts
 from raoloss.tables.sheet import CORRECTED, FINGERPRINT, GIVEN, ROW, cannot_tell, name_in_sheet
 
-_WITNESSES = 200  # unanswered lines, which show whether the rows have moved
-
 
 class OtherDataError(InputError):
     """None of a sheet's records is in the data."""
@@ -103,12 +101,11 @@ class Corrections:
         telling = self._answered | sheet.spot_checks
         for texts in self._notes.values():
             telling |= np.array([bool(text) for text in texts])
-        witnesses = np.arange(len(sheet)) % (1 + len(sheet) // _WITNESSES) == 0
-        beyond = np.array([(row or 0) > len(self._labels.texts) for row in sheet.rows]) & self.is_by_place
+        beyond = np.array([(row or 0) > self._records.n_rows for row in sheet.rows]) & self.is_by_place
         if (beyond & self._answered).any():
-            problem = f"The data has only {len(self._labels.texts):,} rows, so this sheet belongs to other data."
+            problem = f"The data has only {self._records.n_rows:,} rows, so this sheet belongs to other data."
             sheet.refuse(int(np.argmax(beyond & self._answered)), problem)
-        lines = np.flatnonzero((telling | witnesses) & ~beyond).tolist()
+        lines = np.flatnonzero((telling | sheet.witnesses) & ~beyond).tolist()
         sought = dict(zip(lines, self._remembered(lines), strict=True))
         rows = self._rows(sought)
         sheet.check_not_typed_over(self._labels, self._classes)
@@ -168,7 +165,7 @@ class Corrections:
     def _check_places(self) -> None:
         """Without fingerprints of format 2, only the data shows that a given label was typed over."""
         sheet, texts = self._sheet, self._labels.texts
-        placed = {line: row - 1 for line, row in enumerate(sheet.rows) if row and row <= len(texts)}
+        placed = {line: row for line, row in enumerate(self._records.rows_numbered(sheet.rows).tolist()) if row != GONE}
         odd = [
             line
             for line, row in placed.items()

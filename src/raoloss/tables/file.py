@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
@@ -72,6 +73,9 @@ class TableFile(ABC):
     points_are_likely = True
     """Whether the format itself suggests decimal points."""
 
+    places: np.ndarray | None = None
+    """Where the rows are in the file, if they are only an excerpt of it."""
+
     def __init__(self, path: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> None:
         self.path = path
         self.name = name
@@ -87,6 +91,11 @@ class TableFile(ABC):
         """Tell the user, once, however often the rows are read."""
         if text not in self.notes:
             self.notes.append(text)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of the file's own records."""
+        return sum(map(len, self.chunks()))
 
     def _check_size(self) -> None:  # noqa: B027  (most formats need not)
         """Refuse a table that is too large to hold, where that shows sooner than by reading it."""

@@ -50,7 +50,7 @@ class _Search:
         table = parsed_cells([record.cells for record in sought], len(columns))
         self.cells = {found: table[:, place] for place, name in enumerate(columns) if (found := records.find(name))}
         self.n_columns = len(columns)
-        self.places = np.array([(record.row or 0) - 1 for record in sought])
+        self.places = records.rows_numbered(record.row for record in sought)
 
     def by_key(self) -> np.ndarray:
         """Identical records go back to their own draws or, once sorted, to any with the label they should have."""

@@ -1,7 +1,8 @@
 """Parquet."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +17,8 @@ from raoloss.tables import limits
 from raoloss.tables.file import SUFFIXES, TableFile, rows_a_chunk
 from raoloss.tables.views import Edits
 
+_INDEX = "__index_level_"
+_CELLS_A_ROW_GROUP = 25_000_000
 # With pandas' own types, one gap would turn a column of integers into floats.
 _KEEP_GAPS = {
     pa.type_for_alias(name.lower()): pd.api.types.pandas_dtype(name)
@@ -55,6 +58,40 @@ class ParquetFile(TableFile):
     def _open(self, int96_unit: str) -> pq.ParquetFile:
         return pq.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit=int96_unit)
 
+    @property
+    def n_rows(self) -> int:
+        """Of the whole file."""
+        with self._naming_the_file():
+            return int(self._stored.num_rows)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The names of the columns."""
+        with self._naming_the_file(), self._open("ns") as file:
+            names = _flattened(file.schema_arrow.empty_table()).column_names
+        return [name for name in names if not name.startswith(_INDEX)]
+
+    def needs_streaming(self) -> bool:
+        """Whether the file is too large to hold. Raises if it is too large to read in parts too."""
+        with self._naming_the_file():
+            limits.check_streamed_size(self._stored.num_rows, self._stored.num_columns)
+            limits.check(self._stored.num_columns, limits.COLUMNS, "columns")
+        try:
+            self._check_size()
+        except InputError:
+            return True
+        return False
+
+    def parts(self, names: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """Some columns of the whole file, many rows at a time, indexed by their places in it."""
+        with self._naming_the_file():
+            for start, batch in self._batches(list(dict.fromkeys(names)), limits.rows_a_part(len(names))):
+                yield self._frame(batch).set_axis(pd.RangeIndex(start, start + len(batch)))
+
+    def column(self, name: str) -> pd.Series:
+        """One column of the whole file."""
+        return pd.concat([part[name] for part in self.parts([name])])
+
     def _check_size(self) -> None:
         stored = self._stored
         limits.check_size(stored.num_rows, stored.num_columns)
@@ -62,39 +99,66 @@ class ParquetFile(TableFile):
         limits.check(unpacked, limits.UNPACKED_BYTES, "bytes when unpacked")
 
     def _frames(self) -> Iterator[pd.DataFrame]:
+        for _, batch in self._batches(None, rows_a_chunk(len(self.columns))):
+            yield self._frame(batch)
+
+    def _batches(self, names: list[str] | None, size: int) -> Iterator[tuple[int, pa.RecordBatch]]:
+        """Each with the place of its first row."""
         with self._open(self._int96_unit) as file:
-            names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-            for batch in file.iter_batches(rows_a_chunk(len(names)), columns=names):
-                table = _flattened(pa.Table.from_batches([batch]))
-                frame = table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_KEEP_GAPS.get)
-                # Each chunk has categories of its own, and chunks that differ in them cannot be joined.
-                yield frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+            start, names = 0, names or [name for name in file.schema_arrow.names if not name.startswith(_INDEX)]
+            for batch in file.iter_batches(size, columns=names):
+                yield start, batch
+                start += len(batch)
+
+    @staticmethod
+    def _frame(batch: pa.RecordBatch) -> pd.DataFrame:
+        table = _flattened(pa.Table.from_batches([batch]))
+        frame = table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_KEEP_GAPS.get)
+        # Each chunk has categories of its own, and chunks that differ in them cannot be joined.
+        return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+
+    def _edited_groups(self, edits: Edits) -> Iterator[pa.Table]:
+        """The file's row groups with the edits. A very long one comes in pieces."""
+        new = [name for name in edits if name not in self.columns]
+        added = {name: _new_column([edits[name].get(row) for row in range(self.n_rows)]) for name in new}
+        changes = {
+            name: pd.Series(cells, dtype=object).sort_index() for name, cells in edits.items() if name not in new
+        }
+        start, size = 0, _CELLS_A_ROW_GROUP // self._stored.num_columns
+        with self._open(self._int96_unit) as file:
+            for batch in chain.from_iterable(file.iter_batches(size, [group]) for group in range(file.num_row_groups)):
+                table, last = pa.Table.from_batches([batch]), start + len(batch) - 1
+                here = {
+                    name: {row - start: cell for row, cell in cells.loc[start:last].items()}
+                    for name, cells in changes.items()
+                }
+                for place, field in enumerate(table.schema):
+                    if _reaches(field.name, {name: cells for name, cells in here.items() if cells}):
+                        table = table.set_column(place, field, _edited(batch[place], field.name, here))
+                for name, column in added.items():
+                    table = table.append_column(name, column[start : last + 1])
+                yield table
+                start = last + 1
 
     def _write(self, edits: Edits, out: Path) -> None:
-        with self._open(self._int96_unit) as file:
-            table = file.read()
-        known = _flattened(table.slice(0, 0)).column_names
-        changes = {name: cells for name, cells in edits.items() if name in known}
-        for place, field in enumerate(table.schema):
-            if _reaches(field.name, changes):
-                table = table.set_column(place, field, _edited(table[place].combine_chunks(), field.name, changes))
-        for name in (name for name in edits if name not in known):
-            table = table.append_column(name, _new_column([edits[name].get(row) for row in range(len(table))]))
+        tables = self._edited_groups(edits)
+        first = next(tables)
         stored = self._stored
         leaves, metadata = list(stored.schema), dict(stored.metadata or {})
         # Arrow's own account of the types is among the metadata, if the file has one. It must list added columns.
-        has_new_types = len(changes) < len(edits) and metadata.pop(b"ARROW:schema", None) is not None
+        has_new_types = not set(edits) <= set(self.columns) and metadata.pop(b"ARROW:schema", None) is not None
         chunks = [stored.row_group(0).column(place) for place in range(stored.num_columns)]
         with pq.ParquetWriter(
             out,
-            table.schema,
+            first.schema,
             compression={chunk.path_in_schema: chunk.compression.replace("UNCOMPRESSED", "NONE") for chunk in chunks},
             use_deprecated_int96_timestamps=bool(self.int96_columns),
             store_decimal_as_integer=any(leaf.precision > 0 and "INT" in leaf.physical_type for leaf in leaves),
             use_compliant_nested_type=not any(".list.item" in leaf.path for leaf in leaves),
             store_schema=has_new_types,
         ) as writer:
-            writer.write_table(table, row_group_size=stored.row_group(0).num_rows or None)
+            for table in chain([first], tables):
+                writer.write_table(table, row_group_size=len(table))
             writer.add_key_value_metadata(metadata)
 
     def _check_copy(self, copy: Self, but: Collection[str]) -> None:
@@ -158,8 +222,9 @@ def _with_values(column: pa.Array, changes: Mapping[int, Any]) -> pa.Array:
         labels[row] = value
     if not pa.types.is_dictionary(column.type):
         return pa.array(labels, column.type)
-    categories = column.dictionary  # keep them, and their order
-    codes = pc.index_in(pa.array(labels, categories.type), categories).cast(column.type.index_type)
+    cells = pa.array(labels, column.type.value_type)
+    categories = pa.concat_arrays([column.dictionary, cells.drop_null()]).unique()  # keep them, and their order
+    codes = pc.index_in(cells, categories).cast(column.type.index_type)
     return pa.DictionaryArray.from_arrays(codes, categories, ordered=column.type.ordered)
 
 

@@ -47,6 +47,9 @@ def may_be_retyped(label: str, cell: str, labels: Labels) -> bool:
     return bool(not cell or _RETYPED.search(label)) and not labels.find(cell)
 
 
+_WITNESSES = 200
+
+
 class ReturnedSheet:
     """Its cells as text. A line is a place among its rows."""
 
@@ -77,6 +80,11 @@ class ReturnedSheet:
         if name not in self._texts:
             self._texts[name] = plain_texts(self._own[name]) if name in self else [""] * len(self)
         return self._texts[name]
+
+    @property
+    def witnesses(self) -> np.ndarray:
+        """A mask of lines spread over the sheet, which show whether the rows have moved."""
+        return np.arange(len(self)) % (1 + len(self) // _WITNESSES) == 0
 
     def refuse(self, line: int, problem: str) -> NoReturn:
         where = f"row {self.rows[line]}" if self.rows[line] else f"line {line + 2}"

@@ -56,7 +56,7 @@ def build_sheet(
         return column
 
     own = {
-        ROW: np.arange(1, n_rows + 1),
+        ROW: records.places_in_file + 1,
         GIVEN: [text or None for text in labels],
         SUGGESTED: suggested,
         PROBABILITY: audit[PROBABILITY].to_numpy(np.float64).round(6),

@@ -15,7 +15,7 @@ from raoloss.audit.inference import Inference
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
 from raoloss.review import Review
-from raoloss.review.evidence_file import entry_code, read_parts
+from raoloss.review.evidence_file import entry_code, read_keys
 from raoloss.review.history import History, locate_entries
 from raoloss.review.log import AnswerLog, Entry, Heading
 from raoloss.tables import Labels
@@ -30,7 +30,7 @@ _DISAGREEMENTS_LISTED = 3
 
 
 def heading_of(records: Records, labels: Labels) -> Heading:
-    return Heading(str(labels.values.name), records.id_column, tuple(records.columns), len(records.frame))
+    return Heading(str(labels.values.name), records.id_column, tuple(records.columns), records.n_rows)
 
 
 def is_logged(sheet: Path, entries: Iterable[Entry]) -> bool:
@@ -58,6 +58,7 @@ class GatheredAnswers:
     def __init__(self, folder: Path | None, records: Records, labels: Labels, all_others: pd.DataFrame) -> None:
         self._folder, self._records, self._labels, self._all_others = folder, records, labels, all_others
         self._logged = list(AnswerLog(folder / outputs.LOG).read()) if folder else []
+        self._places = records.places_in_file
         self._new: list[Entry] = []
         self._notes: list[str] = []
         rows, self.n_gone = locate_entries(self._logged, records, labels)
@@ -121,9 +122,9 @@ class GatheredAnswers:
         """Row numbers alone say nothing once the rows have moved. The last run knows whether they have."""
         for folder in filter(None, (Path(sheet.name).parent, self._folder)):
             if (folder / outputs.EVIDENCE).exists():
-                old, new = read_parts(folder / outputs.EVIDENCE, "keys")[1]["keys"], self._records.keys
-                known = np.array([row for row in rows if row < len(old)], int)
-                if (old[known] != new[known]).any() and np.isin(old, new).any():
+                old, new = read_keys(folder / outputs.EVIDENCE), pd.Series(self._records.keys, self._places)
+                known = old.index.intersection(self._places[[row for row in rows if row != GONE]])
+                if (old[known] != new[known]).any() and old.isin(new).any():
                     raise InputError(
                         f"{sheet.name}: It has row numbers alone, and the rows have moved since the run in {folder}. "
                         "Use it with the data as it was, or add the ID column to it."
@@ -153,7 +154,7 @@ class GatheredAnswers:
         records, heading = self._records, heading_of(self._records, self._labels)
         rows = np.array([line.row for line in lines if line.row != GONE], int)
         described = iter(records.describe(rows, records.keys, records.draws))
-        if any(line.record.row not in (None, line.row + 1) for line in lines):
+        if any(line.record.row not in (None, line.row != GONE and self._places[line.row] + 1) for line in lines):
             heading = replace(heading, rows=last_row or heading.rows)
         for line in lines:
             record = line.record if line.row == GONE else next(described)
@@ -177,7 +178,8 @@ class GatheredAnswers:
             )
         if disputed := self.history.disagreements:
             shown = "; ".join(
-                f"row {row + 1} ({spelled(disputed[row])})" for row in list(disputed)[:_DISAGREEMENTS_LISTED]
+                f"row {self._places[row] + 1} ({spelled(disputed[row])})"
+                for row in list(disputed)[:_DISAGREEMENTS_LISTED]
             )
             notes.append(f"Rows on which reviewers disagree: {len(disputed):,}. The later answer holds. See {shown}.")
         return notes

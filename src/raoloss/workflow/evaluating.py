@@ -105,7 +105,7 @@ def _out_of_sample(
         return probabilities, []
     run = read_run(path.with_name(EVIDENCE))
     columns = pd.Index(run.evidence.classes).get_indexer([str(name) for name in model.classes.tolist()])
-    if run.features is None or run.features.sparse.shape[1] != features.sparse.shape[1]:
+    if run.evidence.excerpt or run.features is None or run.features.sparse.shape[1] != features.sparse.shape[1]:
         return probabilities, []
     trained = pd.Series(np.arange(len(run.keys)), _row_digests(run.features))[run.evidence.scores.labels != MISSING]
     if 2 * trained.index.nunique() < len(trained) or (columns < 0).any():

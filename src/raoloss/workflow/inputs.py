@@ -48,6 +48,8 @@ class TrainingData:
     """The reason for each column that would hide wrong labels, and so is not among the `features`."""
     groups: pd.DataFrame
     """The keys whose rows stay in one fold."""
+    group_columns: list[str]
+    """Their names in the file, which for an ignored column no output may show."""
     notes: list[str]
     records: Records
 
@@ -121,6 +123,7 @@ def _training_data(
         date_order=columns.date_order,
         left_out=screening.left_out,
         groups=groups.rename(columns={name: f"ignored column {place + 1}" for place, name in enumerate(ignored)}),
+        group_columns=list(groups),
         notes=[
             *notes,
             *screening.notes,
@@ -129,7 +132,7 @@ def _training_data(
             *items.notes,
             *labels.notes(),
         ],
-        records=Records(others, id_column if id_column in others else None, isinstance(table, ImageFolder)),
+        records=Records(others, id_column if id_column in others else None, isinstance(table, ImageFolder)).of(table),
     )
 
 

@@ -16,6 +16,7 @@ from raoloss.tables.sheet import CORRECTED
 
 MODEL, REPORT, SUMMARY = "model.raoloss", "report.html", "summary.json"
 LOG, EVIDENCE = "answers.jsonl", "evidence.safetensors"
+ALL_ROWS = "all-rows.parquet"
 _SHEET_NAME = re.compile(r"review(-\d+)?")  # as `free_sheet_path` makes them
 
 

@@ -73,8 +73,9 @@ def write_results(
     features: Features | None,
     model: RobustClassifier | None,
     found: dict[str, Any],
+    all_rows: Path | None = None,
 ) -> Results:
-    """`found` has the keys of the summary that only the caller knows."""
+    """`found` has the keys of the summary that only the caller knows. `all_rows` is a draft of that file, if any."""
     history, draws = answers.history, answers.history.draws(data.records)
     evidence = replace(evidence, classes=np.array([str(name) for name in evidence.classes.tolist()], dtype=object))
     review = resumed(evidence, features, draws, history, _RANDOM_SHARE)
@@ -106,18 +107,23 @@ def write_results(
     )
     settings = settings_of(job, data) | {"row_sample": row_sample(data.records)}
     stored = StoredRun(evidence, features, data.records.keys, draws, answers.entry_rows, settings, _table(job, data))
-    with new_run(job.out, outdated=[*disposable, job.out / outputs.MODEL]) as drafts:
+    earlier = [job.out / outputs.ALL_ROWS] if outputs.last_summary(job.out).get("all_rows") else []
+    outdated = [path for path in earlier if not outputs.is_input(path, job.inputs)]
+    own = [outputs.ALL_ROWS] if all_rows else []
+    with new_run(job.out, outdated=[*disposable, *outdated, job.out / outputs.MODEL]) as drafts:
+        if all_rows:
+            summary["all_rows"] = all_rows.rename(drafts / outputs.ALL_ROWS).name
         if model:
             model.save(drafts / outputs.MODEL)
         write_sheet(_sheet(data, history, audit, draws, spot_check).iloc[order], history.classes, drafts / sheet_name)
         write_run(stored, drafts / outputs.EVIDENCE)
         if latest:  # these tell of the same cells, so they are as private
-            for name in (sheet_name, outputs.EVIDENCE):
+            for name in (sheet_name, outputs.EVIDENCE, *own):
                 (drafts / name).chmod(latest.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
         (drafts / outputs.REPORT).write_text(report, encoding="utf-8")
         summary |= {"review_sheet": sheet_name, "review_sheet_sha256": outputs.checksum(drafts / sheet_name)}
         (drafts / outputs.SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    names = [outputs.MODEL] * bool(model) + [sheet_name, outputs.REPORT, outputs.SUMMARY]
+    names = [outputs.MODEL] * bool(model) + [sheet_name, *own, outputs.REPORT, outputs.SUMMARY]
     return Results(audit, summary, [job.out / name for name in names])
 
 

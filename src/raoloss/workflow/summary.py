@@ -20,14 +20,14 @@ def summarise(
     changed = audit.verified & (audit.given_label != first)
     return {
         "verdict": verdict(audit),
-        "flagged": int(np.sum(audit.flagged)),
+        "flagged": audit.census.count(audit.census.flagged),
         "measured": audit.measured,
         "checks_to_measure": audit.checks_to_measure,
         "predictable": audit.predictable,
         "data": data.name,
         "label": data.label,
-        "rows": len(data.others),
-        "unlabelled": int(np.isnan(audit.error_probability).sum()),
+        "rows": data.records.n_rows,
+        "unlabelled": audit.census.count(audit.census.unlabelled),
         "classes": [data.labels.value_of(name) for name in history.classes],
         "noise_rate": float(audit.noise_rate),
         "noise_rate_interval": [float(end) for end in audit.noise_rate_interval],
@@ -36,7 +36,9 @@ def summarise(
         "corrected": int(changed.sum()),
         "cannot_tell": len(history.answers) - len(history.told),
         "unused_answers": answers.n_gone,
-        "disagreements": [{"row": row + 1, "answers": said} for row, said in history.disagreements.items()],
+        "disagreements": [
+            {"row": int(audit.row_numbers[row]), "answers": said} for row, said in history.disagreements.items()
+        ],
         "spot_check": _spot_check(audit, spot_check, changed, first != ""),
     } | _annotators(audit)
 
@@ -67,5 +69,6 @@ def _spot_check(audit: LabelAudit, marked: np.ndarray, changed: np.ndarray, labe
     if not audit.measured:
         return {**counts, "noise_rate": None, "noise_rate_interval": None}
     shares = np.array([audit.noise_rate, *audit.noise_rate_interval])
-    rate, *interval = (changed[labelled].sum() + shares * (labelled & ~audit.verified).sum()) / labelled.sum()
+    n_open = audit.census.count(audit.census.unverified)
+    rate, *interval = (changed[labelled].sum() + shares * n_open) / (n_open + (labelled & audit.verified).sum())
     return {**counts, "noise_rate": rate, "noise_rate_interval": interval}

@@ -2,7 +2,7 @@
 
 import { el, number } from "./dom.js";
 
-export const rowName = (row) => `Row ${number(row.row + 1)}`;
+export const rowName = (row) => `Row ${number(row.number)}`;
 
 // An image itself, so that it takes an image's place in every layout.
 const UNREADABLE = `data:image/svg+xml,<svg xmlns="http://www.w3.org/2000/svg" width="240" height="240" font-family="sans-serif" font-size="26" text-anchor="middle"><rect width="240" height="240" fill="whitesmoke"/><text x="120" y="112">Cannot read</text><text x="120" y="146">the image</text></svg>`;
