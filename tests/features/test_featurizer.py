@@ -19,7 +19,7 @@ def fitted(frame, **options):
 
 def test_numbers_become_scores_ranks_and_gap_flags():
     values = np.r_[RNG.lognormal(size=2000), np.nan]
-    score, rank, gap = NumberBlock.fit([values], ranks=True).transform([values]).T
+    score, rank, gap = NumberBlock.fit([[values]], ranks=True).transform([values]).T
     assert stats.spearmanr(score[:-1], values[:-1]).statistic > 0.9999
     assert np.corrcoef(rank[:-1], stats.rankdata(values[:-1]))[0, 1] > 0.999
     assert rank[-1] == pytest.approx(0, abs=1e-3)
@@ -29,7 +29,7 @@ def test_numbers_become_scores_ranks_and_gap_flags():
 @pytest.mark.parametrize("change", [lambda x: 1e9 + x, lambda x: 1e-20 * x, lambda x: np.r_[1e12, x[1:]]])
 def test_units_and_one_wild_cell_hardly_matter(change):
     values = RNG.standard_normal(1000)
-    plain, changed = (NumberBlock.fit([x], ranks=True).transform([x]) for x in (values, change(values)))
+    plain, changed = (NumberBlock.fit([[x]], ranks=True).transform([x]) for x in (values, change(values)))
     np.testing.assert_allclose(changed[1:], plain[1:], atol=0.15)
 
 
@@ -93,4 +93,4 @@ def test_equal_rows_of_one_category_are_no_copies():
 
 def test_the_least_and_the_greatest_number_are_not_stored():
     values = RNG.lognormal(size=200)
-    assert not np.isin([values.min(), values.max()], NumberBlock.fit([values], ranks=True).quantiles).any()
+    assert not np.isin([values.min(), values.max()], NumberBlock.fit([[values]], ranks=True).quantiles).any()

@@ -1,18 +1,28 @@
 """Tiny models with random weights stand in for the hub's. They are real transformers models, saved as the hub's are."""
 
+import hashlib
+import itertools
 import json
 import shutil
+from threading import get_ident
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import transformers
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
 
+import raoloss
+from raoloss.classifier import model_file
 from raoloss.errors import InputError
-from raoloss.features import networks
+from raoloss.features import networks, pretrained
 from raoloss.features.pretrained import Encoder
+from tests.workflow.reviewing import succeed
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "secret", "red", "green", "blue"]
 TEXTS = ["red", "secret green blue red red", "", "blue green", "red"]
@@ -69,17 +79,103 @@ def test_a_padded_batch_equals_one_text_at_a_time(bert, settings, pool):
     expected = torch.stack([pool(model(**tokenizer(text, return_tensors="pt"))[0][0]) for text in TEXTS]).detach()
     if settings:
         (bert / "1_Pooling").mkdir()
-        (bert / "1_Pooling/config.json").write_text(json.dumps(settings))
-        (bert / "modules.json").write_text('[{"type": "sentence_transformers.models.Normalize"}]')
+        (bert / "1_Pooling/config.json").write_text(json.dumps({"word_embedding_dimension": 8} | settings))
+        paths = {"Transformer": "", "Pooling": "1_Pooling", "Normalize": "2_Normalize"}
+        steps = [{"type": f"sentence_transformers.models.{name}", "path": path} for name, path in paths.items()]
+        (bert / "modules.json").write_text(json.dumps(steps))
         expected /= expected.norm(dim=1, keepdim=True)
     vectors = Encoder(bert).embed_texts(TEXTS)
     assert vectors.dtype == np.float32
     assert_allclose(vectors, expected, atol=1e-5)
+    assert_allclose(Encoder(bert, recipe=1).embed_texts(TEXTS), expected, atol=1e-5)
+
+
+def with_head(bert, include_prompt=True):
+    steps = [modules.Transformer(str(bert)), modules.Pooling(8, "mean", include_prompt), modules.Dense(8, 5)]
+    model = SentenceTransformer(modules=steps, prompts={"own": "green blue "}, default_prompt_name="own", device="cpu")
+    model.save(str(bert.with_name("headed")), create_model_card=False)
+    return bert.with_name("headed"), model
+
+
+@pytest.mark.parametrize("include_prompt", [True, False])
+def test_prompts_and_projections_are_those_of_sentence_transformers(bert, include_prompt):
+    folder, model = with_head(bert, include_prompt)
+    assert_allclose(Encoder(folder).embed_texts(TEXTS), model.encode(TEXTS), atol=1e-5)
+
+
+def test_a_projection_is_pinned_and_never_unpickled(bert):
+    folder, model = with_head(bert)
+    revision = Encoder(folder).revision
+    torch.save(model[2].state_dict(), folder / "2_Dense/pytorch_model.bin")
+    (folder / "2_Dense/model.safetensors").unlink()
+    with pytest.raises(InputError, match="has changed"):
+        Encoder(folder, revision)
+    with pytest.raises(InputError, match=r"2_Dense needs model\.safetensors"):
+        Encoder(folder).embed_texts(TEXTS)
+    (folder / "modules.json").write_text('[{"type": "custom.Dense", "path": ""}]')
+    with pytest.raises(InputError, match="never runs"):
+        Encoder(folder).embed_texts(TEXTS)
+
+
+def test_a_model_with_an_encoder_is_saved_and_an_older_one_keeps_its_recipe(bert, cache, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    labels = rng.choice(["red", "blue"], 60)
+    texts = [" ".join([label, label, *rng.choice(["green", "secret"], rng.integers(2, 6))]) for label in labels]
+    folder, options = with_head(bert)[0], {"loss": "fisher-rao", "column_types": {"0": "text"}}
+    model = raoloss.RobustClassifier(encoder=str(folder), **options).fit(texts, labels)
+    model.save(tmp_path / "new.raoloss")
+    shutil.rmtree(cache)
+    assert_allclose(raoloss.load(tmp_path / "new.raoloss").predict_proba(texts), model.predict_proba(texts), atol=1e-5)
+    assert model.score(texts, labels) > 0.9
+
+    # Format 2 saw that folder as the bare transformer, and pinned its top files and its pooling.
+    model = raoloss.RobustClassifier(encoder=str(bert), **options).fit(texts, labels)
+    model.save(tmp_path / "old.raoloss")
+    state = model_file.read_model(tmp_path / "old.raoloss")
+    pinned = [*sorted(file for file in folder.iterdir() if file.is_file()), folder / "1_Pooling/config.json"]
+    digest = hashlib.sha256(b"".join(hashlib.sha256(file.read_bytes()).digest() for file in pinned)).hexdigest()
+    state["featurizer"]["encoder"] = [str(folder), digest]
+    with monkeypatch.context() as patch:
+        patch.setattr(model_file, "VERSION", 2)
+        model_file.write_model(tmp_path / "old.raoloss", state)
+    assert_allclose(raoloss.load(tmp_path / "old.raoloss").predict_proba(texts), model.predict_proba(texts), atol=1e-5)
+
+
+def test_a_folder_of_images_goes_from_fit_to_a_loaded_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = transformers.ViTConfig(image_size=28, patch_size=14, intermediate_size=8, **SMALL)
+    save_image_model(transformers.ViTModel(config), tmp_path / "vit")
+    rng = np.random.default_rng(0)
+    for folder, (channel, name) in itertools.product(("train", "test"), enumerate(("red", "green"))):
+        (tmp_path / folder / name).mkdir(parents=True)
+        for index in range(20):
+            pixels = rng.integers(60, size=(32, 32, 3)) + 180 * np.eye(3, dtype=int)[channel]
+            Image.fromarray(pixels.astype(np.uint8)).save(f"{folder}/{name}/{name}-{index}.png")
+    shutil.move("train/red/red-0.png", "train/green")
+    succeed("fit", "train", "--encoder", "vit", "--loss", "fisher-rao")
+    sheet = pd.read_csv("raoloss-out/review.csv")
+    assert sheet["image"][sheet["error_probability"].idxmax()].endswith("red-0.png")
+    images = pd.DataFrame({"image": ["test/green/green-0.png", "test/red/red-0.png"]})
+    assert raoloss.load("raoloss-out/model.raoloss").predict(images).tolist() == ["green", "red"]
+    assert "Test accuracy: 100.0% on 40 rows" in succeed("evaluate", "raoloss-out/model.raoloss", "test")
+
+
+def test_batches_go_through_joblib_and_give_the_same_vectors(bert, cache, monkeypatch):
+    """By threads, as a new process takes seconds to import the libraries."""
+    texts = [" ".join(words) for words in itertools.product(WORDS[5:], repeat=3)] + TEXTS
+    alone, threads, embed = Encoder(bert).embed_texts(texts), set(), networks.TextNetwork.__call__
+    shutil.rmtree(cache)
+    monkeypatch.setattr(networks.TextNetwork, "__call__", lambda *both: threads.add(get_ident()) or embed(*both))
+    with parallel_config("threading"):
+        assert_array_equal(Encoder(bert).embed_texts(texts, n_jobs=2), alone)
+    assert threads
+    assert get_ident() not in threads
 
 
 def test_the_processors_fastest_precision_stays_close(bert, cache, monkeypatch):
     exact = Encoder(bert).embed_texts(TEXTS)
     shutil.rmtree(cache)
+    pretrained._network.cache_clear()
     monkeypatch.setattr(networks, "_fastest_dtype", fastest_dtype)
     assert_allclose(Encoder(bert).embed_texts(TEXTS), exact, atol=0.05)
 

@@ -8,6 +8,7 @@ import torch
 
 import raoloss
 from raoloss.cells.vectors import unpacked_vectors
+from raoloss.classifier.rows import read_rows
 from raoloss.errors import InputError
 from raoloss.features.schema import infer_schema
 
@@ -79,3 +80,11 @@ def test_a_model_learns_from_a_column_of_embeddings_and_is_the_same_when_loaded(
     written = frame.assign(embedding=[json.dumps(row) for row in points.tolist()])
     loaded = raoloss.load(tmp_path / "model.raoloss")
     np.testing.assert_array_equal(loaded.predict_proba(written), model.predict_proba(frame))
+
+
+def test_a_bare_series_of_vectors_is_one_column_and_a_missing_vector_one_flag():
+    vectors = pd.Series([None, *np.random.default_rng(0).normal(size=(30, 6))])
+    rows = read_rows(vectors, np.arange(31) % 2, np.arange(2))
+    assert [column.kind for column in rows.reader.featurizer.schema.used] == ["vector"]
+    assert rows.features.dense.shape[1] == 2 * 6 + 1  # scores, ranks and the flag
+    assert rows.reader(vectors[:2]).dense[:, -1].tolist() == [1, 0]

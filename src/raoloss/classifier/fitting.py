@@ -60,7 +60,8 @@ def fit_model(
     method = Method.of(settings.loss, space, settings.encoder is not None, settings.estimators)
     class_weights, seed = _chosen_class_weights(settings.class_weight, classes), _seed(settings.random_state)
 
-    options = {name: getattr(settings, name) for name in ("column_types", "decimal", "date_order", "encoder", "device")}
+    for_reading = ("column_types", "decimal", "date_order", "encoder", "device", "n_jobs")
+    options = {name: getattr(settings, name) for name in for_reading}
     name = str(getattr(y, "name", None) or "")
     rows = read_rows(
         X, given.labels, classes, label_name=name, groups=groups, progress=progress, is_screened=is_screened, **options

@@ -13,6 +13,7 @@ from raoloss.labels.codes import encode, to_array
 
 _MOST_PROBABILITIES = 200_000_000  # rows × classes, which each of a dozen candidates holds
 _MOST_DENSIFIED_COLUMNS = 200
+_VECTORS = (list, tuple, np.ndarray)
 
 
 def is_frame(X: Any) -> bool:
@@ -23,8 +24,8 @@ def as_table(X: Any) -> pd.DataFrame | sparse.csr_matrix:
     """A pandas frame, or a matrix if `X` is sparse and too wide for one."""
     if is_frame(X):
         return X if isinstance(X, pd.DataFrame) else X.to_pandas()
-    if _are_texts(X):
-        return pd.DataFrame({"0": X})  # one text a row
+    if _is_one_column(X):
+        return pd.DataFrame({"0": X})
     from sklearn.utils import check_array  # `raoloss predict` has frames alone, and starts without scikit-learn
 
     array = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
@@ -45,12 +46,16 @@ def as_source(X: Any, withheld: Collection[str]) -> Any:
     table = table.loc[:, [str(name) not in withheld for name in table.columns]]
     if is_frame(X):
         return table
-    return table.to_numpy()[:, 0] if _are_texts(X) else table.to_numpy()
+    return table.to_numpy()[:, 0] if _is_one_column(X) else table.to_numpy()
 
 
-def _are_texts(X: Any) -> bool:
+def _is_one_column(X: Any) -> bool:
+    """Whether it has one text, or one vector, a row. A list of vectors is a matrix."""
     is_flat = isinstance(X, pd.Series | list | np.ndarray) and getattr(X, "ndim", 1) == 1
-    return is_flat and len(X) > 0 and pd.api.types.infer_dtype(X) == "string"
+    if not is_flat or not len(X):
+        return False
+    has_vectors = getattr(X, "dtype", None) == np.dtype(object) and any(isinstance(cell, _VECTORS) for cell in X)
+    return has_vectors or pd.api.types.infer_dtype(X) == "string"
 
 
 def unit_scale(matrix: sparse.csr_matrix) -> float:

@@ -33,7 +33,10 @@ def _with_vote_weights(predictor: State) -> State:
 
 
 def _from_version_2(state: State) -> State:
-    return state | {"predictor": _with_own_weight(state["predictor"])}
+    featurizer = state["featurizer"]
+    if featurizer and featurizer["encoder"]:  # it ran without prompts and projections
+        featurizer = featurizer | {"encoder": [*featurizer["encoder"], 1]}
+    return state | {"predictor": _with_own_weight(state["predictor"]), "featurizer": featurizer}
 
 
 def _with_own_weight(predictor: State) -> State:

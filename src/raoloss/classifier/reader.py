@@ -24,6 +24,7 @@ class Reader:
     """None for a wide sparse matrix, which is only scaled."""
     sparse_scale: float = 1.0
     device: str = "cpu"
+    n_jobs: int | None = None
 
     def __call__(self, X: Any) -> Features:
         return self.features(self.table(X))
@@ -48,4 +49,4 @@ class Reader:
     def features(self, table: Table, progress: Progress = silent) -> Features:
         if self.featurizer is None:
             return Features(np.zeros((table.shape[0], 0), np.float32), table * np.float32(self.sparse_scale))
-        return self.featurizer.transform(table, self.device, progress)
+        return self.featurizer.transform(table, self.device, progress, self.n_jobs)

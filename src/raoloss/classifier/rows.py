@@ -45,6 +45,7 @@ def read_rows(
     date_order: str | None = None,
     encoder: str | None = None,
     device: str = "cpu",
+    n_jobs: int | None = None,
     progress: Progress = silent,
     is_screened: bool = False,
 ) -> Rows:
@@ -70,9 +71,9 @@ def read_rows(
     columns = (replace(one, reason=screening.left_out.get(one.name, one.reason)) for one in schema.columns)
     schema, parsed = replace(schema, columns=tuple(columns)), schema.parse(table)
     featurizer = Featurizer.fit(
-        schema, parsed, encoder=encoder, device=device, n_classes=len(classes), progress=progress
+        schema, parsed, encoder=encoder, device=device, n_classes=len(classes), n_jobs=n_jobs, progress=progress
     )
-    reader = Reader(table.shape[1], names, featurizer, device=device)
+    reader = Reader(table.shape[1], names, featurizer, device=device, n_jobs=n_jobs)
     features = reader.features(parsed, progress)
     if not features.dense.shape[1] and not features.sparse.shape[1]:
         raise InputError("There is nothing to learn from: no category or word occurs in more than one row.")

@@ -20,14 +20,20 @@ class NumberBlock:
     mean: np.ndarray
     spread: np.ndarray
     quantiles: np.ndarray  # (columns, levels), or no rows if ranks are not used
-    gappy: np.ndarray  # the columns that had gaps
+    gappy: np.ndarray  # the columns whose gaps are flagged
 
     @classmethod
-    def fit(cls, columns: list[np.ndarray], ranks: bool) -> "NumberBlock":
+    def fit(cls, by_source: list[list[np.ndarray]], ranks: bool) -> "NumberBlock":
+        """Columns that come from one cell, as a vector's do, share a flag where their gaps are the same."""
+        columns = [column for some in by_source for column in some]
         known = (column[~np.isnan(column)].astype(float) for column in columns)
         summaries = np.array([_summary(values if len(values) else np.zeros(1)) for values in known])
         mean, spread, quantiles = summaries[:, 0], summaries[:, 1], summaries[:, 2:]
-        gappy = np.flatnonzero([np.isnan(column).any() for column in columns])
+        patterns = [
+            (source, np.packbits(np.isnan(one)).tobytes()) for source, some in enumerate(by_source) for one in some
+        ]
+        has_gaps = np.array([np.isnan(column).any() for column in columns])
+        gappy = np.flatnonzero(has_gaps & ~pd.Series(patterns).duplicated().to_numpy())
         return cls(quantiles[:, len(_QUANTILES) // 2], mean, spread, quantiles if ranks else quantiles[:0], gappy)
 
     def transform(self, columns: list[np.ndarray]) -> np.ndarray:

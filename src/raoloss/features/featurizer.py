@@ -35,7 +35,7 @@ class Featurizer:
     numbers: NumberBlock | None
     categories: dict[str, CategoryBlock]
     texts: dict[str, TextBlock]
-    encoder: tuple[str, str] | None  # name and revision
+    encoder: tuple[str, str, int] | None  # name, revision and recipe
 
     @classmethod
     def fit(
@@ -46,29 +46,34 @@ class Featurizer:
         encoder: str | None = None,
         device: str = "cpu",
         n_classes: int = 2,
+        n_jobs: int | None = None,
         progress: Progress = silent,
     ) -> "Featurizer":
         """`table` is what `schema.parse` gave, here and in `transform`."""
         if len(table) > _FITTING_ROWS:
             table = table.sample(_FITTING_ROWS, random_state=0)
         model = _open_encoder(encoder, schema, device)
-        numbers = _number_columns(table, schema, model, progress)
+        by_source = _number_columns(table, schema, model, progress, n_jobs)
+        n_numbers = sum(map(len, by_source))
         distinct = _without_copies(table, schema)
         most_terms = min(_MOST_TERMS, _MOST_TERM_WEIGHTS // n_classes // max(1, len(_names(schema, "text"))))
         return cls(
             schema,
-            NumberBlock.fit(numbers, ranks=len(numbers) <= _MOST_RANKED_COLUMNS) if numbers else None,
+            NumberBlock.fit(by_source, ranks=n_numbers <= _MOST_RANKED_COLUMNS) if n_numbers else None,
             {name: CategoryBlock.fit(distinct[name]) for name in _names(schema, "category")},
             {name: TextBlock.fit(distinct[name], most_terms) for name in _names(schema, "text")},
-            (model.name, model.revision) if model else None,
+            (model.name, model.revision, model.recipe) if model else None,
         )
 
-    def transform(self, table: pd.DataFrame, device: str = "cpu", progress: Progress = silent) -> Features:
+    def transform(
+        self, table: pd.DataFrame, device: str = "cpu", progress: Progress = silent, n_jobs: int | None = None
+    ) -> Features:
         dense = [np.zeros((len(table), 0), np.float32)]
         wide = [sparse.csr_matrix(dense[0])]
         if self.numbers:
             model = _kept_encoder(*self.encoder, device) if self.encoder else None
-            dense.append(self.numbers.transform(_number_columns(table, self.schema, model, progress)))
+            by_source = _number_columns(table, self.schema, model, progress, n_jobs)
+            dense.append(self.numbers.transform([column for columns in by_source for column in columns]))
         for name, block in self.categories.items():
             codes = block.transform(table[name])
             if codes.shape[1] <= _MOST_DENSE_CATEGORIES:
@@ -114,9 +119,9 @@ def _without_copies(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
 
 
 @lru_cache(maxsize=2)
-def _kept_encoder(name: str, revision: str, device: str) -> Encoder:
-    """Its weights load once a process. They are kept here, since a model that held them would pickle them."""
-    return Encoder(name, revision, device=device)
+def _kept_encoder(name: str, revision: str, recipe: int, device: str) -> Encoder:
+    """Checking its revision reads all its files, so that is done once a process."""
+    return Encoder(name, revision, device=device, recipe=recipe)
 
 
 def _open_encoder(name: str | None, schema: Schema, device: str) -> Encoder | None:
@@ -125,27 +130,27 @@ def _open_encoder(name: str | None, schema: Schema, device: str) -> Encoder | No
             raise InputError("An image column needs an encoder, such as facebook/dinov2-small.")
         return None
     found = Encoder(name)
-    encoder = _kept_encoder(found.name, found.revision, device)
+    encoder = _kept_encoder(found.name, found.revision, found.recipe, device)
     if not any(_names(schema, kind) for kind in encoder.kinds):
         raise InputError(f"The encoder {name} embeds {' or '.join(sorted(encoder.kinds))}, and no column holds that.")
     return encoder
 
 
 def _number_columns(
-    table: pd.DataFrame, schema: Schema, encoder: Encoder | None, progress: Progress
-) -> list[np.ndarray]:
-    columns = [table[name].to_numpy() for name in _names(schema, "number")]
-    for name in _names(schema, "date"):
-        columns += date_columns(table[name])
+    table: pd.DataFrame, schema: Schema, encoder: Encoder | None, progress: Progress, n_jobs: int | None
+) -> list[list[np.ndarray]]:
+    """The columns of numbers that each of the table's columns gives."""
+    columns = [[table[name].to_numpy()] for name in _names(schema, "number")]
+    columns += [date_columns(table[name]) for name in _names(schema, "date")]
     for column in schema.used:
         if column.kind == "vector":
-            columns += list(unpacked_vectors(table[column.name], column.width).T.copy())
+            columns.append(list(unpacked_vectors(table[column.name], column.width).T.copy()))
     if encoder is None:
         return columns
     for name in _names(schema, "text") if "text" in encoder.kinds else []:
-        columns += list(encoder.embed_texts(table[name].fillna(""), progress).T)
+        columns.append(list(encoder.embed_texts(table[name].fillna(""), progress, n_jobs).T))
     for name in _names(schema, "image"):
         if table[name].isna().any():
             raise InputError(f"Column {name!r} names no image in row {table[name].isna().argmax() + 1}.")
-        columns += list(encoder.embed_images(table[name], progress).T)
+        columns.append(list(encoder.embed_images(table[name], progress, n_jobs).T))
     return columns

@@ -17,46 +17,75 @@ from raoloss.extras import require
 
 _SAFE = {"trust_remote_code": False, "local_files_only": True}
 _MOST_TOKENS = 512
+_WEIGHTED_MODULES = ("Dense", "LayerNorm")
+_LATER_MODULES = ("Pooling", "Normalize", "Dropout", *_WEIGHTED_MODULES)
 
 
 class TextNetwork:
-    """Pools the tokens as the model's sentence-transformers files say, and by their mean if it has none."""
+    """A transformer, with the prompt and the later modules that its sentence-transformers files name.
 
-    def __init__(self, folder: Path, device: str) -> None:
+    We load the transformer ourselves, since that library would fill missing weights at random and read pickles.
+    `recipe` 1 is that of model formats 1 and 2, which had no prompt, no projection and only four ways to pool.
+    """
+
+    def __init__(self, folder: Path, device: str, recipe: int) -> None:
         with _loading(folder) as transformers:
             model, _ = _load_model(transformers, folder, device)
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="right", **_SAFE)
+            self.head = torch.nn.Sequential(*_later_modules(folder, recipe)).to(device).float().eval()
         self.model = model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
+        reading = _read_json(folder / "sentence_bert_config.json")
         self.max_tokens = min(
-            _read_json(folder / "sentence_bert_config.json").get("max_seq_length") or _MOST_TOKENS,
+            reading.get("max_seq_length") or _MOST_TOKENS,
             getattr(self.model.config, "max_position_embeddings", _MOST_TOKENS),
             self.tokenizer.model_max_length,
             _MOST_TOKENS,
         )
-        pooling = _read_json(folder / "1_Pooling" / "config.json")
-        # Older files have a flag for each mode, and newer ones name it.
-        self.pooling = str(pooling.get("pooling_mode") or [key for key, chosen in pooling.items() if chosen is True])
-        self.normalise = any(step["type"].endswith("Normalize") for step in _read_json(folder / "modules.json"))
+        settings = _read_json(folder / "config_sentence_transformers.json") if recipe > 1 else {}
+        self.prompt = (settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or ""
+        self.lower_case = recipe > 1 and reading.get("do_lower_case", False)
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Tensor:
         # The tokenizer reads a whole text before it truncates, and some give no token at all for an empty one.
-        openings = [text[: 50 * self.max_tokens] or " " for text in texts]
-        batch = self.tokenizer(openings, padding=True, truncation=True, max_length=self.max_tokens, return_tensors="pt")
+        batch = self._tokens([self.prompt + text[: 50 * self.max_tokens] or " " for text in texts])
         tokens = self.model(**batch.to(self.model.device)).last_hidden_state.float()
-        pooled = self._pool(tokens, batch["attention_mask"].bool())
-        return torch.nn.functional.normalize(pooled) if self.normalise else pooled
+        features = {"token_embeddings": tokens, "attention_mask": batch["attention_mask"]}
+        if self.prompt:  # the pooling may leave it out
+            ids = self._tokens([self.prompt])["input_ids"][0].tolist()
+            features["prompt_length"] = len(ids) - (ids[-1] in self.tokenizer.all_special_ids)
+        return self.head(features)["sentence_embedding"]
 
-    def _pool(self, tokens: Tensor, present: Tensor) -> Tensor:
-        if "cls" in self.pooling:
-            return tokens[:, 0]
-        if "lasttoken" in self.pooling:
-            return tokens[torch.arange(len(tokens)), present.sum(1) - 1]
-        if "max" in self.pooling:
-            return tokens.masked_fill(~present[..., None], -torch.inf).amax(1)
-        return tokens.masked_fill(~present[..., None], 0).sum(1) / present.sum(1, keepdim=True).clamp_min(1)
+    def _tokens(self, texts: list[str]) -> Any:
+        texts = [text.lower() for text in texts] if self.lower_case else texts
+        return self.tokenizer(texts, padding=True, truncation=True, max_length=self.max_tokens, return_tensors="pt")
+
+
+def _later_modules(folder: Path, recipe: int) -> list[torch.nn.Module]:
+    """Those that follow the transformer. Without sentence-transformers files, that is the mean over the tokens."""
+    library = require("sentence_transformers.sentence_transformer.modules", "embed")
+    steps = _read_json(folder / "modules.json")
+    if recipe == 1 or not steps:
+        pooling = _read_json(folder / "1_Pooling" / "config.json")
+        # Older files have a flag for each mode, and newer ones name it.
+        named = str(pooling.get("pooling_mode") or [key for key, chosen in pooling.items() if chosen is True])
+        mode = next((mode for mode in ("cls", "lasttoken", "max") if mode in named), "mean")
+        normalises = any(step["type"].endswith("Normalize") for step in steps)
+        return [library.Pooling(1, mode)] + [library.Normalize()] * normalises  # it needs no width to pool
+    modules = []
+    for step in steps:
+        package, name = step["type"].partition(".")[0], step["type"].rpartition(".")[2]
+        if package != "sentence_transformers" or name not in ("Transformer", *_LATER_MODULES):
+            raise ValueError(f"it needs the module {step['type']}, which raoloss never runs")
+        if name in _WEIGHTED_MODULES and not (folder / step["path"] / "model.safetensors").exists():
+            raise ValueError(f"{step['path']} needs model.safetensors. Weights in other formats are not read")
+        if name != "Transformer":
+            modules.append(getattr(library, name).load(str(folder), subfolder=step["path"], local_files_only=True))
+    if not any(isinstance(module, library.Pooling) for module in modules):
+        raise ValueError("its modules.json names no pooling")
+    return modules
 
 
 class ImageNetwork:

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable
 from fnmatch import fnmatch
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,10 +19,10 @@ if TYPE_CHECKING:  # it imports torch, which only a vector that is not in the ca
     from raoloss.features.networks import ImageNetwork, TextNetwork
 
 # Settings, vocabularies and safetensors weights: no code and no pickle.
-_MODEL_FILES = ["*.json", "vocab.txt", "merges.txt", "*.model", "model*.safetensors"]
+_MODEL_FILES = ["*.json", "vocab.txt", "merges.txt", "*.model", "model*.safetensors", "[0-9]*/model.safetensors"]
 _BATCH_SIZE = 32
-# Raise this when the same model and input would give another vector, so that no stale one is used.
-_CACHE_VERSION = 1
+# How texts are embedded. Raise it when the same model and text would give another vector: a stored model keeps its own.
+RECIPE = 2
 
 
 class Encoder:
@@ -31,14 +31,17 @@ class Encoder:
     `revision` pins the model: a commit on the hub, or a digest of a local folder's files. Afterwards,
     `Encoder(encoder.name, encoder.revision)` is the same model or an error.
     Vectors are cached by content, and the weights are only loaded if one is not in the cache.
+    Batches are the same for any `n_jobs`, which is as in joblib.
     """
 
-    def __init__(self, name: str | os.PathLike[str], revision: str | None = None, *, device: str = "cpu") -> None:
-        self.device = device
+    def __init__(
+        self, name: str | os.PathLike[str], revision: str | None = None, *, device: str = "cpu", recipe: int = RECIPE
+    ) -> None:
+        self.device, self.recipe = device, recipe
         local = Path(name).expanduser()
         if local.is_dir():
             self._folder = local.resolve()
-            self.name, self.revision = str(self._folder), _folder_digest(self._folder)
+            self.name, self.revision = str(self._folder), _folder_digest(self._folder, recipe)
             if revision not in (None, self.revision):
                 raise InputError(f"the encoder in {name} has changed since the model was fitted")
         else:
@@ -57,52 +60,68 @@ class Encoder:
         signs = {"text": ["tokenizer*", "vocab.*"], "image": ["*processor_config.json"]}
         return {kind for kind, patterns in signs.items() if any(any(self._folder.glob(one)) for one in patterns)}
 
-    def embed_texts(self, texts: Iterable[str], progress: Progress = silent) -> np.ndarray:
+    def embed_texts(self, texts: Iterable[str], progress: Progress = silent, n_jobs: int | None = None) -> np.ndarray:
         """Return a float32 row for each text. Only the opening of a long text is read: at most 512 tokens."""
         texts = list(texts)
         digests = [hashlib.sha256(text.encode()).digest() for text in texts]
         # Texts of like length share a batch, so that little of it is padding.
         by_length = dict(sorted(zip(digests, texts, strict=True), key=lambda pair: -len(pair[1])))
-        return self._embed("text", digests, by_length, progress)
+        return self._embed("text", digests, by_length, progress, n_jobs)
 
-    def embed_images(self, paths: Iterable[str | os.PathLike[str]], progress: Progress = silent) -> np.ndarray:
+    def embed_images(
+        self, paths: Iterable[str | os.PathLike[str]], progress: Progress = silent, n_jobs: int | None = None
+    ) -> np.ndarray:
         """Return a float32 row for each image file. An unreadable file is an error that names it."""
-        paths = list(paths)
-        digests = [_file_digest(Path(path)) for path in paths]
-        return self._embed("image", digests, dict(zip(digests, paths, strict=True)), progress)
+        files = list(map(Path, paths))
+        digests = list(map(_file_digest, files))
+        # Another process may have another working folder.
+        return self._embed(
+            "image", digests, dict(zip(digests, map(Path.absolute, files), strict=True)), progress, n_jobs
+        )
 
     def _embed(
-        self, kind: Literal["text", "image"], digests: list[bytes], inputs: dict[bytes, Any], progress: Progress
+        self,
+        kind: Literal["text", "image"],
+        digests: list[bytes],
+        inputs: dict[bytes, Any],
+        progress: Progress,
+        n_jobs: int | None,
     ) -> np.ndarray:
         if kind not in self.kinds:
             lacking = "tokenizer" if kind == "text" else "preprocessor_config.json"
             raise InputError(f"the encoder {self.name} does not embed {kind}s: it has no {lacking}")
         if not digests:
             raise InputError(f"there are no {kind}s to embed")
-        cache = EmbeddingCache(f"{self.revision}-{kind}-{_CACHE_VERSION}")
+        cache = EmbeddingCache(f"{self.revision}-{kind}-{self.recipe if kind == 'text' else 1}")
         vectors = cache.read(set(inputs))
         missing = [digest for digest in inputs if digest not in vectors]
-        for start in range(0, len(missing), _BATCH_SIZE):
-            progress(f"Embedding {kind}s", start / len(missing))
-            batch = missing[start : start + _BATCH_SIZE]
-            network = self._text_network if kind == "text" else self._image_network
-            fresh = dict(zip(batch, network([inputs[digest] for digest in batch]).cpu().numpy(), strict=True))
-            cache.write(fresh)  # batch by batch, so that an interrupted run is not lost
-            vectors |= fresh
-        progress(f"Embedding {kind}s", 1.0)
+        batches = [missing[start : start + _BATCH_SIZE] for start in range(0, len(missing), _BATCH_SIZE)]
+        progress(f"Embedding {kind}s", 0.0 if batches else 1.0)
+        if batches:
+            from joblib import Parallel, delayed  # `raoloss predict` starts without it
+
+            which = (self.name, self.revision, self.recipe, self.device, kind)
+            calls = (delayed(_run)(which, [inputs[digest] for digest in batch]) for batch in batches)
+            for place, found in enumerate(Parallel(n_jobs, return_as="generator")(calls)):
+                fresh = dict(zip(batches[place], found, strict=True))
+                cache.write(fresh)  # batch by batch, so that an interrupted run is not lost
+                vectors |= fresh
+                progress(f"Embedding {kind}s", (place + 1) / len(batches))
         return np.stack([vectors[digest] for digest in digests])
 
-    @cached_property
-    def _text_network(self) -> "TextNetwork":
-        from raoloss.features.networks import TextNetwork
 
-        return TextNetwork(self._folder, self.device)
+def _run(which: tuple[str, str, int, str, str], inputs: list[Any]) -> np.ndarray:
+    """One batch, in whichever process joblib has sent it to."""
+    return _network(*which)(inputs).cpu().numpy()
 
-    @cached_property
-    def _image_network(self) -> "ImageNetwork":
-        from raoloss.features.networks import ImageNetwork
 
-        return ImageNetwork(self._folder, self.device)
+@lru_cache(maxsize=2)
+def _network(name: str, revision: str, recipe: int, device: str, kind: str) -> "TextNetwork | ImageNetwork":
+    """Its weights load once a process."""
+    from raoloss.features.networks import ImageNetwork, TextNetwork
+
+    folder = Encoder(name, revision, recipe=recipe)._folder
+    return TextNetwork(folder, device, recipe) if kind == "text" else ImageNetwork(folder, device)
 
 
 def _download(name: str, revision: str | None) -> Path:
@@ -122,8 +141,8 @@ def _download(name: str, revision: str | None) -> Path:
             utilities.enable_progress_bars()
 
 
-def _folder_digest(folder: Path) -> str:
-    files = [*sorted(folder.glob("*")), *folder.glob("1_Pooling/config.json")]
+def _folder_digest(folder: Path, recipe: int) -> str:
+    files = [*sorted(folder.glob("*")), *sorted(folder.glob("1_Pooling/config.json" if recipe == 1 else "[0-9]*/*"))]
     digests = [_file_digest(file) for file in files if any(fnmatch(file.name, pattern) for pattern in _MODEL_FILES)]
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
