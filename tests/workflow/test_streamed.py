@@ -97,8 +97,6 @@ def test_a_review_measures_the_whole_file_and_its_answers_outlast_applying_and_s
     assert float(dict(card["fields"])["x"]) == frame["x"][card["number"] - 1]
     for _ in range(6):
         review.answer({row: true[review.row_numbers[row] - 1] for row in review.next(40)})
-    in_shop = np.flatnonzero((review.frame["shop"] == "c") & (review.frame["x"] > 2))[::2]
-    review.answer({row: true[review.row_numbers[row] - 1] for row in in_shop.tolist()})
     answered = review.row_numbers[list(review.history.answers)] - 1
     is_open = frame["label"].notna() & ~frame.index.isin(answered)
     wrong, (low, high) = (frame["label"] != true)[is_open], review.review.audit.noise_rate_interval
@@ -109,7 +107,7 @@ def test_a_review_measures_the_whole_file_and_its_answers_outlast_applying_and_s
     fixed = pd.read_parquet("fixed.parquet")
     pd.testing.assert_frame_equal(fixed, frame.assign(label=frame["label"].mask(frame.index.isin(answered), true)))
 
-    before = results()[1]["flagged"]
+    before = results()[1]["error_probability"]
     order = np.random.default_rng(1).permutation(N_ROWS)
     fixed.iloc[order].to_parquet("data.parquet", index=False)
     succeed(*FIT)
@@ -120,8 +118,9 @@ def test_a_review_measures_the_whole_file_and_its_answers_outlast_applying_and_s
     assert set(judged.index[judged["verified"]]) == set(answered)
     assert summary["noise_rate_interval"][0] < wrong.mean() < summary["noise_rate_interval"][1]
     assert summary["flagged"] == pytest.approx(judged["flagged"].sum(), rel=0.1)
-    consistent = is_open & (frame["shop"] == "c") & (true == "ant")
-    assert judged["flagged"][consistent].mean() > before[consistent].mean() + 0.2
+    sheet = pd.read_csv(OUT / "review.csv").query("corrected_label.isna()")
+    rows, revised = order[sheet["row"] - 1], sheet["error_probability"].to_numpy()
+    assert abs(judged["error_probability"][rows] - revised).mean() < abs(before[rows] - revised).mean() / 5
 
 
 def test_a_sheet_may_answer_any_row_of_the_file():

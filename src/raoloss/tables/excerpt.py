@@ -30,9 +30,6 @@ class ParquetExcerpt(ParquetFile):
         super().__init__(whole.path, whole.name, replace(whole.options, plain_table=True), whole.expect)
         self.places = np.unique(places[(places >= 0) & (places < self.n_rows)])
 
-    def _check_size(self) -> None:
-        limits.check_streamed_size(self.n_rows, self._stored.num_columns)
-
     def _frames(self) -> Iterator[pd.DataFrame]:
         yield from self._kept_frames
 

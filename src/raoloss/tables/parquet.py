@@ -94,9 +94,10 @@ class ParquetFile(TableFile):
 
     def _check_size(self) -> None:
         stored = self._stored
-        limits.check_size(stored.num_rows, stored.num_columns)
+        n_held = stored.num_rows if self.places is None else len(self.places)
+        limits.check_size(n_held, stored.num_columns)
         unpacked = sum(stored.row_group(group).total_byte_size for group in range(stored.num_row_groups))
-        limits.check(unpacked, limits.UNPACKED_BYTES, "bytes when unpacked")
+        limits.check(unpacked * n_held // max(stored.num_rows, 1), limits.UNPACKED_BYTES, "bytes when unpacked")
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         for _, batch in self._batches(None, rows_a_chunk(len(self.columns))):

@@ -46,7 +46,7 @@ def choose_excerpt(sample: Sample, error: np.ndarray, strata: np.ndarray, wanted
     `error` and `strata` have an entry for each row of the file. The rows that are left out are shared among the random
     rows of their stratum, so that any count which the strata settle is exact.
     """
-    n_suspects = min(SUSPECTS, len(error))
+    n_suspects = min(SUSPECTS, len(sample.drawn))
     suspects = np.argpartition(-np.nan_to_num(error, nan=-1), n_suspects - 1)[:n_suspects]
     stand_ins = np.setdiff1d(sample.drawn[:RANDOM_ROWS], suspects)
     is_held = np.zeros(len(error), bool)
