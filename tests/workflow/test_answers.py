@@ -270,17 +270,18 @@ def test_fit_trains_on_the_logged_answers_beside_the_labels_as_first_given(monke
     answers = work_from_the_top(DATA, 100)
     n_checked = audit(DATA)["spot_check"]["checked"]
     succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
-    seen = {}
+    seen = []
 
-    def fit(_, features, labels, **arguments):
-        seen.update(arguments, labels=labels)
+    def fit(_, features, labels, given, *others, **options):
+        seen.append(given)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("raoloss.classifier.RobustClassifier.fit", fit)
+    monkeypatch.setattr("raoloss.workflow.training.fit_model", fit)
     run("fit", "fixed.csv", "--label", "label")
-    assert dict(zip(DATA["id"][seen["verified"]], seen["labels"][seen["verified"]], strict=True)) == answers
-    assert seen["original_labels"].tolist() == DATA["label"].tolist()
-    assert (seen["random_sample"] & seen["verified"]).sum() == n_checked
+    (given,) = seen
+    assert dict(zip(DATA["id"][given.answers.rows], given.classes[given.answers.labels], strict=True)) == answers
+    assert given.classes[given.labels].tolist() == DATA["label"].tolist()
+    assert len(set(given.answers.sample) & set(given.answers.rows)) == n_checked
     entries = [json.loads(line) for line in (OUT / "answers.jsonl").read_text().splitlines()]
     assert {(entry["by"], entry["why"]) for entry in entries[1:]} == {
         ("review.csv", "random"),

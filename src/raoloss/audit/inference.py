@@ -70,7 +70,8 @@ class Inference:
             bounds, predicted = np.where(np.isnan(lost), bounds, lost), np.zeros_like(predicted)
         place = np.cumsum(self._labelled) - 1
         labelled, sample = self._labelled, place[answers.sample]
-        counts = wrong_label_bounds(predicted[labelled], sample, *bounds[:, labelled], others=self._others[labelled])
+        least, most = bounds[:, labelled]
+        counts = wrong_label_bounds(predicted[labelled], sample, least, most, self._others[labelled])
         found = bounds[:, self.verified & labelled].sum(axis=1)
         low, high = ((counts - found) / self._open_weights.sum()).clip(0, 1).tolist()
         return low, max(low, high)

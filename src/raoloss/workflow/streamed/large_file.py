@@ -37,9 +37,8 @@ class LargeFile:
         cells = data.features.dtypes
         as_written = [one for one in self.schema.used if one.kind in ("number", "date") and cells[one.name].kind == "O"]
         # The cell that shows whether the day or the month comes first may be in the last row.
-        self._notation = self.schema.evidence([]) | replace(self.schema, columns=tuple(as_written)).evidence(
-            table.parts([column.name for column in as_written]) if as_written else ()
-        )
+        parts = table.parts([column.name for column in as_written]) if as_written else ()
+        self._notation = {**self.schema.evidence([]), **replace(self.schema, columns=tuple(as_written)).evidence(parts)}
         by_spelling = np.full(sample.spellings.max() + 2, MISSING, np.int16)
         classes = pd.Index(data.labels.classes).get_indexer(data.labels.texts)
         by_spelling[sample.spellings[data.records.places]] = classes
