@@ -27,11 +27,9 @@ KEEP = {
     "everything": lambda one: True,
     "no training through the noise": lambda one: not one.corrected,
     "no hidden layers": lambda one: "network" not in one.model,
-    "no trees": lambda one: "trees" not in one.model,
+    "no extra trees": lambda one: "extra trees" not in one.model,
+    "no boosted trees": lambda one: "boosted trees" not in one.model,
     "no linear models": lambda one: "linear" not in one.model,
-    "no Fisher–Rao": lambda one: one.loss != "fisher-rao",
-    "uncorrected cross entropy alone": lambda one: one.loss == "cross-entropy" and not one.corrected,
-    "uncorrected Fisher–Rao alone": lambda one: one.loss == "fisher-rao" and not one.corrected,
 }
 
 
