@@ -33,7 +33,9 @@ nav:
       - Tokens, pixels and multi-label: label-shapes.md
   - Train a model:
       - The classifier: classifier.md
+      - Evaluate a model: evaluate.md
       - Text and image encoders: pretrained.md
+      - Large data: large-data.md
   - Train your own network:
       - Your own training loop: own-loop.md
       - Losses: losses.md

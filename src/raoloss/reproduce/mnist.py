@@ -23,7 +23,7 @@ TABLE_4 = {
     "fisher-rao": [(98.32, 0.07), (98.44, 0.05), (98.34, 0.14)],
     "hellinger": [(98.33, 0.05), (98.53, 0.03), (98.40, 0.06)],
 }
-# From benchmarks/mnist_rates.py, which sees no test image: each is its best, or within 0.05 points of it.
+# From python -m benchmarks mnist-rates, which sees no test image: each is its best, or within 0.05 points of it.
 _CLEAN_RATES = {"mse": 0.45, "cross-entropy": 0.45, "fisher-rao": 0.45, "hellinger": 0.45}
 _REDRAWN_RATES = {"mse": 0.15, "cross-entropy": 0.05, "fisher-rao": 0.15, "hellinger": 0.45}
 # Under fixed labels the best last epoch comes from whichever rate is too small to memorise, so all losses share one.

@@ -1,0 +1,118 @@
+"""The tasks of `own_loop.py`: inputs for a small network, with clean labels and with wrong ones that stay fixed."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.label_spaces._tasks import wrong_labels
+from benchmarks.shared.tasks import CONDITIONS, data_folder, load_task
+from raoloss.features.pretrained import Encoder
+from raoloss.labelspace import Hierarchy
+from raoloss.noise import corrupt
+from raoloss.reproduce.mnist_files import load_mnist
+
+ROWS = 8000
+CIFAR_LABELS = {"clean": "true_label", "first": "label", "worst": "label_worst"}
+TASKS = [
+    *((name, noise) for name in ("mnist", "fashion_mnist", "letter") for noise in CONDITIONS),
+    *(("clinc150", noise) for noise in ("clean", "domain40")),
+    *(("cifar10n", noise) for noise in CIFAR_LABELS),
+]
+
+
+@dataclass(frozen=True)
+class LoopTask:
+    """`true`, and the test rows, are for scoring only."""
+
+    inputs: torch.Tensor
+    given: torch.Tensor
+    true: torch.Tensor
+    test_inputs: torch.Tensor
+    test_labels: torch.Tensor
+    epochs: int
+
+    @classmethod
+    def clean(cls, inputs, labels, test_inputs, test_labels, epochs):
+        inputs, test_inputs = (torch.tensor(some, dtype=torch.float32) for some in (inputs, test_inputs))
+        labels, test_labels = (torch.tensor(some, dtype=torch.int64) for some in (labels, test_labels))
+        return cls(inputs, labels, labels, test_inputs, test_labels, epochs)
+
+    @property
+    def n_classes(self):
+        return int(self.true.max()) + 1
+
+
+def load_loop_task(name, noise, seed):
+    task = _clean_task(name)
+    if name.startswith("cifar10n"):
+        given = cifar_training(CIFAR_LABELS[noise])[: len(task.true)]
+    elif noise == "domain40":
+        given = wrong_labels(task.true.numpy(), domains(), "inside groups", seed)
+    else:
+        kind, rate = (CONDITIONS | {"uniform50": ("uniform", 0.5)})[noise]
+        given = corrupt(task.true.numpy(), rate, kind, seed)
+    return replace(task, given=torch.tensor(given, dtype=torch.int64))
+
+
+def domains():
+    return Hierarchy(data_folder() / "clinc150" / "hierarchy.csv")
+
+
+@cache
+def cifar_part(name):
+    return dict(np.load(data_folder() / "cifar10n" / f"{name}.npz"))
+
+
+def cifar_training(key):
+    return np.concatenate([cifar_part(part)[key] for part in ("train_0", "train_1")])
+
+
+@cache
+def _clean_task(name):
+    if name == "full mnist":
+        images = load_mnist(data_folder() / "mnist")
+        return LoopTask.clean(images.inputs, images.labels, images.test_inputs, images.test_labels, 40)
+    if name == "cifar10n pixels":
+        images = cifar_training("images"), cifar_part("test")["images"]
+        train, test = (some.transpose(0, 3, 1, 2) / np.float32(64) - 2 for some in images)
+        return LoopTask.clean(train, cifar_training("true_label"), test, cifar_part("test")["label"], 20)
+    if name == "cifar10n":
+        train, test = cifar_part("train_0"), cifar_part("test")
+        inputs = _standardised(_embed_images(train["images"][:ROWS]), _embed_images(test["images"]))
+        return LoopTask.clean(inputs[0], train["true_label"][:ROWS], inputs[1], test["label"], 30)
+    if name == "clinc150":
+        table, index = load_task(name), pd.Index(domains().classes).get_indexer
+        embed = Encoder("sentence-transformers/all-MiniLM-L6-v2").embed_texts
+        inputs = _standardised(embed(table.train["text"]), embed(table.test["text"]))
+        return LoopTask.clean(inputs[0], index(table.given), inputs[1], index(table.test_labels), 30)
+    if name == "letter":
+        table = load_task(name)
+        index = pd.Index(np.unique(table.given)).get_indexer
+        inputs = _standardised(table.train[:ROWS], table.test)
+        return LoopTask.clean(inputs[0], index(table.given[:ROWS]), inputs[1], index(table.test_labels), 50)
+    images = load_mnist(data_folder() / name)
+    project = PCA(50, random_state=0).fit(images.inputs[:ROWS]).transform
+    return LoopTask.clean(
+        project(images.inputs[:ROWS]), images.labels[:ROWS], project(images.test_inputs), images.test_labels, 50
+    )
+
+
+def _standardised(train, test):
+    scaler = StandardScaler().fit(train)
+    return scaler.transform(train), scaler.transform(test)
+
+
+def _embed_images(images):
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{row}.png") for row in range(len(images))]
+        for path, pixels in zip(paths, images, strict=True):
+            Image.fromarray(pixels).save(path)
+        return Encoder("facebook/dinov2-small").embed_images(paths)
