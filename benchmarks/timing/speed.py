@@ -117,7 +117,7 @@ def reviewing(rows, classes, answers, ours):
 
 def reporting(rows, classes, ours):
     X, y, chances = scored(rows, classes)
-    return partial(render_report, raoloss.audit_labels(y, chances), X)
+    return partial(render_report, raoloss.audit_labels(y, chances), X, source="data", label="label")
 
 
 def write_table(name, rows):

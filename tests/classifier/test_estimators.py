@@ -14,6 +14,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from raoloss import InputError, RobustClassifier, noise
 from raoloss.classifier.learners.designs import Designs
@@ -59,6 +60,20 @@ def test_a_copy_of_the_label_is_withheld_from_them():
     with pytest.warns(UserWarning, match="label_code"):
         model = RobustClassifier(estimators=[LogisticRegression()]).fit(frame, frame["label_code"].rename("label"))
     assert model.trials_.agreement.max() < 0.7
+
+
+def test_they_get_no_id_and_find_their_columns_by_name():
+    rng, true = np.random.default_rng(0), np.repeat(["x", "y"], 100)
+    given = np.sort(noise.corrupt(true, 0.2, seed=0))
+    frame = pd.DataFrame({"id": np.arange(200), "a": rng.random(200), "b": rng.random(200)})
+    tree = DecisionTreeClassifier(class_weight={"y": 2})
+    model = RobustClassifier(estimators=[tree]).fit(frame, given)
+    assert model.trials_.agreement.max() < 0.7
+
+    frame = pd.DataFrame({7: (true == "x") + rng.random(200) * 1.2, 3: rng.random(200)})
+    model = RobustClassifier(estimators=[LogisticRegression(C=100)]).fit(frame, true)
+    assert model.trials_.query("model == 'LogisticRegression'").weight.sum() > 0
+    np.testing.assert_allclose(model.predict_proba(frame[[3, 7]]), model.predict_proba(frame))
 
 
 @pytest.mark.parametrize("estimator", [LinearRegression(), LogisticRegression, "forest"])

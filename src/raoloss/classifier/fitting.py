@@ -18,12 +18,14 @@ from raoloss.classifier import inputs
 from raoloss.classifier.crowd import learn_from_votes
 from raoloss.classifier.ensemble import Ensemble
 from raoloss.classifier.folds import make_folds
+from raoloss.classifier.learners.estimators import users_learners
 from raoloss.classifier.learning import calibrated, learn, learn_from_answers
 from raoloss.classifier.method import Method
 from raoloss.classifier.model import Model
 from raoloss.classifier.problem import Problem
 from raoloss.classifier.rows import Rows, read_rows
 from raoloss.classifier.screening import ColumnWarning
+from raoloss.classifier.source import Source
 from raoloss.classifier.supervision import Supervision
 from raoloss.errors import InputError
 from raoloss.labels.annotations import index_of
@@ -57,7 +59,7 @@ def fit_model(
     usable_device(settings.device)
     classes, weights = given.classes, inputs.row_weights(sample_weight, given.labels != MISSING)
     space = settings.label_space.reordered(classes.tolist()) if settings.label_space else None
-    method = Method.of(settings.loss, space, settings.encoder is not None, settings.estimators)
+    method = Method.of(settings.loss, space, settings.encoder is not None, users_learners(settings.estimators, classes))
     class_weights, seed = _chosen_class_weights(settings.class_weight, classes), _seed(settings.random_state)
 
     for_reading = ("column_types", "decimal", "date_order", "encoder", "device", "n_jobs")
@@ -69,8 +71,8 @@ def fit_model(
     for note in rows.screening.notes:
         warnings.warn(note, ColumnWarning, stacklevel=3)
     folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)
-    withheld = rows.withheld if method.estimators else None
-    features = rows.features if withheld is None else replace(rows.features, source=inputs.as_source(X, withheld))
+    source = Source.of(X, rows.reader) if method.estimators else None
+    features = replace(rows.features, source=source(X)) if source else rows.features
     problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.device, settings.n_jobs)
 
     def weigh(ensemble: Ensemble) -> tuple[Evidence, float]:
@@ -102,7 +104,7 @@ def fit_model(
         class_weights = 1 / (inference.audit.class_prior + 1 / len(weights))
     plain = str | int | float | None
     parameters = {name: value for name, value in settings.get_params(deep=False).items() if isinstance(value, plain)}
-    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters, withheld)
+    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters, source)
     return Fitted(model, inference.audit, ensemble.trials(problem), rows)
 
 

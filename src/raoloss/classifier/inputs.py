@@ -1,6 +1,5 @@
 """The many forms that scikit-learn's `X` and `y` come in."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ def as_table(X: Any) -> pd.DataFrame | sparse.csr_matrix:
     """A pandas frame, or a matrix if `X` is sparse and too wide for one."""
     if is_frame(X):
         return X if isinstance(X, pd.DataFrame) else X.to_pandas()
-    if _is_one_column(X):
+    if is_one_column(X):
         return pd.DataFrame({"0": X})
     from sklearn.utils import check_array  # `raoloss predict` has frames alone, and starts without scikit-learn
 
@@ -38,18 +37,7 @@ def as_table(X: Any) -> pd.DataFrame | sparse.csr_matrix:
     return pd.DataFrame(array, copy=False).rename(columns=str)
 
 
-def as_source(X: Any, withheld: Collection[str]) -> Any:
-    """`X` for an estimator of the user's: in its own form, if rows can be picked from that, less some columns."""
-    table = as_table(X)
-    if sparse.issparse(table):
-        return table
-    table = table.loc[:, [str(name) not in withheld for name in table.columns]]
-    if is_frame(X):
-        return table
-    return table.to_numpy()[:, 0] if _is_one_column(X) else table.to_numpy()
-
-
-def _is_one_column(X: Any) -> bool:
+def is_one_column(X: Any) -> bool:
     """Whether it has one text, or one vector, a row. A list of vectors is a matrix."""
     is_flat = isinstance(X, pd.Series | list | np.ndarray) and getattr(X, "ndim", 1) == 1
     if not is_flat or not len(X):

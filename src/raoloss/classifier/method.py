@@ -9,7 +9,7 @@ from torch import nn
 
 from raoloss.classifier.learners.boosting import Boosting, CorrectedBoosting
 from raoloss.classifier.learners.designs import Designs
-from raoloss.classifier.learners.estimators import UsersEstimator, users_learners
+from raoloss.classifier.learners.estimators import UsersEstimator
 from raoloss.classifier.learners.forest import Forest
 from raoloss.classifier.learners.naive_bayes import NaiveBayes
 from raoloss.classifier.learners.network import StackedNetworks
@@ -39,8 +39,9 @@ class Method:
     estimators: Sequence[UsersEstimator] = ()
 
     @classmethod
-    def of(cls, loss: Any, space: LabelSpace | None, pretrained: bool = False, estimators: Any = None) -> "Method":
-        own = users_learners(estimators)
+    def of(
+        cls, loss: Any, space: LabelSpace | None, pretrained: bool = False, own: Sequence[UsersEstimator] = ()
+    ) -> "Method":
         if isinstance(loss, str) and loss == "auto":
             return cls(None, space, pretrained, own)
         return cls({loss: get_loss(loss).kernel} if isinstance(loss, str) else _kernel_of(loss), space, False, own)

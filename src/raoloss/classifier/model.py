@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from raoloss.classifier import model_file
-from raoloss.classifier.inputs import as_source
 from raoloss.classifier.predictors import Predictor, log_softmax
 from raoloss.classifier.reader import Reader, Table
+from raoloss.classifier.source import Source
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.schema import Schema
@@ -25,15 +25,15 @@ class Model:
     class_weights: np.ndarray
     parameters: dict[str, Any]
     """Those of the classifier's arguments that are plain values."""
-    withheld: list[str] | None = None
-    """The columns that the user's own estimators do not get, if there are any such estimators."""
+    source: Source | None = None
+    """What the user's own estimators read, if there are any."""
 
     @property
     def schema(self) -> Schema | None:
         return self.reader.featurizer.schema if self.reader.featurizer else None
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self.probabilities(self.reader.table(X), None if self.withheld is None else as_source(X, self.withheld))
+        return self.probabilities(self.reader.table(X), self.source(X) if self.source else None)
 
     def probabilities(self, table: Table, source: Any = None) -> np.ndarray:
         """(rows, classes), for a table that the schema has parsed."""
@@ -45,7 +45,7 @@ class Model:
         return np.concatenate(chunks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        if self.withheld is not None:
+        if self.source:
             raise InputError(
                 "A model file holds plain data and never a pickle, so it cannot store the estimators that you passed. "
                 "Fit without estimators= to save one, or pickle this classifier yourself."

@@ -30,7 +30,12 @@ class Reader:
         return self.features(self.table(X))
 
     def table(self, X: Any) -> Table:
-        """`X` in the form that `fit` saw. A frame's columns are found by name, and an array's by position."""
+        """`X`, parsed. It is parsed whole, so that every part of it settles on one spelling of numbers and dates."""
+        table = self.named(X)
+        return self.featurizer.schema.parse(table) if self.featurizer else table
+
+    def named(self, X: Any) -> Table:
+        """`X` under the schema's names. A frame's columns are found by name, and an array's by position."""
         table = inputs.as_table(X)
         by_name = inputs.is_frame(X) and self.feature_names is not None
         if not by_name and table.shape[1] != self.n_features:
@@ -43,8 +48,7 @@ class Reader:
         names = [column.name for column in self.featurizer.schema.columns]
         table = pd.DataFrame(table.toarray()) if sparse.issparse(table) else table
         by_name = by_name or (inputs.is_frame(X) and set(map(str, table.columns)) == set(names))
-        # Parsed whole, so that every part of it settles on the same spelling of numbers and dates.
-        return self.featurizer.schema.parse(table if by_name else table.set_axis(names, axis=1))
+        return table if by_name else table.set_axis(names, axis=1)
 
     def features(self, table: Table, progress: Progress = silent) -> Features:
         if self.featurizer is None:

@@ -29,8 +29,6 @@ class Rows:
     grouping: Grouping
     grouped_by: list[str]
     screening: Screening
-    withheld: list[str]
-    """The columns that were left out, or that the user named as ignored."""
 
 
 def read_rows(
@@ -60,7 +58,7 @@ def read_rows(
     if sparse.issparse(table):
         reader = Reader(table.shape[1], names, None, inputs.unit_scale(table))
         grouping = group_rows(copies_in_matrix(table), list(keys.values()))
-        return Rows(reader, reader.features(table), grouping, list(keys), Screening(), [])
+        return Rows(reader, reader.features(table), grouping, list(keys), Screening())
 
     table = table.rename(columns=str)
     types = {find_name(table.columns, name): kind for name, kind in (column_types or {}).items()}
@@ -79,5 +77,4 @@ def read_rows(
         raise InputError("There is nothing to learn from: no category or word occurs in more than one row.")
     keys |= {name: table[name] for name in screening.entities}
     grouping = group_rows(copies_in_table(parsed, featurizer.schema), list(keys.values()))
-    withheld = [name for name, kind in types.items() if kind == "ignored"]
-    return Rows(reader, features, grouping, list(keys), screening, withheld)
+    return Rows(reader, features, grouping, list(keys), screening)

@@ -47,6 +47,7 @@ class UsersModel:
 class UsersEstimator(FoldLearner):
     name: str
     estimator: Any
+    classes: np.ndarray
 
     def fit(self, problem: Problem, fold: int) -> UsersModel:
         rows, estimator = problem.training_rows(fold), clone(self.estimator)
@@ -57,6 +58,10 @@ class UsersEstimator(FoldLearner):
         reads_source = has_pipeline or _is_numeric(problem.features.source)
         features, weights = problem.features[rows], problem.weights[rows]
         classes, labels = np.unique(problem.labels[rows], return_inverse=True)  # XGBoost allows no gap among them
+        names = self.classes[classes].tolist()
+        for option, value in settings.items():
+            if option.endswith("class_weight") and isinstance(value, Mapping):
+                estimator.set_params(**{option: {code: value.get(name, 1.0) for code, name in enumerate(names)}})
         weighted = np.ptp(weights) > 0 and has_fit_parameter(estimator, "sample_weight")
         try:
             inputs = features.source if reads_source else features.matrix()
@@ -70,7 +75,7 @@ class UsersEstimator(FoldLearner):
         return [Candidate(self.name, f"user's {self.name}", "its own", mean, problem.out_of_fold(models), poll=True)]
 
 
-def users_learners(estimators: Any) -> list[UsersEstimator]:
+def users_learners(estimators: Any, classes: np.ndarray) -> list[UsersEstimator]:
     """From an estimator, a list of them or of (name, estimator) pairs, or a mapping of names to them."""
     if isinstance(estimators, Mapping):
         estimators = list(estimators.items())
@@ -85,7 +90,7 @@ def users_learners(estimators: Any) -> list[UsersEstimator]:
                 f"got {estimator!r}"
             )
         last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        learners.append(UsersEstimator(str(name or type(last_step).__name__), estimator))
+        learners.append(UsersEstimator(str(name or type(last_step).__name__), estimator, classes))
     return learners
 
 
