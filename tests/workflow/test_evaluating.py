@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import raoloss
+from raoloss.review.evidence_file import read_run
+from raoloss.workflow.outputs import EVIDENCE
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import read_rows, write_rows
@@ -145,3 +147,50 @@ def test_class_weights_and_jobs_reach_the_model(fitted, evaluate):
     for weight in ("spam", "spam=0", "spam=inf", "=2"):
         assert "CLASS=WEIGHT" in run(*command, "--class-weight", weight).errors
     assert "--jobs" in run(*command, "--jobs", "0").errors
+
+
+@pytest.mark.parametrize(
+    ("renamed", "headline"),
+    [([0, 1, 0], "takes for 'owl'"), ([1, 0, 2], "takes for 'dog'"), (None, "do not show that the model predicts")],
+)
+def test_a_mislabelled_class_is_flagged_but_not_by_a_useless_model(animals, tmp_path, renamed, headline):
+    rng = np.random.default_rng(1)
+    frame, true = animal_rows(300, rng)
+    given = rng.permutation(true) if renamed is None else np.array(renamed)[true]
+    frame.assign(label=ANIMALS[given]).to_csv(tmp_path / "test.csv", index=False)
+    printed = succeed("evaluate", animals, tmp_path / "test.csv", "--label", "label", "--out", tmp_path / "out")
+    flagged = pd.read_csv(tmp_path / "out/review.csv").sort_values("row")["flagged"]
+    assert headline in printed
+    assert np.mean(flagged == (given != true)) > 0.97 if renamed else not flagged.any()
+    assert read_run(tmp_path / "out" / EVIDENCE).evidence.trained_elsewhere
+
+
+def test_a_pattern_that_is_not_flagged_is_no_all_clear(evaluate):
+    frame, true = table(300, 2, noise=0)
+    summary = evaluate(frame.assign(label=np.where(frame.index < 60, true, "ham")))
+    assert "takes for 'spam'" in summary["verdict"][0]
+
+
+ANIMALS = np.array(["cat", "dog", "owl"])
+
+
+def animal_rows(n_rows, rng):
+    true = rng.integers(3, size=n_rows)
+    return pd.DataFrame(rng.normal(size=(n_rows, 3)) + 6 * np.eye(3)[true], columns=list("abc")), true
+
+
+@pytest.fixture(scope="module")
+def animals(tmp_path_factory):
+    frame, true = animal_rows(150, np.random.default_rng(0))
+    path = tmp_path_factory.mktemp("animals") / "model.raoloss"
+    raoloss.RobustClassifier(loss="fisher-rao").fit(frame, ANIMALS[true]).save(path)
+    return path
+
+
+def test_a_model_that_is_sure_but_mostly_fails_flags_next_to_nothing(animals, tmp_path):
+    rng = np.random.default_rng(1)
+    frame, true = animal_rows(600, rng)
+    (frame + rng.normal(0, 12, frame.shape)).assign(label=ANIMALS[true]).to_csv(tmp_path / "test.csv", index=False)
+    printed = succeed("evaluate", animals, tmp_path / "test.csv", "--label", "label", "--out", tmp_path / "out")
+    assert "does too badly" in printed
+    assert pd.read_csv(tmp_path / "out/review.csv")["error_probability"].max() < 0.5

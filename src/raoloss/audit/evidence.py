@@ -58,6 +58,8 @@ class Evidence:
     """What annotators said, if the given labels are their majority."""
     excerpt: Excerpt | None = None
     """How these rows stand for a larger file, if they are only some of its rows."""
+    trained_elsewhere: bool = False
+    """Whether the model learnt its classes from other labels than these."""
 
     def with_new_classes(self, names: list[Any]) -> "Evidence":
         if not names:
@@ -93,11 +95,12 @@ class NoiseFit:
         usable: np.ndarray | None = None,
         features: np.ndarray | sparse.csr_matrix | None = None,
         similarity: np.ndarray | None = None,
+        trained_elsewhere: bool = False,
     ) -> "NoiseFit":
         rows = fitting_rows(scores.labels != MISSING if usable is None else usable, scores.n_classes)
         sample = scores[rows]
         signal = chance_of_signal(sample, groups[rows], features, rows)
-        noise = estimate_noise(sample, groups[rows], similarity, corrected, overlap)
+        noise = estimate_noise(sample, groups[rows], similarity, corrected, overlap, trained_elsewhere)
         return cls(signal, noise, fit_inverse_temperature(sample, noise), scores.label_counts)
 
     def weigh(self, scores: Scores, familiarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -122,13 +125,14 @@ def weigh_labels(
     similarity: np.ndarray | None = None,
     index: pd.Index | None = None,
     votes: Votes | None = None,
+    trained_elsewhere: bool = False,
 ) -> tuple[Evidence, float]:
     """Estimate the noise on the `usable` rows, and judge every label by it. Also gives the support for that noise.
 
     With `votes`, the labels of `scores` are their majority, and the annotators are the noise model. `familiarity` is
     the chance that the model knows each row's class. By default, the model is taken to have learnt from these rows.
     """
-    fit = NoiseFit.of(scores, grouping.groups, corrected, overlap, usable, features, similarity)
+    fit = NoiseFit.of(scores, grouping.groups, corrected, overlap, usable, features, similarity, trained_elsewhere)
     if votes is not None:
         scores = scores.including(votes.rows, votes.labels)
     if familiarity is None:
@@ -138,7 +142,7 @@ def weigh_labels(
         trust = (1 - _MODEL_FAILS) * (fit.signal * familiarity.astype(np.float32))
         beliefs, chances = _vote_posterior(scores, votes, fit.noise.transition, chances, trust)
     evidence = Evidence(classes, scores, beliefs, chances, fit.signal, grouping, index, votes=votes)
-    return evidence, fit.signal * fit.noise.support
+    return replace(evidence, trained_elsewhere=trained_elsewhere), fit.signal * fit.noise.support
 
 
 def weigh_votes_alone(classes: np.ndarray, votes: Votes, index: pd.Index | None = None) -> Evidence:

@@ -22,6 +22,7 @@ _INVERSE_TEMPERATURES = np.exp(np.linspace(-2.5, 1.5, 25))
 _SHARE_ENOUGH = 0.5
 _LEAST_SUPPORT = 0.003
 _TEMPERATURE_SPREAD = 0.4
+_ROWS_TO_EXPLAIN = 5  # fewer fit some renaming of the classes by luck
 
 
 class NoiseModel(Protocol):
@@ -47,12 +48,14 @@ def estimate_noise(
     similarity: np.ndarray | None = None,
     corrected: bool = True,
     overlap: bool = True,
+    trained_elsewhere: bool = False,
 ) -> TransitionNoise:
     """The anchors' errors, in as far as they behave like noise. Every row of `scores` has a label.
 
     Noise strikes sure and unsure rows alike. Overlap fades as the model grows sure, and favours the runner-up.
     `corrected` says that the model was trained through the noise. One that was not has fitted the noise too, so that
     no likelihood can show it, and only the order of its scores counts. Without `overlap`, all the errors count.
+    A model that was `trained_elsewhere` can also show that most of a class is mislabelled.
     """
     transition = anchor_transition(scores, similarity, _ANCHOR_SHARE if corrected else _NARROW_SHARE)
     share = 1.0
@@ -61,8 +64,10 @@ def estimate_noise(
             _share_by_likelihood(scores, transition, groups) / _SHARE_ENOUGH if corrected else _share_by_rank(scores)
         )
     support = min(1.0, share) * _credibility(scores, transition)
-    kept = np.maximum(support * _dominance(transition), _LEAST_SUPPORT)
-    return TransitionNoise(with_share_of_errors(transition, kept), support)
+    kept = support * _dominance(transition)
+    if trained_elsewhere:
+        kept = _kept_by_outsider(scores, kept, min(1.0, share))
+    return TransitionNoise(with_share_of_errors(transition, np.maximum(kept, _LEAST_SUPPORT)), support)
 
 
 def fit_inverse_temperature(scores: Scores, noise: NoiseModel) -> float:
@@ -118,3 +123,20 @@ def _credibility(scores: Scores, transition: np.ndarray) -> float:
     rate = 1 - np.diag(transition)[scores.predicted].mean()
     evenness = errors.sum() / errors.max(axis=1).sum() / (scores.n_classes - 1)
     return 1 - np.interp(rate, (0.5, 0.6), (0, 1)) * np.interp(evenness, (0.6, 0.8), (1, 0))
+
+
+def _kept_by_outsider(scores: Scores, usual: np.ndarray, share: float) -> np.ndarray:
+    """(classes, 1): the share of each class's errors that are noise, if the model was trained on other labels.
+
+    It works on these rows if its classes tell the labels apart, under whatever names (λ of Goodman and Kruskal 1954).
+    Then it is believed on each class that it is sure of. If not, and it disputes many anchors, it is the one that errs.
+    """
+    sample, size = scores[anchors(scores, _ANCHOR_SHARE)], scores.n_classes
+    counts = np.bincount(sample.predicted.astype(np.intp) * size + sample.labels, minlength=size**2).reshape(size, size)
+    guessed = sample.label_counts.max()
+    explained = (counts.max(axis=1).sum() - guessed) / (len(sample) - guessed + _ROWS_TO_EXPLAIN)
+    works = np.interp(explained, (0.4, 0.6), (0, 1))
+    fails = (1 - works) * np.interp(np.mean(sample.predicted != sample.labels), (0.3, 0.4), (0, 1))
+    sureness = np.bincount(sample.predicted, sample.beliefs().max(axis=0), size) / counts.sum(axis=1).clip(1)
+    believed = share * works * np.interp(sureness, (0.7, 0.85), (0, 1))[:, None]
+    return (1 - fails) * np.maximum(usual, believed)

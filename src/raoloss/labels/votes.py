@@ -6,7 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from raoloss.errors import InputError
 from raoloss.labels.codes import MISSING
+
+# With fewer rows that have several votes, simulated crowds looked far more accurate than they were.
+ROWS_TO_CROSS_CHECK, SHARE_TO_CROSS_CHECK = 30, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,22 @@ class Votes:
     def has_several(self) -> np.ndarray:
         """The mask of the rows that several annotators have answered. A soft label counts as one answer."""
         return (self.per_row > 1.5) & (self.names is not None)
+
+    @cached_property
+    def are_cross_checked(self) -> bool:
+        """Whether enough rows have several votes to judge the annotators by each other. Of few rows, half are."""
+        answered = np.count_nonzero(self.per_row)
+        needed = max(min(ROWS_TO_CROSS_CHECK, answered / 2), answered * SHARE_TO_CROSS_CHECK)
+        return bool(self.has_several.sum() >= needed)
+
+    def require_cross_checks(self) -> None:
+        """Refuse annotators' votes that cannot be judged without a model."""
+        if self.names is not None and not self.are_cross_checked:
+            raise InputError(
+                f"Too few items have answers from several annotators to tell who errs: {self.has_several.sum():,} of "
+                f"{np.count_nonzero(self.per_row):,}. Get a second answer for {SHARE_TO_CROSS_CHECK:.0%} of the items, "
+                f"and for at least {ROWS_TO_CROSS_CHECK}, or add features or a model's probabilities."
+            )
 
     @cached_property
     def majority(self) -> np.ndarray:

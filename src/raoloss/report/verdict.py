@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from raoloss.audit import LabelAudit
 from raoloss.cells.names import listing
+from raoloss.labels.codes import MISSING
 from raoloss.report.wording import counted, percent, percent_range
 
 _CONFLICTS_LISTED = 3
 _ROWS_LISTED = 6
+_ROWS_FOR_A_PATTERN = 5
+_MOST_DISPUTED = 0.3
 
 
 def verdict(audit: LabelAudit) -> list[str]:
@@ -19,25 +23,51 @@ def verdict(audit: LabelAudit) -> list[str]:
     if not census.count(census.unverified):
         return ["Every label has been verified."]
     votes = audit.evidence.votes if audit.evidence else None
-    has_majority = bool(votes and votes.has_several.any())
+    has_majority, patterns = bool(votes and votes.are_cross_checked), _patterns(audit)
     label, can_judge = "majority label" if has_majority else "label", audit.predictable or has_majority
     label = f"unverified {label}" if audit.verified.any() else label
+    is_outsider = bool(audit.evidence and audit.evidence.trained_elsewhere)
     if flagged:
         about = "About " if audit.others and audit.verified.any() else ""  # an excerpt's count is exact until then
         seen = f"{about}{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
+    elif patterns:
+        seen, *patterns = patterns
+    elif is_outsider and hard > _MOST_DISPUTED * census.count(census.unverified):
+        seen = "The model does too badly on these rows to tell wrong labels from its own mistakes."
     elif can_judge:
         seen = f"No {label} stands out as wrong."
+    elif is_outsider:
+        seen = "These rows do not show that the model predicts their labels, so nothing is flagged."
     else:
         seen = "The columns do not predict the label, so nothing is flagged."
     if audit.measured:
         rate = f"About {percent(audit.noise_rate, 1)}" if audit.noise_rate >= 0.001 else "Next to none"
-        return [f"{rate} of the {label}s are wrong (95% interval: {percent_range(audit.noise_rate_interval)}).", seen]
+        interval = percent_range(audit.noise_rate_interval)
+        return [f"{rate} of the {label}s are wrong (95% interval: {interval}).", seen, *patterns]
     doubts = f"The model disagrees with {counted(hard, label) if not flagged else f'{hard:,} more'}, less surely."
     why = "A model cannot see consistent mistakes" if audit.predictable else "Only a person can judge the labels"
     why = "A mistake that most annotators share does not show" if has_majority else why
     checks = counted(audit.checks_to_measure, "more random check" if len(audit.answers.sample) else "random check")
     unknown = f"{why}, so the share that is wrong is not known yet. Answering {checks} would give a first measure."
-    return [seen, doubts, unknown] if hard else [seen, unknown]
+    return [seen, *patterns, doubts, unknown] if hard else [seen, *patterns, unknown]
+
+
+def _patterns(audit: LabelAudit) -> list[str]:
+    """Sentences on the classes of a model trained elsewhere whose unverified rows mostly have one other label."""
+    if not (audit.evidence and audit.evidence.trained_elsewhere and audit.predictable):
+        return []
+    scores, names = audit.evidence.scores, audit.classes.tolist()
+    rows = pd.DataFrame({"model": scores.predicted, "label": scores.labels})
+    rows = rows[~audit.verified & (scores.labels != MISSING)]
+    sizes, noun = rows["model"].value_counts(), "unverified rows" if audit.verified.any() else "rows"
+    found = [
+        f"Of the {sizes[model]:,} {noun} that the model takes for {names[model]!r}, {count:,} are labelled "
+        f"{names[label]!r}."
+        for model, label, count in rows.value_counts().reset_index().to_numpy().tolist()
+        if model != label and count >= max(_ROWS_FOR_A_PATTERN, sizes[model] / 2)
+    ]
+    either = "Either those labels are wrong or the model fails on this data. Checking a few of them will tell."
+    return [*found[:_CONFLICTS_LISTED], either] if found else []
 
 
 def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str]) -> list[str]:

@@ -55,6 +55,7 @@ def write_run(run: StoredRun, path: Path) -> None:
     arrays["table"] = _packed(run.table)
     plain = {"format": FORMAT_VERSION, "settings": run.settings, "signal": float(evidence.signal)}
     plain["classes"] = [str(name) for name in evidence.classes.tolist()]
+    plain["trained_elsewhere"] = evidence.trained_elsewhere
     if (votes := evidence.votes) is not None:
         assert votes.names is not None, "a file's annotators have names"
         arrays |= {f"vote_{name}": getattr(votes, name) for name in _VOTE_PARTS}
@@ -123,6 +124,7 @@ def read_run(path: Path) -> StoredRun:
         Grouping(arrays["copies"], arrays["groups"]),
         lost_bounds=arrays.get("lost_bounds"),
         votes=_votes(plain, arrays),
+        trained_elsewhere=plain.get("trained_elsewhere", False),
         excerpt=Excerpt(arrays["places"], arrays["stands_for"]) if "places" in arrays else None,
     )
     features = None

@@ -145,7 +145,17 @@ def _weigh(
     beliefs = np.pad(probabilities / model.class_weights, [(0, 0), (0, len(classes) - len(model.classes))])
     is_known = (codes != MISSING) & (codes < len(model.classes))
     scores, grouping = Scores.from_probabilities(beliefs, codes), copies_in_table(parsed, model.schema)
-    evidence, _ = weigh_labels(names, scores, grouping, usable=is_known, familiarity=is_known, votes=votes)
+    # Taken for features, the beliefs show a signal under any names of the classes, so also where two are swapped.
+    evidence, _ = weigh_labels(
+        names,
+        scores,
+        grouping,
+        usable=is_known,
+        familiarity=is_known,
+        features=np.sqrt(beliefs, dtype=np.float32),
+        votes=votes,
+        trained_elsewhere=True,
+    )
     return replace(evidence, read_features=model.reader)
 
 
