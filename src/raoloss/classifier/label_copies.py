@@ -17,6 +17,7 @@ from raoloss.cells.vectors import as_vector
 from raoloss.labels.codes import MISSING
 from raoloss.labels.spelling import spelling_key
 
+CONSENSUS, REVIEWED = "consensus_label", "reviewed_label"  # the columns that `apply` adds beside the votes
 _EXPLAINED = 0.95  # of the rows that guessing the commonest class gets wrong
 _SAMPLE = 20_000
 _ROWS_TO_PROVE_A_COPY = 50
@@ -24,6 +25,8 @@ _MOST_VOTERS = 20
 _LABEL_WORDS = re.compile("label|class|target|subcategory")
 _PARTS = re.compile(r"\s*[|;,/>]\s*")
 _LEAST_FILLED = 0.3
+_COMMON_CELLS = re.compile(r"-?[\d.,]+|yes|no|y|n|true|false")
+_LEAST_KAPPA = 0.2
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,36 @@ def find_label_copies(table: pd.DataFrame, labels: np.ndarray, classes: np.ndarr
         if copy := _copy_in_column(name, column, labels, keys, label_name):
             copies.append(copy)
     return copies
+
+
+def find_votes_and_results(table: pd.DataFrame, labels: np.ndarray, classes: np.ndarray, label_name: str) -> list[str]:
+    """In a copy that `apply` wrote, the annotators' columns and its own. It takes what `find_label_copies` does."""
+    if not {CONSENSUS, REVIEWED} & {label_name, *table}:
+        return []
+    codes = {spelling_key(name): code for code, name in enumerate(classes.tolist())}
+    return [
+        name for name, column in table.items() if name in (CONSENSUS, REVIEWED) or _holds_votes(column, labels, codes)
+    ]
+
+
+def _holds_votes(column: pd.Series, labels: np.ndarray, codes: dict[str, int]) -> bool:
+    """Its cells name classes. Cells like 1 or `yes` may do so by chance, so those must also agree with the labels."""
+    if is_nested(column):
+        return False
+    texts = as_text(column).dictionary_encode()
+    if len(texts.dictionary) > 4 * len(codes) + 10:
+        return False
+    keys = [spelling_key(text) for text in texts.dictionary.to_pylist()]
+    cells = texts.indices.fill_null(-1).to_numpy()
+    votes = np.array([*(codes.get(key, MISSING) for key in keys), MISSING])[cells]
+    if 2 * np.sum(votes != MISSING) <= np.sum(cells >= 0):
+        return False
+    if not all(_COMMON_CELLS.fullmatch(key) for key in keys if key in codes):
+        return True
+    both = (cells >= 0) & (labels != MISSING)
+    votes, labels = votes[both], labels[both]
+    by_chance = np.bincount(labels, minlength=len(codes))[votes[votes != MISSING]].sum() / max(len(labels), 1)
+    return bool(np.sum(votes == labels) - by_chance > _LEAST_KAPPA * (len(labels) - by_chance))
 
 
 def _copy_in_column(

@@ -8,7 +8,9 @@ import pandas as pd
 
 from raoloss.cells.names import listing
 from raoloss.classifier.key_columns import names_entity, names_labeller
-from raoloss.classifier.label_copies import find_label_copies
+from raoloss.classifier.label_copies import find_label_copies, find_votes_and_results
+
+_LEFT_OUT = "Left out; --type COLUMN=TYPE (in Python, column_types=) keeps a column."
 
 
 class ColumnWarning(UserWarning):
@@ -53,11 +55,14 @@ def screen_columns(
         if set(names) & set(asked) or len(found.left_out) + len(names) + len(ignored) >= table.shape[1]:
             return False
         found.left_out.update(dict.fromkeys(names, reason))
-        found.notes.append(f"{fact} Left out; --type COLUMN=TYPE (in Python, column_types=) keeps a column.")
+        found.notes.append(f"{fact} {_LEFT_OUT}")
         return True
 
     ignored = [name for name, kind in asked.items() if kind == "ignored"]
-    for name, column in table.items():
+    if votes := [name for name in find_votes_and_results(table, labels, classes, label_name) if name not in asked]:
+        found.left_out.update(dict.fromkeys(votes, "restates the label"))  # even if no other column remains
+        found.notes.append(f"Votes and results of an earlier round restate the label: {listing(votes)}. {_LEFT_OUT}")
+    for name, column in table.drop(columns=votes).items():
         if name not in keys and names_labeller(name, column):
             fact = f"Column {name!r} names the labeller, whose mistakes a model would learn."
             leave_out([name], "names the labeller", fact)

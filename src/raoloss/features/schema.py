@@ -107,6 +107,10 @@ def _natural_order(column: Column) -> list[str]:
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name_key(column.name))]
 
 
+class NoFeaturesError(InputError):
+    """Every column is an ID, is constant or empty, or is ignored."""
+
+
 def infer_schema(
     frame: pd.DataFrame,
     *,
@@ -143,7 +147,7 @@ def infer_schema(
     draft = Schema(tuple(columns), decimal, date_order)
     if not draft.used:
         reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in columns[:5]) or "there is none"
-        raise InputError(f"No column can be used as a feature ({reasons}).")
+        raise NoFeaturesError(f"No column can be used as a feature ({reasons}).")
     reader = ColumnReader(draft, cells)
     learnt = tuple(reader.learn_notation(column) for column in columns)
     return replace(draft, columns=learnt, notes=tuple(reader.notes.values()))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from raoloss.cells.names import listing, name_key
 from raoloss.cells.text import as_text, tidy
+from raoloss.classifier.label_copies import CONSENSUS, REVIEWED
 from raoloss.errors import InputError
 from raoloss.labels.annotations import UNNAMED
 from raoloss.review.evidence_file import read_run
@@ -21,7 +22,7 @@ from raoloss.tables.sheet import VOTES, name_in_sheet
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.answers import resumed
 from raoloss.workflow.job import ColumnOptions
-from raoloss.workflow.layouts import CONSENSUS, REVIEWED, Items
+from raoloss.workflow.layouts import Items
 
 _NAMES_LISTED = 5
 

@@ -16,7 +16,7 @@ def fit_file(job: Job, progress: Progress = silent) -> Results:
         if large := streamed_file(table):
             return fit_in_parts(job, large, progress)
         data = job_data(job, table)
-    if data.labels.is_majority and not data.has_features:
+    if data.labels.is_majority and not data.has_usable_features():
         return audit_votes(job, data)
     test, model = held_out_data(job, data), untrained_model(job, data)
     with gathered_answers(job, data, trains=True) as answers:

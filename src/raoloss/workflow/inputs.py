@@ -12,7 +12,7 @@ from raoloss.cells.text import as_text
 from raoloss.classifier.copies import key_codes
 from raoloss.classifier.screening import Screening, screen_columns
 from raoloss.errors import InputError
-from raoloss.features.schema import Schema, infer_schema
+from raoloss.features.schema import NoFeaturesError, Schema, infer_schema
 from raoloss.labels.codes import encode, to_array
 from raoloss.tables import Labels, ReadOptions, find_column, open_table
 from raoloss.tables.file import TableFile
@@ -61,6 +61,13 @@ class TrainingData:
     def has_features(self) -> bool:
         return bool(set(self.features) - {self.id_column})
 
+    def has_usable_features(self) -> bool:
+        """Unlike `has_features`, this looks at the cells."""
+        try:
+            return bool(self.schema().used)
+        except NoFeaturesError:
+            return False
+
     def schema(self) -> Schema:
         return infer_schema(
             self.features, column_types=self.column_types, decimal=self.decimal, date_order=self.date_order
@@ -106,8 +113,9 @@ def _training_data(
     others = all_others.drop(columns=ignored)
     types = {name: kind for name, kind in types.items() if name in others}
     features = others.drop(columns=list(screening.left_out))
-    if needs_features and not features.shape[1] and not labels.is_majority:
-        raise InputError(f"{table.name} has no column to learn from beside the label {label!r}.")
+    if needs_features and not set(features) - {id_column} and not labels.is_majority:
+        problem = f"{table.name} has no column to learn from beside the label {label!r}."
+        raise InputError(" ".join([problem, *screening.notes]))
     return TrainingData(
         name=table.name,
         label=label,

@@ -10,6 +10,7 @@ import pandas as pd
 
 from raoloss.cells.names import listing
 from raoloss.cells.text import as_text, narrowed, tidy
+from raoloss.classifier.label_copies import CONSENSUS, REVIEWED
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations
 from raoloss.labels.codes import to_array
@@ -18,7 +19,6 @@ from raoloss.tables import Labels, clean_labels, find_column
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.job import ColumnOptions
 
-CONSENSUS, REVIEWED = "consensus_label", "reviewed_label"
 _MOST_ITEMS_DIFFERING = 0.2  # in a column that describes the item, and so should be the same in all its lines
 
 
