@@ -146,7 +146,8 @@ def simulated(method, dataset, crowd, seed):
     rows = rng.permutation(len(task.true))[:SIMULATED_ROWS]
     X, true = task.train.to_numpy(float)[rows, :SIMULATED_COLUMNS], np.unique(task.true[rows], return_inverse=True)[1]
     answers = CROWDS[crowd](X, true, rng)
-    yield scored(METHODS[method](X, answers, seed), answers, true)
+    if METHODS[method] is not ours_without_features or answers["row"].duplicated().any():  # else it is refused
+        yield scored(METHODS[method](X, answers, seed), answers, true)
 
 
 def scale(trains, n_answers=1_000_000, n_annotators=5_000, n_classes=100, per_row=5):

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 from raoloss import Annotations, InputError, Review, RobustClassifier, audit_labels
+from raoloss.report.verdict import verdict
 
 NAMES = np.array(["ant", "bee", "cat", "dog"])
 
@@ -175,3 +176,25 @@ def test_the_classifier_learns_from_votes_and_then_from_a_review():
 def test_refusals(y, message):
     with pytest.raises(InputError, match=message):
         RobustClassifier().fit(np.eye(8), y())
+
+
+def test_votes_that_nothing_cross_checks_show_no_accuracy():
+    true, _, _, rng = task(300)
+    given = np.where(np.arange(300) % 2, rng.permutation(true), true)
+    frame = pd.DataFrame({"row": range(300), "annotator": np.arange(300) % 2, "label": given})
+    annotations = Annotations(pd.concat([frame, frame[:1].assign(annotator=2)]))
+    with pytest.raises(InputError, match=r"Too few items .* 1 of 300"):
+        audit_labels(annotations)
+    audit = audit_labels(annotations, rng.dirichlet(np.ones(4), 300))
+    assert audit.annotators["accuracy_low"].max() < 0.05
+    assert "stands out" not in verdict(audit)[0]
+
+
+def test_soft_labels_keep_a_class_that_no_row_uses():
+    true, X, probabilities, _ = task(90, n_classes=3, separation=4)
+    shares = np.c_[np.zeros(90), 0.7 * np.eye(3)[true] + 0.1]
+    predicted = RobustClassifier(loss="fisher-rao").fit(X, shares).predict_proba(X)
+    assert predicted.shape == (90, 4)
+    assert np.mean(predicted.argmax(axis=1) == true + 1) > 0.9
+    for model in (None, np.c_[np.zeros(90), probabilities]):
+        assert audit_labels(Annotations.from_shares(shares, NAMES), model).classes.tolist() == NAMES.tolist()

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from raoloss.tables import ReadOptions
+from raoloss.workflow.inputs import load_training_data
+from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import read_rows, write_rows
@@ -188,3 +191,26 @@ def test_answers_without_features_get_a_consensus_and_no_model():
     consensus = pd.Series(Run(OUT).retrain().audit.suggested_label)
     assert consensus[0] == "cat"
     assert np.mean(consensus == frame["true"]) > 0.8
+
+
+def test_an_id_is_no_feature_even_if_nobody_names_it():
+    save(items(), "wide").drop(columns="size").to_csv("data.csv", index=False)
+    assert "no model was trained" in succeed("fit", "data.csv", *LAYOUTS["wide"][:-2])
+
+
+def test_answers_that_nothing_cross_checks_are_refused():
+    lines = save(items(), "single").drop(columns=["size", "seconds"]).dropna()
+    pd.concat([lines, lines[:1].assign(worker="new")]).to_csv("data.csv", index=False)
+    assert "Too few items" in run("fit", "data.csv", *LAYOUTS["long"]).errors
+
+
+@pytest.mark.parametrize("classes", [CLASSES, [0, 1, 2]])
+def test_the_votes_in_the_copy_are_no_features(classes):
+    save(items(classes=classes).assign(floor=[0, 1, 2] * 40), "wide")
+    audit("wide")
+    succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
+    data = load_training_data("fixed.csv", ColumnOptions("consensus_label", "id"), ReadOptions())
+    assert {"size", "floor"} <= set(data.features) <= {"id", "size", "floor", *["spammer"] * (classes != CLASSES)}
+    assert "restate the label: 'ann', 'bo'" in data.notes[0]
+    asked = ColumnOptions("consensus_label", "id", types={"ann": "category"})
+    assert "ann" in load_training_data("fixed.csv", asked, ReadOptions()).features

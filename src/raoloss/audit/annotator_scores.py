@@ -28,7 +28,13 @@ class Confusion(NamedTuple):
 
 
 def score_annotators(
-    votes: Votes, classes: np.ndarray, scores: Scores, chances: np.ndarray, answers: np.ndarray, measured: bool
+    votes: Votes,
+    classes: np.ndarray,
+    scores: Scores,
+    chances: np.ndarray,
+    answers: np.ndarray,
+    measured: bool,
+    predictable: bool,
 ) -> pd.DataFrame:
     """`LabelAudit.annotators`.
 
@@ -39,6 +45,7 @@ def score_annotators(
         chances: The posterior of the true classes, over the shortlists of `scores`.
         answers: For each row, the class that a reviewer gave it, or MISSING.
         measured: Whether random checks have held `chances` to account.
+        predictable: Whether the model knows enough to confirm a vote.
     """
     checked = answers[votes.rows] != MISSING
     right = (chances[:, votes.rows] * (scores.classes[:, votes.rows] == votes.labels)).sum(axis=0, dtype=float)
@@ -55,7 +62,8 @@ def score_annotators(
     # The posterior may lean one way on all doubtful rows at once, which more votes do not average out.
     bounds = [_with_odds(right, 1 / _LEANING), _with_odds(right, _LEANING)]
     if not measured:  # where only the model disputes a vote, nothing shows whether the row is hard or the vote wrong
-        bounds[0] *= checked | votes.has_several[votes.rows] | (scores.predicted[votes.rows] == votes.labels)
+        confirmed = predictable & (scores.predicted[votes.rows] == votes.labels)
+        bounds[0] *= checked | votes.has_several[votes.rows] | confirmed
     least, most = (total(bound) / counts.clip(1e-9) for bound in bounds)
     low = stats.beta.ppf(0.025, least * known + 0.5, (1 - least) * known + 1)
     high = stats.beta.ppf(0.975, most * known + 1, (1 - most) * known + 0.5)

@@ -52,7 +52,8 @@ def audit_labels(
             shape (rows, labels), and holds only 0 and 1.
         probabilities: Of shape (rows, classes). Those of a model with class weights are adjusted to the labels'
             shares. For tokens and pixels they have a class axis, last or second, and for a multi-label matrix they
-            have its shape. `Annotations` can do without them: the annotators are then judged by each other alone.
+            have its shape. `Annotations` can do without them: the annotators are then judged by each other alone,
+            which takes enough rows with several answers.
         classes: The class of each column of `probabilities`. By default these are the sorted distinct labels, as in
             scikit-learn.
         ignore_index: A label that is left out. For tokens, pixels and multi-label matrices it is −100 by default.
@@ -86,11 +87,12 @@ def _soft_labels(shares: Any, probabilities: Any, classes: Any) -> tuple[Annotat
 
 
 def _audit_votes(annotations: Annotations, classes: Any) -> LabelAudit:
-    names = encode(annotations.labels, classes)[0]
+    names = encode(annotations.labels, annotations.classes if classes is None else classes)[0]
     if len(names) < 2 or not len(annotations.labels):
         raise InputError("the annotations must have answers, and at least two classes")
-    evidence = weigh_votes_alone(names, annotations.votes(names, annotations.n_rows), annotations.index)
-    return Inference(evidence, Answers()).audit
+    votes = annotations.votes(names, annotations.n_rows)
+    votes.require_cross_checks()
+    return Inference(weigh_votes_alone(names, votes, annotations.index), Answers()).audit
 
 
 def _audit_rows(
@@ -109,6 +111,8 @@ def _audit_rows(
         values = values.astype(object)
         values[pd.Series(values).isin([ignore_index])] = None
     column_classes = _column_classes(values, probabilities, matrix.shape[1]) if classes is None else classes
+    if column_classes is None and has_votes and len(labels.classes) == matrix.shape[1]:
+        column_classes = labels.classes
     names, codes = encode(values, column_classes)
     if len(names) != matrix.shape[1]:
         raise InputError(

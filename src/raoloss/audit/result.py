@@ -91,7 +91,9 @@ class LabelAudit:
             return None
         answers = np.full(len(self.flagged), MISSING)
         answers[self.answers.rows] = self.answers.labels
-        return score_annotators(evidence.votes, self.classes, evidence.scores, self.chances, answers, self.measured)
+        return score_annotators(
+            evidence.votes, self.classes, evidence.scores, self.chances, answers, self.measured, self.predictable
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """Put the fields that have an entry for each row into a table.

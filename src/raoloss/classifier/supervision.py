@@ -53,7 +53,7 @@ class Supervision:
         cls, annotations: Annotations, n_rows: int, review: "Review | None", verified: Any, random_sample: Any
     ) -> "Supervision":
         """`verified` has the checked label of each row, or None."""
-        voted = inputs.encode_classes(annotations.labels, n_rows)[0]
+        voted = _with_answered(inputs.encode_classes(annotations.labels, n_rows)[0], annotations.classes)
         votes = annotations.votes(voted, n_rows)
         if review is None:
             answers, answered = _gold(verified, random_sample, votes.majority != MISSING)

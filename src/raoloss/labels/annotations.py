@@ -46,6 +46,7 @@ class Annotations:
         self._names = getattr(frame["annotator"].dtype, "categories", None)  # their order, if they have one
         self._weights: np.ndarray | None = None
         self._n_rows: int | None = None
+        self._declared: np.ndarray | None = None
         self.index: pd.Index | None = None
 
     @classmethod
@@ -106,12 +107,18 @@ class Annotations:
         annotations = cls(pd.DataFrame({"row": rows, "annotator": 0, "label": names[columns]}))
         annotations._annotators, annotations._weights = None, counts[rows, columns]
         annotations._n_rows, annotations.index = len(table), index_of(shares)
+        annotations._declared = names
         return annotations
 
     @property
     def labels(self) -> np.ndarray:
         """The label of each answer, of shape (answers,)."""
         return self._labels
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The sorted classes, of shape (classes,). Soft labels have one for each column, even if no row uses it."""
+        return encode(self._labels if self._declared is None else self._declared)[0]
 
     @property
     def n_rows(self) -> int:

@@ -70,6 +70,9 @@ def annotators_verdict(audit: LabelAudit) -> list[str]:
     table, weak = audit.annotators, weak_annotators(audit)
     assert table is not None, "the audit has annotators"
     sentences = [f"{counted(len(table), 'annotator')} gave {counted(int(table['answers'].sum()), 'answer')}."]
+    votes = audit.evidence.votes if audit.evidence else None
+    if votes and not (audit.predictable or audit.measured or votes.are_cross_checked):
+        sentences[0] += " Too few items have several answers to tell who errs, so the accuracies are not known yet."
     if len(weak):
         listed = [
             f"{clip(name, 40)} (about {percent(line['accuracy'])} right in {counted(line['answers'], 'answer')})"

@@ -68,6 +68,7 @@ def audit_votes(job: Job, data: TrainingData) -> Results:
     with gathered_answers(job, data, trains=False) as answers:
         classes = np.array(list(data.labels.classes), dtype=object)
         votes = annotations_as_texts(data.labels, {}).votes(classes, len(data.others))
+        votes.require_cross_checks()
         notes = ["There is no column to learn from, so no model was trained. The consensus is that of the votes alone."]
         found: dict[str, Any] = {"test_rows": 0, "test_accuracy": None, "notes": notes, "grouped_by": []}
         found["columns"] = column_uses(data, None)
