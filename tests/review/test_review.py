@@ -199,3 +199,17 @@ def test_the_kernel_s_one_pass_equals_its_matrix(ruled):
 def test_bad_input_is_named(ruled, call, message):
     with pytest.raises(ValueError, match=message):
         call(ruled)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_corrections_alike_overrule_a_model_that_is_sure_of_the_mistake(seed):
+    rng = np.random.default_rng(seed)
+    cluster = rng.integers(12, size=3_000)
+    X = 3 * rng.standard_normal((12, 6))[cluster] + rng.standard_normal((3_000, 6))
+    true = cluster % 2
+    taught = np.where(cluster == 0, 1, true)
+    given = noise.corrupt(taught, 0.01, seed=seed + 9)
+    odds = np.exp(10 * np.eye(2)[taught] + rng.standard_normal((3_000, 2)))
+    review = Review(audit_labels(given, odds / odds.sum(axis=1, keepdims=True)), X)
+    review.answer(np.arange(260), true[:260])
+    assert f1_score((given != true)[260:], review.audit.flagged[260:]) > 0.9

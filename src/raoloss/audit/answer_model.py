@@ -25,6 +25,9 @@ _ANSWERS_PER_PROCESS = 1_500  # beyond this, several processes are fitted and av
 _MOST_LEARNT_CLASSES = 32
 _CURVATURE = 0.25  # of the log-likelihood in a logit, at most
 _STEPS, _MOMENTUM = 20, 0.6
+# Where the model is sure, any one correction is likelier a slip, and so many alike would all be dismissed. The first
+# steps therefore believe every answer. Later ones give a lone slip up again, while corrections alike hold each other.
+_TRUSTING_STEPS = 3
 
 
 def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -111,12 +114,14 @@ def _fit_process(
     seen = folds != np.arange(_FOLDS + 1)[:, None]  # the last model sees every answer
     logits = np.repeat(offset[:, None], _FOLDS + 1, axis=1)
     dual, dual_step, logit_step = np.zeros((3, *logits[:-1].shape), np.float32)
+    at_face_value = (likelihood == likelihood.max(axis=0))[:, None].astype(np.float32)
     for step in range(_STEPS):
         momentum = min(_MOMENTUM, step / (step + 3))
         dual += momentum * dual_step
         logits[:-1] += momentum * logit_step
         chances = softmax(logits, axis=0)
-        residual = (posterior(chances, likelihood[:, None]) - chances)[:-1] * seen - dual
+        targets = at_face_value if step < _TRUSTING_STEPS else posterior(chances, likelihood[:, None])
+        residual = (targets - chances)[:-1] * seen - dual
         change = (residual.reshape(-1, size) @ inverse).reshape(residual.shape)
         logit_change = (residual - change) / _CURVATURE  # gram @ change, without the product
         dual += change
