@@ -12,11 +12,11 @@ import pandas as pd
 from raoloss.cells.dates import from_serial_numbers, to_datetimes, without_zone
 from raoloss.cells.names import listing
 from raoloss.cells.notation import Written, needed_settings, proven_setting, readable, settle
-from raoloss.cells.text import as_text
+from raoloss.cells.text import as_text, matches
 from raoloss.cells.units import PERCENT, LiteralUnits, Units, are_percentage_points
 from raoloss.cells.vectors import packed_vectors
 from raoloss.errors import InputError
-from raoloss.features.kinds import ColumnCells
+from raoloss.features.kinds import ColumnCells, is_numeric
 from raoloss.labels.spelling import retyped_key
 
 if TYPE_CHECKING:
@@ -46,11 +46,19 @@ def gather_evidence(schema: "Schema", chunks: Iterable[Mapping[str, ColumnCells]
     for chunk in chunks:
         for column in columns:
             notation, cells = evidence[column.name], chunk[column.name]
+            if column.kind == "number" and _shows_nothing_new(cells, notation):
+                continue
             if written := cells.written(column.kind):
                 notation.settings |= needed_settings(written)
                 if column.kind == "number" and not notation.unit:
                     notation.unit = _units(schema, cells).usual()
     return evidence
+
+
+def _shows_nothing_new(cells: ColumnCells, notation: Notation) -> bool:
+    """Plain numbers need no parsing here, once the point is known for the decimal mark."""
+    telling = r"[^-\d.]|\..*\." if "." in notation.settings else r"[^-\d]"
+    return is_numeric(cells.column) or not matches(as_text(cells.column), telling).any()
 
 
 def _units(schema: "Schema", cells: ColumnCells) -> Units:
