@@ -1,5 +1,6 @@
 """What a comparison is made of: the data, the noise, the training plan and the runs."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -20,7 +21,7 @@ class Task:
     """The data of a comparison.
 
     Attributes:
-        inputs: Float32 `(rows, features)`, as an array or a sparse matrix.
+        inputs: Float32 `(rows, features)`, as an array or a CSR matrix.
         labels: Class indices, `(rows,)`, which may already hold mistakes.
         test_inputs: The same for the test rows.
         test_labels: Their class indices, to which noise is never added.
@@ -36,15 +37,21 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """Wrong labels to add, as in `raoloss.noise.corrupt`. `Noise()` leaves the labels as given."""
+    """Wrong labels to add, as in `raoloss.noise.corrupt`.
+
+    Attributes:
+        kind: How labels go wrong.
+        rate: The share of labels that change. At 0 they stay as given, even with a `transition`.
+        transition: T[true, given], `(K, K)`, whose errors are rescaled to `rate`.
+        redrawn: Draw the wrong labels anew each epoch, so that they cannot be memorised.
+        name: What the results call it, if not its kind.
+    """
 
     kind: Kind = "uniform"
     rate: float = 0.0
     transition: np.ndarray | None = None
     redrawn: bool = False
-    """Draw the wrong labels anew each epoch, so that they cannot be memorised."""
     name: str | None = None
-    """What the results call it, if not its kind."""
 
     @property
     def title(self) -> str:
@@ -97,6 +104,12 @@ class Run:
     noise: Noise
     learning_rate: float
     seed: int
+
+
+def validation_split(n_rows: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the validation rows and of the training rows, both in random order."""
+    shuffled, size = np.random.default_rng(seed).permutation(n_rows), math.ceil(share * n_rows)
+    return shuffled[:size], shuffled[size:]
 
 
 def grid(

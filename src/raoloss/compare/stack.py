@@ -6,19 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from raoloss.compare.design import Plan, Run, Score, Task
+from raoloss.compare.design import Plan, Run, Score, Task, validation_split
 from raoloss.compare.store import Results
 from raoloss.training import Inputs, Member, StackTrainer
 
-_TRAINING_ROWS_SCORED = 2000
+TRAINING_ROWS_SCORED = 2000
 
 
 def train_stack(task: Task, runs: Sequence[Run], plan: Plan, scores: Mapping[str, Score]) -> list[Results]:
     """Each run's history: its measures, with an entry for each epoch."""
     seed = runs[0].seed
-    shuffled = np.random.default_rng(seed).permutation(len(task.labels))
-    validation, training = np.split(shuffled, [int(np.ceil(plan.validation_share * len(shuffled)))])
-    watched = training[:_TRAINING_ROWS_SCORED]
+    validation, training = validation_split(len(task.labels), plan.validation_share, seed)
+    watched = training[:TRAINING_ROWS_SCORED]
 
     labels = _noisy_labels(task, runs, epoch=0)
     validation_labels = labels[:, validation]
@@ -43,6 +42,7 @@ def train_stack(task: Task, runs: Sequence[Run], plan: Plan, scores: Mapping[str
             **{name: [score(task.test_labels, row) for row in predicted] for name, score in scores.items()},
         }
         history.append(pd.DataFrame(measures))
+    # Each epoch's frame has a row for each run, so its index is the run's number.
     return [rows.to_dict("list") for _, rows in pd.concat(history).groupby(level=0)]
 
 

@@ -49,4 +49,5 @@ def _describe(models: pd.DataFrame, measures: list[str], **more: tuple[str, str]
     chosen = models.merge(_best_rates(models)).groupby(CELL, sort=False)
     table = chosen.agg(**columns, **more, learning_rate=("learning_rate", "first"))
     tried = models.groupby(CELL)["learning_rate"].agg(["min", "max"]).reindex(table.index)
-    return table.assign(rate_at_edge=tried.eq(table["learning_rate"], axis=0).sum(axis=1) == 1)
+    smallest, largest = (table["learning_rate"] == tried[end] for end in ("min", "max"))
+    return table.assign(rate_at_edge=smallest != largest)  # the only rate tried is both

@@ -2,12 +2,13 @@
 
 from itertools import pairwise
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import nn
 
 from raoloss.compare import Noise, Plan, Task
+from raoloss.compare.design import validation_split
+from raoloss.compare.stack import TRAINING_ROWS_SCORED
 from raoloss.compare.store import Results, RunStore
 from raoloss.correction.loss import SelfCorrectingLoss
 
@@ -28,11 +29,11 @@ def self_correcting_curve(
 
 
 def _train(task: Task, noise: Noise, plan: Plan, learning_rate: float, seed: int) -> Results:
-    shuffled = torch.from_numpy(np.random.default_rng(seed).permutation(len(task.labels)))
-    validation, training = shuffled.tensor_split([int(np.ceil(plan.validation_share * len(shuffled)))])
+    validation, training = validation_split(len(task.labels), plan.validation_share, seed)
+    watched = training[:TRAINING_ROWS_SCORED]
     inputs, labels = torch.tensor(task.inputs), torch.tensor(noise.apply(task, seed))
     scored = {
-        "train_accuracy": (inputs[training[:2000]], labels[training[:2000]]),
+        "train_accuracy": (inputs[watched], labels[watched]),
         "validation_accuracy": (inputs[validation], labels[validation]),
         "accuracy": (torch.tensor(task.test_inputs), torch.tensor(task.test_labels)),
     }

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -64,7 +63,7 @@ class Network:
         """Logits (members, classes, rows) for successive runs of rows, in bounded memory."""
         widest = max(bias.numel() for bias in self.biases)
         step = max(64, _ACTIVATIONS_PER_CHUNK // widest)
-        for start in np.arange(0, inputs.shape[0], step):
+        for start in range(0, inputs.shape[0], step):
             yield self.activations(take_batch(inputs, slice(start, start + step), self.table))[-1]
 
     def logits(self, inputs: Inputs) -> Tensor:

@@ -1,4 +1,4 @@
-"""SGD and AdamW with a rate and a decay for each member, which torch's optimisers lack."""
+"""SGD and AdamW with a rate for each member, which torch's optimisers lack. The trainer applies the weight decay."""
 
 from collections.abc import Iterator
 

@@ -21,21 +21,37 @@ _OPTIMIZERS: dict[str, type[SGD | AdamW]] = {"sgd": SGD, "adamw": AdamW}
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One model of a stack. Neighbours with equal losses are computed together."""
+    """One model of a stack. Neighbours with equal losses are computed together.
+
+    Attributes:
+        loss: A loss module's `kernel`.
+        learning_rate: It stays the same throughout.
+        labels: Class indices, `(rows,)`.
+        seed: For the first weights.
+        row_weights: A mask or weights, `(rows,)`. A batch's loss is its weighted mean.
+        weight_decay: Decoupled, and applied after each step. A sparse first layer takes each epoch's decay at once.
+    """
 
     loss: Kernel
     learning_rate: float
     labels: np.ndarray
     seed: int = 0
     row_weights: np.ndarray | None = None
-    """A mask, or weights. A batch's loss is its weighted mean."""
     weight_decay: float = 0.0
-    """Decoupled, and applied after each step. A sparse first layer takes each epoch's decay at once."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """What the members of a stack share."""
+    """What the members of a stack share.
+
+    Attributes:
+        hidden: The widths of the hidden ReLU layers. With none, the model is linear.
+        optimizer: `"sgd"`, without momentum, or `"adamw"`.
+        batch_size: The number of rows in a step.
+        order_seed: For the order of the rows, and for the input noise.
+        device: Where to train.
+        input_noise: The standard deviation of Gaussian noise added to dense inputs.
+    """
 
     hidden: tuple[int, ...] = ()
     optimizer: Literal["sgd", "adamw"] = "sgd"
@@ -43,11 +59,20 @@ class Recipe:
     order_seed: int = 0
     device: str = "cpu"
     input_noise: float = 0.0
-    """The standard deviation of Gaussian noise added to dense inputs."""
 
 
 class StackTrainer:
-    """Members do not affect each other: each ends as it would in a stack of its own."""
+    """Trains many small networks at once. They do not affect each other: each ends as it would alone.
+
+    Args:
+        inputs: `(rows, features)`, as an array or a CSR matrix.
+        n_classes: The number of logits a row.
+        members: The models to train.
+        recipe: What they share.
+
+    Attributes:
+        network: All the models. `network.logits(inputs)` has the shape `(members, rows, classes)`.
+    """
 
     def __init__(self, inputs: Inputs, n_classes: int, members: Sequence[Member], recipe: Recipe) -> None:
         if recipe.optimizer not in _OPTIMIZERS:
@@ -68,21 +93,20 @@ class StackTrainer:
         self.relabel([member.labels for member in members])
 
     def relabel(self, labels: Sequence[np.ndarray] | np.ndarray) -> None:
-        """Replace every member's labels: (members, rows)."""
+        """Replace every member's labels with these class indices, `(members, rows)`."""
         self._labels = self._by_row(labels, np.int32, "labels")
 
-    def run_epoch(self, rate_factor: float = 1.0) -> None:
+    def run_epoch(self) -> None:
         """One pass over the rows in a new order."""
-        self.run_rows(self._order.permutation(self.inputs.shape[0]), rate_factor)
+        self.run_rows(self._order.permutation(self.inputs.shape[0]))
 
     @torch.no_grad()
-    def run_rows(self, order: np.ndarray, rate_factor: float = 1.0) -> None:
-        """Train on these rows in this order, with every member's rate multiplied by `rate_factor`."""
-        rates = self._rates * rate_factor
-        shrink = 1 - rates * self._decays
+    def run_rows(self, order: np.ndarray) -> None:
+        """Train on the rows at the positions `order`, `(n,)`, in that order."""
+        shrink = 1 - self._rates * self._decays
         decaying = self.network.parameters() if self._decays.any() else []
         starts = range(0, len(order), self.recipe.batch_size)
-        if decaying and sparse.issparse(self.inputs):
+        if decaying and sparse.issparse(self.inputs):  # a step must touch only its own rows of the first layer
             decaying.pop(0).mul_(shrink ** len(starts))
         for start in starts:
             rows = order[start : start + self.recipe.batch_size]
@@ -92,7 +116,7 @@ class StackTrainer:
                 batch.rows.add_(noise.to(self.device), alpha=self.recipe.input_noise)
             layers = self.network.activations(batch)
             delta = self._logit_gradient(layers[-1], torch.as_tensor(rows, device=self.device))
-            self._optimizer.step(batch, layers, delta, rates)
+            self._optimizer.step(batch, layers, delta, self._rates)
             for parameter in decaying:
                 parameter.mul_(shrink)
 

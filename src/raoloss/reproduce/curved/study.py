@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from raoloss.compare.design import validation_split
 from raoloss.compare.ladder import best_on_ladder
 from raoloss.compare.store import Results, RunStore
 from raoloss.labelspace import LabelSpace, LatentSpace, autoencode
@@ -40,11 +41,10 @@ class Study:
         self.data, self.setting, self._progress = data, setting, progress
         self._device = usable_device(device)
         images, self._test_images = self._prepared(data.images), self._prepared(data.test_images)
-        order = np.random.default_rng(0).permutation(len(images))
-        held_out, training = np.split(order, [int(np.ceil(_VALIDATION_SHARE * len(order)))])
-        self._validation = images[held_out], torch.from_numpy(data.labels[held_out])
+        validation, training = validation_split(len(images), _VALIDATION_SHARE, seed=0)
+        self._validation = images[validation], torch.from_numpy(data.labels[validation])
         self._training = images[training], torch.from_numpy(data.labels[training]).to(self._device)
-        self._space, self.latent = LabelSpace.from_hierarchy(data.hierarchy), cache(self._fit_latent)
+        self._space, self._latent = LabelSpace.from_hierarchy(data.hierarchy), cache(self._fit_latent)
         recipe = astuple(replace(setting, learning_rates=(), n_seeds=0))
         self._store = RunStore(folder, (recipe, joblib.hash((data.images, data.labels, data.test_images))))
 
@@ -76,7 +76,7 @@ class Study:
 
     def _train(self, variant: Variant, rate: float, seed: int, start: Trained | None) -> Results:
         advance = partial(self._progress, f"{self.data.name}: {', '.join(variant)}")
-        objective = VARIANTS[variant](Knowledge(self._space, self.latent, seed))
+        objective = VARIANTS[variant](Knowledge(self._space, self._latent, seed))
         with torch.random.fork_rng():
             torch.manual_seed(seed)
             network = AllCNN(self.setting, len(self._space))
