@@ -18,7 +18,7 @@ from raoloss.losses.autocast import without_autocast
 from raoloss.losses.checks import check_options, check_shapes, explain_target_range
 from raoloss.losses.fused import widened
 from raoloss.losses.q_cross_entropy import CrossEntropy
-from raoloss.losses.tracing import is_recomputing, may_be_checkpointed, script_refusal, untraced
+from raoloss.losses.tracing import is_recomputing, may_be_checkpointed, outside_checkpoint, script_refusal, untraced
 
 if TYPE_CHECKING:
     from raoloss.correction.audit import TrainingAudit
@@ -51,7 +51,8 @@ class SelfCorrectingLoss(nn.Module):
         tensor(0.9902)
 
     References:
-        Remembering each row's predictions follows Liu et al. 2020, and the anchor points Patrini et al., CVPR 2017.
+        The memory of each row's predictions follows Liu et al., *Early-Learning Regularization Prevents Memorization
+        of Noisy Labels*, NeurIPS 2020. The anchor points follow Patrini et al., as cited for `ForwardCorrectedLoss`.
     """
 
     def __init__(
@@ -70,7 +71,8 @@ class SelfCorrectingLoss(nn.Module):
             label_smoothing = 0.0 if n_rows is None else 0.3
         _check_options(reduction, label_smoothing)
         _check_sizes(n_rows, n_classes, space)
-        self.n_rows, self.n_classes, self.space = n_rows and int(n_rows), int(n_classes), space
+        self.n_rows = None if n_rows is None else int(n_rows)
+        self.n_classes, self.space = int(n_classes), space
         self.ignore_index, self.reduction, self.label_smoothing = ignore_index, reduction, label_smoothing
         self.register_buffer("weight", weight)
         sizes = (self.n_classes, space is not None)
@@ -129,9 +131,8 @@ class SelfCorrectingLoss(nn.Module):
         rows = self._checked_rows(rows, input)
         checkpointed = may_be_checkpointed()
         learns = not (checkpointed and is_recomputing())
-        # Hooks of its own keep the first run's targets, where a checkpoint would make them again from a later memory.
-        own_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach)
-        with without_autocast(input) as autocast_dtype, own_hooks if checkpointed else nullcontext():
+        # The first run's targets must be kept: a checkpoint would make them again from a later memory.
+        with without_autocast(input) as autocast_dtype, outside_checkpoint():
             logits, smoothing = widened(input), self.label_smoothing
             batch = (logits.detach(), target, rows, learns)
             targets, weights, shares = untraced(self._prepare, *batch) if checkpointed else self._prepare(*batch)
@@ -141,6 +142,7 @@ class SelfCorrectingLoss(nn.Module):
         return loss if autocast_dtype else loss.to(input.dtype)
 
     def _row_losses(self, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        """A method of its own, so that the benchmarks can try another loss on the same targets."""
         return apply_loss(CrossEntropy(), logits, targets, reduction="none", label_smoothing=smoothing)
 
     def _prepare(self, logits: Tensor, target: Tensor, rows: Any, learns: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -151,13 +153,16 @@ class SelfCorrectingLoss(nn.Module):
         flat = logits.movedim(1, -1).reshape(-1, self.n_classes)
         p = flat.softmax(1)
         # An overflow in mixed precision must reach the gradient scaler, but not the memory.
-        usable, corrector = counted & p[:, 0].isfinite(), self._corrector
+        usable = counted & p[:, 0].isfinite()
         weights = shares = counted.to(p.dtype) if self.weight is None else self.weight.to(p)[labels] * counted
+        corrector = self._corrector
+        # The memory stays on the CPU. Setting the default device slows every operation, so it is done only if need be.
         with torch.device("cpu") if torch.get_default_device().type != "cpu" else nullcontext():
             if isinstance(corrector, RowCorrector):
                 if learns:
                     corrector.observe(p, labels, usable, rows)
-                p, weights = corrector.beliefs[rows].to(p), shares * ~corrector.memorisation.resting[rows].to(p.device)
+                p = corrector.beliefs[rows].to(p)
+                weights = shares * ~corrector.memorisation.resting[rows].to(p.device)
             elif learns:
                 corrector.observe(p, labels, usable)
             # A masked class is absent, whatever was believed of it. A row of zeros is padding.

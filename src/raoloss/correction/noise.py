@@ -10,11 +10,14 @@ _LEAST_RATE = 1e-4
 # With more classes than this, a matrix is mostly empty cells, and the errors are taken to be uniform.
 _MOST_CLASSES_FOR_A_MATRIX = 2048
 _ANCHOR_SHARE = 0.5
-# A class goes from unlearnt to learnt over these shares: of the usual belief in a label, and of its anchors agreed.
-_KEEPING_UP, _PRECISE = (0.5, 0.8), (0.25, 0.45)
+# A class goes from unlearnt to learnt as both of these rise through their ranges:
+_KEEPING_UP = (0.5, 0.8)  # the mean belief in its label, over that in all labels
+_PRECISE = (0.25, 0.45)  # the share of its anchors that have its label
 
 
 class NoiseEstimate(State):
+    """The audit's anchors and shrinkage, applied to a `Ledger`, with an allowance for classes that are learnt late."""
+
     def __init__(self, n_classes: int, has_space: bool) -> None:
         self.n_classes = n_classes
         self.rate = torch.tensor(1 - _LEAST_RATE, dtype=torch.float32)

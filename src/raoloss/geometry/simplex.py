@@ -34,7 +34,7 @@ def fisher_rao_distance(p: Array, q: Array) -> Array:
 
 
 def hellinger_distance(p: Array, q: Array) -> Array:
-    """‖√p − √q‖, from 0 to √2, with the arguments and shapes of `fisher_rao_distance`.
+    """‖√p − √q‖, from 0 to √2, with the arguments, shapes and source of `fisher_rao_distance`.
 
     Some authors divide this by √2.
     """
@@ -86,7 +86,7 @@ def fisher_information(p: Array) -> Array:
 
 
 def to_sphere(p: Array) -> Array:
-    """2√p, for distributions `(..., K)`. On this sphere of radius 2, arc lengths are Fisher–Rao distances."""
+    """2√p, `(..., K)`, for distributions `p`. On this sphere of radius 2, arc lengths are Fisher–Rao distances."""
     (p,), restore = as_distributions(p=p)
     return restore(2 * _root(p))
 

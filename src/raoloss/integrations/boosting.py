@@ -34,11 +34,6 @@ def probabilities(margins: np.ndarray) -> np.ndarray:
     return softmax(_logits(margins), axis=1)
 
 
-def host_probabilities(margins: np.ndarray) -> np.ndarray:
-    """As the hosts give them to a metric: for two classes, the second one's alone."""
-    return probabilities(margins)[:, 1] if margins.ndim == 1 else probabilities(margins)
-
-
 class ProbabilityMetric:
     """A user's `metric(labels, probabilities, ...)`, for a host that gives margins under a custom objective."""
 
@@ -47,7 +42,9 @@ class ProbabilityMetric:
         self.__signature__ = inspect.signature(metric)  # LightGBM counts the parameters
 
     def __call__(self, labels: np.ndarray, margins: np.ndarray, *more: Any, **named: Any) -> Any:
-        return self.metric(labels, host_probabilities(margins), *more, **named)
+        p = probabilities(margins)
+        # With two classes, the hosts give a metric the second one's probability alone.
+        return self.metric(labels, p[:, 1] if margins.ndim == 1 else p, *more, **named)
 
 
 class BoostingObjective:

@@ -27,6 +27,7 @@ class LightGBMObjective(BoostingObjective):
     """
 
     def metric(self, margins: np.ndarray, data: Any) -> tuple[str, float, bool]:
+        """The weighted mean loss of the raw scores `margins` on the `Dataset` `data`, named `robust_loss`."""
         return self._named_loss(data.get_label(), margins, data.get_weight())
 
     def _named_loss(self, labels: np.ndarray, margins: np.ndarray, weight: Any) -> tuple[str, float, bool]:
@@ -38,6 +39,8 @@ class LightGBMObjective(BoostingObjective):
 
 class LightGBMClassifier(BoostedClassifier):
     """A scikit-learn classifier that trains an `LGBMClassifier` with any loss, and predicts labels and probabilities.
+
+    Further arguments of `fit`, such as a validation set, go to the estimator's `fit`.
 
     Args:
         estimator: An unfitted `LGBMClassifier`, which is copied.

@@ -23,6 +23,7 @@ class XGBoostObjective(BoostingObjective):
     """
 
     def metric(self, margins: np.ndarray, data: Any) -> tuple[str, float]:
+        """The weighted mean loss of the raw scores `margins` on the `DMatrix` `data`, named `robust_loss`."""
         return "robust_loss", self.robust_loss(data.get_label(), margins, data.get_weight())
 
     def _damping(self, n_classes: int) -> float:
@@ -31,6 +32,8 @@ class XGBoostObjective(BoostingObjective):
 
 class XGBoostClassifier(BoostedClassifier):
     """A scikit-learn classifier that trains an `XGBClassifier` with any loss, and predicts labels and probabilities.
+
+    Further arguments of `fit`, such as a validation set, go to the estimator's `fit`.
 
     Args:
         estimator: An unfitted `XGBClassifier`, which is copied.

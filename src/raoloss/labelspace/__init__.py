@@ -1,7 +1,8 @@
 """Curved label spaces: which classes are alike, where that knowledge comes from, and the losses that use it."""
 
 from raoloss.labelspace.autoencoder import autoencode
-from raoloss.labelspace.examples import CurriculumSampler, ExampleCurvedLoss
+from raoloss.labelspace.curriculum import CurriculumSampler
+from raoloss.labelspace.examples import ExampleCurvedLoss
 from raoloss.labelspace.hierarchy import Hierarchy, Severity, mistake_severity
 from raoloss.labelspace.latent import LatentSpace
 from raoloss.labelspace.modules import CurvedCrossEntropyLoss, CurvedFisherRaoLoss, CurvedQuadraticLoss

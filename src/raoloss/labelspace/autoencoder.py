@@ -29,6 +29,9 @@ def autoencode(
 
     Returns:
         The codes, `(N, dimensions)`.
+
+    References:
+        Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, its further work.
     """
     if dimensions < 1 or steps < 1:
         raise InputError(f"dimensions and steps must be at least 1, got {dimensions} and {steps}")

@@ -94,7 +94,7 @@ class Hierarchy:
         return list(line)
 
     def similarity(self) -> Tensor:
-        """1/n for two classes whose smallest common group has n classes, and 0 if that group holds them all.
+        """`(K, K)`: 1/n for two classes whose smallest common group has n classes, and 0 if that group holds them all.
 
         Each level of the tree then weighs about as much as the class itself, however many classes it holds.
         """
@@ -102,11 +102,11 @@ class Hierarchy:
         return torch.where(sizes < len(sizes), 1 / sizes, 0.0).fill_diagonal_(1)
 
     def mean_tree_distance(self, true: Any, predicted: Any) -> float:
-        """The mean number of edges between the true and the predicted class indices. A right answer counts as 0."""
+        """The mean number of edges between the class indices `true` and `predicted`, both `(n,)`, over all rows."""
         return self.distances[_indices(true), _indices(predicted)].double().mean().item()
 
     def share_outside_group(self, true: Any, predicted: Any) -> float:
-        """The share of all rows whose predicted class index is not under the true class's parent."""
+        """The share of rows whose `predicted` class is not under the parent of `true`. Both are indices, `(n,)`."""
         return (~self._in_group[_indices(true), _indices(predicted)]).double().mean().item()
 
 
@@ -140,12 +140,13 @@ def mistake_severity(true: Any, predicted: Any, hierarchy: Tree) -> Severity:
     """How far predictions are from the truth in a tree of classes.
 
     Args:
-        true: A class name for each row. If no class is named by a number, indices into `Hierarchy.classes` will do.
+        true: Class names, `(n,)`. If no class is named by a number, indices into `Hierarchy.classes` will do.
         predicted: The same for the predictions.
         hierarchy: A `Hierarchy`, or what one is made from.
 
     Returns:
-        Means over all rows, so that more mild mistakes cannot improve them.
+        A named tuple of `mean_tree_distance` and `share_outside_group`, as `Hierarchy` defines them. They are means
+        over all rows, not over the mistakes, so that making more mild mistakes cannot improve them.
 
     Examples:
         >>> mistake_severity(["cat", "cat"], ["dog", "car"], {"cat": "pet", "dog": "pet", "car": "vehicle"})

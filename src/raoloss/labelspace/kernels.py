@@ -11,6 +11,7 @@ from raoloss.labelspace.space import DEFAULT_STRENGTH, GENTLE_STRENGTH, LabelSpa
 from raoloss.losses.checks import check_constants
 from raoloss.losses.fisher_rao import chord_and_cosine, squared_angle_over
 from raoloss.losses.kernel import Kernel, pick
+from raoloss.losses.targets import one_if_zero
 from raoloss.losses.tracing import may_keep, untraced
 
 Form = Literal["proper", "similarity", "paper"]
@@ -159,7 +160,7 @@ class ProperCrossEntropy(Kernel):
     def weighted_soft(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
         weighted = target * weight
         total = weighted.sum(1, keepdim=True)
-        return total.squeeze(1) * self.soft(logits, weighted / (total + total.logical_not()))
+        return total.squeeze(1) * self.soft(logits, weighted / one_if_zero(total))
 
 
 def credited_cross_entropy(logits: Tensor, log_credit: Tensor) -> Tensor:

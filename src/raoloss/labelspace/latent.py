@@ -53,23 +53,23 @@ class LatentSpace:
         self._points, self._centres = (points / unit).float(), (centres / unit).float()
         sample = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[:_ROWS_A_CHUNK]
         closeness = self._closeness(sample)
-        self._sharpness = min(
+        self._inverse_temperature = min(
             torch.logspace(-2, 3, 26).tolist(),
-            key=lambda sharpness: F.cross_entropy(sharpness * closeness, index[sample]).item(),
+            key=lambda factor: F.cross_entropy(factor * closeness, index[sample]).item(),
         )
 
     def _closeness(self, examples: Tensor) -> Tensor:
         return -torch.cdist(self._points[examples], self._centres).square()
 
     def similarity(self, examples: Any) -> Tensor:
-        """How much each of these examples looks like each class, `(n, K)`. Rows sum to 1.
+        """How much the examples at the positions `examples`, `(n,)`, look like each class, `(n, K)`. Rows sum to 1.
 
         It is a softmax of the squared distances to the centres, at the temperature that best fits the labels.
         """
-        return (self._sharpness * self._closeness(torch.as_tensor(examples).cpu())).softmax(-1)
+        return (self._inverse_temperature * self._closeness(torch.as_tensor(examples).cpu())).softmax(-1)
 
     def confusability(self) -> Tensor:
-        """For each example, the share of its similarity that its nearest class does not get.
+        """For each example, `(N,)`, the share of its similarity that its nearest class does not get.
 
         The example's own label plays no part, so that a wrong label does not make it look hard.
         """

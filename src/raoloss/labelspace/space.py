@@ -12,6 +12,7 @@ from raoloss.geometry.arrays import as_tensor
 from raoloss.labelspace.hierarchy import Hierarchy, Tree
 from raoloss.labelspace.names import Classes, as_classes, as_list, check_class_count, positions, some
 from raoloss.losses.checks import check_constants
+from raoloss.losses.targets import one_if_zero
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -136,7 +137,7 @@ class LabelSpace:
             raise InputError(f"p and q must have {len(self)} classes on their last axis, got {tuple(gap.shape)}")
         gap = gap if gap.is_floating_point() else gap.double()
         squared = squared_distance(gap, self.metric(scale).to(gap))
-        return torch.where(squared == 0, 0.0, torch.where(squared == 0, 1.0, squared).sqrt())
+        return torch.where(squared == 0, 0.0, one_if_zero(squared).sqrt())  # the root's slope at 0 is infinite
 
     def mixing(self, strength: float = DEFAULT_STRENGTH) -> Tensor:
         """C with rows that sum to 1, each shrunk if need be so that other classes hold at most `strength` of it.
@@ -165,7 +166,7 @@ class LabelSpace:
         return LabelSpace(self.similarity[order[:, None], order], classes)
 
     def shuffled(self, seed: int = 0) -> "LabelSpace":
-        """A control: the same similarities between the wrong classes."""
+        """A control: the same similarities between the wrong classes, which `seed` draws."""
         order = torch.randperm(len(self), generator=torch.Generator().manual_seed(seed))
         return LabelSpace(self.similarity[order[:, None], order], self.classes)
 
@@ -195,8 +196,7 @@ def squared_distance(gap: Tensor, metric: Tensor) -> Tensor:
 
 def precision_matrix(counts: Tensor) -> Tensor:
     """Eq. 9. A class that was never predicted has no confusion."""
-    predicted = counts.sum(0)
-    return counts / torch.where(predicted > 0, predicted, 1)
+    return counts / one_if_zero(counts.sum(0))
 
 
 def confusion_space(precision: Tensor, classes: Classes) -> LabelSpace:

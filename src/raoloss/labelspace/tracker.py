@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from raoloss.errors import InputError
 from raoloss.labelspace.recomputation import Replay, zero_unless_recomputed
 from raoloss.labelspace.space import LabelSpace, confusion_space, precision_matrix
-from raoloss.losses.checks import check_shapes, explain_target_range
+from raoloss.losses.checks import check_shapes, class_axis, explain_target_range
+from raoloss.losses.targets import one_if_zero
 from raoloss.losses.tracing import is_recomputing
 
 
@@ -65,12 +66,12 @@ class ConfusionTracker(nn.Module):
         self._replay = Replay()
 
     def update(self, logits: Tensor, target: Tensor) -> None:
-        """Count one batch, shaped as for a loss. A probability target counts as its most likely class."""
+        """Count one batch, with the shapes of `Loss`. A probability target counts as its most likely class."""
         if not self.training or is_recomputing():
             return
         size = len(self.space)
         check_shapes(logits, target, None, -100)
-        axis = min(1, logits.dim() - 1)
+        axis = class_axis(logits)
         if logits.shape[axis] != size:
             raise InputError(f"logits must have the tracker's {size} classes, got shape {tuple(logits.shape)}")
         if target.is_floating_point():
@@ -89,7 +90,7 @@ class ConfusionTracker(nn.Module):
         self._batches = self._batches + 1 + self._guard()
         if self.every is not None:
             due = self._batches >= self.every
-            if torch.compiler.is_compiling() or due:  # a graph cannot branch on it, and commits nothing instead
+            if torch.compiler.is_compiling() or due:  # a compiled graph cannot branch on a tensor
                 self._commit(due)
 
     def commit(self) -> None:
@@ -97,6 +98,7 @@ class ConfusionTracker(nn.Module):
         self._commit(torch.tensor(True, device="cpu"))
 
     def _commit(self, due: Tensor) -> None:
+        """Where `due` is false, the same operations run and change nothing."""
         counts = _summed_over_ranks(self._counts * due).cpu().double().view_as(self._average)
         self._counts, self._batches = self._counts * ~due, self._batches * ~due
         alpha = self.alpha * counts.any().double()
@@ -105,12 +107,13 @@ class ConfusionTracker(nn.Module):
         self._publish()
 
     def _guard(self) -> Tensor | int:
+        """0. Adding it to a result makes compiled code raise an error if a checkpoint runs it again."""
         compiled = torch.compiler.is_compiling() and not torch.compiler.is_exporting()
         return zero_unless_recomputed(self._batches) if compiled else 0
 
     def _publish(self) -> None:
         # Eq. 12 starts from zero, so its weights sum to less than 1.
-        self.space = confusion_space(self._average / (self._mass + self._mass.logical_not()), self.space.classes)
+        self.space = confusion_space(self._average / one_if_zero(self._mass), self.space.classes)
 
     def get_extra_state(self) -> Tensor:
         """One tensor, which every checkpoint format can hold."""

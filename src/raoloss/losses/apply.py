@@ -10,7 +10,7 @@ from raoloss.losses.autocast import is_autocasting, without_autocast
 from raoloss.losses.checks import check_options, check_shapes, explain_target_range
 from raoloss.losses.fused import HALF, Fused, Slope, by_autograd, row_losses, takes_blocks
 from raoloss.losses.kernel import FusedKernel, Kernel
-from raoloss.losses.targets import as_indices, as_shares, smoothed
+from raoloss.losses.targets import as_indices, as_shares, one_if_zero, smoothed
 from raoloss.losses.tracing import is_traced
 
 
@@ -77,8 +77,7 @@ def reduce_rows(rows: Tensor, reduction: str, shares: Tensor | None = None) -> T
         return rows.sum()
     if shares is None:
         return rows.mean() if not is_traced() and rows.numel() else rows.sum() / torch.sym_max(rows.numel(), 1)
-    total = shares.sum()
-    return rows.sum() / (total + total.logical_not())
+    return rows.sum() / one_if_zero(shares.sum())
 
 
 @dataclass(slots=True)

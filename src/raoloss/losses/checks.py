@@ -23,6 +23,11 @@ def check_constants(**options: object) -> None:
             raise InputError(f"{name} is a constant of the loss and gets no gradient: pass {name}.detach()")
 
 
+def class_axis(logits: Tensor) -> int:
+    """1, or 0 for the logits of a single row."""
+    return min(1, logits.dim() - 1)
+
+
 def check_shapes(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int) -> None:
     shape = input.shape
     if not shape or not input.is_floating_point():
@@ -30,7 +35,7 @@ def check_shapes(input: Tensor, target: Tensor, weight: Tensor | None, ignore_in
             "input must be floating-point logits of shape (C), (N, C) or (N, C, d1, ...), "
             f"got {input.dtype} of shape {tuple(shape)}"
         )
-    axis = min(1, len(shape) - 1)
+    axis = class_axis(input)
     if target.is_floating_point():
         expected, kind = shape, "probabilities (class indices need an integer dtype)"
         if ignore_index >= 0:
@@ -47,7 +52,7 @@ def check_shapes(input: Tensor, target: Tensor, weight: Tensor | None, ignore_in
 
 
 def explain_target_range(target: Tensor, n_classes: int, ignore_index: int) -> None:
-    """Raise if a target is out of range. It reads the tensor, so call it only after something has failed."""
+    """Raise if a target is out of range. It waits for the device, so a fast path calls it only after a failure."""
     outside = target[(target < 0) | (target >= n_classes)]
     if outside.numel():
         raise TargetRangeError(

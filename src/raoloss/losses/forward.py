@@ -11,10 +11,7 @@ from raoloss.losses.kernel import Kernel, Profile
 
 @dataclass(frozen=True, eq=False)
 class ForwardCorrected(Kernel):
-    """`kernel` applied to Tᵀp, where `transition[true, given]` has rows that sum to 1.
-
-    For a profile and class indices, column j may be any likelihood of the true classes, so T need not be square.
-    """
+    """`kernel` applied to Tᵀp, where `transition[true, given]` has rows that sum to 1."""
 
     kernel: Kernel
     transition: Tensor
@@ -22,7 +19,7 @@ class ForwardCorrected(Kernel):
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
         if isinstance(self.kernel, Profile):
             log_joint = logits.log_softmax(1) + self._likelihood(logits, target).log()
-            return self.kernel.terms(log_sum_exp(log_joint))[0]
+            return self.kernel.terms(_log_sum_exp(log_joint))[0]
         return self.kernel.hard(self._given_logits(logits), target)
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
@@ -37,6 +34,7 @@ class ForwardCorrected(Kernel):
         return p.sub_(joint.div_(given)).mul_(self.kernel.terms(given.log())[1])
 
     def _likelihood(self, logits: Tensor, target: Tensor) -> Tensor:
+        """T[:, y] for each row's label y, `(N, C, *)`."""
         return torch.nn.functional.embedding(target, self.transition.to(logits).T).movedim(-1, 1)
 
     def _given_logits(self, logits: Tensor) -> Tensor:
@@ -48,7 +46,7 @@ class ForwardCorrected(Kernel):
         return log_given.to(logits.dtype).to(logits.device)
 
 
-def log_sum_exp(values: Tensor) -> Tensor:
+def _log_sum_exp(values: Tensor) -> Tensor:
     """Over axis 1, with a zero gradient rather than NaN where every entry is −inf."""
     empty = values.amax(1, keepdim=True) == -torch.inf
     return torch.where(empty.squeeze(1), -torch.inf, torch.where(empty, 0.0, values).logsumexp(1))

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from raoloss.geometry.arrays import Array, as_transition, check_transition_size
 from raoloss.losses.apply import apply_loss
+from raoloss.losses.checks import class_axis
 from raoloss.losses.forward import ForwardCorrected
 from raoloss.losses.modules import Loss
 from raoloss.losses.registry import bare_loss, register_loss
@@ -48,7 +49,7 @@ class ForwardCorrectedLoss(Loss):
         loss: A name or a module. It supplies only the formula, so weights or smoothing on it are refused.
 
     References:
-        Patrini et al., CVPR 2017.
+        Patrini et al., *Making Deep Neural Networks Robust to Label Noise: a Loss Correction Approach*, CVPR 2017.
     """
 
     transition: Tensor
@@ -86,7 +87,7 @@ class ForwardCorrectedLoss(Loss):
 
 def _check_classes(input: Tensor, transition: Tensor) -> None:
     if input.dim():
-        check_transition_size(transition, input.shape[min(1, input.dim() - 1)])
+        check_transition_size(transition, input.shape[class_axis(input)])
 
 
 register_loss("forward-corrected", ForwardCorrectedLoss)

@@ -49,7 +49,7 @@ def by_autograd(plain: Plain, logits: Tensor, target: Tensor) -> Slope:
 
 
 def level_scale(value: Tensor, scale: float = 1.0) -> Tensor:
-    """The same scale for every row, but NaN where `value` is, as a scale must be."""
+    """The same scale for every row, but NaN where `value` is: the scale is what carries a NaN to the gradient."""
     return value.clamp(scale, scale)
 
 

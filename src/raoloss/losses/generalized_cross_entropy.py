@@ -45,7 +45,8 @@ class GeneralizedCrossEntropyLoss(Loss):
         q: From 0, which is cross entropy, to 1, which is MAE. It is 1 minus the q of `QCrossEntropyLoss`.
 
     References:
-        Zhang and Sabuncu, NeurIPS 2018.
+        Zhang and Sabuncu, *Generalized Cross Entropy Loss for Training Deep Neural Networks with Noisy Labels*,
+        NeurIPS 2018.
     """
 
     def __init__(

@@ -77,7 +77,8 @@ class JensenShannonLoss(Loss):
         pi: π, between 0 and 1. The loss tends to cross entropy near 0, and to MAE near 1.
 
     References:
-        Englesson and Azizpour, NeurIPS 2021.
+        Englesson and Azizpour, *Generalized Jensen-Shannon Divergence Loss for Learning with Noisy Labels*,
+        NeurIPS 2021.
     """
 
     def __init__(

@@ -24,11 +24,11 @@ class Kernel:
         raise NotImplementedError(f"{type(self).__name__} takes class indices only, and no label smoothing")
 
     def weighted_soft(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-        """`soft` under class weights: a row weighs what its target's classes weigh on average."""
+        """`soft` under class weights, which broadcast to `(N, C, *)`. A row weighs its target's mean weight."""
         return (target * weight).sum(1) * self.soft(logits, target)
 
     def gradient(self, logits: Tensor, target: Tensor) -> Tensor:
-        """Each row's gradient of `hard` with respect to its logits."""
+        """Each row's gradient of `hard` with respect to its logits, `(N, C, *)`."""
         return by_autograd(self.hard, logits, target).direction
 
 
@@ -51,6 +51,7 @@ class Profile(FusedKernel):
     """A `Kernel` whose loss h depends only on the probability of the given label. A subclass defines `terms`.
 
     The fused backward pass, `noise_bounds`, `loss_curve` and `calibrated_probabilities` all follow from that method.
+    Probability targets and label smoothing do not: they need `soft`, as in any `Kernel`.
     """
 
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,6 @@
 """An output layer and its loss together, a few rows at a time, so that all the logits never exist at once."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -15,7 +14,7 @@ from raoloss.losses.autocast import without_autocast
 from raoloss.losses.checks import check_options
 from raoloss.losses.modules import Loss
 from raoloss.losses.registry import bare_loss
-from raoloss.losses.tracing import may_be_checkpointed
+from raoloss.losses.tracing import may_be_checkpointed, outside_checkpoint
 
 RowLoss = Callable[[Tensor, Tensor], Tensor]
 
@@ -117,9 +116,7 @@ def _rows_and_gradient(
     if not logits.requires_grad:
         return row_loss(logits, target), None
     checkpointed = may_be_checkpointed()
-    # Hooks of its own keep this short-lived graph out of a checkpoint, which would run again for each chunk.
-    own_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach)
-    with torch.enable_grad(), own_hooks if checkpointed else nullcontext():
+    with torch.enable_grad(), outside_checkpoint():  # a checkpoint would run again for each chunk
         values = row_loss(logits, target)
         # A selective checkpoint may have kept the fused path's buffer, which `create_graph` leaves as it is.
         gradient = torch.autograd.grad(values, logits, scale, create_graph=checkpointed)[0]

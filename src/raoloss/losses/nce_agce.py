@@ -79,7 +79,7 @@ class NCEAGCELoss(Loss):
         q: The power, above 0.
 
     References:
-        Zhou et al., ICML 2021.
+        Zhou et al., *Asymmetric Loss Functions for Learning with Noisy Labels*, ICML 2021.
     """
 
     def __init__(

@@ -10,7 +10,7 @@ from raoloss.losses.fused import Slope, by_autograd
 from raoloss.losses.kernel import FusedKernel, Profile, exp_in_place, pick
 from raoloss.losses.modules import Loss
 from raoloss.losses.symmetric_cross_entropy import PAPER_LOG_ZERO, ReverseCrossEntropy, check_mixture
-from raoloss.losses.targets import seen_within
+from raoloss.losses.targets import one_if_zero, seen_within
 
 
 def _normalised_cross_entropies(logits: Tensor) -> Tensor:
@@ -19,8 +19,7 @@ def _normalised_cross_entropies(logits: Tensor) -> Tensor:
     # Masks are also written as the most negative number, and two of those would overflow the sum.
     masked = log_p < torch.finfo(log_p.dtype).min / 2
     surprise = torch.where(masked, 0.0, -log_p)
-    total = surprise.sum(1, keepdim=True)
-    return torch.where(masked, 1.0, surprise / torch.where(total == 0, 1.0, total))
+    return torch.where(masked, 1.0, surprise / one_if_zero(surprise.sum(1, keepdim=True)))
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ class NCERCELoss(Loss):
         log_zero: A, as in `SymmetricCrossEntropyLoss`: −4 in the paper, and −9.21 in the authors' code.
 
     References:
-        Ma et al., ICML 2020.
+        Ma et al., *Normalized Loss Functions for Deep Learning with Noisy Labels*, ICML 2020.
     """
 
     def __init__(

@@ -13,6 +13,7 @@ from raoloss.losses.nce_agce import NCEAGCELoss
 from raoloss.losses.nce_rce import NCERCELoss
 from raoloss.losses.symmetric_cross_entropy import SymmetricCrossEntropyLoss
 
+# `forward_corrected.py` builds on this module, and so adds its own name.
 _LOSSES: dict[str, Callable[..., Loss]] = {
     "cross-entropy": modules.CrossEntropyLoss,
     "fisher-rao": modules.FisherRaoLoss,

@@ -104,7 +104,7 @@ class SymmetricCrossEntropyLoss(Loss):
             times as much; use that to match results made with their code.
 
     References:
-        Wang et al., ICCV 2019.
+        Wang et al., *Symmetric Cross Entropy for Robust Learning with Noisy Labels*, ICCV 2019.
     """
 
     def __init__(

@@ -45,7 +45,12 @@ def as_shares(target: Tensor) -> tuple[Tensor, Tensor | None]:
     refuse_where(least < -ROUNDING, least, "target must hold probabilities or counts, which are not negative")
     target = target.clamp_min(0)
     total = target.sum(1, keepdim=True)
-    return target / (total + total.logical_not()), total.squeeze(1) != 0
+    return target / one_if_zero(total), total.squeeze(1) != 0
+
+
+def one_if_zero(total: Tensor) -> Tensor:
+    """A divisor that makes 0/0 give 0, without the host having to look at it."""
+    return total + total.logical_not()
 
 
 def seen_within(values: Tensor, low: float, high: float) -> bool:
