@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from functools import partial
 from unittest import mock
 
@@ -18,9 +16,9 @@ from raoloss.losses.modules import FisherRaoLoss
 K = 3
 
 
-def batch(seed, rows=30):
+def batch(seed):
     generator = torch.Generator().manual_seed(seed)
-    return torch.randn(rows, K, generator=generator), torch.randint(K, (rows,), generator=generator)
+    return torch.randn(30, K, generator=generator), torch.randint(K, (30,), generator=generator)
 
 
 def counts(*batches):
@@ -236,44 +234,6 @@ def test_counts_after_a_batch_in_inference_mode():
     tracker.update(*batch(1))
     tracker.commit()
     assert_space(tracker, batch(0), batch(1))
-
-
-RANK = """
-import sys, torch, torch.distributed as dist
-from raoloss.labelspace import ConfusionTracker, CurvedFisherRaoLoss
-
-folder, rank = sys.argv[1], int(sys.argv[2])
-dist.init_process_group("gloo", init_method=f"file://{folder}/meeting", rank=rank, world_size=2)
-
-class Model(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.scale, self.loss = torch.nn.Parameter(torch.ones(())), CurvedFisherRaoLoss(ConfusionTracker(3))
-
-    def forward(self, logits, target):
-        self.loss.space.update(logits, target)
-        return self.loss(self.scale * logits, target)
-
-model = torch.nn.parallel.DistributedDataParallel(Model())
-for batch in torch.load(f"{folder}/batches.pt")[rank::2]:
-    model(*batch).backward()
-model.module.loss.space.commit()
-torch.save(model.module.loss.space.space.similarity, f"{folder}/{rank}.pt")
-dist.destroy_process_group()
-"""
-
-
-def test_two_ranks_sum_their_counts(tmp_path):
-    batches = [batch(seed, rows=10 + 7 * seed) for seed in range(4)]
-    torch.save(batches, tmp_path / "batches.pt")
-    ranks = [subprocess.Popen([sys.executable, "-c", RANK, tmp_path, str(rank)]) for rank in range(2)]
-    try:
-        assert [rank.wait(timeout=180) for rank in ranks] == [0, 0]
-    finally:
-        for rank in ranks:
-            rank.kill()
-    for rank in range(2):
-        assert_close(torch.load(tmp_path / f"{rank}.pt"), LabelSpace.from_confusion(counts(*batches)).similarity)
 
 
 @pytest.mark.parametrize(

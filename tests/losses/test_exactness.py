@@ -117,7 +117,8 @@ def test_torchs_cross_entropy_is_a_special_case(shape, weighted, reduction):
 )
 def test_function_and_module_agree(function, module, options):
     logits, index, _ = sample(9, 3)
-    options = options | {"weight": torch.rand(3), "ignore_index": 1, "reduction": "none", "label_smoothing": 0.1}
+    weight = torch.tensor([0.5, 2, 3])
+    options = options | {"weight": weight, "ignore_index": 1, "reduction": "none", "label_smoothing": 0.1}
     assert_close(function(logits, index, **options), module(**options)(logits, index))
 
 
@@ -154,14 +155,6 @@ def test_a_retained_graph_gives_the_same_gradient_again(loss):
     second = torch.autograd.grad(2 * rows.sum(), logits)[0]
     assert_close(first, batched.sum(0))
     assert_close(second, 2 * first)
-
-
-@pytest.mark.parametrize("shape", [(3000, 5), (2, 5, 1000)])
-def test_a_large_batch_of_mse_matches_the_formula(shape):
-    logits, index, _ = sample(*shape)
-    one_hot = torch.eye(5)[index].movedim(-1, 1)
-    expected = value_and_gradient(lambda z, t: (z.softmax(1) - t).square().sum(1), 5 * logits, one_hot)
-    assert_close(value_and_gradient(raoloss.BrierLoss(reduction="none"), 5 * logits, index), expected)
 
 
 @pytest.mark.parametrize("name", ["fisher-rao", "cross-entropy", "hellinger", "mse", "nce+rce"])

@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 import raoloss
 from raoloss import functional
+from raoloss.losses import fused
 from tests.losses.contract import K, sample, selectively_checkpointed, value_and_gradient
 
 SPACE = raoloss.LabelSpace.from_hierarchy({0: "a", 1: "a", 2: "b", 3: "b"})
@@ -109,8 +110,10 @@ def test_retain_grad_is_as_torchs_under_create_graph():
     assert_close(retained(raoloss.CrossEntropyLoss()), retained(torch.nn.CrossEntropyLoss()))
 
 
-def test_a_large_batch_of_mse_under_selective_checkpointing():
-    batch, loss = sample(3000, K)[:2], raoloss.BrierLoss()
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_a_batch_of_several_blocks_under_selective_checkpointing(smoothing, monkeypatch):
+    monkeypatch.setattr(fused, "BLOCK", 32)
+    batch, loss = sample(23, K)[:2], raoloss.BrierLoss(label_smoothing=smoothing)
     assert_close(value_and_gradient(selectively_checkpointed(loss), *batch), value_and_gradient(loss, *batch))
 
 
