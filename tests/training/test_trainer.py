@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -70,11 +72,21 @@ def test_a_sparse_member_matches_itself_alone(optimizer):
     assert_close(train(inputs, stack, hidden=(4,), optimizer=optimizer), alone, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_matrix])
 @pytest.mark.parametrize(("optimizer", "kept"), [("sgd", np.abs(X) > 1.5), ("adamw", True)])
-def test_sparse_input_matches_dense(optimizer, kept):
+def test_sparse_input_matches_dense(optimizer, kept, form):
     dense, stack = X * kept, members(decay=0)
     expected = train(dense, stack, optimizer=optimizer)
-    assert_close(train(sparse.csr_matrix(dense), stack, optimizer=optimizer), expected, rtol=1e-4, atol=1e-5)
+    assert_close(train(form(dense), stack, optimizer=optimizer), expected, rtol=1e-4, atol=1e-5)
+
+
+def test_a_pickled_trainer_goes_on_as_the_original_does():
+    trainer = StackTrainer(X, CLASSES, members(), Recipe(optimizer="adamw"))
+    trainer.run_epoch()
+    resumed = pickle.loads(pickle.dumps(trainer))
+    for one in (trainer, resumed):
+        one.run_epoch()
+    assert_close(resumed.network.logits(X), trainer.network.logits(X))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

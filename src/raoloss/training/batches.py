@@ -54,7 +54,7 @@ Batch: TypeAlias = DenseBatch | SparseBatch
 
 def take_batch(inputs: Inputs, rows: np.ndarray | slice, like: Tensor) -> Batch:
     if sparse.issparse(inputs):
-        return SparseBatch(inputs[rows])
+        return SparseBatch(inputs[rows].tocsr())
     return DenseBatch(torch.tensor(inputs[rows], dtype=like.dtype, device=like.device))
 
 

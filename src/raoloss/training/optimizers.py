@@ -45,7 +45,7 @@ class AdamW:
         self.network = network
         self.steps = 0
         self.moments = {
-            id(tensor): (torch.zeros_like(tensor), torch.zeros_like(tensor))
+            tensor: (torch.zeros_like(tensor), torch.zeros_like(tensor))
             for tensor in (network.table, *network.weights, *network.biases)
         }
 
@@ -61,7 +61,7 @@ class AdamW:
                 self._move(network.table, gradient.view(-1, *network.table.shape[1:]), rates[:, 0], rows)
 
     def _move(self, tensor: Tensor, gradient: Tensor, rates: Tensor, rows: Rows = slice(None)) -> None:
-        stored = self.moments[id(tensor)]
+        stored = self.moments[tensor]
         mean, square = stored if isinstance(rows, slice) else (moment.index_select(0, rows) for moment in stored)
         mean.lerp_(gradient, 1 - self.BETAS[0])
         square.lerp_(gradient.square_(), 1 - self.BETAS[1])
