@@ -135,6 +135,12 @@ def test_results_do_not_depend_on_stacking_or_on_the_joblib_backend(task, curves
         pd.testing.assert_frame_equal(train_runs(task, RUNS, PLAN), curves)
 
 
+@pytest.mark.parametrize("share", [-0.2, 15])
+def test_a_validation_share_that_is_no_share_is_refused(share):
+    with pytest.raises(InputError, match="validation_share"):
+        Plan(validation_share=share)
+
+
 def test_runs_that_could_not_be_told_apart_are_refused(task):
     with pytest.raises(InputError, match="list each once"):
         train_runs(task, [RUNS[0], replace(RUNS[0], kernel=FisherRao())], PLAN)

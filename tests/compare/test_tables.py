@@ -32,11 +32,11 @@ def test_every_registered_loss_learns_a_users_own_included(monkeypatch):
     assert (results["last_accuracy"] > 0.9).all()
 
 
-def test_a_modules_class_weights_are_honoured():
-    only_cars = torch.tensor([1.0, 0, 0, 0])
-    losses = {"ours": raoloss.CrossEntropyLoss(only_cars), "torch's": torch.nn.CrossEntropyLoss(only_cars)}
+@pytest.mark.parametrize("options", [{"weight": torch.tensor([1.0, 0, 0, 0])}, {"ignore_index": 0}])
+def test_a_module_that_leaves_classes_out_is_honoured(options):
+    losses = {"ours": raoloss.CrossEntropyLoss(**options), "torch's": torch.nn.CrossEntropyLoss(**options)}
     ours, torchs = compare(losses=losses)["last_accuracy"]
-    assert ours == torchs < 0.6
+    assert ours == torchs < 0.9
     assert losses["ours"].reduction == "mean"
 
 

@@ -15,7 +15,7 @@ from raoloss.labelspace import CurvedCrossEntropyLoss, CurvedFisherRaoLoss, Curv
 from raoloss.losses.forward import ForwardCorrected
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
-from raoloss.losses.registry import canonical_name, get_loss
+from raoloss.losses.registry import canonical_name, get_loss, is_bare
 
 Losses = Sequence[str] | Mapping[str, nn.Module | Kernel]
 
@@ -92,12 +92,7 @@ def _kernel(name: str, loss: nn.Module | Kernel) -> Kernel:
         return loss
     if not isinstance(loss, nn.Module):
         raise InputError(f"the loss {name!r} must be a torch module or a raoloss.Kernel, got {loss!r}")
-    if (
-        isinstance(loss, Loss)
-        and type(loss).forward is Loss.forward
-        and loss.weight is None
-        and not loss.label_smoothing
-    ):
+    if isinstance(loss, Loss) and type(loss).forward is Loss.forward and is_bare(loss):
         return loss.kernel
     if not hasattr(loss, "reduction"):
         raise InputError(f"the loss {name!r} needs a `reduction` attribute that can be 'none', as torch's losses have")
@@ -108,7 +103,7 @@ def _kernel(name: str, loss: nn.Module | Kernel) -> Kernel:
 
 @dataclass(frozen=True)
 class _ModuleKernel(Kernel):
-    """A module with class weights, smoothing or a `forward` of its own, called on plain `(N, C)` batches."""
+    """A module that is more than its formula, or has a `forward` of its own, called on plain `(N, C)` batches."""
 
     module: nn.Module
 

@@ -93,6 +93,8 @@ class Plan:
     def __post_init__(self) -> None:
         if self.epochs < 1:
             raise InputError(f"epochs must be at least 1, got {self.epochs}")
+        if not 0 <= self.validation_share < 1:
+            raise InputError(f"validation_share must be from 0 to below 1, got {self.validation_share}")
 
 
 @dataclass(frozen=True, eq=False)

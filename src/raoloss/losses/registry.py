@@ -82,11 +82,16 @@ def get_loss(name: str | Loss, **options: Any) -> Loss:
     return build(**options)
 
 
+def is_bare(loss: Loss) -> bool:
+    """Whether the module gives each row the loss that its kernel does."""
+    return loss.weight is None and loss.ignore_index == -100 and loss.label_smoothing == 0
+
+
 def bare_loss(loss: str | Loss) -> Loss:
     """The module for a `loss` argument that only supplies the formula. Options on it would be lost, so are refused."""
     if not isinstance(loss, Loss):
         return get_loss(loss)
-    if loss.weight is not None or (loss.ignore_index, loss.reduction, loss.label_smoothing) != (-100, "mean", 0):
+    if not is_bare(loss) or loss.reduction != "mean":
         raise InputError(
             "only the formula of loss is used here: give its weight, ignore_index, reduction or label_smoothing "
             "to the outer call instead"
