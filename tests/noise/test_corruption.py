@@ -84,6 +84,20 @@ def test_minus_100_can_still_be_a_class(options):
     assert noise.corrupt([-100, 100], 1.0, **options) == [100, -100]
 
 
+@pytest.mark.filterwarnings("ignore:Constructing a Categorical")
+@pytest.mark.parametrize("labels", [pd.Series([255], dtype="category"), np.array([255], np.uint8)])
+def test_a_class_that_the_labels_type_cannot_hold_is_refused(labels):
+    with pytest.raises(ValueError, match="cannot hold"):
+        noise.corrupt(labels, 1.0, "pair", classes=range(300))
+
+
+@pytest.mark.parametrize("matrix", [noise.uniform_transition, noise.pair_transition])
+@pytest.mark.parametrize(("n_classes", "rate"), [(3, 20), (1, 0.2)])
+def test_a_named_matrix_needs_two_classes_and_a_share(matrix, n_classes, rate):
+    with pytest.raises(ValueError, match=f"got {n_classes} and {rate}"):
+        matrix(n_classes, rate)
+
+
 def test_an_unseen_class_is_not_cut_to_the_labels_width():
     assert noise.corrupt(np.array(["a"]), 1.0, classes=["a", "longer"]).tolist() == ["longer"]
 

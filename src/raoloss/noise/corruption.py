@@ -77,17 +77,27 @@ def corrupt(
     # Wide enough for a class that is longer than every label.
     result = values.astype(np.result_type(values, names) if values.dtype.kind in "US" else values.dtype, order="C")
     result.flat[present] = names[given]
-    return _like(labels, result)
+    corrupted = _like(labels, result)
+    if classes is not None and (encode(to_array(corrupted).ravel()[present], names)[1] != given).any():
+        raise InputError("the type of labels cannot hold every one of classes: add the categories, or widen the dtype")
+    return corrupted
 
 
 def uniform_transition(n_classes: int, rate: float) -> np.ndarray:
     """T[true, given], `(n_classes, n_classes)`, when a share `rate` of labels goes to any other class."""
+    _check_size_and_rate(n_classes, rate)
     return np.where(np.eye(n_classes, dtype=bool), 1 - rate, rate / (n_classes - 1))
 
 
 def pair_transition(n_classes: int, rate: float) -> np.ndarray:
     """T[true, given], `(n_classes, n_classes)`, when a share `rate` of labels goes to the next class."""
+    _check_size_and_rate(n_classes, rate)
     return (1 - rate) * np.eye(n_classes) + rate * np.roll(np.eye(n_classes), 1, axis=1)
+
+
+def _check_size_and_rate(n_classes: int, rate: float) -> None:
+    if n_classes < 2 or not 0 <= rate <= 1:
+        raise InputError(f"n_classes must be at least 2 and rate between 0 and 1, got {n_classes} and {rate}")
 
 
 def _check_arguments(rate: float | None, kind: str, transition: Any, features: Any) -> None:
