@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import sparse
@@ -25,7 +26,9 @@ def test_example_similarity_is_the_posterior_of_gaussian_classes(latent):
     assert (latent.similarity(range(900)) - posterior).abs().mean() < 0.02
 
 
-@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_matrix, lambda rows: torch.tensor(rows).view(-1, 4, 5)])
+@pytest.mark.parametrize(
+    "kind", [np.asarray, sparse.csr_matrix, lambda rows: torch.tensor(rows).bfloat16().view(-1, 4, 5)]
+)
 def test_autoencoder_finds_the_alike_classes_and_leaves_the_global_generator_alone(kind):
     random = np.random.default_rng(0)
     patterns = random.normal(size=(2, 20)).repeat(2, axis=0) + 0.4 * random.normal(size=(4, 20))
@@ -89,6 +92,7 @@ def test_a_wrong_label_does_not_make_an_example_confusable():
         (lambda latent: LatentSpace(POINTS, LABELS[:5]), "each of the 900 vectors"),
         (lambda latent: LatentSpace(POINTS, LABELS, classes=range(4)), "none of 3"),
         (lambda latent: LatentSpace(POINTS[:3], ["cat", None, "dog"]), "no label"),
+        (lambda latent: LatentSpace(POINTS[:3], pd.Series([0, None, 1], dtype="Int64")), "no label"),
         (lambda latent: autoencode(np.full((3, 2), np.nan)), "finite"),
         (lambda latent: autoencode(["a text", "another"]), "row of numbers"),
         (lambda latent: ExampleCurvedLoss(latent, strength=0.5), "strength"),

@@ -35,6 +35,7 @@ def test_distance_follows_equations_4_and_5():
     space, corners = LabelSpace.from_confusion(COUNTS), torch.eye(3, dtype=torch.float64)
     g = space.metric(0.7)
     assert_close(space.distance(corners[:, None], corners, 0.7) ** 2, (2 * (1 + g)).fill_diagonal_(0))
+    assert_close(space.distance(corners[0].byte(), corners[1].byte(), 0.7) ** 2, 2 * (1 + g[0, 1]))
     p, q = matrix([0.2, 0.5, 0.3]), matrix([0.6, 0.3, 0.1])
     by_loop = sum(g[a, b] * abs(p[a] - q[a]) * abs(p[b] - q[b]) for a in range(3) for b in range(3))
     assert_close(space.distance(p, q, 0.7), by_loop.sqrt())

@@ -72,10 +72,12 @@ def test_missing_or_damaged_files_say_what_to_supply(data, tmp_path, monkeypatch
         raise OSError("no network")
 
     monkeypatch.setattr(pooch, "retrieve", offline)
+    (tmp_path / "empty" / "cifar-10-batches-bin").mkdir(parents=True)
     (tmp_path / "cifar-100-binary.tar.gz").write_bytes((data / "cifar-100-binary.tar.gz").read_bytes()[:5000])
     for name, folder, cause in [
         ("cifar-10", None, "could not download"),
         ("cifar-10", tmp_path, "has no cifar-10"),
+        ("cifar-10", tmp_path / "empty", "incomplete"),
         ("cifar-100", tmp_path, "damaged"),
     ]:
         with pytest.raises(InputError, match=f"{cause}.*{name}-binary.tar.gz.*--data"):

@@ -59,10 +59,12 @@ class _Rows:
 
     def __init__(self, inputs: Any, random: np.random.Generator) -> None:
         self._sparse = hasattr(inputs, "tocsr")
-        plain = inputs.detach().cpu() if torch.is_tensor(inputs) else inputs
-        self._inputs: Any = inputs.tocsr() if self._sparse else np.asarray(plain)
+        if self._sparse:
+            self._inputs = inputs.tocsr()
+        else:
+            self._inputs = inputs.detach().cpu() if torch.is_tensor(inputs) else np.asarray(inputs)
         if self._inputs.ndim < 2 or 0 in self._inputs.shape:
-            raise InputError(f"inputs must have a row of numbers for each example, got shape {self._inputs.shape}")
+            raise InputError(f"inputs need a row of numbers for each example, got shape {tuple(self._inputs.shape)}")
         self.count = self._inputs.shape[0]
         sample = self._dense(random.permutation(self.count)[:_ROWS_FOR_SCALING])
         self.width = sample.shape[1]

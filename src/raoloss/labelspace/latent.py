@@ -35,10 +35,12 @@ class LatentSpace:
     """
 
     def __init__(self, vectors: Any, labels: Any, classes: Iterable[Hashable] | None = None) -> None:
+        from raoloss.labels.codes import is_missing, to_array  # they load pandas, which a loss does without
+
         points, labels = as_matrix(vectors, "vectors"), as_list(labels)
         if len(labels) != len(points):
             raise InputError(f"labels must have one entry for each of the {len(points)} vectors, got {len(labels)}")
-        if any(label is None or label != label for label in labels):
+        if is_missing(to_array(labels)).any():
             raise InputError("some examples have no label: leave them out")
         classes = in_default_order(labels) if classes is None else as_classes(classes)
         index = torch.tensor(positions(labels, classes, "classes"), dtype=torch.int64)

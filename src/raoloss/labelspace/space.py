@@ -132,10 +132,10 @@ class LabelSpace:
         Returns:
             The distances, `(...)`.
         """
-        gap = torch.as_tensor(p) - torch.as_tensor(q)
+        p, q = (one if one.is_floating_point() else one.double() for one in (as_tensor("p", p), as_tensor("q", q)))
+        gap = p - q
         if gap.shape[-1:] != (len(self),):
             raise InputError(f"p and q must have {len(self)} classes on their last axis, got {tuple(gap.shape)}")
-        gap = gap if gap.is_floating_point() else gap.double()
         squared = squared_distance(gap, self.metric(scale).to(gap))
         return torch.where(squared == 0, 0.0, one_if_zero(squared).sqrt())  # the root's slope at 0 is infinite
 

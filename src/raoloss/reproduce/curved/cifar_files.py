@@ -81,7 +81,7 @@ def load_cifar(name: str, folder: Path | None = None) -> Images:
             return _from_binary(name, _unpack(folder / archive, wanted))
         if (folder / layout.subset_folder).is_dir():
             return _from_subset(name, folder / layout.subset_folder)
-    except (EOFError, KeyError, ValueError, tarfile.TarError, zipfile.BadZipFile) as error:
+    except (EOFError, FileNotFoundError, KeyError, ValueError, tarfile.TarError, zipfile.BadZipFile) as error:
         raise InputError(f"the {name} files in {folder} are damaged or incomplete ({error}). {supply}") from error
     raise InputError(f"{folder} has no {name}. {supply}")
 
