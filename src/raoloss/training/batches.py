@@ -1,6 +1,6 @@
 """A batch of dense or sparse rows, and its two products with the first layer."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -53,9 +53,10 @@ Batch: TypeAlias = DenseBatch | SparseBatch
 
 
 def take_batch(inputs: Inputs, rows: np.ndarray | slice, like: Tensor) -> Batch:
-    if sparse.issparse(inputs):
-        return SparseBatch(inputs[rows].tocsr())
-    return DenseBatch(torch.tensor(inputs[rows], dtype=like.dtype, device=like.device))
+    taken: Any = inputs[rows]
+    if sparse.issparse(taken):
+        return SparseBatch(taken.tocsr())
+    return DenseBatch(torch.tensor(taken, dtype=like.dtype, device=like.device))
 
 
 def _product(offsets: np.ndarray, indices: np.ndarray, values: np.ndarray, dense: Tensor) -> Tensor:
