@@ -27,13 +27,13 @@ from tests.workflow.reviewing import succeed
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "secret", "red", "green", "blue"]
 TEXTS = ["red", "secret green blue red red", "", "blue green", "red"]
 SMALL = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "initializer_range": 0.3}
-fastest_dtype = networks._fastest_dtype
+fastest_dtype = networks.fastest_dtype
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("RAOLOSS_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(networks, "_fastest_dtype", lambda device: torch.float32)  # so that comparisons can be tight
+    monkeypatch.setattr(networks, "fastest_dtype", lambda device: torch.float32)  # so that comparisons can be tight
     torch.manual_seed(0)
     return tmp_path / "cache"
 
@@ -176,7 +176,7 @@ def test_the_processors_fastest_precision_stays_close(bert, cache, monkeypatch):
     exact = Encoder(bert).embed_texts(TEXTS)
     shutil.rmtree(cache)
     pretrained._network.cache_clear()
-    monkeypatch.setattr(networks, "_fastest_dtype", fastest_dtype)
+    monkeypatch.setattr(networks, "fastest_dtype", fastest_dtype)
     assert_allclose(Encoder(bert).embed_texts(TEXTS), exact, atol=0.05)
 
 

@@ -31,7 +31,7 @@ from raoloss.errors import InputError
 from raoloss.labels.annotations import index_of
 from raoloss.labels.codes import MISSING, encode
 from raoloss.progress import Progress
-from raoloss.training.trainer import usable_device
+from raoloss.training.devices import usable_device
 
 if TYPE_CHECKING:
     from raoloss.classifier.estimator import RobustClassifier

@@ -39,7 +39,7 @@ class Networks:
         return cls(models[0].wide, table, [], [bias])
 
     def log_proba(self, features: Features) -> np.ndarray:
-        inputs = features.matrix() if self.wide else features.dense
+        inputs = features.matrix() if self.wide else features.dense[:, self._columns]
         table, *weights = self._layers
         members, n_classes, _ = self.biases[-1].shape
         logits = np.zeros((len(features), n_classes))
@@ -55,9 +55,15 @@ class Networks:
         return log_softmax(logits / members)
 
     @cached_property
+    def _columns(self) -> np.ndarray | slice:
+        """The inputs that have any weight. Networks on a table's few useful columns ignore most."""
+        is_read = self.table.any(axis=(1, 2))
+        return slice(None) if self.wide or is_read.all() else np.flatnonzero(is_read)
+
+    @cached_property
     def _layers(self) -> list[np.ndarray]:
         """(members, inputs, units) each, in float64, whose rounding is too fine to show how the rows were batched."""
-        layers = [self.table.swapaxes(0, 1), *(weight.swapaxes(1, 2) for weight in self.weights)]
+        layers = [self.table[self._columns].swapaxes(0, 1), *(weight.swapaxes(1, 2) for weight in self.weights)]
         return [layer.astype(np.float64, order="C") for layer in layers]
 
 

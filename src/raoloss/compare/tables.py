@@ -23,7 +23,7 @@ from raoloss.report.learning_curves import plot_learning_curves
 from raoloss.report.style import save_figure
 from raoloss.tables.spreadsheet import write_csv
 from raoloss.training import Recipe
-from raoloss.training.trainer import usable_device
+from raoloss.training.devices import usable_device
 
 RESULTS, CURVES, FIGURE = "results.csv", "curves.csv", "curves.png"
 _DENSE_RATES = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03)

@@ -14,6 +14,7 @@ from torch import Tensor
 from raoloss.cells.images import open_image
 from raoloss.errors import InputError
 from raoloss.extras import require
+from raoloss.training.devices import fastest_dtype
 
 _SAFE = {"trust_remote_code": False, "local_files_only": True}
 _MOST_TOKENS = 512
@@ -127,18 +128,12 @@ class ImageNetwork:
 def _load_model(transformers: Any, folder: Path, device: str) -> tuple[Any, bool]:
     """Return the model, and whether the files hold its pooling layer. A missing layer would be filled at random."""
     model, report = transformers.AutoModel.from_pretrained(
-        folder, use_safetensors=True, dtype=_fastest_dtype(device), output_loading_info=True, **_SAFE
+        folder, use_safetensors=True, dtype=fastest_dtype(device), output_loading_info=True, **_SAFE
     )
     needed = sorted(key for key in report["missing_keys"] if "pooler" not in key and not key.startswith("decoder."))
     if needed:
         raise ValueError(f"its files lack {len(needed)} of its weights, such as {needed[0]}")
     return model.to(device).eval(), not any("pooler" in key for key in report["missing_keys"])
-
-
-def _fastest_dtype(device: str) -> torch.dtype:
-    """bfloat16 is nearly three times as fast on a processor that has it, and far slower on one that has not."""
-    native = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.bfloat16 if native else torch.float32
 
 
 @contextmanager

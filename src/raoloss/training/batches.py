@@ -18,7 +18,7 @@ class DenseBatch:
 
     def project(self, table: Tensor) -> Tensor:
         """`table` (inputs, units) applied to each row: (units, batch)."""
-        return table.T @ self.rows.T
+        return table.to(self.rows.dtype).T @ self.rows.T
 
     def table_gradient(self, delta: Tensor) -> tuple[Rows, Tensor]:
         """Which rows of the table the batch touches, and their gradient from the units' `delta` (units, batch)."""

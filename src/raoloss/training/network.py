@@ -52,11 +52,12 @@ class Network:
         )
 
     def activations(self, batch: Batch) -> list[Tensor]:
-        """Each hidden layer's output, then the logits."""
+        """Each hidden layer's output, then the logits. They have a dense batch's precision."""
         _, members, units = self.table.shape
-        layers = [batch.project(self.table.flatten(1)).view(members, units, -1).add_(self.biases[0])]
+        first = batch.project(self.table.flatten(1)).view(members, units, -1)
+        layers = [first.add_(self.biases[0].to(first.dtype))]
         for weight, bias in zip(self.weights, self.biases[1:], strict=True):
-            layers.append(torch.bmm(weight, layers[-1].relu_()).add_(bias))
+            layers.append(torch.bmm(weight.to(first.dtype), layers[-1].relu_()).add_(bias.to(first.dtype)))
         return layers
 
     def chunked_logits(self, inputs: Inputs) -> Iterator[Tensor]:

@@ -12,7 +12,7 @@ from raoloss.training.network import Network
 def _backward(network: Network, layers: list[Tensor], delta: Tensor) -> Iterator[tuple[int, Tensor]]:
     """Each layer's number and the gradient of its output, last first. A layer may be changed once it is yielded."""
     for layer in range(len(network.weights), 0, -1):
-        below = torch.bmm(network.weights[layer - 1].mT, delta)
+        below = torch.bmm(network.weights[layer - 1].to(delta.dtype).mT, delta)
         yield layer, delta
         # A ReLU's output is never negative, so its sign is its derivative.
         delta = below.mul_(layers[layer - 1].sign_())
@@ -61,7 +61,7 @@ class AdamW:
                 self._move(network.table, gradient.view(-1, *network.table.shape[1:]), rates[:, 0], rows)
 
     def _move(self, tensor: Tensor, gradient: Tensor, rates: Tensor, rows: Rows = slice(None)) -> None:
-        stored = self.moments[tensor]
+        stored, gradient = self.moments[tensor], gradient.to(tensor.dtype)
         mean, square = stored if isinstance(rows, slice) else (moment.index_select(0, rows) for moment in stored)
         mean.lerp_(gradient, 1 - self.BETAS[0])
         square.lerp_(gradient.square_(), 1 - self.BETAS[1])

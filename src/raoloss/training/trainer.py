@@ -13,6 +13,7 @@ from torch import Tensor
 from raoloss.errors import InputError
 from raoloss.losses.kernel import Kernel
 from raoloss.training.batches import DenseBatch, Inputs, take_batch
+from raoloss.training.devices import fastest_dtype, usable_device
 from raoloss.training.network import Network
 from raoloss.training.optimizers import SGD, AdamW
 
@@ -51,6 +52,8 @@ class Recipe:
         order_seed: For the order of the rows, and for the input noise.
         device: Where to train.
         input_noise: The standard deviation of Gaussian noise added to dense inputs.
+        mixed_precision: Whether AdamW's products on dense inputs are in bfloat16, where the processor has it. The
+            weights and the loss stay in float32.
     """
 
     hidden: tuple[int, ...] = ()
@@ -59,6 +62,7 @@ class Recipe:
     order_seed: int = 0
     device: str = "cpu"
     input_noise: float = 0.0
+    mixed_precision: bool = False
 
 
 class StackTrainer:
@@ -83,6 +87,8 @@ class StackTrainer:
         widths = (n_inputs, *recipe.hidden, n_classes)
         self.network = Network.initial(widths, [member.seed for member in members], self.device)
         self._optimizer = _OPTIMIZERS[recipe.optimizer](self.network)
+        is_mixed = recipe.mixed_precision and recipe.optimizer == "adamw"
+        self._dtype = fastest_dtype(recipe.device) if is_mixed else torch.float32
         self._order = np.random.default_rng(recipe.order_seed)
         self._noise = torch.Generator().manual_seed(recipe.order_seed)
         self._rates = self._column([member.learning_rate for member in members])
@@ -111,14 +117,18 @@ class StackTrainer:
         for start in starts:
             rows = order[start : start + self.recipe.batch_size]
             batch = take_batch(self.inputs, rows, self.network.table)
-            if self.recipe.input_noise and isinstance(batch, DenseBatch):
-                noise = torch.randn(batch.rows.shape, generator=self._noise)
-                batch.rows.add_(noise.to(self.device), alpha=self.recipe.input_noise)
+            if isinstance(batch, DenseBatch):
+                batch = DenseBatch(self._with_noise(batch.rows).to(self._dtype))
             layers = self.network.activations(batch)
-            delta = self._logit_gradient(layers[-1], torch.as_tensor(rows, device=self.device))
-            self._optimizer.step(batch, layers, delta, self._rates)
+            delta = self._logit_gradient(layers[-1].float(), torch.as_tensor(rows, device=self.device))
+            self._optimizer.step(batch, layers, delta.to(layers[-1].dtype), self._rates)
             for parameter in decaying:
                 parameter.mul_(shrink)
+
+    def _with_noise(self, rows: Tensor) -> Tensor:
+        if not self.recipe.input_noise:
+            return rows
+        return rows.add_(torch.randn(rows.shape, generator=self._noise).to(self.device), alpha=self.recipe.input_noise)
 
     def _logit_gradient(self, logits: Tensor, rows: Tensor) -> Tensor:
         sizes = [size for _, size in self._loss_runs]
@@ -139,16 +149,3 @@ class StackTrainer:
                 raise InputError(f"{name} must have one entry for each of the {len(table)} rows, got {len(values)}")
             column[:] = values
         return torch.from_numpy(table).to(self.device)
-
-
-def usable_device(name: str) -> torch.device:
-    """The device called `name`, or an error that says why it can't be used."""
-    try:
-        device = torch.device(name)
-    except (RuntimeError, TypeError):
-        raise InputError(f"device must be a torch device such as 'cpu' or 'cuda', got {name!r}") from None
-    try:
-        torch.zeros(1, device=device).cpu()
-    except Exception as error:  # each kind of device has an error type of its own for being absent
-        raise InputError(f"device is {name!r}, but torch cannot compute on such a device here") from error
-    return device

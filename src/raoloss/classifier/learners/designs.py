@@ -69,6 +69,7 @@ class Designs:
         view = self._axes.view(whitening, _NETWORK_INPUTS) if hidden else self._axes.view(whitening)
         name = f"network {'-'.join(map(str, hidden))}" if hidden else "linear"
         name += ", whitened" * (whitening > 0) + ", on the useful columns" * (self.columns is not None)
-        recipe = Recipe(hidden, "adamw", self._batch, seed, input_noise=noise)
+        is_heavy = max(hidden, default=0) >= 128 and not self.problem.is_small  # or converting would cost the gain
+        recipe = Recipe(hidden, "adamw", self._batch, seed, input_noise=noise, mixed_precision=is_heavy)
         rate = 0.007 * min(1, 128 / hidden[0]) if hidden else min(0.05, 0.2 / view.projection.shape[1] ** 0.5)
         return Design(name, view, recipe, rate, 0.05 if hidden else 0.02, steps)

@@ -11,7 +11,8 @@ from raoloss.classifier.learners.views import DenseView, WideView
 from raoloss.classifier.predictors import Networks
 from raoloss.classifier.problem import Candidate, Job, Problem, Report
 from raoloss.losses.forward import ForwardCorrected
-from raoloss.losses.kernel import Kernel
+from raoloss.losses.fused import BLOCK
+from raoloss.losses.kernel import Kernel, exp_in_place
 from raoloss.training import Inputs, Member, Network, Recipe, StackTrainer
 
 _STEPS_PER_AVERAGE = 8
@@ -165,6 +166,19 @@ class _Judge:
     weights: Tensor
 
     def __call__(self, logits: Tensor) -> float:
-        given = torch.stack([((logits * t).softmax(0) * self.likelihoods).sum(0) for t in _TEMPERATURES])
+        rows = max(1, BLOCK // len(logits))
+        blocks = zip(logits.split(rows, 1), self.likelihoods.split(rows, 1), strict=True)
+        given = torch.cat([_chances_of_labels(*block) for block in blocks], 1)
         mixed = torch.stack([(1 - share) * given + share / len(logits) for share in _UNIFORM_SHARES])
         return float(-(mixed.log() @ self.weights).max() / self.weights.sum())
+
+
+def _chances_of_labels(logits: Tensor, likelihoods: Tensor) -> Tensor:
+    """(temperatures, rows), from two tensors (classes, rows)."""
+    shifted, likelihoods = logits - logits.amax(0), likelihoods.contiguous()
+    chances = []
+    for temperature in _TEMPERATURES:
+        odds = exp_in_place(shifted.clone(), temperature)
+        total = odds.sum(0)
+        chances.append(odds.mul_(likelihoods).sum(0) / total)
+    return torch.stack(chances)

@@ -12,7 +12,7 @@ from raoloss.reproduce.curved.cifar_files import Images, load_cifar
 from raoloss.reproduce.curved.study import Study, Trained
 from raoloss.reproduce.curved.variants import BASELINE, TRANSFERRED, VARIANTS, Variant
 from raoloss.reproduce.outcome import Outcome
-from raoloss.training.trainer import usable_device
+from raoloss.training.devices import usable_device
 
 _RATES = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1)
 SETTINGS = {

@@ -19,7 +19,7 @@ from raoloss.progress import Progress
 from raoloss.reproduce.curved.all_cnn import AllCNN, Setting, train
 from raoloss.reproduce.curved.cifar_files import Images
 from raoloss.reproduce.curved.variants import VARIANTS, Knowledge, Variant
-from raoloss.training.trainer import usable_device
+from raoloss.training.devices import usable_device
 
 _VALIDATION_SHARE = 0.1
 
