@@ -10,6 +10,7 @@ from raoloss.classifier.ensemble import Ensemble
 from raoloss.classifier.learning import learn
 from raoloss.classifier.method import Method
 from raoloss.classifier.problem import Problem
+from raoloss.classifier.second_opinions import SecondOpinions
 from raoloss.labels.votes import Votes
 from raoloss.progress import Progress
 
@@ -21,7 +22,7 @@ def learn_from_votes(
     problem: Problem,
     method: Method,
     votes: Votes,
-    weigh: Callable[[Ensemble], tuple[Evidence, float]],
+    weigh: Callable[[Ensemble, np.ndarray, Votes], tuple[Evidence, float]],
     progress: Progress,
 ) -> tuple[Problem, Ensemble, Evidence, float]:
     """The last round's problem, its models, and what `weigh` makes of the votes by their out-of-fold scores.
@@ -29,8 +30,11 @@ def learn_from_votes(
     `problem` has the majority for labels. Where most rows have a single vote, the model alone would revise them, and
     each further round would only confirm its own opinion. Then there is one round.
     """
-    rounds = _MOST_ROUNDS if votes.has_several[problem.trained].mean() >= 0.5 else 1
-    following = _on_consensus(problem, weigh_votes_alone(np.arange(problem.n_classes), votes))
+    progress("Comparing the annotators", 0)
+    opinions = SecondOpinions.find(problem, method, votes)
+    witnesses = opinions.witnesses
+    rounds = _MOST_ROUNDS if witnesses.has_several[problem.trained].mean() >= 0.5 else 1
+    following = _on_consensus(problem, weigh_votes_alone(np.arange(problem.n_classes), witnesses))
     number = 1
 
     def report(stage: str, done: float) -> None:
@@ -38,10 +42,10 @@ def learn_from_votes(
 
     while True:
         trained_on, ensemble = following, learn(following, method, report)
-        evidence, support = weigh(ensemble)
+        evidence, support = weigh(ensemble, witnesses.majority, witnesses)
         following = _on_consensus(problem, evidence)
         if number == rounds or np.mean((following.labels != trained_on.labels)[problem.trained]) < _WORTH_A_ROUND:
-            return trained_on, ensemble, evidence, support
+            return trained_on, ensemble, opinions.added_to(evidence), support
         number += 1
         del ensemble, evidence  # or two rounds' scores would be in memory at once
 

@@ -30,6 +30,7 @@ from raoloss.classifier.supervision import Supervision
 from raoloss.errors import InputError
 from raoloss.labels.annotations import index_of
 from raoloss.labels.codes import MISSING, encode
+from raoloss.labels.votes import Votes
 from raoloss.progress import Progress
 from raoloss.training.devices import usable_device
 
@@ -75,22 +76,22 @@ def fit_model(
     features = replace(rows.features, source=source(X)) if source else rows.features
     problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.device, settings.n_jobs)
 
-    def weigh(ensemble: Ensemble) -> tuple[Evidence, float]:
+    def weigh(ensemble: Ensemble, labels: np.ndarray, votes: Votes | None = None) -> tuple[Evidence, float]:
         return weigh_labels(
             classes,
-            Scores.from_probabilities(np.exp(ensemble.out_of_fold()), given.labels),
+            Scores.from_probabilities(np.exp(ensemble.out_of_fold()), labels),
             rows.grouping,
             usable=weights > 0,
             features=rows.features.matrix(),
             similarity=method.similarity,
             index=index_of(X, y),
-            votes=given.votes,
+            votes=votes,
         )
 
     if given.votes is None:
         trained_on, ensemble = problem, learn(problem, method, progress)
         given = given.completed(np.exp(ensemble.out_of_fold()), ensemble.transition)
-        evidence, support = weigh(ensemble)
+        evidence, support = weigh(ensemble, given.labels)
     else:
         trained_on, ensemble, evidence, support = learn_from_votes(problem, method, given.votes, weigh, progress)
     evidence = replace(evidence, lost_bounds=given.lost_bounds, read_features=rows.reader)

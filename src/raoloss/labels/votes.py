@@ -45,6 +45,10 @@ class Votes:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __getitem__(self, mask: np.ndarray) -> "Votes":
+        parts = (part[mask] for part in (self.rows, self.annotators, self.labels, self.weights))
+        return Votes(*parts, self.names, self.n_rows)
+
     @property
     def n_annotators(self) -> int:
         return 1 if self.names is None else len(self.names)
