@@ -10,7 +10,7 @@ import pandas as pd
 from raoloss.cells.names import name_key
 from raoloss.errors import InputError
 from raoloss.labels.spelling import retyped_key, spelling_key
-from raoloss.tables.fingerprint import label_code
+from raoloss.tables.fingerprint import label_code, labels_by_code
 from raoloss.tables.first_sheet import first_spot_checks, rows_by_checksum
 from raoloss.tables.labels import Labels
 from raoloss.tables.matching import GONE, locate
@@ -60,27 +60,23 @@ class Corrections:
         is_outdated: bool = False,
     ) -> None:
         self._sheet, self._records, self._labels, self._classes = sheet, records, labels, classes
-        self._answered = np.array([bool(text) for text in sheet[CORRECTED]])
-        self._given = sheet.given_labels(labels, classes)
-        in_sheet, headers = (
-            {name_key(name_in_sheet(name)): name for name in records.frame},
-            set(map(name_key, sheet.others)),
-        )
-        if records.id_column and not headers & set(in_sheet):
-            in_sheet["id"], not_notes = records.id_column, [*not_notes, "id"]
-        if name_key(labels.values.name) in headers and any(sheet.fingerprints):
+        self._given, self._by_code = sheet.given_labels(labels, classes), labels_by_code(classes)
+        columns = sheet.data_columns(records.frame)
+        if records.id_column and not columns:  # in a plain file, `id` stands for the ID, whatever its name
+            columns, not_notes = dict.fromkeys(sheet.data_columns(["id"]), records.id_column), [*not_notes, "id"]
+        if name_key(labels.values.name) in map(name_key, sheet.others) and any(sheet.fingerprints):
             raise OtherDataError(f"{sheet.name}: It shows {labels.values.name!r}, so it corrects another column.")
         self._notes = self._own_columns({*all_others, *not_notes, str(labels.values.name)})
         has_paths = records.is_image_folder and any(sheet.fingerprints)  # another image may have that path by now
         self._shown = {
-            in_sheet[name_key(name)]: cells
-            for name, cells in sheet.others.items()
-            if name_key(name) in in_sheet and cells.notna().any() and not has_paths
+            column: sheet.others[header]
+            for header, column in columns.items()
+            if sheet.others[header].notna().any() and not has_paths
         }
         self.columns = list(self._shown)
-        self.is_by_place = not (self._shown or any(sheet.fingerprints))
         self._by_checksum = rows_by_checksum(sheet, all_others)
-        self.is_by_place &= not (self._by_checksum != GONE).any()
+        self.is_by_place = not (self._shown or any(sheet.fingerprints) or (self._by_checksum != GONE).any())
+        """Whether the row numbers are all that there is to go by."""
         if self.is_by_place and ROW not in sheet:
             raise InputError(f"{sheet.name}: It needs the column {ROW!r}, or one of the data's, such as its ID.")
         if not is_outdated:
@@ -89,7 +85,7 @@ class Corrections:
 
     def _own_columns(self, data_columns: Collection[str]) -> dict[str, list[str]]:
         """A column that is filled even where nobody has answered is one that the data has lost."""
-        taken, blank = {name_key(name_in_sheet(name)) for name in data_columns}, ~self._answered
+        taken, blank = {name_key(name_in_sheet(name)) for name in data_columns}, ~self._sheet.answered
         return {
             str(name): plain_texts(cells)
             for name, cells in self._sheet.others.items()
@@ -98,13 +94,13 @@ class Corrections:
 
     def _read(self) -> list[Line]:
         sheet = self._sheet
-        telling = self._answered | sheet.spot_checks
+        telling = sheet.answered | sheet.spot_checks
         for texts in self._notes.values():
             telling |= np.array([bool(text) for text in texts])
         beyond = np.array([(row or 0) > self._records.n_rows for row in sheet.rows]) & self.is_by_place
-        if (beyond & self._answered).any():
+        if (beyond & sheet.answered).any():
             problem = f"The data has only {self._records.n_rows:,} rows, so this sheet belongs to other data."
-            sheet.refuse(int(np.argmax(beyond & self._answered)), problem)
+            sheet.refuse(int(np.argmax(beyond & sheet.answered)), problem)
         lines = np.flatnonzero((telling | sheet.witnesses) & ~beyond).tolist()
         sought = dict(zip(lines, self._remembered(lines), strict=True))
         rows = self._rows(sought)
@@ -113,10 +109,7 @@ class Corrections:
         given = [old if row == GONE or mark else self._as_in_data(old, row) for old, row, mark in pairs]
         self._meanings = sheet.spellings(given)
 
-        drawn = set() if any(sheet.fingerprints) else set(first_spot_checks(sheet, rows, self._labels).tolist())
-        first_draws = dict(
-            zip(sorted(drawn), np.random.RandomState(0).randint(-DRAWS, 0, len(drawn), np.int64).tolist(), strict=True)
-        )
+        first_draws = self._first_draws(rows)
         found = [
             self._line(line, int(rows[line]), sought[line], given[line] or "", first_draws.get(rows[line]))
             for line in lines
@@ -125,14 +118,22 @@ class Corrections:
         self._check_no_rivals(found, [line for line in lines if telling[line]])
         return found + [
             Line(row, Record("", first_draws[row], None, ""), self._labels.texts[row], is_check=True)
-            for row in sorted(drawn - {line.row for line in found})
+            for row in sorted(first_draws.keys() - {line.row for line in found})
         ]
+
+    def _first_draws(self, rows: np.ndarray) -> dict[int, int]:
+        """A draw for each spot check of a sheet of format 1. It is negative, so that they lead the random order."""
+        if any(self._sheet.fingerprints):
+            return {}
+        drawn = np.unique(first_spot_checks(self._sheet, rows, self._labels)).tolist()
+        return dict(zip(drawn, np.random.RandomState(0).randint(-DRAWS, 0, len(drawn), np.int64).tolist(), strict=True))
 
     def _as_in_data(self, given: str | None, row: int) -> str:
         actual = self._labels.texts[row]
         return actual if given is None or given == actual or may_be_retyped(actual, given, self._labels) else given
 
     def _remembered(self, lines: list[int]) -> list[Record]:
+        """The record that each line shows. If its fingerprint still finds it, its cells are the data's own."""
         shown = {name: plain_texts(cells.iloc[lines]) for name, cells in self._shown.items()}
         cells = spelled_cells(pd.DataFrame(shown, index=lines, dtype=object))
         marks = [self._sheet.fingerprints[line] for line in lines]
@@ -169,7 +170,7 @@ class Corrections:
         odd = [
             line
             for line, row in placed.items()
-            if not (self._answered[line] or sheet.fingerprints[line])
+            if not (sheet.answered[line] or sheet.fingerprints[line])
             and self._as_in_data(self._given[line], row) != texts[row]
         ]
         if not odd or len(odd) > len(placed) / 2 or (self.is_by_place and len(odd) > len(placed) / 10):
@@ -192,10 +193,6 @@ class Corrections:
             map(self._by_code.get, (mark.original, mark.answer)) if mark else self._alike.get(retyped_key(given), ())
         )
         return [name for name in (given, *earlier, self._labels.find(answer) or answer or given) if name is not None]
-
-    @cached_property
-    def _by_code(self) -> dict[str, str]:
-        return {label_code(name): name for name in ("", *self._classes)}
 
     @cached_property
     def _alike(self) -> dict[str, set[str]]:

@@ -59,7 +59,7 @@ def first_spot_checks(sheet: ReturnedSheet, rows: np.ndarray, labels: Labels) ->
     drawn, found = order[: min(100, len(labelled) // 10)], rows != GONE
     marked = rows[sheet.spot_checks & found]
     agrees = np.array_equal(np.isin(rows[found], drawn), sheet.spot_checks[found])
-    if any(text.startswith("v1-") for text in sheet[FINGERPRINT]):
+    if sheet.is_of_format_1:
         in_place = all(row + 1 == old for row, old in zip(rows, sheet.rows, strict=True) if row != GONE)
         return drawn if in_place and (agrees or SPOT_CHECK not in sheet) else marked
     return drawn if agrees and len(marked) else marked[:0]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NoReturn
 
@@ -16,7 +16,7 @@ from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key, spelling_key
 from raoloss.tables.file import ReadOptions
-from raoloss.tables.fingerprint import Fingerprint, label_code
+from raoloss.tables.fingerprint import Fingerprint, labels_by_code
 from raoloss.tables.labels import Labels
 from raoloss.tables.reading import open_table
 from raoloss.tables.sheet import (
@@ -38,6 +38,7 @@ _RETYPED = re.compile(r"(?i)\d|^(true|false|n/?a|nan|none|null)$")
 _TRUE = "1 true wahr vrai verdadero verdadeiro vero waar sant sand sann tosi prawda pravda igaz doğru истина"
 _FALSE = "0 false falsch faux falso onwaar falskt falsk usann epätosi fałsz nepravda hamis yanliş ложь"
 _TRUTH = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_WITNESSES = 200
 
 
 def may_be_retyped(label: str, cell: str, labels: Labels) -> bool:
@@ -45,9 +46,6 @@ def may_be_retyped(label: str, cell: str, labels: Labels) -> bool:
     if retyped_key(cell) == retyped_key(label) or (not label and labels.options.is_missing(cell)):
         return True
     return bool(not cell or _RETYPED.search(label)) and not labels.find(cell)
-
-
-_WITNESSES = 200
 
 
 class ReturnedSheet:
@@ -81,6 +79,21 @@ class ReturnedSheet:
             self._texts[name] = plain_texts(self._own[name]) if name in self else [""] * len(self)
         return self._texts[name]
 
+    def data_columns(self, columns: Iterable[str]) -> dict[str, str]:
+        """For each of `others` that shows one of the data's `columns`, that column. A program may respell a header."""
+        by_header = {name_in_sheet(name): name for name in columns}
+        by_key = {name_key(header): name for header, name in by_header.items()}
+        return {name: by_header.get(name, by_key[name_key(name)]) for name in self.others if name_key(name) in by_key}
+
+    @cached_property
+    def answered(self) -> np.ndarray:
+        """A mask of the lines that have an answer."""
+        return np.array([bool(text) for text in self[CORRECTED]])
+
+    @property
+    def is_of_format_1(self) -> bool:
+        return any(text.startswith("v1-") for text in self[FINGERPRINT])
+
     @property
     def witnesses(self) -> np.ndarray:
         """A mask of lines spread over the sheet, which show whether the rows have moved."""
@@ -108,8 +121,8 @@ class ReturnedSheet:
 
     def label_column(self, frame: pd.DataFrame) -> str:
         """The column of `frame` that the sheet is about: one that it does not show, and that has its labels."""
-        shown = set(map(name_key, self.others))
-        candidates = [name for name in frame if name_key(name_in_sheet(name)) not in shown] or list(frame)
+        shown = set(self.data_columns(frame).values())
+        candidates = [name for name in frame if name not in shown] or list(frame)
         given, answers = ({retyped_key(text) for text in set(self[name]) - {"", "?"}} for name in (GIVEN, CORRECTED))
         lines = [line for line, row in enumerate(self.rows[:2000]) if row and row <= len(frame)]
         fit = {}
@@ -125,7 +138,7 @@ class ReturnedSheet:
 
     def given_labels(self, labels: Labels, classes: Collection[str]) -> list[str | None]:
         """Each line's label when the sheet was written. None if the sheet no longer shows it."""
-        by_code = {label_code(name): name for name in ("", *classes)}
+        by_code = labels_by_code(classes)
         known = {text: labels.find(text) if text else None for text in set(self[GIVEN])}
         known |= {
             text: text for text, name in known.items() if text and not name and not self._is_garbled(text, labels)
@@ -146,7 +159,7 @@ class ReturnedSheet:
 
     def check_not_typed_over(self, labels: Labels, classes: Collection[str]) -> None:
         """An answer in the wrong column would be lost, and its row taken for skipped."""
-        by_code = {label_code(name): name for name in ("", *classes)}
+        by_code = labels_by_code(classes)
         has_words = {
             name: bool(set(map(str.casefold, set(self[name]))) & set(_TRUTH) - {"0", "1"})
             for name in (FLAGGED, SPOT_CHECK)

@@ -26,7 +26,7 @@ from raoloss.tables.label_cells import LabelCells, plain_labels
 from raoloss.tables.reading import streamed_file
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
-from raoloss.tables.sheet import FINGERPRINT, VOTES, name_in_sheet
+from raoloss.tables.sheet import VOTES, name_in_sheet
 from raoloss.workflow.answers import GatheredAnswers
 from raoloss.workflow.applying_votes import copy_with_results, layout_of_sheet, not_exact, replaced_answers
 from raoloss.workflow.column_defaults import with_defaults
@@ -70,7 +70,7 @@ def apply_corrections(
     if job and is_data_of_run:
         asked = {name: value for name, value in vars(reading).items() if value is not None}
         reading = replace(job.reading, **asked)
-    is_first_sheet = bool(returned and any(text.startswith("v1-") for text in returned[FINGERPRINT]))
+    is_first_sheet = bool(returned and returned.is_of_format_1)
     reading = replace(
         reading, plain_table=reading.plain_table or is_first_sheet or bool(job and job.reading.plain_table)
     )
@@ -202,8 +202,7 @@ def _records(
         ways = [Records(all_others, None, is_folder)]
     if sheet is None or is_folder:
         return ways[0]
-    in_sheet = {name_key(name_in_sheet(name)): name for name in all_others}
-    columns = [in_sheet[key] for key in map(name_key, sheet.others) if key in in_sheet]
+    columns = list(sheet.data_columns(all_others).values())
     if columns and not set(columns) <= set(ways[0].frame):
         ways = [Records(all_others)]
     if keys := [int(mark.key, 16) for mark in sheet.fingerprints[:1000] if mark]:

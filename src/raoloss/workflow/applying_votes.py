@@ -18,7 +18,7 @@ from raoloss.review.history import History
 from raoloss.tables import Labels
 from raoloss.tables.file import TableFile
 from raoloss.tables.returned_sheet import ReturnedSheet
-from raoloss.tables.sheet import VOTES, name_in_sheet
+from raoloss.tables.sheet import VOTES
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.answers import resumed
 from raoloss.workflow.job import ColumnOptions
@@ -31,8 +31,7 @@ def layout_of_sheet(sheet: ReturnedSheet, frame: pd.DataFrame) -> ColumnOptions:
     """For a sheet that is away from its run: the columns that it hides, and whose names or cells its votes quote."""
     listed = " ".join(re.findall(r"×\d+ (\(.*?\))(?:; |$)", "; ".join(sheet[VOTES][:5000])))
     quoted = {name_key(name) for name in re.split(r"^\(|\) \(|\)$|, ", listed)}
-    shown = {name_key(name_in_sheet(name)): name for name in frame}
-    shown = {key: shown[key] for key in map(name_key, sheet.others) if key in shown}
+    shown = sheet.data_columns(frame)
     hidden = [name for name in frame if name not in shown.values()]
     has_id = any(mark and mark.content for mark in sheet.fingerprints)
     key = next(iter(shown.values()), None) if has_id else None  # a sheet shows the ID first

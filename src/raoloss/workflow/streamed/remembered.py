@@ -15,7 +15,6 @@ from raoloss.tables.excerpt import ParquetExcerpt
 from raoloss.tables.parquet import ParquetFile
 from raoloss.tables.records import Record, cell_digests, combined, parsed_cells, spelled_cells
 from raoloss.tables.returned_sheet import ReturnedSheet, plain_texts
-from raoloss.tables.sheet import CORRECTED, name_in_sheet
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import is_logged
 
@@ -73,11 +72,9 @@ def _in_folder(folder: Path, table: ParquetFile) -> Iterator[_Sought]:
 
 
 def _in_sheet(sheet: ReturnedSheet, columns: Sequence[str]) -> _Sought:
-    in_sheet = {name_key(name_in_sheet(name)): name for name in columns}
-    shown = {name: in_sheet[name_key(name)] for name in sheet.others if name_key(name) in in_sheet}
+    shown = sheet.data_columns(columns)
     has_note = sheet.others.drop(columns=list(shown)).notna().any(axis=1).to_numpy()
-    is_answered = np.array([bool(text) for text in sheet[CORRECTED]])
-    lines = np.flatnonzero(is_answered | has_note | sheet.spot_checks | sheet.witnesses)
+    lines = np.flatnonzero(sheet.answered | has_note | sheet.spot_checks | sheet.witnesses)
     texts = {column: plain_texts(sheet.others[name].iloc[lines]) for name, column in shown.items()}
     cells = spelled_cells(pd.DataFrame(texts, index=lines, dtype=object))
     return _Sought.of([sheet.rows[line] for line in lines], cells, list(texts))
