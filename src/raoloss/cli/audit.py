@@ -1,6 +1,5 @@
 """`raoloss audit`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,7 +16,7 @@ def audit(
         ),
     ],
     label: options.Labels = None,
-    out: options.Out = Path("raoloss-out"),
+    out: options.Out = options.OUT,
     overwrite: options.Overwrite = False,
     id_column: options.Id = None,
     annotator: options.Annotator = None,
@@ -37,14 +36,12 @@ def audit(
 ) -> None:
     """List the rows to review by another model's probabilities, without training."""
     from raoloss.cli.fit_summary import print_summary
-    from raoloss.tables import LabelOptions, ReadOptions
+    from raoloss.tables import ReadOptions
     from raoloss.workflow.auditing import audit_file
-    from raoloss.workflow.job import ColumnOptions, Job
+    from raoloss.workflow.job import Job
 
-    labels = LabelOptions(missing_label or (), exact_labels)
-    first, more = label[0] if label else None, (label or [])[1:]
-    kinds = options.column_types(types)
-    columns = ColumnOptions(first, id_column, ignore or (), kinds, decimal, date_order, labels, None, annotator, more)
+    named = {"id": id_column, "annotator": annotator, "decimal": decimal, "date_order": date_order}
+    columns = options.columns(label, ignore, types, missing_label, exact_labels, **named)
     reading = ReadOptions(sheet, encoding, delimiter, header, plain_table)
     job = Job(data, out, columns, reading, probabilities, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
     with console.progress_bars() as progress:

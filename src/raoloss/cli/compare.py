@@ -70,9 +70,9 @@ def compare(
     """Find the loss that copes best with wrong labels on your data."""
     from raoloss.compare.tables import CURVES, FIGURE, RESULTS, compare_losses
     from raoloss.losses.registry import loss_names
-    from raoloss.tables import LabelOptions, ReadOptions
+    from raoloss.tables import ReadOptions
     from raoloss.workflow import outputs
-    from raoloss.workflow.inputs import ColumnOptions, load_test_data, load_training_data
+    from raoloss.workflow.inputs import load_test_data, load_training_data
     from raoloss.workflow.training import IMAGE_ENCODER
 
     settings: dict[str, Any] = {
@@ -82,8 +82,8 @@ def compare(
         "learning_rates": _split(learning_rates, "--learning-rates", float),
         "hidden": [] if hidden == "0" else _split(hidden, "--hidden", int),
     }
-    labels = LabelOptions(missing_label or (), exact_labels)
-    columns = ColumnOptions(label, None, ignore or (), options.column_types(types), decimal, date_order, labels)
+    named = {"decimal": decimal, "date_order": date_order}
+    columns = options.columns([label] if label else None, ignore, types, missing_label, exact_labels, **named)
     training = load_training_data(data, columns, ReadOptions(sheet, encoding, delimiter, header, plain_table))
     test_reading = ReadOptions(test_sheet, encoding, delimiter, header)
     held_out = load_test_data(test, training, columns, test_reading) if test else None

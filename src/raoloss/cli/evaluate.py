@@ -36,13 +36,12 @@ def evaluate(
 ) -> None:
     """Score a saved model on labelled rows, and list the test labels to review."""
     from raoloss.cli.fit_summary import print_summary
-    from raoloss.tables import LabelOptions, ReadOptions
+    from raoloss.tables import ReadOptions
     from raoloss.workflow.evaluating import evaluate_file
-    from raoloss.workflow.job import ColumnOptions, Job
+    from raoloss.workflow.job import Job
 
-    labels = LabelOptions(missing_label or (), exact_labels)
-    first, more = label[0] if label else None, (label or [])[1:]
-    columns = ColumnOptions(first, id_column, ignore or (), {}, decimal, date_order, labels, None, annotator, more)
+    named = {"id": id_column, "annotator": annotator, "decimal": decimal, "date_order": date_order}
+    columns = options.columns(label, ignore, None, missing_label, exact_labels, **named)
     reading = ReadOptions(sheet, encoding, delimiter, header, plain_table)
     job = Job(data, out, columns, reading, model=model, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
     with console.progress_bars() as progress:

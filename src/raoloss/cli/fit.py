@@ -1,6 +1,5 @@
 """`raoloss fit`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,7 +13,7 @@ _MODEL = "Model"
 def fit(
     data: options.Data,
     label: options.Labels = None,
-    out: options.Out = Path("raoloss-out"),
+    out: options.Out = options.OUT,
     overwrite: options.Overwrite = False,
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Rows with trusted labels, to score the model.")
@@ -74,19 +73,17 @@ def fit(
 ) -> None:
     """Train on a table with wrong labels, and list the rows to review."""
     from raoloss.cli.fit_summary import print_summary
-    from raoloss.tables import LabelOptions, ReadOptions
+    from raoloss.tables import ReadOptions
     from raoloss.workflow.fitting import fit_file
-    from raoloss.workflow.job import ColumnOptions, Job
+    from raoloss.workflow.job import Job
 
     if jobs == 0:
         raise InputError("--jobs takes a number of processes, or -1 for one a core, not 0.")
-    labels = LabelOptions(missing_label or (), exact_labels)
-    first, more = label[0] if label else None, (label or [])[1:]
-    kinds = options.column_types(types)
+    named = {"id": id_column, "annotator": annotator, "group": group, "decimal": decimal, "date_order": date_order}
     job = Job(
         data,
         out,
-        ColumnOptions(first, id_column, ignore or (), kinds, decimal, date_order, labels, group, annotator, more),
+        options.columns(label, ignore, types, missing_label, exact_labels, **named),
         ReadOptions(sheet, encoding, delimiter, header, plain_table),
         test=test,
         test_sheet=test_sheet,

@@ -2,13 +2,17 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from raoloss.errors import InputError
 
+if TYPE_CHECKING:
+    from raoloss.workflow.job import ColumnOptions
+
 COLUMNS, READING, REVIEW = "Columns", "Reading the table", "Review"
+OUT = Path("raoloss-out")
 
 Data = Annotated[
     str,
@@ -113,7 +117,29 @@ DateOrder = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
 
 
-def column_types(arguments: list[str] | None) -> dict[str, str]:
+def columns(
+    label: list[str] | None,
+    ignore: list[str] | None,
+    types: list[str] | None,
+    missing_label: list[str] | None,
+    exact_labels: bool,
+    **others: Any,
+) -> "ColumnOptions":
+    """What the options on columns asked for. `others` are fields that need no conversion."""
+    from raoloss.tables import LabelOptions
+    from raoloss.workflow.job import ColumnOptions
+
+    return ColumnOptions(
+        label=label[0] if label else None,
+        more_labels=label[1:] if label else (),
+        ignore=ignore or (),
+        types=_column_types(types),
+        labels=LabelOptions(missing_label or (), exact_labels),
+        **others,
+    )
+
+
+def _column_types(arguments: list[str] | None) -> dict[str, str]:
     """What `--type` asked for, by column."""
     types = {}
     for argument in arguments or ():

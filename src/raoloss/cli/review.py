@@ -8,13 +8,11 @@ from typing import Annotated
 
 import typer
 
-from raoloss.cli import console
+from raoloss.cli import console, options
 
 
 def review(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The --out of fit, audit or evaluate.")] = Path(
-        "raoloss-out"
-    ),
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The --out of fit, audit or evaluate.")] = options.OUT,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, metavar="N", help="By default, each folder has its own.")
     ] = None,

@@ -94,6 +94,17 @@ class Labels:
         values[list(names)] = [self.value_of(name) if name else None for name in names.values()]
         return narrowed(pd.Series(values, self.values.index, object, self.values.name))
 
+    def replaced_texts(self, names: Mapping[int, str]) -> np.ndarray:
+        """Like `replaced`, for the `texts`."""
+        texts = self.texts.copy()
+        texts[list(names)] = list(names.values())
+        return texts
+
+    def values_of(self, codes: np.ndarray) -> pd.Series:
+        """A column like `values`, from positions among the `classes`. −1 is no label."""
+        values = np.array([*self.classes.values(), None], dtype=object)[codes]
+        return narrowed(pd.Series(values, dtype=object, name=self.values.name))
+
     def hint(self, text: str) -> str:
         """A sentence for someone who typed `text`, which is no class."""
         close = difflib.get_close_matches(text, self.classes, n=1)

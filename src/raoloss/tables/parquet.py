@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -177,6 +177,14 @@ class ParquetFile(TableFile):
                     for name in (name for name in before.column_names if name not in but):
                         if _encoded(before.select([name])) != _encoded(after.select([name])):
                             raise InputError(f"column {name!r} differs")
+
+
+def write_tables(tables: Iterator[pa.Table], out: Path | IO[bytes]) -> None:
+    """Write one Parquet file from tables that have the same columns, holding one at a time."""
+    first = next(tables)
+    with pq.ParquetWriter(out, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
 
 
 def _flattened(table: pa.Table) -> pa.Table:

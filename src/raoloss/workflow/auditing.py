@@ -3,12 +3,11 @@
 import hashlib
 import warnings
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from raoloss.audit import audit_labels
-from raoloss.audit.evidence import weigh_votes_alone
+from raoloss.audit.evidence import Evidence, weigh_votes_alone
 from raoloss.audit.probabilities import ColumnOrderWarning
 from raoloss.classifier.rows import Rows, read_rows
 from raoloss.errors import InputError
@@ -18,7 +17,7 @@ from raoloss.progress import Progress, silent
 from raoloss.review.evidence_file import read_parts
 from raoloss.tables.probabilities import read_probabilities
 from raoloss.tables.voted_labels import VotedLabels
-from raoloss.workflow.inputs import TrainingData, load_job_data
+from raoloss.workflow.inputs import TrainingData, job_data
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, last_summary
 from raoloss.workflow.results import Results, gathered_answers, write_results
@@ -28,33 +27,21 @@ from raoloss.workflow.summary import column_uses
 def audit_file(job: Job, progress: Progress = silent) -> Results:
     assert job.probabilities is not None, "a job without them is a fit"
     progress("Reading", 0)
-    data = load_job_data(job)
+    with job.open_data() as table:
+        data = job_data(job, table)
     classes, probabilities = read_probabilities(job.probabilities, data.labels, data.records)
     checksum = hashlib.sha256(probabilities.data).hexdigest()
     _check_not_stale(job, data, checksum)
     with gathered_answers(job, data, trains=False) as answers:
-        labels = data.labels.texts.copy()
         originals = {row: label for row, label in answers.history.originals.items() if label in ("", *classes)}
-        labels[list(originals)] = list(originals.values())
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-            warnings.simplefilter("error", ColumnOrderWarning)
-            try:
-                voted = data.labels if isinstance(data.labels, VotedLabels) else None
-                given = annotations_as_texts(voted, originals) if voted else labels
-                evidence = audit_labels(given, probabilities, np.array(classes, dtype=object)).evidence
-            except ColumnOrderWarning as warning:
-                advice = "Give each column the name of its class."
-                raise InputError(f"{job.probabilities}: {warning.problem} {advice}") from None
-            except InputError as error:
-                raise InputError(f"{job.probabilities}: {error}") from None
-        notes = [str(warning.message) for warning in caught or () if warning.category is UserWarning]
-        assert evidence is not None, "an audit of labels has its evidence"
+        labels = data.labels.replaced_texts(originals)
+        given = annotations_as_texts(data.labels, originals) if isinstance(data.labels, VotedLabels) else labels
+        evidence, notes = _weigh(given, probabilities, classes, job.probabilities)
         rows = _read_rows(data, labels, notes)
         progress("Reading", 1)
         featurizer = rows.reader.featurizer if rows else None
-        found: dict[str, Any] = {"test_rows": 0, "test_accuracy": None, "notes": notes, "grouped_by": []}
-        found["probabilities_sha256"] = checksum
-        found["columns"] = column_uses(data, featurizer.schema if featurizer else None)
+        columns = column_uses(data, featurizer.schema if featurizer else None)
+        found = {"notes": notes, "columns": columns, "probabilities_sha256": checksum}
         if rows:
             evidence = replace(evidence, grouping=rows.grouping)
         return write_results(job, data, answers, evidence, rows.features if rows else None, None, found)
@@ -70,8 +57,7 @@ def audit_votes(job: Job, data: TrainingData) -> Results:
         votes = annotations_as_texts(data.labels, {}).votes(classes, len(data.others))
         votes.require_cross_checks()
         notes = ["There is no column to learn from, so no model was trained. The consensus is that of the votes alone."]
-        found: dict[str, Any] = {"test_rows": 0, "test_accuracy": None, "notes": notes, "grouped_by": []}
-        found["columns"] = column_uses(data, None)
+        found = {"notes": notes, "columns": column_uses(data, None)}
         return write_results(job, data, answers, weigh_votes_alone(classes, votes), None, None, found)
 
 
@@ -79,6 +65,22 @@ def annotations_as_texts(labels: VotedLabels, originals: dict[int, str]) -> Anno
     """With the classes as texts, as the probabilities name them."""
     answers = labels.answers_as_given(originals).dropna(subset="label")
     return Annotations(answers.assign(label=answers["label"].astype(object).map(str)))
+
+
+def _weigh(
+    labels: np.ndarray | Annotations, probabilities: np.ndarray, classes: list[str], path: str
+) -> tuple[Evidence, list[str]]:
+    """The warnings of `audit_labels` become notes, except that columns in another order are an error."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        warnings.simplefilter("error", ColumnOrderWarning)
+        try:
+            evidence = audit_labels(labels, probabilities, np.array(classes, dtype=object)).evidence
+        except ColumnOrderWarning as warning:
+            raise InputError(f"{path}: {warning.problem} Give each column the name of its class.") from None
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    assert evidence is not None, "an audit of labels has its evidence"
+    return evidence, [str(warning.message) for warning in caught or () if warning.category is UserWarning]
 
 
 def _check_not_stale(job: Job, data: TrainingData, checksum: str) -> None:
@@ -97,13 +99,11 @@ def _read_rows(data: TrainingData, labels: np.ndarray, notes: list[str]) -> Rows
     if "image" in data.column_types.values() or not data.has_features:
         return None
     classes, codes = encode(labels)
-    options: dict[str, Any] = {
-        "column_types": data.column_types,
-        "decimal": data.decimal,
-        "date_order": data.date_order,
-    }
+    types, decimal, order = data.column_types, data.decimal, data.date_order
     try:
-        return read_rows(data.features, codes, classes, is_screened=True, **options)
+        return read_rows(
+            data.features, codes, classes, column_types=types, decimal=decimal, date_order=order, is_screened=True
+        )
     except InputError as error:
         notes.append(f"The review will learn from the probabilities alone. {error}")
         return None

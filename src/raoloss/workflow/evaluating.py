@@ -20,7 +20,6 @@ from raoloss.labels.spelling import spelling_key
 from raoloss.progress import Progress, silent
 from raoloss.review.evidence_file import read_run, read_settings
 from raoloss.review.history import History
-from raoloss.tables import open_table
 from raoloss.tables.first_reading import first_reading
 from raoloss.tables.labels import meant_class
 from raoloss.tables.voted_labels import VotedLabels
@@ -29,6 +28,7 @@ from raoloss.workflow.auditing import annotations_as_texts
 from raoloss.workflow.inputs import TrainingData, job_data, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, MODEL
+from raoloss.workflow.predicting import load_table_model
 from raoloss.workflow.results import Results, gathered_answers, write_results
 from raoloss.workflow.scoring import figures_on_test, with_review
 from raoloss.workflow.spelling import schema_for
@@ -39,12 +39,10 @@ def evaluate_file(job: Job, progress: Progress = silent) -> Results:
     assert job.model is not None, "a job without one is a fit or an audit"
     progress("Reading", 0)
     path = Path(job.model)
-    model = Model.load(path)
-    if model.schema is None:
-        raise InputError(f"{job.model} was trained on a sparse matrix and has no columns. Use it from Python.")
+    model, schema = load_table_model(path)
     known = [str(name) for name in model.classes.tolist()]
     job = _with_classes(job, known)
-    data, parsed = _read(job, model.schema)
+    data, parsed = _read(job, schema)
     classes, unknown = _spelled_as_in(data, known)
     with gathered_answers(job, data, trains=False) as answers:
         progress("Reading", 1)
@@ -57,11 +55,11 @@ def evaluate_file(job: Job, progress: Progress = silent) -> Results:
             evidence = replace(evidence, signal=1.0)  # the labels cannot show it, and the model was trained elsewhere
             notes.append("With one class among the labels, a wrong label looks just like a mistake of the model.")
 
-        corrected = _with_labels(data.labels.texts, history.told)
+        corrected = data.labels.replaced_texts(history.told)
         figures = figures_on_test(corrected[corrected != ""].tolist(), probabilities[corrected != ""], classes)
         audit = resumed(evidence, None, history.draws(data.records), history).audit
         found: dict[str, Any] = with_review(figures, audit, probabilities.argmax(axis=1))
-        found |= {"model": job.model, "notes": notes, "grouped_by": [], "columns": column_uses(data, model.schema)}
+        found |= {"model": job.model, "notes": notes, "columns": column_uses(data, schema)}
         return write_results(job, data, answers, evidence, features, None, found)
 
 
@@ -73,7 +71,7 @@ def _with_classes(job: Job, known: list[str]) -> Job:
 
 def _read(job: Job, stored: Schema) -> tuple[TrainingData, pd.DataFrame]:
     """The data, and its cells as `predict` would parse them."""
-    with open_table(job.data, job.reading, expect=[job.columns.label or "label"]) as table:
+    with job.open_data() as table:
         data = job_data(job, table)
     cells = first_reading(table, data.all_others) if stored.reading == 1 else data.all_others
     images = {column.name: "image" for column in stored.used if column.kind == "image"}
@@ -137,7 +135,7 @@ def _weigh(
     """`classes` begin with the model's. Its probabilities are of the true class, once its class weights are undone."""
     assert model.schema is not None, "the model has columns"
     originals = {row: label for row, label in history.originals.items() if label in ("", *classes)}
-    names, labels = np.array(classes, dtype=object), _with_labels(data.labels.texts, originals)
+    names, labels = np.array(classes, dtype=object), data.labels.replaced_texts(originals)
     codes, votes = pd.Index(names).get_indexer(labels), None
     if isinstance(data.labels, VotedLabels):
         votes = annotations_as_texts(data.labels, originals).votes(names, len(codes))
@@ -145,7 +143,7 @@ def _weigh(
     beliefs = np.pad(probabilities / model.class_weights, [(0, 0), (0, len(classes) - len(model.classes))])
     is_known = (codes != MISSING) & (codes < len(model.classes))
     scores, grouping = Scores.from_probabilities(beliefs, codes), copies_in_table(parsed, model.schema)
-    # Taken for features, the beliefs show a signal under any names of the classes, so also where two are swapped.
+    # The beliefs serve as the features. They then predict the labels even where two classes have swapped names.
     evidence, _ = weigh_labels(
         names,
         scores,
@@ -157,9 +155,3 @@ def _weigh(
         trained_elsewhere=True,
     )
     return replace(evidence, read_features=model.reader)
-
-
-def _with_labels(texts: np.ndarray, others: dict[int, str]) -> np.ndarray:
-    texts = texts.copy()
-    texts[list(others)] = list(others.values())
-    return texts

@@ -1,7 +1,7 @@
 """`raoloss fit`: from a table with wrong labels to a model, a review sheet, a report and a summary."""
 
 from raoloss.progress import Progress, silent
-from raoloss.tables.reading import open_table, streamed_file
+from raoloss.tables.reading import streamed_file
 from raoloss.workflow.auditing import audit_votes
 from raoloss.workflow.inputs import job_data
 from raoloss.workflow.job import Job
@@ -12,7 +12,7 @@ from raoloss.workflow.training import about_model, held_out_data, train, untrain
 
 def fit_file(job: Job, progress: Progress = silent) -> Results:
     progress("Reading", 0)
-    with open_table(job.data, job.reading, expect=[job.columns.label or "label"]) as table:
+    with job.open_data() as table:
         if large := streamed_file(table):
             return fit_in_parts(job, large, progress)
         data = job_data(job, table)

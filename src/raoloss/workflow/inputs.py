@@ -151,11 +151,6 @@ def _annotator_hint(screening: Screening, items: Items) -> list[str]:
     return [f"With --annotator {shlex.quote(names[0])}, raoloss learns who errs and how, and finds more errors."]
 
 
-def load_job_data(job: Job) -> TrainingData:
-    with open_table(job.data, job.reading, expect=[job.columns.label or "label"]) as table:
-        return job_data(job, table)
-
-
 def job_data(job: Job, table: TableFile) -> TrainingData:
     """The job's data, knowing what its folder knows of renamed classes, and with images that open from anywhere."""
     data = _training_data(

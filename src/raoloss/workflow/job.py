@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from raoloss.tables import LabelOptions, ReadOptions, find_column
+from raoloss.tables import LabelOptions, ReadOptions, find_column, open_table
+from raoloss.tables.file import TableFile
 from raoloss.tables.images import visible_files
 from raoloss.workflow.outputs import checksum
 
@@ -62,6 +64,9 @@ class Job:
     def inputs(self) -> list[str]:
         paths = (self.data, self.probabilities, self.model, self.test, self.hierarchy, *self.corrections)
         return [path for path in paths if path]
+
+    def open_data(self) -> AbstractContextManager[TableFile]:
+        return open_table(self.data, self.reading, expect=[self.columns.label or "label"])
 
 
 def settings_of(job: Job, data: "TrainingData") -> dict[str, Any]:

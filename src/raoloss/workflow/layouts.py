@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import listing
-from raoloss.cells.text import as_text, narrowed, tidy
+from raoloss.cells.text import as_text, tidy
 from raoloss.classifier.label_copies import CONSENSUS, REVIEWED
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations
@@ -99,9 +99,7 @@ def _voted(cells: Labels, items: np.ndarray, annotators: np.ndarray | pd.Categor
     answers = pd.DataFrame({"row": items, "annotator": annotators, "label": cells.values})
     classes = list(cells.classes.values())
     majority = Annotations(answers).votes(to_array(classes), int(items.max()) + 1).majority
-    values = narrowed(
-        pd.Series(np.array([*classes, None], dtype=object)[majority], dtype=object, name=cells.values.name)
-    )
+    values = cells.values_of(majority)
     return VotedLabels(values, cells.merged, cells.options, classes, answers, is_majority=is_majority)
 
 

@@ -51,12 +51,10 @@ def predict_file(job: PredictJob, on_rows: Callable[[int], None]) -> list[str]:
     """Returns notes for the user. `on_rows` is told how many rows are done."""
     if job.out is not None:
         _check_out(job, job.out)
-    model = Model.load(job.model)
-    if model.schema is None:
-        raise InputError(f"{job.model} was trained on a sparse matrix and has no columns. Use it from Python.")
+    model, schema = load_table_model(job.model)
     notes: Notes = {}
-    with open_table(job.data, job.reading, expect=[column.name for column in model.schema.used]) as table:
-        chunks = _predictions(job, model, model.schema, table, notes, on_rows)
+    with open_table(job.data, job.reading, expect=[column.name for column in schema.used]) as table:
+        chunks = _predictions(job, model, schema, table, notes, on_rows)
         if job.out is None:
             _write_text(chunks, sys.stdout.buffer, ",")
         else:
@@ -66,6 +64,14 @@ def predict_file(job: PredictJob, on_rows: Callable[[int], None]) -> list[str]:
                 else:
                     _write_text_file(chunks, stream, "\t" if job.out.suffix.lower() == ".tsv" else ",")
     return [*table.notes, *notes.values()]
+
+
+def load_table_model(path: Path) -> tuple[Model, Schema]:
+    """A saved model that can read a table, and its columns."""
+    model = Model.load(path)
+    if model.schema is None:
+        raise InputError(f"{path} was trained on a sparse matrix and has no columns. Use it from Python.")
+    return model, model.schema
 
 
 def _check_out(job: PredictJob, out: Path) -> None:
@@ -140,11 +146,6 @@ def _write_text_file(chunks: Iterator[pd.DataFrame], stream: IO[bytes], delimite
 
 
 def _write_parquet(chunks: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
+    from raoloss.tables.parquet import write_tables  # slow to import
 
-    import pyarrow.parquet as pq
-
-    tables = (pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks)
-    first = next(tables)
-    with pq.ParquetWriter(stream, first.schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table)
+    write_tables((pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks), stream)

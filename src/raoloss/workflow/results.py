@@ -83,7 +83,7 @@ def write_results(
     summary: dict[str, Any] = summarise(data, answers, audit, spot_check) | found | {"seed": job.seed}
     summary["notes"] = [
         *data.notes,
-        *grouping_notes(audit, found["grouped_by"]),
+        *grouping_notes(audit, summary["grouped_by"]),
         *found["notes"],
         *answers.notes(),
         *answers.advice(),

@@ -17,7 +17,7 @@ from raoloss.review import Review
 from raoloss.review.evidence_file import StoredRun, entry_code, read_run
 from raoloss.review.history import History, locate_entries, standing_answers
 from raoloss.review.log import AnswerLog, Entry
-from raoloss.tables import Labels, open_table
+from raoloss.tables import Labels
 from raoloss.tables.excerpt import ParquetExcerpt
 from raoloss.tables.matching import GONE
 from raoloss.tables.reading import is_image_folder
@@ -191,7 +191,7 @@ class Run:
     def _all_others(self) -> pd.DataFrame:
         """With the columns of --ignore, of which the folder keeps not even the names."""
         self.check_data()
-        with open_table(self.job.data, self.job.reading, expect=[str(self.job.columns.label)]) as table:
+        with self.job.open_data() as table:
             held = table if self._records.places is None else ParquetExcerpt(table, self._records.places)
             return read_items(held.read(self.job.columns.label), self.job.columns).all_others
 

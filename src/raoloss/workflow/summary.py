@@ -15,8 +15,9 @@ from raoloss.workflow.inputs import TrainingData
 def summarise(
     data: TrainingData, answers: GatheredAnswers, audit: LabelAudit, spot_check: np.ndarray
 ) -> dict[str, Any]:
-    history, first = answers.history, data.labels.texts.copy()
-    first[list(history.originals)] = list(history.originals.values())
+    """The keys that every kind of run has. The last three are defaults, for a run with a model to replace."""
+    history = answers.history
+    first = data.labels.replaced_texts(history.originals)
     changed = audit.verified & (audit.given_label != first)
     return {
         "verdict": verdict(audit),
@@ -40,6 +41,9 @@ def summarise(
             {"row": int(audit.row_numbers[row]), "answers": said} for row, said in history.disagreements.items()
         ],
         "spot_check": _spot_check(audit, spot_check, changed, first != ""),
+        "test_rows": 0,
+        "test_accuracy": None,
+        "grouped_by": [],
     } | _annotators(audit)
 
 

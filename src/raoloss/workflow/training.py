@@ -59,9 +59,7 @@ def held_out_data(job: Job, data: TrainingData) -> HeldOutData | None:
 def about_model(model: RobustClassifier, data: TrainingData, test: HeldOutData | None) -> dict[str, Any]:
     """The keys of the summary that follow from the fitted model."""
     schema, classes = model.schema_, [str(name) for name in model.classes_.tolist()]
-    found: dict[str, Any] = {"test_rows": 0, "test_accuracy": None}
-    if test:
-        found = figures_on_test(test.label_texts, model.predict_proba(test.features), classes)
+    found = figures_on_test(test.label_texts, model.predict_proba(test.features), classes) if test else {}
     found |= {"grouped_by": model.grouped_by_, "columns": column_uses(data, schema)}
     return found | {"notes": [*(schema.notes if schema else ()), *(test.notes if test else ())]}
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from raoloss.audit.answers import Answers
 from raoloss.audit.census import Census
@@ -15,6 +14,7 @@ from raoloss.audit.row_kernel import RowKernel
 from raoloss.cells.text import as_text
 from raoloss.classifier.reader import Reader
 from raoloss.labels.codes import MISSING
+from raoloss.tables.parquet import write_tables
 from raoloss.tables.sheet import FLAGGED, GIVEN, PROBABILITY, ROW, SUGGESTED, name_in_sheet
 from raoloss.workflow.streamed.judging import Judges
 from raoloss.workflow.streamed.large_file import LargeFile
@@ -37,12 +37,7 @@ class AllRows:
     def write(self, parts: Iterable[pd.DataFrame], classes: list[object], id_column: str | None, path: Path) -> None:
         """`classes` end with any that reviewers have added."""
         names = pa.array(classes if len(set(map(type, classes))) == 1 else list(map(str, classes)))
-        tables = (self._results(part, names, id_column) for part in parts)
-        first = next(tables)
-        with pq.ParquetWriter(path, first.schema) as writer:
-            writer.write_table(first)
-            for table in tables:
-                writer.write_table(table)
+        write_tables((self._results(part, names, id_column) for part in parts), path)
 
     def _results(self, part: pd.DataFrame, names: pa.Array, id_column: str | None) -> pa.Table:
         places, own_answer = part.index.to_numpy(), self._answered.index.get_indexer(part.index)

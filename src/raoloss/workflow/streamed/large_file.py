@@ -8,14 +8,13 @@ import pandas as pd
 
 from raoloss.audit.evidence import Grouping
 from raoloss.cells.names import listing
-from raoloss.cells.text import narrowed
 from raoloss.classifier.copies import copies_by_digest, group_rows, row_digests
 from raoloss.errors import InputError
 from raoloss.features.column_reader import Notes
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 from raoloss.report.wording import counted
-from raoloss.tables import Labels, find_column
+from raoloss.tables import find_column
 from raoloss.tables.excerpt import ParquetExcerpt
 from raoloss.tables.parquet import ParquetFile
 from raoloss.workflow.inputs import TrainingData, with_image_paths
@@ -87,15 +86,10 @@ class LargeFile:
         whole = pd.Categorical.from_codes(self.labels, list(data.labels.classes.values()))
         return replace(
             data,
-            labels=self._labels_at(places),
+            labels=replace(data.labels, values=data.labels.values_of(self.labels[places])),
             all_others=all_others,
             features=all_others[list(data.features)],
             groups=all_others[[]],
             notes=notes + replace(data.labels, values=pd.Series(whole)).notes(),
             records=replace(data.records, frame=all_others[list(data.records.frame)], places=places),
         )
-
-    def _labels_at(self, places: np.ndarray) -> Labels:
-        labels = self._data.labels
-        values = np.array([*labels.classes.values(), None], dtype=object)[self.labels[places]]
-        return replace(labels, values=narrowed(pd.Series(values, dtype=object, name=labels.values.name)))
