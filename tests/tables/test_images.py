@@ -60,5 +60,3 @@ def test_a_class_may_be_called_train(tmp_path):
 def test_nothing_to_read(tmp_path):
     with pytest.raises(InputError, match="no readable image"):
         read_image_folder(tmp_path)
-    with pytest.raises(InputError, match="not a folder"):
-        read_image_folder(tmp_path / "absent")

@@ -4,7 +4,8 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import ReadOptions
-from raoloss.workflow.inputs import ColumnOptions, load_test_data, load_training_data
+from raoloss.workflow.inputs import load_test_data, load_training_data
+from raoloss.workflow.job import ColumnOptions
 from tests.tables.samples import tickets
 
 

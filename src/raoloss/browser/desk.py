@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from raoloss.audit import LabelAudit
 from raoloss.browser.download import Download
 from raoloss.browser.listing import Filter, matching_rows
 from raoloss.browser.retraining import Retraining
@@ -76,16 +77,7 @@ class Desk:
             review, history = self.run.review, self.run.history
             audit = review.audit
         rows = matching_rows(wanted, audit, history, self.rows)
-        shown = [
-            self._brief(row, history)
-            | {
-                "suggested": None
-                if row in history.answers or audit.suggested_label[row] == audit.given_label[row]
-                else audit.suggested_label[row]
-            }
-            | {"suspicion": percent(chance) if (chance := audit.error_probability[row]) > 0 else None}
-            for row in rows[start : start + _LISTED_ROWS].tolist()
-        ]
+        shown = [self._list_item(row, audit, history) for row in rows[start : start + _LISTED_ROWS].tolist()]
         return {"total": len(rows), "rows": shown, "measured": audit.measured}
 
     def answer(self, marks: list[Mark], request: str) -> int:
@@ -133,6 +125,12 @@ class Desk:
             | {"others": others[:_OTHER_CLASSES]}
             | {"similar": [self._brief(other, history) for other in self._similar(row)]}
         )
+
+    def _list_item(self, row: int, audit: LabelAudit, history: History) -> dict[str, Any]:
+        suggested, chance = audit.suggested_label[row], audit.error_probability[row]
+        is_disputed = row not in history.answers and suggested != audit.given_label[row]
+        doubts = {"suggested": suggested if is_disputed else None, "suspicion": percent(chance) if chance > 0 else None}
+        return self._brief(row, history) | doubts
 
     def _brief(self, row: int, history: History) -> dict[str, Any]:
         known = {

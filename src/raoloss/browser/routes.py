@@ -79,7 +79,7 @@ def _add_questions(app: Flask, desk: Desk) -> None:
 
     @app.get("/list")
     def listed() -> dict[str, Any]:
-        wanted = Filter(*(request.args.get(name, "") for name in ("show", "given", "suggested", "text")))
+        wanted = Filter(*(request.args.get(name, "") for name in Filter._fields))
         return desk.listed(wanted, max(0, request.args.get("start", 0, int)))
 
 

@@ -38,8 +38,8 @@ class Units:
         self._n_numbers = int(np.sum(~np.isnan(np.fmin(*numbers.readings.values()))))
 
     def scaled(self, values: np.ndarray) -> np.ndarray:
-        # Dividing by 100 is exact where multiplying by 0.01 is not.
         """The numbers times their powers of ten."""
+        # Dividing by 100 is exact where multiplying by 0.01 is not.
         return values * 10 ** self.powers.clip(min=0) / 10 ** (-self.powers).clip(min=0)
 
     def usual(self) -> str:

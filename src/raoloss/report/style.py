@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-from cycler import cycler
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from raoloss.atomic import atomic_path
 from raoloss.errors import InputError

@@ -81,10 +81,10 @@ class DelimitedFile(TextFile):
         except csv.Error as error:
             raise InputError(f"The row on line {error} has a quotation mark that is not closed properly.") from None
 
-    def _table(self) -> tuple[list[str], Iterator[Row]]:
+    def _layout(self) -> tuple[Layout, list[str]]:
+        """With the names of the columns."""
         layout = Layout(self._rows(), self.expect, self.options.header)
-        names = layout.names(len(layout.header.cells))
-        return names, self._fitted(layout, len(names))
+        return layout, layout.names(len(layout.header.cells))
 
     def _fitted(self, layout: Layout, width: int) -> Iterator[Row]:
         """Rows of the header's width. The usual row may lack the last fields, or end with extra delimiters."""
@@ -111,8 +111,8 @@ class DelimitedFile(TextFile):
         return f"{cure}, or name the separator with --delimiter."
 
     def _frames(self) -> Iterator[pd.DataFrame]:
-        names, rows = self._table()
-        for batch in batches(rows, names):
+        layout, names = self._layout()
+        for batch in batches(self._fitted(layout, len(names)), names):
             cells = pa.array(list(chain.from_iterable(row.cells for row in batch)), pa.large_string())
             cells = pc.utf8_trim_whitespace(cells)
             cells = pc.if_else(pc.equal(cells, ""), None, cells)
@@ -120,8 +120,7 @@ class DelimitedFile(TextFile):
             yield pa.table(columns, names=names).to_pandas()
 
     def _write(self, edits: Edits, out: Path) -> None:
-        layout = Layout(self._rows(), self.expect, self.options.header)
-        names = layout.names(len(layout.header.cells))
+        layout, names = self._layout()
         added = [name for name in edits if name not in names]
         places = {name: [*names, *added].index(name) for name in edits}
         rows = {row.line: place for place, row in enumerate(self._fitted(layout, len(names)))}

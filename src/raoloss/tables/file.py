@@ -230,7 +230,7 @@ class TableFile(ABC):
 
 
 def changed_cells(before: Sequence[Any], after: Sequence[Any]) -> dict[int, Any]:
-    """By `repr`, to which 1 is not True, and NaN is NaN."""
+    """The new cells by row. Unlike ==, `repr` tells 1 from True, and takes NaN to equal NaN."""
     pairs = enumerate(zip(before, after, strict=True))
     changes = ((row, _none_if_empty(old), _none_if_empty(new)) for row, (old, new) in pairs if repr(old) != repr(new))
     return {row: new for row, old, new in changes if not (old is new is None)}

@@ -22,7 +22,7 @@ def filled(cells: Iterable[Any]) -> list[str]:
 
 
 def starts_like_a_number(text: str) -> bool:
-    """As dates and amounts do too."""
+    """Whether a text starts with a digit after any signs, as numbers, dates and amounts do."""
     return bool(re.match(r"\W*\d", text))
 
 

@@ -1,37 +1,30 @@
 """A folder of images as a table."""
 
-import os
 from pathlib import Path
 
 import pandas as pd
 
 from raoloss.cells.images import open_image
 from raoloss.errors import InputError
-from raoloss.progress import Progress, silent
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 _SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
 
 
-def read_image_folder(path: str | os.PathLike[str], progress: Progress = silent) -> tuple[pd.DataFrame, list[str]]:
+def read_image_folder(folder: Path) -> tuple[pd.DataFrame, list[str]]:
     """Return a table with the columns `image` (a path) and `label`, and the files that are not readable images.
 
-    An image's label is the name of the subfolder of `path` that holds it, at any depth.
-    An image directly in `path` has no label. Rows are sorted by path.
+    An image's label is the name of the subfolder of `folder` that holds it, at any depth.
+    An image directly in `folder` has no label. Rows are sorted by path.
     """
-    folder = Path(path)
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    files = visible_files(folder)
     rows, unreadable = [], []
-    for done, file in enumerate(files, start=1):
+    for file in visible_files(folder):
         try:
             open_image(file, at_least=1)
         except InputError:
             unreadable.append(str(file))
         else:
             rows.append((str(file), *file.relative_to(folder).parts[:-1]))
-        progress("Checking images", done / len(files))
     if not rows:
         raise InputError(f"{folder} holds no readable image")
     _refuse_splits(folder, {row[1] for row in rows if len(row) > 2}, {row[1] for row in rows if len(row) == 2})

@@ -15,14 +15,12 @@ def rewritten(text: str, old: Any, new: Any, ascii_only: bool) -> str:
     >>> rewritten('{"a":[1.50, "x"] }', {"a": [1.5, "x"]}, {"a": [1.5, "y"], "b": None}, ascii_only=True)
     '{"a":[1.50, "y"], "b": null }'
     """
-    if old is new or repr(old) == repr(new):  # to which 1 is not True, and NaN is NaN
+    if old is new or repr(old) == repr(new):  # unlike ==, repr tells 1 from True, and takes NaN to equal NaN
         return text
     spans = list(_spans(text)) if isinstance(old, dict | list) else []
     places: dict[Any, tuple[int, int]]
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
-        # Of a repeated key, the last one holds.
-        by_key = {json.loads(text[slice(*key)]): value for key, value in zip(spans[::2], spans[1::2], strict=True)}
-        places = dict(zip(old, by_key.values(), strict=True))
+        places = dict(zip(old, _by_key(text, spans).values(), strict=True))
         if added := {key: value for key, value in new.items() if key not in old}:
             end, fields = spans[-1][1] if spans else 1, json.dumps(added, ensure_ascii=ascii_only)[1:-1]
             text = f"{text[:end]}{', ' if spans else ''}{fields}{text[end:]}"
@@ -37,8 +35,12 @@ def rewritten(text: str, old: Any, new: Any, ascii_only: bool) -> str:
 
 def span_of_field(text: str, key: str) -> tuple[int, int]:
     """Where the value of `key` starts and ends in the text of an object."""
-    spans = list(_spans(text))
-    return {json.loads(text[slice(*name)]): value for name, value in zip(spans[::2], spans[1::2], strict=True)}[key]
+    return _by_key(text, list(_spans(text)))[key]
+
+
+def _by_key(text: str, spans: list[tuple[int, int]]) -> dict[str, tuple[int, int]]:
+    """The span of each value of an object. Of a repeated key, the last one holds."""
+    return {json.loads(text[slice(*key)]): value for key, value in zip(spans[::2], spans[1::2], strict=True)}
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:

@@ -33,7 +33,8 @@ class Layout:
     """The header of a grid whose blank rows are already gone, and the rows below it.
 
     `expect` names columns that the caller will look for. They mark the header where a title looks like one.
-    Unless the grid `has_header`, its columns are named 1, 2, 3 and so on. None refuses a header that may be data.
+    If `has_header` is False, the columns are named 1, 2, 3 and so on. If it is None, a header that looks like data
+    is an error.
     """
 
     def __init__(self, rows: Iterable[Row], expect: Sequence[str], has_header: bool | None) -> None:
@@ -69,7 +70,8 @@ class Layout:
             last.append(row)
             yield last.popleft()
         while last and (content := self._decoration(last[-1])):
-            note(f"Line {last.pop().line} holds {content} and was left out.")
+            note(f"Line {last[-1].line} holds {content} and was left out.")
+            last.pop()
         yield from last
 
     def _below_header(self, note: Callable[[str], None]) -> Iterator[Row]:

@@ -91,7 +91,7 @@ class Records:
     n_rows_in_file: int | None = None
 
     def of(self, table: "TableFile") -> "Records":
-        """Knowing where they are in the file, if `table`, from which they were read, is an excerpt."""
+        """These records, with their places in the file if `table`, from which they were read, is an excerpt."""
         return self if table.places is None else replace(self, places=table.places, n_rows_in_file=table.n_rows)
 
     @property
@@ -146,12 +146,11 @@ class Records:
     @cached_property
     def keys(self) -> np.ndarray:
         """A row whose ID is empty or repeated is known by its content."""
-        if self.id_column:
-            ids = self.digests(self.id_column)
-            is_own = ~pd.Series(ids).duplicated(keep=False).to_numpy() & self.frame[self.id_column].notna().to_numpy()
-            if is_own.all():
-                return ids
-        return np.where(is_own, ids, self._own_contents) if self.id_column else self._own_contents
+        if not self.id_column:
+            return self._own_contents
+        ids = self.digests(self.id_column)
+        is_own = ~pd.Series(ids).duplicated(keep=False).to_numpy() & self.frame[self.id_column].notna().to_numpy()
+        return ids if is_own.all() else np.where(is_own, ids, self._own_contents)
 
     @property
     def _own_contents(self) -> np.ndarray:

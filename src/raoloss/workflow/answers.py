@@ -46,6 +46,7 @@ def resumed(
     history: History,
     random_share: float | None = None,
 ) -> Review:
+    """A review that has been given the answers of `history`."""
     review = Review(Inference(evidence, Answers()).audit, features, draws, random_share=random_share)
     if history.answers:
         review.answer(list(history.answers), np.array(list(history.answers.values()), dtype=object))
@@ -133,8 +134,8 @@ class GatheredAnswers:
     def _news(self, line: Line, by: str) -> Line | None:
         """What the line adds to the log. An old answer that is read again must not undo a later one."""
         if line.row == GONE:
-            is_logged = line.record.key and (line.record.key, line.record.draw) in self._logged_records
-            return line if line.is_answered and not is_logged else None
+            is_known = line.record.key and (line.record.key, line.record.draw) in self._logged_records
+            return line if line.is_answered and not is_known else None
         earlier = self.history.entries.get(line.row, [])
         if not earlier:
             return line
@@ -154,7 +155,9 @@ class GatheredAnswers:
         records, heading = self._records, heading_of(self._records, self._labels)
         rows = np.array([line.row for line in lines if line.row != GONE], int)
         described = iter(records.describe(rows, records.keys, records.draws))
-        if any(line.record.row not in (None, line.row != GONE and self._places[line.row] + 1) for line in lines):
+        numbered = (line for line in lines if line.record.row is not None)
+        if any(line.row == GONE or line.record.row != self._places[line.row] + 1 for line in numbered):
+            # The sheet is of another version of the data, and its random checks were drawn from that version's rows.
             heading = replace(heading, rows=last_row or heading.rows)
         for line in lines:
             record = line.record if line.row == GONE else next(described)
