@@ -5,32 +5,29 @@ import gzip
 import shutil
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from raoloss.atomic import atomic_path
-from raoloss.cells.names import name_key
-from raoloss.cells.text import as_text, computable
+from raoloss.cells.names import match_name, name_key
 from raoloss.errors import InputError
 from raoloss.review.evidence_file import read_keys, read_parts, read_settings
 from raoloss.review.history import History
-from raoloss.tables import Labels, ReadOptions, find_column, open_table
+from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.file import SUFFIXES, TableFile
 from raoloss.tables.folder import ImageFolder
-from raoloss.tables.label_cells import LabelCells, plain_labels
 from raoloss.tables.reading import streamed_file
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import VOTES, name_in_sheet
 from raoloss.workflow.answers import GatheredAnswers
-from raoloss.workflow.applying_votes import copy_with_results, layout_of_sheet, not_exact, replaced_answers
+from raoloss.workflow.applying_labels import copy_with_answers, is_earlier_copy
+from raoloss.workflow.applying_votes import copy_with_results, layout_of_sheet, replaced_answers
 from raoloss.workflow.column_defaults import with_defaults
-from raoloss.workflow.job import ColumnOptions, data_checksum, job_of
+from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
 from raoloss.workflow.layouts import read_items
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
 from raoloss.workflow.renamed_classes import with_former_names
@@ -67,17 +64,10 @@ def apply_corrections(
     settings = read_settings(evidence_file)
     job = job_of(settings, source) if settings else None
     is_data_of_run = bool(job and settings["data_sha256"] and settings["data_sha256"] == data_checksum(Path(data)))
-    if job and is_data_of_run:
-        asked = {name: value for name, value in vars(reading).items() if value is not None}
-        reading = replace(job.reading, **asked)
-    is_first_sheet = bool(returned and returned.is_of_format_1)
-    reading = replace(
-        reading, plain_table=reading.plain_table or is_first_sheet or bool(job and job.reading.plain_table)
-    )
+    reading = _reading(reading, job, is_data_of_run, returned)
     expected = label or (job.columns.label if job else None)
-    with open_table(
-        data, reading, expect=[expected] if expected else list(returned.others if returned else ())
-    ) as whole:
+    expect = [expected] if expected else list(returned.others if returned else ())
+    with open_table(data, reading, expect=expect) as whole:
         _check_format(whole, out)
         table = _held_rows(whole, source, returned, evidence_file if settings else None)
         frame = table.read(expected)
@@ -111,9 +101,9 @@ def apply_corrections(
             else:
                 overwrite |= not answers and out.is_file() and filecmp.cmp(out, table.path, shallow=False)
                 name, answered = items.label_columns[0], history.answers.keys() | of_copies
-                if has_content(out) and not (overwrite or _is_earlier_copy(out, table, name, answered, copy)):
+                if has_content(out) and not (overwrite or is_earlier_copy(out, table, name, answered, copy)):
                     raise not_ours(out)
-                _copy_with_answers(table, frame[name], labels, answers, copy)
+                copy_with_answers(table, frame[name], labels, answers, copy)
                 notes = replaced_answers(labels, answers)
                 if n_copies := len(answers.keys() & of_copies):
                     notes.append(
@@ -123,6 +113,14 @@ def apply_corrections(
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
     changed_column = None if adds_columns else items.label_columns[0]
     return Applied(changed_column, changes, len(history.told.keys() - answers), [*notes, *gathered.notes()])
+
+
+def _reading(asked: ReadOptions, job: Job | None, is_data_of_run: bool, sheet: ReturnedSheet | None) -> ReadOptions:
+    """The run's own file is read as it was then, unless the user says otherwise. Format 1 knew no exports."""
+    is_plain = asked.plain_table or bool(job and job.reading.plain_table) or bool(sheet and sheet.is_of_format_1)
+    if job and is_data_of_run:
+        asked = replace(job.reading, **{name: value for name, value in vars(asked).items() if value is not None})
+    return replace(asked, plain_table=is_plain)
 
 
 def _held_rows(table: TableFile, source: Path, sheet: ReturnedSheet | None, evidence_file: Path | None) -> TableFile:
@@ -166,13 +164,6 @@ def _answers_for_copies(evidence_file: Path, history: History) -> dict[int, str]
     return {row: agreed[copies[row]] for row in rows if row not in history.answers}
 
 
-def _copy_with_answers(
-    table: TableFile, column: pd.Series, labels: Labels, answers: Mapping[int, str], copy: Path
-) -> None:
-    table.copy_with(str(column.name), _new_cells(column, labels, answers), copy)
-    _verify(copy, table, column, answers, labels)
-
-
 def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, of_run: str | None, source: str) -> str:
     """A sheet that merely lies in a run's folder may be of another column, which it then does not show."""
     is_there = of_run and name_key(of_run) in map(name_key, frame)
@@ -194,10 +185,7 @@ def _records(
     if shown is not None:
         kept = set(map(name_key, shown))
         columns = [name for name in all_others if name_key(name) in kept]
-        id_column = (
-            next((name for name in columns if name_key(name) == name_key(id_column)), None) if id_column else None
-        )
-        ways = [Records(all_others[columns], id_column, is_folder)]
+        ways = [Records(all_others[columns], match_name(columns, id_column), is_folder)]
     else:
         ways = [Records(all_others, None, is_folder)]
     if sheet is None or is_folder:
@@ -219,61 +207,6 @@ def _check_format(table: TableFile, out: Path) -> None:
     if table.path.is_dir() and (out.exists() or out.resolve().is_relative_to(table.path)):
         raise InputError(f"Give --out a new folder, outside {table.name}.")
     check_folder(out.parent)
-
-
-def _new_cells(column: pd.Series, labels: Labels, answers: Mapping[int, str]) -> dict[int, Any]:
-    """Each corrected row's cell, in the form that the column's cells have."""
-    wrapped = LabelCells(column)
-    cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(wrapped.classes, labels)
-    if not wrapped.are_wrapped:
-        return {row: cells[answer] for row, answer in answers.items()}
-    examples = {name: row for row, name in enumerate(labels.texts)}
-    return {row: wrapped.holding(row, cells[answer], examples.get(answer)) for row, answer in answers.items()}
-
-
-def _cell_of_each_class(column: pd.Series, labels: Labels) -> dict[str, Any]:
-    """How the file itself most often stores each class, as a number, a date or text."""
-    cells = column.tolist()
-    usual = Counter(zip(labels.texts, map(repr, cells), strict=True)).most_common()
-    spelled = {repr(cell): cell for cell in cells}
-    return {name: spelled[cell] for (name, cell), _ in reversed(usual)}
-
-
-def _cells_of_new_classes(answers: Collection[str], labels: Labels) -> dict[str, Any]:
-    cells = {name: labels.value_of(name) for name in set(answers).difference(labels.texts)}
-    for name, cell in cells.items():
-        if isinstance(cell, str) and labels.values.dtype.kind in "biuf":
-            raise InputError(
-                f"The column {labels.values.name!r} holds no text, so it cannot take the new class {name!r}."
-            )
-    return cells
-
-
-def _verify(copy: Path, table: TableFile, column: pd.Series, answers: Mapping[int, str], labels: Labels) -> None:
-    """Read the copy back, and make sure that the answered labels differ from the data's, and nothing else does."""
-    try:
-        changes = table.changes_in(copy, str(column.name))
-        cells = column.astype(object).tolist()
-        read_back = pd.Series([changes.get(row, cell) for row, cell in enumerate(cells)], dtype=object)
-        texts = as_text(computable(plain_labels(read_back).iloc[list(changes)])).fill_null("").to_pylist()
-        classes = {text: labels.find(text) or text for text in set(texts)}
-        if {row: classes[text] for row, text in zip(changes, texts, strict=True)} != answers:
-            raise InputError("its labels are not the answers")
-    except InputError as error:
-        raise not_exact(table, error) from None
-
-
-def _is_earlier_copy(out: Path, table: TableFile, label: str, answered: Collection[int], scratch: Path) -> bool:
-    """Whether `out` is, to the byte, what an earlier round of these answers gave. Nobody's work is then lost."""
-    try:
-        with open_table(out, table.options) as earlier:
-            changes = table.changes_in(earlier.path, label)
-            if not changes or not all(row in answered and cell is not None for row, cell in changes.items()):
-                return False
-            table.copy_with(label, changes, scratch)
-            return filecmp.cmp(scratch, earlier.path, shallow=False)
-    except InputError:
-        return False
 
 
 def _put_in_place(copy: Path, out: Path) -> None:

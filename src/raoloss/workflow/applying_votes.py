@@ -23,6 +23,7 @@ from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.answers import resumed
 from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.layouts import Items
+from raoloss.workflow.outputs import not_exact
 
 _NAMES_LISTED = 5
 
@@ -76,7 +77,7 @@ def copy_with_results(
     try:
         table.changes_in(copy, *results)
     except InputError as error:
-        raise not_exact(table, error) from None
+        raise not_exact(table.name, error) from None
     notes = [f"Every annotator's answer is kept. The column {REVIEWED!r} has the reviewers' answers."]
     if evidence_file:
         notes[0] += f" {CONSENSUS!r} has those too, and for the other items the estimated consensus."
@@ -99,7 +100,3 @@ def _cells(texts: list[str], items: Items) -> list[Any]:
     if len({type(value) for value in values.values() if value is not None}) > 1:  # a reviewer's new class is text
         values = {text: text or None for text in values}
     return [values[texts[item]] for item in items.of_line.tolist()]
-
-
-def not_exact(table: TableFile, error: InputError) -> InputError:
-    return InputError(f"Nothing was written, since raoloss cannot make an exact copy of {table.name} ({error}).")

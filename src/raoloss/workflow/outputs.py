@@ -54,6 +54,10 @@ def not_ours(out: Path) -> InputError:
     return InputError(f"{out} exists, and is no earlier result of this job. Choose another --out, or pass --overwrite.")
 
 
+def not_exact(name: str, error: InputError) -> InputError:
+    return InputError(f"Nothing was written, since raoloss cannot make an exact copy of {name} ({error}).")
+
+
 def has_content(path: Path) -> bool:
     """An empty file, as `mktemp` makes one, has nothing to lose."""
     return path.is_file() and path.stat().st_size > 0

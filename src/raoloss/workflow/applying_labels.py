@@ -1,0 +1,79 @@
+"""`raoloss apply` where each row has one label: a correction takes its place, in the form that the file uses."""
+
+import filecmp
+from collections import Counter
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from raoloss.cells.text import as_text, computable
+from raoloss.errors import InputError
+from raoloss.tables import Labels, open_table
+from raoloss.tables.file import TableFile
+from raoloss.tables.label_cells import LabelCells, plain_labels
+from raoloss.workflow.outputs import not_exact
+
+
+def copy_with_answers(
+    table: TableFile, column: pd.Series, labels: Labels, answers: Mapping[int, str], copy: Path
+) -> None:
+    """Write the copy, and check it."""
+    table.copy_with(str(column.name), _new_cells(column, labels, answers), copy)
+    _verify(copy, table, column, answers, labels)
+
+
+def _new_cells(column: pd.Series, labels: Labels, answers: Mapping[int, str]) -> dict[int, Any]:
+    """Each corrected row's cell, in the form that the column's cells have."""
+    wrapped = LabelCells(column)
+    cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(wrapped.classes, labels)
+    if not wrapped.are_wrapped:
+        return {row: cells[answer] for row, answer in answers.items()}
+    examples = {name: row for row, name in enumerate(labels.texts)}
+    return {row: wrapped.holding(row, cells[answer], examples.get(answer)) for row, answer in answers.items()}
+
+
+def _cell_of_each_class(column: pd.Series, labels: Labels) -> dict[str, Any]:
+    """How the file itself most often stores each class, as a number, a date or text."""
+    cells = column.tolist()
+    usual = Counter(zip(labels.texts, map(repr, cells), strict=True)).most_common()
+    spelled = {repr(cell): cell for cell in cells}
+    return {name: spelled[cell] for (name, cell), _ in reversed(usual)}
+
+
+def _cells_of_new_classes(answers: Collection[str], labels: Labels) -> dict[str, Any]:
+    cells = {name: labels.value_of(name) for name in set(answers).difference(labels.texts)}
+    for name, cell in cells.items():
+        if isinstance(cell, str) and labels.values.dtype.kind in "biuf":
+            raise InputError(
+                f"The column {labels.values.name!r} holds no text, so it cannot take the new class {name!r}."
+            )
+    return cells
+
+
+def _verify(copy: Path, table: TableFile, column: pd.Series, answers: Mapping[int, str], labels: Labels) -> None:
+    """Read the copy back, and make sure that the answered labels differ from the data's, and nothing else does."""
+    try:
+        changes = table.changes_in(copy, str(column.name))
+        cells = column.astype(object).tolist()
+        read_back = pd.Series([changes.get(row, cell) for row, cell in enumerate(cells)], dtype=object)
+        texts = as_text(computable(plain_labels(read_back).iloc[list(changes)])).fill_null("").to_pylist()
+        classes = {text: labels.find(text) or text for text in set(texts)}
+        if {row: classes[text] for row, text in zip(changes, texts, strict=True)} != answers:
+            raise InputError("its labels are not the answers")
+    except InputError as error:
+        raise not_exact(table.name, error) from None
+
+
+def is_earlier_copy(out: Path, table: TableFile, label: str, answered: Collection[int], scratch: Path) -> bool:
+    """Whether `out` is, to the byte, what an earlier round of these answers gave. Nobody's work is then lost."""
+    try:
+        with open_table(out, table.options) as earlier:
+            changes = table.changes_in(earlier.path, label)
+            if not changes or not all(row in answered and cell is not None for row, cell in changes.items()):
+                return False
+            table.copy_with(label, changes, scratch)
+            return filecmp.cmp(scratch, earlier.path, shallow=False)
+    except InputError:
+        return False
