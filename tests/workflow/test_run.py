@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from raoloss import audit_labels
 from raoloss.errors import InputError
@@ -44,6 +45,12 @@ def test_an_audit_writes_all_but_a_model_and_agrees_with_audit_labels():
     assert chances() == pytest.approx(audit_labels(DATA["label"], pd.read_csv("p.csv")).error_probability, abs=1e-4)
     assert "fill in corrected_label" in (OUT / "report.html").read_text(encoding="utf-8")
     assert not (OUT / "model.raoloss").exists()
+
+
+def test_the_report_of_an_audit_shows_the_images():
+    Image.new("RGB", (8, 8)).save("a.png")
+    audit(DATA[:60].assign(photo="a.png", believed=DATA["true"]), "--type", "photo=image")
+    assert 'src="data:image/jpeg' in (OUT / "report.html").read_text(encoding="utf-8")
 
 
 def test_probabilities_may_come_in_the_usual_forms(no_report):

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raoloss.cells.text import Cells, groups, matches
+from raoloss.cells.text import Cells, contains, groups, matches
 
 _UNIT = r"(?:[\p{Sc}%°‰]|\pL)[\pL\p{Sc}/°%.]{0,7}[23]?"
 _WRITTEN = (
@@ -33,15 +33,18 @@ class WrittenNumbers:
     def __init__(self, texts: pa.Array) -> None:
         self.texts = texts
         try:
-            self._read_plain(*(",." if matches(texts, ",").any() else ".,"))
+            self._read_plain()
         except pa.ArrowInvalid:
             self._read_decorated()
 
-    def _read_plain(self, mark: str, other_mark: str) -> None:
-        """The quick way, for numbers as programs write them."""
-        pointed = pc.replace_substring(pc.replace_substring(self.texts, other_mark, "?"), mark, ".")
+    def _read_plain(self) -> None:
+        """The quick way, for numbers as programs write them. It raises `ArrowInvalid` for any others."""
+        mark, other_mark, pointed = ".", ",", self.texts
+        if contains(self.texts, ",").any():
+            mark, other_mark = other_mark, mark
+            pointed = pc.replace_substring(pc.replace_substring(self.texts, ".", "?"), ",", ".")
         values = _floats(pointed)
-        other_values = np.where(matches(pointed, r"\."), np.nan, values)
+        other_values = np.where(contains(pointed, "."), np.nan, values)
         either = matches(pointed, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
         other_values[either] = np.round(values[either] * 1000)
         self.readings = {mark: values, other_mark: other_values}

@@ -96,6 +96,11 @@ def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def contains(texts: pa.Array, part: str) -> np.ndarray:
+    """Like `matches` for a plain text, and several times as fast."""
+    return pc.match_substring(texts, part).fill_null(False).to_numpy(zero_copy_only=False)
+
+
 def groups(texts: pa.Array, pattern: str) -> dict[str, pa.Array]:
     """The named groups of `pattern` in each text, null where it does not occur."""
     found = pc.extract_regex(texts, pattern)

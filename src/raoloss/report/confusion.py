@@ -10,8 +10,6 @@ from matplotlib.colors import to_hex
 
 from raoloss.audit import LabelAudit
 from raoloss.labels.codes import encode
-from raoloss.labelspace import LabelSpace
-from raoloss.labelspace.figures import draw_class_map
 from raoloss.report.embedded import chart
 from raoloss.report.wording import short_names
 
@@ -100,6 +98,9 @@ def class_map(audit: LabelAudit) -> ClassMap | None:
     """None where a map would show nothing, or only chance."""
     if len(audit.classes) < _FEWEST_IN_MAP or is_spread_evenly(audit):
         return None
+    from raoloss.labelspace import LabelSpace  # these import torch, which an audit needs for nothing else
+    from raoloss.labelspace.figures import draw_class_map
+
     chosen = _most_confused(audit)[:_MOST_IN_MAP]  # in this order, since a crowded map names the earlier classes
     right = audit.census.count() * audit.class_prior * np.diag(audit.transition_matrix)
     counts = (_errors(audit) + np.diag(right))[np.ix_(chosen, chosen)]

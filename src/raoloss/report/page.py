@@ -54,6 +54,7 @@ def render_report(
     test_accuracy: float | None = None,
     notes: Sequence[str] | None = None,
     left_out: Mapping[str, str] | None = None,
+    column_types: Mapping[str, str] | None = None,
     next_step: str = "answer the rows that raoloss.Review asks for, which include those checks.",
 ) -> str:
     """Write the report on a fit or an audit.
@@ -67,6 +68,7 @@ def render_report(
         test_accuracy: A share between 0 and 1, to show among the figures.
         notes: Sentences to show in place of the model's own notes.
         left_out: For each column of `frame` that the model was not given, the reason.
+        column_types: With a bare audit, the type of any column, such as `image`. The others' types are inferred.
         next_step: What the page tells the reader to do while the noise rate is not measured.
 
     Returns:
@@ -79,8 +81,7 @@ def render_report(
     frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(index=range(table.shape[0]))  # too wide to show
     if isinstance(model, LabelAudit):
         audit, trials, own_notes = model, [], grouping_notes(model, [])
-        columns = [Column(str(name), *infer_kind(str(name), ColumnCells(cells))) for name, cells in frame.items()]
-        columns = [column for column in columns if column.name != label]
+        columns = _inferred_columns(frame, label, column_types or {})
     else:
         audit, own_notes = model.audit_, [*model.notes_, *grouping_notes(model.audit_, model.grouped_by_)]
         trials = model.trials_.sort_values(["weight", "agreement"], ascending=False).to_dict("records")
@@ -124,6 +125,14 @@ def _columns(frame: pd.DataFrame, schema: Schema | None, label: str, left_out: M
     names = [name for name in map(str, frame.columns) if name != label or name in known]
     return [
         known.get(name) or Column(name, "ignored", left_out.get(name, "left out before training")) for name in names
+    ]
+
+
+def _inferred_columns(frame: pd.DataFrame, label: str, types: Mapping[str, str]) -> list[Column]:
+    return [
+        Column(name, types[name], "as asked") if name in types else Column(name, *infer_kind(name, ColumnCells(cells)))
+        for name, cells in frame.rename(columns=str).items()
+        if name != label
     ]
 
 

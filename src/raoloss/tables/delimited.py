@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.dialect import Dialect, detect_delimiter, holds_whole_rows, named_delimiter, quotes_are_text
-from raoloss.tables.file import SUFFIXES, ReadOptions, batches
+from raoloss.tables.file import SUFFIXES, ReadOptions, rows_a_chunk
 from raoloss.tables.layout import HEAD_ROWS, Layout, Row
 from raoloss.tables.text import TextFile
 from raoloss.tables.views import Edits
@@ -112,9 +112,10 @@ class DelimitedFile(TextFile):
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         layout, names = self._layout()
-        for batch in batches(self._fitted(layout, len(names)), names):
-            cells = pa.array(list(chain.from_iterable(row.cells for row in batch)), pa.large_string())
-            cells = pc.utf8_trim_whitespace(cells)
+        rows, size = self._fitted(layout, len(names)), rows_a_chunk(len(names))
+        # One flat list, since thousands of rows held as lists keep the garbage collector busy.
+        while texts := list(chain.from_iterable(row.cells for row in islice(rows, size))):
+            cells = pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
             cells = pc.if_else(pc.equal(cells, ""), None, cells)
             columns = [cells.take(np.arange(place, len(cells), len(names))) for place in range(len(names))]
             yield pa.table(columns, names=names).to_pandas()

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raoloss.cells.names import name_key
-from raoloss.cells.text import as_text, is_nested
+from raoloss.cells.text import as_text, is_nested, matches
 from raoloss.cells.vectors import as_vector
 
 if TYPE_CHECKING:
@@ -41,8 +41,9 @@ def cell_digests(column: pd.Series) -> np.ndarray:
     """64 bits for each cell, without the outer zeros that programs drop from numbers. Logs hold these: keep them so."""
     cells = as_text(column).fill_null("").dictionary_encode()
     texts = pc.utf8_trim_whitespace(cells.dictionary)
-    texts = pc.replace_substring_regex(texts, r"^(-?)0*(\d+?)(?:\.0*|(\.\d*[1-9])0*)?$", r"\1\2\3")
-    return _digests(texts)[cells.indices.to_numpy()]
+    padded = matches(texts, r"^-?0\d|\.(\d*0)?$")  # matching is far quicker than replacing
+    bare = pc.replace_substring_regex(texts.filter(padded), r"^(-?)0*(\d+?)(?:\.0*|(\.\d*[1-9])0*)?$", r"\1\2\3")
+    return _digests(pc.replace_with_mask(texts, padded, bare))[cells.indices.to_numpy()]
 
 
 def _digests(texts: pa.Array) -> np.ndarray:

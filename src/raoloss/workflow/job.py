@@ -12,7 +12,7 @@ from raoloss.tables.file import TableFile
 from raoloss.tables.images import visible_files
 from raoloss.workflow.outputs import checksum
 
-if TYPE_CHECKING:  # it imports torch, and opening a run needs none
+if TYPE_CHECKING:  # that module imports this one
     from raoloss.workflow.inputs import TrainingData
 
 _NOT_KEPT = ("out", "corrections", "overwrite", "paths_from")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,6 @@ from raoloss.audit import LabelAudit
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import CHECKS_TO_MEASURE
 from raoloss.cells.names import name_key
-from raoloss.classifier import RobustClassifier
 from raoloss.features.matrices import Features
 from raoloss.labels.codes import MISSING
 from raoloss.report.page import render_report
@@ -35,6 +34,9 @@ from raoloss.workflow.job import Job, settings_of
 from raoloss.workflow.run_folder import locked, new_run
 from raoloss.workflow.same_job import check_same_job, row_sample
 from raoloss.workflow.summary import summarise
+
+if TYPE_CHECKING:  # it imports torch, and an audit needs none
+    from raoloss.classifier import RobustClassifier
 
 # A sheet cannot adapt as it is filled in, so its top has random checks at one steady share.
 _RANDOM_SHARE = 0.25
@@ -71,7 +73,7 @@ def write_results(
     answers: GatheredAnswers,
     evidence: Evidence,
     features: Features | None,
-    model: RobustClassifier | None,
+    model: "RobustClassifier | None",
     found: dict[str, Any],
     all_rows: Path | None = None,
 ) -> Results:
@@ -94,6 +96,7 @@ def write_results(
     summary["next_step"] = _next_step(audit, order, draws, history, sheet_name)
     if model:
         model.audit_ = audit  # this one also knows which rows the reviewer could not tell
+    used = {column["name"]: column["use"] for column in found["columns"] if column["use"] != "ignored"}
     report = render_report(
         model or audit,
         with_image_paths(data.others, data.column_types, job.paths_from),
@@ -104,6 +107,7 @@ def write_results(
         notes=[*summary.get("about_test", ()), *summary["notes"]],
         next_step=summary["next_step"],
         left_out=data.left_out,
+        column_types=used | data.column_types,
     )
     settings = settings_of(job, data) | {"row_sample": row_sample(data.records)}
     stored = StoredRun(evidence, features, data.records.keys, draws, answers.entry_rows, settings, _table(job, data))

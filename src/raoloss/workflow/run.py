@@ -164,7 +164,7 @@ class Run:
 
     def retrain(self, progress: Progress = silent) -> "Results":
         """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""
-        from raoloss.workflow.auditing import audit_file  # these import torch, which would double the time to open
+        from raoloss.workflow.auditing import audit_file  # importing these would double the time to open
         from raoloss.workflow.evaluating import evaluate_file
         from raoloss.workflow.fitting import fit_file
 
