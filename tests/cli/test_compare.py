@@ -37,6 +37,13 @@ def test_a_hierarchy_and_a_test_file(flowers, tmp_path):
         assert expected in result.output
 
 
+def test_plain_table_holds_for_the_test_file_too(flowers):
+    batch = flowers.rename(columns={"species": "Answer.species"}).assign(HITId=flowers.index // 2, WorkerId="w")
+    batch.assign(AssignmentStatus=["Approved", "Rejected"] * 75).to_csv("batch.csv", index=False)
+    options = ["--label", "Answer.species", "--noise-rates", 0, "--plain-table", "--test", "batch.csv"]
+    assert "the labels of 150 test rows" in run("compare", "batch.csv", *QUICK[2:], *options).output
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -79,9 +79,11 @@ def test_a_folder_of_images_is_copied_with_files_moved(tmp_path):
     for shade, name in enumerate(["cat/1.png", "cat/2.png", "dog/1.png", "dog/2.png"]):
         (tmp_path / "pets" / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("L", (4, 4), shade).save(tmp_path / "pets" / name)
+    for link, target in {"dog/3.png": "2.png", "cat/lost.png": "nowhere.png", "cat/up": ".."}.items():
+        (tmp_path / "pets" / link).symlink_to(target)
     _, out = apply(tmp_path / "pets", {1: "dog"}, label="label")
     shades = {file.relative_to(out).as_posix(): Image.open(file).getpixel((0, 0)) for file in out.glob("*/*")}
-    assert shades == {"dog/cat_1.png": 0, "cat/2.png": 1, "dog/1.png": 2, "dog/2.png": 3}
+    assert shades == {"dog/cat_1.png": 0, "cat/2.png": 1, "dog/1.png": 2, "dog/2.png": 3, "dog/3.png": 3}
     assert (tmp_path / "pets/cat/1.png").exists()
 
 

@@ -106,6 +106,35 @@ def test_answers_follow_a_class_that_is_renamed_in_the_data():
         assert answers_in(newest_sheet()) == {key: answer.replace("cat", new) for key, answer in answers.items()}
 
 
+def test_answers_follow_a_class_that_is_renamed_in_the_corrected_copy():
+    audit(DATA)
+    answers = work_from_the_top(DATA, 60)
+    succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
+    Path("data.csv").write_text(Path("fixed.csv").read_text().replace("cat", "feline"))
+    Path("p.csv").write_text(Path("p.csv").read_text().replace("cat", "feline"))
+    succeed("audit", "data.csv", "p.csv", "--label", "label")
+    assert answers_in(newest_sheet()) == {key: answer.replace("cat", "feline") for key, answer in answers.items()}
+
+
+def test_answers_that_bring_back_a_class_which_the_data_has_lost_are_pointed_out():
+    audit(DATA)
+    work_from_the_top(DATA, 60)
+    audit(DATA)
+    save(DATA.replace("cat", "feline").assign(extra=1))  # with other keys, the run cannot show the renaming
+    Path("p.csv").write_text(pd.DataFrame(1 / 3, DATA.index, ["ant", "bee", "feline"]).to_csv(index=False))
+    assert "no longer has: 'cat'" in succeed("audit", "data.csv", "p.csv", "--label", "label")
+
+
+def test_a_column_whose_name_differs_from_the_label_s_only_in_case_is_no_obstacle():
+    data = DATA.assign(Label=np.arange(60) / 7)
+    audit(data)
+    answers = work_from_the_top(data, 20)
+    Path("mailed.csv").write_bytes(newest_sheet().read_bytes())
+    for sheet in ("mailed.csv", OUT):
+        succeed("apply", "data.csv", sheet, "--out", "fixed.csv", "--overwrite")
+        assert pd.read_csv("fixed.csv")["label"].tolist() == data["id"].map(answers).fillna(data["label"]).tolist()
+
+
 def test_apply_gives_an_answer_to_the_copies_of_its_row():
     data = DATA.assign(
         weight=np.arange(60) / 7, depth=np.arange(60) / 11, label=DATA["true"].mask(DATA.index < 2, "ant")

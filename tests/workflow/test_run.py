@@ -88,6 +88,13 @@ def test_probabilities_that_were_not_sorted_with_the_data_are_refused(no_report)
     assert "have moved" in run("audit", "data.csv", "p.csv", "--label", "label").errors
 
 
+def test_an_audit_makes_a_lost_evidence_file_again(no_report):
+    audit(DATA)
+    (OUT / "evidence.safetensors").write_text("damaged")
+    audit(DATA)
+    assert len(Run(OUT).frame) == len(DATA)
+
+
 def test_a_new_class_takes_the_type_of_the_column_or_is_refused(no_report):
     save(DATA)
     pd.read_csv("data.csv").assign(label=DATA["label"].map(CLASSES.index)).to_parquet("data.parquet")

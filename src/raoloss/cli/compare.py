@@ -85,7 +85,7 @@ def compare(
     named = {"decimal": decimal, "date_order": date_order}
     columns = options.columns([label] if label else None, ignore, types, missing_label, exact_labels, **named)
     training = load_training_data(data, columns, ReadOptions(sheet, encoding, delimiter, header, plain_table))
-    test_reading = ReadOptions(test_sheet, encoding, delimiter, header)
+    test_reading = ReadOptions(test_sheet, encoding, delimiter, header, plain_table)
     held_out = load_test_data(test, training, columns, test_reading) if test else None
     outputs.check_folder(out)
     for name in (RESULTS, CURVES, FIGURE):

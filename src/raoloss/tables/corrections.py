@@ -64,7 +64,8 @@ class Corrections:
         columns = sheet.data_columns(records.frame)
         if records.id_column and not columns:  # in a plain file, `id` stands for the ID, whatever its name
             columns, not_notes = dict.fromkeys(sheet.data_columns(["id"]), records.id_column), [*not_notes, "id"]
-        if name_key(labels.values.name) in map(name_key, sheet.others) and any(sheet.fingerprints):
+        strange = (name_key(header) for header in sheet.others if header not in records.frame)
+        if name_key(labels.values.name) in strange and any(sheet.fingerprints):
             raise OtherDataError(f"{sheet.name}: It shows {labels.values.name!r}, so it corrects another column.")
         self._notes = self._own_columns({*all_others, *not_notes, str(labels.values.name)})
         has_paths = records.is_image_folder and any(sheet.fingerprints)  # another image may have that path by now

@@ -34,7 +34,7 @@ class ImageFolder(TableFile):
 
     def _write(self, edits: Edits, out: Path) -> None:
         (labels,) = edits.values()
-        shutil.copytree(self.path, out)
+        shutil.copytree(self.path, out, ignore=_dead_links)
         for row, label in labels.items():
             old = Path(self._images["image"][row]).relative_to(self.path)
             if Path(label).name != label or label.startswith("."):
@@ -60,6 +60,12 @@ class ImageFolder(TableFile):
         if left or arrived:
             raise InputError(f"the file {listing([*left, *arrived], most=1)} differs")
         return changes
+
+
+def _dead_links(folder: str, names: list[str]) -> list[str]:
+    """Links are copied as what they lead to. One that leads nowhere, or back up, cannot be."""
+    links = filter(Path.is_symlink, (Path(folder, name) for name in names))
+    return [link.name for link in links if not link.exists() or link.resolve() in map(Path.resolve, link.parents)]
 
 
 def _digests(folder: Path) -> dict[Path, bytes]:

@@ -12,6 +12,7 @@ import pandas as pd
 from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.inference import Inference
+from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
 from raoloss.review import Review
@@ -178,6 +179,12 @@ class GatheredAnswers:
         if self.n_gone:
             notes.append(
                 f"Answers not used, as their record has changed, left or cannot be told from another: {self.n_gone:,}."
+            )
+        had = {entry.given for entry in (*self._logged, *self._new)}
+        if lost := [name for name in self.history.classes if name in had and name not in self._labels.classes]:
+            notes.append(
+                f"Answers bring back classes that the data no longer has: {listing(lost)}. If one was renamed, "
+                "answer those rows again with its new name."
             )
         if disputed := self.history.disagreements:
             shown = "; ".join(

@@ -166,8 +166,8 @@ def _answers_for_copies(evidence_file: Path, history: History) -> dict[int, str]
 
 def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, of_run: str | None, source: str) -> str:
     """A sheet that merely lies in a run's folder may be of another column, which it then does not show."""
-    is_there = of_run and name_key(of_run) in map(name_key, frame)
-    if sheet and not (is_there and name_key(of_run) not in map(name_key, sheet.others)):
+    column = match_name(frame, of_run)
+    if sheet and (column is None or column in sheet.data_columns(frame).values()):
         return sheet.label_column(frame)
     if not of_run:
         raise InputError(f"{source} holds no run that names the column of labels. Name it with --label.")

@@ -14,7 +14,7 @@ from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations
 from raoloss.labels.codes import encode
 from raoloss.progress import Progress, silent
-from raoloss.review.evidence_file import read_parts
+from raoloss.review.evidence_file import read_parts, read_settings
 from raoloss.tables.probabilities import read_probabilities
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.inputs import TrainingData, job_data
@@ -85,7 +85,8 @@ def _weigh(
 
 def _check_not_stale(job: Job, data: TrainingData, checksum: str) -> None:
     """Probabilities that go by place would judge other records once the data is sorted."""
-    if not job.overwrite and last_summary(job.out).get("probabilities_sha256") == checksum:
+    are_unchanged = last_summary(job.out).get("probabilities_sha256") == checksum
+    if are_unchanged and not job.overwrite and read_settings(job.out / EVIDENCE):
         old, new = read_parts(job.out / EVIDENCE, "keys")[1]["keys"], data.records.keys
         if np.isin(new[old != new], old).any():
             raise InputError(

@@ -35,8 +35,14 @@ def _renamed_since(evidence_file: Path, labels: Labels, records: Records) -> dic
         if labels.find(old):
             continue
         counts = pd.Series(now[arrays["labels"] == code]).value_counts()
-        if len(counts) and counts.iloc[0] >= _LEAST_SHARE * counts.sum():
-            name = counts.index[0]
-            if name not in plain["classes"] or counts.iloc[0] >= _ROWS_TO_SHOW_A_MERGER:
-                renamed[old] = name
+        if len(counts) and _shows_renaming(counts, plain["classes"]):
+            renamed[old] = counts.index[0]
     return renamed
+
+
+def _shows_renaming(counts: pd.Series, old_classes: list[str]) -> bool:
+    """`counts` has the labels that the rows of one class have now, the commonest first."""
+    if counts.index[0] in old_classes:
+        return bool(counts.iloc[0] >= max(_LEAST_SHARE * counts.sum(), _ROWS_TO_SHOW_A_MERGER))
+    # Rows that are in other classes by now were corrected, and say nothing against a new name.
+    return bool(counts.iloc[0] >= _LEAST_SHARE * counts.drop(old_classes, errors="ignore").sum())
