@@ -43,8 +43,8 @@ def test_answers_do_not_land_on_another_batch_with_the_same_ids():
     work_from_the_top(DATA, 20)
     audit(DATA.assign(colour="red"), *BY_ID)
     save(table(60, seed=1).assign(id=DATA["id"], colour="red"), "other.csv")
-    run("apply", "other.csv", OUT, "--out", "fixed.csv")
-    assert not Path("fixed.csv").exists() or Path("fixed.csv").read_text() == Path("other.csv").read_text()
+    assert "no answer for this data" in run("apply", "other.csv", OUT, "--out", "fixed.csv").errors
+    assert not Path("fixed.csv").exists()
 
 
 def test_answers_do_not_land_on_another_column_of_labels():

@@ -53,9 +53,8 @@ def test_another_job_replaces_the_results_only_if_asked(fit, out, job):
     before = contents(out)
     assert "--overwrite" in fit("--seed", 1, **job).errors
     assert contents(out) == before
-    if "frame" in job:
-        assert fit("--seed", 1, "--overwrite", **job).status == 0
-        assert raoloss.load(out / "model.raoloss").random_state == 1
+    assert fit("--seed", 1, "--overwrite", **job).status == 0
+    assert raoloss.load(out / "model.raoloss").random_state == 1
 
 
 @pytest.mark.parametrize(
@@ -142,7 +141,7 @@ def hold_open(monkeypatch):
     return hold
 
 
-def test_a_sheet_that_is_open_in_excel_costs_quick_training(fit, out, hold_open):
+def test_a_sheet_that_is_open_in_excel_makes_the_new_one_take_the_next_name(fit, out, hold_open):
     hold_open(out / "review.csv")
     assert fit("--seed", 1).status == 0
     summary = json.loads((out / "summary.json").read_text())
