@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.dialect import Dialect, detect_delimiter, holds_whole_rows, named_delimiter, quotes_are_text
-from raoloss.tables.file import SUFFIXES, ReadOptions, batches
+from raoloss.tables.file import SUFFIXES, ReadOptions, rows_a_chunk
 from raoloss.tables.layout import HEAD_ROWS, Layout, Row
 from raoloss.tables.text import TextFile
 from raoloss.tables.views import Edits
@@ -81,10 +81,10 @@ class DelimitedFile(TextFile):
         except csv.Error as error:
             raise InputError(f"The row on line {error} has a quotation mark that is not closed properly.") from None
 
-    def _table(self) -> tuple[list[str], Iterator[Row]]:
+    def _layout(self) -> tuple[Layout, list[str]]:
+        """With the names of the columns."""
         layout = Layout(self._rows(), self.expect, self.options.header)
-        names = layout.names(len(layout.header.cells))
-        return names, self._fitted(layout, len(names))
+        return layout, layout.names(len(layout.header.cells))
 
     def _fitted(self, layout: Layout, width: int) -> Iterator[Row]:
         """Rows of the header's width. The usual row may lack the last fields, or end with extra delimiters."""
@@ -111,17 +111,17 @@ class DelimitedFile(TextFile):
         return f"{cure}, or name the separator with --delimiter."
 
     def _frames(self) -> Iterator[pd.DataFrame]:
-        names, rows = self._table()
-        for batch in batches(rows, names):
-            cells = pa.array(list(chain.from_iterable(row.cells for row in batch)), pa.large_string())
-            cells = pc.utf8_trim_whitespace(cells)
+        layout, names = self._layout()
+        rows, size = self._fitted(layout, len(names)), rows_a_chunk(len(names))
+        # One flat list, since thousands of rows held as lists keep the garbage collector busy.
+        while texts := list(chain.from_iterable(row.cells for row in islice(rows, size))):
+            cells = pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
             cells = pc.if_else(pc.equal(cells, ""), None, cells)
             columns = [cells.take(np.arange(place, len(cells), len(names))) for place in range(len(names))]
             yield pa.table(columns, names=names).to_pandas()
 
     def _write(self, edits: Edits, out: Path) -> None:
-        layout = Layout(self._rows(), self.expect, self.options.header)
-        names = layout.names(len(layout.header.cells))
+        layout, names = self._layout()
         added = [name for name in edits if name not in names]
         places = {name: [*names, *added].index(name) for name in edits}
         rows = {row.line: place for place, row in enumerate(self._fitted(layout, len(names)))}

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raoloss.cells.names import name_key
-from raoloss.cells.text import as_text, is_nested
+from raoloss.cells.text import as_text, is_nested, matches
 from raoloss.cells.vectors import as_vector
 
 if TYPE_CHECKING:
@@ -41,8 +41,9 @@ def cell_digests(column: pd.Series) -> np.ndarray:
     """64 bits for each cell, without the outer zeros that programs drop from numbers. Logs hold these: keep them so."""
     cells = as_text(column).fill_null("").dictionary_encode()
     texts = pc.utf8_trim_whitespace(cells.dictionary)
-    texts = pc.replace_substring_regex(texts, r"^(-?)0*(\d+?)(?:\.0*|(\.\d*[1-9])0*)?$", r"\1\2\3")
-    return _digests(texts)[cells.indices.to_numpy()]
+    padded = matches(texts, r"^-?0\d|\.(\d*0)?$")  # matching is far quicker than replacing
+    bare = pc.replace_substring_regex(texts.filter(padded), r"^(-?)0*(\d+?)(?:\.0*|(\.\d*[1-9])0*)?$", r"\1\2\3")
+    return _digests(pc.replace_with_mask(texts, padded, bare))[cells.indices.to_numpy()]
 
 
 def _digests(texts: pa.Array) -> np.ndarray:
@@ -91,7 +92,7 @@ class Records:
     n_rows_in_file: int | None = None
 
     def of(self, table: "TableFile") -> "Records":
-        """Knowing where they are in the file, if `table`, from which they were read, is an excerpt."""
+        """These records, with their places in the file if `table`, from which they were read, is an excerpt."""
         return self if table.places is None else replace(self, places=table.places, n_rows_in_file=table.n_rows)
 
     @property
@@ -146,12 +147,11 @@ class Records:
     @cached_property
     def keys(self) -> np.ndarray:
         """A row whose ID is empty or repeated is known by its content."""
-        if self.id_column:
-            ids = self.digests(self.id_column)
-            is_own = ~pd.Series(ids).duplicated(keep=False).to_numpy() & self.frame[self.id_column].notna().to_numpy()
-            if is_own.all():
-                return ids
-        return np.where(is_own, ids, self._own_contents) if self.id_column else self._own_contents
+        if not self.id_column:
+            return self._own_contents
+        ids = self.digests(self.id_column)
+        is_own = ~pd.Series(ids).duplicated(keep=False).to_numpy() & self.frame[self.id_column].notna().to_numpy()
+        return ids if is_own.all() else np.where(is_own, ids, self._own_contents)
 
     @property
     def _own_contents(self) -> np.ndarray:
