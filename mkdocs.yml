@@ -1,5 +1,5 @@
 site_name: raoloss
-use_directory_urls: false  # so that the built site also opens from a folder
+use_directory_urls: false  # so that the built site also opens from a folder, though search needs a server
 theme:
   font: false
   features: [content.code.copy, navigation.sections]
@@ -16,13 +16,14 @@ plugins:
         python:
           paths: [src]
           options:
+            docstring_section_style: list  # a table of arguments is unreadable on a narrow screen
             heading_level: 3
             members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_root_heading: true
             show_source: false
-            filters: ["!^_", "!^(extra_repr|with_fitted)$"]
+            filters: ["!^_", "!^(extra_repr|get_extra_state|with_fitted)$"]
 nav:
   - Home: index.md
   - Fix labels:
@@ -44,7 +45,7 @@ nav:
       - Other libraries: integrations.md
   - The two papers:
       - The Fisher–Rao loss: fisher-rao-paper.md
-      - Geometry and bounds: geometry.md
+      - Geometry and guarantees: geometry.md
       - Curved label spaces: curved-label-spaces.md
       - When curvature helps: curvature-results.md
   - Reference:
