@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from raoloss import audit_labels
 from raoloss.errors import InputError
@@ -46,6 +47,12 @@ def test_an_audit_writes_all_but_a_model_and_agrees_with_audit_labels():
     assert not (OUT / "model.raoloss").exists()
 
 
+def test_the_report_of_an_audit_shows_the_images():
+    Image.new("RGB", (8, 8)).save("a.png")
+    audit(DATA[:60].assign(photo="a.png", believed=DATA["true"]), "--type", "photo=image")
+    assert 'src="data:image/jpeg' in (OUT / "report.html").read_text(encoding="utf-8")
+
+
 def test_probabilities_may_come_in_the_usual_forms(no_report):
     audit(DATA)
     expected, given = chances(), pd.read_csv("p.csv")
@@ -79,6 +86,13 @@ def test_probabilities_that_were_not_sorted_with_the_data_are_refused(no_report)
     audit(DATA)
     pd.read_csv("data.csv")[::-1].to_csv("data.csv", index=False)
     assert "have moved" in run("audit", "data.csv", "p.csv", "--label", "label").errors
+
+
+def test_an_audit_makes_a_lost_evidence_file_again(no_report):
+    audit(DATA)
+    (OUT / "evidence.safetensors").write_text("damaged")
+    audit(DATA)
+    assert len(Run(OUT).frame) == len(DATA)
 
 
 def test_a_new_class_takes_the_type_of_the_column_or_is_refused(no_report):

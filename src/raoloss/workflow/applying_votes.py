@@ -18,11 +18,12 @@ from raoloss.review.history import History
 from raoloss.tables import Labels
 from raoloss.tables.file import TableFile
 from raoloss.tables.returned_sheet import ReturnedSheet
-from raoloss.tables.sheet import VOTES, name_in_sheet
+from raoloss.tables.sheet import VOTES
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.answers import resumed
 from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.layouts import Items
+from raoloss.workflow.outputs import not_exact
 
 _NAMES_LISTED = 5
 
@@ -31,8 +32,7 @@ def layout_of_sheet(sheet: ReturnedSheet, frame: pd.DataFrame) -> ColumnOptions:
     """For a sheet that is away from its run: the columns that it hides, and whose names or cells its votes quote."""
     listed = " ".join(re.findall(r"×\d+ (\(.*?\))(?:; |$)", "; ".join(sheet[VOTES][:5000])))
     quoted = {name_key(name) for name in re.split(r"^\(|\) \(|\)$|, ", listed)}
-    shown = {name_key(name_in_sheet(name)): name for name in frame}
-    shown = {key: shown[key] for key in map(name_key, sheet.others) if key in shown}
+    shown = sheet.data_columns(frame)
     hidden = [name for name in frame if name not in shown.values()]
     has_id = any(mark and mark.content for mark in sheet.fingerprints)
     key = next(iter(shown.values()), None) if has_id else None  # a sheet shows the ID first
@@ -77,7 +77,7 @@ def copy_with_results(
     try:
         table.changes_in(copy, *results)
     except InputError as error:
-        raise not_exact(table, error) from None
+        raise not_exact(table.name, error) from None
     notes = [f"Every annotator's answer is kept. The column {REVIEWED!r} has the reviewers' answers."]
     if evidence_file:
         notes[0] += f" {CONSENSUS!r} has those too, and for the other items the estimated consensus."
@@ -100,7 +100,3 @@ def _cells(texts: list[str], items: Items) -> list[Any]:
     if len({type(value) for value in values.values() if value is not None}) > 1:  # a reviewer's new class is text
         values = {text: text or None for text in values}
     return [values[texts[item]] for item in items.of_line.tolist()]
-
-
-def not_exact(table: TableFile, error: InputError) -> InputError:
-    return InputError(f"Nothing was written, since raoloss cannot make an exact copy of {table.name} ({error}).")
