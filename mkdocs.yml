@@ -3,6 +3,7 @@ use_directory_urls: false  # so that the built site also opens from a folder, th
 theme:
   font: false
   features: [content.code.copy, navigation.sections]
+extra_css: [manual.css]
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences

@@ -100,7 +100,7 @@ class LabelAudit:
 
         Returns:
             A frame on the input's index, with the columns `given_label`, `suggested_label`, `error_probability`,
-            `flagged`, `hard` and `verified`. With annotators or soft labels it has `consensus_error` too.
+                `flagged`, `hard` and `verified`. With annotators or soft labels it has `consensus_error` too.
         """
         names = (
             "given_label",

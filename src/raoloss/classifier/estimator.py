@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from raoloss.classifier.fitting import Fitted
     from raoloss.labelspace import LabelSpace
+    from raoloss.losses.modules import Loss
     from raoloss.review import Review
 
 
@@ -59,7 +60,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        loss: "str | nn.CrossEntropyLoss" = "auto",
+        loss: "str | Loss | nn.CrossEntropyLoss" = "auto",
         class_weight: str | Mapping[Any, float] | None = None,
         label_space: "LabelSpace | None" = None,
         encoder: str | None = None,

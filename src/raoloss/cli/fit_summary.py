@@ -7,7 +7,7 @@ from typing import Any
 
 from raoloss.cli.console import out
 from raoloss.cli.review import review_command
-from raoloss.report.wording import clip
+from raoloss.report.wording import clip, counted
 
 _COLUMNS_LISTED_SINGLY = 20
 _NAMES_IN_A_GROUP = 4
@@ -55,7 +55,7 @@ def _findings(summary: dict[str, Any]) -> Iterator[str]:
     yield from summary["verdict"]
     yield from summary.get("about_annotators", ())
     if summary["verified"]:
-        yield f"Verified so far: {summary['verified']:,} rows, of which {summary['corrected']:,} were corrected."
+        yield f"Verified so far: {counted(summary['verified'], 'row')}, with {counted(summary['corrected'], 'correction')}."
 
 
 def _test_lines(summary: dict[str, Any]) -> Iterator[str]:

@@ -18,7 +18,8 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="CSV, TSV, xlsx, Parquet or JSON Lines, gzipped or not; - for standard input; or a folder of images.",
+        help="CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not; a labelling tool's export; - for standard "
+        "input; or a folder of images.",
     ),
 ]
 Label = Annotated[
@@ -70,7 +71,7 @@ Types = Annotated[
     typer.Option(
         "--type",
         metavar="COLUMN=TYPE",
-        help="Use a column as number, category, date, text, image or vector. Repeatable.",
+        help="Use a column as number, category, date, text, image, vector or ignored. Repeatable.",
         rich_help_panel=COLUMNS,
     ),
 ]

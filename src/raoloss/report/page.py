@@ -75,13 +75,15 @@ def render_report(
         One HTML page, which needs no other file. Save it as UTF-8.
 
     Raises:
-        InputError: If `frame` and the audit differ in their number of rows.
+        InputError: If `frame` and the audit differ in their number of rows, or the classifier has no audit.
     """
     table = as_table(frame)
     frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(index=range(table.shape[0]))  # too wide to show
     if isinstance(model, LabelAudit):
         audit, trials, own_notes = model, [], grouping_notes(model, [])
         columns = _inferred_columns(frame, label, column_types or {})
+    elif not hasattr(model, "audit_"):
+        raise InputError("A report needs a classifier that was just fitted. A model file holds no audit.")
     else:
         audit, own_notes = model.audit_, [*model.notes_, *grouping_notes(model.audit_, model.grouped_by_)]
         trials = model.trials_.sort_values(["weight", "agreement"], ascending=False).to_dict("records")

@@ -31,6 +31,7 @@ from raoloss.workflow.outputs import EVIDENCE, MODEL
 from raoloss.workflow.predicting import load_table_model
 from raoloss.workflow.results import Results, gathered_answers, write_results
 from raoloss.workflow.scoring import figures_on_test, with_review
+from raoloss.workflow.seen_rows import out_of_sample
 from raoloss.workflow.spelling import schema_for
 from raoloss.workflow.summary import column_uses
 
@@ -102,26 +103,9 @@ def _out_of_sample(
     if path.name != MODEL or not read_settings(path.with_name(EVIDENCE)):
         return probabilities, []
     run = read_run(path.with_name(EVIDENCE))
-    columns = pd.Index(run.evidence.classes).get_indexer([str(name) for name in model.classes.tolist()])
     if run.evidence.excerpt or run.features is None or run.features.sparse.shape[1] != features.sparse.shape[1]:
         return probabilities, []
-    trained = pd.Series(np.arange(len(run.keys)), _row_digests(run.features))[run.evidence.scores.labels != MISSING]
-    if 2 * trained.index.nunique() < len(trained) or (columns < 0).any():
-        return probabilities, []  # with so few different rows, equal ones are a coincidence
-    rows = trained[~trained.index.duplicated()].reindex(_row_digests(features), fill_value=-1).to_numpy()
-    seen = rows >= 0
-    note = f"Rows that the model was trained on: {seen.sum():,} of {len(seen):,}."
-    if seen.mean() <= 0.5:
-        return probabilities, [f"{note} They flatter it, and it may hide their wrong labels."] * bool(seen.any())
-    out_of_fold = run.evidence.scores[rows[seen]].by_class(run.evidence.beliefs[:, rows[seen]])[columns].T
-    probabilities[seen] = out_of_fold * model.class_weights
-    note += " So that they do not flatter it, they were scored by the out-of-fold probabilities of its fit."
-    return probabilities / probabilities.sum(axis=1, keepdims=True), [note]
-
-
-def _row_digests(features: Features) -> np.ndarray:
-    terms = features.sparse.sorted_indices() @ np.random.default_rng(0).standard_normal(features.sparse.shape[1])
-    return pd.util.hash_pandas_object(pd.DataFrame(features.dense).assign(terms=terms), index=False).to_numpy()
+    return out_of_sample(model, run.evidence, run.features, features, probabilities)
 
 
 def _weigh(

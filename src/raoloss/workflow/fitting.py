@@ -21,11 +21,12 @@ def fit_file(job: Job, progress: Progress = silent) -> Results:
     test, model = held_out_data(job, data), untrained_model(job, data)
     with gathered_answers(job, data, trains=True) as answers:
         progress("Reading", 1)
-        features = train(model, data, answers.history, progress).rows.features
+        fitted = train(model, data, answers.history, progress)
 
         progress("Writing", 0)
         evidence = model.audit_.evidence
         assert evidence is not None, "a model that was just fitted has its evidence"
-        results = write_results(job, data, answers, evidence, features, model, about_model(model, data, test))
+        found = about_model(fitted, data, test)
+        results = write_results(job, data, answers, evidence, fitted.rows.features, model, found)
     progress("Writing", 1)
     return results

@@ -21,6 +21,7 @@ from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.inputs import HeldOutData, TrainingData, load_test_data, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.scoring import figures_on_test
+from raoloss.workflow.seen_rows import out_of_sample
 from raoloss.workflow.summary import column_uses
 
 IMAGE_ENCODER = "facebook/dinov2-small"
@@ -56,12 +57,18 @@ def held_out_data(job: Job, data: TrainingData) -> HeldOutData | None:
     return replace(test, features=with_image_paths(test.features, data.column_types, job.paths_from))
 
 
-def about_model(model: RobustClassifier, data: TrainingData, test: HeldOutData | None) -> dict[str, Any]:
+def about_model(fitted: Fitted, data: TrainingData, test: HeldOutData | None) -> dict[str, Any]:
     """The keys of the summary that follow from the fitted model."""
-    schema, classes = model.schema_, [str(name) for name in model.classes_.tolist()]
-    found = figures_on_test(test.label_texts, model.predict_proba(test.features), classes) if test else {}
-    found |= {"grouped_by": model.grouped_by_, "columns": column_uses(data, schema)}
-    return found | {"notes": [*(schema.notes if schema else ()), *(test.notes if test else ())]}
+    model, evidence = fitted.model, fitted.audit.evidence
+    assert evidence is not None, "a model that was just fitted has its evidence"
+    found, notes = {}, list(model.schema.notes if model.schema else ())
+    if test:
+        parsed = model.reader.table(test.features)
+        features, chances = model.reader.features(parsed), model.probabilities(parsed)
+        chances, on_seen_rows = out_of_sample(model, evidence, fitted.rows.features, features, chances)
+        found = figures_on_test(test.label_texts, chances, [str(name) for name in model.classes.tolist()])
+        notes += [*test.notes, *on_seen_rows]
+    return found | {"grouped_by": fitted.rows.grouped_by, "columns": column_uses(data, model.schema), "notes": notes}
 
 
 def _class_weight(job: Job, labels: Labels) -> str | dict[Any, float] | None:

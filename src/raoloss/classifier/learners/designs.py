@@ -12,6 +12,7 @@ from raoloss.training import Recipe
 
 _NETWORK_INPUTS = 128
 _LARGE_TABLE = 10_000
+_MOST_STEPS = 5_000
 # In nats a row: where hidden layers are worth training at all, and where they are worth more than one small network.
 _SOME_GAIN, _LARGE_GAIN = 0.003, 0.03
 
@@ -37,15 +38,16 @@ class Designs:
         elif problem.is_small or (affords_three and hidden_gain > _LARGE_GAIN):
             variants = [(0.0, 0.2, 4, self._steps), (0.5, 0.3, 5, self._steps), (0.25, 0.55, 9, self._steps // 2)]
             networks = [self._dense((128, 128), *variant) for variant in variants]
+        elif hidden_gain > _LARGE_GAIN and len(problem.trained) >= _LARGE_TABLE:
+            networks = [self._dense((256, 256), 0.5, self._jitter, 5, min(_MOST_STEPS, self._steps * 3 // 2))]
         else:
-            width = 256 if hidden_gain > _LARGE_GAIN and len(problem.trained) >= _LARGE_TABLE else 128
-            networks = [self._dense((width, width), 0.5, 0.3, 5, self._steps)]
+            networks = [self._dense((128, 128), 0.5, self._jitter, 5, self._steps)]
         # A linear model adds nothing to the networks, unless it sees more of the principal axes than they do.
         needs_linear = not networks or self._axes.count > _NETWORK_INPUTS
         return [self._dense((), 0.25, 0.4, 3, self._steps // 3), *networks] if needs_linear else networks
 
     def sparse_linear(self, optimizer: str, seed: int) -> Design:
-        steps = int(np.clip(20 * len(self.problem.trained) / self._batch, 1_000, 5_000))
+        steps = int(np.clip(20 * len(self.problem.trained) / self._batch, 1_000, _MOST_STEPS))
         if optimizer == "sgd":
             return Design(
                 "sparse linear, SGD", WideView(), Recipe((), "sgd", self._batch, seed), 0.004 * self._batch, 0.0, steps
@@ -63,7 +65,14 @@ class Designs:
     @property
     def _steps(self) -> int:
         """Forty epochs, within limits."""
-        return int(np.clip(40 * len(self.problem.trained) / self._batch, 2_000, 5_000))
+        return int(np.clip(40 * len(self.problem.trained) / self._batch, 2_000, _MOST_STEPS))
+
+    @property
+    def _jitter(self) -> float:
+        """The input noise for a lone network. It follows the spacing of the rows, which is close in few dimensions."""
+        own = self.problem.features.unranked
+        dimensions = len(own if self.columns is None else np.intersect1d(own, self.columns))
+        return float(np.clip(0.75 * len(self.problem.trained) ** (-1 / dimensions), 0.1, 0.4))
 
     def _dense(self, hidden: tuple[int, ...], whitening: float, noise: float, seed: int, steps: int) -> Design:
         view = self._axes.view(whitening, _NETWORK_INPUTS) if hidden else self._axes.view(whitening)

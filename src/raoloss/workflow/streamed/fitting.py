@@ -44,7 +44,9 @@ def fit_in_parts(job: Job, table: ParquetFile, progress: Progress) -> Results:
         labelled, drawn = (rows[judges.labels[rows] != MISSING] for rows in (sample.places, sample.drawn))
         judges = judges.trained(model, file.schema, parsed.loc[labelled], progress)
         judges = judges.with_noise(parsed.loc[drawn[fitting_rows(drawn >= 0, len(judges.classes))]])
-        reader = train(model, data, history, progress).rows.reader
+        fitted = train(model, data, history, progress)
+        reader, found = fitted.rows.reader, about_model(fitted, data, test)
+        del fitted  # its features would stay in memory while every row is judged
 
         told = pd.Index(history.classes).get_indexer(list(history.told.values()))
         all_rows = AllRows(file, judges, reader, parsed.iloc[list(history.told)], told)
@@ -61,7 +63,7 @@ def fit_in_parts(job: Job, table: ParquetFile, progress: Progress) -> Results:
         names = np.array(list(data.labels.classes), dtype=object)
         evidence = replace(judges.evidence(parsed), classes=names, excerpt=excerpt, read_features=reader)
         in_excerpt = GatheredAnswers(job.out, shown.records, shown.labels, shown.all_others)
-        found = about_model(model, data, test) | {"training_rows": len(sample.places), "conflicting_copies": None}
+        found |= {"training_rows": len(sample.places), "conflicting_copies": None}
         found["notes"] = [
             f"This file was read in parts. The model learnt from {len(sample.places):,} of its rows, and every row was "
             f"judged: the results are in {outputs.ALL_ROWS}. The sheet and the review hold {len(excerpt.places):,} "
