@@ -5,6 +5,8 @@ import pandas as pd
 from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier
 
+from raoloss.noise import corrupt
+
 ANNOTATORS = 40
 
 
@@ -87,14 +89,36 @@ def one_right_answer(X, true, rng):
     return answered(true, np.tile(np.eye(true.max() + 1), (ANNOTATORS, 1, 1)), rng, 1)
 
 
+def shallow_tree(X, true, rng):
+    rule = DecisionTreeClassifier(max_leaf_nodes=true.max() + 3, max_features=0.5, random_state=rng.integers(99))
+    return rule.fit(X, true).predict(X)
+
+
+def by_everyone(*columns):
+    wide = pd.DataFrame(dict(enumerate(columns))).rename_axis(index="row", columns="annotator")
+    return wide.stack().rename("label").reset_index()
+
+
 def with_a_rule(X, true, rng):
     """A shallow tree answers every row, beside one or two people."""
-    rule = DecisionTreeClassifier(max_leaf_nodes=true.max() + 3, max_features=0.5, random_state=rng.integers(99))
-    labels = pd.DataFrame({"row": range(len(true)), "annotator": ANNOTATORS, "label": rule.fit(X, true).predict(X)})
+    labels = by_everyone(shallow_tree(X, true, rng)).assign(annotator=ANNOTATORS)
     return pd.concat([answered(true, matrices(true.max() + 1, rng, 1.4), rng, 2), labels], ignore_index=True)
+
+
+def person_and_rule(X, true, rng):
+    return by_everyone(corrupt(true, 0.1, seed=rng), shallow_tree(X, true, rng))
+
+
+def consistent_person(X, true, rng):
+    """One person takes half of a class for another, by a feature. A second opinion errs at random."""
+    misread = (true == 0) & (X[:, 1] > np.median(X[true == 0, 1]))
+    return by_everyone(np.where(misread, 2, corrupt(true, 0.03, seed=rng)), corrupt(true, 0.2, seed=rng))
 
 
 CROWDS = {
     crowd.__name__: crowd
-    for crowd in (spammers, confusers, hard_rows, all_three, one_answer, one_right_answer, with_a_rule)
+    for crowd in (
+        *(spammers, confusers, hard_rows, all_three, one_answer, one_right_answer),
+        *(with_a_rule, person_and_rule, consistent_person),
+    )
 }

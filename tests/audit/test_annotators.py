@@ -105,6 +105,15 @@ def test_a_rule_that_the_model_has_learnt_is_not_counted_twice():
     assert audit.annotators.loc["rule", "accuracy_low"] < np.mean(rule == true)
 
 
+def test_annotators_who_agree_overrule_a_model_that_has_merged_two_classes():
+    true, X, _, rng = task(separation=4)
+    merged = softmax(4 * np.column_stack([X[:, 0], X[:, 1:3].max(axis=1), X[:, 2] * 0, X[:, 3]]), axis=1)
+    wide = pd.DataFrame({name: answer(true, 0.75, rng, 0.3) for name in "abcdefghij"})
+    alone, audit = (audit_labels(Annotations.from_wide(wide), given) for given in (None, merged))
+    assert np.mean(audit.suggested_label == true) > np.mean(alone.suggested_label == true)
+    assert np.mean(audit.suggested_label[true == 2] == 2) > 0.8
+
+
 def test_a_class_that_the_model_ranks_last_can_win():
     true, _, probabilities, rng = task(600, n_classes=30, separation=4)
     probabilities[:10] = 1.0 + (np.arange(30) != true[:10, None])

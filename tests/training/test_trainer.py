@@ -89,6 +89,12 @@ def test_a_pickled_trainer_goes_on_as_the_original_does():
     assert_close(resumed.network.logits(X), trainer.network.logits(X))
 
 
+def test_mixed_precision_follows_full_precision(monkeypatch):
+    monkeypatch.setattr("raoloss.training.trainer.fastest_dtype", lambda device: torch.bfloat16)
+    full, mixed = (train(X, members(), hidden=(6, 5), optimizer="adamw", mixed_precision=one) for one in (False, True))
+    assert 0 < (mixed - full).abs().mean() < 0.03 * full.std()
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 def test_cuda_matches_cpu(form):

@@ -122,6 +122,23 @@ def test_the_training_file_is_scored_out_of_fold(fitted, evaluate):
     assert "trained on: 20 of 120" in evaluate(pd.concat([table(400, 0)[0][:20], table(100, 3)[0]]))["printed"]
 
 
+def test_fit_does_not_flatter_itself_on_its_training_file(fitted, evaluate):
+    run(
+        "fit",
+        fitted / "train.csv",
+        "--label",
+        "label",
+        "--loss",
+        "mse",
+        "--test",
+        fitted / "train.csv",
+        "--out",
+        "again",
+    )
+    notes = json.loads(Path("again/summary.json").read_text())["notes"]
+    assert any("trained on: 400 of 400" in note and "out-of-fold" in note for note in notes)
+
+
 def test_what_cannot_be_evaluated_is_refused_and_nothing_is_replaced(fitted, evaluate):
     frame, before = table(30, 2)[0], {file: file.read_bytes() for file in fitted.iterdir()}
     shutil.copy(fitted / "model.raoloss", "copy.raoloss")

@@ -55,7 +55,8 @@ def _findings(summary: dict[str, Any]) -> Iterator[str]:
     yield from summary["verdict"]
     yield from summary.get("about_annotators", ())
     if summary["verified"]:
-        yield f"Verified so far: {counted(summary['verified'], 'row')}, with {counted(summary['corrected'], 'correction')}."
+        rows, corrections = counted(summary["verified"], "row"), counted(summary["corrected"], "correction")
+        yield f"Verified so far: {rows}, with {corrections}."
 
 
 def _test_lines(summary: dict[str, Any]) -> Iterator[str]:

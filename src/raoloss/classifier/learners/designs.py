@@ -39,7 +39,7 @@ class Designs:
             variants = [(0.0, 0.2, 4, self._steps), (0.5, 0.3, 5, self._steps), (0.25, 0.55, 9, self._steps // 2)]
             networks = [self._dense((128, 128), *variant) for variant in variants]
         elif hidden_gain > _LARGE_GAIN and len(problem.trained) >= _LARGE_TABLE:
-            networks = [self._dense((256, 256), 0.5, self._jitter, 5, min(_MOST_STEPS, self._steps * 3 // 2))]
+            networks = [self._dense((256, 256), 0.5, self._jitter, 5, _MOST_STEPS)]
         else:
             networks = [self._dense((128, 128), 0.5, self._jitter, 5, self._steps)]
         # A linear model adds nothing to the networks, unless it sees more of the principal axes than they do.
