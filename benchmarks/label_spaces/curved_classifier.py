@@ -1,9 +1,9 @@
 """`RobustClassifier` with and without a label space, on clean labels and with 40% wrong inside their groups.
 
-python -m benchmarks curved-classifier [clinc150] [trec_fine]
+python -m benchmarks curved-classifier [clinc150] [trec_fine] [--seeds 3]
 """
 
-import sys
+import argparse
 import time
 from itertools import product
 
@@ -14,8 +14,6 @@ from sklearn.metrics import f1_score
 from benchmarks.label_spaces._tasks import wrong_labels
 from benchmarks.shared.tasks import data_folder, load_task
 from raoloss import Hierarchy, LabelSpace, RobustClassifier
-
-SEEDS = 3
 
 
 def measure(task, tree, space, noise, seed):
@@ -33,12 +31,16 @@ def measure(task, tree, space, noise, seed):
 
 
 def main():
-    for name in sys.argv[1:] or ["clinc150", "trec_fine"]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datasets", nargs="*", default=["clinc150", "trec_fine"])
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    for name in options.datasets:
         task, tree = load_task(name), Hierarchy(data_folder() / name / "hierarchy.csv")
         space = LabelSpace.from_hierarchy(tree)
         spaces = {"none": None, "hierarchy": space, "shuffled": space.shuffled()}
         for noise, source in product(["inside groups", "clean"], spaces):
-            runs = pd.DataFrame(measure(task, tree, spaces[source], noise, seed) for seed in range(SEEDS))
+            runs = pd.DataFrame(measure(task, tree, spaces[source], noise, seed) for seed in range(options.seeds))
             cells = (f"{column} {values.mean():.3f} ± {values.std():.3f}" for column, values in runs.items())
             print(f"{name}, {noise}, {source}:", "; ".join(cells), flush=True)
 

@@ -21,7 +21,7 @@ def audit_of(X, **columns):
 @pytest.mark.parametrize("coverage", [1.0, 0.25])
 def test_a_poor_rule_does_not_overrule_a_good_person(coverage):
     X, true, rng = blobs(1.5)
-    person, rule = noise.corrupt(true, 0.08, seed=1), (X + [1.5, 0, 0]).argmax(axis=1)
+    person, rule = noise.corrupt(true, 0.08, seed=1), (X + np.array([1.5, 0, 0])).argmax(axis=1)
     answered = rng.random(len(true)) < coverage
     audit = audit_of(X, rule=rule, person=np.where(answered, person, np.nan))
     right = audit.suggested_label == true

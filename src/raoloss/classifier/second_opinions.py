@@ -65,16 +65,19 @@ class SecondOpinions:
         votes = self.votes
         scores = replace(evidence.scores.including(votes.rows, votes.labels), labels=votes.majority)
         chances = self._beside_rules(scores, evidence.posterior) if self.by_rule.any() else evidence.posterior
-        dissents = (
-            self.foretold & votes.has_several[votes.rows] & (scores.likeliest(chances)[votes.rows] != votes.labels)
-        )
-        # The more often someone dissents, and the more votes stand against them, the less each dissent means.
-        dissented, compared = (np.bincount(votes.annotators, one) for one in (dissents, votes.has_several[votes.rows]))
-        doubts = (_CONSISTENT_MISTAKES / (_CONSISTENT_MISTAKES + dissented / compared.clip(1))).clip(0, _MOST_DOUBT)
-        shares = dissents * doubts[votes.annotators] / (votes.per_row[votes.rows] - 1).clip(1)
-        least = scores.vote_counts(replace(votes, weights=(votes.weights * shares).astype(np.float32)))
+        least = scores.vote_counts(replace(votes, weights=votes.weights * self._doubts(scores.likeliest(chances))))
         doubt = (least - chances).clip(0) / (1 - np.minimum(chances, least))
         return replace(evidence, scores=scores, posterior=(1 - doubt.sum(axis=0)) * chances + doubt, votes=votes)
+
+    def _doubts(self, consensus: np.ndarray) -> np.ndarray:
+        """For each vote, the chance that its class is given at least."""
+        votes, others = self.votes, self.votes.per_row[self.votes.rows] - 1
+        dissents = self.foretold & (others > 0.5) & (consensus[votes.rows] != votes.labels)
+        # The more often someone dissents, and the more votes stand against them, the less each dissent means.
+        rates = np.bincount(votes.annotators, dissents) / np.bincount(votes.annotators, others > 0.5).clip(1)
+        doubts = (_CONSISTENT_MISTAKES / (_CONSISTENT_MISTAKES + rates)).clip(0, _MOST_DOUBT)[votes.annotators]
+        is_even = ~self.by_rule & (others < 1.5)  # one word against another
+        return (dissents * np.where(is_even, _MOST_DOUBT, doubts / others.clip(1))).astype(np.float32)
 
     def _beside_rules(self, scores: Scores, chances: np.ndarray) -> np.ndarray:
         """In as far as the model has learnt from rules alone, it is no judge. People's votes then stand.
@@ -134,7 +137,8 @@ class _OwnModel:
     def is_rule_beside(self, rival: "_OwnModel") -> bool:
         """Good votes on clear classes are foretold too. But where they are disputed, both models side with them."""
         disputed = (self.labels != rival.labels) & (self.labels != MISSING) & (rival.labels != MISSING)
-        is_simpler = self.error <= min(_RULE_ERROR, _OF_RIVALS_ERROR * rival.error)
+        by_chance = 2 * np.sqrt((self.error + rival.error) / np.sum(self.labels != MISSING))
+        is_simpler = self.error <= min(_RULE_ERROR, _OF_RIVALS_ERROR * rival.error, rival.error - by_chance)
         if not is_simpler or rival.kappa < _LEAST_KAPPA or disputed.sum() < _FEWEST_DISPUTES:
             return False
         own, rivals = (np.mean(one.predicted[disputed] == self.labels[disputed]) for one in (self, rival))
