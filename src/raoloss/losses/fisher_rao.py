@@ -30,6 +30,17 @@ def squared_angle_over(chord_squared: Tensor, cos: Tensor) -> Tensor:
     return squared_angle(chord_squared * (1 - chord_squared / 4), cos)
 
 
+def towards_target(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """sin²θ and cos θ between √p and √t, and the gradient of 2 cos θ in the logits."""
+    root_p = exp_in_place(logits.log_softmax(1), 0.5)
+    # On the zeros that fill a mixup target, torch's own sqrt is several times as slow as this.
+    root_t = target.rsqrt().reciprocal_()
+    cos = (root_p * root_t).sum(1)
+    # The part of √t that is tangent to the sphere at √p. Its length is sin θ.
+    tangent = root_t.addcmul_(root_p, cos.unsqueeze(1), value=-1)
+    return sum_of_squares(tangent), cos, tangent.mul_(root_p)
+
+
 @dataclass(frozen=True)
 class FisherRao(Profile):
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
@@ -41,14 +52,6 @@ class FisherRao(Profile):
         return squared_angle_over(*chord_and_cosine((0.5 * logits.log_softmax(1)).exp(), target.sqrt()))
 
     def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        # √p is `root` over its length. Dividing each row's few results by that spares a softmax.
-        root = exp_in_place(logits - logits.amax(1, keepdim=True), 0.5)
-        inverse_length = sum_of_squares(root).rsqrt_()
-        # On the zeros that fill a mixup target, torch's own sqrt is several times as slow as this.
-        root_t = target.rsqrt().reciprocal_()
-        cos = (root * root_t).sum(1).mul_(inverse_length)
-        # The part of √t that is tangent to the sphere at √p. Its length is sin θ.
-        tangent = root_t.addcmul_(root, (cos * inverse_length).unsqueeze(1), value=-1)
-        sin_squared = sum_of_squares(tangent)
+        sin_squared, cos, direction = towards_target(logits, target)
         ratio = _angle_over_sine(sin_squared, cos)
-        return Slope(sin_squared * ratio * ratio, tangent.mul_(root), inverse_length.mul_(ratio).neg_())
+        return Slope(sin_squared * ratio * ratio, direction, -ratio)

@@ -9,18 +9,13 @@ from torch import Tensor
 from raoloss.errors import InputError
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import check_constants
-from raoloss.losses.kernel import Profile
+from raoloss.losses.kernel import SoftProfile, floored_log
 from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import MAE
 
 
-def _entropy(p: Tensor) -> Tensor:
-    # The floor keeps 0·log 0 at 0, and the second derivative from overflowing.
-    return -(p * p.clamp_min(torch.finfo(p.dtype).tiny ** 0.5).log()).sum(1)
-
-
 @dataclass(frozen=True)
-class JensenShannon(Profile):
+class JensenShannon(SoftProfile):
     pi: float
 
     def __post_init__(self) -> None:
@@ -36,10 +31,12 @@ class JensenShannon(Profile):
         own = p * (log_p.clamp_min(-1e4) - log_mixture) / -log_rest
         return miss + own - self.pi * log_mixture / self._scale, p - own
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        p = logits.softmax(1)
-        mixture = self.pi * target + (1 - self.pi) * p
-        return (_entropy(mixture) - self.pi * _entropy(target) - (1 - self.pi) * _entropy(p)) / self._scale
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        floor = torch.finfo(p.dtype).tiny ** 0.5  # under a lower one the second derivative would overflow
+        log_mixture = floored_log(p.lerp(target, self.pi), floor)
+        from_target = (target * (floored_log(target, floor) - log_mixture)).sum(1)
+        weight = p * (log_mixture - log_p.clamp_min(math.log(floor))) * ((1 - self.pi) / self._scale)
+        return from_target * (self.pi / self._scale) - weight.sum(1), weight
 
     @property
     def _scale(self) -> float:

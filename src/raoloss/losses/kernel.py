@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from raoloss.losses.fused import Fused, Slope, by_autograd
+from raoloss.losses.fused import Fused, Slope, by_autograd, level_scale
 
 
 class Kernel:
@@ -75,9 +75,44 @@ class Profile(FusedKernel):
         return Slope(value, exp_in_place(log_p).scatter_(1, index, log_p_target.expm1()), weight)
 
 
+class SoftProfile(Profile):
+    """A `Profile` whose `soft` and `soft_slope` both follow from `soft_terms`."""
+
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss h `(N, *)` against probabilities, and each class's weight −∂h/∂(log p), `(N, C, *)`.
+
+        Like `soft`, it must use no operation in place, which a selective checkpoint would refuse.
+        """
+        raise NotImplementedError
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        log_p = logits.log_softmax(1)
+        return self.soft_terms(log_p, exp(log_p), target)[0]
+
+    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        log_p = logits.log_softmax(1)
+        p = exp(log_p)
+        return through_softmax(p, *self.soft_terms(log_p, p, target))
+
+
+def through_softmax(p: Tensor, value: Tensor, weight: Tensor) -> Slope:
+    """The slope of a loss with the weights w = −∂h/∂(log p), which is p·Σw − w. It overwrites `p`."""
+    return Slope(value, p.mul_(weight.sum(1, keepdim=True)).sub_(weight), level_scale(value))
+
+
+def exp(values: Tensor, power: float = 1.0) -> Tensor:
+    """`exp_in_place`, in a new tensor."""
+    return (values * (power / math.log(2))).exp2()
+
+
 def exp_in_place(values: Tensor, power: float = 1.0) -> Tensor:
     """exp(power · values), through exp2, which on some processors is several times as fast as torch's exp."""
     return values.mul_(power / math.log(2)).exp2_()
+
+
+def floored_log(values: Tensor, floor: float) -> Tensor:
+    """A floor keeps 0·log 0 at 0, and spares torch's logarithm its slow path for zeros."""
+    return values.clamp_min(floor).log()
 
 
 def sum_of_squares(values: Tensor) -> Tensor:

@@ -9,14 +9,14 @@ from torch import Tensor
 from raoloss.errors import InputError
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import check_constants
-from raoloss.losses.kernel import Profile
+from raoloss.losses.kernel import SoftProfile
 from raoloss.losses.modules import Loss
 from raoloss.losses.nce_rce import ActivePassive
 from raoloss.losses.q_cross_entropy import MAE
 
 
 @dataclass(frozen=True)
-class AsymmetricGeneralizedCrossEntropy(Profile):
+class AsymmetricGeneralizedCrossEntropy(SoftProfile):
     """((a + 1)^q − (a + p)^q) / q, and its mean over the classes of a probability target."""
 
     a: float
@@ -29,12 +29,19 @@ class AsymmetricGeneralizedCrossEntropy(Profile):
 
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
         miss, p = MAE().terms(log_p)
-        # The difference of two nearly equal powers, written so that it keeps its digits near p = 1.
-        shrink = (self.q * (-miss / (self.a + 1)).log1p()).expm1()
-        return shrink * (-((self.a + 1) ** self.q) / self.q), p * (self.a + p) ** (self.q - 1)
+        return self._shrink(miss) * (-self._top / self.q), p * (self.a + p) ** (self.q - 1)
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return (target * self.terms(logits.log_softmax(1))[0]).sum(1)
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        shrink = target * self._shrink(1 - p)
+        return shrink.sum(1) * (-self._top / self.q), self._top * (shrink + target) * p / (self.a + p)
+
+    def _shrink(self, miss: Tensor) -> Tensor:
+        """(a + p)^q / (a + 1)^q − 1, written so that it keeps its digits near p = 1."""
+        return (self.q * (miss / -(self.a + 1)).log1p()).expm1()
+
+    @property
+    def _top(self) -> float:
+        return (self.a + 1) ** self.q
 
 
 def _kernel(alpha: float, beta: float, a: float, q: float) -> ActivePassive:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.fused import Slope, by_autograd
-from raoloss.losses.kernel import FusedKernel, Profile, exp_in_place, pick
+from raoloss.losses.kernel import FusedKernel, SoftProfile, exp, exp_in_place, pick, through_softmax
 from raoloss.losses.modules import Loss
 from raoloss.losses.symmetric_cross_entropy import PAPER_LOG_ZERO, ReverseCrossEntropy, check_mixture
 from raoloss.losses.targets import one_if_zero, seen_within
@@ -22,11 +22,16 @@ def _normalised_cross_entropies(logits: Tensor) -> Tensor:
     return torch.where(masked, 1.0, surprise / one_if_zero(surprise.sum(1, keepdim=True)))
 
 
+def _may_be_masked(total: Tensor) -> bool:
+    """Whether the rows whose log p have this sum may hold a masked class."""
+    return not seen_within(total, torch.finfo(total.dtype).min / 2, -1)
+
+
 @dataclass(frozen=True)
 class ActivePassive(FusedKernel):
     """α·NCE + β·`passive`."""
 
-    passive: Profile
+    passive: SoftProfile
     alpha: float
     beta: float
 
@@ -44,7 +49,7 @@ class ActivePassive(FusedKernel):
     def hard_slope(self, logits: Tensor, target: Tensor) -> Slope:
         log_p, index = logits.log_softmax(1), target.unsqueeze(1)
         total, own = log_p.sum(1, keepdim=True), log_p.gather(1, index)
-        if not seen_within(total, torch.finfo(total.dtype).min / 2, -1):  # a class may be masked
+        if _may_be_masked(total):
             return by_autograd(self.hard, logits, target)
         passive, passive_weight = self.passive.terms(own)
         active = own / total
@@ -57,6 +62,16 @@ class ActivePassive(FusedKernel):
         # A gradient in the logits sums to 0, which gives the label's entry without a loss of digits.
         direction.scatter_(1, index, direction.sum(1, keepdim=True).neg_())
         return Slope(self._mix(active, passive).squeeze(1), direction, weight.squeeze(1))
+
+    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        log_p = logits.log_softmax(1)
+        total = log_p.sum(1, keepdim=True)
+        if _may_be_masked(total):
+            return by_autograd(self.soft, logits, target)
+        p, active = exp(log_p), (target * log_p).sum(1, keepdim=True).div_(total)
+        passive, passive_weight = self.passive.soft_terms(log_p, p, target)
+        weight = (active - target).mul_(self.alpha / total).add_(passive_weight, alpha=self.beta)
+        return through_softmax(p, self._mix(active.squeeze(1), passive), weight)
 
     def _mix(self, active: Tensor, passive: Tensor) -> Tensor:
         return torch.add(self.alpha * active, passive, alpha=self.beta)

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.checks import check_constants
+from raoloss.losses.fisher_rao import towards_target
 from raoloss.losses.fused import Slope, level_scale
-from raoloss.losses.kernel import Profile, exp_in_place
+from raoloss.losses.kernel import SoftProfile, exp, exp_in_place, floored_log
 from raoloss.losses.targets import seen_at_least
 
 
@@ -18,7 +19,7 @@ def _expm1(x: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class QCrossEntropy(Profile):
+class QCrossEntropy(SoftProfile):
     """(1 − p^(1−q)) / (1 − q), with q in the Fisher–Rao paper's convention: smaller is more robust."""
 
     q: float
@@ -35,37 +36,38 @@ class QCrossEntropy(Profile):
         scaled = power * log_p
         return _expm1(scaled) / -power, scaled.exp()
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         if self.q == 0:
             raise InputError(
                 "q must be above 0 for probability targets or label smoothing, got 0: the loss vanishes there. Use MAE."
             )
-        absent = target == 0
-        log_t = torch.where(absent, 1.0, target).log()
-        log_ratio = torch.where(absent, 0.0, logits.log_softmax(1) - log_t)
+        log_ratio = log_p - floored_log(target, torch.finfo(target.dtype).tiny)
         if self.q == 1:
-            return -(target * log_ratio).sum(1)
+            return _cross_entropy(log_ratio, target), target
         power = 1 - self.q
-        scaled = power * log_ratio
-        # t·expm1 is exact near p = t, but overflows where t is tiny.
-        near = scaled.abs() < 1
-        excess = torch.where(
-            near, target * torch.expm1(torch.where(near, scaled, 0.0)), (log_t + scaled).exp() - target
-        )
-        return excess.sum(1) / -power
+        weight = target * exp(log_ratio, power)
+        # A small power would magnify the rounding error of the plain difference, which is quicker.
+        excess = weight - target if power >= 0.25 else target * _expm1(power * log_ratio)
+        return excess.sum(1) / -power, weight
 
 
 @dataclass(frozen=True)
 class Hellinger(QCrossEntropy):
     q: float = field(default=0.5, init=False, repr=False)
 
+    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        sin_squared, cos, direction = towards_target(logits, target)
+        value = 2 * sin_squared / (1 + cos)  # 2(1 − cos θ), with its digits near 0
+        return Slope(value, direction, level_scale(value, -1.0))
+
 
 @dataclass(frozen=True)
 class MAE(QCrossEntropy):
     q: float = field(default=0.0, init=False, repr=False)
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return 0.5 * (logits.softmax(1) - target).abs().sum(1)
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        error = target - p
+        return 0.5 * error.abs().sum(1), 0.5 * error.sign() * p
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,10 @@ class CrossEntropy(QCrossEntropy):
 
     q: float = field(default=1.0, init=False, repr=False)
 
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        return _cross_entropy(log_p, target), target
+
+    # These two are quicker than what follows from `soft_terms`: the loss needs no p, and the weights sum to 1.
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return _cross_entropy(logits.log_softmax(1), target)
 

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-import torch  # noqa: F401  (for the example)
+import torch
 from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import check_constants
-from raoloss.losses.kernel import Profile
+from raoloss.losses.kernel import SoftProfile, floored_log
 from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import MAE, CrossEntropy
 
@@ -23,7 +23,7 @@ def check_mixture(alpha: float, beta: float) -> None:
 
 
 @dataclass(frozen=True)
-class ReverseCrossEntropy(Profile):
+class ReverseCrossEntropy(SoftProfile):
     """−Σ p log t, with log t kept from falling below `log_zero`. Against a class index this is a multiple of MAE."""
 
     log_zero: float
@@ -37,14 +37,14 @@ class ReverseCrossEntropy(Profile):
         value, weight = MAE().terms(log_p)
         return -self.log_zero * value, -self.log_zero * weight
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        # The first floor only spares torch's logarithm its slow path for zeros.
-        log_t = target.clamp_min(math.exp(self.log_zero)).log().clamp_min(self.log_zero)
-        return -(logits.softmax(1) * log_t).sum(1)
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        # The first floor is 0 where `log_zero` is very low.
+        weight = p * floored_log(target, math.exp(self.log_zero)).clamp_min(self.log_zero)
+        return -weight.sum(1), weight
 
 
 @dataclass(frozen=True)
-class SymmetricCrossEntropy(Profile):
+class SymmetricCrossEntropy(SoftProfile):
     reverse: ReverseCrossEntropy
     alpha: float
     beta: float
@@ -53,14 +53,14 @@ class SymmetricCrossEntropy(Profile):
         check_mixture(self.alpha, self.beta)
 
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
-        plain, reverse = CrossEntropy().terms(log_p), self.reverse.terms(log_p)
-        return self._mix(plain[0], reverse[0]), self._mix(plain[1], reverse[1])
+        return self._mix(CrossEntropy().terms(log_p), self.reverse.terms(log_p))
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return self._mix(CrossEntropy().soft(logits, target), self.reverse.soft(logits, target))
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        return self._mix(CrossEntropy().soft_terms(log_p, p, target), self.reverse.soft_terms(log_p, p, target))
 
-    def _mix(self, plain: Tensor, reverse: Tensor) -> Tensor:
-        return self.alpha * plain + self.beta * reverse
+    def _mix(self, plain: tuple[Tensor, Tensor], reverse: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        value, weight = (torch.add(self.alpha * a, b, alpha=self.beta) for a, b in zip(plain, reverse, strict=True))
+        return value, weight
 
 
 def _kernel(alpha: float, beta: float, log_zero: float) -> SymmetricCrossEntropy:

@@ -66,7 +66,7 @@ def seen_at_least(values: Tensor, low: float) -> bool:
     """`seen_within` for one bound, which is quicker."""
     if values.is_cpu and not is_traced():
         with suppress(RuntimeError):
-            return low <= values.detach().min().item()
+            return low <= values.detach().amin().item()
     return False
 
 
