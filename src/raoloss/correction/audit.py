@@ -38,7 +38,7 @@ class TrainingAudit(LabelAudit):
 
 
 def audit_training(corrector: RowCorrector, classes: Sequence[Any] | None, space: LabelSpace | None) -> TrainingAudit:
-    given = corrector.ledger.labels.numpy()
+    given = corrector.ledger.labels
     if (given == NO_LABEL).all():
         raise InputError("there is nothing to audit yet: train with the criterion first")
     labels = np.where(given == NO_LABEL, MISSING, given).astype(np.intp)

@@ -1,5 +1,6 @@
 """Each row's mean prediction over its visits."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,24 +15,24 @@ class Beliefs(State):
 
     def __init__(self, n_rows: int, n_classes: int) -> None:
         self.shape = (n_rows, n_classes)
-        self._classes = None
+        self._classes: np.ndarray | None = None
         if n_classes <= _SHORTLIST or n_rows * n_classes <= _MOST_CELLS:
-            self._values = torch.full(self.shape, 1 / n_classes, dtype=torch.float32)
+            self._values = np.full(self.shape, 1 / n_classes, dtype=np.float32)
         else:
-            self._values = torch.zeros(n_rows, _SHORTLIST, dtype=torch.float16)
-            dtype = torch.int16 if n_classes <= 1 << 15 else torch.int32
-            self._classes = torch.zeros(n_rows, _SHORTLIST, dtype=dtype)
+            self._values = np.zeros((n_rows, _SHORTLIST), dtype=np.float16)
+            self._classes = np.zeros((n_rows, _SHORTLIST), dtype=np.int16 if n_classes <= 1 << 15 else np.int32)
 
-    def __getitem__(self, rows: Tensor | slice) -> Tensor:
-        values = self._values[rows].float()
+    def __getitem__(self, rows: np.ndarray | slice) -> Tensor:
+        values = torch.from_numpy(self._values[rows]).float()
         if self._classes is None:
             return values
         rest = (1 - values.sum(1, keepdim=True)).clamp_min(0) / (self.shape[1] - _SHORTLIST)
         # No class on the list is below the rest, but in a row that was never stored, which comes out even.
-        return rest.repeat(1, self.shape[1]).scatter_(1, self._classes[rows].long(), values.maximum(rest))
+        classes = torch.from_numpy(self._classes[rows]).long()
+        return rest.repeat(1, self.shape[1]).scatter_(1, classes, values.maximum(rest))
 
-    def __setitem__(self, rows: Tensor, beliefs: Tensor) -> None:
+    def __setitem__(self, rows: np.ndarray, beliefs: Tensor) -> None:
         if self._classes is not None:
             beliefs, classes = beliefs.topk(_SHORTLIST, sorted=False)
-            self._classes[rows] = classes.to(self._classes.dtype)
-        self._values[rows] = beliefs.to(self._values.dtype)
+            self._classes[rows] = classes.numpy()
+        self._values[rows] = beliefs.numpy()

@@ -12,7 +12,6 @@ from raoloss.correction.memorisation import BEGUN, COMPLETE, Memorisation
 from raoloss.correction.noise import NoiseEstimate
 from raoloss.correction.state import State
 from raoloss.errors import InputError
-from raoloss.losses.kernel import pick
 
 # The power of the beliefs. A gentle one lets hard rows win the network over; a strict one stops wrong ones doing so.
 _GENTLE, _STRICT, _WITHOUT_ROWS = 1.5, 6.0, 3.0
@@ -24,7 +23,10 @@ _SAMPLE_A_CALL, _CALLS_A_FIT, _RECENT = 2048, 16, 1 << 14
 
 
 class Corrector(State):
-    """`observe` a batch, take its `targets`, and then `fit` if that is due. Batches are flat, with a label a row."""
+    """`observe` a batch, take its `targets`, and then `fit` if that is due. Batches are flat, with a label a row.
+
+    A row whose prediction is NaN is not observed.
+    """
 
     def __init__(self, size: int, n_classes: int, has_space: bool) -> None:
         self.ledger, self.noise = Ledger(size), NoiseEstimate(n_classes, has_space)
@@ -36,7 +38,7 @@ class Corrector(State):
     @property
     def trust(self) -> float:
         """The posterior's share of a target. The rest stays with the label."""
-        return float(np.interp(self.noise.rate.item(), (_CREDIBLE_RATE, _INCREDIBLE_RATE), (1, 0)))
+        return 1 - _progress(self.noise.rate.item(), _CREDIBLE_RATE, _INCREDIBLE_RATE)
 
     def targets(self, beliefs: Tensor, labels: Tensor) -> Tensor:
         """q ∝ belief^sharpness · T[:, label], `(N, C)`, as far as it is trusted."""
@@ -57,46 +59,48 @@ class RowCorrector(Corrector):
         super().__init__(n_rows, n_classes, has_space)
         self.beliefs, self.memorisation = Beliefs(n_rows, n_classes), Memorisation(n_rows)
         self.generalisation = Generalisation(n_rows)
-        self.visits = torch.zeros(n_rows, dtype=torch.int32)
-        self.memorising_since = torch.zeros((), dtype=torch.int64)
-        self._seen, self._epochs = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+        self.visits = np.zeros(n_rows, dtype=np.int32)
+        self.memorising_since = np.zeros((), dtype=np.int64)
+        self._seen, self._epochs = np.zeros((), dtype=np.int64), np.zeros((), dtype=np.int64)
 
     @property
     def sharpness(self) -> float:
         return self._as_it_memorises(_GENTLE, _STRICT)
 
     def _as_it_memorises(self, at_first: float, at_last: float) -> float:
-        return float(np.interp(self.memorisation.total.item(), (BEGUN, COMPLETE), (at_first, at_last)))
+        return at_first + (at_last - at_first) * _progress(self.memorisation.total.item(), BEGUN, COMPLETE)
 
     @property
     def trust(self) -> float:
-        return max(super().trust, min(1, self.memorisation.total.item() / BEGUN))
+        return max(super().trust, _progress(self.memorisation.total.item(), 0, BEGUN))
 
-    def observe(self, p: Tensor, labels: Tensor, usable: Tensor, rows: Tensor) -> None:
-        p, labels, usable, rows = _from_all_ranks(p, labels, usable, rows)
-        self._seen += len(rows)
-        if not usable.all():
-            p, labels, rows = p[usable], labels[usable], rows[usable]
+    def observe(self, p: Tensor, labels: Tensor, rows: np.ndarray) -> None:
+        batch = _from_all_ranks(rows, p.float().cpu().numpy(), labels.cpu().numpy())
+        self._seen += len(batch[0])
+        lost = np.isnan(batch[1][:, 0])
+        self._remember(*([part[~lost] for part in batch] if lost.any() else batch))
+
+    def _remember(self, rows: np.ndarray, p: np.ndarray, labels: np.ndarray) -> None:
         _check_labels(rows, labels, self.ledger.labels[rows])
-        rows, p, labels = _once_each(rows, p.float(), labels)
+        rows, p, labels = _once_each(rows, p, labels)
         self.visits[rows] = visits = self.visits[rows] + 1
-        self.memorisation.visit(rows, visits.long(), pick(p, labels), self.generalisation.holds_out(rows))
+        self.memorisation.visit(rows, visits, p[np.arange(len(p)), labels], self.generalisation.holds_out(rows))
         remembered = round(self._as_it_memorises(_SHORTEST_MEMORY, _LONGEST_MEMORY))
-        beliefs = self.beliefs[rows].lerp_(p, 1 / visits.clamp_max(remembered).float().unsqueeze(1))
-        self.beliefs[rows] = beliefs
-        self.ledger.write(rows, labels, summarise(beliefs, labels))
+        share = 1 / np.minimum(visits, remembered, dtype=np.float32)
+        self.beliefs[rows] = beliefs = self.beliefs[rows].lerp_(torch.from_numpy(p), torch.from_numpy(share[:, None]))
+        self.ledger.write(rows, labels, summarise(beliefs.numpy(), labels))
 
     @property
     def is_due(self) -> bool:
         return self._seen.item() >= len(self.visits)
 
     def fit(self, similarity: Tensor | None) -> None:
-        self._seen.remainder_(len(self.visits))
+        self._seen %= len(self.visits)
         self._epochs += 1
         self.memorisation.end_epoch()
         self.estimate(similarity)
         if not self.memorising_since and self.memorisation.total >= BEGUN:
-            self.memorising_since.copy_(self._epochs)
+            self.memorising_since[...] = self._epochs
 
     def estimate(self, similarity: Tensor | None) -> None:
         """Bring the noise and the test for a signal up to date with the memory."""
@@ -104,7 +108,7 @@ class RowCorrector(Corrector):
         # A network that has memorised has little left to generalise, so the probes need rest no longer.
         self.generalisation.test(self.beliefs, self.ledger.labels, self.visits, last=self.memorisation.is_complete)
 
-    def forget(self, rows: Tensor) -> None:
+    def forget(self, rows: np.ndarray) -> None:
         self.ledger.labels[rows], self.visits[rows] = NO_LABEL, 0
 
 
@@ -113,24 +117,23 @@ class StreamCorrector(Corrector):
 
     def __init__(self, n_classes: int, has_space: bool) -> None:
         super().__init__(_RECENT, n_classes, has_space)
-        self._calls, self._written = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int64)
+        self._calls, self._written = np.zeros((), dtype=np.int64), np.zeros((), dtype=np.int64)
 
     def _trusted(self, posterior: Tensor, labels: Tensor) -> Tensor:
         """With no memory to steady it, a label moves only from a class that is learnt, and only to another such."""
         learnt = self.noise.learnt.to(posterior)
         return posterior.mul_(learnt).mul_(self.trust * learnt[labels].unsqueeze(1))
 
-    def observe(self, p: Tensor, labels: Tensor, usable: Tensor) -> None:
+    def observe(self, p: Tensor, labels: Tensor) -> None:
         self._calls += 1
-        sample = usable.nonzero().squeeze(1)
+        sample = (~p[:, 0].isnan()).nonzero().squeeze(1)
         if len(sample) > _SAMPLE_A_CALL:
             generator = torch.Generator().manual_seed(int(self._calls))
-            sample = sample[torch.randint(len(sample), (_SAMPLE_A_CALL,), generator=generator)]
-        parts = _from_all_ranks(labels[sample], *summarise(p[sample].float(), labels[sample]))
-        labels, predicted, confidence, belief_in_label = (part[-_RECENT:] for part in parts)
-        places = (self._written + torch.arange(len(labels))) % _RECENT
-        self.ledger.write(places, labels, (predicted, confidence, belief_in_label))
-        self._written += len(labels)
+            sample = sample[torch.randint(len(sample), (_SAMPLE_A_CALL,), generator=generator, device="cpu")]
+        own = (part.cpu().numpy() for part in (labels[sample], *summarise(p[sample].float(), labels[sample])))
+        given, *summary = (part[-_RECENT:] for part in _from_all_ranks(*own))
+        self.ledger.write((self._written + np.arange(len(given))) % _RECENT, given, summary)
+        self._written += len(given)
 
     @property
     def is_due(self) -> bool:
@@ -140,27 +143,31 @@ class StreamCorrector(Corrector):
         self.noise.fit(self.ledger, similarity)
 
 
-def _from_all_ranks(*parts: Tensor) -> list[Tensor]:
-    """The batches of all processes joined, on the CPU. They may differ in length."""
-    own = [part.cpu() for part in parts]
+def _progress(value: float, start: float, end: float) -> float:
+    return min(max((value - start) / (end - start), 0), 1)
+
+
+def _from_all_ranks(*parts: np.ndarray) -> list[np.ndarray]:
+    """The batches of all processes joined. They may differ in length."""
     if not (dist.is_available() and dist.is_initialized()):
-        return own
-    everyone: list[list[Tensor]] = [[]] * dist.get_world_size()
-    dist.all_gather_object(everyone, [part.clone() for part in own])  # a view would bring all that it is a view of
-    return [torch.cat(same) for same in zip(*everyone, strict=True)]
+        return list(parts)
+    everyone = [parts] * dist.get_world_size()
+    dist.all_gather_object(everyone, parts)
+    return [np.concatenate(same) for same in zip(*everyone, strict=True)]
 
 
-def _once_each(rows: Tensor, p: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _once_each(rows: np.ndarray, p: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A row that a batch holds several times makes one visit, with its mean prediction."""
-    distinct, places, counts = rows.unique(return_inverse=True, return_counts=True)
-    if len(distinct) == len(rows):
+    if len(set(rows.tolist())) == len(rows):
         return rows, p, labels
-    one_label = torch.empty_like(distinct).scatter_(0, places, labels)
-    _check_labels(rows, labels, one_label[places])
-    return distinct, p.new_zeros(len(distinct), p.shape[1]).index_add_(0, places, p) / counts.unsqueeze(1), one_label
+    distinct, first, places, counts = np.unique(rows, return_index=True, return_inverse=True, return_counts=True)
+    _check_labels(rows, labels, labels[first][places])
+    sums = np.zeros_like(p[first])
+    np.add.at(sums, places, p)
+    return distinct, sums / counts[:, None].astype(p.dtype), labels[first]
 
 
-def _check_labels(rows: Tensor, labels: Tensor, known: Tensor) -> None:
+def _check_labels(rows: np.ndarray, labels: np.ndarray, known: np.ndarray) -> None:
     changed = (known != labels) & (known != NO_LABEL)
     if changed.any():
         row, label, earlier = (int(values[changed][0]) for values in (rows, labels, known))

@@ -5,8 +5,8 @@ Every row is such a row at its first visit. If that settles nothing, a few probe
 
 import math
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from raoloss.correction.beliefs import Beliefs
 from raoloss.correction.ledger import NO_LABEL
@@ -22,24 +22,24 @@ class Generalisation(State):
         self._share = min(max(_ENOUGH_PROBES / n_rows, RESTING_SHARE), _LARGEST_SHARE)
         self.chance_of_signal = torch.zeros((), dtype=torch.float64)
         """The highest that any test has given."""
-        self._ended = torch.zeros((), dtype=torch.bool)
+        self._ended = np.zeros((), dtype=bool)
 
-    def holds_out(self, rows: Tensor) -> Tensor:
+    def holds_out(self, rows: np.ndarray) -> np.ndarray:
         """The probes. In all but a small set, they are the rows that rest at their first visit anyway."""
-        return torch.zeros_like(rows, dtype=torch.bool) if self._ended else draws(rows, 1) < self._share
+        return np.zeros(len(rows), dtype=bool) if self._ended else draws(rows, 1) < self._share
 
-    def test(self, beliefs: Beliefs, labels: Tensor, visits: Tensor, last: bool) -> None:
+    def test(self, beliefs: Beliefs, labels: np.ndarray, visits: np.ndarray, last: bool) -> None:
         """A permutation test of the belief in each unseen row's label. `last` ends it, whatever it finds."""
         if self._ended:
             return
-        unseen = (labels != NO_LABEL) & ((visits == 1) | self.holds_out(torch.arange(len(labels))))
-        generator, rows = torch.Generator().manual_seed(0), unseen.nonzero().squeeze(1)
-        rows = rows[torch.randperm(len(rows), generator=generator)[:_MOST_TESTED_ROWS]]
-        roots, given = beliefs[rows].sqrt(), labels[rows].long()  # roots, for a rare class's sake
+        unseen = (labels != NO_LABEL) & ((visits == 1) | self.holds_out(np.arange(len(labels))))
+        generator, rows = torch.Generator().manual_seed(0), np.flatnonzero(unseen)
+        rows = rows[torch.randperm(len(rows), generator=generator)[:_MOST_TESTED_ROWS].numpy()]
+        roots, given = beliefs[rows].sqrt(), torch.from_numpy(labels[rows]).long()  # roots, for a rare class's sake
         shuffled = given[torch.rand(_SHUFFLES, len(rows), generator=generator, dtype=torch.float32).argsort(1)]
         seen, by_chance = (roots.T.gather(0, some).double().sum(1) for some in (given[None], shuffled))
         z_score = (seen[0] - by_chance.mean()) / (by_chance.std() + 1e-6)
         # The odds are even at z² = log n, as in the Bayesian information criterion.
         chance = (0.5 + z_score - math.sqrt(math.log(len(rows) + 2))).clamp(0, 1)
         self.chance_of_signal.clamp_min_(chance)
-        self._ended.copy_((chance == 1) | last)
+        self._ended[...] = chance.item() == 1 or last

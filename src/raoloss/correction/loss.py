@@ -1,10 +1,10 @@
 """`SelfCorrectingLoss`: cross entropy against each row's posterior over its true class."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +18,7 @@ from raoloss.losses.autocast import without_autocast
 from raoloss.losses.checks import check_options, check_shapes, explain_target_range
 from raoloss.losses.fused import widened
 from raoloss.losses.q_cross_entropy import CrossEntropy
+from raoloss.losses.targets import as_indices, seen_within
 from raoloss.losses.tracing import is_recomputing, may_be_checkpointed, outside_checkpoint, script_refusal, untraced
 
 if TYPE_CHECKING:
@@ -147,27 +148,29 @@ class SelfCorrectingLoss(nn.Module):
 
     def _prepare(self, logits: Tensor, target: Tensor, rows: Any, learns: bool) -> tuple[Tensor, Tensor, Tensor]:
         """The targets `(N, C, *)`, and each row's weight `(N, *)` in the sum and in the mean's divisor."""
-        counted = target.long().flatten() != self.ignore_index
-        labels = target.long().flatten() * counted
-        explain_target_range(labels, self.n_classes, self.ignore_index)
-        flat = logits.movedim(1, -1).reshape(-1, self.n_classes)
+        labels, counted = as_indices(target.flatten(), self.n_classes, self.ignore_index)
+        flat = logits.movedim(1, -1).flatten(0, -2)
+        if counted is not None:
+            explain_target_range(labels, self.n_classes, self.ignore_index)
+            flat = flat.where(counted.unsqueeze(1), -torch.inf)
+        # p is NaN in an ignored row, and after an overflow, which must reach the gradient scaler but not the memory.
         p = flat.softmax(1)
-        # An overflow in mixed precision must reach the gradient scaler, but not the memory.
-        usable = counted & p[:, 0].isfinite()
-        weights = shares = counted.to(p.dtype) if self.weight is None else self.weight.to(p)[labels] * counted
+        shares = p.new_ones(labels.shape) if self.weight is None else self.weight.to(p)[labels]
+        weights = shares = shares if counted is None else shares * counted
         corrector = self._corrector
-        # The memory stays on the CPU. Setting the default device slows every operation, so it is done only if need be.
-        with torch.device("cpu") if torch.get_default_device().type != "cpu" else nullcontext():
-            if isinstance(corrector, RowCorrector):
-                if learns:
-                    corrector.observe(p, labels, usable, rows)
-                p = corrector.beliefs[rows].to(p)
-                weights = shares * ~corrector.memorisation.resting[rows].to(p.device)
-            elif learns:
-                corrector.observe(p, labels, usable)
+        if isinstance(corrector, RowCorrector):
+            if learns:
+                corrector.observe(p, labels, rows)
+            p = corrector.beliefs[rows].to(p)
+            weights = shares * torch.from_numpy(~corrector.memorisation.resting[rows]).to(p.device)
+        elif learns:
+            corrector.observe(p, labels)
+        targets = corrector.targets(p, labels)
+        if not seen_within(flat, torch.finfo(flat.dtype).min, torch.finfo(flat.dtype).max):
             # A masked class is absent, whatever was believed of it. A row of zeros is padding.
-            targets = corrector.targets(p, labels).nan_to_num_(1.0).mul_((flat != -torch.inf) & counted.unsqueeze(1))
-            if learns and corrector.is_due:
+            targets.nan_to_num_(1.0).mul_(flat != -torch.inf)
+        if learns and corrector.is_due:
+            with torch.device("cpu"):  # the memory stays there, whatever the default device
                 corrector.fit(None if self.space is None else current_space(self.space).similarity)
         targets = targets.view(*target.shape, self.n_classes).movedim(-1, 1)
         return targets, weights.view(target.shape), shares.view(target.shape)
@@ -180,7 +183,7 @@ class SelfCorrectingLoss(nn.Module):
         if input.dim() < 2 or input.shape[1] != self.n_classes:
             raise InputError(f"input must have n_classes = {self.n_classes} on axis 1, got shape {tuple(input.shape)}")
 
-    def _checked_rows(self, rows: Any, input: Tensor) -> Tensor | None:
+    def _checked_rows(self, rows: Any, input: Tensor) -> np.ndarray | None:
         if self.n_rows is None:
             if rows is not None:
                 raise InputError("rows need a memory: give SelfCorrectingLoss n_rows, the length of the training set")

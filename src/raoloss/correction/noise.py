@@ -35,9 +35,9 @@ class NoiseEstimate(State):
         filled = ledger.labels != NO_LABEL
         if not filled.any():
             return
-        labels, predicted = ledger.labels[filled].long(), ledger.predicted[filled].long()
-        self._log_lag.copy_(_log_lag(labels, ledger.belief_in_label[filled], self.n_classes))
-        anchors = torch.from_numpy(surest(predicted.numpy(), -ledger.confidence[filled].numpy(), _ANCHOR_SHARE))
+        labels, predicted = (torch.from_numpy(column[filled]).long() for column in (ledger.labels, ledger.predicted))
+        self._log_lag.copy_(_log_lag(labels, torch.from_numpy(ledger.belief_in_label[filled]), self.n_classes))
+        anchors = torch.from_numpy(surest(predicted.numpy(), -ledger.confidence[filled], _ANCHOR_SHARE))
         true, given = predicted[anchors], labels[anchors]
         self.rate.copy_((true != given).float().mean().clamp(_LEAST_RATE, 1 - _LEAST_RATE))
         agreed, sizes = (some.bincount(minlength=self.n_classes) for some in (true[true == given], true))
@@ -53,12 +53,15 @@ class NoiseEstimate(State):
         The label's entry also makes up for its class's lag, in beliefs that are raised to the power `sharpness`.
         """
         index = labels.unsqueeze(1)
-        is_label = index == (torch.arange(self.n_classes, device=labels.device) if classes is None else classes)
         lag = (sharpness * self._log_lag).to(labels.device)[index]
-        if self._by_label is None:
-            return is_label * (lag + ((1 - self.rate) * (self.n_classes - 1) / self.rate).log())
-        table = self._by_label.to(labels.device)
-        return (table.index_select(0, labels) if classes is None else table[index, classes]).add_(is_label * lag)
+        table = None if self._by_label is None else self._by_label.to(labels.device)
+        if table is None:
+            lag += ((1 - self.rate) * (self.n_classes - 1) / self.rate).log()
+        if classes is None:
+            whole = lag.new_zeros(len(labels), self.n_classes) if table is None else table[labels]
+            return whole.scatter_add_(1, index, lag)
+        own = (index == classes) * lag
+        return own if table is None else own.add_(table[index, classes])
 
 
 def _ramp(values: Tensor, low: float, high: float) -> Tensor:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sized
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
 from raoloss.errors import InputError
@@ -59,12 +59,12 @@ def _numbered(item: Any, row: int) -> Any:
     return {**item, ROWS_KEY: row}
 
 
-def as_rows(rows: Any, n_rows: int) -> Tensor:
-    """`rows`, checked, as int64 `(N,)` on the CPU."""
+def as_rows(rows: Any, n_rows: int) -> np.ndarray:
+    """`rows`, checked, as int64 `(N,)`."""
     rows = torch.as_tensor(rows, device="cpu")
     if rows.dim() != 1 or (len(rows) and (rows.is_floating_point() or rows.dtype == torch.bool)):
         raise InputError(f"rows must be integers of shape (N,), got {rows.dtype} of shape {tuple(rows.shape)}")
-    rows = rows.long()
+    rows = rows.long().numpy()
     outside = rows[(rows < 0) | (rows >= n_rows)]
     if len(outside):
         raise InputError(f"rows must be between 0 and {n_rows - 1}, as n_rows is {n_rows}, got {int(outside[0])}")

@@ -1,7 +1,11 @@
-"""Tensors that outlive a batch. They are no buffers: DDP would send those every step, and `half()` would round them."""
+"""What outlives a batch. It is kept in no buffers: DDP would send those every step, and `half()` would round them.
+
+What is read and written row by row at every step is in NumPy, whose calls cost a fraction of torch's.
+"""
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,14 +13,14 @@ from raoloss.errors import InputError
 
 
 class State:
-    """Its tensor attributes, and those of any `State` that it holds, stay on the CPU and are changed in place."""
+    """Its tensors and arrays, and those of any `State` that it holds, stay on the CPU and are changed in place."""
 
     def tensors(self) -> Iterator[Tensor]:
         for value in vars(self).values():
             if isinstance(value, State):
                 yield from value.tensors()
-            elif isinstance(value, Tensor):
-                yield value
+            elif isinstance(value, Tensor | np.ndarray):
+                yield torch.as_tensor(value, device="cpu")
 
     def packed(self) -> Tensor:
         """One tensor of bytes, which every checkpoint format can hold."""
