@@ -36,7 +36,8 @@ class Generalisation(State):
         generator, rows = torch.Generator().manual_seed(0), np.flatnonzero(unseen)
         rows = rows[torch.randperm(len(rows), generator=generator)[:_MOST_TESTED_ROWS].numpy()]
         roots, given = beliefs[rows].sqrt(), torch.from_numpy(labels[rows]).long()  # roots, for a rare class's sake
-        shuffled = given[torch.rand(_SHUFFLES, len(rows), generator=generator, dtype=torch.float32).argsort(1)]
+        keys = torch.rand(_SHUFFLES, len(rows), generator=generator, dtype=torch.float32)
+        shuffled = given[torch.from_numpy(keys.numpy().argsort(1))]  # torch's sort is several times as slow
         seen, by_chance = (roots.T.gather(0, some).double().sum(1) for some in (given[None], shuffled))
         z_score = (seen[0] - by_chance.mean()) / (by_chance.std() + 1e-6)
         # The odds are even at z² = log n, as in the Bayesian information criterion.

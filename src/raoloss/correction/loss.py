@@ -16,7 +16,7 @@ from raoloss.labelspace.tracker import ConfusionTracker, current_space
 from raoloss.losses.apply import apply_loss, reduce_rows
 from raoloss.losses.autocast import without_autocast
 from raoloss.losses.checks import check_options, check_shapes, explain_target_range
-from raoloss.losses.fused import widened
+from raoloss.losses.fused import takes_blocks, widened
 from raoloss.losses.q_cross_entropy import CrossEntropy
 from raoloss.losses.targets import as_indices, seen_within
 from raoloss.losses.tracing import is_recomputing, may_be_checkpointed, outside_checkpoint, script_refusal, untraced
@@ -144,6 +144,9 @@ class SelfCorrectingLoss(nn.Module):
 
     def _row_losses(self, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
         """A method of its own, so that the benchmarks can try another loss on the same targets."""
+        if not takes_blocks(logits) and seen_within(logits, -1e30, 1e30):
+            # On a small batch with no mask or overflow to allow for, torch's own is the quicker.
+            return nn.functional.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
         return apply_loss(CrossEntropy(), logits, targets, reduction="none", label_smoothing=smoothing)
 
     def _prepare(self, logits: Tensor, target: Tensor, rows: Any, learns: bool) -> tuple[Tensor, Tensor, Tensor]:
