@@ -4,6 +4,7 @@ import copy
 import pickle
 from functools import partial
 
+import joblib
 import pytest
 import safetensors.torch
 import torch
@@ -13,6 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
 from raoloss import InputError, LabelSpace, SelfCorrectingLoss, with_rows
+from raoloss.losses import fused
 from tests.losses.contract import selectively_checkpointed, value_and_gradient
 
 K, N = 4, 64
@@ -135,6 +137,32 @@ def test_resumes_in_the_middle_of_an_epoch(n_rows):
             assert_close(step(other, predictions(seed)), expected, rtol=0, atol=0)
     with pytest.raises(InputError, match="another n_rows"):
         SelfCorrectingLoss(N + 1, K).load_state_dict(criterion.state_dict())
+
+
+@both_forms
+def test_trains_on_after_a_journey_as_read_only_memory(n_rows, tmp_path):
+    joblib.dump(warmed(n_rows), tmp_path / "criterion")
+    arrived = joblib.load(tmp_path / "criterion", mmap_mode="r")
+    assert_close(step(arrived, predictions(9)), step(warmed(n_rows), predictions(9)))
+
+
+@both_forms
+def test_the_memory_ignores_the_default_device(n_rows):
+    criterion, plain = SelfCorrectingLoss(n_rows, K), SelfCorrectingLoss(n_rows, K)
+    batch = [part.repeat_interleave(40, 0) for part in (predictions(0), LABELS, ROWS)]  # more than a stream samples
+    for _ in range(16):
+        step(plain, *batch)
+        with torch.device("meta"):
+            step(criterion, *batch)
+    assert same_state(criterion, plain)
+
+
+@both_forms
+def test_a_large_batch_is_scored_as_a_small_one(n_rows, monkeypatch):
+    logits, labels = predictions(9), LABELS.masked_fill(ROWS < 7, -100)
+    expected = step(warmed(n_rows), logits, labels)
+    monkeypatch.setattr(fused, "BLOCK", 32)
+    assert_close(step(warmed(n_rows), logits, labels), expected)
 
 
 def test_accumulated_batches_equal_one_large_one():

@@ -4,6 +4,7 @@ What is read and written row by row at every step is in NumPy, whose calls cost 
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,11 @@ from raoloss.errors import InputError
 
 class State:
     """Its tensors and arrays, and those of any `State` that it holds, stay on the CPU and are changed in place."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib and Ray hand a worker its arrays read-only.
+        for name, value in state.items():
+            setattr(self, name, np.require(value, requirements="W") if isinstance(value, np.ndarray) else value)
 
     def tensors(self) -> Iterator[Tensor]:
         for value in vars(self).values():
