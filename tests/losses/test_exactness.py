@@ -67,6 +67,25 @@ def test_a_badly_wrong_row_keeps_its_gradient(name, options, formula):
         assert_close(value_and_gradient(path, logits, target)[1], expected, rtol=1e-4, atol=0)
 
 
+@pytest.mark.parametrize("q", [0.001, 0.05, 0.9])
+def test_a_subnormal_share_of_the_target_counts(q):
+    logits, target = torch.tensor([[0.0, -1, -30]]), torch.tensor([[1e-42, 0, 1]])
+    expected = torch.tensor([exact(q_formula(q), logits[0].tolist(), target[0].tolist())])
+    found = value_and_gradient(raoloss.QCrossEntropyLoss(q=q, reduction="none"), logits, target)
+    assert_close(torch.column_stack(found), expected, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "options"), [row[:2] for row in FORMULAS])
+@pytest.mark.parametrize("shape", [(6, 300), (6, 300, 2)])
+def test_many_classes_agree_with_autograd(name, options, shape):
+    logits, index, _ = sample(*shape)
+    index[:3], logits[0, 0], logits[1, 0], logits[2, 1] = 0, 30, -50, -torch.inf
+    index[3], logits[3] = -100, torch.nan
+    loss = raoloss.get_loss(name, **options)
+    expected = torch.func.grad_and_value(loss)(logits, index)[::-1]
+    assert_close(value_and_gradient(loss, logits, index), expected, rtol=1e-9, atol=1e-15)
+
+
 @pytest.mark.parametrize("lead", [-30.0, 0.5, 9, 17, 40, 1e4])
 def test_fisher_rao_hessian_in_float32(lead):
     def literal(a, b):
@@ -157,7 +176,7 @@ def test_a_retained_graph_gives_the_same_gradient_again(loss):
     assert_close(second, 2 * first)
 
 
-@pytest.mark.parametrize("name", ["fisher-rao", "cross-entropy", "hellinger", "mse", "nce+rce"])
+@pytest.mark.parametrize("name", ["fisher-rao", "cross-entropy", "hellinger", "mse", "sce", "nce+rce"])
 @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("shape", [(23, 5), (7, 5, 3)])
 def test_blocks_agree_with_autograd_on_the_whole(name, dtype, shape, monkeypatch):

@@ -29,6 +29,11 @@ class TestRegisteredLosses(LossContract):
         value, gradient = value_and_gradient(build(K + 1, label_smoothing=smoothing), masked, padded)
         assert_close((value, gradient[:, :K]), value_and_gradient(build(K, label_smoothing=smoothing), logits, target))
 
+    def test_second_derivatives_with_zeros_in_the_target_and_a_masked_class(self, build):
+        logits = torch.tensor([[0.5, -1, 2, -torch.inf]], dtype=torch.float64, requires_grad=True)
+        target = torch.tensor([[0.3, 0.7, 0, 0]], dtype=torch.float64)
+        assert torch.autograd.gradgradcheck(lambda z: build(K)(z, target), logits)
+
     def test_raising_the_labels_logit_lowers_the_loss(self, build):
         logits, index, _ = sample(50, K)
         gradient = value_and_gradient(build(K), logits, index)[1]

@@ -18,11 +18,11 @@ class Brier(FusedKernel):
         return (logits.softmax(1) - target).square().sum(1)
 
     def hard_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        p = exp_in_place(logits.log_softmax(1))
+        p = logits.softmax(1)
         return _slope(p, _less_one_hot(p, target))
 
     def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        p = exp_in_place(logits.log_softmax(1))
+        p = exp_in_place(logits.log_softmax(1))  # over few classes, quicker than a softmax
         return _slope(p, p - target)
 
 

@@ -7,6 +7,9 @@ from torch import Tensor
 
 from raoloss.losses.fused import Fused, Slope, by_autograd, level_scale
 
+# Over fewer classes than this, torch finds a row's maximum too slowly for `_wide_slope` to pay.
+_MANY_CLASSES = 256
+
 
 class Kernel:
     """The mathematics of a loss: a value for each row, with no masks, weights or reduction.
@@ -69,10 +72,21 @@ class Profile(FusedKernel):
         return self.terms(pick(logits.log_softmax(1), target))[0]
 
     def hard_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        if logits.shape[1] >= _MANY_CLASSES:
+            return self._wide_slope(logits, target)
         log_p, index = logits.log_softmax(1), target.unsqueeze(1)
         log_p_target = log_p.gather(1, index)
         value, weight = self.terms(log_p_target.squeeze(1))
         return Slope(value, exp_in_place(log_p).scatter_(1, index, log_p_target.expm1()), weight)
+
+    def _wide_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        """The same with one exponential a logit, not two: the softmax's divisor goes into the scale."""
+        shifted, index = logits - logits.amax(1, keepdim=True), target.unsqueeze(1)
+        own, powers = pick(shifted, target), exp_in_place(shifted)
+        total = powers.sum(1)
+        log_p_target = own - total.log()
+        value, weight = self.terms(log_p_target)
+        return Slope(value, powers.scatter_(1, index, (log_p_target.expm1() * total).unsqueeze(1)), weight / total)
 
 
 class SoftProfile(Profile):

@@ -9,7 +9,7 @@ from raoloss.errors import InputError
 from raoloss.losses.checks import check_constants
 from raoloss.losses.fisher_rao import towards_target
 from raoloss.losses.fused import Slope, level_scale
-from raoloss.losses.kernel import SoftProfile, exp, exp_in_place, floored_log
+from raoloss.losses.kernel import SoftProfile, exp, exp_in_place
 from raoloss.losses.targets import seen_at_least
 
 
@@ -41,11 +41,12 @@ class QCrossEntropy(SoftProfile):
             raise InputError(
                 "q must be above 0 for probability targets or label smoothing, got 0: the loss vanishes there. Use MAE."
             )
-        log_ratio = log_p - floored_log(target, torch.finfo(target.dtype).tiny)
+        log_ratio = log_p - (target + (1 - target.sign())).log()  # log 1 stands in for log 0
         if self.q == 1:
             return _cross_entropy(log_ratio, target), target
         power = 1 - self.q
-        weight = target * exp(log_ratio, power)
+        root = exp(log_ratio, power / 2)  # its square would overflow where t is tiny
+        weight = target * root * root
         # A small power would magnify the rounding error of the plain difference, which is quicker.
         excess = weight - target if power >= 0.25 else target * _expm1(power * log_ratio)
         return excess.sum(1) / -power, weight
