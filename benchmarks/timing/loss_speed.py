@@ -81,6 +81,7 @@ def main():
     arguments = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)
+    torch.empty(8_000_000)  # once glibc has freed this it keeps its memory, and page faults spare the smaller sizes
     print(f"torch {torch.__version__}, {arguments.device}, one thread\n")
     print("| path | loss |", " | ".join(f"{rows}×{classes}" for rows, classes in SIZES), "| peak memory at the last |")
     print("|---" * (len(SIZES) + 3) + "|")
