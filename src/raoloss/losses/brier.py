@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from raoloss.losses.fused import Slope, level_scale
-from raoloss.losses.kernel import FusedKernel, exp_in_place, sum_of_squares
+from raoloss.losses.kernel import FusedKernel, sum_of_squares
 
 
 @dataclass(frozen=True)
@@ -19,17 +19,10 @@ class Brier(FusedKernel):
 
     def hard_slope(self, logits: Tensor, target: Tensor) -> Slope:
         p = logits.softmax(1)
-        return _slope(p, _less_one_hot(p, target))
-
-    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        p = exp_in_place(logits.log_softmax(1))  # over few classes, quicker than a softmax
-        return _slope(p, p - target)
-
-
-def _slope(p: Tensor, error: Tensor) -> Slope:
-    value = sum_of_squares(error)
-    pull = error.mul_(p)
-    return Slope(value, pull.addcmul_(p, pull.sum(1, keepdim=True), value=-1), level_scale(value, 2.0))
+        error = _less_one_hot(p, target)
+        value = sum_of_squares(error)
+        pull = error.mul_(p)
+        return Slope(value, pull.addcmul_(p, pull.sum(1, keepdim=True), value=-1), level_scale(value, 2.0))
 
 
 def _less_one_hot(p: Tensor, target: Tensor) -> Tensor:

@@ -66,9 +66,10 @@ class Hellinger(QCrossEntropy):
 class MAE(QCrossEntropy):
     q: float = field(default=0.0, init=False, repr=False)
 
-    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        error = target - p
-        return 0.5 * error.abs().sum(1), 0.5 * error.sign() * p
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        return 0.5 * (logits.softmax(1) - target).abs().sum(1)
+
+    soft_slope = None  # type: ignore[assignment]  # autograd is as quick
 
 
 @dataclass(frozen=True)
