@@ -25,6 +25,7 @@ from raoloss.labels.codes import MISSING, encode, to_array
 _PROBABILITY_FLOOR = 0.01
 _OWN_WEIGHT, _POLL_WEIGHT = 0.4, 1.2
 _MOST_FITTED_CELLS = 2_000_000
+_ROWS_IN_CACHE = 512
 _SUM_TOLERANCE = 0.02
 _ROWS_TO_EXPECT_A_DISPUTE = 100
 
@@ -141,7 +142,12 @@ def _audit_rows(
 def _denoised(scores: Scores, transition: np.ndarray) -> Scores:
     """From scores of the given label to scores of the true class: w₁ · log p + w₂ · Σ_given p · `vote_weights`."""
     weights, votes = vote_weights(transition), softmax(scores.log_odds[:-1], axis=0)
-    polled = np.stack([(weights[true, scores.classes[:-1]] * votes).sum(axis=0) for true in scores.classes])
+    polled = np.empty_like(scores.log_odds)
+    for start in range(0, len(scores), _ROWS_IN_CACHE):
+        rows = slice(start, start + _ROWS_IN_CACHE)
+        classes = scores.classes[:, rows].astype(np.intp)
+        pairs = weights.take(classes[:, None] * scores.n_classes + classes[:-1])
+        polled[:, rows] = np.einsum("tgr,gr->tr", pairs, votes[:, rows])
     log_odds = _OWN_WEIGHT * scores.log_odds + _POLL_WEIGHT * polled
     highest = log_odds[:-1].max(axis=0)
     return replace(scores, log_odds=np.minimum(log_odds - highest, 0))
