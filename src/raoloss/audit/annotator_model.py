@@ -58,9 +58,7 @@ class AnnotatorModel:
         # What the last round found.
         self._ways: np.ndarray | None = None  # (3, votes)
         self._weighed = np.ones(1, np.float32)  # each vote's factor in its row's likelihood
-        self._skill = np.ones(
-            len(votes), np.float32
-        )  # 1 for an annotator who is always right, and 0 for one who guesses
+        self._skill = np.ones(len(votes), np.float32)  # 1 for someone who is always right, 0 for one who guesses
         self._not_echoed: np.ndarray | float = 1.0
         self.correlation = _USUAL_CORRELATION
         """ρ, of the errors of two annotators on one row."""

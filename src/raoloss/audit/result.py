@@ -102,15 +102,7 @@ class LabelAudit:
             A frame on the input's index, with the columns `given_label`, `suggested_label`, `error_probability`,
                 `flagged`, `hard` and `verified`. With annotators or soft labels it has `consensus_error` too.
         """
-        names = (
-            "given_label",
-            "suggested_label",
-            "error_probability",
-            "flagged",
-            "hard",
-            "verified",
-            "consensus_error",
-        )
+        names = "given_label", "suggested_label", "error_probability", "flagged", "hard", "verified", "consensus_error"
         columns = {name: values for name in names if (values := getattr(self, name)) is not None}
         return pd.DataFrame(columns, index=self.index)
 

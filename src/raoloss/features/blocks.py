@@ -41,9 +41,8 @@ class NumberBlock:
         out = np.empty((width + ranked + len(self.gappy), len(columns[0])), np.float32)
         for index, column in enumerate(columns):
             filled = np.where(np.isnan(column), self.median[index], column)
-            score = ((filled - self.mean[index]) / self.spread[index]).clip(
-                -1e100, 1e100
-            )  # so that its square is finite
+            # Clipped so that its square is finite.
+            score = ((filled - self.mean[index]) / self.spread[index]).clip(-1e100, 1e100)
             out[index] = score / np.sqrt(1 + np.square(score / _SOFT_LIMIT))
             if ranked:
                 out[width + index] = np.interp(filled, *self._rank_scores[index])

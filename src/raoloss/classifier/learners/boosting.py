@@ -180,8 +180,7 @@ def export_booster(booster: Any, columns: np.ndarray, n_classes: int) -> Boosted
                 parent[at], column[at], threshold[at] = leaf, columns[split["float_feature_index"]], split["border"]
                 nodes.append(node["right"])
                 node = node["left"]
-            logits[place, leaf, classes[-np.size(node["value"]) :]] = node[
-                "value"
-            ]  # of two classes, the second's alone
+            # Of two classes, a leaf has the second's logit alone.
+            logits[place, leaf, classes[-np.size(node["value"]) :]] = node["value"]
     logits[0][:, ~np.isin(np.arange(n_classes), classes)] = _ABSENT_LOGIT
     return BoostedTrees(parent, column, threshold, logits[..., 1:] - logits[..., :1])
