@@ -146,7 +146,8 @@ def simulated(method, dataset, crowd, seed):
     rows = rng.permutation(len(task.true))[:SIMULATED_ROWS]
     X, true = task.train.to_numpy(float)[rows, :SIMULATED_COLUMNS], np.unique(task.true[rows], return_inverse=True)[1]
     answers = CROWDS[crowd](X, true, rng)
-    if METHODS[method] is not ours_without_features or answers["row"].duplicated().any():  # else it is refused
+    needs_several = method.startswith("CROWDLAB") or METHODS[method] is ours_without_features
+    if answers["row"].duplicated().any() or not needs_several:
         yield scored(METHODS[method](X, answers, seed), answers, true)
 
 
