@@ -46,8 +46,8 @@ class Votes:
         return len(self.rows)
 
     def __getitem__(self, mask: np.ndarray) -> "Votes":
-        parts = (part[mask] for part in (self.rows, self.annotators, self.labels, self.weights))
-        return Votes(*parts, self.names, self.n_rows)
+        rows, annotators, labels = self.rows[mask], self.annotators[mask], self.labels[mask]
+        return Votes(rows, annotators, labels, self.weights[mask], self.names, self.n_rows)
 
     @property
     def n_annotators(self) -> int:
