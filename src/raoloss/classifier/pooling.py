@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 from raoloss.classifier.predictors import Denoised, Pool, Predictor, pooled
 
@@ -13,6 +14,7 @@ _WEIGHT_SPREAD = 0.15
 _TOTAL_SPREAD = 0.5
 _BIAS_SPREAD = 0.2
 _LEAST_SHARE = 0.03
+_THREAD_POOLS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -79,5 +81,7 @@ def _most_probable(
         return float(-given.log().double() @ row_weights.double()) + (vector - start) @ pull / 2, gradient + pull
 
     bounds = [(1e-3, None)] * count + [(None, None)] * n_classes
-    found = minimize(objective, start, jac=True, bounds=bounds, options={"maxiter": 40, "ftol": 1e-6}).x
+    # Between its steps, L-BFGS-B leaves BLAS threads spinning on the cores that torch needs, which is 20 times slower.
+    with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+        found = minimize(objective, start, jac=True, bounds=bounds, options={"maxiter": 40, "ftol": 1e-6}).x
     return np.split(found, [count])
