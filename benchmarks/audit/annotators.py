@@ -63,7 +63,9 @@ def crowdlab(out_of_fold):
         wide = answers.pivot(index="row", columns="annotator", values="label")
         labels = majority(X, answers, seed)["consensus"]
         for _ in range(ROUNDS):
-            found = get_label_quality_multiannotator(wide, out_of_fold(X, labels, seed), verbose=False)
+            probabilities = np.zeros((len(labels), answers["label"].max() + 1))
+            probabilities[:, np.unique(labels)] = out_of_fold(X, labels, seed)  # a consensus may have lost a class
+            found = get_label_quality_multiannotator(wide, probabilities, verbose=False)
             labels = found["label_quality"]["consensus_label"].to_numpy(int)
         doubt = 1 - found["label_quality"]["consensus_quality_score"].to_numpy()
         return {"consensus": labels, "doubt": doubt, "skill": found["annotator_stats"]["annotator_quality"]}
