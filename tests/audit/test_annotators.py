@@ -95,6 +95,18 @@ def test_one_answer_a_row_shows_who_errs_and_how():
     assert audit.annotators.loc["cy", "confusions"][0][:2] == ("ant", "bee")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_with_one_answer_a_row_hard_rows_do_not_rule_out_a_perfect_annotator(seed):
+    true, X, _, rng = task(2400, separation=1.5, seed=seed)
+    who = rng.choice(["ann", "bo", "cy", "careless"], len(true))
+    given = np.where(who == "careless", answer(true, 0.3, rng), true).astype(int)
+    frame = pd.DataFrame({"row": range(len(true)), "annotator": who, "label": given})
+    probabilities = cross_val_predict(LogisticRegression(), X, given, method="predict_proba")
+    high = audit_labels(Annotations(frame), probabilities).annotators["accuracy_high"]
+    assert high.drop("careless").min() > 0.995
+    assert 0.3 < high["careless"] < 0.95
+
+
 def test_a_rule_that_the_model_has_learnt_is_not_counted_twice():
     true, X, probabilities, rng = task(separation=1.2)
     rule = (X + rng.normal(0, 0.2, X.shape)).argmax(axis=1)

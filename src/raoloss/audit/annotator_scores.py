@@ -63,8 +63,10 @@ def score_annotators(
     bounds = [_with_odds(right, 1 / _LEANING), _with_odds(right, _LEANING)]
     if not measured:  # where only the model disputes a vote, nothing shows whether the row is hard or the vote wrong
         confirmed = predictable & (scores.predicted[votes.rows] == votes.labels)
-        bounds[0] *= checked | votes.has_several[votes.rows] | confirmed
-    least, most = (total(bound) / counts.clip(1e-9) for bound in bounds)
+        alone = ~checked & ~votes.has_several[votes.rows]
+        bounds[0] *= ~alone | confirmed
+        bounds[1] += alone * np.mean(~confirmed)  # the usual share of disputes may all be the model's mistakes
+    least, most = ((total(bound) / counts.clip(1e-9)).clip(max=1) for bound in bounds)
     low = stats.beta.ppf(0.025, least * known + 0.5, (1 - least) * known + 1)
     high = stats.beta.ppf(0.975, most * known + 1, (1 - most) * known + 0.5)
     consensus = np.where(answers == MISSING, scores.likeliest(chances), answers)
