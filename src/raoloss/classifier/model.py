@@ -1,6 +1,7 @@
 """A fitted model: all that prediction needs, and all that a model file holds. It runs on NumPy alone."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from raoloss.classifier.reader import Reader, Table
 from raoloss.classifier.source import Source
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
+from raoloss.features.matrices import Features
 from raoloss.features.schema import Schema
 
 _ROWS_PER_PREDICTION = 20_000
@@ -37,11 +39,21 @@ class Model:
 
     def probabilities(self, table: Table, source: Any = None) -> np.ndarray:
         """(rows, classes), for a table that the schema has parsed."""
+
+        def features(rows: slice) -> Features:
+            return replace(self.reader.features(table[rows]), source=None if source is None else source[rows])
+
+        return self._in_chunks(table.shape[0], features)
+
+    def probabilities_from(self, features: Features) -> np.ndarray:
+        """The same, for a caller that has made the features already."""
+        return self._in_chunks(len(features), features.__getitem__)
+
+    def _in_chunks(self, n_rows: int, features: Callable[[slice], Features]) -> np.ndarray:
         chunks = [np.empty((0, len(self.classes)))]
-        for start in range(0, table.shape[0], _ROWS_PER_PREDICTION):
-            rows = slice(start, start + _ROWS_PER_PREDICTION)
-            features = replace(self.reader.features(table[rows]), source=None if source is None else source[rows])
-            chunks.append(np.exp(log_softmax(self.predictor.log_proba(features) + np.log(self.class_weights))))
+        for start in range(0, n_rows, _ROWS_PER_PREDICTION):
+            scores = self.predictor.log_proba(features(slice(start, start + _ROWS_PER_PREDICTION)))
+            chunks.append(np.exp(log_softmax(scores + np.log(self.class_weights))))
         return np.concatenate(chunks)
 
     def save(self, path: str | os.PathLike[str]) -> None:

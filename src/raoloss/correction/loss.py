@@ -133,7 +133,7 @@ class SelfCorrectingLoss(nn.Module):
         checkpointed = may_be_checkpointed()
         learns = not (checkpointed and is_recomputing())
         # The first run's targets must be kept: a checkpoint would make them again from a later memory.
-        with without_autocast(input) as autocast_dtype, outside_checkpoint():
+        with without_autocast(input) as autocast_dtype, outside_checkpoint(checkpointed):
             logits, smoothing = widened(input), self.label_smoothing
             batch = (logits.detach(), target, rows, learns)
             targets, weights, shares = untraced(self._prepare, *batch) if checkpointed else self._prepare(*batch)

@@ -116,7 +116,7 @@ def _rows_and_gradient(
     if not logits.requires_grad:
         return row_loss(logits, target), None
     checkpointed = may_be_checkpointed()
-    with torch.enable_grad(), outside_checkpoint():  # a checkpoint would run again for each chunk
+    with torch.enable_grad(), outside_checkpoint(checkpointed):  # a checkpoint would run again for each chunk
         values = row_loss(logits, target)
         # A selective checkpoint may have kept the fused path's buffer, which `create_graph` leaves as it is.
         gradient = torch.autograd.grad(values, logits, scale, create_graph=checkpointed)[0]

@@ -30,9 +30,9 @@ def may_be_checkpointed() -> bool:
         return True
 
 
-def outside_checkpoint() -> AbstractContextManager[None]:
+def outside_checkpoint(checkpointed: bool) -> AbstractContextManager[None]:
     """In this context autograd keeps what it saves, where a checkpoint would drop it and compute it again."""
-    if not may_be_checkpointed():
+    if not checkpointed:
         return nullcontext()
     return torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, torch.Tensor.detach)
 

@@ -48,7 +48,7 @@ def evaluate_file(job: Job, progress: Progress = silent) -> Results:
     with gathered_answers(job, data, trains=False) as answers:
         progress("Reading", 1)
         features, history = model.reader.features(parsed, progress), answers.history
-        probabilities, notes = _out_of_sample(path, model, features, model.probabilities(parsed))
+        probabilities, notes = _out_of_sample(path, model, features, model.probabilities_from(features))
         if unknown:
             notes.append(f"Labels that the model lacks count as misses, and it cannot judge them: {listing(unknown)}.")
         evidence = _weigh(data, history, [*classes, *unknown], model, parsed, probabilities)

@@ -63,8 +63,8 @@ def about_model(fitted: Fitted, data: TrainingData, test: HeldOutData | None) ->
     assert evidence is not None, "a model that was just fitted has its evidence"
     found, notes = {}, list(model.schema.notes if model.schema else ())
     if test:
-        parsed = model.reader.table(test.features)
-        features, chances = model.reader.features(parsed), model.probabilities(parsed)
+        features = model.reader.features(model.reader.table(test.features))
+        chances = model.probabilities_from(features)
         chances, on_seen_rows = out_of_sample(model, evidence, fitted.rows.features, features, chances)
         found = figures_on_test(test.label_texts, chances, [str(name) for name in model.classes.tolist()])
         notes += [*test.notes, *on_seen_rows]
