@@ -71,7 +71,9 @@ def test_the_limit_on_a_line_is_one_on_a_record_of_an_array(tmp_path, monkeypatc
 def test_parquet_records_are_flattened_and_a_label_inside_one_is_corrected(tmp_path):
     pq.write_table(pa.Table.from_pylist(RECORDS), tmp_path / "data.parquet")
     with open_table(tmp_path / "data.parquet") as table:
-        assert cells(table.read()[["key", "item.text", "item.size.w", "label"]]) == FLAT  # older pyarrow sorts them
+        frame, names = table.read(), ["key", "item.text", "item.size.w", "label"]
+        assert sorted(frame) == sorted(names)  # older pyarrow sorts a record's fields
+        assert cells(frame[names]) == FLAT
         table.copy_with("item.text", {2: "new"}, tmp_path / "copy")
         assert table.changes_in(tmp_path / "copy", "item.text") == {2: "new"}
     assert pq.read_table(tmp_path / "copy").to_pylist() == [
