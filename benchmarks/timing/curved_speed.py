@@ -10,10 +10,10 @@ import statistics
 import torch
 import torch.nn.functional as F
 
-from benchmarks.timing.loss_speed import ROUNDS, peak_bytes, seconds
+from benchmarks.timing.loss_speed import peak_bytes, seconds
 from raoloss.labelspace import CurvedCrossEntropyLoss, CurvedFisherRaoLoss, CurvedQuadraticLoss, LabelSpace
 
-ROWS, CLASSES = 256, 1000
+ROWS, CLASSES, ROUNDS = 256, 1000, 15
 
 
 def main():
