@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from raoloss.audit.census import Excerpt
 from raoloss.audit.consensus import weigh_votes
 from raoloss.audit.noise_model import TransitionNoise, estimate_noise, fit_inverse_temperature
 from raoloss.audit.scores import Scores, fitting_rows, posterior
@@ -56,8 +55,6 @@ class Evidence:
     """How the model that gave the scores turns `X` into `Features`, if it is ours."""
     votes: Votes | None = None
     """What annotators said, if the given labels are their majority."""
-    excerpt: Excerpt | None = None
-    """How these rows stand for a larger file, if they are only some of its rows."""
     trained_elsewhere: bool = False
     """Whether the model learnt its classes from other labels than these."""
 

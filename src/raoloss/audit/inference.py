@@ -10,7 +10,6 @@ from scipy.special import expit, logit
 
 from raoloss.audit.answer_model import revised_posterior
 from raoloss.audit.answers import SLIP_RATE, Answers
-from raoloss.audit.census import Census
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import CHECKS_TO_MEASURE, wrong_label_bounds
 from raoloss.audit.result import LabelAudit
@@ -71,35 +70,28 @@ class Inference:
         place = np.cumsum(self._labelled) - 1
         labelled, sample = self._labelled, place[answers.sample]
         least, most = bounds[:, labelled]
-        counts = wrong_label_bounds(predicted[labelled], sample, least, most, self._others[labelled])
+        counts = wrong_label_bounds(predicted[labelled], sample, least, most)
         found = bounds[:, self.verified & labelled].sum(axis=1)
-        low, high = ((counts - found) / self._open_weights.sum()).clip(0, 1).tolist()
+        low, high = ((counts - found) / self._open.sum()).clip(0, 1).tolist()
         return low, max(low, high)
-
-    @cached_property
-    def without_own_answers(self) -> Census:
-        """Each row as it would be judged if it had no answer, and so as the rows that it stands for are."""
-        nothing = np.full(len(self.known), MISSING)
-        return self._census(self._chances_of_others, nothing, nothing, self._others)
 
     @cached_property
     def audit(self) -> LabelAudit:
         evidence, scores, classes = self.evidence, self.evidence.scores, self.evidence.classes
         labels = np.where(self.verified, self._answer, scores.labels)
-        own = self._census(self.chances, self._answer, self.known, np.ones(len(labels), np.int64))
-        whole, counts = own, scores.pair_counts(self.chances)
-        if evidence.excerpt:
-            whole = own.joined(self.without_own_answers)
-            counts += scores.pair_counts(self._chances_of_others * self._others)
-        is_open = whole.unverified
-        rate = float(np.average(whole.error_probability[is_open], 0, whole.weights[is_open])) if is_open.any() else 0.0
+        error = np.where(self.verified, 0, np.where(labels == MISSING, np.nan, _error(self.chances, scores.is_given)))
+        flagged = error > 0.5
+        suggested = self._suggested(labels, np.flatnonzero(flagged | (labels == MISSING)))
+        hard = (labels != MISSING) & ~flagged & (scores.predicted != labels) & (evidence.signal > _LEAST_SIGNAL)
+        counts = scores.pair_counts(self.chances)
+        rate = float(error[self._open].mean()) if self._open.any() else 0.0
         return LabelAudit(
             classes=classes,
-            given_label=own.given_label,
-            suggested_label=own.suggested_label,
-            error_probability=own.error_probability,
-            flagged=own.flagged,
-            hard=own.hard,
+            given_label=with_gaps(classes, labels),
+            suggested_label=classes[suggested],
+            error_probability=error,
+            flagged=flagged,
+            hard=hard,
             verified=self.verified,
             noise_rate=rate,
             noise_rate_interval=(min(rate, self.interval[0]), max(rate, self.interval[1])),
@@ -112,27 +104,20 @@ class Inference:
             conflicts=_conflicts(evidence.grouping.copies, labels),
             evidence=evidence,
             answers=self.answers,
-            consensus_error=None if evidence.votes is None else self._error_of(own.suggested_label),
+            consensus_error=None if evidence.votes is None else self._error_of(suggested),
             chances=None if evidence.votes is None else self.chances,
-            others=self.without_own_answers if evidence.excerpt else None,
         )
 
-    def _census(self, chances: np.ndarray, answer: np.ndarray, known: np.ndarray, weights: np.ndarray) -> Census:
-        evidence, scores, verified = self.evidence, self.evidence.scores, answer != MISSING
-        labels = np.where(verified, answer, scores.labels)
-        error = np.where(verified, 0, np.where(labels == MISSING, np.nan, _error(chances, scores.is_given)))
-        flagged = error > 0.5
-        suggested, rows = labels.copy(), np.flatnonzero(flagged | (labels == MISSING))
+    def _suggested(self, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The labels, with the likeliest other class at `rows`."""
+        scores, suggested = self.evidence.scores, labels.copy()
         # A consensus is the likeliest class, even where that is the majority and more likely wrong than right.
-        passed_over = scores.is_given[:, rows] & (evidence.votes is None)
-        rivals = scores[rows].likeliest(np.where(passed_over, -1, chances[:, rows]))
-        suggested[rows] = np.where(known[rows] == MISSING, rivals, known[rows])
-        hard = (labels != MISSING) & ~flagged & (scores.predicted != labels) & (evidence.signal > _LEAST_SIGNAL)
-        classes = evidence.classes
-        return Census(with_gaps(classes, labels), classes[suggested], error, flagged, hard, verified, weights)
+        passed_over = scores.is_given[:, rows] & (self.evidence.votes is None)
+        rivals = scores[rows].likeliest(np.where(passed_over, -1, self.chances[:, rows]))
+        suggested[rows] = np.where(self.known[rows] == MISSING, rivals, self.known[rows])
+        return suggested
 
-    def _error_of(self, names: np.ndarray) -> np.ndarray:
-        labels = pd.Index(self.evidence.classes).get_indexer(names)
+    def _error_of(self, labels: np.ndarray) -> np.ndarray:
         return np.where(self.verified, 0, _error(self.chances, self.evidence.scores.classes == labels))
 
     @cached_property
@@ -143,10 +128,6 @@ class Inference:
         is_answer = (self.evidence.scores.classes[:, rows] == self.known[rows]) & (chances[:, rows] > 0)
         chances[:, rows] = certainty * is_answer + (1 - certainty) * chances[:, rows]
         return chances
-
-    @cached_property
-    def _chances_of_others(self) -> np.ndarray:
-        return self._calibrated(self._predicted, self._labelled)
 
     def _calibrated(self, chances: np.ndarray, moved: np.ndarray) -> np.ndarray:
         """With the odds of the `moved` rows changed as far as the measured rate demands."""
@@ -160,18 +141,7 @@ class Inference:
         if self.checks_to_measure or not self._open.any():
             return 1.0
         error = _error(np.where(self.verified, self._predicted, self._informed), self.evidence.scores.is_given)
-        return _odds_factor(error, self._open_weights, *self.interval)
-
-    @cached_property
-    def _others(self) -> np.ndarray:
-        """How many rows outside an excerpt each row stands for."""
-        excerpt = self.evidence.excerpt
-        return excerpt.stands_for if excerpt else np.zeros(len(self._labelled), np.int64)
-
-    @cached_property
-    def _open_weights(self) -> np.ndarray:
-        """How many unanswered labels each row counts for."""
-        return self._open + self._labelled * self._others
+        return _odds_factor(error[self._open], *self.interval)
 
     @cached_property
     def _answer(self) -> np.ndarray:
@@ -218,13 +188,12 @@ def _error(chances: np.ndarray, is_given: np.ndarray) -> np.ndarray:
     return (1 - (chances * is_given).sum(axis=0, dtype=float)).clip(0, 1)
 
 
-def _odds_factor(error: np.ndarray, weights: np.ndarray, low: float, high: float) -> float:
+def _odds_factor(error: np.ndarray, low: float, high: float) -> float:
     """The least change to every row's odds of being wrong that brings the mean of `error` between the bounds."""
-    shares = weights / weights.sum()
-    if low <= shares @ error <= high:
+    if low <= error.mean() <= high:
         return 1.0
-    goal, log_odds = np.clip(np.clip(shares @ error, low, high), 1e-6, 1 - 1e-6), logit(error.clip(1e-7, 1 - 1e-7))
-    return float(np.exp(brentq(lambda shift: shares @ expit(log_odds + shift) - goal, -40, 40, xtol=1e-3)))
+    goal, log_odds = np.clip(np.clip(error.mean(), low, high), 1e-6, 1 - 1e-6), logit(error.clip(1e-7, 1 - 1e-7))
+    return float(np.exp(brentq(lambda shift: expit(log_odds + shift).mean() - goal, -40, 40, xtol=1e-3)))
 
 
 def _conflicts(copies: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:

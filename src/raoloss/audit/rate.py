@@ -8,18 +8,16 @@ _TAIL = 0.025
 
 
 def wrong_label_bounds(
-    predicted: np.ndarray, sample: np.ndarray, least: np.ndarray, most: np.ndarray, others: np.ndarray | None = None
+    predicted: np.ndarray, sample: np.ndarray, least: np.ndarray, most: np.ndarray
 ) -> tuple[float, float]:
     """A 95% interval for the number of wrong labels, by prediction-powered inference.
 
     `predicted` is each row's error probability, made without its own answer. `least` and `most` say whether it is
     wrong: 0 and 1 where that is unknown. The `sample` measures how far the predictions are off, so they narrow the
     interval when they are good, and cannot mislead it. A sampled row with no answer counts as the worst case.
-    Each row may stand for a number of `others`, of which nothing more is known. The sample was drawn from them too.
     """
-    weights = np.ones(len(predicted)) + (0 if others is None else others)
-    n_rows, mean = weights.sum(), np.average(predicted, weights=weights)
-    certain_low, certain_high = float(least.sum()), float(most.sum() + n_rows - len(predicted))
+    n_rows, mean = len(predicted), predicted.mean()
+    certain_low, certain_high = float(least.sum()), float(most.sum())
     if not len(sample):
         return certain_low, certain_high
     unsampled = np.sqrt(1 - len(sample) / n_rows)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from raoloss.audit.annotator_scores import score_annotators
 from raoloss.audit.answers import Answers
-from raoloss.audit.census import Census
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import CHECKS_TO_MEASURE
 from raoloss.labels.codes import MISSING
@@ -62,21 +61,11 @@ class LabelAudit:
     """With annotators or soft labels, the chance that each row's consensus, its `suggested_label`, is wrong."""
     chances: np.ndarray | None = None
     """With annotators or soft labels, each row's posterior over the shortlist of `evidence.scores`."""
-    others: Census | None = None
-    """If the rows are an excerpt of a file that was read in parts, all its other rows in brief."""
 
-    @cached_property
-    def census(self) -> Census:
-        """What to count for a figure about all of the data, which may be more than this audit's rows."""
-        fields = (self.given_label, self.suggested_label, self.error_probability, self.flagged, self.hard)
-        own = Census(*fields, self.verified, np.ones(len(self.flagged), np.int64))
-        return own.joined(self.others) if self.others else own
-
-    @cached_property
-    def row_numbers(self) -> np.ndarray:
-        """Each row's number in the data, counted from 1."""
-        excerpt = self.evidence.excerpt if self.evidence else None
-        return 1 + (excerpt.places if excerpt else np.arange(len(self.flagged)))
+    @property
+    def unverified(self) -> np.ndarray:
+        """A mask of the rows that have a label which nobody has checked."""
+        return ~np.isnan(self.error_probability) & ~self.verified
 
     @cached_property
     def annotators(self) -> pd.DataFrame | None:

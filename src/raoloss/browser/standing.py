@@ -14,7 +14,7 @@ _WORTHWHILE_YIELD = 0.1  # errors an answer
 
 def standing(review: Review, n_answered: int) -> dict[str, Any]:
     audit, left, advice = review.audit, None, None
-    n_open = audit.census.count(audit.census.unverified)
+    n_open = int(audit.unverified.sum())
     if audit.measured and n_open:
         low, high = n_open * np.array(audit.noise_rate_interval)
         left = {"about": roughly(review.errors_left), "range": f"{np.floor(low):,.0f} to {np.ceil(high):,.0f}"}

@@ -45,15 +45,14 @@ class ClassMap:
 
 def noise_by_label(audit: LabelAudit) -> pd.DataFrame:
     """For each label, the rows that carry it and are not verified, and the share wrong or, if unmeasured, flagged."""
-    census = audit.census
-    judged, weights = census.unverified, census.weights[census.unverified]
-    total = partial(np.bincount, encode(census.given_label[judged], audit.classes)[1], minlength=len(audit.classes))
+    judged = audit.unverified
+    total = partial(np.bincount, encode(audit.given_label[judged], audit.classes)[1], minlength=len(audit.classes))
     table = pd.DataFrame(
         {
             "name": audit.classes,
-            "rows": total(weights).astype(int),
-            "wrong": total(weights * census.error_probability[judged]),
-            "flagged": total(weights * census.flagged[judged]).astype(int),
+            "rows": total(),
+            "wrong": total(audit.error_probability[judged]),
+            "flagged": total(audit.flagged[judged]).astype(int),
         }
     ).query("rows > 0")
     return table.assign(share=table["wrong" if audit.measured else "flagged"] / table["rows"]).sort_values(
@@ -63,7 +62,7 @@ def noise_by_label(audit: LabelAudit) -> pd.DataFrame:
 
 def commonest_changes(audit: LabelAudit) -> pd.DataFrame:
     """The flagged rows, counted by given and suggested label."""
-    counts = _changes(audit).groupby(["given", "suggested"], sort=False)["rows"].sum()
+    counts = _changes(audit).groupby(["given", "suggested"], sort=False).size().rename("rows")
     return counts.nlargest(_MOST_PAIRS).reset_index()
 
 
@@ -102,7 +101,7 @@ def class_map(audit: LabelAudit) -> ClassMap | None:
     from raoloss.labelspace.figures import draw_class_map
 
     chosen = _most_confused(audit)[:_MOST_IN_MAP]  # in this order, since a crowded map names the earlier classes
-    right = audit.census.count() * audit.class_prior * np.diag(audit.transition_matrix)
+    right = len(audit.flagged) * audit.class_prior * np.diag(audit.transition_matrix)
     counts = (_errors(audit) + np.diag(right))[np.ix_(chosen, chosen)]
     space = LabelSpace.from_confusion(counts, short_names(audit.classes[chosen], _LONGEST_AXIS_NAME))
     is_large = len(chosen) > _MOST_IN_SMALL_MAP
@@ -112,9 +111,8 @@ def class_map(audit: LabelAudit) -> ClassMap | None:
 
 def _changes(audit: LabelAudit) -> pd.DataFrame:
     """The flagged rows, but for those whose consensus is still their majority."""
-    census = audit.census
-    changed = census.flagged & (census.suggested_label != census.given_label) & (census.weights > 0)
-    columns = {"given": census.given_label, "suggested": census.suggested_label, "rows": census.weights}
+    changed = audit.flagged & (audit.suggested_label != audit.given_label)
+    columns = {"given": audit.given_label, "suggested": audit.suggested_label}
     return pd.DataFrame({name: values[changed] for name, values in columns.items()})
 
 
@@ -122,10 +120,10 @@ def _errors(audit: LabelAudit) -> np.ndarray:
     """The rows of each true class that have each other label. Until the noise is measured, only flagged rows count."""
     size = len(audit.classes)
     if audit.measured:
-        return audit.census.count() * audit.class_prior[:, None] * audit.transition_matrix * (1 - np.eye(size))
+        return len(audit.flagged) * audit.class_prior[:, None] * audit.transition_matrix * (1 - np.eye(size))
     changes = _changes(audit)
     suggested, given = (encode(changes[name].to_numpy(), audit.classes)[1] for name in ("suggested", "given"))
-    return np.bincount(suggested * size + given, changes["rows"], size**2).reshape(size, size).astype(float)
+    return np.bincount(suggested * size + given, minlength=size**2).reshape(size, size).astype(float)
 
 
 def _most_confused(audit: LabelAudit) -> np.ndarray:

@@ -13,11 +13,9 @@ _POINTS = 200
 
 class Effort:
     def __init__(self, audit: LabelAudit) -> None:
-        census = audit.census
-        chances, weights = census.error_probability[census.unverified], census.weights[census.unverified]
-        order = np.argsort(-chances)
-        self.rows, self.flagged = census.count(census.unverified), census.count(census.flagged)
-        self.found = np.r_[0, chances[order].repeat(weights[order]).cumsum(dtype=np.float64)]
+        chances = np.sort(audit.error_probability[audit.unverified])[::-1]
+        self.rows, self.flagged = len(chances), int(audit.flagged.sum())
+        self.found = np.r_[0, chances.cumsum(dtype=np.float64)]
         """The wrong labels expected among the first 0, 1, 2, … rows."""
         self.wrong = float(self.found[-1])
 

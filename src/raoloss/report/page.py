@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 from raoloss.audit import LabelAudit
@@ -17,7 +18,7 @@ from raoloss.report.effort import Effort
 from raoloss.report.embedded import chart
 from raoloss.report.loss_styles import loss_title
 from raoloss.report.suspects import suspects
-from raoloss.report.verdict import grouping_notes, row_numbers, verdict
+from raoloss.report.verdict import grouping_notes, listed_rows, verdict
 from raoloss.report.votes import annotators_shown, annotators_verdict
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def render_report(
     source: str,
     label: str,
     ids: pd.Series | None = None,
+    row_numbers: np.ndarray | None = None,
     test_accuracy: float | None = None,
     notes: Sequence[str] | None = None,
     left_out: Mapping[str, str] | None = None,
@@ -65,6 +67,7 @@ def render_report(
         source: The name of the data, for the heading.
         label: The name of its column of labels.
         ids: Your key for each row, of shape (rows,), to show beside the suspects.
+        row_numbers: What to call each row, of shape (rows,). By default they are counted from 1.
         test_accuracy: A share between 0 and 1, to show among the figures.
         notes: Sentences to show in place of the model's own notes.
         left_out: For each column of `frame` that the model was not given, the reason.
@@ -91,6 +94,7 @@ def render_report(
     if len(frame) != len(audit.flagged):
         raise InputError(f"frame has {len(frame):,} rows, but the audit has {len(audit.flagged):,}")
     effort = Effort(audit)
+    numbers = np.arange(len(frame)) + 1 if row_numbers is None else row_numbers
     has_errors = effort.wrong >= 1 if audit.measured else effort.flagged > 0
     return _TEMPLATES.get_template("page.html").render(
         source=source,
@@ -100,15 +104,15 @@ def render_report(
         notes=own_notes if notes is None else notes,
         test_accuracy=test_accuracy,
         audit=audit,
-        unlabelled=audit.census.count(audit.census.unlabelled),
-        all_rows="the file of all rows" if audit.others else "the review sheet",
+        unlabelled=int(pd.isna(audit.error_probability).sum()),
         effort=effort,
         has_errors=has_errors,
-        suspects=suspects(audit, frame, columns, ids),
+        suspects=suspects(audit, frame, columns, ids, numbers),
         annotators=[] if audit.annotators is None else annotators_shown(audit),
         about_annotators=[] if audit.annotators is None else annotators_verdict(audit)[:1],
         conflicts=[
-            (row_numbers(rows), pd.unique(audit.given_label[rows])[:6]) for rows in audit.conflicts[:_MOST_CONFLICTS]
+            (listed_rows(numbers[rows]), pd.unique(audit.given_label[rows])[:6])
+            for rows in audit.conflicts[:_MOST_CONFLICTS]
         ],
         effort_chart=chart(effort.draw, 5, 3.2) if has_errors and audit.measured else None,
         changes=confusion.commonest_changes(audit).to_dict("records"),

@@ -38,7 +38,9 @@ class Suspect:
     """What the annotators said, if there are any."""
 
 
-def suspects(audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids: pd.Series | None) -> list[Suspect]:
+def suspects(
+    audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids: pd.Series | None, numbers: np.ndarray
+) -> list[Suspect]:
     """The top of the review sheet. If no row is flagged, the few that come closest."""
     rows = _top_rows(audit)
     if not len(rows):
@@ -54,7 +56,7 @@ def suspects(audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids:
     keys = [None] * len(rows) if ids is None else _spelled(ids.iloc[rows])
     return [
         Suspect(
-            row=int(audit.row_numbers[row]),
+            row=int(numbers[row]),
             id=key or (PurePath(path).name if path else None),
             given=audit.given_label[row],
             suggested=audit.suggested_label[row] if audit.suggested_label[row] != audit.given_label[row] else None,

@@ -18,9 +18,8 @@ _MOST_DISPUTED = 0.3
 
 def verdict(audit: LabelAudit) -> list[str]:
     """A headline, and the sentences that go under it. No rate is stated until a random sample has measured it."""
-    census = audit.census
-    flagged, hard = census.count(census.flagged), census.count(census.hard & ~census.verified)
-    if not census.count(census.unverified):
+    flagged, hard = int(audit.flagged.sum()), int((audit.hard & ~audit.verified).sum())
+    if not audit.unverified.any():
         return ["Every label has been verified."]
     votes = audit.evidence.votes if audit.evidence else None
     has_majority, patterns = bool(votes and votes.are_cross_checked), _patterns(audit)
@@ -28,11 +27,10 @@ def verdict(audit: LabelAudit) -> list[str]:
     label = f"unverified {label}" if audit.verified.any() else label
     is_outsider = bool(audit.evidence and audit.evidence.trained_elsewhere)
     if flagged:
-        about = "About " if audit.others and audit.verified.any() else ""  # an excerpt's count is exact until then
-        seen = f"{about}{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
+        seen = f"{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
     elif patterns:
         seen, *patterns = patterns
-    elif is_outsider and hard > _MOST_DISPUTED * census.count(census.unverified):
+    elif is_outsider and hard > _MOST_DISPUTED * audit.unverified.sum():
         seen = "The model does too badly on these rows to tell wrong labels from its own mistakes."
     elif can_judge:
         seen = f"No {label} stands out as wrong."
@@ -70,10 +68,10 @@ def _patterns(audit: LabelAudit) -> list[str]:
     return [*found[:_CONFLICTS_LISTED], either] if found else []
 
 
-def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str]) -> list[str]:
-    """What was kept in one fold, and the copies whose labels conflict. Rows are counted from 1."""
+def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str], numbers: np.ndarray | None = None) -> list[str]:
+    """What was kept in one fold, and the copies whose labels conflict. Rows go by their `numbers`, or from 1."""
     notes = []
-    if audit.evidence is not None and audit.evidence.excerpt is None:
+    if audit.evidence is not None:
         copies, groups = np.bincount(audit.evidence.grouping.copies), np.bincount(audit.evidence.grouping.groups)
         if repeats := int((copies[copies > 0] - 1).sum()):
             effect = "A row is never judged by a model that saw its copy."
@@ -86,11 +84,12 @@ def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str]) -> list[str]:
                 "A row is never judged by a model that saw its group."
             )
     if audit.conflicts:
-        shown = "; ".join(row_numbers(rows) for rows in audit.conflicts[:_CONFLICTS_LISTED])
+        numbers = np.arange(len(audit.flagged)) + 1 if numbers is None else numbers
+        shown = "; ".join(listed_rows(numbers[rows]) for rows in audit.conflicts[:_CONFLICTS_LISTED])
         more = "; and others" if audit.conflicts[_CONFLICTS_LISTED:] else ""
         notes.append(f"Copies with different labels: {counted(len(audit.conflicts), 'set')} (rows {shown}{more}).")
     return notes
 
 
-def row_numbers(rows: np.ndarray) -> str:
-    return ", ".join(map(str, rows[:_ROWS_LISTED] + 1)) + (", …" if len(rows) > _ROWS_LISTED else "")
+def listed_rows(numbers: np.ndarray) -> str:
+    return ", ".join(map(str, numbers[:_ROWS_LISTED])) + (", …" if len(numbers) > _ROWS_LISTED else "")

@@ -13,7 +13,6 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
 
-from raoloss.audit.census import Excerpt
 from raoloss.audit.evidence import Evidence, Grouping
 from raoloss.audit.scores import Scores
 from raoloss.cells.text import as_text
@@ -22,7 +21,7 @@ from raoloss.features.matrices import Features
 from raoloss.labels.votes import Votes
 from raoloss.review.log import Entry
 
-FORMAT_VERSION = 2  # format 1 had no votes, and no excerpts
+FORMAT_VERSION = 2  # format 1 had no votes
 _VOTE_PARTS = ("rows", "annotators", "labels", "weights")
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -37,7 +36,7 @@ class StoredRun:
     """The `entry_code` and the row of each entry that the log then had."""
     settings: dict[str, Any]
     table: pd.DataFrame
-    """The columns that may be shown, and the cleaned labels. Parsing the data again would take most of the opening."""
+    """The columns that may be shown, and the cleaned labels, on the index of the records. Parsing the data is slow."""
 
 
 def entry_code(entry: Entry) -> int:
@@ -51,7 +50,6 @@ def write_run(run: StoredRun, path: Path) -> None:
     arrays |= {name: getattr(scores, name) for name in ("labels", "classes", "log_odds", "tail")}
     arrays |= {"beliefs": evidence.beliefs, "posterior": evidence.posterior, **vars(evidence.grouping)}
     arrays |= {} if evidence.lost_bounds is None else {"lost_bounds": evidence.lost_bounds}
-    arrays |= vars(evidence.excerpt) if evidence.excerpt else {}
     arrays["table"] = _packed(run.table)
     plain = {"format": FORMAT_VERSION, "settings": run.settings, "signal": float(evidence.signal)}
     plain["classes"] = [str(name) for name in evidence.classes.tolist()]
@@ -72,9 +70,10 @@ def write_run(run: StoredRun, path: Path) -> None:
 def _packed(table: pd.DataFrame) -> np.ndarray:
     """As the bytes of a Parquet file, with every column but the numbers as text."""
     columns = {
-        name: cells if cells.dtype.kind in "biuf" else as_text(cells).to_pandas() for name, cells in table.items()
+        name: cells if cells.dtype.kind in "biuf" else as_text(cells).to_pandas()
+        for name, cells in table.reset_index(drop=True).items()
     }
-    return np.frombuffer(pd.DataFrame(columns).to_parquet(index=False), np.uint8)
+    return np.frombuffer(pd.DataFrame(columns).set_axis(table.index).to_parquet(), np.uint8)
 
 
 def read_parts(path: Path, *names: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -100,8 +99,8 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 def read_keys(path: Path) -> pd.Series:
     """The keys of the run's rows, indexed by the rows' places in its data."""
-    arrays = read_parts(path, "keys", *["places"] * read_settings(path).get("is_excerpt", False))[1]
-    return pd.Series(arrays["keys"], arrays.get("places"))
+    run = read_run(path)
+    return pd.Series(run.keys, run.table.index)
 
 
 def _votes(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Votes | None:
@@ -125,7 +124,6 @@ def read_run(path: Path) -> StoredRun:
         lost_bounds=arrays.get("lost_bounds"),
         votes=_votes(plain, arrays),
         trained_elsewhere=plain.get("trained_elsewhere", False),
-        excerpt=Excerpt(arrays["places"], arrays["stands_for"]) if "places" in arrays else None,
     )
     features = None
     if "dense" in arrays:
@@ -135,6 +133,8 @@ def read_run(path: Path) -> StoredRun:
     if "table" not in arrays:
         raise InputError(f"{path} is incomplete. Run raoloss fit again; the answers are kept.")
     table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes()))
+    if "places" in arrays:  # 0.3 kept a large file's row numbers beside the table
+        table.index = arrays["places"]
     return StoredRun(
         evidence, features, arrays["keys"], arrays["draws"], arrays["entry_rows"], plain["settings"], table
     )

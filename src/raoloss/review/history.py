@@ -92,8 +92,6 @@ class History:
         for row, entries in self.entries.items():
             entry = next((entry for entry in entries if entry.record.draw is not None), entries[0])
             has_grown = records.n_rows > _MOST_GROWTH * entry.heading.rows
-            if has_grown and records.places is not None:
-                continue  # an excerpt's draws go by place, and those of the new rows are as low as any
             if (draw := entry.record.draw) in row_of:
                 other = row_of[draw]  # itself, or an identical record that has changed places with it
                 row_of[int(draws[row])], row_of[draw] = other, row

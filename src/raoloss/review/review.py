@@ -153,7 +153,7 @@ class Review:
     @property
     def errors_left(self) -> float:
         """The wrong labels to expect among the other rows. Until `audit.measured`, there may be many more."""
-        return float(np.nansum(self.audit.census.error_probability * self.audit.census.weights))
+        return float(np.nansum(self.audit.error_probability))
 
     def forecast(self, n: int = 50) -> float:
         """Estimate what going on would yield.

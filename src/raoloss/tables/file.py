@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
-import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
@@ -72,9 +71,6 @@ class TableFile(ABC):
 
     points_are_likely = True
     """Whether the format itself suggests decimal points."""
-
-    places: np.ndarray | None = None
-    """Where the rows are in the file, if they are only an excerpt of it."""
 
     def __init__(self, path: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> None:
         self.path = path

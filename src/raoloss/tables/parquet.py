@@ -1,6 +1,6 @@
 """Parquet."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -71,33 +71,11 @@ class ParquetFile(TableFile):
             names = _flattened(file.schema_arrow.empty_table()).column_names
         return [name for name in names if not name.startswith(_INDEX)]
 
-    def needs_streaming(self) -> bool:
-        """Whether the file is too large to hold. Raises if it is too large to read in parts too."""
-        with self._naming_the_file():
-            limits.check_streamed_size(self._stored.num_rows, self._stored.num_columns)
-            limits.check(self._stored.num_columns, limits.COLUMNS, "columns")
-        try:
-            self._check_size()
-        except InputError:
-            return True
-        return False
-
-    def parts(self, names: Sequence[str]) -> Iterator[pd.DataFrame]:
-        """Some columns of the whole file, many rows at a time, indexed by their places in it."""
-        with self._naming_the_file():
-            for start, batch in self._batches(list(dict.fromkeys(names)), limits.rows_a_part(len(names))):
-                yield self._frame(batch).set_axis(pd.RangeIndex(start, start + len(batch)))
-
-    def column(self, name: str) -> pd.Series:
-        """One column of the whole file."""
-        return pd.concat([part[name] for part in self.parts([name])])
-
     def _check_size(self) -> None:
         stored = self._stored
-        n_held = stored.num_rows if self.places is None else len(self.places)
-        limits.check_size(n_held, stored.num_columns)
+        limits.check_size(stored.num_rows, stored.num_columns)
         unpacked = sum(stored.row_group(group).total_byte_size for group in range(stored.num_row_groups))
-        limits.check(unpacked * n_held // max(stored.num_rows, 1), limits.UNPACKED_BYTES, "bytes when unpacked")
+        limits.check(unpacked, limits.UNPACKED_BYTES, "bytes when unpacked")
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         for _, batch in self._batches(None, rows_a_chunk(len(self.columns))):

@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
@@ -20,14 +19,11 @@ from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.bundle import Bundle, holds_tables
 from raoloss.tables.delimited import DelimitedFile
-from raoloss.tables.file import SUFFIXES, ReadOptions, TableFile
+from raoloss.tables.file import ReadOptions, TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.json_file import JsonFile
 from raoloss.tables.other_formats import refusal
 from raoloss.tables.views import fields_of
-
-if TYPE_CHECKING:
-    from raoloss.tables.parquet import ParquetFile
 
 STANDARD_INPUT = "-"
 _JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s[]*\{\s*"')  # after any byte-order mark
@@ -117,14 +113,6 @@ def find_columns(frame: pd.DataFrame, name: str) -> list[str]:
         That one column, or the record's columns, such as `meta.source` and `meta.year`.
     """
     return fields_of(frame, name) or [find_column(frame, name)]
-
-
-def streamed_file(table: TableFile) -> "ParquetFile | None":
-    """The table, if it is too large to hold and can be read in parts."""
-    if table.suffixes != SUFFIXES["parquet"]:
-        return None
-    parquet = cast("ParquetFile", table)
-    return parquet if parquet.needs_streaming() else None
 
 
 def is_image_folder(path: Path) -> bool:

@@ -2,10 +2,9 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,6 @@ import pyarrow.compute as pc
 from raoloss.cells.names import name_key
 from raoloss.cells.text import as_text, is_nested, matches
 from raoloss.cells.vectors import as_vector
-
-if TYPE_CHECKING:
-    from raoloss.tables.file import TableFile
 
 DRAWS = 2**40
 _IMAGE_BYTES = "image bytes"
@@ -63,11 +59,6 @@ def combined(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     return total
 
 
-def place_draws(places: np.ndarray) -> np.ndarray:
-    """`Records.draws` in a file that is too large to digest every row of. They follow from the rows' places."""
-    return (pd.util.hash_array(pd.util.hash_array(places.astype(np.uint64) + 1)) % np.uint64(DRAWS)).astype(np.int64)
-
-
 def spelled_cells(frame: pd.DataFrame) -> list[str]:
     """`Record.cells` for each row."""
     table = np.array([cell_digests(cells) for _, cells in frame.items()], ">u8").reshape(frame.shape[::-1])
@@ -87,29 +78,20 @@ class Records:
     """The columns that outputs may show. A digest of any other would give a short cell away."""
     id_column: str | None = None
     is_image_folder: bool = False
-    places: np.ndarray | None = None
-    """Where the rows are in their file, in ascending order, if they are only an excerpt of it."""
-    n_rows_in_file: int | None = None
-
-    def of(self, table: "TableFile") -> "Records":
-        """These records, with their places in the file if `table`, from which they were read, is an excerpt."""
-        return self if table.places is None else replace(self, places=table.places, n_rows_in_file=table.n_rows)
 
     @property
     def n_rows(self) -> int:
-        """Of the whole file."""
-        return self.n_rows_in_file or len(self.frame)
+        """How many there are."""
+        return len(self.frame)
 
     @cached_property
-    def places_in_file(self) -> np.ndarray:
-        """Of each row, counted from 0."""
-        return np.arange(len(self.frame)) if self.places is None else self.places
+    def row_numbers(self) -> np.ndarray:
+        """Each row's number in its file, counted from 1. It is the frame's index, which has gaps in a sample."""
+        return self.frame.index.to_numpy() + 1
 
     def rows_numbered(self, numbers: Iterable[int | None]) -> np.ndarray:
-        """The row that has each number in the file, counted from 1, or else −1."""
-        places = np.array([(number or 0) - 1 for number in numbers], np.int64)
-        rows = np.searchsorted(self.places_in_file, places).clip(max=len(self.frame) - 1)
-        return np.where(self.places_in_file[rows] == places, rows, -1)
+        """The row that has each of these numbers, or else −1."""
+        return pd.Index(self.row_numbers).get_indexer([number or 0 for number in numbers])
 
     def content(self, rows: np.ndarray | slice = slice(None)) -> pd.DataFrame:
         """An image of a folder is known by its bytes, since its path holds its label."""
@@ -174,8 +156,6 @@ class Records:
     @cached_property
     def draws(self) -> np.ndarray:
         """A random number for each row that follows from its key, so that the random order survives any sorting."""
-        if self.places is not None:
-            return place_draws(self.places)
         copy = pd.Series(self.keys).groupby(self.keys).cumcount().to_numpy(np.uint64)
         return (combined([self.keys, copy], len(copy)) % np.uint64(DRAWS)).astype(np.int64)
 
@@ -183,6 +163,6 @@ class Records:
         """`keys` and `draws` are those of all the rows."""
         cells = spelled_cells(self.content(rows))
         return [
-            Record(f"{keys[row]:016x}", int(draws[row]), int(self.places_in_file[row]) + 1, text)
+            Record(f"{keys[row]:016x}", int(draws[row]), int(self.row_numbers[row]), text)
             for row, text in zip(rows.tolist(), cells, strict=True)
         ]

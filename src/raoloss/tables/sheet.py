@@ -56,7 +56,7 @@ def build_sheet(
         return column
 
     own = {
-        ROW: records.places_in_file + 1,
+        ROW: records.row_numbers,
         GIVEN: [text or None for text in labels],
         SUGGESTED: suggested,
         PROBABILITY: audit[PROBABILITY].to_numpy(np.float64).round(6),

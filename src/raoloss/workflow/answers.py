@@ -60,7 +60,7 @@ class GatheredAnswers:
     def __init__(self, folder: Path | None, records: Records, labels: Labels, all_others: pd.DataFrame) -> None:
         self._folder, self._records, self._labels, self._all_others = folder, records, labels, all_others
         self._logged = list(AnswerLog(folder / outputs.LOG).read()) if folder else []
-        self._places = records.places_in_file
+        self._places = records.row_numbers - 1
         self._new: list[Entry] = []
         self._notes: list[str] = []
         rows, self.n_gone = locate_entries(self._logged, records, labels)

@@ -14,12 +14,11 @@ import pandas as pd
 from raoloss.atomic import atomic_path
 from raoloss.cells.names import match_name, name_key
 from raoloss.errors import InputError
-from raoloss.review.evidence_file import read_keys, read_parts, read_settings
+from raoloss.review.evidence_file import read_parts, read_settings
 from raoloss.review.history import History
 from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.file import SUFFIXES, TableFile
 from raoloss.tables.folder import ImageFolder
-from raoloss.tables.reading import streamed_file
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import VOTES, name_in_sheet
@@ -31,9 +30,6 @@ from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
 from raoloss.workflow.layouts import read_items
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
 from raoloss.workflow.renamed_classes import with_former_names
-from raoloss.workflow.streamed.remembered import with_remembered
-
-_ROWS_TO_SHOW_CLASSES = 20_000
 
 
 @dataclass(frozen=True)
@@ -67,16 +63,15 @@ def apply_corrections(
     reading = _reading(reading, job, is_data_of_run, returned)
     expected = label or (job.columns.label if job else None)
     expect = [expected] if expected else list(returned.others if returned else ())
-    with open_table(data, reading, expect=expect) as whole:
-        _check_format(whole, out)
-        table = _held_rows(whole, source, returned, evidence_file if settings else None)
+    with open_table(data, reading, expect=expect) as table:
+        _check_format(table, out)
         frame = table.read(expected)
         columns, is_of_run = _columns(table, frame, label, returned, job.columns if job else ColumnOptions(), sheet)
         exact = exact_labels or columns.labels.exact or bool(returned and returned.has_exact_labels)
         items = read_items(frame, replace(columns, labels=replace(columns.labels, exact=exact)))
         labels, others = items.labels, items.all_others.drop(columns=[*items.left_out, *columns.ignore])
         shown = settings["shown"] if is_of_run else None
-        records = _records(others, isinstance(table, ImageFolder), shown, columns.id, returned).of(table)
+        records = _records(others, isinstance(table, ImageFolder), shown, columns.id, returned)
         labels = with_former_names(labels, records, evidence_file)
         gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
         gathered.add_edited_sheets(but=[data])
@@ -87,7 +82,7 @@ def apply_corrections(
             raise InputError(
                 " ".join([f"{sheet}: It has no answer for this data, so there is nothing to apply.", *gathered.notes()])
             )
-        shares_answers = has_run and not labels.is_majority and table is whole
+        shares_answers = has_run and not labels.is_majority
         of_copies = _answers_for_copies(evidence_file, history) if shares_answers else {}
         told = history.told | of_copies
         answers = {row: answer for row, answer in sorted(told.items()) if answer != labels.texts[row]}
@@ -121,15 +116,6 @@ def _reading(asked: ReadOptions, job: Job | None, is_data_of_run: bool, sheet: R
     if job and is_data_of_run:
         asked = replace(job.reading, **{name: value for name, value in vars(asked).items() if value is not None})
     return replace(asked, plain_table=is_plain)
-
-
-def _held_rows(table: TableFile, source: Path, sheet: ReturnedSheet | None, evidence_file: Path | None) -> TableFile:
-    """Of a file that is too large to hold: the answered rows, and enough others to show how each class is stored."""
-    if not (large := streamed_file(table)):
-        return table
-    spread = np.arange(0, large.n_rows, 1 + large.n_rows // _ROWS_TO_SHOW_CLASSES)
-    places = np.r_[spread, read_keys(evidence_file).index if evidence_file else spread]
-    return with_remembered(large, places, None if sheet else source, [sheet] if sheet else [])
 
 
 def _columns(

@@ -103,7 +103,7 @@ def _out_of_sample(
     if path.name != MODEL or not read_settings(path.with_name(EVIDENCE)):
         return probabilities, []
     run = read_run(path.with_name(EVIDENCE))
-    if run.evidence.excerpt or run.features is None or run.features.sparse.shape[1] != features.sparse.shape[1]:
+    if run.features is None or run.features.sparse.shape[1] != features.sparse.shape[1]:
         return probabilities, []
     return out_of_sample(model, run.evidence, run.features, features, probabilities)
 

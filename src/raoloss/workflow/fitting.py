@@ -1,20 +1,16 @@
 """`raoloss fit`: from a table with wrong labels to a model, a review sheet, a report and a summary."""
 
 from raoloss.progress import Progress, silent
-from raoloss.tables.reading import streamed_file
 from raoloss.workflow.auditing import audit_votes
 from raoloss.workflow.inputs import job_data
 from raoloss.workflow.job import Job
 from raoloss.workflow.results import Results, gathered_answers, write_results
-from raoloss.workflow.streamed.fitting import fit_in_parts
 from raoloss.workflow.training import about_model, held_out_data, train, untrained_model
 
 
 def fit_file(job: Job, progress: Progress = silent) -> Results:
     progress("Reading", 0)
     with job.open_data() as table:
-        if large := streamed_file(table):
-            return fit_in_parts(job, large, progress)
         data = job_data(job, table)
     if data.labels.is_majority and not data.has_usable_features():
         return audit_votes(job, data)

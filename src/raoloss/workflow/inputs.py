@@ -140,7 +140,7 @@ def _training_data(
             *items.notes,
             *labels.notes(),
         ],
-        records=Records(others, id_column if id_column in others else None, isinstance(table, ImageFolder)).of(table),
+        records=Records(others, id_column if id_column in others else None, isinstance(table, ImageFolder)),
     )
 
 

@@ -80,7 +80,6 @@ def settings_of(job: Job, data: "TrainingData") -> dict[str, Any]:
     kept["columns"]["types"] = {name: kind for name, kind in data.column_types.items() if name != data.id_column}
     settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(job.paths_from.absolute())}
     settings |= {"is_majority": data.labels.is_majority, "former_names": dict(data.labels.former_names)}
-    settings |= {"is_excerpt": data.records.places is not None}
     return settings | {"data_sha256": data_checksum(Path(job.data))}
 
 

@@ -85,7 +85,7 @@ def write_results(
     summary: dict[str, Any] = summarise(data, answers, audit, spot_check) | found | {"seed": job.seed}
     summary["notes"] = [
         *data.notes,
-        *grouping_notes(audit, summary["grouped_by"]),
+        *grouping_notes(audit, summary["grouped_by"], data.records.row_numbers),
         *found["notes"],
         *answers.notes(),
         *answers.advice(),
@@ -103,6 +103,7 @@ def write_results(
         source=Path(data.name).name or data.name,
         label=", ".join(data.label_columns),
         ids=data.others[data.id_column] if data.id_column else None,
+        row_numbers=data.records.row_numbers,
         test_accuracy=summary["test_accuracy"],
         notes=[*summary.get("about_test", ()), *summary["notes"]],
         next_step=summary["next_step"],

@@ -18,7 +18,6 @@ from raoloss.review.evidence_file import StoredRun, entry_code, read_run
 from raoloss.review.history import History, locate_entries, standing_answers
 from raoloss.review.log import AnswerLog, Entry
 from raoloss.tables import Labels
-from raoloss.tables.excerpt import ParquetExcerpt
 from raoloss.tables.matching import GONE
 from raoloss.tables.reading import is_image_folder
 from raoloss.tables.records import Records
@@ -47,9 +46,8 @@ class Run:
 
     Attributes:
         frame: The columns that may be shown, which are all but the label and those of --ignore. Cells other than
-            numbers are texts. With annotators, it has one row for each item. For a file that was read in parts, it has
-            only the rows of the sheet.
-        n_rows: The number of rows in the data.
+            numbers are texts. With annotators, it has one row for each item. Of a large file, it has the sample.
+        n_rows: The number of rows of `frame`.
         row_numbers: The number in the data of each row of `frame`, counted from 1.
         labels: The data's label column, or the annotators' majority.
         features: What the model saw of each row, or None.
@@ -73,11 +71,8 @@ class Run:
         self.labels = _stored_labels(stored, job)
         self.keys, ran_in = stored.keys, Path(stored.settings["paths_from"])
         self.paths_from = ran_in if ran_in.is_dir() else Path.cwd()
-        excerpt = stored.evidence.excerpt
         self._records = Records(self.frame, job.columns.id, is_folder)
-        if excerpt:
-            self._records = replace(self._records, places=excerpt.places, n_rows_in_file=excerpt.n_rows)
-        self.n_rows, self.row_numbers = self._records.n_rows, self._records.places_in_file + 1
+        self.n_rows, self.row_numbers = self._records.n_rows, self._records.row_numbers
         self._heading = heading_of(self._records, self.labels)
         self._log, self._mutex = AnswerLog(self.folder / outputs.LOG), threading.RLock()
         if not all(is_logged(sheet, self._log.read()) for sheet in outputs.edited_sheets(self.folder, ())):
@@ -192,8 +187,7 @@ class Run:
         """With the columns of --ignore, of which the folder keeps not even the names."""
         self.check_data()
         with self.job.open_data() as table:
-            held = table if self._records.places is None else ParquetExcerpt(table, self._records.places)
-            return read_items(held.read(self.job.columns.label), self.job.columns).all_others
+            return read_items(table.read(self.job.columns.label), self.job.columns).all_others
 
     def _append(self, action: Any, rows: Sequence[int], details: Sequence[dict[str, Any]], by: str | None) -> None:
         if not all(isinstance(row, int | np.integer) and 0 <= row < len(self.frame) for row in rows):

@@ -16,30 +16,28 @@ def summarise(
     data: TrainingData, answers: GatheredAnswers, audit: LabelAudit, spot_check: np.ndarray
 ) -> dict[str, Any]:
     """The keys that every kind of run has. The last three are defaults, for a run with a model to replace."""
-    history = answers.history
+    history, numbers = answers.history, data.records.row_numbers
     first = data.labels.replaced_texts(history.originals)
     changed = audit.verified & (audit.given_label != first)
     return {
         "verdict": verdict(audit),
-        "flagged": audit.census.count(audit.census.flagged),
+        "flagged": int(audit.flagged.sum()),
         "measured": audit.measured,
         "checks_to_measure": audit.checks_to_measure,
         "predictable": audit.predictable,
         "data": data.name,
         "label": data.label,
         "rows": data.records.n_rows,
-        "unlabelled": audit.census.count(audit.census.unlabelled),
+        "unlabelled": int(np.isnan(audit.error_probability).sum()),
         "classes": [data.labels.value_of(name) for name in history.classes],
         "noise_rate": float(audit.noise_rate),
         "noise_rate_interval": [float(end) for end in audit.noise_rate_interval],
-        "conflicting_copies": [(rows + 1).tolist() for rows in audit.conflicts],
+        "conflicting_copies": [numbers[rows].tolist() for rows in audit.conflicts],
         "verified": int(audit.verified.sum()),
         "corrected": int(changed.sum()),
         "cannot_tell": len(history.answers) - len(history.told),
         "unused_answers": answers.n_gone,
-        "disagreements": [
-            {"row": int(audit.row_numbers[row]), "answers": said} for row, said in history.disagreements.items()
-        ],
+        "disagreements": [{"row": int(numbers[row]), "answers": said} for row, said in history.disagreements.items()],
         "spot_check": _spot_check(audit, spot_check, changed, first != ""),
         "test_rows": 0,
         "test_accuracy": None,
@@ -73,6 +71,6 @@ def _spot_check(audit: LabelAudit, marked: np.ndarray, changed: np.ndarray, labe
     if not audit.measured:
         return {**counts, "noise_rate": None, "noise_rate_interval": None}
     shares = np.array([audit.noise_rate, *audit.noise_rate_interval])
-    n_open = audit.census.count(audit.census.unverified)
+    n_open = audit.unverified.sum()
     rate, *interval = (changed[labelled].sum() + shares * n_open) / (n_open + (labelled & audit.verified).sum())
     return {**counts, "noise_rate": rate, "noise_rate_interval": interval}
