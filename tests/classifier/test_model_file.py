@@ -11,7 +11,8 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 import raoloss
-from raoloss.classifier.model_file import VERSION, classes_from_state, classes_to_state
+from raoloss.classifier.model_file import classes_from_state, classes_to_state
+from raoloss.stored.models import CONVERSIONS, VERSION
 
 GOLDEN = Path(__file__).with_name("golden")
 
@@ -41,7 +42,7 @@ def test_a_loaded_model_saves_the_same_model(survey, saved):
     assert list(saved.parent.iterdir()) == [saved]
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", [*CONVERSIONS, VERSION])
 def test_every_format_version_still_predicts_as_it_did(version):
     model = raoloss.load(GOLDEN / f"version-{version}.raoloss")
     rows = pd.read_csv(GOLDEN / f"version-{version}.csv", dtype=str, keep_default_na=False)

@@ -22,6 +22,7 @@ from raoloss.classifier import model_file
 from raoloss.errors import InputError
 from raoloss.features import networks, pretrained
 from raoloss.features.pretrained import Encoder
+from raoloss.stored.models import CONVERSIONS
 from tests.workflow.reviewing import succeed
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "secret", "red", "green", "blue"]
@@ -117,7 +118,7 @@ def test_a_projection_is_pinned_and_never_unpickled(bert):
         Encoder(folder).embed_texts(TEXTS)
 
 
-def test_a_model_with_an_encoder_is_saved_and_an_older_one_keeps_its_recipe(bert, cache, tmp_path, monkeypatch):
+def test_a_model_with_an_encoder_is_saved_and_an_older_one_keeps_its_recipe(bert, cache, tmp_path):
     rng = np.random.default_rng(0)
     labels = rng.choice(["red", "blue"], 60)
     texts = [" ".join([label, label, *rng.choice(["green", "secret"], rng.integers(2, 6))]) for label in labels]
@@ -128,16 +129,15 @@ def test_a_model_with_an_encoder_is_saved_and_an_older_one_keeps_its_recipe(bert
     assert_allclose(raoloss.load(tmp_path / "new.raoloss").predict_proba(texts), model.predict_proba(texts), atol=1e-5)
     assert model.score(texts, labels) > 0.9
 
-    # Format 2 saw that folder as the bare transformer, and pinned its top files and its pooling.
+    # Format 1 saw that folder as the bare transformer, and pinned its top files and its pooling.
     model = raoloss.RobustClassifier(encoder=str(bert), **options).fit(texts, labels)
     model.save(tmp_path / "old.raoloss")
     state = model_file.read_model(tmp_path / "old.raoloss")
     pinned = [*sorted(file for file in folder.iterdir() if file.is_file()), folder / "1_Pooling/config.json"]
     digest = hashlib.sha256(b"".join(hashlib.sha256(file.read_bytes()).digest() for file in pinned)).hexdigest()
     state["featurizer"]["encoder"] = [str(folder), digest]
-    with monkeypatch.context() as patch:
-        patch.setattr(model_file, "VERSION", 2)
-        model_file.write_model(tmp_path / "old.raoloss", state)
+    state["featurizer"] = CONVERSIONS[1](state | {"predictor": {"kind": "networks"}})["featurizer"]
+    model_file.write_model(tmp_path / "old.raoloss", state)
     assert_allclose(raoloss.load(tmp_path / "old.raoloss").predict_proba(texts), model.predict_proba(texts), atol=1e-5)
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from raoloss.classifier.migrations import MIGRATIONS
 from raoloss.features.schema import Schema, infer_schema
+from raoloss.stored.models import CONVERSIONS
 
 NAN = float("nan")
 BARE = [str(number) for number in range(50, 70)] * 2
@@ -65,8 +65,8 @@ def test_a_model_of_format_1_keeps_its_reading_and_loses_its_quotes():
         },
         {"name": "c", "kind": "category", "reason": "2 different values", "setting": None, "unit": ""},
     ]
-    featurizer = {"schema": {"columns": columns, "decimal": None, "date_order": None}}
-    state = MIGRATIONS[0]({"featurizer": featurizer, "predictor": {"kind": "networks"}})
+    featurizer = {"schema": {"columns": columns, "decimal": None, "date_order": None}, "encoder": None}
+    state = CONVERSIONS[1]({"featurizer": featurizer, "predictor": {"kind": "networks"}})
     schema = Schema.from_json(Schema.from_json(state["featurizer"]["schema"]).to_json())
     frame = pd.DataFrame({"a": ["45%", "45"], "b": ["84K", "7"], "c": ["1.50", "007"]})
     assert schema.parse(frame).to_dict("list") == {"a": [45, 45], "b": [84, 7], "c": ["1.50", "7"]}

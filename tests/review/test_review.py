@@ -115,17 +115,14 @@ def test_a_few_corrections_do_not_condemn_rows_that_the_model_cannot_tell_apart(
     assert not review.audit.flagged.any()
 
 
-def test_copies_are_asked_once_and_share_the_answer():
+def test_an_answer_settles_its_own_row_and_no_copy_of_it():
     rows = np.tile(np.arange(100), 2)
     given = noise.corrupt(TRUE[:100], 0.2, seed=0)[rows]
-    review = Review(audit_labels(given, softmax(3 * X[rows, :3], axis=1)), X[rows])
-    asked = review.next(1000)
-    assert sorted(rows[asked]) == list(range(100))
-    review.answer(asked, TRUE[rows[asked]])
-    audit = review.audit
-    assert (len(review.next()), audit.verified.sum()) == (0, 100)
-    np.testing.assert_array_equal(audit.suggested_label, TRUE[rows])
-    np.testing.assert_array_equal(audit.flagged, (given != TRUE[rows]) & ~audit.verified)
+    review = Review(audit_labels(given, softmax(3 * X[rows, :3], axis=1)), X[rows], np.arange(200))
+    assert sorted(review.next(1000)) == list(range(200))
+    review.answer(np.arange(140, 200), TRUE[40:100])
+    assert sorted(review.next(1000)) == list(range(140))
+    assert (review.audit.verified.sum(), review.audit.measured) == (60, False)  # the checks are rows 0, 1, 2 and so on
 
 
 def test_cannot_tell_undo_and_a_changed_mind(ruled):

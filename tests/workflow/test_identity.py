@@ -12,6 +12,7 @@ from tests.cli.running import run
 from tests.workflow.reviewing import OUT, answers_in, audit, newest_sheet, save, succeed, table, work_from_the_top
 
 DATA, BY_ID = table(60), ("--id", "id")
+NEXT = {"ant": "bee", "bee": "cat", "cat": "ant"}
 
 
 @pytest.fixture(autouse=True)
@@ -135,13 +136,15 @@ def test_a_column_whose_name_differs_from_the_label_s_only_in_case_is_no_obstacl
         assert pd.read_csv("fixed.csv")["label"].tolist() == data["id"].map(answers).fillna(data["label"]).tolist()
 
 
-def test_apply_gives_an_answer_to_the_copies_of_its_row():
-    data = DATA.assign(
-        weight=np.arange(60) / 7, depth=np.arange(60) / 11, label=DATA["true"].mask(DATA.index < 2, "ant")
-    )
-    data = pd.concat([data, data[:2].assign(id=["99998", "99999"])], ignore_index=True)
+@pytest.mark.parametrize(
+    ("seen", "other"), [("great :)", "great :("), ("1.5 mg", "15 mg"), ("<0.5", ">500"), ("paid", "paid")]
+)
+def test_apply_changes_no_record_that_is_merely_like_an_answered_one(seen, other):
+    data = DATA.assign(note=[f"the remark number {row} says {seen}" for row in range(60)], month="2024-01-31")
+    alike = data[:9].assign(id=list("ABCDEFGHI"), month="2024-02-29", label=data["label"][:9].map(NEXT))
+    data = pd.concat([data, alike.assign(note=alike["note"].str.replace(seen, other))], ignore_index=True)
     audit(data, *BY_ID)
-    Run(OUT).answer({0: "bee", 1: "bee", 61: None})
-    assert "copies of answered ones: 1" in succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
-    changed = pd.read_csv("fixed.csv")["label"].compare(data["label"])["self"]
-    assert changed.to_dict() == {0: "bee", 1: "bee", 60: "bee"}
+    Run(OUT).answer({0: NEXT[NEXT[data["label"][0]]]} | dict(data["label"][1:9]))
+    succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
+    assert pd.read_csv("fixed.csv")["label"].compare(data["label"]).index.tolist() == [0]
+    assert audit(data, *BY_ID)["verified"] == 9

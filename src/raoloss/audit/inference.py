@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from raoloss.audit.answer_model import revised_posterior
-from raoloss.audit.answers import SLIP_RATE, Answers
+from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import CHECKS_TO_MEASURE, wrong_label_bounds
 from raoloss.audit.result import LabelAudit
@@ -33,28 +33,27 @@ class Inference:
 
     @cached_property
     def verified(self) -> np.ndarray:
-        return self._answer != MISSING
+        return self.known != MISSING
 
     @cached_property
     def known(self) -> np.ndarray:
-        """Each row's answer, or else that of a copy of it, or else MISSING."""
-        copies = self.evidence.grouping.copies
-        by_copy = np.full(len(copies), MISSING)
-        by_copy[copies[self.answers.rows]] = self.answers.labels
-        return np.where(self.verified, self._answer, by_copy[copies])
+        """Each row's own answer, or else MISSING."""
+        known = np.full(len(self.evidence.scores), MISSING)
+        known[self.answers.rows] = self.answers.labels
+        return known
 
     @cached_property
     def chances(self) -> np.ndarray:
         """P(true class | all that is known), over the shortlist. An answer outside the shortlist has no place in it."""
-        return self._calibrated(self._informed, self._open & (self.known == MISSING))
+        return self._calibrated(self._informed, self._open)
 
     @cached_property
     def checks_to_measure(self) -> int:
         sample = self.answers.sample
-        checks = int((self.known[sample] != MISSING).sum())
+        checks = int(self.verified[sample].sum())
         # A sample that is mostly unanswered has left out the rows that were hard to judge, or not worth judging.
         needed = max(CHECKS_TO_MEASURE, (len(sample) + 1) // 2) - checks
-        return max(0, min(needed, int((self._open & (self.known == MISSING)).sum())))
+        return max(0, min(needed, int(self._open.sum())))
 
     @cached_property
     def interval(self) -> tuple[float, float]:
@@ -63,7 +62,7 @@ class Inference:
         if not self._open.any():
             return 0.0, 0.0
         wrong = (self.known != scores.labels) & self._labelled
-        bounds = np.array([wrong & (self.known != MISSING), wrong], float)
+        bounds = np.array([wrong & self.verified, wrong], float)
         predicted = _error(self._predicted, scores.is_given)
         if (lost := self.evidence.lost_bounds) is not None:
             bounds, predicted = np.where(np.isnan(lost), bounds, lost), np.zeros_like(predicted)
@@ -78,7 +77,7 @@ class Inference:
     @cached_property
     def audit(self) -> LabelAudit:
         evidence, scores, classes = self.evidence, self.evidence.scores, self.evidence.classes
-        labels = np.where(self.verified, self._answer, scores.labels)
+        labels = np.where(self.verified, self.known, scores.labels)
         error = np.where(self.verified, 0, np.where(labels == MISSING, np.nan, _error(self.chances, scores.is_given)))
         flagged = error > 0.5
         suggested = self._suggested(labels, np.flatnonzero(flagged | (labels == MISSING)))
@@ -113,8 +112,7 @@ class Inference:
         scores, suggested = self.evidence.scores, labels.copy()
         # A consensus is the likeliest class, even where that is the majority and more likely wrong than right.
         passed_over = scores.is_given[:, rows] & (self.evidence.votes is None)
-        rivals = scores[rows].likeliest(np.where(passed_over, -1, self.chances[:, rows]))
-        suggested[rows] = np.where(self.known[rows] == MISSING, rivals, self.known[rows])
+        suggested[rows] = scores[rows].likeliest(np.where(passed_over, -1, self.chances[:, rows]))
         return suggested
 
     def _error_of(self, labels: np.ndarray) -> np.ndarray:
@@ -122,11 +120,9 @@ class Inference:
 
     @cached_property
     def _informed(self) -> np.ndarray:
-        """The posterior, with the answers of the rows and their copies."""
-        chances, rows = self._predicted.copy(), np.flatnonzero(self.known != MISSING)
-        certainty = np.where(self.verified[rows], 1, 1 - SLIP_RATE)
-        is_answer = (self.evidence.scores.classes[:, rows] == self.known[rows]) & (chances[:, rows] > 0)
-        chances[:, rows] = certainty * is_answer + (1 - certainty) * chances[:, rows]
+        """The posterior, with the answers."""
+        chances, rows = self._predicted.copy(), self.answers.rows
+        chances[:, rows] = (self.evidence.scores.classes[:, rows] == self.known[rows]) & (chances[:, rows] > 0)
         return chances
 
     def _calibrated(self, chances: np.ndarray, moved: np.ndarray) -> np.ndarray:
@@ -144,12 +140,6 @@ class Inference:
         return _odds_factor(error[self._open], *self.interval)
 
     @cached_property
-    def _answer(self) -> np.ndarray:
-        answer = np.full(len(self.evidence.scores), MISSING)
-        answer[self.answers.rows] = self.answers.labels
-        return answer
-
-    @cached_property
     def _labelled(self) -> np.ndarray:
         return self.evidence.scores.labels != MISSING
 
@@ -165,7 +155,7 @@ class Inference:
         rows = rows[np.sort(np.unique(evidence.grouping.copies[rows], return_index=True)[1])]
         if not len(rows):
             return evidence.posterior
-        labels = self._answer[rows]
+        labels = self.known[rows]
         if n_stand_ins := _stand_ins(len(rows), int((labels == given[rows]).sum())):
             rng = own_rng()
             extra = rng.permutation(np.flatnonzero(self._open))[:n_stand_ins]

@@ -97,9 +97,8 @@ class Desk:
 
     def _open(self, run: Run) -> None:
         rows, review = Rows(run), run.review
-        assert review.audit.evidence is not None, "a review's audit has its evidence"
         with self._ranking:
-            self.run, self.rows, self._copies = run, rows, review.audit.evidence.grouping.copies
+            self.run, self.rows = run, rows
             self._similar = lru_cache(1000)(partial(review.similar, n=_SIMILAR_ROWS))
             self._round += 1
 
@@ -133,11 +132,6 @@ class Desk:
         return self._brief(row, history) | doubts
 
     def _brief(self, row: int, history: History) -> dict[str, Any]:
-        known = {
-            "row": row,
-            "number": int(self.run.row_numbers[row]),
-            "key": self.rows.key(row),
-            "copy": int(self._copies[row]),
-        }
+        known = {"row": row, "number": int(self.run.row_numbers[row]), "key": self.rows.key(row)}
         answer = {"answer": history.answers[row]} if row in history.answers else {}
         return known | {"given": self.run.labels.texts[row]} | answer | self.rows.brief(row)

@@ -11,12 +11,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from raoloss.atomic import atomic_path
-from raoloss.classifier.migrations import MIGRATIONS, with_parts
 from raoloss.classifier.predictors import BoostedTrees, Denoised, Networks, Pool, Predictor, Remapped, Trees
 from raoloss.errors import InputError
+from raoloss.stored.models import CONVERSIONS, VERSION, upgraded_model, with_parts
 
 FORMAT = "raoloss-model"
-VERSION = len(MIGRATIONS) + 1
 # The format's own names. Each kind of predictor is stored as these values, in the order of its constructor.
 _PREDICTORS: dict[str, tuple[type, tuple[str, ...]]] = {
     "networks": (Networks, ("wide", "table", "weights", "biases")),
@@ -49,10 +48,7 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path} is not a raoloss model file, or it is cut short.") from None
     if header.get("sha256") != _checksum(header.get("state", ""), arrays):
         raise InputError(f"{path} is damaged: its contents do not match its checksum.")
-    state = _from_json(json.loads(header["state"]), arrays)
-    for migrate in MIGRATIONS[int(header["version"]) - 1 :]:
-        state = migrate(state)
-    return state
+    return upgraded_model(_from_json(json.loads(header["state"]), arrays), int(header["version"]))
 
 
 def predictor_to_state(predictor: Predictor) -> dict[str, Any]:
@@ -82,7 +78,7 @@ def classes_from_state(state: dict[str, Any]) -> np.ndarray:
 def _check_format(path: str | os.PathLike[str], header: dict[str, str]) -> None:
     if header.get("format") != FORMAT:
         raise InputError(f"{path} is not a raoloss model file.")
-    if header.get("version") not in set(map(str, range(1, VERSION + 1))):
+    if header.get("version") not in map(str, (*CONVERSIONS, VERSION)):
         raise InputError(
             f"{path} has format version {header.get('version')}, and this raoloss reads up to {VERSION}. "
             "It needs a newer raoloss."

@@ -3,12 +3,15 @@
 import io
 import json
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
@@ -20,8 +23,8 @@ from raoloss.errors import InputError
 from raoloss.features.matrices import Features
 from raoloss.labels.votes import Votes
 from raoloss.review.log import Entry
+from raoloss.stored.runs import FIRST_VERSION, VERSION, upgraded_run
 
-FORMAT_VERSION = 2  # format 1 had no votes
 _VOTE_PARTS = ("rows", "annotators", "labels", "weights")
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -51,7 +54,7 @@ def write_run(run: StoredRun, path: Path) -> None:
     arrays |= {"beliefs": evidence.beliefs, "posterior": evidence.posterior, **vars(evidence.grouping)}
     arrays |= {} if evidence.lost_bounds is None else {"lost_bounds": evidence.lost_bounds}
     arrays["table"] = _packed(run.table)
-    plain = {"format": FORMAT_VERSION, "settings": run.settings, "signal": float(evidence.signal)}
+    plain = {"format": VERSION, "settings": run.settings, "signal": float(evidence.signal)}
     plain["classes"] = [str(name) for name in evidence.classes.tolist()]
     plain["trained_elsewhere"] = evidence.trained_elsewhere
     if (votes := evidence.votes) is not None:
@@ -61,9 +64,11 @@ def write_run(run: StoredRun, path: Path) -> None:
     if run.features is not None:
         arrays |= {"dense": run.features.dense} | {name: getattr(run.features.sparse, name) for name in _SPARSE_PARTS}
         plain["sparse_columns"] = run.features.sparse.shape[1]
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    text = json.dumps(plain | {"checksums": {name: _checksum(array) for name, array in arrays.items()}})
     path.touch()
     mode = path.stat().st_mode  # the library's own is for the owner alone
-    save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path, {"run": json.dumps(plain)})
+    save_file(arrays, path, {"run": text, "crc32": str(zlib.crc32(text.encode()))})
     path.chmod(mode)
 
 
@@ -76,17 +81,37 @@ def _packed(table: pd.DataFrame) -> np.ndarray:
     return np.frombuffer(pd.DataFrame(columns).set_axis(table.index).to_parquet(), np.uint8)
 
 
+def _checksum(array: np.ndarray) -> int:
+    return zlib.crc32(array.reshape(-1).view(np.uint8).data, zlib.crc32(f"{array.dtype.str}{array.shape}".encode()))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """A file of format 2 has no checksums, so damage can show as any of these errors."""
+    try:
+        yield
+    except (InputError, FileNotFoundError, PermissionError):
+        raise
+    except (SafetensorError, TypeError, LookupError, ValueError, OSError, pa.ArrowException):
+        raise InputError(f"{path} is damaged. Run raoloss fit again; the answers are kept.") from None
+
+
 def read_parts(path: Path, *names: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The plain values, and the named arrays or else all."""
-    try:
-        with safe_open(path, "numpy") as file:
-            plain = json.loads(file.metadata()["run"])
-            arrays = {name: file.get_tensor(name) for name in names or file.keys()}
-    except (SafetensorError, TypeError, KeyError, ValueError):
-        raise InputError(f"{path} is damaged. Run raoloss fit again; the answers are kept.") from None
-    if plain["format"] > FORMAT_VERSION:
-        raise InputError(f"A newer raoloss wrote {path} (format {plain['format']}). Upgrade.")
-    return plain, arrays
+    with _reading(path), safe_open(path, "numpy") as file:
+        header = file.metadata()
+        plain = json.loads(header["run"])
+        checksums = plain.get("checksums", {})
+        if (checksums or "crc32" in header) and header["crc32"] != str(zlib.crc32(header["run"].encode())):
+            raise ValueError
+        if plain["format"] > VERSION:
+            raise InputError(f"A newer raoloss wrote {path} (format {plain['format']}). Upgrade.")
+        arrays = {name: file.get_tensor(name) for name in names or checksums or file.keys()}
+        if plain["format"] < FIRST_VERSION or any(
+            _checksum(arrays[n]) != checksums[n] for n in checksums if n in arrays
+        ):
+            raise ValueError
+        return upgraded_run(plain, arrays)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -112,7 +137,11 @@ def _votes(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Votes | None
 
 def read_run(path: Path) -> StoredRun:
     """Its classes are texts."""
-    plain, arrays = read_parts(path)
+    with _reading(path):
+        return _run_of(*read_parts(path))
+
+
+def _run_of(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredRun:
     classes = np.array(plain["classes"], dtype=object)
     evidence = Evidence(
         classes,
@@ -123,18 +152,14 @@ def read_run(path: Path) -> StoredRun:
         Grouping(arrays["copies"], arrays["groups"]),
         lost_bounds=arrays.get("lost_bounds"),
         votes=_votes(plain, arrays),
-        trained_elsewhere=plain.get("trained_elsewhere", False),
+        trained_elsewhere=plain["trained_elsewhere"],
     )
     features = None
     if "dense" in arrays:
         shape = (len(arrays["dense"]), plain["sparse_columns"])
         wide = sparse.csr_matrix(tuple(arrays[name] for name in _SPARSE_PARTS), shape)
         features = Features(arrays["dense"], wide)
-    if "table" not in arrays:
-        raise InputError(f"{path} is incomplete. Run raoloss fit again; the answers are kept.")
     table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes()))
-    if "places" in arrays:  # 0.3 kept a large file's row numbers beside the table
-        table.index = arrays["places"]
     return StoredRun(
         evidence, features, arrays["keys"], arrays["draws"], arrays["entry_rows"], plain["settings"], table
     )

@@ -54,22 +54,20 @@ def by_worth(error: np.ndarray, confidence: np.ndarray, rows: np.ndarray) -> Ite
 def mix(
     suspects: Iterator[int],
     order: np.ndarray,
-    copies: np.ndarray,
     asked: np.ndarray,
     answers: int,
     share: float,
     needed: int,
 ) -> Iterator[tuple[int, bool]]:
-    """Each row not yet `asked`, one for all its copies, and whether it comes as a random check.
+    """Each row not yet `asked`, and whether it comes as a random check.
 
     The `needed` checks come sooner than `share` would bring them.
     """
-    taken = np.zeros(len(copies), bool)
-    taken[copies[asked]] = True
+    taken = asked.copy()
     place, last_was_check = int(np.argmin(asked[order])), False  # the checks so far are the rows before `place`
     enough = place + needed
     while True:
-        while place < len(order) and taken[copies[order[place]]]:
+        while place < len(order) and taken[order[place]]:
             place += 1
         if place == len(order):
             return
@@ -77,6 +75,6 @@ def mix(
         due = max(min(_OPENING_SHARE * answers, enough), share * answers)
         # The jitter hides which rows are the checks.
         is_check = place + (answers * 0.618034) % 1 < due and not (last_was_check and share <= _MOST_SHARE)
-        row = int(order[place]) if is_check else next(row for row in suspects if not taken[copies[row]])
-        taken[copies[row]], last_was_check = True, is_check
+        row = int(order[place]) if is_check else next(row for row in suspects if not taken[row])
+        taken[row], last_was_check = True, is_check
         yield row, is_check

@@ -91,7 +91,6 @@ class Review:
         rows = queue.mix(
             queue.by_worth(error, self._inference.chances.max(axis=0), open_rows),
             self._order,
-            self._evidence.grouping.copies,
             self._asked,
             len(self._latest),
             share,
@@ -207,9 +206,10 @@ class Review:
 
     @cached_property
     def _asked(self) -> np.ndarray:
-        """Whether the row, or a copy of it, has been answered, if only with "cannot tell"."""
-        copies = self._evidence.grouping.copies
-        return np.isin(copies, copies[list(self._latest)], kind="table")
+        """Whether each row has been answered, if only with "cannot tell"."""
+        asked = np.zeros(len(self._evidence.scores), bool)
+        asked[list(self._latest)] = True
+        return asked
 
     @cached_property
     def _inference(self) -> Inference:

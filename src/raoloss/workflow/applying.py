@@ -4,7 +4,7 @@ import filecmp
 import gzip
 import shutil
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,8 +14,7 @@ import pandas as pd
 from raoloss.atomic import atomic_path
 from raoloss.cells.names import match_name, name_key
 from raoloss.errors import InputError
-from raoloss.review.evidence_file import read_parts, read_settings
-from raoloss.review.history import History
+from raoloss.review.evidence_file import read_settings
 from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.file import SUFFIXES, TableFile
 from raoloss.tables.folder import ImageFolder
@@ -82,10 +81,7 @@ def apply_corrections(
             raise InputError(
                 " ".join([f"{sheet}: It has no answer for this data, so there is nothing to apply.", *gathered.notes()])
             )
-        shares_answers = has_run and not labels.is_majority
-        of_copies = _answers_for_copies(evidence_file, history) if shares_answers else {}
-        told = history.told | of_copies
-        answers = {row: answer for row, answer in sorted(told.items()) if answer != labels.texts[row]}
+        answers = {row: answer for row, answer in sorted(history.told.items()) if answer != labels.texts[row]}
         adds_columns = labels.is_majority or bool(table.export and table.export.void_rows & set(answers))
         with tempfile.TemporaryDirectory(prefix=".raoloss-", dir=out.parent) as scratch:
             copy = Path(scratch, "corrected")
@@ -95,15 +91,11 @@ def apply_corrections(
                     raise not_ours(out)
             else:
                 overwrite |= not answers and out.is_file() and filecmp.cmp(out, table.path, shallow=False)
-                name, answered = items.label_columns[0], history.answers.keys() | of_copies
+                name, answered = items.label_columns[0], history.answers
                 if has_content(out) and not (overwrite or is_earlier_copy(out, table, name, answered, copy)):
                     raise not_ours(out)
                 copy_with_answers(table, frame[name], labels, answers, copy)
                 notes = replaced_answers(labels, answers)
-                if n_copies := len(answers.keys() & of_copies):
-                    notes.append(
-                        f"Changed rows that nobody answered, as they are copies of answered ones: {n_copies:,}."
-                    )
             _put_in_place(copy, out)
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
     changed_column = None if adds_columns else items.label_columns[0]
@@ -137,17 +129,6 @@ def _columns(
     if name_key(label) in map(name_key, (of_run.label, *of_run.more_labels)):
         return of_run, True
     return layout_of_sheet(sheet, frame) if sheet and VOTES in sheet else ColumnOptions(label), False
-
-
-def _answers_for_copies(evidence_file: Path, history: History) -> dict[int, str]:
-    """A review asks about one of a record's copies only, so the others share its answer, unless answers differ."""
-    copies = read_parts(evidence_file, "copies")[1]["copies"]
-    said = defaultdict(set)
-    for row, answer in history.answers.items():
-        said[copies[row]].add(answer)
-    agreed = {copy: answer for copy, (answer, *rivals) in said.items() if answer is not None and not rivals}
-    rows = np.flatnonzero(np.isin(copies, list(agreed))).tolist()
-    return {row: agreed[copies[row]] for row in rows if row not in history.answers}
 
 
 def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, of_run: str | None, source: str) -> str:

@@ -68,7 +68,7 @@ on("state", () => {
 
 on("answered", (rows) => {
   showLast();
-  if (rows.some((row) => row.copy === card?.copy)) show(upcoming()[0]);
+  if (rows.some((row) => row.row === card?.row)) show(upcoming()[0]);
   // The focus stays on the card, so a screen reader would not notice that it has changed.
   const next = card && !$("answer-view").hidden ? `${rowName(card)}. ${$("cells").innerText} Given: ${card.given}. Or: ${$("others").innerText}` : "";
   say("spoken", `${$("last-answer").textContent}. ${next}`);

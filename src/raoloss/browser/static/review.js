@@ -39,8 +39,8 @@ function serial(name, work) {
 }
 
 const refresh = serial("refresh", async () => {
-  const unsent = new Set(outbox.pending().flatMap(({ marks }) => marks.map((mark) => mark.copy)));
-  const note = (event) => event.detail.forEach((row) => unsent.add(row.copy));
+  const unsent = new Set(outbox.pending().flatMap(({ marks }) => marks.map((mark) => mark.row)));
+  const note = (event) => event.detail.forEach((row) => unsent.add(row.row));
   events.addEventListener("answered", note);
   review.state = await get("state").finally(() => events.removeEventListener("answered", note));
   unranked = unsent;
@@ -67,10 +67,10 @@ export const heartbeat = serial("heartbeat", async () => {
   flush();
 });
 
-export const upcoming = () => review.state?.cards.filter((card) => !unranked.has(card.copy)) ?? [];
+export const upcoming = () => review.state?.cards.filter((card) => !unranked.has(card.row)) ?? [];
 
 function send(kind, request, rows) {
-  outbox.add({ kind, request, marks: rows.map(({ row, key, copy, answer }) => ({ row, key, copy, label: answer })) });
+  outbox.add({ kind, request, marks: rows.map(({ row, key, answer }) => ({ row, key, label: answer })) });
   flush();
   emit("status");
 }
@@ -80,7 +80,7 @@ export function answer(rows, before) {
   const request = crypto.randomUUID();
   send("answer", request, rows);
   review.given.push({ request, rows, before });
-  rows.forEach((row) => unranked.add(row.copy));
+  rows.forEach((row) => unranked.add(row.row));
   emit("answered", rows);
 }
 

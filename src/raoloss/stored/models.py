@@ -1,4 +1,4 @@
-"""Bring the state of an older model file up to date, one version at a time. It then predicts as it did."""
+"""Bring the state of an older model file up to date, one released version at a time. It then predicts as it did."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,6 +6,14 @@ from typing import Any
 import numpy as np
 
 State = dict[str, Any]
+VERSION = 3
+
+
+def upgraded_model(state: State, version: int) -> State:
+    for released, convert in CONVERSIONS.items():
+        if version <= released:
+            state = convert(state)
+    return state
 
 
 def with_parts(predictor: State, convert: Callable[[Any], Any]) -> State:
@@ -16,7 +24,9 @@ def with_parts(predictor: State, convert: Callable[[Any], Any]) -> State:
 
 
 def _from_version_1(state: State) -> State:
-    featurizer = state["featurizer"] and state["featurizer"] | {"schema": _with_reading(state["featurizer"]["schema"])}
+    if featurizer := state["featurizer"]:
+        encoder = featurizer["encoder"] and [*featurizer["encoder"], 1]  # it ran without prompts and projections
+        featurizer = featurizer | {"schema": _with_reading(featurizer["schema"]), "encoder": encoder}
     return state | {"predictor": _with_vote_weights(state["predictor"]), "featurizer": featurizer}
 
 
@@ -28,21 +38,10 @@ def _with_reading(schema: State) -> State:
 
 def _with_vote_weights(predictor: State) -> State:
     if predictor["kind"] == "denoised":
-        predictor = predictor | {"vote_weights": np.log(predictor["transition"] + 0.02).astype(np.float32)}
+        vote_weights = np.log(predictor["transition"] + 0.02).astype(np.float32)
+        predictor = predictor | {"vote_weights": vote_weights, "own_weight": 0.0}
     return with_parts(predictor, _with_vote_weights)
 
 
-def _from_version_2(state: State) -> State:
-    featurizer = state["featurizer"]
-    if featurizer and featurizer["encoder"]:  # it ran without prompts and projections
-        featurizer = featurizer | {"encoder": [*featurizer["encoder"], 1]}
-    return state | {"predictor": _with_own_weight(state["predictor"]), "featurizer": featurizer}
-
-
-def _with_own_weight(predictor: State) -> State:
-    return with_parts(
-        predictor | {"own_weight": 0.0} if predictor["kind"] == "denoised" else predictor, _with_own_weight
-    )
-
-
-MIGRATIONS = [_from_version_1, _from_version_2]
+CONVERSIONS = {1: _from_version_1}
+"""From each released version to the next. Version 2 was never released."""
