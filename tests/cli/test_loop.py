@@ -141,7 +141,7 @@ def test_typed_labels_a_hierarchy_and_a_workbook_to_review(tmp_path):
 )
 def test_a_mistake_is_one_line_before_any_training(fitted, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("raoloss.workflow.training.fit_model", lambda *_, **__: pytest.fail("training began"))
+    monkeypatch.setattr("raoloss.classifier.fitting.fit_model", lambda *_, **__: pytest.fail("training began"))
     text, narrow = tickets().to_csv(index=False), tickets().drop(columns="amount").to_csv(index=False)
     files = {"data.csv": text, "summary.json": text, "ragged.csv": text + "1,2,3,4,5,6,7\n", "narrow.csv": narrow}
     for name, content in files.items():

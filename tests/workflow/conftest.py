@@ -20,4 +20,4 @@ def quick_training(monkeypatch):
         fitted = _trained[key]
         return replace(fitted, model=replace(fitted.model, parameters={"random_state": model.random_state}))
 
-    monkeypatch.setattr("raoloss.workflow.training.fit_model", fit)
+    monkeypatch.setattr("raoloss.classifier.fitting.fit_model", fit)

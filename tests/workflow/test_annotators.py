@@ -210,7 +210,8 @@ def test_the_votes_in_the_copy_are_no_features(classes):
     audit("wide")
     succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
     data = load_training_data("fixed.csv", ColumnOptions("consensus_label", "id"), ReadOptions())
-    assert {"size", "floor"} <= set(data.features) <= {"id", "size", "floor", *["spammer"] * (classes != CLASSES)}
-    assert "restate the label: 'ann', 'bo'" in data.notes[0]
+    used = {column.name for column in data.schema().used}
+    assert {"size", "floor"} <= used <= {"id", "size", "floor", *["spammer"] * (classes != CLASSES)}
+    assert "restate the label: 'ann', 'bo'" in data.schema().notes[0]
     asked = ColumnOptions("consensus_label", "id", types={"ann": "category"})
-    assert "ann" in load_training_data("fixed.csv", asked, ReadOptions()).features
+    assert "ann" in [column.name for column in load_training_data("fixed.csv", asked, ReadOptions()).schema().used]

@@ -276,7 +276,7 @@ def test_fit_trains_on_the_logged_answers_beside_the_labels_as_first_given(monke
         seen.append(given)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("raoloss.workflow.training.fit_model", fit)
+    monkeypatch.setattr("raoloss.classifier.fitting.fit_model", fit)
     run("fit", "fixed.csv", "--label", "label")
     (given,) = seen
     assert dict(zip(DATA["id"][given.answers.rows], given.classes[given.answers.labels], strict=True)) == answers

@@ -61,7 +61,7 @@ def test_the_figures_are_those_of_the_predictions_and_of_fit(fitted, evaluate):
     assert summary["test_auc"] == pytest.approx(np.mean(spam[is_spam, None] > spam[~is_spam]), abs=1e-3)
     expected = {"rows": is_spam.sum(), "precision": is_spam[said].mean(), "recall": said[is_spam].mean()}
     assert summary["test_classes"][1] == {"class": "spam"} | expected
-    assert all(summary[key] == of_fit[key] for key in of_fit if "test" in key)
+    assert all(summary[key] == of_fit[key] for key in of_fit if key.startswith("test"))
     assert f"{said[is_spam].mean():.1%}" in summary["printed"]
 
     sheet = pd.read_csv(OUT / "review.csv").sort_values("row")
@@ -78,6 +78,7 @@ def test_a_review_corrects_the_figures_and_only_random_checks_make_one_unbiased(
     summary, corrected = evaluate(None), frame["label"].mask(frame.index.isin(disputed), true)
     assert summary["test_accuracy"] == np.mean(predicted == corrected) > first["test_accuracy"]
     assert (summary["test_accuracy_as_given"], summary["test_true_accuracy"]) == (first["test_accuracy"], None)
+    assert summary["about_test"][0].startswith(f"Test accuracy: {first['test_accuracy']:.1%} ")
     for text in (summary["printed"], (OUT / "report.html").read_text()):
         assert "against the corrected labels" in text
         assert "favour the model" in text
@@ -86,6 +87,7 @@ def test_a_review_corrects_the_figures_and_only_random_checks_make_one_unbiased(
     summary = review.retrain().summary
     low, high = summary["test_true_accuracy_interval"]
     assert first["test_accuracy"] < low < np.mean(predicted == true) < high
+    assert summary["about_test"][0].startswith(f"Test accuracy: {summary['test_true_accuracy']:.1%} against the true")
 
     succeed("apply", "test.csv", OUT, "--out", "fixed.csv")
     assert np.mean(pd.read_csv("fixed.csv")["label"] == predicted) == summary["test_accuracy"]
@@ -120,6 +122,18 @@ def test_the_training_file_is_scored_out_of_fold(fitted, evaluate):
     assert summary["flagged"] == pytest.approx(of_fit["flagged"], abs=3)
     shutil.rmtree(OUT)
     assert "trained on: 20 of 120" in evaluate(pd.concat([table(400, 0)[0][:20], table(100, 3)[0]]))["printed"]
+
+
+@pytest.mark.parametrize("beside_another_run", [False, True])
+def test_a_model_out_of_its_folder_says_that_training_rows_were_not_looked_for(fitted, evaluate, beside_another_run):
+    assert "skipped" not in evaluate(table(60, 2)[0])["printed"]
+    if beside_another_run:
+        shutil.copy(fitted / EVIDENCE, EVIDENCE)
+        raoloss.RobustClassifier(loss="mse").fit(table(60, 5)[0][["x", "y"]], table(60, 5)[1]).save("model.raoloss")
+    else:
+        shutil.copy(fitted / "model.raoloss", "model.raoloss")
+    printed = succeed("evaluate", "model.raoloss", fitted / "train.csv", "--label", "label", "--out", "copied")
+    assert "check for training rows was skipped" in printed
 
 
 def test_fit_does_not_flatter_itself_on_its_training_file(fitted, evaluate):

@@ -18,6 +18,10 @@ def load(tmp_path):
     return load_frame
 
 
+def used(schema):
+    return {column.name for column in schema.used}
+
+
 def test_plain_copies_of_the_label_are_left_out_and_strong_features_are_pointed_out(load):
     frame = tickets(200)
     codes = pd.factorize(frame["team"])[0]
@@ -25,18 +29,18 @@ def test_plain_copies_of_the_label_are_left_out_and_strong_features_are_pointed_
         old=frame["team"].str.upper(), team_code=codes, floor=2 * codes + frame.index % 2, guess=frame["team"]
     )
     frame.loc[0, "old"], frame.loc[:40, "guess"] = "other", "billing"
-    data = load(frame)
-    assert list(data.left_out) == ["old", "team_code"]
-    assert {"floor", "guess"} <= set(data.features)
-    assert [note.split("'")[1] for note in data.notes] == ["old", "team_code", "floor"]
-    assert load(frame, types={"old": "category"}, ignore=["team_code"]).left_out == {}
+    schema = load(frame).schema()
+    assert [column.name for column in schema.columns if column.reason == "restates the label"] == ["old", "team_code"]
+    assert {"floor", "guess"} <= used(schema)
+    assert [note.split("'")[1] for note in schema.notes] == ["old", "team_code", "floor"]
+    assert "old" in used(load(frame, types={"old": "category"}, ignore=["team_code"]).schema())
 
 
 def test_rows_are_grouped_by_a_named_key_a_repeated_id_or_an_entity_even_if_ignored(load):
     frame = tickets(60).assign(site=np.arange(60) % 7, record=np.arange(60) // 2, patient_id=np.arange(60) // 3)
     data = load(frame, group="Site", id="record")
-    assert list(data.groups) == ["site", "record", "patient_id"]
-    assert not {"site", "patient_id"} & set(data.features)
+    assert list(data.groups) == ["site", "record"]
+    assert not {"site", "patient_id"} & used(data.schema())
     assert list(load(frame, ignore=["patient_id"]).groups) == ["ignored column 1"]
     assert list(load(frame.assign(record=range(60)), id="record", types={"patient_id": "category"}).groups) == []
 
@@ -48,7 +52,7 @@ def test_embeddings_and_bytes_are_no_obstacle(tmp_path):
 
 
 def test_a_constant_column_is_no_copy_of_a_lopsided_label(load):
-    assert load(tickets(200).assign(team=["a"] * 196 + ["b"] * 4, label_source="crowd")).notes == []
+    assert load(tickets(200).assign(team=["a"] * 196 + ["b"] * 4, label_source="crowd")).schema().notes == ()
 
 
 def test_a_sorted_file_s_running_number_is_no_feature(load):
@@ -73,7 +77,7 @@ def test_test_labels_are_matched_to_the_classes(load, tmp_path):
     data, path = load(tickets()), tmp_path / "test.csv"
     tickets(4).assign(team=["BILLING", None, "legal", "café"]).to_csv(path, index=False)
     test = load_test_data(str(path), data, ColumnOptions(), ReadOptions())
-    assert (test.label_texts, len(test.features)) == (["billing", "legal", "café"], 3)
+    assert (test.label_texts, len(test.cells)) == (["billing", "legal", "café"], 3)
     assert "'legal'" in test.notes[0]
     tickets(4).drop(columns="amount").to_csv(path, index=False)
     with pytest.raises(InputError, match=r"test\.csv: There is no column 'amount'"):

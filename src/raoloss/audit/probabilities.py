@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment, minimize_scalar
 from scipy.special import softmax
 
 from raoloss.audit.answers import Answers
-from raoloss.audit.evidence import Grouping, weigh_labels, weigh_votes_alone
+from raoloss.audit.evidence import Evidence, Grouping, weigh_labels, weigh_votes_alone
 from raoloss.audit.inference import Inference
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.scores import Scores, fitting_rows
@@ -99,6 +99,16 @@ def _audit_votes(annotations: Annotations, classes: Any) -> LabelAudit:
 def _audit_rows(
     labels: Any, probabilities: Any, classes: Any, ignore_index: Any = None, overlap: bool = True
 ) -> LabelAudit:
+    evidence, doubts = weigh_probabilities(labels, probabilities, classes, ignore_index, overlap)
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=3)
+    return Inference(evidence, Answers()).audit
+
+
+def weigh_probabilities(
+    labels: Any, probabilities: Any, classes: Any, ignore_index: Any = None, overlap: bool = True
+) -> tuple[Evidence, list[UserWarning]]:
+    """The evidence on one label a row, and any reasons to doubt the probabilities."""
     if isinstance(probabilities, pd.DataFrame) and all(dtype.kind in "fiu" for dtype in probabilities.dtypes):
         matrix = probabilities.to_numpy(np.float32, na_value=np.nan)  # also from pandas' own number types
     else:
@@ -126,17 +136,17 @@ def _audit_rows(
     codes = codes if votes is None else votes.majority
 
     rows = fitting_rows(codes != MISSING, len(names))
-    _check_column_order(matrix, codes, rows, names, stated=classes is not None)
+    doubts = _check_column_order(matrix, codes, rows, names, stated=classes is not None)
     factors = _prior_factors(matrix, codes, rows)
     scores = Scores.from_probabilities(matrix, codes, _PROBABILITY_FLOOR / len(names), factors)
     sample = scores[rows]
-    _warn_if_in_sample(sample)
+    doubts += _check_out_of_sample(sample)
     scores = _denoised(scores, anchor_transition(_denoised(sample, anchor_transition(sample))))
     index = index_of(labels, probabilities)
     evidence, _ = weigh_labels(
         names, scores, Grouping.none(len(codes)), corrected=False, overlap=overlap, index=index, votes=votes
     )
-    return Inference(evidence, Answers()).audit
+    return evidence, doubts
 
 
 def _denoised(scores: Scores, transition: np.ndarray) -> Scores:
@@ -192,7 +202,7 @@ def _check_probabilities(matrix: np.ndarray, n_rows: int) -> None:
 
 def _check_column_order(
     matrix: np.ndarray, codes: np.ndarray, rows: np.ndarray, names: np.ndarray, stated: bool
-) -> None:
+) -> list[UserWarning]:
     """A column should be highest in its own class's rows. Noise weakens that, but does not reverse it."""
     rows = rows[:: 1 + len(rows) * matrix.shape[1] // (5 * _MOST_FITTED_CELLS)]
     sample, labels = matrix[rows].astype(np.float32), codes[rows]
@@ -204,7 +214,7 @@ def _check_column_order(
     gains = z_scores[np.arange(len(names)), columns] - np.diag(z_scores).clip(0)
     moved = columns != np.arange(len(names))
     if not moved.any() or gains[moved].sum() < (4 + np.log(len(names))) * np.sqrt(moved.sum()) * 1.4:
-        return
+        return []
     label, listed = gains.argmax(), names.tolist()
     problem = (
         f"The columns of probabilities seem to be in another order: the column taken for {listed[columns[label]]!r} "
@@ -212,17 +222,18 @@ def _check_column_order(
     )
     if not stated:
         raise InputError(f"{problem} Name the columns' classes, in their order, with classes=.")
-    warnings.warn(ColumnOrderWarning(problem), stacklevel=4)
+    return [ColumnOrderWarning(problem)]
 
 
-def _warn_if_in_sample(scores: Scores) -> None:
+def _check_out_of_sample(scores: Scores) -> list[UserWarning]:
     """Out of fold, a model disagrees with about as many labels as its own doubt implies."""
     disputed, expected = np.sum(scores.predicted != scores.labels), (1 - scores.beliefs().max(axis=0)).sum()
     too_few = disputed < len(scores) / 20 and disputed + 3 * np.sqrt(disputed + 0.1) < expected / 3
     if too_few or (not disputed and len(scores) >= _ROWS_TO_EXPECT_A_DISPUTE):
-        warnings.warn(
+        problem = (
             f"The probabilities look in-sample: they agree with {1 - disputed / len(scores):.1%} of the labels, "
             "which is more than is usual out of fold. A model hides the wrong labels that it was trained on, so pass "
-            "out-of-fold probabilities, as from cross_val_predict.",
-            stacklevel=4,
+            "out-of-fold probabilities, as from cross_val_predict."
         )
+        return [UserWarning(problem)]
+    return []

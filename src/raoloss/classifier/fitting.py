@@ -54,7 +54,6 @@ def fit_model(
     sample_weight: Any,
     groups: Any,
     progress: Progress,
-    is_screened: bool = False,
 ) -> Fitted:
     """`settings` is read for its parameters, and `y` for its name and index alone."""
     usable_device(settings.device)
@@ -66,9 +65,7 @@ def fit_model(
     for_reading = ("column_types", "decimal", "date_order", "encoder", "device", "n_jobs")
     options = {name: getattr(settings, name) for name in for_reading}
     name = str(getattr(y, "name", None) or "")
-    rows = read_rows(
-        X, given.labels, classes, label_name=name, groups=groups, progress=progress, is_screened=is_screened, **options
-    )
+    rows = read_rows(X, given.labels, classes, label_name=name, groups=groups, progress=progress, **options)
     for note in rows.screening.notes:
         warnings.warn(note, ColumnWarning, stacklevel=3)
     folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)

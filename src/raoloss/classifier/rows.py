@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from raoloss.audit.evidence import Grouping
@@ -16,7 +17,7 @@ from raoloss.classifier.screening import Screening, screen_columns
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.matrices import Features
-from raoloss.features.schema import infer_schema
+from raoloss.features.schema import NoFeaturesError, Schema, infer_schema
 from raoloss.progress import Progress, silent
 
 
@@ -45,12 +46,8 @@ def read_rows(
     device: str = "cpu",
     n_jobs: int | None = None,
     progress: Progress = silent,
-    is_screened: bool = False,
 ) -> Rows:
-    """`groups` has a key for each row, or a column of keys for each kind of group.
-
-    `is_screened` says that the caller has already taken out the columns that would hide wrong labels.
-    """
+    """`groups` has a key for each row, or a column of keys for each kind of group."""
     table = inputs.as_table(X)
     has_names = inputs.is_frame(X) and all(isinstance(name, str) for name in table.columns)
     names = list(table.columns) if has_names else None
@@ -61,13 +58,10 @@ def read_rows(
         return Rows(reader, reader.features(table), grouping, list(keys), Screening())
 
     table = table.rename(columns=str)
-    types = {find_name(table.columns, name): kind for name, kind in (column_types or {}).items()}
-    own_keys = [name for name in keys if name in table]
-    screening = Screening() if is_screened else screen_columns(table, labels, classes, label_name, types, own_keys)
-    types |= dict.fromkeys(screening.left_out, "ignored")
-    schema = infer_schema(table, column_types=types, decimal=decimal, date_order=date_order)
-    columns = (replace(one, reason=screening.left_out.get(one.name, one.reason)) for one in schema.columns)
-    schema, parsed = replace(schema, columns=tuple(columns)), schema.parse(table)
+    schema, screening = choose_columns(
+        table, labels, classes, label_name, list(keys), column_types, decimal, date_order
+    )
+    parsed = schema.parse(table)
     featurizer = Featurizer.fit(
         schema, parsed, encoder=encoder, device=device, n_classes=len(classes), n_jobs=n_jobs, progress=progress
     )
@@ -78,3 +72,25 @@ def read_rows(
     keys |= {name: table[name] for name in screening.entities}
     grouping = group_rows(copies_in_table(parsed, featurizer.schema), list(keys.values()))
     return Rows(reader, features, grouping, list(keys), screening)
+
+
+def choose_columns(
+    table: pd.DataFrame,
+    labels: np.ndarray,
+    classes: np.ndarray,
+    label_name: str,
+    keys: list[str],
+    column_types: Mapping[Any, str] | None,
+    decimal: str | None,
+    date_order: str | None,
+) -> tuple[Schema, Screening]:
+    """The use of each column. `keys` name those by which the user groups the rows."""
+    types = {find_name(table.columns, name): kind for name, kind in (column_types or {}).items()}
+    screening = screen_columns(table, labels, classes, label_name, types, [name for name in keys if name in table])
+    types |= dict.fromkeys(screening.left_out, "ignored")
+    try:
+        schema = infer_schema(table, column_types=types, decimal=decimal, date_order=date_order)
+    except NoFeaturesError as error:
+        raise NoFeaturesError(" ".join([str(error), *screening.notes])) from None
+    columns = (replace(one, reason=screening.left_out.get(one.name, one.reason)) for one in schema.columns)
+    return replace(schema, columns=tuple(columns)), screening

@@ -72,8 +72,8 @@ def compare(
     from raoloss.losses.registry import loss_names
     from raoloss.tables import ReadOptions
     from raoloss.workflow import outputs
+    from raoloss.workflow.fitting import IMAGE_ENCODER
     from raoloss.workflow.inputs import load_test_data, load_training_data
-    from raoloss.workflow.training import IMAGE_ENCODER
 
     settings: dict[str, Any] = {
         "losses": loss_names() if losses == "all" else _split(losses, "--losses", str),
@@ -93,7 +93,8 @@ def compare(
         if (out / name).exists() and not (overwrite or (out / "runs").is_dir()):
             raise outputs.not_ours(out / name)
     schema = training.schema()
-    for note in (*training.notes, *schema.notes, *(held_out.notes if held_out else [])):
+    test_rows, test_notes = held_out.read(schema) if held_out else (None, [])
+    for note in (*training.notes, *schema.notes, *test_notes):
         console.err.print(note)
 
     kinds = {column.name: column.kind for column in schema.used}
@@ -101,7 +102,7 @@ def compare(
         results = compare_losses(
             schema.parse(training.features),
             training.labels.texts,
-            X_test=held_out and held_out.features,
+            X_test=test_rows,
             y_test=held_out and held_out.label_texts,
             n_seeds=seeds,
             epochs=epochs,

@@ -1,8 +1,9 @@
-"""`raoloss evaluate`: score a saved model on labelled rows, and audit those labels, since some are wrong too."""
+"""`raoloss evaluate`: the predictions come from a saved model, which is scored on the labels that it judges."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -20,35 +21,40 @@ from raoloss.labels.spelling import spelling_key
 from raoloss.progress import Progress, silent
 from raoloss.review.evidence_file import read_run, read_settings
 from raoloss.review.history import History
+from raoloss.tables.file import TableFile
 from raoloss.tables.first_reading import first_reading
 from raoloss.tables.labels import meant_class
 from raoloss.tables.voted_labels import VotedLabels
-from raoloss.workflow.answers import resumed
 from raoloss.workflow.auditing import annotations_as_texts
-from raoloss.workflow.inputs import TrainingData, job_data, with_image_paths
+from raoloss.workflow.inputs import TrainingData, with_image_paths
 from raoloss.workflow.job import Job
-from raoloss.workflow.outputs import EVIDENCE, MODEL
+from raoloss.workflow.outputs import EVIDENCE, MODEL, checksum
+from raoloss.workflow.pipeline import run_job
 from raoloss.workflow.predicting import load_table_model
-from raoloss.workflow.results import Results, gathered_answers, write_results
+from raoloss.workflow.results import Predictions, Results
 from raoloss.workflow.scoring import figures_on_test, with_review
 from raoloss.workflow.seen_rows import out_of_sample
 from raoloss.workflow.spelling import schema_for
-from raoloss.workflow.summary import column_uses
 
 
 def evaluate_file(job: Job, progress: Progress = silent) -> Results:
     assert job.model is not None, "a job without one is a fit or an audit"
-    progress("Reading", 0)
-    path = Path(job.model)
-    model, schema = load_table_model(path)
-    known = [str(name) for name in model.classes.tolist()]
-    job = _with_classes(job, known)
-    data, parsed = _read(job, schema)
-    classes, unknown = _spelled_as_in(data, known)
-    with gathered_answers(job, data, trains=False) as answers:
-        progress("Reading", 1)
-        features, history = model.reader.features(parsed, progress), answers.history
-        probabilities, notes = _out_of_sample(path, model, features, model.probabilities_from(features))
+    model, schema = load_table_model(Path(job.model))
+    job = _with_classes(job, [str(name) for name in model.classes.tolist()])
+    return run_job(job, partial(_SavedModel, model, schema), progress)
+
+
+class _SavedModel:
+    def __init__(self, model: Model, schema: Schema, job: Job, table: TableFile, data: TrainingData) -> None:
+        self._model, self._path, self._data = model, str(job.model), data
+        self._parsed, self._notes = _parse(job, table, data, schema)
+        self._classes, self._unknown = _spelled_as_in(data, list(job.columns.labels.known))
+
+    def predict(self, history: History, progress: Progress) -> Predictions:
+        model, data, parsed, notes = self._model, self._data, self._parsed, list(self._notes)
+        classes, unknown = self._classes, self._unknown
+        features = model.reader.features(parsed, progress)
+        probabilities, on_seen_rows = _out_of_sample(Path(self._path), model, features)
         if unknown:
             notes.append(f"Labels that the model lacks count as misses, and it cannot judge them: {listing(unknown)}.")
         evidence = _weigh(data, history, [*classes, *unknown], model, parsed, probabilities)
@@ -58,10 +64,13 @@ def evaluate_file(job: Job, progress: Progress = silent) -> Results:
 
         corrected = data.labels.replaced_texts(history.told)
         figures = figures_on_test(corrected[corrected != ""].tolist(), probabilities[corrected != ""], classes)
-        audit = resumed(evidence, None, history.draws(data.records), history).audit
-        found: dict[str, Any] = with_review(figures, audit, probabilities.argmax(axis=1))
-        found |= {"model": job.model, "notes": notes, "columns": column_uses(data, schema)}
-        return write_results(job, data, answers, evidence, features, None, found)
+        return Predictions(
+            evidence,
+            features,
+            model.schema,
+            notes=[*on_seen_rows, *notes],
+            figures=lambda audit: with_review(figures, audit, probabilities.argmax(axis=1)) | {"model": self._path},
+        )
 
 
 def _with_classes(job: Job, known: list[str]) -> Job:
@@ -70,10 +79,8 @@ def _with_classes(job: Job, known: list[str]) -> Job:
     return replace(job, columns=replace(job.columns, labels=replace(job.columns.labels, known=known, exact=exact)))
 
 
-def _read(job: Job, stored: Schema) -> tuple[TrainingData, pd.DataFrame]:
-    """The data, and its cells as `predict` would parse them."""
-    with job.open_data() as table:
-        data = job_data(job, table)
+def _parse(job: Job, table: TableFile, data: TrainingData, stored: Schema) -> tuple[pd.DataFrame, list[str]]:
+    """The cells as `predict` would parse them, and notes on odd ones."""
     cells = first_reading(table, data.all_others) if stored.reading == 1 else data.all_others
     images = {column.name: "image" for column in stored.used if column.kind == "image"}
     try:
@@ -81,8 +88,7 @@ def _read(job: Job, stored: Schema) -> tuple[TrainingData, pd.DataFrame]:
         parsed, notes = schema.read(with_image_paths(cells, images, job.paths_from))
     except InputError as error:
         raise InputError(f"{data.name}: {error}") from None
-    types = data.column_types | {name: "image" for name in images if name in data.others}
-    return replace(data, column_types=types, notes=[*data.notes, *notes.values()]), parsed
+    return parsed, list(notes.values())
 
 
 def _spelled_as_in(data: TrainingData, known: list[str]) -> tuple[list[str], list[str]]:
@@ -96,16 +102,25 @@ def _spelled_as_in(data: TrainingData, known: list[str]) -> tuple[list[str], lis
     return classes, [name for name in own if name not in classes]
 
 
-def _out_of_sample(
-    path: Path, model: Model, features: Features, probabilities: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """The probabilities to go by, and a note on rows that the model was trained on. Its own folder knows those."""
-    if path.name != MODEL or not read_settings(path.with_name(EVIDENCE)):
-        return probabilities, []
-    run = read_run(path.with_name(EVIDENCE))
-    if run.features is None or run.features.sparse.shape[1] != features.sparse.shape[1]:
-        return probabilities, []
-    return out_of_sample(model, run.evidence, run.features, features, probabilities)
+def _out_of_sample(path: Path, model: Model, features: Features) -> tuple[np.ndarray, list[str]]:
+    """The probabilities to go by, and a note on rows that the model was trained on. Only its own folder knows those."""
+    probabilities = model.probabilities_from(features)
+    if path.name == MODEL and read_settings(path.with_name(EVIDENCE)):
+        run = read_run(path.with_name(EVIDENCE))
+        if run.settings.get("model_sha256", checksum(path)) == checksum(path) and _are_alike(run.features, features):
+            return out_of_sample(model, run.evidence, run.features, features, probabilities)
+    skipped = (
+        f"The check for training rows was skipped, since {path.name} is not in the folder that fit wrote it to. "
+        "If the model was trained on any of these rows, the figures flatter it."
+    )
+    return probabilities, [skipped]
+
+
+def _are_alike(ours: Features | None, theirs: Features) -> TypeGuard[Features]:
+    return ours is not None and (ours.dense.shape[1], ours.sparse.shape[1]) == (
+        theirs.dense.shape[1],
+        theirs.sparse.shape[1],
+    )
 
 
 def _weigh(

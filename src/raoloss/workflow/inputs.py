@@ -1,6 +1,5 @@
 """Turn the files that `fit` is given into what the classifier takes. Every mistake shows here, before training."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,19 +9,19 @@ import pandas as pd
 from raoloss.cells.names import find_name, listing, name_key
 from raoloss.cells.text import as_text
 from raoloss.classifier.copies import key_codes
-from raoloss.classifier.screening import Screening, screen_columns
+from raoloss.classifier.key_columns import names_entity
+from raoloss.classifier.rows import choose_columns
 from raoloss.errors import InputError
-from raoloss.features.schema import NoFeaturesError, Schema, infer_schema
+from raoloss.features.schema import Schema
 from raoloss.labels.codes import encode, to_array
 from raoloss.tables import Labels, ReadOptions, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.records import Records
-from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.column_defaults import note_on_export, with_defaults
 from raoloss.workflow.job import ColumnOptions, Job
-from raoloss.workflow.layouts import Items, read_items
+from raoloss.workflow.layouts import read_items
 from raoloss.workflow.outputs import EVIDENCE
 from raoloss.workflow.renamed_classes import with_former_names
 from raoloss.workflow.spelling import likely_decimal, schema_for
@@ -44,12 +43,8 @@ class TrainingData:
     column_types: dict[str, str]
     decimal: str | None
     date_order: str | None
-    left_out: dict[str, str]
-    """The reason for each column that would hide wrong labels, and so is not among the `features`."""
     groups: pd.DataFrame
     """The keys whose rows stay in one fold."""
-    group_columns: list[str]
-    """Their names in the file, which for an ignored column no output may show."""
     notes: list[str]
     records: Records
 
@@ -61,24 +56,39 @@ class TrainingData:
     def has_features(self) -> bool:
         return bool(set(self.features) - {self.id_column})
 
-    def has_usable_features(self) -> bool:
-        """Unlike `has_features`, this looks at the cells."""
-        try:
-            return bool(self.schema().used)
-        except NoFeaturesError:
-            return False
-
     def schema(self) -> Schema:
-        return infer_schema(
-            self.features, column_types=self.column_types, decimal=self.decimal, date_order=self.date_order
+        """The use that a classifier would make of each column, for a caller that fits none."""
+        classes, codes = encode(to_array(self.labels.values))
+        schema, screening = choose_columns(
+            self.features,
+            codes,
+            classes,
+            self.label,
+            list(self.groups),
+            self.column_types,
+            self.decimal,
+            self.date_order,
         )
+        return replace(schema, notes=(*screening.notes, *schema.notes))
 
 
 @dataclass(frozen=True)
 class HeldOutData:
-    features: pd.DataFrame
+    """The labelled rows of --test."""
+
+    table: TableFile
+    options: ColumnOptions
+    cells: pd.DataFrame
     label_texts: list[str]
     notes: list[str]
+
+    def read(self, schema: Schema) -> tuple[pd.DataFrame, list[str]]:
+        """The cells as `schema` parses them, and all notes."""
+        try:
+            parsed, odd_cells = schema_for(schema, self.table, self.cells, self.options).read(self.cells)
+        except InputError as error:
+            raise InputError(f"{self.table.name}: {error}") from None
+        return parsed, [*self.notes, *(f"{self.table.name}: {note}" for note in odd_cells.values())]
 
 
 def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) -> TrainingData:
@@ -86,10 +96,7 @@ def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) 
         return _training_data(table, columns)
 
 
-def _training_data(
-    table: TableFile, columns: ColumnOptions, needs_features: bool = True, screens: bool = True
-) -> TrainingData:
-    """A model that is already trained has settled which columns count, so its data needs no screening."""
+def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
     frame = table.read(columns.label)
     columns = with_defaults(columns, table, frame)
     notes = [note_on_export(table.export, columns)] if table.export else []
@@ -106,16 +113,9 @@ def _training_data(
         role = "annotator" if group == items.annotator else "label"
         raise InputError(f"{group!r} is the {role} column, so --group cannot name it.")
     keys = [name for name in (group, id_column) if name and _repeats(all_others[name])]
-    classes, codes = encode(to_array(labels.values))
-    asked = types | dict.fromkeys(ignored, "ignored")
-    screening = screen_columns(all_others, codes, classes, label, asked, keys) if screens else Screening()
-    groups = all_others[list(dict.fromkeys([*keys, *screening.entities]))]
-    others = all_others.drop(columns=ignored)
+    keys += [name for name in ignored if names_entity(name, all_others)]  # the classifier never sees these
+    groups, others = all_others[list(dict.fromkeys(keys))], all_others.drop(columns=ignored)
     types = {name: kind for name, kind in types.items() if name in others}
-    features = others.drop(columns=list(screening.left_out))
-    if needs_features and not set(features) - {id_column} and not labels.is_majority:
-        problem = f"{table.name} has no column to learn from beside the label {label!r}."
-        raise InputError(" ".join([problem, *screening.notes]))
     return TrainingData(
         name=table.name,
         label=label,
@@ -125,37 +125,19 @@ def _training_data(
         labels=labels,
         all_others=all_others,
         ignored=ignored,
-        features=features,
+        features=others,
         column_types=types,
-        decimal=columns.decimal or likely_decimal(table, features),
+        decimal=columns.decimal or likely_decimal(table, others),
         date_order=columns.date_order,
-        left_out=screening.left_out,
         groups=groups.rename(columns={name: f"ignored column {place + 1}" for place, name in enumerate(ignored)}),
-        group_columns=list(groups),
-        notes=[
-            *notes,
-            *screening.notes,
-            *_annotator_hint(screening, items),
-            *table.notes,
-            *items.notes,
-            *labels.notes(),
-        ],
+        notes=[*notes, *table.notes, *items.notes, *labels.notes()],
         records=Records(others, id_column if id_column in others else None, isinstance(table, ImageFolder)),
     )
 
 
-def _annotator_hint(screening: Screening, items: Items) -> list[str]:
-    names = [name for name, reason in screening.left_out.items() if reason == "names the labeller"]
-    if len(names) != 1 or isinstance(items.labels, VotedLabels):
-        return []
-    return [f"With --annotator {shlex.quote(names[0])}, raoloss learns who errs and how, and finds more errors."]
-
-
 def job_data(job: Job, table: TableFile) -> TrainingData:
     """The job's data, knowing what its folder knows of renamed classes, and with images that open from anywhere."""
-    data = _training_data(
-        table, job.columns, needs_features=not (job.probabilities or job.model), screens=not job.model
-    )
+    data = _training_data(table, job.columns)
     labels = with_former_names(data.labels, data.records, job.out / EVIDENCE)
     return replace(data, labels=labels, features=with_image_paths(data.features, data.column_types, job.paths_from))
 
@@ -189,18 +171,19 @@ def _test_rows(frame: pd.DataFrame, data: TrainingData, columns: ColumnOptions) 
 def load_test_data(path: str, data: TrainingData, columns: ColumnOptions, reading: ReadOptions) -> HeldOutData:
     with open_table(path, reading, expect=[data.label]) as table:
         frame = table.read(data.label)
-    schema = schema_for(data.schema(), table, frame, columns)
     try:
         frame, cells = _test_rows(frame, data, columns)
         texts = as_text(cells).fill_null("").to_pylist()
-        features, cell_notes = schema.read(frame)
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
     found = {text: data.labels.find(text) for text in set(texts) if text and not columns.labels.is_missing(text)}
     if not any(found.values()):
         raise InputError(f"{table.name}: None of its labels is a class of {data.name}.")
-    notes = [f"{table.name}: {note}" for note in (*table.notes, *cell_notes.values())]
+    notes = [f"{table.name}: {note}" for note in table.notes]
     if unknown := sorted(text for text, name in found.items() if name is None):
         notes.append(f"Test labels that the training data lacks count as misses: {listing(unknown)}.")
-    labelled = features[[text in found for text in texts]]
-    return HeldOutData(labelled, [found[text] or text for text in texts if text in found], notes)
+    labels = [found[text] or text for text in texts if text in found]
+    test = HeldOutData(table, columns, frame[[text in found for text in texts]], labels, notes)
+    if not set(data.features) <= {*frame, data.id_column}:
+        test.read(data.schema())  # a column that the model will need is missed now, and not after the training
+    return test

@@ -3,19 +3,14 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from raoloss.tables import LabelOptions, ReadOptions, find_column, open_table
+from raoloss.tables import LabelOptions, ReadOptions, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.images import visible_files
 from raoloss.workflow.outputs import checksum
-
-if TYPE_CHECKING:  # that module imports this one
-    from raoloss.workflow.inputs import TrainingData
-
-_NOT_KEPT = ("out", "corrections", "overwrite", "paths_from")
 
 
 @dataclass(frozen=True)
@@ -65,22 +60,12 @@ class Job:
         paths = (self.data, self.probabilities, self.model, self.test, self.hierarchy, *self.corrections)
         return [path for path in paths if path]
 
+    @property
+    def trains(self) -> bool:
+        return not (self.probabilities or self.model)
+
     def open_data(self) -> AbstractContextManager[TableFile]:
         return open_table(self.data, self.reading, expect=[self.columns.label or "label"])
-
-
-def settings_of(job: Job, data: "TrainingData") -> dict[str, Any]:
-    """As plain values. They name the columns that were used, since an ignored one must not be named."""
-    kept = {name: value for name, value in asdict(job).items() if name not in _NOT_KEPT}
-    paths = {name: kept[name] for name in ("data", "probabilities", "model", "test", "hierarchy")}
-    kept |= {name: str(Path(path).resolve()) for name, path in paths.items() if path and Path(path).exists()}
-    group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
-    kept["columns"] |= {"label": data.label, "id": data.id_column, "annotator": data.annotator}
-    kept["columns"] |= {"ignore": [], "group": None}
-    kept["columns"]["types"] = {name: kind for name, kind in data.column_types.items() if name != data.id_column}
-    settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(job.paths_from.absolute())}
-    settings |= {"is_majority": data.labels.is_majority, "former_names": dict(data.labels.former_names)}
-    return settings | {"data_sha256": data_checksum(Path(job.data))}
 
 
 def job_of(settings: dict[str, Any], out: Path) -> Job:

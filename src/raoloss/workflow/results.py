@@ -1,11 +1,10 @@
-"""What `fit`, `audit` and `evaluate` share: from the evidence and answers to the sheet, report and summary."""
+"""The end of the pipeline: from predictions and answers to the sheet, the report and the summary."""
 
 import json
 import stat
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import CHECKS_TO_MEASURE
 from raoloss.cells.names import name_key
 from raoloss.features.matrices import Features
+from raoloss.features.schema import Schema
 from raoloss.labels.codes import MISSING
 from raoloss.report.page import render_report
 from raoloss.report.verdict import grouping_notes
@@ -25,15 +25,15 @@ from raoloss.review import Review
 from raoloss.review.evidence_file import StoredRun, write_run
 from raoloss.review.history import History
 from raoloss.review.queue import random_order
-from raoloss.tables.returned_sheet import ReturnedSheet
+from raoloss.tables import find_column
 from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, VOTES, build_sheet, cannot_tell, write_sheet
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, resumed, spelled
 from raoloss.workflow.inputs import TrainingData, with_image_paths
-from raoloss.workflow.job import Job, settings_of
-from raoloss.workflow.run_folder import locked, new_run
-from raoloss.workflow.same_job import check_same_job, row_sample
-from raoloss.workflow.summary import summarise
+from raoloss.workflow.job import Job, data_checksum
+from raoloss.workflow.run_folder import new_run
+from raoloss.workflow.same_job import row_sample
+from raoloss.workflow.summary import column_uses, summarise
 
 if TYPE_CHECKING:  # it imports torch, and an audit needs none
     from raoloss.classifier import RobustClassifier
@@ -41,6 +41,22 @@ if TYPE_CHECKING:  # it imports torch, and an audit needs none
 # A sheet cannot adapt as it is filled in, so its top has random checks at one steady share.
 _RANDOM_SHARE = 0.25
 _FEWEST_CHECKS, _MOST_CHECKS = CHECKS_TO_MEASURE + 5, 100  # a few may be skipped
+_NOT_KEPT = ("out", "corrections", "overwrite", "paths_from")
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What some model says of the rows, and what else its source adds to the results."""
+
+    evidence: Evidence
+    features: Features | None = None
+    schema: Schema | None = None
+    notes: Sequence[str] = ()
+    grouped_by: Sequence[str] = ()
+    classifier: "RobustClassifier | None" = None
+    """A model that was trained for this run, and is saved with it."""
+    figures: Callable[[LabelAudit], dict[str, Any]] = lambda _: {}
+    """Further keys of the summary. They may depend on the answers, which the audit holds."""
 
 
 @dataclass(frozen=True)
@@ -50,43 +66,22 @@ class Results:
     files: list[Path]
 
 
-@contextmanager
-def gathered_answers(job: Job, data: TrainingData, trains: bool) -> Iterator[GatheredAnswers]:
-    """Lock the job's folder, and yield every answer so far. They are all in its log by then."""
-    sheets = [ReturnedSheet(path) for path in job.corrections]
-    for name in (outputs.MODEL, outputs.REPORT, outputs.SUMMARY, outputs.EVIDENCE, outputs.LOG):
-        outputs.check_not_input(job.out / name, job.inputs)
-    with locked(job.out):
-        if not job.overwrite:
-            check_same_job(job.out, data, trains)
-        answers = GatheredAnswers(job.out, data.records, data.labels, data.all_others)
-        answers.add_edited_sheets(but=job.inputs)
-        for sheet in sheets:
-            answers.add_sheet(sheet)
-        answers.save()
-        yield answers
-
-
-def write_results(
-    job: Job,
-    data: TrainingData,
-    answers: GatheredAnswers,
-    evidence: Evidence,
-    features: Features | None,
-    model: "RobustClassifier | None",
-    found: dict[str, Any],
-    all_rows: Path | None = None,
-) -> Results:
-    """`found` has the keys of the summary that only the caller knows. `all_rows` is a draft of that file, if any."""
+def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predictions: Predictions) -> Results:
     history, draws = answers.history, answers.history.draws(data.records)
+    evidence, features, model = predictions.evidence, predictions.features, predictions.classifier
     evidence = replace(evidence, classes=np.array([str(name) for name in evidence.classes.tolist()], dtype=object))
+    kinds = {column.name: column.kind for column in predictions.schema.used} if predictions.schema else {}
+    images = {name: kind for name, kind in kinds.items() if kind == "image" and name in data.others}
+    data = replace(data, column_types=data.column_types | images)
     review = resumed(evidence, features, draws, history, _RANDOM_SHARE)
     audit, (order, spot_check) = review.audit, _sheet_order(review, draws, history)
-    summary: dict[str, Any] = summarise(data, answers, audit, spot_check) | found | {"seed": job.seed}
+    summary = summarise(data, answers, audit, spot_check) | predictions.figures(audit)
+    summary |= {"columns": column_uses(data, predictions.schema), "grouped_by": list(predictions.grouped_by)}
+    summary["seed"] = job.seed
     summary["notes"] = [
         *data.notes,
-        *grouping_notes(audit, summary["grouped_by"], data.records.row_numbers),
-        *found["notes"],
+        *predictions.notes,
+        *grouping_notes(audit, predictions.grouped_by, data.records.row_numbers),
         *answers.notes(),
         *answers.advice(),
     ]
@@ -96,7 +91,6 @@ def write_results(
     summary["next_step"] = _next_step(audit, order, draws, history, sheet_name)
     if model:
         model.audit_ = audit  # this one also knows which rows the reviewer could not tell
-    used = {column["name"]: column["use"] for column in found["columns"] if column["use"] != "ignored"}
     report = render_report(
         model or audit,
         with_image_paths(data.others, data.column_types, job.paths_from),
@@ -104,32 +98,45 @@ def write_results(
         label=", ".join(data.label_columns),
         ids=data.others[data.id_column] if data.id_column else None,
         row_numbers=data.records.row_numbers,
-        test_accuracy=summary["test_accuracy"],
+        test_accuracy=None if "test_accuracy_as_given" in summary and summary["verified"] else summary["test_accuracy"],
         notes=[*summary.get("about_test", ()), *summary["notes"]],
         next_step=summary["next_step"],
-        left_out=data.left_out,
-        column_types=used | data.column_types,
+        column_types={name: kind for name, kind in kinds.items() if name in data.others} | data.column_types,
     )
-    settings = settings_of(job, data) | {"row_sample": row_sample(data.records)}
-    stored = StoredRun(evidence, features, data.records.keys, draws, answers.entry_rows, settings, _table(job, data))
+    settings = _settings(job, data)
     earlier = [job.out / outputs.ALL_ROWS] if outputs.last_summary(job.out).get("all_rows") else []
     outdated = [path for path in earlier if not outputs.is_input(path, job.inputs)]
-    own = [outputs.ALL_ROWS] if all_rows else []
     with new_run(job.out, outdated=[*disposable, *outdated, job.out / outputs.MODEL]) as drafts:
-        if all_rows:
-            summary["all_rows"] = all_rows.rename(drafts / outputs.ALL_ROWS).name
         if model:
             model.save(drafts / outputs.MODEL)
+            settings["model_sha256"] = outputs.checksum(drafts / outputs.MODEL)
         write_sheet(_sheet(data, history, audit, draws, spot_check).iloc[order], history.classes, drafts / sheet_name)
+        stored = StoredRun(
+            evidence, features, data.records.keys, draws, answers.entry_rows, settings, _table(job, data)
+        )
         write_run(stored, drafts / outputs.EVIDENCE)
         if latest:  # these tell of the same cells, so they are as private
-            for name in (sheet_name, outputs.EVIDENCE, *own):
+            for name in (sheet_name, outputs.EVIDENCE):
                 (drafts / name).chmod(latest.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
         (drafts / outputs.REPORT).write_text(report, encoding="utf-8")
         summary |= {"review_sheet": sheet_name, "review_sheet_sha256": outputs.checksum(drafts / sheet_name)}
         (drafts / outputs.SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    names = [outputs.MODEL] * bool(model) + [sheet_name, *own, outputs.REPORT, outputs.SUMMARY]
+    names = [outputs.MODEL] * bool(model) + [sheet_name, outputs.REPORT, outputs.SUMMARY]
     return Results(audit, summary, [job.out / name for name in names])
+
+
+def _settings(job: Job, data: TrainingData) -> dict[str, Any]:
+    """What `job_of` reads, as plain values. They name the columns that were used, and never an ignored one."""
+    kept = {name: value for name, value in asdict(job).items() if name not in _NOT_KEPT}
+    paths = {name: kept[name] for name in ("data", "probabilities", "model", "test", "hierarchy")}
+    kept |= {name: str(Path(path).resolve()) for name, path in paths.items() if path and Path(path).exists()}
+    group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
+    kept["columns"] |= {"label": data.label, "id": data.id_column, "annotator": data.annotator}
+    kept["columns"] |= {"ignore": [], "group": None}
+    kept["columns"]["types"] = {name: kind for name, kind in data.column_types.items() if name != data.id_column}
+    settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(job.paths_from.absolute())}
+    settings |= {"is_majority": data.labels.is_majority, "former_names": dict(data.labels.former_names)}
+    return settings | {"data_sha256": data_checksum(Path(job.data)), "row_sample": row_sample(data.records)}
 
 
 def _table(job: Job, data: TrainingData) -> pd.DataFrame:

@@ -22,7 +22,7 @@ def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: S
         codes, predicted, labels=range(len(names)), zero_division=np.nan
     )
     accuracy, interval, auc = float(np.mean(codes == predicted)), _wilson((codes == predicted).sum(), len(codes)), None
-    about = [f"Test accuracy: {accuracy:.1%} on {counted(len(codes), 'row')}. 95% interval: {percent_range(interval)}."]
+    about = [_headline(accuracy, f"on {counted(len(codes), 'row')}, against the labels as given", interval)]
     if len(classes) == 2 and sizes[:2].all():
         auc = float(roc_auc_score(codes[codes < 2], probabilities[codes < 2, 1]))
         about.append(f"Area under the ROC curve: {auc:.3f}.")
@@ -42,30 +42,41 @@ def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: S
 def with_review(figures: dict[str, Any], audit: LabelAudit, predicted: np.ndarray) -> dict[str, Any]:
     """What a review of the test labels adds to `figures`, which are against the labels as corrected.
 
+    Those favour the model, so they never lead: the estimate from the random checks does, or else the labels as given.
     `predicted` has the model's class for each row, as a position in the audit's classes.
     """
     assert audit.evidence is not None, "a review's audit has its evidence"
     given = audit.evidence.scores.labels
-    as_given, about = float(np.mean((given == predicted)[given != MISSING])), list(figures["about_test"])
+    hits = (given == predicted)[given != MISSING]
+    as_given, (headline, *rest) = float(hits.mean()), figures["about_test"]
     accuracy, interval = _true_accuracy(audit, predicted) if audit.measured else (None, None)
     if n_checked := int(audit.verified.sum()):
         n_changed = int(np.sum(audit.answers.labels != given[audit.answers.rows]))
-        about.append(
-            f"These figures are against the corrected labels: the review changed {n_changed:,} of the {n_checked:,} "
-            f"that it checked. Against the labels as first given, the accuracy is {as_given:.1%}."
+        corrected = (
+            f"The review changed {n_changed:,} of the {n_checked:,} labels that it checked. The accuracy is "
+            f"{as_given:.1%} against the labels as given, and {figures['test_accuracy']:.1%} against the corrected."
         )
-    if n_checked and not audit.verified[given != MISSING].all():
-        about.append(
-            "A review looks first at the labels that the model disputes, so its corrections favour the model. "
-            + (
-                f"The random checks do not: by them, the accuracy against the true classes is about {accuracy:.1%} "
-                f"(95% interval: {percent_range(interval)})."
-                if interval
-                else f"An unbiased figure takes {counted(audit.checks_to_measure, 'more random check')}."
+        if audit.unverified.any():
+            corrected += (
+                " A review looks first at the labels that the model disputes, so its corrections favour the model."
             )
-        )
+        rest = [f"{corrected} The figures below are against the corrected labels.", *rest]
+        if accuracy is not None and interval is not None:
+            headline = _headline(
+                accuracy, "against the true classes, as the review's random checks estimate it", interval
+            )
+        else:
+            against = f"on {counted(len(hits), 'row')}, against the labels as given"
+            headline = _headline(as_given, against, _wilson(hits.sum(), len(hits)))
+    if not audit.measured:
+        checks = counted(audit.checks_to_measure, "more random check")
+        headline += f" The accuracy against the true classes may be higher or lower: measuring it takes {checks}."
     true = {"test_true_accuracy": accuracy, "test_true_accuracy_interval": interval and list(interval)}
-    return figures | true | {"test_accuracy_as_given": as_given, "about_test": about}
+    return figures | true | {"test_accuracy_as_given": as_given, "about_test": [headline, *rest]}
+
+
+def _headline(accuracy: float, against: str, interval: tuple[float, float]) -> str:
+    return f"Test accuracy: {accuracy:.1%} {against}. 95% interval: {percent_range(interval)}."
 
 
 def _true_accuracy(audit: LabelAudit, predicted: np.ndarray) -> tuple[float, tuple[float, float]]:

@@ -15,7 +15,7 @@ from raoloss.workflow.inputs import TrainingData
 def summarise(
     data: TrainingData, answers: GatheredAnswers, audit: LabelAudit, spot_check: np.ndarray
 ) -> dict[str, Any]:
-    """The keys that every kind of run has. The last three are defaults, for a run with a model to replace."""
+    """The keys that every kind of run has. The last two are defaults, for a run with a model to replace."""
     history, numbers = answers.history, data.records.row_numbers
     first = data.labels.replaced_texts(history.originals)
     changed = audit.verified & (audit.given_label != first)
@@ -41,7 +41,6 @@ def summarise(
         "spot_check": _spot_check(audit, spot_check, changed, first != ""),
         "test_rows": 0,
         "test_accuracy": None,
-        "grouped_by": [],
     } | _annotators(audit)
 
 
@@ -55,7 +54,6 @@ def _annotators(audit: LabelAudit) -> dict[str, Any]:
 
 def column_uses(data: TrainingData, schema: Schema | None) -> list[dict[str, str]]:
     uses = {column.name: (column.kind, column.reason) for column in schema.columns} if schema else {}
-    uses |= {name: ("ignored", reason) for name, reason in data.left_out.items()}
     named = ((name, *uses.get(name, ("ignored", "only shown"))) for name in data.others)
     return [{"name": name, "use": use, "reason": reason} for name, use, reason in named]
 

@@ -1,0 +1,57 @@
+"""The steps that `fit`, `audit` and `evaluate` share. They differ only in where their predictions come from."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from raoloss.progress import Progress
+from raoloss.review.history import History
+from raoloss.tables.file import TableFile
+from raoloss.tables.returned_sheet import ReturnedSheet
+from raoloss.workflow import outputs
+from raoloss.workflow.answers import GatheredAnswers
+from raoloss.workflow.inputs import TrainingData, job_data
+from raoloss.workflow.job import Job
+from raoloss.workflow.results import Predictions, Results, write_results
+from raoloss.workflow.run_folder import locked
+from raoloss.workflow.same_job import check_same_job
+
+
+class Source(Protocol):
+    """Where the predictions come from."""
+
+    def predict(self, history: History, progress: Progress) -> Predictions:
+        """Judge every label as it was first given."""
+
+
+def run_job(job: Job, open_source: Callable[[Job, TableFile, TrainingData], Source], progress: Progress) -> Results:
+    """Read the data and the answers so far, judge the labels by a source's predictions, and write the results.
+
+    `open_source` reads any further files, and so refuses a mistake before the job's folder is touched.
+    """
+    progress("Reading", 0)
+    for name in (outputs.MODEL, outputs.REPORT, outputs.SUMMARY, outputs.EVIDENCE, outputs.LOG):
+        outputs.check_not_input(job.out / name, job.inputs)
+    sheets = [ReturnedSheet(path) for path in job.corrections]
+    with job.open_data() as table:
+        data = job_data(job, table)
+        source = open_source(job, table, data)
+        with locked(job.out):
+            if not job.overwrite:
+                check_same_job(job.out, data, trains=job.trains and data.has_features)
+            answers = _gather_answers(job, data, sheets)
+            progress("Reading", 1)
+            predictions = source.predict(answers.history, progress)
+            progress("Writing", 0)
+            results = write_results(job, data, answers, predictions)
+    progress("Writing", 1)
+    return results
+
+
+def _gather_answers(job: Job, data: TrainingData, sheets: list[ReturnedSheet]) -> GatheredAnswers:
+    """They are all in the folder's log before anything can fail."""
+    answers = GatheredAnswers(job.out, data.records, data.labels, data.all_others)
+    answers.add_edited_sheets(but=job.inputs)
+    for sheet in sheets:
+        answers.add_sheet(sheet)
+    answers.save()
+    return answers
