@@ -4,6 +4,7 @@ import io
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -14,19 +15,17 @@ from raoloss.cli.console import err, out
 from raoloss.errors import InputError
 from raoloss.extras import MissingExtraError
 
+_PAPERS = "The two papers"
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
-    demo.demo,
-    fit.fit,
-    audit.audit,
-    review.review,
-    predict.predict,
-    evaluate.evaluate,
-    apply.apply,
-    compare.compare,
-    bounds.bounds,
-):
-    app.command()(command)
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Train a model and fix its labels": [fit.fit, review.review, apply.apply, predict.predict, evaluate.evaluate],
+    "More": [audit.audit, demo.demo, compare.compare],
+    _PAPERS: [bounds.bounds],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 papers = typer.Typer(no_args_is_help=True, help="Run the two papers' experiments.")
 for experiment in (
@@ -37,7 +36,7 @@ for experiment in (
     reproduce_curved.transfer,
 ):
     papers.command()(experiment)
-app.add_typer(papers, name="reproduce")
+app.add_typer(papers, name="reproduce", rich_help_panel=_PAPERS)
 
 
 def _show_version(asked: bool) -> None:

@@ -124,7 +124,8 @@ class DelimitedFile(TextFile):
         layout, names = self._layout()
         added = [name for name in edits if name not in names]
         places = {name: [*names, *added].index(name) for name in edits}
-        rows = {row.line: place for place, row in enumerate(self._fitted(layout, len(names)))}
+        edited = set().union(*edits.values())
+        rows = {row.line: at for at, row in enumerate(self._fitted(layout, len(names))) if added or at in edited}
         with self._writing(out) as text:
             text.write("\ufeff" if next(self._lines()).startswith("\ufeff") else "")
             for line, cells, lines in self._dialect.records(self._content()):

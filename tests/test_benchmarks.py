@@ -1,0 +1,29 @@
+"""The benchmarks are run seldom, so a change of the source could break them unseen."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+# The peers are not among the tests' dependencies. A new process keeps the benchmarks' global settings to itself.
+IMPORT_ALL = """
+import importlib, importlib.util, pathlib, re, sys
+from unittest import mock
+
+files = sorted(pathlib.Path("benchmarks").glob("*/*.py"))
+for file in files:
+    for peer in re.findall(r"(?m)^(?:from|import) ((?:cleanlab|crowdkit)[\\w.]*)", file.read_text(encoding="utf-8")):
+        sys.modules[peer] = mock.MagicMock()
+for file in files:
+    print(importlib.import_module(f"benchmarks.{file.parent.name}.{file.stem}").__name__)
+"""
+
+
+def python(*arguments):
+    done = subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_every_benchmark_imports():
+    assert "benchmarks.timing.speed" in python("-c", IMPORT_ALL).split()
