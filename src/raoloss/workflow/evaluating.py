@@ -33,7 +33,7 @@ from raoloss.workflow.pipeline import run_job
 from raoloss.workflow.predicting import load_table_model
 from raoloss.workflow.results import Predictions, Results
 from raoloss.workflow.scoring import figures_on_test, with_review
-from raoloss.workflow.seen_rows import out_of_sample
+from raoloss.workflow.seen_rows import TrainingRows
 from raoloss.workflow.spelling import schema_for
 
 
@@ -108,7 +108,7 @@ def _out_of_sample(path: Path, model: Model, features: Features) -> tuple[np.nda
     if path.name == MODEL and read_settings(path.with_name(EVIDENCE)):
         run = read_run(path.with_name(EVIDENCE))
         if run.settings.get("model_sha256", checksum(path)) == checksum(path) and _are_alike(run.features, features):
-            return out_of_sample(model, run.evidence, run.features, features, probabilities)
+            return TrainingRows(model, run.evidence, run.features).for_scoring(features, probabilities)
     skipped = (
         f"The check for training rows was skipped, since {path.name} is not in the folder that fit wrote it to. "
         "If the model was trained on any of these rows, the figures flatter it."

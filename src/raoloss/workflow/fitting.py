@@ -27,7 +27,7 @@ from raoloss.workflow.job import Job
 from raoloss.workflow.pipeline import run_job
 from raoloss.workflow.results import Predictions, Results
 from raoloss.workflow.scoring import figures_on_test
-from raoloss.workflow.seen_rows import out_of_sample
+from raoloss.workflow.seen_rows import TrainingRows
 
 IMAGE_ENCODER = "facebook/dinov2-small"
 
@@ -136,6 +136,8 @@ def _score(job: Job, fitted: Fitted, schema: Schema, test: HeldOutData) -> tuple
         with_image_paths(parsed, {one.name: one.kind for one in schema.used}, job.paths_from)
     )
     probabilities = model.probabilities_from(features)
-    probabilities, on_seen_rows = out_of_sample(model, evidence, fitted.rows.features, features, probabilities)
+    probabilities, on_seen_rows = TrainingRows(model, evidence, fitted.rows.features).for_scoring(
+        features, probabilities
+    )
     classes = [str(name) for name in model.classes.tolist()]
     return figures_on_test(test.label_texts, probabilities, classes), [*notes, *on_seen_rows]

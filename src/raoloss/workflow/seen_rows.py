@@ -1,4 +1,4 @@
-"""Test rows that the model was trained on, and that would flatter it."""
+"""Rows that the model was trained on. It would vouch for their labels, and they would flatter it."""
 
 import numpy as np
 import pandas as pd
@@ -9,28 +9,43 @@ from raoloss.features.matrices import Features
 from raoloss.labels.codes import MISSING
 
 
-def out_of_sample(
-    model: Model, evidence: Evidence, trained_on: Features, features: Features, probabilities: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """The probabilities to go by, and a note on the rows of `features` that the model has seen.
+class TrainingRows:
+    """`evidence` and `features` are of the model's own fit."""
 
-    `evidence` and `trained_on` are of the model's own fit.
-    """
-    columns = pd.Index(evidence.classes).map(str).get_indexer([str(name) for name in model.classes.tolist()])
-    trained = pd.Series(np.arange(len(trained_on)), _row_digests(trained_on))[evidence.scores.labels != MISSING]
-    if 2 * trained.index.nunique() < len(trained) or (columns < 0).any():
-        return probabilities, []  # with so few different rows, equal ones are a coincidence
-    rows = trained[~trained.index.duplicated()].reindex(_row_digests(features), fill_value=-1).to_numpy()
-    seen = rows >= 0
-    note = f"Test rows that the model was trained on: {seen.sum():,} of {len(seen):,}."
-    if seen.mean() <= 0.5:
-        return probabilities, [f"{note} They flatter it, and it may hide their wrong labels."] * bool(seen.any())
-    out_of_fold = evidence.scores[rows[seen]].by_class(evidence.beliefs[:, rows[seen]])[columns].T
-    probabilities[seen] = out_of_fold * model.class_weights
-    note += " So that they do not flatter it, they were scored by the out-of-fold probabilities of its fit."
-    return probabilities / probabilities.sum(axis=1, keepdims=True), [note]
+    def __init__(self, model: Model, evidence: Evidence, features: Features) -> None:
+        self.evidence, self._class_weights = evidence, model.class_weights
+        self._columns = pd.Index(evidence.classes).map(str).get_indexer(pd.Index(model.classes).map(str))
+        rows = pd.Series(np.arange(len(features)), _row_digests(features))[evidence.scores.labels != MISSING]
+        is_telling = 2 * rows.index.nunique() >= len(rows)  # among few different rows, equal ones are a coincidence
+        self._rows = rows[~rows.index.duplicated() & is_telling]
+
+    def find(self, features: Features) -> np.ndarray:
+        """For each row, a training row with the same features, or −1."""
+        return self._rows.reindex(_row_digests(features), fill_value=-1).to_numpy()
+
+    def out_of_fold(self, found: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """The model's `probabilities`, with the fit's out-of-fold ones for the rows that `find` has `found`."""
+        rows, probabilities = found[found >= 0], probabilities.copy()
+        beliefs = self.evidence.scores[rows].by_class(self.evidence.beliefs[:, rows])[self._columns].T
+        probabilities[found >= 0] = beliefs * self._class_weights
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def for_scoring(self, features: Features, probabilities: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """The probabilities by which to score test rows, and a note if the model has seen some of them."""
+        found = self.find(features)
+        note = f"Test rows that the model was trained on: {np.sum(found >= 0):,} of {len(found):,}."
+        if np.mean(found >= 0) <= 0.5:
+            return probabilities, [f"{note} They flatter it, and it may hide their wrong labels."] * bool(
+                found.max() >= 0
+            )
+        note += " So that they do not flatter it, they were scored by the out-of-fold probabilities of its fit."
+        return self.out_of_fold(found, probabilities), [note]
 
 
 def _row_digests(features: Features) -> np.ndarray:
-    terms = features.sparse.sorted_indices() @ np.random.default_rng(0).standard_normal(features.sparse.shape[1])
-    return pd.util.hash_pandas_object(pd.DataFrame(features.dense).assign(terms=terms), index=False).to_numpy()
+    """The dense part is summed as integers, since the rounding of a product of floats may vary with the batch."""
+    rng = np.random.default_rng(0)
+    terms = features.sparse.sorted_indices() @ rng.standard_normal(features.sparse.shape[1])
+    bits = np.ascontiguousarray(features.dense, np.float32).view(np.uint32)
+    dense = np.einsum("rc,c->r", bits, rng.integers(2**64, size=bits.shape[1], dtype=np.uint64))
+    return dense ^ pd.util.hash_array(terms)
