@@ -19,6 +19,7 @@ from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.records import Records
+from raoloss.tables.sample import numbered_as_in_file
 from raoloss.workflow.column_defaults import note_on_export, with_defaults
 from raoloss.workflow.job import ColumnOptions, Job
 from raoloss.workflow.layouts import read_items
@@ -131,7 +132,11 @@ def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
         date_order=columns.date_order,
         groups=groups.rename(columns={name: f"ignored column {place + 1}" for place, name in enumerate(ignored)}),
         notes=[*notes, *table.notes, *items.notes, *labels.notes()],
-        records=Records(others, id_column if id_column in others else None, isinstance(table, ImageFolder)),
+        records=Records(
+            numbered_as_in_file(others, table),
+            id_column if id_column in others else None,
+            isinstance(table, ImageFolder),
+        ),
     )
 
 
