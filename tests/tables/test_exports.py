@@ -53,12 +53,7 @@ def test_a_copy_with_the_first_answer_corrected_is_the_export_that_has_it_right(
     expected = save(EXPORTS[name]([answers[0]._replace(label="fruit"), *answers[1:]]), tmp_path / f"right {name}")
     with open_table(save(EXPORTS[name](answers), tmp_path / name)) as table:
         column = table.read()[table.export.label]
-        cells = LabelCells(column)
-        table.copy_with(
-            column.name,
-            {0: cells.holding(0, "fruit", 3) if cells.are_wrapped else "fruit"},
-            out := tmp_path / f"copy {name}",
-        )
+        table.copy_with(column.name, {0: LabelCells(column).holding(0, "fruit")}, out := tmp_path / f"copy {name}")
         assert list(table.changes_in(out, column.name)) == [0]
     # A model's guess is no answer, and stays as it was.
     guesses = {
@@ -80,7 +75,7 @@ def test_a_copy_with_an_added_column_keeps_every_answer(tmp_path, name):
         assert table.changes_in(out, "consensus") == {row: cell for row, cell in enumerate(cells) if cell}
     copy, export, _ = read(out)
     assert (export.label, export.annotator) == (table.export.label, table.export.annotator)
-    pd.testing.assert_frame_equal(copy.drop(columns="consensus"), frame)
+    pd.testing.assert_frame_equal(copy.drop(columns=["consensus", "data.consensus"], errors="ignore"), frame)
 
 
 def test_a_task_that_nobody_answered_gets_an_annotation_for_its_label(tmp_path):
@@ -89,7 +84,7 @@ def test_a_task_that_nobody_answered_gets_an_annotation_for_its_label(tmp_path):
     with open_table(save(json.dumps(tasks), tmp_path / "tasks.json")) as table:
         column = table.read()["topic"]
         assert (table.export.annotator, clean_labels(column).texts[4]) == (None, "")
-        table.copy_with("topic", {4: LabelCells(column).holding(4, "owl", None)}, tmp_path / "copy.json")
+        table.copy_with("topic", {4: LabelCells(column).holding(4, "owl")}, tmp_path / "copy.json")
     result = {"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": ["owl"]}}
     tasks[4]["annotations"] = [{"result": [result]}]
     assert json.loads((tmp_path / "copy.json").read_text()) == tasks
@@ -133,7 +128,7 @@ def test_one_of_doccanos_files_is_an_export_without_annotators(tmp_path):
         "doccano",
         "label",
         None,
-        ("Comments",),
+        ["Comments"],
     )
 
 

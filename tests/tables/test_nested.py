@@ -57,7 +57,7 @@ def test_json_in_any_layout_is_flattened_and_copied_to_the_character(tmp_path, m
     assert (list(frame), cells(frame)) == (["key", "item.text", "item.size.w", "label"], FLAT)
     changed = [RECORDS[0], RECORDS[1] | {"item": {"text": "plain", "size": None}}, RECORDS[2]]
     assert (tmp_path / "copy").read_bytes() == LAYOUTS[layout](changed).encode()
-    assert find_columns(frame, "Item") == ["item.text", "item.size.w"]
+    assert find_columns(list(frame), "Item") == ["item.text", "item.size.w"]
 
 
 def test_the_limit_on_a_line_is_one_on_a_record_of_an_array(tmp_path, monkeypatch):
@@ -121,13 +121,12 @@ WRAPPED = {
     "JSON list": lambda name, row: json.dumps([name]),
     "Python list": lambda name, row: repr([name]),
     "choices": lambda name, row: {"choices": [name]},
-    "named, with an ID": lambda name, row: {"id": "abc".index(name), "name": name},
+    "one field": lambda name, row: {"topic": name},
+    "a path": lambda name, row: {"choices": [[name]]},
     "with a confidence": lambda name, row: {"label": name, "score": row / 10},
     "spans": lambda name, row: json.dumps([{"start": at, "end": 5 + row, "labels": [name]} for at in (0, 2)]),
-    "triples": lambda name, row: [[0, 5 + row, name]],
     "marks": lambda name, row: {other: float(other == name) for other in "abc"},
     "booleans": lambda name, row: repr({other: other == name for other in "abc"}),
-    "ranked": lambda name, row: [{"label": other, "score": float(other == name)} for other in "abc"],
     "marks as text": lambda name, row: {other: "TRUE" if other == name else "FALSE" for other in "abc"},
 }
 
@@ -136,9 +135,9 @@ WRAPPED = {
 def test_a_wrapped_label_is_its_class_and_is_corrected_in_its_own_form(form):
     column = pd.Series([*(WRAPPED[form](name, row) for row, name in enumerate("abcabc")), None], dtype=object)
     assert clean_labels(column).texts.tolist() == [*"abcabc", ""]
-    corrected, expected = LabelCells(column).holding(3, "b", 1), WRAPPED[form]("b", 3)
+    corrected, expected = LabelCells(column).holding(3, "b"), WRAPPED[form]("b", 3)
     assert corrected == (expected.tolist() if form == "array" else expected)
-    column[6] = LabelCells(column).holding(6, "c", 2)
+    column[6] = LabelCells(column).holding(6, "c")
     assert (clean_labels(column).texts[6], type(column[6])) == ("c", type(corrected))
 
 
@@ -152,7 +151,7 @@ def test_a_wrapped_label_is_its_class_and_is_corrected_in_its_own_form(form):
         ([{"a": 3, "b": 2}, {"a": 1, "b": 1}, {"b": 1}], ["a", "", "b"]),
         ([{"a": -2.5, "b": -0.1}, {"a": 0.7, "b": 0.6}], ["b", "a"]),
         ([{"value": 1, "name": 0}, {"value": 0, "name": 1}], ["value", "name"]),
-        ([{"class": 2, "confidence": 0.9}, {"class": 0, "confidence": 0.8}], ["2", "0"]),
+        ([{"label": 2, "confidence": 0.9}, {"label": 0, "confidence": 0.8}], ["2", "0"]),
         ([{"id": 0.9, "ms": 0.1}, {"id": 0.3, "ms": 0.7}], ["id", "ms"]),
         ([{"SPAM": 1.0}, {"SPAM": 0.0}], ["1", "0"]),
         ([[0, 1, 0], [1, 0, 0]], ["1", "0"]),
@@ -200,7 +199,7 @@ def test_a_flattened_record_of_scores_is_one_label_column_and_is_corrected(tmp_p
     with open_table(save(lines.format("1.0", "0.0"), tmp_path / "data.jsonl")) as table:
         frame = table.read("Cats")
         assert (list(frame), clean_labels(frame["cats"]).texts.tolist()) == (["text", "cats"], ["v1.0", "b"])
-        table.copy_with("cats", {0: LabelCells(frame["cats"]).holding(0, "b", 1)}, tmp_path / "copy")
+        table.copy_with("cats", {0: LabelCells(frame["cats"]).holding(0, "b")}, tmp_path / "copy")
     assert (tmp_path / "copy").read_text() == lines.format("0.0", "1.0")
 
 

@@ -11,12 +11,13 @@ from typing import Any, ClassVar, Self, TypeVar
 import pandas as pd
 import pyarrow.compute as pc
 
-from raoloss.cells.names import listing
+from raoloss.cells.names import listing, match_name
 from raoloss.cells.text import as_text, is_nested, narrowed
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.exports import view_of_export
-from raoloss.tables.views import Edits, Export, View, with_record
+from raoloss.tables.expressions import Selected, advice_on_naming, expressions_among
+from raoloss.tables.views import Edits, Export, Named, View, with_record
 
 SUFFIXES = {
     "text": (".csv", ".tsv", ".tab", ".txt"),
@@ -42,6 +43,7 @@ class ReadOptions:
         delimiter: The character between the fields of a text file, or the word `tab` or `space`.
         header: Whether a row names the columns. If none does, they are named 1, 2, 3 and so on.
         plain_table: Whether to read a labelling tool's export as any other table.
+        class_numbers: Whether a label column keeps its numbers, though the file names their classes.
     """
 
     sheet: str | None = None
@@ -49,6 +51,7 @@ class ReadOptions:
     delimiter: str | None = None
     header: bool | None = None
     plain_table: bool = False
+    class_numbers: bool = False
 
 
 class TableFile(ABC):
@@ -58,11 +61,13 @@ class TableFile(ABC):
         path: Where the unpacked content is.
         name: What to call the file in messages.
         options: What the file may leave open.
-        expect: Columns that the caller needs. They help to find the header and the sheet.
+        expect: Columns that the caller needs. They help to find the header and the sheet. One that is an expression
+            becomes a column of that name, in place of the column that it starts from.
 
     Attributes:
         notes: What the user should know about the reading, once the rows have been read.
         export: After `read`, the roles of the columns if the file is a labelling tool's export. Otherwise None.
+        replaced: The columns that expressions have taken the place of, once the rows have been read.
     """
 
     suffixes: tuple[str, ...]
@@ -79,7 +84,8 @@ class TableFile(ABC):
         self.expect = expect
         self.notes: list[str] = []
         self.export: Export | None = None
-        self._label: str | None = None
+        self.replaced: list[str] = []
+        self._labels: tuple[str | None, ...] = ()
         self._records = pd.DataFrame()
         self._view: View | None = None
 
@@ -91,7 +97,11 @@ class TableFile(ABC):
     @property
     def n_rows(self) -> int:
         """The number of the file's own records."""
-        return sum(map(len, self.chunks()))
+        return sum(map(len, self.stored_chunks()))
+
+    def class_names(self, column: str) -> list[str] | None:
+        """The names of the classes whose numbers a column holds, if the file has them and they are to be used."""
+        return None
 
     def _check_size(self) -> None:  # noqa: B027  (most formats need not)
         """Refuse a table that is too large to hold, where that shows sooner than by reading it."""
@@ -104,8 +114,35 @@ class TableFile(ABC):
     def _write(self, edits: Edits, out: Path) -> None:
         """Write the file to `out`, with these edits of its own records."""
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
-        """The file's own records, a few thousand at a time, indexed by their place in the table."""
+    def chunks(self, *labels: str) -> Iterator[pd.DataFrame]:
+        """The file's own records, a few thousand at a time, indexed by their place in the table.
+
+        The columns `labels` have the names of their classes, as in `read`.
+        """
+        for view in self._selected(self.stored_chunks()):
+            with self._naming_the_file():
+                yield self._named(view, labels).frame.drop(columns=self.replaced)
+
+    def _selected(self, frames: Iterable[pd.DataFrame]) -> Iterator[View]:
+        """Each frame with the expected expressions. One that finds nothing in any of them is an error."""
+        expressions, advice = None, {}
+        for frame in frames:
+            if expressions is None:
+                expressions = expressions_among(self.expect, frame.columns)
+                self.replaced = list(dict.fromkeys(one.column for one in expressions.values()))
+                advice = {name: advice_on_naming(frame[one.column]) for name, one in expressions.items()}
+            view = Selected(frame, expressions)
+            advice = {name: text for name, text in advice.items() if view.frame[name].isna().all()}
+            yield view
+        for name, text in advice.items():
+            raise InputError(f"{self.name}: The expression {name!r} finds nothing in any row. {text}".strip())
+
+    def _named(self, view: View, labels: Iterable[str | None]) -> View:
+        columns = filter(None, (match_name(view.frame, label) for label in labels))
+        return Named(view, {column: names for column in columns if (names := self.class_names(column))})
+
+    def stored_chunks(self) -> Iterator[pd.DataFrame]:
+        """Like `chunks`, but with just the file's own columns, as they are stored."""
         n_rows = 0
         with self._naming_the_file():
             for frame in self._frames():
@@ -121,26 +158,29 @@ class TableFile(ABC):
         with self._naming_the_file():
             self._check_size()
         chunks = []
-        for chunk in self.chunks():
+        for chunk in self.stored_chunks():
             with self._naming_the_file():
                 limits.check_size(chunk.index.stop, chunk.shape[1])
             chunks.append(chunk)
         return pd.concat(chunks, ignore_index=True)
 
-    def read(self, label: str | None = None) -> pd.DataFrame:
+    def read(self, label: str | None = None, *more_labels: str) -> pd.DataFrame:
         """Read the whole table. A labelling tool's export gives one row for each answer, and sets `export`.
 
         Args:
             label: The column of labels, if the user has named it. A record of that name stays one column.
+            *more_labels: The columns of further annotators.
 
         Returns:
             The table, in which each column has the type that all its cells share, if they share one.
         """
-        self._label, self._records = label, self.records()
+        self._labels, self._records = (label, *more_labels), self.records()
+        (view,) = self._selected([self._records])
         with self._naming_the_file():
-            export = None if self.options.plain_table else view_of_export(self._records, label)
-            self._view = export or with_record(View(self._records), label)
-        self.export, whole = self._view.export, self._view.frame
+            view = self._named(view, self._labels)
+            export = None if self.options.plain_table else view_of_export(view, label)
+            self._view = export or with_record(view, label)
+        self.export, whole = self._view.export, self._view.frame.drop(columns=self.replaced, errors="ignore")
         for note in self._view.notes:
             self.note(note)
         kept = (name for name in whole if not name.startswith(UNNAMED) or whole[name].notna().any())
@@ -181,7 +221,7 @@ class TableFile(ABC):
             InputError: If anything differs outside these columns.
         """
         view, copy, columns = self._last_view(), self._at(path), (column, *others)
-        copy.read(self._label)
+        copy.read(*self._labels)
         ours, theirs = view.frame, copy._last_view().frame
         added = [name for name in columns if name not in ours]
         if self.options.header is False and added:  # they have no names there
@@ -220,7 +260,7 @@ class TableFile(ABC):
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
+            raise type(error)(f"{self.name}: {error}") from None
         except self.damage as error:
             raise InputError(f"{self.name}: The file is damaged or is not a table ({error}).") from error
 

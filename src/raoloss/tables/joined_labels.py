@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.labels.spelling import spelling_key
-from raoloss.tables.label_cells import SeveralLabelsError
+from raoloss.tables.label_cells import several_labels
 
 _LISTS = "#|;,\n"
 # These also join the names of one class: a mixture, a treatment with two drugs, a genotype.
@@ -20,7 +20,7 @@ def check_not_joined(column: object, classes: Collection[str], texts: np.ndarray
     if joined := _lists_of_classes(classes, _LISTS):
         rows = np.flatnonzero(pd.Index(texts).isin(joined))
         advice = "If each combination is a class of its own, pass --exact-labels."
-        raise SeveralLabelsError.of(column, rows.tolist(), joined[texts[rows[0]]], advice)
+        raise several_labels(column, rows.tolist(), joined[texts[rows[0]]], advice)
 
 
 def note_on_joined(classes: Collection[str]) -> str | None:

@@ -43,8 +43,10 @@ class JsonFile(TextFile):
 
     def _check_size(self) -> None:
         if self.path.stat().st_size > limits.ROWS:
-            starts = (block.count("\n{") for block in self._text_blocks())  # far quicker than parsing
-            limits.check(sum(starts) + 1, limits.ROWS, "rows")
+            n_rows, last = 0, "\n"
+            for block in self._text_blocks():  # counting lines is far quicker than parsing them
+                n_rows, last = n_rows + (last + block).count("\n{"), block[-1]
+            limits.check_size(n_rows, len(list(Shape(islice(self._objects(), 1)).paths())))
 
     def _pieces(self) -> Iterator[_Piece]:
         pieces = _pieces_of(self._text_blocks())

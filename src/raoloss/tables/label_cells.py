@@ -1,281 +1,165 @@
-"""A label inside a cell: `["bug"]`, `{"bug": 0.9, "billing": 0.1}`, `[{"labels": ["bug"]}]`, or such JSON as text."""
+"""A label cell that holds just one class, but not plainly: `["bug"]`, `{"label": "bug"}` or `{"bug": 0.9, "ui": 0.1}`.
 
-import ast
-import json
-import re
-import warnings
+Where a cell holds more than that, nothing is guessed: the error shows an expression that names one value.
+"""
+
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import listing
 from raoloss.cells.text import as_text, is_nested, matches
 from raoloss.errors import InputError
-from raoloss.tables.json_text import rewritten
-from raoloss.tables.nested import Path, with_value
+from raoloss.tables.expressions import advice_on_naming
+from raoloss.tables.nested import Path, parsed, spelled_like, with_value
 
-# The fields in which labelling tools put the class, the likeliest first.
-_CLASS_FIELDS = ("label", "labels", "choices", "taxonomy", "rating", "result", "value", "class", "category", "name")
-_ABOUT_A_CLASS = {"label", "score", "confidence", "probability", "prob", "start"}
+# Label Studio's cells have the last three. Under the last two, a list within the list is a path through a hierarchy.
+_CLASS_FIELDS = ("label", "labels", "rating", "choices", "taxonomy")
 _LEVELS = " > "
-# Not `[UNK]` or `[10, 20]`, which are names of classes.
-_WRITTEN = r"""(?s)^\s*(\[\s*[-\d.]*\s*\]|\{\s*\}|[[{].*["'].*[\]}])\s*$"""
-_NUMBERS = r"^\s*\[[-\d.e,\s]*\]\s*$"
+_NO_CLASSES = {"label", "score", "confidence", "probability", "prob", "start"}
 _MARKS = {"true": True, "false": False}
 
-_Scores = dict[Any, tuple[Path, Any]]
-"""Each class's score in one cell, with the way to it."""
 
-
-class SeveralLabelsError(InputError):
-    """Some rows have more than one class."""
-
-    @classmethod
-    def of(cls, column: object, rows: Sequence[int], first: Sequence[Any], advice: str = "") -> Self:
-        """The error for these `rows`, counted from 0, of which the first has the labels `first`."""
-        count = f"{len(rows):,} rows have" if len(rows) > 1 else "One row has"
-        return cls(
-            f"{count} several labels in the column {column!r}, such as {listing(first)} in row {rows[0] + 1}. "
-            "This command needs one class a row. For multi-label data, use raoloss.audit_labels in Python, as "
-            f"docs/label-shapes.md shows. {advice}".strip()
-        )
+def several_labels(column: object, rows: Sequence[int], first: Sequence[Any], advice: str) -> InputError:
+    """The error for these `rows`, counted from 0, of which the first has the labels `first`."""
+    count = f"{len(rows):,} rows have" if len(rows) > 1 else "One row has"
+    return InputError(
+        f"{count} several labels in the column {column!r}, such as {listing(first)} in row {rows[0] + 1}. "
+        "This command needs one class a row. For multi-label data, use raoloss.audit_labels in Python, as "
+        f"docs/label-shapes.md shows. {advice}".strip()
+    )
 
 
 def plain_labels(column: pd.Series) -> pd.Series:
-    """Take each label out of the list or record that it may be in.
-
-    Args:
-        column: One cell for each row.
-
-    Returns:
-        The class of each row, or None. It is `column` itself if no label is wrapped.
-
-    Raises:
-        SeveralLabelsError: If some row has more than one class.
-        InputError: If the cells are bytes, or records that name no class.
+    """The class of each row, or None. It is `column` itself if no label is in a list or a record.
 
     >>> plain_labels(pd.Series([["bug"], [], '{"choices": ["billing"]}'])).tolist()
     ['bug', None, 'billing']
     """
-    return LabelCells(column).classes
-
-
-def plain_text(text: str) -> str:
-    """The one class that a text such as `["bug"]` names, or else the text."""
-    names = [name for _, name in _places(_parsed(text), ())]
-    return str(names[0]) if len(names) == 1 else text
+    cells = LabelCells(column)
+    if not cells.are_wrapped:
+        return column
+    if several := [row for row, names in enumerate(cells.names) if len(names) > 1]:
+        raise several_labels(column.name, several, cells.names[several[0]], advice_on_naming(column))
+    return pd.Series([names[0] if names else None for names in cells.names], column.index, object, column.name)
 
 
 class LabelCells:
-    """A label column, whose cells may hold more than their class."""
+    """A label column, whose cells may be lists and records, or spell them."""
 
     def __init__(self, column: pd.Series) -> None:
         self._column = column
 
     @cached_property
     def are_wrapped(self) -> bool:
-        """Whether any cell is a list or a record, or spells one."""
+        """Whether any cell is a list or a record. A class may be named like one, as `[UNK]` and `[10, 20]` are."""
         if self._column.dtype.kind != "O" or is_nested(self._column):
             return self._column.dtype.kind == "O"
         texts = as_text(self._column).drop_null().unique()
-        if matches(texts, _NUMBERS).all() and _is_score_matrix(list(map(_parsed, texts[:100].to_pylist()))):
-            return True
-        return any(
-            isinstance(_parsed(text), dict | list) for text in texts.filter(matches(texts, _WRITTEN)).to_pylist()
-        )
+        texts = texts.filter(matches(texts, r"^\s*[[{]"))
+        others = texts.filter(~matches(texts, r"^\s*\[[-\d.e]+,\s*[-\d.e]+\]\s*$")).to_pylist()
+        return any(isinstance(parsed(text), dict | list) for text in others) or (len(texts) > 0 and self._hold_scores)
 
     @cached_property
     def _values(self) -> list[Any]:
-        return [_parsed(cell) for cell in self._column.astype(object).where(self._column.notna(), None)]
+        return list(map(parsed, self._column))
 
     @cached_property
-    def _scores(self) -> list[_Scores] | None:
-        """One for each row. None unless the whole column holds scores."""
-        if _is_score_matrix(self._values):
-            return [{place: ((place,), score) for place, score in enumerate(cell or [])} for cell in self._values]
-        scores = [_scores_in(value) for value in self._values]
-        are_all = all(found or not value for found, value in zip(scores, self._values, strict=True))
-        return scores if are_all and len({name for found in scores for name in found}) > 1 else None
+    def _hold_scores(self) -> bool:
+        """Whether the cells have a number for each class: under its name, or as probabilities at its position."""
+        filled = [value for value in self._values if value]
+        scores = list(map(_scores, filled))
+        names = set().union(*scores)
+        if not all(scores) or len(names) < 2 or not names.isdisjoint(_NO_CLASSES):
+            return False
+        return all(isinstance(value, dict) for value in filled) or (
+            all(len(one) == len(names) and all(0 <= score <= 1 for score in one.values()) for one in scores)
+            and sum(sum(one.values()) > 0.98 for one in scores) > len(scores) / 2
+        )
 
     @cached_property
-    def classes(self) -> pd.Series:
-        """The result of `plain_labels`."""
+    def names(self) -> list[list[Any]]:
+        """The classes that each cell names."""
+        if self._hold_scores:
+            scores = list(map(_scores, self._values))
+            are_chances = all(0 <= score <= 1 for one in scores for score in one.values())  # and not votes or logits
+            return [_best(one, are_chances) for one in scores]
+        rows = [[name for _, name in _places(value)] for value in self._values]
+        if unclear := next((name for names in rows for name in names if isinstance(name, dict | bytes)), None):
+            held = f"records with the fields {listing(unclear, most=4)}" if isinstance(unclear, dict) else "bytes"
+            advice = advice_on_naming(self._column) or "Name a column of classes."
+            raise InputError(f"The label column {self._column.name!r} holds {held}. {advice}")
+        return [list(dict.fromkeys(names)) for names in rows]
+
+    def holding(self, row: int, name: Any) -> Any:
+        """The cell of `row`, counted from 0, in its own form but with the class `name`."""
         if not self.are_wrapped:
-            return self._column
-        rows = self._best_scored(self._scores) if self._scores else list(map(self._named_in, self._values))
-        if several := [row for row, names in enumerate(rows) if len(names) > 1]:
-            raise SeveralLabelsError.of(self._column.name, several, rows[several[0]])
-        cells = [names[0] if names else None for names in rows]
-        return pd.Series(cells, self._column.index, object, self._column.name)
+            return name
+        has_form = _scores if self._hold_scores else lambda value: any(_places(value))
+        form = next(other for other in (row, *range(len(self._values))) if has_form(self._values[other]))
+        value = self._values[form]
+        if self._hold_scores:
+            return spelled_like(self._column.iloc[form], self._marked(value, name))
+        paths = [path for path, _ in _places(value)]
+        if form != row:  # an empty cell takes the form of another, but none of that row's offsets or scores
+            value, paths = None, paths[:1]
+        for path in paths:
+            value = with_value(value, path, str(name).split(_LEVELS) if _is_path(self._values[form], path) else name)
+        return spelled_like(self._column.iloc[form], value)
 
-    def _named_in(self, value: Any) -> list[Any]:
-        names = [name for _, name in _places(value, ())]
-        if unknown := next((name for name in names if isinstance(name, dict | bytes)), None):
-            held = f"records with the fields {listing(unknown, most=4)}" if isinstance(unknown, dict) else "bytes"
-            raise InputError(f"The label column {self._column.name!r} holds {held}. Name a column of classes.")
-        return list(dict.fromkeys(names))
-
-    def _best_scored(self, scores: list[_Scores]) -> list[list[Any]]:
-        numbers = [{name: float(_number(score) or 0) for name, (_, score) in found.items()} for found in scores]
-        are_marks = all(0 <= score <= 1 for found in numbers for score in found.values())  # and not votes or logits
-        rows = []
-        for found in numbers:
-            top = max(found.values(), default=0)
-            best = [name for name, score in found.items() if score == top and any(found.values())]
-            marked = [name for name, score in found.items() if are_marks and score > 0.5]
-            rows.append(marked or (best if len(best) == 1 else []))
-        return rows
-
-    def holding(self, row: int, name: Any, example: int | None) -> Any:
-        """Put another class into a cell, and keep the cell's form.
-
-        Args:
-            row: The cell's row, counted from 0.
-            name: The class.
-            example: A row that has this class, if there is one. Where each class has just one cell, that is copied.
-
-        Returns:
-            The new cell.
-        """
-        if self._scores:
-            form = row if self._scores[row] else next(place for place, found in enumerate(self._scores) if found)
-            return self._spelled(form, self._marked(form, self._scores[form], name))
-        if example is not None and self._is_one_cell_a_class:
-            return self._spelled(example, self._values[example])
-        if not any(_places(value := self._values[row], ())):
-            # An empty cell takes the form of another, but none of that row's offsets or scores.
-            row = next(place for place, value in enumerate(self._values) if any(_places(value, ())))
-            value = _only_along(next(_places(self._values[row], ()))[0], name)
-        for path, _ in list(_places(value, ())):
-            value = with_value(value, path, str(name).split(_LEVELS) if "taxonomy" in path else name)
-        return self._spelled(row, value)
-
-    @cached_property
-    def _is_one_cell_a_class(self) -> bool:
-        labelled = self.classes.notna().to_numpy()
-        cells = {repr(value) for value, is_labelled in zip(self._values, labelled, strict=True) if is_labelled}
-        return len(cells) == self.classes.nunique()
-
-    def _marked(self, row: int, scores: _Scores, name: Any) -> Any:
-        """All the score on one class."""
-        value, (path, sample) = self._values[row], next(iter(scores.values()))
-        if name not in scores:
-            if isinstance(value, list):
-                raise InputError(f"The scores in {self._column.name!r} have no place for the new class {name!r}.")
-            scores = scores | {name: ((name, *path[1:]), sample)}
-        for other, (path, old) in scores.items():
-            value = with_value(value, path, _mark_like(old, other == name))
-        return value
-
-    def _spelled(self, row: int, value: Any) -> Any:
-        """As text, if the cell of `row` is."""
-        cell, old = self._column.iloc[row], self._values[row]
-        if not isinstance(cell, str) or isinstance(old, str):
-            return value
-        try:
-            return rewritten(cell.strip(), json.loads(cell), value, ascii_only=cell.isascii())
-        except ValueError:
-            return repr(value)
+    def _marked(self, scores: Any, name: Any) -> Any:
+        """With all the score on one class."""
+        old = dict(enumerate(scores)) if isinstance(scores, list) else scores
+        if name not in old and isinstance(scores, list):
+            raise InputError(f"The scores in {self._column.name!r} have no place for the new class {name!r}.")
+        old = {key: score for key, score in old.items() if score is not None}
+        for key, score in (old | {name: old.get(name, next(iter(old.values())))}).items():
+            scores = with_value(scores, (key,), _mark_like(score, key == name))
+        return scores
 
 
-def _parsed(cell: Any) -> Any:
-    """As plain lists and records, which text may spell as JSON or as Python does."""
-    if isinstance(cell, np.ndarray | list | tuple | set):
-        return [item if isinstance(item, str) else _parsed(item) for item in cell]
-    if isinstance(cell, dict):
-        return {key: item if isinstance(item, str) else _parsed(item) for key, item in cell.items()}
-    if isinstance(cell, np.generic):
-        return cell.item()
-    if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
-        return cell
-    try:
-        return json.loads(cell)
-    except (ValueError, RecursionError):
-        return _python_literal(cell)
-
-
-def _python_literal(text: str) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            # NumPy leaves the commas out, and Python would join the names.
-            return _parsed(ast.literal_eval(re.sub(r"'\s+'", "', '", text.strip())))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return text
-
-
-def _places(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    """Each class that a cell names, with the way to it."""
-    if isinstance(value, dict):
-        if (field := _class_field(value)) is not None:
-            yield from _places(value[field], (*path, field))
-        elif value:
-            yield path, value
-    elif isinstance(value, list) and path[-2:-1] == ("taxonomy",):
+def _places(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each class that a cell names, with the way to it. A record that names none comes whole."""
+    if isinstance(value, dict) and value:
+        fields = [field for field in _CLASS_FIELDS if field in value] or list(value)
+        yield from _places(value[fields[0]], (*path, fields[0])) if len(fields) == 1 else [(path, value)]
+    elif isinstance(value, list) and path[-2:-1] in (("choices",), ("taxonomy",)):
         yield path, _LEVELS.join(map(str, value))
     elif isinstance(value, list):
-        is_span = list(map(type, value)) == [int, int, str]  # its start, its end and its class
-        for place, item in list(enumerate(value))[2 * is_span :]:
+        for place, item in enumerate(value):
             yield from _places(item, (*path, place))
-    elif value is not None:
+    elif value not in (None, {}):
         yield path, value
 
 
-def _only_along(path: Path, value: Any) -> Any:
-    """Nested lists and records that hold nothing but `value`."""
-    for step in reversed(path):
-        value = [value] if isinstance(step, int) else {step: value}
-    return value
+def _is_path(value: Any, path: Path) -> bool:
+    """Whether the class at `path` is spelled as a list of its levels."""
+    for step in path:
+        value = value[step]
+    return isinstance(value, list)
 
 
-def _class_field(record: dict[str, Any]) -> str | None:
-    return next((field for field in _CLASS_FIELDS if field in record), next(iter(record)) if len(record) == 1 else None)
-
-
-def _scores_in(value: Any, path: Path = ()) -> _Scores:
-    """A record's score for each class. Empty if it is another kind of record."""
-    if isinstance(value, list) and len(value) == 1:
-        return _scores_in(value[0], (*path, 0))
-    if isinstance(value, list) and all(isinstance(one, dict) and one.keys() == {"label", "score"} for one in value):
-        return {one["label"]: ((*path, place, "score"), one["score"]) for place, one in enumerate(value)}
-    if not isinstance(value, dict) or _describes_one_class(value):
-        return {}
-    scores: _Scores = {}
-    for name, item in value.items():
-        if isinstance(item, dict) and len(item) > 1 and len(value) == 1:
-            return _scores_in(item, (*path, name))
-        if isinstance(item, dict) and len(item) == 1:  # as in {"bug": {"on": true}}
-            ((key, score),) = item.items()
-            scores[name] = (*path, name, key), score
-        elif item is not None:
-            scores[name] = (*path, name), item
-    return scores if all(_number(score) is not None for _, score in scores.values()) else {}
-
-
-def _describes_one_class(record: dict[str, Any]) -> bool:
-    """Its numbers are then a class's code, and what is known about it. `id` alone may be Indonesian."""
-    return not _ABOUT_A_CLASS.isdisjoint(record) or ("id" in record and not set(_CLASS_FIELDS).isdisjoint(record))
-
-
-def _is_score_matrix(values: list[Any]) -> bool:
-    """Whether the cells are lists of one length, with a mark or a probability for each class."""
-    filled = [value for value in values if value]
-    lengths = {len(value) if isinstance(value, list) else 0 for value in filled}
-    return (
-        len(lengths) == 1
-        and min(lengths) > 1
-        and all(isinstance(item, int | float) and 0 <= item <= 1 for value in filled for item in value)
-        and sum(sum(value) > 0.98 for value in filled) > len(filled) / 2
-    )
-
-
-def _number(score: Any) -> float | None:
+def _scores(value: Any) -> dict[Any, float]:
+    """The numbers of a list or a record, by position or key. Empty if it holds anything else."""
+    items = value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ())
     try:
-        return float(_MARKS.get(score.lower(), score) if isinstance(score, str) else score)
+        return {key: _number(score) for key, score in items if score is not None}
     except (ValueError, TypeError):
-        return None
+        return {}
+
+
+def _number(score: Any) -> float:
+    return float(_MARKS.get(score.lower(), score) if isinstance(score, str) else score)
+
+
+def _best(scores: dict[Any, float], are_chances: bool) -> list[Any]:
+    """The classes whose chance is above a half, or else the one with the highest score. A tie names none."""
+    likely = [name for name, score in scores.items() if are_chances and score > 0.5]
+    top = max(scores.values(), default=0)
+    best = [name for name, score in scores.items() if score == top and any(scores.values())]
+    return likely or (best if len(best) == 1 else [])
 
 
 def _mark_like(old: Any, is_on: bool) -> Any:

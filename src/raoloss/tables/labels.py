@@ -21,12 +21,13 @@ from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key, spelling_key
 from raoloss.tables import limits
 from raoloss.tables.joined_labels import check_not_joined, note_on_joined
-from raoloss.tables.label_cells import plain_labels, plain_text
+from raoloss.tables.label_cells import plain_labels
+from raoloss.tables.nested import leaves, parsed
 
 _RARE = 2  # rows
 _ALPHABET = 10  # with this many letters as classes in both cases, `a` and `A` are meant to differ
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV")
-_LIKELY_MARK = re.compile(r"(?i)-1(\.0+)?|-9{2,}|[-–?]+|n/a|nan|null|un(labell?ed|assigned)|tbd|todo")
+_LIKELY_MARK = re.compile(r"(?i)-1(\.0+)?|-9{2,}|[-–?]+|n/a|nan|null|un(labell?ed|assigned)|tbd|todo|skip(ped)?")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class LabelOptions:
     """Whether labels that differ in spelling alone, such as `mW` and `MW`, are different classes."""
     known: Sequence[str] = ()
     """A model's classes. They count even where no row has them, and the column may then hold any number of classes."""
+    numbered: Sequence[str] = ()
+    """The classes in the order in which the file numbers them, if it does."""
 
     def is_missing(self, text: str) -> bool:
         """Whether a cell with this text stands for no label."""
@@ -135,8 +138,9 @@ def meant_class(text: str, classes: Collection[str]) -> str | None:
     """The one of `classes` that someone who typed `text` meant, if there is exactly one."""
     if text in classes:
         return text
+    inside = [leaf for _, leaf in leaves(parsed(text))]  # a class may be typed as the file wraps it
     for key in (spelling_key, retyped_key):
-        typed = key(text), key(plain_text(text))
+        typed = key(text), key(inside[0] if len(inside) == 1 else text)
         alike = [name for name in classes if key(name) in typed]
         if len(alike) == 1:
             return alike[0]

@@ -136,7 +136,7 @@ def _is_total(cells: list[Any], header: list[Any], above: list[list[Any]]) -> bo
     first, *others = filled(cells) or [""]
     return (
         bool(_TOTAL.fullmatch(first))
-        and 0 < len(others) < len(filled(header)) - 1
+        and len(others) < len(filled(header)) - 1
         and all(re.search(r"\d", other) for other in others)
         and not any(first in filled(row) for row in above)
     )

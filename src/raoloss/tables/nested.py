@@ -1,9 +1,16 @@
-"""Records inside records, as columns with dotted names: the `text` in `fields` is the column `fields.text`."""
+"""Lists and records inside records. A record's fields are columns: the `text` in `fields` is `fields.text`."""
 
+import ast
+import json
+import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from raoloss.tables.json_text import rewritten
 
 Path = tuple[str | int, ...]
 """The keys and positions that lead to a value."""
@@ -63,12 +70,15 @@ class Shape:
                 yield pd.Series(cells, dtype=object)
 
     def path_of(self, column: str) -> Path:
-        """A column that no record has is a new field at the top."""
-        return next((path for path in self.paths() if ".".join(path) == column), (column,))
+        """A column that no record has is a new field: of the record that its name starts with, or else at the top."""
+        paths = {".".join(path): path for path in self.paths()}
+        records = {".".join(path[:end]): path[:end] for path in paths.values() for end in range(1, len(path))}
+        record, _, field = column.rpartition(".")
+        return paths.get(column) or ((*records[record], field) if record in records else (column,))
 
 
 def with_value(container: Any, path: Path, value: Any) -> Any:
-    """A copy of nested records and lists with `value` at `path`. Records that are missing on the way are made.
+    """A copy of nested records and lists with `value` at `path`. What is missing on the way is made.
 
     >>> with_value({"a": [{"b": 1}], "c": None}, ("a", 0, "b"), 2), with_value({"c": None}, ("c", "d"), 3)
     ({'a': [{'b': 2}], 'c': None}, {'c': {'d': 3}})
@@ -77,6 +87,50 @@ def with_value(container: Any, path: Path, value: Any) -> Any:
         return value
     step, rest = path[0], path[1:]
     if isinstance(step, int):
-        return [with_value(item, rest, value) if place == step else item for place, item in enumerate(container)]
-    record = container or {}
+        items = container if isinstance(container, list) else []
+        return [*items[:step], with_value(items[step] if step < len(items) else None, rest, value), *items[step + 1 :]]
+    record = container if isinstance(container, dict) else {}
     return {**record, step: with_value(record.get(step), rest, value)}
+
+
+def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each value that is neither a list nor a record, with the way to it."""
+    if not isinstance(value, dict | list):
+        yield path, value
+        return
+    for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from leaves(item, (*path, step))
+
+
+def parsed(cell: Any) -> Any:
+    """A cell as plain lists and records, which a text may spell as JSON or as Python does. An empty one is None."""
+    if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
+        return None if pd.isna(cell) is True else _plain(cell)
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # NumPy leaves the commas out, and Python would join the names.
+            return _plain(ast.literal_eval(re.sub(r"'\s+'", "', '", cell.strip())))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return cell
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | list | tuple | set):
+        return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+
+
+def spelled_like(cell: Any, value: Any) -> Any:
+    """The reverse of `parsed`: `value` as text, if `cell` is a text that spells a list or a record."""
+    if not isinstance(cell, str) or isinstance(parsed(cell), str):
+        return value
+    try:
+        return rewritten(cell.strip(), json.loads(cell), value, ascii_only=cell.isascii())
+    except ValueError:
+        return repr(value)

@@ -1,36 +1,28 @@
 """Parquet."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.tables.file import SUFFIXES, TableFile, rows_a_chunk
+from raoloss.tables.arrow import ArrowFile, flattened
+from raoloss.tables.file import SUFFIXES
 from raoloss.tables.views import Edits
 
-_INDEX = "__index_level_"
 _CELLS_A_ROW_GROUP = 25_000_000
-# With pandas' own types, one gap would turn a column of integers into floats.
-_KEEP_GAPS = {
-    pa.type_for_alias(name.lower()): pd.api.types.pandas_dtype(name)
-    for name in ("Int8", "Int16", "Int32", "Int64", "UInt8", "UInt16", "UInt32", "UInt64")
-}
 
 
-class ParquetFile(TableFile):
-    """A Parquet file, with a column for each field of its records."""
+class ParquetFile(ArrowFile):
+    """A Parquet file. A copy keeps its row groups, its compression and the types that other programs see."""
 
     suffixes = SUFFIXES["parquet"]
-    damage = (pa.ArrowException, OSError)
 
     @cached_property
     def _stored(self) -> pq.FileMetaData:
@@ -65,67 +57,32 @@ class ParquetFile(TableFile):
             return int(self._stored.num_rows)
 
     @cached_property
-    def columns(self) -> list[str]:
-        """The names of the columns."""
-        with self._naming_the_file(), self._open("ns") as file:
-            names = _flattened(file.schema_arrow.empty_table()).column_names
-        return [name for name in names if not name.startswith(_INDEX)]
+    def _schema(self) -> pa.Schema:
+        with self._open("ns") as file:
+            return file.schema_arrow
 
     def _check_size(self) -> None:
         stored = self._stored
-        limits.check_size(stored.num_rows, stored.num_columns)
         unpacked = sum(stored.row_group(group).total_byte_size for group in range(stored.num_row_groups))
-        limits.check(unpacked, limits.UNPACKED_BYTES, "bytes when unpacked")
+        limits.check_size(stored.num_rows, stored.num_columns, unpacked)
 
-    def _frames(self) -> Iterator[pd.DataFrame]:
-        for _, batch in self._batches(None, rows_a_chunk(len(self.columns))):
-            yield self._frame(batch)
-
-    def _batches(self, names: list[str] | None, size: int) -> Iterator[tuple[int, pa.RecordBatch]]:
-        """Each with the place of its first row."""
+    def _batches(self, size: int) -> Iterator[pa.RecordBatch]:
         with self._open(self._int96_unit) as file:
-            start, names = 0, names or [name for name in file.schema_arrow.names if not name.startswith(_INDEX)]
-            for batch in file.iter_batches(size, columns=names):
-                yield start, batch
-                start += len(batch)
+            yield from file.iter_batches(size)
 
-    @staticmethod
-    def _frame(batch: pa.RecordBatch) -> pd.DataFrame:
-        table = _flattened(pa.Table.from_batches([batch]))
-        frame = table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_KEEP_GAPS.get)
-        # Each chunk has categories of its own, and chunks that differ in them cannot be joined.
-        return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
-
-    def _edited_groups(self, edits: Edits) -> Iterator[pa.Table]:
-        """The file's row groups with the edits. A very long one comes in pieces."""
-        new = [name for name in edits if name not in self.columns]
-        added = {name: _new_column([edits[name].get(row) for row in range(self.n_rows)]) for name in new}
-        changes = {
-            name: pd.Series(cells, dtype=object).sort_index() for name, cells in edits.items() if name not in new
-        }
-        start, size = 0, _CELLS_A_ROW_GROUP // self._stored.num_columns
+    def _row_groups(self) -> Iterator[pa.RecordBatch]:
+        """A very long one comes in pieces."""
         with self._open(self._int96_unit) as file:
-            for batch in chain.from_iterable(file.iter_batches(size, [group]) for group in range(file.num_row_groups)):
-                table, last = pa.Table.from_batches([batch]), start + len(batch) - 1
-                here = {
-                    name: {row - start: cell for row, cell in cells.loc[start:last].items()}
-                    for name, cells in changes.items()
-                }
-                for place, field in enumerate(table.schema):
-                    if _reaches(field.name, {name: cells for name, cells in here.items() if cells}):
-                        table = table.set_column(place, field, _edited(batch[place], field.name, here))
-                for name, column in added.items():
-                    table = table.append_column(name, column[start : last + 1])
-                yield table
-                start = last + 1
+            for group in range(file.num_row_groups):
+                yield from file.iter_batches(_CELLS_A_ROW_GROUP // self._stored.num_columns, [group])
 
     def _write(self, edits: Edits, out: Path) -> None:
-        tables = self._edited_groups(edits)
+        tables = self._edited(self._row_groups(), edits)
         first = next(tables)
         stored = self._stored
         leaves, metadata = list(stored.schema), dict(stored.metadata or {})
         # Arrow's own account of the types is among the metadata, if the file has one. It must list added columns.
-        has_new_types = not set(edits) <= set(self.columns) and metadata.pop(b"ARROW:schema", None) is not None
+        has_new_types = not set(edits) <= set(self._columns) and metadata.pop(b"ARROW:schema", None) is not None
         chunks = [stored.row_group(0).column(place) for place in range(stored.num_columns)]
         with pq.ParquetWriter(
             out,
@@ -151,7 +108,7 @@ class ParquetFile(TableFile):
                 if any(field.name not in but for field in fields[n_fields:]):
                     raise InputError("the rows or the columns differ")
                 for stored in ours.schema_arrow.names:
-                    before, after = (_flattened(file.read([stored])) for file in (ours, theirs))
+                    before, after = (flattened(file.read([stored])) for file in (ours, theirs))
                     for name in (name for name in before.column_names if name not in but):
                         if _encoded(before.select([name])) != _encoded(after.select([name])):
                             raise InputError(f"column {name!r} differs")
@@ -165,31 +122,6 @@ def write_tables(tables: Iterator[pa.Table], out: Path | IO[bytes]) -> None:
             writer.write_table(table)
 
 
-def _flattened(table: pa.Table) -> pa.Table:
-    """With a column for each field of a record, such as `fields.text`."""
-    while any(pa.types.is_struct(field.type) for field in table.schema):
-        table = table.flatten()
-    return table
-
-
-def _reaches(name: str, edits: Edits) -> bool:
-    return any(f"{column}.".startswith(f"{name}.") for column in edits)
-
-
-def _edited(array: pa.Array, name: str, edits: Edits) -> pa.Array:
-    if not pa.types.is_struct(array.type):
-        return _with_values(array, edits[name]) if name in edits else array
-    fields = [_edited(array.field(place), f"{name}.{field.name}", edits) for place, field in enumerate(array.type)]
-    is_null = array.is_null().to_numpy(zero_copy_only=False)
-    is_null[[row for column, cells in edits.items() if column.startswith(f"{name}.") for row in cells]] = False
-    return pa.StructArray.from_arrays(fields, fields=list(array.type), mask=pa.array(is_null))
-
-
-def _new_column(cells: list[Any]) -> pa.Array:
-    """Text, if no cell shows another type."""
-    return pa.array(cells, None if any(cell is not None for cell in cells) else pa.string())
-
-
 def _leaves(table: pa.Table) -> Iterator[np.ndarray]:
     """The filled cells of each column of times, at any depth, as integers."""
     arrays = [column.combine_chunks() for column in table.columns]
@@ -201,18 +133,6 @@ def _leaves(table: pa.Table) -> Iterator[np.ndarray]:
             arrays += array.flatten()
         elif pa.types.is_nested(array.type):
             arrays.append(array.values)
-
-
-def _with_values(column: pa.Array, changes: Mapping[int, Any]) -> pa.Array:
-    labels = column.to_pylist()
-    for row, value in changes.items():
-        labels[row] = value
-    if not pa.types.is_dictionary(column.type):
-        return pa.array(labels, column.type)
-    cells = pa.array(labels, column.type.value_type)
-    categories = pa.concat_arrays([column.dictionary, cells.drop_null()]).unique()  # keep them, and their order
-    codes = pc.index_in(cells, categories).cast(column.type.index_type)
-    return pa.DictionaryArray.from_arrays(codes, categories, ordered=column.type.ordered)
 
 
 def _encoded(table: pa.Table) -> pa.Buffer:

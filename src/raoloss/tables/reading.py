@@ -19,10 +19,12 @@ from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.bundle import Bundle, holds_tables
 from raoloss.tables.delimited import DelimitedFile
+from raoloss.tables.expressions import expressions_among
 from raoloss.tables.file import ReadOptions, TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.json_file import JsonFile
 from raoloss.tables.other_formats import refusal
+from raoloss.tables.saved_dataset import SavedDataset, is_saved_dataset
 from raoloss.tables.views import fields_of
 
 STANDARD_INPUT = "-"
@@ -36,10 +38,10 @@ def open_table(
     """Open a table, in the format that its content shows.
 
     Args:
-        path: A CSV, TSV, xlsx, Parquet or JSON file, gzipped or not; doccano's archive; a folder of images; or `-`
-            for standard input.
+        path: A CSV, TSV, xlsx, Parquet or JSON file, gzipped or not; doccano's archive; a folder of images, or
+            of a Hugging Face data set; or `-` for standard input.
         options: What the file may leave open, such as its encoding.
-        expect: Columns that the caller needs. They help to find the header and the sheet.
+        expect: Columns that the caller needs. They help to find the header and the sheet, and may be expressions.
 
     Yields:
         The open table. Any temporary file behind it is deleted on leaving the context.
@@ -49,7 +51,7 @@ def open_table(
     """
     name, file, options = os.fspath(path), Path(path), options or ReadOptions()
     if name != STANDARD_INPUT and file.is_dir():
-        yield (ImageFolder if is_image_folder(file) else Bundle)(file.resolve(), name, options, expect)
+        yield _format_of_folder(file)(file.resolve(), name, options, expect)
         return
     if name != STANDARD_INPUT and not file.exists():
         raise InputError(f"{name}: There is no such file.")
@@ -102,22 +104,24 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     return find_name(frame.columns, name)
 
 
-def find_columns(frame: pd.DataFrame, name: str) -> list[str]:
-    """Like `find_column`, but the name of a record stands for all of its fields.
+def find_columns(columns: Sequence[str], name: str) -> list[str]:
+    """The columns that a typed name stands for: one, all the fields of a record, or the one that an expression reads.
 
-    Args:
-        frame: The table.
-        name: The name of a column, or of a record such as `meta`.
-
-    Returns:
-        That one column, or the record's columns, such as `meta.source` and `meta.year`.
+    >>> columns = ["meta.source", "meta.year", "votes"]
+    >>> find_columns(columns, "Meta"), find_columns(columns, "votes[0].by")
+    (['meta.source', 'meta.year'], ['votes'])
     """
-    return fields_of(frame, name) or [find_column(frame, name)]
+    read = [expression.column for expression in expressions_among([name], columns).values()]
+    return fields_of(columns, name) or read or [find_name(columns, name)]
 
 
 def is_image_folder(path: Path) -> bool:
-    """Any folder is taken for one, unless it holds nothing but tables."""
-    return path.is_dir() and not holds_tables(path)
+    """Any folder is taken for one, unless it holds a data set or nothing but tables."""
+    return path.is_dir() and _format_of_folder(path) is ImageFolder
+
+
+def _format_of_folder(folder: Path) -> type[TableFile]:
+    return SavedDataset if is_saved_dataset(folder) else Bundle if holds_tables(folder) else ImageFolder
 
 
 def _start_of(file: Path) -> bytes:

@@ -27,6 +27,9 @@ class Sample(TableFile):
         self.whole, self.rows = whole, rows
         self.suffixes, self.points_are_likely, self.notes = whole.suffixes, whole.points_are_likely, whole.notes
 
+    def class_names(self, column: str) -> list[str] | None:
+        return self.whole.class_names(column)
+
     def _frames(self) -> Iterator[pd.DataFrame]:
         yield self.rows.reset_index(drop=True)
 
@@ -45,7 +48,7 @@ class Sample(TableFile):
             raise InputError("rows that nobody answered differ")
 
     def _digests_of_others(self) -> np.ndarray:
-        return np.delete(np.concatenate([row_digests(chunk) for chunk in self.whole.chunks()]), self.rows.index)
+        return np.delete(np.concatenate([row_digests(chunk) for chunk in self.whole.stored_chunks()]), self.rows.index)
 
 
 def take_rows(table: TableFile, positions: np.ndarray) -> pd.DataFrame:
@@ -59,7 +62,7 @@ def take_rows(table: TableFile, positions: np.ndarray) -> pd.DataFrame:
         Those that the file has, indexed by their positions.
     """
     taken = []
-    for chunk in table.chunks():
+    for chunk in table.stored_chunks():
         first, end = np.searchsorted(positions, [chunk.index.start, chunk.index.stop])
         taken.append(chunk.loc[positions[first:end]])
     return pd.concat(taken)

@@ -1,13 +1,14 @@
 """The table that the commands work on, where it differs from the one that is stored, and the way back."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from raoloss.cells.names import name_key
+from raoloss.cells.names import listing, name_key
+from raoloss.errors import InputError
 
 Edits = Mapping[str, Mapping[int, Any]]
 """New cells, by column and then by row. A column that the table lacks is added."""
@@ -24,12 +25,14 @@ class Export:
     """None if there are no annotators to tell apart."""
     label: str | None
     """None where several columns could be the label."""
-    answers: tuple[str, ...]
+    answers: Sequence[str]
     """Every column that annotators filled in. New data lacks these, so none is a feature."""
-    bookkeeping: tuple[str, ...]
+    bookkeeping: Sequence[str]
     """The tool's own columns, the annotator's among them. These are no features either."""
     void_rows: frozenset[int] = frozenset()
     """The rows whose answer would not count even if it were corrected."""
+    verified_rows: frozenset[int] = frozenset()
+    """The rows whose answer is marked as the truth."""
 
 
 class View:
@@ -49,6 +52,17 @@ class View:
 
     def _source_edits(self, edits: Edits) -> Edits:
         return edits
+
+
+class Taken(View):
+    """Some rows of a table, in any order and as often as `rows` lists them."""
+
+    def __init__(self, source: View, rows: Sequence[int]) -> None:
+        super().__init__(source)
+        self._rows, self.frame = rows, self.frame.iloc[rows].reset_index(drop=True)
+
+    def _source_edits(self, edits: Edits) -> Edits:
+        return {name: {self._rows[row]: cell for row, cell in cells.items()} for name, cells in edits.items()}
 
 
 class Folded(View):
@@ -77,27 +91,49 @@ class Folded(View):
         return {**found, **{name: cells for name, cells in edits.items() if name != self._name}}
 
 
+class Named(View):
+    """With the names of classes in the columns that store their numbers. A negative number is no label."""
+
+    def __init__(self, source: View, names: Mapping[str, Sequence[str]]) -> None:
+        super().__init__(source)
+        self._names = names
+        for column, own in names.items():
+            numbers = self.frame[column].astype("Int64").fillna(-1)
+            if (numbers >= len(own)).any():
+                raise InputError(f"Column {column!r} has the class {numbers.max()}, but names only {len(own)} classes.")
+            self.frame = self.frame.assign(**{column: numbers.map(dict(enumerate(own)))})
+
+    def _source_edits(self, edits: Edits) -> Edits:
+        found = dict(edits)
+        for column in self._names.keys() & edits:
+            numbers = {name: number for number, name in enumerate(self._names[column])}
+            if new := set(edits[column].values()) - set(numbers):
+                raise InputError(f"The ClassLabel {column!r} has no class {listing(new, 'or')}. Add it there first.")
+            found[column] = {row: numbers[name] for row, name in edits[column].items()}
+        return found
+
+
 class Respelled(View):
     """With a tool's own spelling of column names whose letter case or spacing was changed."""
 
-    def __init__(self, source: pd.DataFrame, names: Collection[str]) -> None:
+    def __init__(self, source: View, names: Collection[str]) -> None:
         """A name that ends with a dot stands for all that start with it."""
         super().__init__(source)
         by_key = {name_key(name): name for name in names}
         spelled = {}
-        for column in source:
+        for column in self.frame:
             start, dot, rest = column.partition(".")
             spelled[column] = by_key.get(name_key(start + dot), start + dot) + rest
-        self._stored = {new: old for old, new in spelled.items() if new not in source}
-        self.frame = source.rename(columns={old: new for new, old in self._stored.items()})
+        self._stored = {new: old for old, new in spelled.items() if new not in self.frame}
+        self.frame = self.frame.rename(columns={old: new for new, old in self._stored.items()})
 
     def _source_edits(self, edits: Edits) -> Edits:
         return {self._stored.get(name, name): cells for name, cells in edits.items()}
 
 
-def fields_of(frame: pd.DataFrame, name: str) -> list[str]:
+def fields_of(columns: Iterable[str], name: str) -> list[str]:
     """The columns that the record `name` was flattened to. There are none if a column has that name itself."""
-    keys = {column: name_key(column) for column in frame}
+    keys = {column: name_key(column) for column in columns}
     if name_key(name) in keys.values():
         return []
     return [column for column, key in keys.items() if key.startswith(f"{name_key(name)}.")]

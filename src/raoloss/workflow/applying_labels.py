@@ -15,6 +15,8 @@ from raoloss.tables.file import TableFile
 from raoloss.tables.label_cells import LabelCells, plain_labels
 from raoloss.workflow.outputs import not_exact
 
+_RESTATING_SHARE = 0.9
+
 
 def copy_with_answers(
     table: TableFile, column: pd.Series, labels: Labels, answers: Mapping[int, str], copy: Path
@@ -26,12 +28,9 @@ def copy_with_answers(
 
 def _new_cells(column: pd.Series, labels: Labels, answers: Mapping[int, str]) -> dict[int, Any]:
     """Each corrected row's cell, in the form that the column's cells have."""
-    wrapped = LabelCells(column)
-    cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(wrapped.classes, labels)
-    if not wrapped.are_wrapped:
-        return {row: cells[answer] for row, answer in answers.items()}
-    examples = {name: row for row, name in enumerate(labels.texts)}
-    return {row: wrapped.holding(row, cells[answer], examples.get(answer)) for row, answer in answers.items()}
+    cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(plain_labels(column), labels)
+    forms = LabelCells(column)
+    return {row: forms.holding(row, cells[answer]) for row, answer in answers.items()}
 
 
 def _cell_of_each_class(column: pd.Series, labels: Labels) -> dict[str, Any]:
@@ -64,6 +63,21 @@ def _verify(copy: Path, table: TableFile, column: pd.Series, answers: Mapping[in
             raise InputError("its labels are not the answers")
     except InputError as error:
         raise not_exact(table.name, error) from None
+
+
+def restating_columns(others: pd.DataFrame, labels: Labels) -> list[str]:
+    """The columns with a value of their own for each class, such as its name beside its number.
+
+    Nearly all rows must have their class's value, not all: an earlier round may have corrected some.
+    """
+    names, is_labelled = [], labels.texts != ""
+    for name, cells in others[is_labelled].items():
+        texts = as_text(cells).dictionary_encode()
+        if len(texts.dictionary) == len(labels.classes):
+            shares = pd.crosstab(labels.texts[is_labelled], texts.indices.fill_null(-1).to_numpy(), normalize="index")
+            if shares.idxmax(axis=1).is_unique and shares.max(axis=1).mean() >= _RESTATING_SHARE:
+                names.append(str(name))
+    return names
 
 
 def is_earlier_copy(out: Path, table: TableFile, label: str, answered: Collection[int], scratch: Path) -> bool:

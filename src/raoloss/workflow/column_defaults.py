@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from raoloss.cells.names import listing
+from raoloss.cells.names import listing, match_name
+from raoloss.cells.text import is_nested
 from raoloss.errors import InputError
 from raoloss.tables import Export, find_column, find_columns
+from raoloss.tables.expressions import suggestions
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.workflow.job import ColumnOptions
@@ -14,15 +16,21 @@ from raoloss.workflow.job import ColumnOptions
 
 def with_defaults(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame) -> ColumnOptions:
     """`frame` is what `table.read` gave. The result names a label, and spells out the fields of records."""
-    ignore = [column for name in columns.ignore for column in find_columns(frame, name)]
-    types = {column: kind for name, kind in columns.types.items() for column in find_columns(frame, name)}
-    columns = replace(columns, ignore=ignore, types=types)
+    names = [*frame, *table.replaced]
+    ignore = [column for name in columns.ignore for column in find_columns(names, name) if column in frame]
+    types = {column: kind for name, kind in columns.types.items() for column in find_columns(list(frame), name)}
+    numbered = table.class_names(match_name(frame, columns.label) or "") or ()
+    columns = replace(columns, ignore=ignore, types=types, labels=replace(columns.labels, numbered=numbered))
     if isinstance(table, ImageFolder):
         return replace(columns, label=columns.label or "label", types={"image": "image"})
     if table.export:
         return _of_export(columns, table.export, frame)
     if columns.label is None:
-        raise InputError(f"Name the column of labels with --label. The columns are {listing(frame.columns)}.")
+        inside = [found for _, cells in frame.items() if is_nested(cells) for found in suggestions(cells)[:2]]
+        choices = f"The columns are {listing(frame)}" + (
+            f", and they hold values such as {listing(inside)}" * bool(inside)
+        )
+        raise InputError(f"Name the column of labels with --label. {choices}.")
     return columns
 
 
@@ -36,7 +44,7 @@ def _of_export(columns: ColumnOptions, export: Export, frame: pd.DataFrame) -> C
     taken = {find_column(frame, name) for name in named if name}
     key = columns.id or (None if export.key in taken else export.key)
     annotator = columns.annotator or (None if export.annotator in taken or columns.more_labels else export.annotator)
-    unused = [name for name in (export.key, *export.answers, *export.bookkeeping) if name]
+    unused = [name for name in (export.key, *export.answers, *export.bookkeeping) if name and name in frame]
     unused = [name for name in unused if name not in (*taken, key, annotator)]
     return replace(columns, label=label, id=key, annotator=annotator, ignore=[*columns.ignore, *unused])
 

@@ -55,7 +55,7 @@ class TrainingData:
 
     @property
     def has_features(self) -> bool:
-        return bool(set(self.features) - {self.id_column})
+        return any(self.column_types.get(name) != "ignored" for name in self.features)
 
     def schema(self) -> Schema:
         """The use that a classifier would make of each column, for a caller that fits none."""
@@ -98,7 +98,7 @@ def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) 
 
 
 def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
-    frame = table.read(columns.label)
+    frame = table.read(columns.label, *columns.more_labels)
     columns = with_defaults(columns, table, frame)
     notes = [note_on_export(table.export, columns)] if table.export else []
     items = read_items(frame, columns)
@@ -106,7 +106,7 @@ def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
     id_column = find_column(frame, columns.id) if columns.id else None
     ignored = sorted({find_column(frame, name) for name in (*columns.ignore, *items.left_out)})
     types = {find_column(frame, name): kind for name, kind in columns.types.items()}
-    types |= {id_column: "ignored"} if id_column else {}
+    types = ({id_column: "ignored"} if id_column else {}) | types  # the key may be the text itself
     for name in set(items.label_columns) & {*types, *ignored}:
         raise InputError(f"{name!r} is the label column, so --ignore, --id and --type cannot name it.")
     group = find_column(frame, columns.group) if columns.group else None
@@ -174,8 +174,8 @@ def _test_rows(frame: pd.DataFrame, data: TrainingData, columns: ColumnOptions) 
 
 
 def load_test_data(path: str, data: TrainingData, columns: ColumnOptions, reading: ReadOptions) -> HeldOutData:
-    with open_table(path, reading, expect=[data.label]) as table:
-        frame = table.read(data.label)
+    with open_table(path, reading, expect=[*data.label_columns, *data.features]) as table:
+        frame = table.read(*data.label_columns)
     try:
         frame, cells = _test_rows(frame, data, columns)
         texts = as_text(cells).fill_null("").to_pylist()

@@ -1,6 +1,7 @@
 """From a file's lines to one row for each item, however the file lays out its annotators' answers.
 
-The long layout has a line for each answer, and the wide layout a column for each annotator.
+The long layout has a line for each answer, or lists of answers and of annotators in each line. The wide layout has a
+column for each annotator.
 """
 
 from dataclasses import dataclass, field
@@ -16,10 +17,13 @@ from raoloss.labels.annotations import Annotations
 from raoloss.labels.codes import to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.tables import Labels, clean_labels, find_column
+from raoloss.tables.label_cells import LabelCells
+from raoloss.tables.nested import parsed
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.job import ColumnOptions
 
 _MOST_ITEMS_DIFFERING = 0.2  # in a column that describes the item, and so should be the same in all its lines
+_FEWEST_ITEMS_TO_TELL = 10
 
 
 @dataclass(frozen=True)
@@ -73,8 +77,11 @@ def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items
         raise InputError(f"--ignore cannot name {listing(hidden)}: it shows which answers belong together.")
     others = frame.drop(columns=[label, annotator])
     of_line = _item_numbers(frame[key]) if key else np.arange(len(frame))
-    is_majority = bool(of_line.max() + 1 < len(frame))
-    labels = _voted(clean_labels(frame[label], columns.labels), of_line, _names(frame[annotator]), is_majority)
+    answers = _each_answer(frame[label], frame[annotator])
+    of_answer = of_line[answers.index]
+    is_majority = bool(of_line.max() + 1 < len(answers))
+    cells = clean_labels(answers[label].reset_index(drop=True), columns.labels)
+    labels = _voted(cells, of_answer, _names(answers[annotator]), is_majority)
     if not is_majority:
         return Items(labels, [label], others, of_line, annotator)
 
@@ -94,6 +101,21 @@ def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items
     return Items(labels, [label], items, of_line, annotator, [*left_out, *per_answer], notes)
 
 
+def _each_answer(labels: pd.Series, annotators: pd.Series) -> pd.DataFrame:
+    """The two columns, indexed by the lines' places. A line that lists annotators gives a row for each."""
+    answers = pd.concat([labels, annotators], axis=1).reset_index(drop=True)
+    if not LabelCells(annotators).are_wrapped:
+        return answers
+    answers = answers.astype(object).map(lambda cell: value if isinstance(value := parsed(cell), list) else [value])
+    n_labels, n_annotators = answers.map(len).clip(lower=1).to_numpy().T
+    for row in np.flatnonzero(n_labels != n_annotators):
+        raise InputError(
+            f"Row {row + 1} has {n_labels[row]} labels in {labels.name!r}, but {n_annotators[row]} annotators in "
+            f"{annotators.name!r}. They must be listed in pairs."
+        )
+    return answers.map(lambda items: items or [None]).explode(list(answers))
+
+
 def _voted(cells: Labels, items: np.ndarray, annotators: np.ndarray | pd.Categorical, is_majority: bool) -> VotedLabels:
     """`cells`, `items` and `annotators` have an entry for each answer."""
     answers = pd.DataFrame({"row": items, "annotator": annotators, "label": cells.values})
@@ -105,7 +127,7 @@ def _voted(cells: Labels, items: np.ndarray, annotators: np.ndarray | pd.Categor
 
 def _added_columns(others: pd.DataFrame) -> tuple[list[str], list[str]]:
     """The columns that `apply` adds, which would hide every error, and a note on them."""
-    names = [name for name in others if name in (CONSENSUS, REVIEWED)]
+    names = [name for name in others if name.removeprefix("data.") in (CONSENSUS, REVIEWED)]
     return names, [f"Left out, as results of an earlier round: {listing(names)}."] if names else []
 
 
@@ -132,7 +154,7 @@ def _share_differing(cells: pd.Series, of_line: np.ndarray) -> float:
     """Of the items that have this cell filled in several lines, the share whose lines disagree."""
     codes = _codes(cells)
     by_item = pd.Series(codes[codes >= 0]).groupby(of_line[codes >= 0]).agg(["size", "min", "max"])
-    return float((by_item["min"] != by_item["max"]).sum() / max((by_item["size"] > 1).sum(), 1))
+    return float((by_item["min"] != by_item["max"]).sum() / max((by_item["size"] > 1).sum(), _FEWEST_ITEMS_TO_TELL))
 
 
 def _first_filled(cells: pd.Series, of_line: np.ndarray) -> pd.Series:

@@ -10,20 +10,15 @@ _RECORDS_TO_TELL = 1000
 _READERS = (label_studio.read_tasks, label_studio.read_rows, prodigy.read, mechanical_turk.read, doccano.read)
 
 
-def view_of_export(stored: pd.DataFrame, label: str | None) -> View | None:
-    """Recognise a tool's export by its columns.
+def view_of_export(records: View, label: str | None) -> View | None:
+    """The answers, with the view's `export` set, if a file's own records have the columns of a tool's export.
 
-    Args:
-        stored: A file's own records.
-        label: The label column that the user has named, if any.
-
-    Returns:
-        The answers, with the view's `export` set. None if the records are no tool's.
+    `label` is the column that the user has named, if any.
     """
-    return next(filter(None, (read(stored, label) for read in _READERS)), None)
+    return next(filter(None, (read(records, label) for read in _READERS)), None)
 
 
 def key_of(stored: pd.DataFrame) -> str | None:
     """The column that names the item, if these records are a tool's."""
-    view = view_of_export(stored.head(_RECORDS_TO_TELL), None)
+    view = view_of_export(View(stored.head(_RECORDS_TO_TELL)), None)
     return match_name(stored, view.export.key) if view and view.export else None

@@ -5,10 +5,8 @@ The columns are those that its `data_export` package writes, in versions 1.6 and
 
 from collections.abc import Collection
 
-import pandas as pd
-
 from raoloss.tables.exports.roles import with_roles
-from raoloss.tables.views import View
+from raoloss.tables.views import Export, View
 
 ANNOTATOR = "annotator (file)"
 """The column that holds each file's name, when several are read as one table."""
@@ -19,11 +17,9 @@ def has_its_columns(names: Collection[str]) -> bool:
     return {"id", "label"} <= set(names) and not {"text", "data", "filename"}.isdisjoint(names)
 
 
-def read(stored: pd.DataFrame, asked: str | None) -> View | None:
+def read(records: View, asked: str | None) -> View | None:
     """Any table may have an `id`, a `text` and a `label`, so it takes more than those to be doccano's."""
-    own = [name for name in ("Comments", ANNOTATOR) if name in stored]
-    if not (has_its_columns(stored.columns) and own):
+    own = [name for name in ("Comments", ANNOTATOR) if name in records.frame]
+    if not (has_its_columns(records.frame.columns) and own):
         return None
-    return with_roles(
-        View(stored), "doccano", key="id", annotator=ANNOTATOR, answers=["label"], bookkeeping=own, asked=asked
-    )
+    return with_roles(View(records), Export("doccano", "id", ANNOTATOR, None, ["label"], own), asked)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from raoloss.cells.names import name_key
 from raoloss.tables.exports.roles import with_roles
-from raoloss.tables.views import Edits, View
+from raoloss.tables.views import Edits, Export, View
 
 _ANSWER, _ACCEPT, _LABEL = "answer", "accept", "label"
 _BOOKKEEPING = re.compile(
@@ -19,8 +19,9 @@ _BOOKKEEPING = re.compile(
 )
 
 
-def read(stored: pd.DataFrame, asked: str | None) -> View | None:
-    """The answers, if `stored` is Prodigy's. `asked` is the label that the user has named."""
+def read(records: View, asked: str | None) -> View | None:
+    """The answers, if the records are Prodigy's. `asked` is the label that the user has named."""
+    stored = records.frame
     if not {"_input_hash", _ANSWER} <= set(stored):
         return None
     n_proposed = stored[_LABEL].nunique() if _LABEL in stored else 0
@@ -31,28 +32,23 @@ def read(stored: pd.DataFrame, asked: str | None) -> View | None:
     asks_about_classes = label == _ANSWER and n_proposed > 1 and "_task_hash" in stored
     annotators = [name for name in ("_annotator_id", "_session_id") if name in stored]
     annotator = max(annotators, key=lambda name: stored[name].count(), default=None)
-    return with_roles(
-        _Answers(stored, label, annotator),
-        "Prodigy",
-        key="_task_hash" if asks_about_classes else "_input_hash",
-        annotator=annotator,
-        answers=[label],
-        bookkeeping=[name for name in own if not (asks_about_classes and name == _LABEL)],
-        asked=asked,
-    )
+    key = "_task_hash" if asks_about_classes else "_input_hash"
+    own = [name for name in own if not (asks_about_classes and name == _LABEL)]
+    return with_roles(_Answers(records, label, annotator), Export("Prodigy", key, annotator, None, [label], own), asked)
 
 
 class _Answers(View):
     """The label is empty where the annotator did not stand by it."""
 
-    def __init__(self, source: pd.DataFrame, label: str, annotator: str | None) -> None:
-        super().__init__(source)
+    def __init__(self, records: View, label: str, annotator: str | None) -> None:
+        super().__init__(records)
+        source = records.frame
         self._label, pressed = label, source[_ANSWER]
         counts = pressed.ne("ignore") if label == _ANSWER else pressed.eq(_ACCEPT)
         counts = counts.fillna(False).astype(bool)
         cells = source[label].astype(object).where(counts, None)
         if label == _LABEL:
-            cells = _with_other_accepted(cells, source[[name for name in ("_input_hash", annotator) if name]])
+            cells = _with_other_accepted(cells, source.filter(["_input_hash", "text", "image", annotator]))
         self.frame = source.assign(**{label: cells})
         for button, n_tasks in pressed[~counts].value_counts().items():
             self.notes.append(f"Tasks answered with {button!r} count as no answer: {n_tasks:,}.")

@@ -1,0 +1,159 @@
+"""A value inside a column's lists and records, named by a JMESPath expression such as `messages[1].content`."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import jmespath
+import pandas as pd
+from jmespath.exceptions import JMESPathError
+from jmespath.parser import ParsedResult
+
+from raoloss.cells.names import name_key
+from raoloss.errors import InputError
+from raoloss.tables.nested import Path, leaves, parsed, spelled_like, with_value
+from raoloss.tables.views import Edits, View, fields_of
+
+_ROWS_TO_SUGGEST_FROM = 200
+
+
+@dataclass(frozen=True)
+class Expression:
+    """An expression, split into the column that it starts from and what it does with each of that column's cells."""
+
+    column: str
+    compiled: ParsedResult
+
+    @classmethod
+    def parse(cls, text: str, columns: Iterable[str]) -> Self | None:
+        """The expression that `text` spells, if it is one and starts from one of the `columns`.
+
+        >>> expression = Expression.parse("review.votes[-1].topic", ["text", "review.votes"])
+        >>> expression.column, expression.search([{"topic": "bug"}, {"topic": "billing"}])
+        ('review.votes', 'billing')
+        """
+        unquoted = text.replace('"', "").casefold()
+        found = [(at, one) for one in columns if one.casefold() in unquoted and (at := _occurrence(one, text))]
+        if not found:
+            return None
+        match, column = min(found, key=lambda pair: (pair[0].start(1), -pair[0].end(1)))
+        try:
+            return cls(column, jmespath.compile(f"{text[: match.start(1)]}@{text[match.end(1) :]}"))
+        except JMESPathError:
+            return None
+
+    def search(self, value: Any) -> Any:
+        """What the expression finds in a parsed cell, or None."""
+        try:
+            return _unlisted(self.compiled.search(value))
+        except (JMESPathError, TypeError):  # a function or a comparison was given another type, such as null
+            return None
+
+    def assigned(self, value: Any, new: Any, example: Any) -> Any:
+        """A copy of a parsed cell in which the expression finds `new`.
+
+        JMESPath tells what it finds, but not where. So each place that holds the old value is tried, until the
+        expression finds the new one. If the cell has no value yet, so is each place of the cell `example`.
+        """
+        before = dict(leaves(self.search(value)))
+        for place, item in leaves(_unlisted(new)):
+            if repr(old := before.get(place)) == repr(item):
+                continue
+            paths = [path for path, leaf in leaves(value) if leaf == old]
+            paths += [path for path, _ in leaves(example)] if old is None else []
+            wanted = repr(with_value(self.search(value), place, item))
+            attempts = (with_value(value, path, item) for path in paths)
+            value = next((attempt for attempt in attempts if repr(self.search(attempt)) == wanted), None)
+            if value is None:
+                raise InputError(f"it leads to no place in {self.column!r} that could take {item!r}")
+        return value
+
+
+def _occurrence(column: str, text: str) -> re.Match[str] | None:
+    """A column's name, quoted or not, at the start of an expression or of a function's argument."""
+    name = r"\.".join(f'"?{re.escape(part)}"?' for part in column.split("."))
+    return re.search(rf"(?i)(?:^|[(,]\s*)({name})(?!\w)", text)
+
+
+def _unlisted(found: Any) -> Any:
+    """A filter gives a list even if one item passes it."""
+    while isinstance(found, list) and len(found) <= 1:
+        found = found[0] if found else None
+    return found
+
+
+def expressions_among(names: Iterable[str], columns: Iterable[str]) -> dict[str, Expression]:
+    """Those of `names` that are neither one of the `columns` nor a record of them, but an expression."""
+    columns = list(columns)
+    keys = set(map(name_key, columns))
+    unknown = (name for name in names if name_key(name) not in keys and re.search(r'[.["(|]', name))
+    found = {name: Expression.parse(name, columns) for name in unknown if not fields_of(columns, name)}
+    return {name: expression for name, expression in found.items() if expression}
+
+
+class Selected(View):
+    """With a further column for each expression."""
+
+    def __init__(self, source: pd.DataFrame | View, expressions: Mapping[str, Expression]) -> None:
+        super().__init__(source)
+        self._expressions, self._stored = expressions, self.frame
+        self._values = {one.column: list(map(parsed, self.frame[one.column])) for one in expressions.values()}
+        self._found = {name: list(map(one.search, self._values[one.column])) for name, one in expressions.items()}
+        self.frame = self.frame.assign(
+            **{name: pd.Series(cells, self.frame.index, object) for name, cells in self._found.items()}
+        )
+
+    def _source_edits(self, edits: Edits) -> Edits:
+        found: dict[str, dict[int, Any]] = defaultdict(dict)
+        for name, cells in edits.items():
+            if name not in self._expressions:
+                found[name] |= cells
+                continue
+            expression = self._expressions[name]
+            stored, values = self._stored[expression.column], self._values[expression.column]
+            example = next((row for row, cell in enumerate(self._found[name]) if cell is not None), 0)
+            for row, cell in cells.items():
+                value = parsed(found[expression.column].get(row, values[row]))
+                try:
+                    value = expression.assigned(value, cell, values[example])
+                except InputError as error:
+                    raise InputError(f"Cannot correct {name!r} in row {row + 1}: {error}.") from None
+                found[expression.column][row] = spelled_like(stored.iloc[row if values[row] else example], value)
+        return found
+
+
+def spelled_path(start: str, path: Path) -> str:
+    """The expression that follows `path` from `start`.
+
+    >>> spelled_path("meta", ("votes", 0, "class-name"))
+    'meta.votes[0]."class-name"'
+    """
+    names = (
+        step if isinstance(step, int) or re.fullmatch(r"(?ai)[a-z_]\w*", step) else json.dumps(step) for step in path
+    )
+    return start + "".join(f"[{name}]" if isinstance(name, int) else f".{name}" for name in names)
+
+
+def suggestions(column: pd.Series) -> list[str]:
+    """Expressions for the values that vary between a column's cells. Texts that repeat, as classes do, come first."""
+    cells, values = column.dropna().head(_ROWS_TO_SUGGEST_FROM), defaultdict(list)
+    for cell in cells:
+        for path, leaf in leaves(parsed(cell)):
+            if path and leaf is not None:
+                values[path].append(leaf)
+
+    def rank(path: Path) -> tuple[bool, bool, bool, int]:
+        n_distinct, is_rare = len(set(values[path])), len(values[path]) < len(cells) / 2
+        return is_rare, n_distinct > len(cells) / 2, not isinstance(values[path][0], str), n_distinct
+
+    varying = (path for path in values if len(set(values[path])) > 1)
+    return [spelled_path(str(column.name), path) for path in sorted(varying, key=rank)]
+
+
+def advice_on_naming(column: pd.Series) -> str:
+    """A sentence that shows how to name a value in the column's cells, or "" if they hold none."""
+    found = suggestions(column)[:3]
+    return f"Name one value in it with an expression, such as {' or '.join(map(repr, found))}." if found else ""
