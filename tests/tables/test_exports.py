@@ -1,3 +1,4 @@
+import io
 import json
 from collections import Counter
 
@@ -10,6 +11,7 @@ from raoloss.tables.label_cells import LabelCells
 from tests.tables.exported import (
     EXPORTS,
     doccano_files,
+    label_studio_csv,
     label_studio_tasks,
     made_up,
     mechanical_turk,
@@ -152,6 +154,56 @@ def test_two_proposals_that_one_annotator_accepts_are_several_labels(tmp_path):
     )
     with pytest.raises(InputError, match=r"several labels .* 'bird' and 'tool' in row 7"):
         clean_labels(frame[export.label])
+
+
+@pytest.mark.parametrize("share_done", [0.2, 0.5])
+def test_in_a_half_done_project_the_label_is_the_column_that_open_tasks_lack(tmp_path, share_done):
+    rows = pd.read_csv(io.StringIO(label_studio_csv(made_up(60, 1))), dtype=object).assign(shelf=[*"ab"] * 30)
+    rows.loc[60 * share_done :, ["annotation_id", "annotator", "lead_time", "topic"]] = None
+    _, export, _ = read(save(rows.to_csv(index=False), tmp_path / "tasks.csv"))
+    assert (export.label, export.answers) == ("topic", ["topic"])
+
+
+@pytest.mark.parametrize("name", ["label-studio.csv", "prodigy-choice.jsonl", "prodigy-proposals.jsonl"])
+@pytest.mark.parametrize(("n_people", "n_shared"), [(1, 1), (1, 6), (3, 1), (3, 6)])
+def test_different_records_that_share_a_key_stay_different(tmp_path, name, n_people, n_shared):
+    answers = [one._replace(item=one.item % (12 - n_shared), counts=True) for one in made_up(12, n_people)]
+    frame, export, notes = read(save(EXPORTS[name](answers), tmp_path / name))
+    assert frame.groupby(export.key)["text"].nunique().tolist() == [1] * 12
+    assert clean_labels(frame[export.label]).texts.tolist() == [one.label for one in answers]
+    assert notes[-1].endswith(f": {2 * n_shared}.")
+
+
+def test_records_of_two_annotators_that_share_a_key_stay_different(tmp_path):
+    answers = [one._replace(item=one.item % 6, person="ana" if one.item < 6 else "bo") for one in made_up(12, 1)]
+    frame, export, _ = read(save(label_studio_csv(answers), tmp_path / "tasks.csv"))
+    assert frame[export.key].is_unique
+
+
+def test_remarks_do_not_make_one_task_several(tmp_path):
+    rows = pd.read_csv(io.StringIO(label_studio_csv(ANSWERS)))
+    rows["why"] = [f"my reason number {line} for this" for line in rows.index]
+    frame, export, _ = read(save(rows.to_csv(index=False), tmp_path / "tasks.csv"))
+    assert (export.label, frame[export.key].nunique()) == ("topic", 12)
+
+
+def test_a_choice_for_a_region_is_not_the_tasks_and_is_kept(tmp_path):
+    tasks = json.loads(label_studio_tasks(made_up(12, 1)))
+    results = tasks[0]["annotations"][0]["result"]
+    results.insert(0, results[0] | {"value": {"start": 0, "end": 3, "choices": ["bird"]}})
+    with open_table(save(json.dumps(tasks), tmp_path / "tasks.json")) as table:
+        column = table.read()["topic"]
+        table.copy_with("topic", {0: LabelCells(column).holding(0, "fruit")}, tmp_path / "copy.json")
+    assert clean_labels(column).texts[0] == "tool"
+    results[1]["value"] = {"choices": ["fruit"]}
+    assert json.loads((tmp_path / "copy.json").read_text()) == tasks
+
+
+@pytest.mark.parametrize("field", ["choices", "taxonomy"])
+def test_a_nested_choice_is_one_class_and_is_corrected_as_a_path(field):
+    column = pd.Series([[{field: [["alive", name]]}] for name in ("bird", "fruit")] * 3)
+    assert list(clean_labels(column).classes) == ["alive > bird", "alive > fruit"]
+    assert LabelCells(column).holding(0, "made > tool") == [{field: [["made", "tool"]]}]
 
 
 @pytest.mark.parametrize("name", ["turk unnamed buttons.csv", "label-studio.csv"])

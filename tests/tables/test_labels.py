@@ -76,5 +76,10 @@ def test_a_mark_of_no_label_is_pointed_out_and_can_be_named(values):
     assert labels([1, -1] * 3).notes() == []
 
 
+def test_a_skip_among_records_is_pointed_out():
+    cleaned = labels([{"kind": "owl"}, {"kind": "wren"}, "Skip"] * 3)
+    assert (list(cleaned.classes), "--missing-label=Skip" in cleaned.notes()[0]) == (["Skip", "owl", "wren"], True)
+
+
 def test_a_spreadsheet_s_error_is_no_class():
     assert labels([1, 2, "#N/A", "#REF!"] * 3).classes == {"1": 1, "2": 2}

@@ -16,6 +16,7 @@ from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.tables import ReadOptions, limits, open_table
 from raoloss.tables.delimited import DelimitedFile
+from raoloss.tables.json_file import JsonFile
 from tests.tables.samples import workbook
 
 
@@ -113,6 +114,23 @@ def test_a_last_text_with_no_label_is_no_footer(read):
 
 def test_a_last_row_that_starts_like_others_is_no_footer(read):
     assert len(read("label,x\n" + "spam,1\nnote:legal,2\n" * 3)[0]) == 6
+
+
+@pytest.mark.parametrize("last", ["Total;;", "Sum:;;", "Total;41;"])
+def test_a_last_line_of_totals_is_left_out_even_without_its_sums(read, last):
+    rows, notes = read("key;x;label\n001;20;a\n002;21;b\n" + last + "\n")
+    assert (rows, notes) == ([["001", "20", "a"], ["002", "21", "b"]], "Line 4 holds totals and was left out.")
+
+
+@pytest.mark.parametrize("block", [16, 17, 1 << 18])
+def test_json_lines_just_over_the_limit_are_refused_before_any_row_is_built(read, monkeypatch, block):
+    monkeypatch.setattr(limits, "ROWS", 150)
+    monkeypatch.setattr("raoloss.tables.text.BLOCK", block)
+    line = '{"label": "bug"}\n'
+    assert len(read(line * 150)[0]) == 150
+    monkeypatch.setattr(JsonFile, "_frames", lambda _: pytest.fail("rows were built"))
+    with pytest.raises(limits.TooLargeError, match="More than 150 rows"):
+        read(line * 151)
 
 
 def test_half_an_emoji_is_a_replacement_character(read):

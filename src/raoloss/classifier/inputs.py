@@ -1,18 +1,45 @@
 """The many forms that scikit-learn's `X` and `y` come in."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
-from raoloss.labels.codes import encode, to_array
+from raoloss.labels.codes import MISSING, encode, to_array, with_gaps
+from raoloss.tables.nested import Shape
 
 _MOST_PROBABILITIES = 200_000_000  # rows × classes, which each of a dozen candidates holds
 _MOST_DENSIFIED_COLUMNS = 200
 _VECTORS = (list, tuple, np.ndarray)
+
+
+def plain(X: Any) -> Any:
+    """A list of dicts or a Hugging Face `Dataset` as a frame, and a `Dataset`'s column as a list."""
+    if hasattr(type(X), "features") and hasattr(X, "flatten"):
+        return X.flatten().to_pandas()
+    X = X[:] if _is_dataset_column(X) else X
+    if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
+        return Shape(X).frame(X)
+    return X
+
+
+def plain_labels(y: Any) -> Any:
+    """A Hugging Face `Dataset`'s column as a list. A `ClassLabel` gives its names, and None for −1."""
+    if not _is_dataset_column(y):
+        return y
+    if not hasattr(y.features, "names"):
+        return y[:]
+    numbers = pd.Series(to_array(y[:])).fillna(MISSING).to_numpy(int).clip(min=MISSING)
+    return with_gaps(np.array(y.features.names, dtype=object), numbers)
+
+
+def _is_dataset_column(values: Any) -> bool:
+    return isinstance(values, Sequence) and hasattr(values, "features")
 
 
 def is_frame(X: Any) -> bool:
@@ -22,7 +49,10 @@ def is_frame(X: Any) -> bool:
 def as_table(X: Any) -> pd.DataFrame | sparse.csr_matrix:
     """A pandas frame, or a matrix if `X` is sparse and too wide for one."""
     if is_frame(X):
-        return X if isinstance(X, pd.DataFrame) else X.to_pandas()
+        frame = X if isinstance(X, pd.DataFrame) else X.to_pandas()
+        if (names := frame.columns.map(str)).has_duplicates:
+            raise InputError(f"More than one column is named {listing(names[names.duplicated()].unique())}.")
+        return frame
     if is_one_column(X):
         return pd.DataFrame({"0": X})
     from sklearn.utils import check_array  # `raoloss predict` has frames alone, and starts without scikit-learn
@@ -57,7 +87,7 @@ def label_column(y: Any, n_rows: int, name: str = "y") -> np.ndarray:
 
     if y is None:
         raise InputError("RobustClassifier requires y to be passed, but the target y is None")
-    labels = to_array(y)
+    labels = to_array(plain_labels(y))
     labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     if len(labels) != n_rows:
         raise InputError(f"{name} has {len(labels)} entries, but X has {n_rows} rows")

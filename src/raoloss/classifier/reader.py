@@ -12,6 +12,7 @@ from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.matrices import Features
 from raoloss.progress import Progress, silent
+from raoloss.tables.expressions import Selected, expressions_among
 
 Table: TypeAlias = pd.DataFrame | sparse.csr_matrix
 
@@ -36,7 +37,10 @@ class Reader:
 
     def named(self, X: Any) -> Table:
         """`X` under the schema's names. A frame's columns are found by name, and an array's by position."""
-        table = inputs.as_table(X)
+        table = inputs.as_table(X := inputs.plain(X))
+        used = [column.name for column in self.featurizer.schema.used] if self.featurizer else []
+        if len(used) == 1 and inputs.is_one_column(X):  # the model's other columns, such as an ID, are no features
+            return table.set_axis(used, axis=1)
         by_name = inputs.is_frame(X) and self.feature_names is not None
         if not by_name and table.shape[1] != self.n_features:
             raise InputError(
@@ -48,7 +52,9 @@ class Reader:
         names = [column.name for column in self.featurizer.schema.columns]
         table = pd.DataFrame(table.toarray()) if sparse.issparse(table) else table
         by_name = by_name or (inputs.is_frame(X) and set(map(str, table.columns)) == set(names))
-        return table if by_name else table.set_axis(names, axis=1)
+        if not by_name:
+            return table.set_axis(names, axis=1)
+        return Selected(table, expressions_among(used, map(str, table.columns))).frame
 
     def features(self, table: Table, progress: Progress = silent) -> Features:
         if self.featurizer is None:

@@ -30,6 +30,7 @@ _HASH_BITS = (31, 32, 63, 64)
 _HASH = "a hash: numbers spread evenly over 32 or 64 bits"
 _SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|index|row|ref)\W*$|^#$|^unnamed")
 _TOKENS_NAME = re.compile(r"(?i:(^|[\W_])(ids|tokens|attention_mask))$|[a-z]I[dD]s$")
+_FILE_NAME = r"^[\d.]+\.\pL\pL\w*$"  # `12.png` is not 12 of a unit
 _SCRIPT_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{6}"
 
 
@@ -158,6 +159,8 @@ def _kind_of_texts(name: str, cells: ColumnCells) -> tuple[str, str]:
     sample = filled.take(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int))
     if not len(sample):
         return _category(cells)
+    if matches(sample, _FILE_NAME).mean() >= _ENOUGH_READABLE:
+        return _kind_of_words(name, cells)
     numbers = WrittenNumbers(sample)
     units = Units(numbers)
     if (readable(numbers) & ~units.other_than(units.usual())).mean() < _ENOUGH_READABLE:

@@ -77,9 +77,9 @@ def _in_order(frame: pd.DataFrame, keys: list[str], records: Records, path: str)
 
 
 def _by_place(names: list[str], labels: Labels, path: str) -> dict[str, str]:
-    """Columns that are only numbered stand for the sorted classes, as in scikit-learn."""
-    classes = list(labels.classes)
-    if all(re.fullmatch(r"-?\d+", name) for name in classes):
+    """Columns that are only numbered stand for the sorted classes, as in scikit-learn, unless the data numbers them."""
+    classes = list(labels.options.numbered or labels.classes)
+    if not labels.options.numbered and all(re.fullmatch(r"-?\d+", name) for name in classes):
         classes.sort(key=int)
     numbers = [_PREFIX.sub("", name).lstrip("#") for name in names]
     if numbers == list(map(str, range(len(names)))):
