@@ -33,7 +33,7 @@ def ours(task, seed):
 def answer_of(model, task):
     probabilities, audit = model.predict_proba(task.test), model.audit_
     predicted = model.classes_[probabilities.argmax(axis=1)]
-    return Answer(predicted, audit.error_probability, audit.flagged, audit.noise_rate, probabilities)
+    return Answer(predicted, audit.error_probability, audit.flagged, audit.error_probability.mean(), probabilities)
 
 
 def calibration_error(confidence, correct, bins=10):

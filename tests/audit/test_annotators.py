@@ -53,7 +53,7 @@ def test_the_consensus_is_close_to_that_of_the_true_matrices_and_knows_its_error
     assert wrong.mean() < np.mean(ideal.argmax(axis=1) != true) + 0.02
     assert audit.consensus_error.mean() == pytest.approx(wrong.mean(), abs=0.03)
     voted = wide.notna().any(axis=1).to_numpy()
-    assert audit.noise_rate == pytest.approx(np.mean((audit.given_label != true)[voted]), abs=0.03)
+    assert np.nanmean(audit.error_probability) == pytest.approx(np.mean((audit.given_label != true)[voted]), abs=0.03)
     assert np.isnan(audit.error_probability[~voted]).all()
 
     table, truth = audit.annotators, accuracies(wide, true)[audit.annotators.index]

@@ -44,7 +44,8 @@ def test_the_noise_and_the_wrong_labels_are_found(transition, prior):
     audit, wrong = audit_labels(given, probabilities), given != true
     assert f1_score(wrong, audit.flagged) > 0.93
     assert (audit.suggested_label == true).mean() > 0.97
-    assert audit.noise_rate == pytest.approx(wrong.mean(), abs=0.02)
+    assert audit.error_probability.mean() == pytest.approx(wrong.mean(), abs=0.02)
+    assert np.isnan([audit.noise_rate, audit.original_noise_rate]).all()
     assert (audit.measured, audit.noise_rate_interval) == (False, (0, 1))
     np.testing.assert_allclose(audit.transition_matrix, transition, atol=0.06)
     np.testing.assert_allclose(audit.transition_matrix.sum(axis=1), 1)
@@ -108,7 +109,9 @@ def test_two_classes_under_heavy_noise(seed):
 def test_the_estimate_has_no_cliff():
     """As the classes draw apart by small steps, the same wrong labels come into view by small steps."""
     transition = noise.uniform_transition(2, 0.2)
-    rates = [audit_labels(*simulate(transition, gap, 1000)[1:]).noise_rate for gap in np.linspace(1, 4, 16)]
+    rates = [
+        audit_labels(*simulate(transition, gap, 1000)[1:]).error_probability.mean() for gap in np.linspace(1, 4, 16)
+    ]
     assert np.abs(np.diff(rates)).max() < 0.06
     assert rates[-1] == pytest.approx(0.2, abs=0.03)
 
@@ -150,6 +153,20 @@ def test_any_float_type(dtype):
     assert (rounded.flagged == audit_labels(given, probabilities).flagged).mean() > 0.99
 
 
+@pytest.mark.parametrize("n_classes", [2, 30])
+def test_rows_of_nan_are_not_judged_and_rounding_below_zero_is_accepted(n_classes):
+    true, given, probabilities = simulate(noise.uniform_transition(n_classes, 0.2), rows=1500)
+    rough = np.where(probabilities < 0.005, -1e-7, probabilities)
+    rough /= rough.sum(axis=1, keepdims=True)
+    rough[:300], rough[300, :2], rough[300, 2:] = np.nan, (1, -1e-7), 0
+    with pytest.warns(UserWarning, match="not judged: 300"):
+        audit = audit_labels(given, rough)
+    assert np.isnan(rough[:300]).all()
+    assert audit.given_label.tolist() == given.tolist()
+    assert not (audit.flagged | audit.hard)[:300].any()
+    assert f1_score((given != true)[300:], audit.flagged[300:]) > 0.9
+
+
 def test_frames_of_other_types_name_their_columns():
     _, given, probabilities = simulate(noise.uniform_transition(3, 0.2), rows=300)
     names, expected = np.array(["z", "y", "x"]), audit_labels(given, probabilities).flagged
@@ -169,7 +186,8 @@ def test_shrinking_pools_uniform_noise_and_keeps_a_pattern():
     ("labels", "probabilities", "message"),
     [
         ([0, 1], [[2.0, -1], [0, 1]], "unlike row 0. Apply softmax"),
-        ([0, 1], [[1, 0], [np.nan, 1]], "unlike row 1"),
+        ([0, 1], [[1, 0], [np.nan, 1]], "unlike row 1. Only a whole row"),
+        ([0, 1], [[np.nan] * 2] * 2, "every labelled row"),
         ([0, 1, 1], [[1, 0], [0, 1]], r"shape \(3, classes\)"),
         (["a", "b"], [[1, 0, 0], [0, 1, 0]], "3 columns, but there are 2 classes"),
         ([], [], "one label a row"),

@@ -82,7 +82,7 @@ def test_each_column_of_a_multi_label_matrix_has_its_own_noise(seed):
     given[:5, 0] = -100
     audit = audit_labels(pd.DataFrame(given, columns=list("abcd")), chances)
     assert f1(audit.flagged[5:], (given != true)[5:]) > 0.88
-    assert [audit.parts[name].noise_rate for name in "abcd"] == pytest.approx(rates, abs=0.04)
+    assert [audit.parts[name].error_probability.mean() for name in "abcd"] == pytest.approx(rates, abs=0.04)
     np.testing.assert_array_equal(audit.suggested_label != given, audit.flagged)
 
 

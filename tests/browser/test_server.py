@@ -66,21 +66,21 @@ def test_an_ignored_column_is_neither_shown_nor_searched(client):
 
 def test_checks_look_like_suspects_and_nothing_is_forecast_until_they_have_measured(client):
     shapes, early = set(), []
-    while not (state := client.get("state").json)["standing"]["left"]:
-        early.append(state["standing"])
+    while not (state := client.get("state").json)["progress"]["left"]:
+        early.append(state["progress"])
         shapes |= {(*card, len(card["others"]), len(card["similar"])) for card in state["cards"]}
         marks = [(card, TABLE["true"][card["row"]]) for card in state["cards"]]
         client.post("answer", json=action(f"round {len(early)}", *marks))
     whys = [json.loads(line).get("why") for line in (OUT / "answers.jsonl").read_text().splitlines()]
     assert min(whys.count("random"), whys.count("suspect")) > 10
     assert len(shapes) == 1
-    assert not any(re.search("%|stop|should find", str(standing)) for standing in early)
+    assert not any(re.search("%|stop|should find", str(progress)) for progress in early)
 
     wrong, answered = TABLE["label"] != TABLE["true"], [row for _, row, _ in logged()]
-    low, high = map(int, state["standing"]["left"]["range"].split(" to "))
-    assert state["standing"]["found"] == wrong[answered].sum()
+    low, high = map(int, state["progress"]["left"]["range"].split(" to "))
+    assert state["progress"]["found"] == wrong[answered].sum()
     assert low <= wrong.drop(answered).sum() <= high
-    assert state["standing"]["advice"].startswith("Worth going on")
+    assert state["progress"]["advice"].startswith("Worth going on")
 
 
 def test_the_list_filters_by_suggestion_and_shows_the_answers():
@@ -101,7 +101,7 @@ def test_the_list_filters_by_suggestion_and_shows_the_answers():
 
 def test_nobody_is_told_to_go_on_when_no_row_is_left(desk):
     desk.run.answer(dict.fromkeys(range(len(TABLE))))
-    assert (desk.state()["cards"], desk.state()["standing"]["advice"]) == ([], None)
+    assert (desk.state()["cards"], desk.state()["progress"]["advice"]) == ([], None)
 
 
 @runs.without_report

@@ -34,7 +34,7 @@ def test_the_audit_finds_the_wrong_labels(survey):
     audit, wrong = model.audit_.to_frame(), given != true
     assert audit.index.equals(frame.index)
     assert f1_score(wrong[1:], audit["flagged"][1:]) > 0.88
-    assert model.audit_.noise_rate == pytest.approx(wrong[1:].mean(), abs=0.04)
+    assert np.nanmean(model.audit_.error_probability) == pytest.approx(wrong[1:].mean(), abs=0.04)
     assert not audit["flagged"][:3].any()
     assert audit["suggested_label"].iloc[0] == true[0]
     assert np.isnan(audit["error_probability"].iloc[0])
@@ -90,9 +90,11 @@ def test_a_random_sample_reveals_errors_that_follow_the_features():
     X, true = make_blobs(1200, centers=[[0, 0], [7, 0], [0, 7]], random_state=0)
     given = np.where((true == 1) & (X[:, 1] > -0.5), 0, true)
     verified = np.random.default_rng(0).random(len(true)) < 0.15
-    model = RobustClassifier(loss="fisher-rao").fit(X, np.where(verified, true, given), verified=verified)
+    model = RobustClassifier(loss="fisher-rao").fit(
+        X, np.where(verified, true, given), verified=verified, random_sample=verified, original_labels=given
+    )
     audit = model.audit_
-    assert audit.noise_rate == pytest.approx((given != true).mean(), abs=0.07)
+    assert audit.original_noise_rate == pytest.approx((given != true).mean(), abs=0.07)
     assert audit.transition_matrix[1, 0] > 0.5
     assert not audit.flagged[verified].any()
     assert model.score(X, true) > 0.97
@@ -103,7 +105,7 @@ def test_confirmed_suspects_are_trusted_but_not_taken_for_a_random_sample():
     verified = (X[:, 0] > 1.5) != y
     audit = RobustClassifier(loss="fisher-rao").fit(X, y, verified=verified).audit_
     assert (audit.error_probability[verified] == 0).all()
-    assert audit.noise_rate < 0.03
+    assert audit.error_probability.mean() < 0.03
 
 
 def test_weights_move_the_boundary():

@@ -1,4 +1,4 @@
-"""Data on which an audit is apt to give a false all-clear or a false alarm: `benchmarks/traps.py` in small."""
+"""Data on which an audit is apt to give a false all-clear or a false alarm: `benchmarks/traps/` in small."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from sklearn.metrics import f1_score
 
 from raoloss import Review, RobustClassifier
 from raoloss.noise import corrupt
+from raoloss.report.verdict import verdict
 
 WINE, GRAPES = load_wine(return_X_y=True, as_frame=True)
 GRAPES = GRAPES.to_numpy()
@@ -64,7 +65,7 @@ def test_weak_columns_rule_nothing_out_and_a_few_confirmations_clear_the_flags()
     review = Review(audit, X)
     for _ in range(4):
         review.answer(rows := review.next(10), GRAPES[rows])
-    assert audit.flagged.mean() > 0.05
+    assert "wrong" not in verdict(audit)[0]
     assert review.audit.flagged.mean() < 0.02
 
 
@@ -78,13 +79,16 @@ def test_rows_that_were_only_confirmed_measure_nothing(kept):
     assert (audit.measured, audit.noise_rate_interval) == (False, (0, 1))
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_random_sample_bounds_the_rate_without_its_first_labels(seed):
-    X, true = make_blobs(300, centers=8 * np.eye(3), random_state=seed)
-    given, checked = corrupt(true, 0.2, seed=seed), np.arange(300) % 3 == 0
-    audit = RobustClassifier().fit(X, np.where(checked, true, given), verified=checked).audit_
+@pytest.mark.parametrize(("kept", "at_random"), [(True, True), (True, False), (False, True)])
+def test_verified_rows_measure_the_rate_only_as_a_named_sample_with_its_first_labels(kept, at_random):
+    X, true = make_blobs(300, centers=8 * np.eye(3), random_state=0)
+    given, checked = corrupt(true, 0.2, seed=0), np.arange(300) % 3 == 0
+    known = {"original_labels": given if kept else None, "random_sample": checked if at_random else None}
+    audit = RobustClassifier().fit(X, np.where(checked, true, given), verified=checked, **known).audit_
     low, high = audit.noise_rate_interval
-    assert 0.05 < low < (given != true)[~checked].mean() < high < 0.4
+    assert audit.measured == (kept and at_random)
+    assert 0.05 < low < (given != true)[~checked].mean() < high < 0.4 if audit.measured else (low, high) == (0, 1)
+    assert f1_score((given != true)[~checked], audit.flagged[~checked]) > 0.9
 
 
 def test_a_rule_s_mistakes_get_no_all_clear_and_a_review_teaches_them_to_the_model():

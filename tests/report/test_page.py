@@ -108,10 +108,10 @@ def test_leads_with_the_answer(pets):
 
 def test_without_answers_it_states_counts_and_no_rate():
     page = render(replace(PETS, measured=False, noise_rate_interval=(0, 1), hard=PETS.error_probability == 0.3))
-    assert "3 classes 3 labels look wrong. The model disagrees with 1 more" in page.text["answer"]
+    assert "3 classes 3 labels are flagged for a second look. The model disagrees with 1 more" in page.text["answer"]
     assert "20 random checks" in page.text["answer"]
     assert "%" not in page.text["answer"]
-    assert "effort" not in page.text
+    assert "look wrong" not in page.html
     assert page.rows["confusion"][2:5] == [["cat", "", "2", ""], ["dog", "", "", "1"], ["fox", "", "", ""]]
     assert page.rows["classes"][:2] == [["Given label", "Rows", "Flagged", "Share flagged"], ["dog", "4", "2", "50.0%"]]
     assert not re.search("probably right|Stop when|should turn up", page.html)
@@ -136,11 +136,6 @@ def test_suspects_are_numbered_by_position_and_leave_out_ignored_columns(pets):
         ["5", "004 size 4.5", "dog → cat", "70%"],
     ]
     assert pets.rows["columns"][1:] == [["size", "number", "numbers"], ["owner", "ignored", "as asked"]]
-
-
-def test_review_effort_adds_up_the_chances_from_the_top(pets):
-    assert pets.rows["effort"][1:3] == [["2", "2", "57%", "80%"], ["3all flagged", "2", "80%", "70%"]]
-    assert pets.rows["effort"][-1] == ["5", "3", "97%", "20%"]
 
 
 def test_the_heat_map_has_true_classes_in_rows(pets):
@@ -179,7 +174,7 @@ def test_verified_and_unlabelled_rows_are_counted_apart():
         ([0.01] * 4, [], "No label stands out", set()),
         ([0] * 4, range(4), "Every label has been verified.", set()),
         ([0.6, 0, 0, 0], [], "1 label looks wrong.", {"suspects"}),
-        ([0.4] * 4, [], "No label stands out", {"suspects", "effort", "confusion", "classes"}),
+        ([0.4] * 4, [], "No label stands out", {"suspects", "confusion", "classes"}),
     ],
 )
 def test_little_to_review(chances, verified, headline, sections):

@@ -71,7 +71,7 @@ def test_answers_do_not_spoil_a_good_audit(seed):
 def test_the_rate_is_measured_by_random_checks_alone_and_narrows_with_them(ruled):
     suspects_only = work(Review(ruled, random_share=0), 6)
     assert not suspects_only.measured
-    assert suspects_only.noise_rate > ruled.noise_rate
+    assert np.isnan(suspects_only.noise_rate)
     review = Review(ruled, random_share=1)
     audits = [work(review, rounds) for rounds in (1, 1, 2, 4)]
     assert [audit.measured for audit in audits] == [False, True, True, True]
@@ -104,7 +104,7 @@ def test_without_predictions_the_bounds_are_near_jeffreys():
 def test_a_reviewer_who_writes_only_corrections_does_not_condemn_the_rest(ruled):
     review, rows = Review(ruled, X), RNG.permutation(np.flatnonzero(RULED != TRUE))[:100]
     review.answer(rows, TRUE[rows])
-    assert ruled.noise_rate < review.audit.noise_rate < 0.35
+    assert ruled.error_probability.mean() < review.audit.error_probability.mean() < 0.35
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
@@ -159,6 +159,49 @@ def test_a_review_goes_on_from_an_audit_with_answers(ruled):
     assert not np.isin(Review(earlier).next(1500), unsure).any()
     assert later.measured
     np.testing.assert_allclose(later.error_probability, earlier.error_probability)
+
+
+def test_nothing_is_forecast_before_the_rate_is_measured(ruled):
+    review = Review(ruled)
+    work(review, 2)
+    assert np.isnan([review.errors_left, review.forecast(50), review.audit.original_noise_rate]).all()
+    assert not review.can_stop()
+
+
+@pytest.mark.parametrize(("n_classes", "rate"), [(2, 0), (2, 0.12), (4, 0.25)])
+def test_the_figures_follow_errors_that_no_column_shows(n_classes, rate):
+    estimates, stops = [], []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        given = rng.integers(n_classes, size=1500)
+        rows = 8 * np.eye(n_classes)[given] + rng.standard_normal((1500, n_classes))
+        true = noise.corrupt(given, rate, seed=seed + 20)
+        with pytest.warns(UserWarning, match="in-sample"):
+            review = Review(audit_labels(given, softmax(rows, axis=1)), rows, seed)
+        for _ in range(5):
+            review.answer(asked := review.next(40), true[asked])
+            stops.append(review.can_stop())
+        estimates.append([review.audit.original_noise_rate, review.forecast(50) / 50])
+    assert np.mean(estimates, axis=0) == pytest.approx([rate, rate], abs=0.035)
+    assert np.abs(np.array(estimates) - rate).max() < 0.08
+    assert not any(stops) if rate else all(stops[4::5])
+
+
+def test_a_shuffled_frame_s_rows_go_by_name_or_are_refused():
+    labels = pd.Series(noise.corrupt(TRUE, 0.1, seed=0)).sample(frac=1, random_state=0)
+    first = audit_labels(labels, softmax(3 * X[labels.index, :3], axis=1))
+    review, names = Review(first), first.to_frame().query("flagged").index
+    for plain in (names.tolist(), names.to_numpy()):
+        with pytest.raises(ValueError, match="positions, or names"):
+            review.answer(plain, TRUE[names])
+    with pytest.raises(ValueError, match="name each row once"):
+        review.answer(pd.Index([1500]), [0])
+    review.answer(names, TRUE[names])
+    np.testing.assert_array_equal(review.audit.verified, first.flagged)
+    for row in review.next(60):
+        review.answer(row, TRUE[labels.index[row]])
+    checked = review.audit.to_frame().query("verified")
+    assert (checked["given_label"] == TRUE[checked.index]).all()
 
 
 def test_dates_as_labels():

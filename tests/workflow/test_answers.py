@@ -56,7 +56,8 @@ def test_the_rows_that_the_next_step_names_measure_the_rate(n_rows):
     low, high = second["spot_check"]["noise_rate_interval"]
     assert (first["measured"], second["measured"]) == (False, True)
     assert low <= (data["label"] != data["true"]).mean() <= high
-    assert second["spot_check"]["noise_rate"] > 2 * first["noise_rate"]
+    assert (first["noise_rate"], first["original_noise_rate"]) == (None, None)
+    assert low < second["original_noise_rate"] < high
 
 
 @ID_OR_NOT

@@ -1,16 +1,18 @@
 """Learn P(true class | features, given label) from the answered rows.
 
-    q = softmax(a · log posterior + b · log belief + c · [is the given label] + d · f(row))
+    q = (1 − ε) · softmax(a · log posterior + b · log prior + c · [is the given label] + d · f(row)) + ε · others
 
-It starts at the audit's own posterior (a = 1, b = c = 0). f is a Gaussian process for each class, and finds the kinds
-of row that are wrong. Its weight d is fitted on answers that f has not seen, so where errors are random it fades.
-Which rows are asked depends only on what is conditioned on, so asking for suspect rows does not bias the fit.
+It starts at the audit's own posterior (a = 1, b = c = ε = 0). ε is the share of labels that are wrong for reasons that
+no column shows, and `others` spreads it evenly over the classes that were not given.
+
+f is a Gaussian process for each class, and finds the kinds of row that are wrong. Its weight d is fitted on answers
+that f has not seen, so where errors are random it fades. Which rows are asked depends only on what is conditioned on,
+so asking for suspect rows does not bias the fit.
 """
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from raoloss.audit.answers import answer_likelihood
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import posterior
@@ -20,14 +22,34 @@ _PRIOR_MEAN = np.array([1.0, 0.0, 0.0, 0.8])
 _PRIOR_SPREAD = np.array([0.4, 0.4, 1.5, 0.4])
 _LEAST_POSTERIOR, _LEAST_BELIEF = 1e-5, 1e-4
 
+# The values of ε that are tried. Its prior counts as a few answers that found no such error.
+_HIDDEN_SHARES, _PRIOR_CONFIRMATIONS = 0.9 * np.linspace(0.01, 1, 100) ** 2, 4
+# Reviewers slip too. Without this, one slip on a plain row would move the whole model.
+_SLIP_RATE = 0.02
+
 _FOLDS = 5
 _ANSWERS_PER_PROCESS = 1_500  # beyond this, several processes are fitted and averaged
 _MOST_LEARNT_CLASSES = 32
 _CURVATURE = 0.25  # of the log-likelihood in a logit, at most
 _STEPS, _MOMENTUM = 20, 0.6
-# Where the model is sure, any one correction is likelier a slip, and so many alike would all be dismissed. The first
-# steps therefore believe every answer. Later ones give a lone slip up again, while corrections alike hold each other.
-_TRUSTING_STEPS = 3
+
+
+class _AnswerLikelihood:
+    """The chance of each answer. A confirmation may be a slip, and a correction may be of a hidden error."""
+
+    def __init__(self, answers: np.ndarray, given: np.ndarray, n_classes: int) -> None:
+        is_answer = np.arange(n_classes)[:, None] == answers
+        self._if_plain = np.where(is_answer, 1, _SLIP_RATE * (answers == given)).astype(np.float32)
+        self._if_hidden = ((answers != given) / (n_classes - 1)).astype(np.float32)
+
+    def given_class(self, hidden: float) -> np.ndarray:
+        """For each class of the softmax: (classes, answers)."""
+        return (1 - hidden) * self._if_plain + hidden * self._if_hidden
+
+    def log_total(self, predicted: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """Of all the answers, for the softmax `predicted` (classes, answers) and each of the shares `hidden`."""
+        plain = (predicted * self._if_plain).sum(axis=0)
+        return np.log(np.outer(1 - hidden, plain) + np.outer(hidden, self._if_hidden)).sum(axis=1)
 
 
 def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -35,8 +57,10 @@ def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, l
     scores, answered = evidence.scores, evidence.scores[rows]
     tables = (evidence.posterior, evidence.beliefs, scores.is_given)
     terms = np.stack(_terms(*(answered.by_class(table[:, rows]) for table in tables)))
-    likelihood = answer_likelihood(labels, answered.labels, scores.n_classes)
-    offset = np.tensordot(_fit_weights(terms, likelihood), terms, 1)
+    answer = _AnswerLikelihood(labels, answered.labels, scores.n_classes)
+    # The process must not dismiss many corrections alike as hidden errors, so it is fitted with a small ε.
+    likelihood = answer.given_class(_SLIP_RATE)
+    offset = np.tensordot(_fit_weights(terms, answer, np.array([_SLIP_RATE]))[0], terms, 1)
 
     learnt = _most_involved(labels, answered.labels, scores.n_classes)
     folds = np.unique(evidence.grouping.groups[rows], return_inverse=True)[1] % _FOLDS
@@ -46,7 +70,7 @@ def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, l
         dual[part], unseen[np.ix_(learnt, part)] = _fit_process(
             kernel.gram(rows[part]), *_lumped(offset[:, part], likelihood[:, part], learnt), folds[part]
         )
-    *weights, process_weight = _fit_weights(np.concatenate([terms, unseen[None]]), likelihood)
+    (*weights, process_weight), hidden = _fit_weights(np.concatenate([terms, unseen[None]]), answer, _HIDDEN_SHARES)
 
     process = np.zeros((len(learnt) + 1, len(scores)), np.float32)  # the last row is for the classes not learnt
     process[:-1] = kernel.apply(rows, dual / n_processes).T
@@ -57,33 +81,34 @@ def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, l
     for weight, term in zip(weights, _terms(*tables), strict=True):
         logits += weight * term
     logits[-1, np.isinf(scores.log_odds[-1])] = -np.inf
-    return softmax(logits, axis=0)
+    others = np.isfinite(scores.log_odds) & ~scores.is_given
+    return (1 - hidden) * softmax(logits, axis=0) + hidden * others / others.sum(axis=0, dtype=np.float32)
 
 
 def _terms(chances: np.ndarray, beliefs: np.ndarray, is_given: np.ndarray) -> list[np.ndarray]:
     return [np.log(chances + _LEAST_POSTERIOR), np.log(beliefs + _LEAST_BELIEF), is_given]
 
 
-def _fit_weights(terms: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
-    """The most probable weights of `terms` (terms, classes, answers), by Fisher scoring."""
+def _fit_weights(terms: np.ndarray, answer: _AnswerLikelihood, shares: np.ndarray) -> tuple[np.ndarray, float]:
+    """The most probable weights of `terms` (terms, classes, answers) by Fisher scoring, and ε among `shares`."""
     mean, precision = _PRIOR_MEAN[: len(terms)], _PRIOR_SPREAD[: len(terms)] ** -2
 
-    def chances_and_cost(weights: np.ndarray) -> tuple[np.ndarray, float]:
-        chances = softmax(np.tensordot(weights.astype(np.float32), terms, 1), axis=0)
-        explained = np.log((chances * likelihood).sum(axis=0), dtype=float).sum()
-        return chances, precision @ np.square(weights - mean) / 2 - explained
+    def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray, float]:
+        predicted = softmax(np.tensordot(weights.astype(np.float32), terms, 1), axis=0)
+        fits = answer.log_total(predicted, shares) + _PRIOR_CONFIRMATIONS * np.log1p(-shares)
+        return precision @ np.square(weights - mean) / 2 - fits.max(), predicted, float(shares[fits.argmax()])
 
-    weights, (chances, cost) = mean, chances_and_cost(mean)
+    weights, (cost, predicted, hidden) = mean, evaluate(mean)
     for _ in range(_STEPS):
-        centred = (terms - (terms * chances).sum(axis=1, keepdims=True)).reshape(len(terms), -1)
-        slope = centred @ posterior(chances, likelihood).ravel() - precision * (weights - mean)
-        step = np.linalg.solve((centred * chances.ravel()) @ centred.T + np.diag(precision), slope)
-        while (tried := chances_and_cost(weights + step))[1] > cost and np.abs(step).max() > 1e-3:
+        centred = (terms - (terms * predicted).sum(axis=1, keepdims=True)).reshape(len(terms), -1)
+        slope = centred @ posterior(predicted, answer.given_class(hidden)).ravel() - precision * (weights - mean)
+        step = np.linalg.solve((centred * predicted.ravel()) @ centred.T + np.diag(precision), slope)
+        while (tried := evaluate(weights + step))[0] > cost and np.abs(step).max() > 1e-3:
             step /= 2
-        weights, (chances, cost) = weights + step, tried
+        weights, (cost, predicted, hidden) = weights + step, tried
         if np.abs(step).max() < 0.01:
             break
-    return weights.astype(np.float32)
+    return weights.astype(np.float32), hidden
 
 
 def _most_involved(answers: np.ndarray, given: np.ndarray, n_classes: int) -> np.ndarray:
@@ -114,14 +139,12 @@ def _fit_process(
     seen = folds != np.arange(_FOLDS + 1)[:, None]  # the last model sees every answer
     logits = np.repeat(offset[:, None], _FOLDS + 1, axis=1)
     dual, dual_step, logit_step = np.zeros((3, *logits[:-1].shape), np.float32)
-    at_face_value = (likelihood == likelihood.max(axis=0))[:, None].astype(np.float32)
     for step in range(_STEPS):
         momentum = min(_MOMENTUM, step / (step + 3))
         dual += momentum * dual_step
         logits[:-1] += momentum * logit_step
-        chances = softmax(logits, axis=0)
-        targets = at_face_value if step < _TRUSTING_STEPS else posterior(chances, likelihood[:, None])
-        residual = (targets - chances)[:-1] * seen - dual
+        predicted = softmax(logits, axis=0)
+        residual = (posterior(predicted, likelihood[:, None]) - predicted)[:-1] * seen - dual
         change = (residual.reshape(-1, size) @ inverse).reshape(residual.shape)
         logit_change = (residual - change) / _CURVATURE  # gram @ change, without the product
         dual += change

@@ -49,8 +49,6 @@ class Evidence:
     """The chance that the features predict the label."""
     grouping: Grouping
     index: pd.Index | None = None
-    lost_bounds: np.ndarray | None = None
-    """(2, rows), NaN but where a given label was lost and imputed: their means bound the share that was wrong."""
     read_features: Callable[[Any], Any] | None = None
     """How the model that gave the scores turns `X` into `Features`, if it is ours."""
     votes: Votes | None = None

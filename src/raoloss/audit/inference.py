@@ -45,7 +45,13 @@ class Inference:
     @cached_property
     def chances(self) -> np.ndarray:
         """P(true class | all that is known), over the shortlist. An answer outside the shortlist has no place in it."""
-        return self._calibrated(self._informed, self._open)
+        scores, revised, rows = self.evidence.scores, self._predicted.copy(), self.answers.rows
+        if not self.checks_to_measure and self._open.any():
+            factor = _odds_factor(_error(revised, scores.is_given)[self._open], *self.interval)
+            factors = np.where(scores.is_given, np.float32(1), np.float32(factor))
+            revised = revised if factor == 1 else posterior(revised, factors)
+        revised[:, rows] = (scores.classes[:, rows] == self.known[rows]) & np.isfinite(scores.log_odds[:, rows])
+        return revised
 
     @cached_property
     def checks_to_measure(self) -> int:
@@ -58,20 +64,13 @@ class Inference:
     @cached_property
     def interval(self) -> tuple[float, float]:
         """For the share of the unanswered labels that are wrong."""
-        scores, answers = self.evidence.scores, self.answers
         if not self._open.any():
             return 0.0, 0.0
-        wrong = (self.known != scores.labels) & self._labelled
-        bounds = np.array([wrong & self.verified, wrong], float)
-        predicted = _error(self._predicted, scores.is_given)
-        if (lost := self.evidence.lost_bounds) is not None:
-            bounds, predicted = np.where(np.isnan(lost), bounds, lost), np.zeros_like(predicted)
-        place = np.cumsum(self._labelled) - 1
-        labelled, sample = self._labelled, place[answers.sample]
-        least, most = bounds[:, labelled]
-        counts = wrong_label_bounds(predicted[labelled], sample, least, most)
-        found = bounds[:, self.verified & labelled].sum(axis=1)
-        low, high = ((counts - found) / self._open.sum()).clip(0, 1).tolist()
+        scores, labelled = self.evidence.scores, self._labelled
+        most = (self.known != scores.labels)[labelled]
+        least, sample = most & self.verified[labelled], (np.cumsum(labelled) - 1)[self.answers.sample]
+        counts = wrong_label_bounds(_error(self._predicted, scores.is_given)[labelled], sample, least, most)
+        low, high = ((np.array(counts) - least.sum()) / self._open.sum()).clip(0, 1).tolist()
         return low, max(low, high)
 
     @cached_property
@@ -92,7 +91,7 @@ class Inference:
             flagged=flagged,
             hard=hard,
             verified=self.verified,
-            noise_rate=rate,
+            noise_rate=np.nan if self.checks_to_measure else rate,
             noise_rate_interval=(min(rate, self.interval[0]), max(rate, self.interval[1])),
             transition_matrix=shrunk_transition(counts),
             class_prior=counts.sum(axis=1) / counts.sum(),
@@ -117,27 +116,6 @@ class Inference:
 
     def _error_of(self, labels: np.ndarray) -> np.ndarray:
         return np.where(self.verified, 0, _error(self.chances, self.evidence.scores.classes == labels))
-
-    @cached_property
-    def _informed(self) -> np.ndarray:
-        """The posterior, with the answers."""
-        chances, rows = self._predicted.copy(), self.answers.rows
-        chances[:, rows] = (self.evidence.scores.classes[:, rows] == self.known[rows]) & (chances[:, rows] > 0)
-        return chances
-
-    def _calibrated(self, chances: np.ndarray, moved: np.ndarray) -> np.ndarray:
-        """With the odds of the `moved` rows changed as far as the measured rate demands."""
-        if self._factor == 1:
-            return chances
-        factors = np.where(self.evidence.scores.is_given, np.float32(1), np.float32(self._factor))
-        return np.where(moved, posterior(chances, factors), chances)
-
-    @cached_property
-    def _factor(self) -> float:
-        if self.checks_to_measure or not self._open.any():
-            return 1.0
-        error = _error(np.where(self.verified, self._predicted, self._informed), self.evidence.scores.is_given)
-        return _odds_factor(error[self._open], *self.interval)
 
     @cached_property
     def _labelled(self) -> np.ndarray:

@@ -26,7 +26,7 @@ _PROBABILITY_FLOOR = 0.01
 _OWN_WEIGHT, _POLL_WEIGHT = 0.4, 1.2
 _MOST_FITTED_CELLS = 2_000_000
 _ROWS_IN_CACHE = 512
-_SUM_TOLERANCE = 0.02
+_SUM_TOLERANCE, _SIGN_TOLERANCE = 0.02, 1e-4
 _ROWS_TO_EXPECT_A_DISPUTE = 100
 
 
@@ -51,8 +51,8 @@ def audit_labels(
         labels: One label a row, of shape (rows,); `Annotations`; or soft labels of shape (rows, classes). Tokens and
             pixels have the shape (rows, ...), or are a list of rows of any lengths. A multi-label matrix has the
             shape (rows, labels), and holds only 0 and 1.
-        probabilities: Of shape (rows, classes). Those of a model with class weights are adjusted to the labels'
-            shares. For tokens and pixels they have a class axis, last or second, and for a multi-label matrix they
+        probabilities: Of shape (rows, classes). A row of NaN is not judged. Class weights are undone.
+            For tokens and pixels they have a class axis, last or second, and for a multi-label matrix they
             have its shape. `Annotations` can do without them: the annotators are then judged by each other alone,
             which takes enough rows with several answers.
         classes: The class of each column of `probabilities`. By default these are the sorted distinct labels, as in
@@ -117,7 +117,7 @@ def weigh_probabilities(
     values = labels.labels if has_votes else to_array(labels)
     if values.ndim != 1 or not len(values):
         raise InputError(f"labels must hold one label a row, got shape {values.shape}")
-    _check_probabilities(matrix, len(matrix) if has_votes and matrix.ndim else len(values))
+    matrix, skipped = _checked(matrix, len(matrix) if has_votes and matrix.ndim else len(values))
     if ignore_index is not None:
         values = values.astype(object)
         values[pd.Series(values).isin([ignore_index])] = None
@@ -135,16 +135,21 @@ def weigh_probabilities(
     votes = labels.votes(names, len(matrix)) if has_votes else None
     codes = codes if votes is None else votes.majority
 
-    rows = fitting_rows(codes != MISSING, len(names))
+    if not (usable := (codes != MISSING) & ~skipped).any():
+        raise InputError("the probabilities of every labelled row are NaN")
+    rows = fitting_rows(usable, len(names))
     doubts = _check_column_order(matrix, codes, rows, names, stated=classes is not None)
+    if skipped.any():  # the model is taken to agree with these labels, though not surely
+        matrix[skipped] = np.where(codes[skipped, None] == np.arange(len(names)), len(names) + 1, 1) / (2 * len(names))
+        doubts.append(UserWarning(f"Rows whose probabilities are NaN are not judged: {skipped.sum():,}."))
     factors = _prior_factors(matrix, codes, rows)
     scores = Scores.from_probabilities(matrix, codes, _PROBABILITY_FLOOR / len(names), factors)
     sample = scores[rows]
     doubts += _check_out_of_sample(sample)
     scores = _denoised(scores, anchor_transition(_denoised(sample, anchor_transition(sample))))
-    index = index_of(labels, probabilities)
+    index, grouping = index_of(labels, probabilities), Grouping.none(len(codes))
     evidence, _ = weigh_labels(
-        names, scores, Grouping.none(len(codes)), corrected=False, overlap=overlap, index=index, votes=votes
+        names, scores, grouping, corrected=False, usable=usable, overlap=overlap, index=index, votes=votes
     )
     return evidence, doubts
 
@@ -186,18 +191,22 @@ def _column_classes(labels: np.ndarray, probabilities: Any, n_columns: int) -> n
     return np.arange(n_columns) if numbered else None
 
 
-def _check_probabilities(matrix: np.ndarray, n_rows: int) -> None:
+def _checked(matrix: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The probabilities with no rounding error below 0, and a mask of the rows of NaN. With either, it is a copy."""
     if matrix.ndim != 2 or len(matrix) != n_rows or matrix.shape[1] < 2 or matrix.dtype.kind not in "fiu":
         raise InputError(
             f"probabilities must be numbers of shape ({n_rows}, classes), with at least 2 classes, "
             f"got {matrix.dtype} of shape {matrix.shape}"
         )
-    sound = (np.abs(matrix.sum(axis=1, dtype=np.float32) - 1) < _SUM_TOLERANCE) & (matrix.min(axis=1) >= 0)
-    if not sound.all():
+    sums, least = matrix.sum(axis=1, dtype=np.float32), matrix.min(axis=1)
+    skipped = np.isnan(sums)
+    skipped[skipped] = np.isnan(matrix[skipped]).all(axis=1)
+    if not (sound := skipped | (np.abs(sums - 1) < _SUM_TOLERANCE) & (least > -_SIGN_TOLERANCE)).all():
+        advice = "Only a whole row may be NaN." if np.isnan(sums[sound.argmin()]) else "Apply softmax to logits."
         raise InputError(
-            f"probabilities must be non-negative and sum to 1 in every row, unlike row {sound.argmin()}. "
-            "Apply softmax to logits."
+            f"probabilities must be non-negative and sum to 1 in every row, unlike row {sound.argmin()}. {advice}"
         )
+    return matrix if (least >= 0).all() else matrix.clip(0), skipped
 
 
 def _check_column_order(

@@ -16,15 +16,19 @@ def wrong_label_bounds(
     wrong: 0 and 1 where that is unknown. The `sample` measures how far the predictions are off, so they narrow the
     interval when they are good, and cannot mislead it. A sampled row with no answer counts as the worst case.
     """
-    n_rows, mean = len(predicted), predicted.mean()
-    certain_low, certain_high = float(least.sum()), float(most.sum())
     if not len(sample):
-        return certain_low, certain_high
-    unsampled = np.sqrt(1 - len(sample) / n_rows)
-    low = mean - _upper_mean((predicted - least)[sample], predicted.max(), unsampled)
-    high = mean + _upper_mean((most - predicted)[sample], 1 - predicted.min(), unsampled)
-    low, high = np.clip(np.array([low, high]) * n_rows, certain_low, certain_high)
+        return float(least.sum()), float(most.sum())
+    unsampled = np.sqrt(1 - len(sample) / len(predicted))
+    low = predicted.mean() - _upper_mean((predicted - least)[sample], predicted.max(), unsampled)
+    high = predicted.mean() + _upper_mean((most - predicted)[sample], 1 - predicted.min(), unsampled)
+    low, high = np.clip(np.array([low, high]) * len(predicted), least.sum(), most.sum())
     return float(low), float(high)
+
+
+def most_errors(expected: float, n_answers: int, n_checks: int) -> int:
+    """A 97.5% bound on the errors in `n_answers`, where the number `expected` is as sure as `n_checks` can make it."""
+    wrong = n_checks * expected / n_answers
+    return int(stats.betabinom.isf(_TAIL, n_answers, wrong + 0.5, n_checks - wrong + 0.5))
 
 
 def _upper_mean(values: np.ndarray, greatest: float, shrinkage: float) -> float:

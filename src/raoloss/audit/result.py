@@ -15,7 +15,7 @@ from raoloss.labels.codes import MISSING
 
 @dataclass(frozen=True, eq=False)
 class LabelAudit:
-    """Which labels are probably wrong. You get one from `RobustClassifier.audit_`, `audit_labels` or `Review.audit`.
+    """Which labels are in doubt. You get one from `RobustClassifier.audit_`, `audit_labels` or `Review.audit`.
 
     The fields from `given_label` to `verified` have the shape (rows,), in the order of the input. Those after them
     describe the noise as a whole. Each field is explained where it is defined.
@@ -31,13 +31,13 @@ class LabelAudit:
     error_probability: np.ndarray
     """The chance that the given label is wrong: 0 for a verified row, NaN for an empty label."""
     flagged: np.ndarray
-    """More likely wrong than right."""
+    """That chance is above ½. Until answers say otherwise, it takes outcomes of chance for wrong labels."""
     hard: np.ndarray
     """The model predicts another class, yet not surely enough to flag the row."""
     verified: np.ndarray
     """A reviewer has answered the row."""
     noise_rate: float
-    """The mean error probability, verified rows aside. Until it is `measured`, it leaves out consistent mistakes."""
+    """The share of the unverified labels that are wrong. It is NaN until it is `measured`."""
     noise_rate_interval: tuple[float, float]
     """What cannot be ruled out with 95% confidence. It is 0 to 1 until rows drawn at random have been answered."""
     transition_matrix: np.ndarray
@@ -47,7 +47,7 @@ class LabelAudit:
     index: pd.Index | None = None
     """The pandas index of the input, if it had one."""
     measured: bool = False
-    """Whether enough rows drawn at random have been answered for `noise_rate` to be a measurement."""
+    """Whether enough rows drawn at random have been answered for there to be a `noise_rate`."""
     checks_to_measure: int = CHECKS_TO_MEASURE
     """How many more such answers it takes."""
     predictable: bool = True
@@ -66,6 +66,31 @@ class LabelAudit:
     def unverified(self) -> np.ndarray:
         """A mask of the rows that have a label which nobody has checked."""
         return ~np.isnan(self.error_probability) & ~self.verified
+
+    @property
+    def errors_found(self) -> int:
+        """The answers that changed a label."""
+        return int(np.sum(self._first_labels != self.answers.labels, where=self._first_labels != MISSING))
+
+    @property
+    def original_noise_rate(self) -> float:
+        """The share of the labels that were wrong before any was corrected. It is NaN until it is `measured`."""
+        return self._of_original_labels(self.noise_rate)
+
+    @property
+    def original_noise_rate_interval(self) -> tuple[float, float]:
+        """Its 95% interval."""
+        low, high = map(self._of_original_labels, self.noise_rate_interval)
+        return low, high
+
+    @property
+    def _first_labels(self) -> np.ndarray:
+        """Of the answered rows."""
+        return self.evidence.scores.labels[self.answers.rows] if self.evidence else self.answers.labels
+
+    def _of_original_labels(self, rate: float) -> float:
+        n_open, n_answered = self.unverified.sum(), np.sum(self._first_labels != MISSING)
+        return float((self.errors_found + rate * n_open) / (n_open + n_answered)) if n_open + n_answered else np.nan
 
     @cached_property
     def annotators(self) -> pd.DataFrame | None:

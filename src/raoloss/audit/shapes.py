@@ -28,7 +28,7 @@ class ShapedAudit:
         hard: Whether the model predicts another class, yet not surely enough for a flag. Consistent mistakes hide
             here until a reviewer has answered.
         row_error_probability: `(rows,)`, the highest of each sentence, image or row, to rank them for review.
-        noise_rate: The mean error probability. It is no measurement, and leaves out consistent mistakes.
+        noise_rate: NaN, since only answers can measure it. A `Review` of one of the `parts` does.
         parts: The flat audits of the labels that count, in reading order, which `Review` takes: one under
             `"labels"`, or one for each column of a multi-label matrix.
     """
@@ -163,6 +163,6 @@ def _in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarra
         flagged=shaped(flagged),
         hard=shaped(hard),
         row_error_probability=np.array([np.fmax.reduce(row, axis=None, initial=np.nan) for row in shaped(error)]),
-        noise_rate=float(np.nanmean(error)),
+        noise_rate=np.nan,
         parts={name: audit for name, (_, audit) in audits.items()},
     )

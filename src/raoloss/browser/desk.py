@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from raoloss.audit import LabelAudit
 from raoloss.browser.download import Download
 from raoloss.browser.listing import Filter, matching_rows
+from raoloss.browser.progress import progress
 from raoloss.browser.retraining import Retraining
 from raoloss.browser.rows import Rows
-from raoloss.browser.standing import standing
 from raoloss.progress import Progress
 from raoloss.report.votes import spelled_names, tally
 from raoloss.report.wording import percent
@@ -63,7 +63,7 @@ class Desk:
             return {
                 "version": version,
                 "cards": [self._card(row, review, history) for row in rows],
-                "standing": standing(review, len(history.answers)),
+                "progress": progress(review, len(history.answers)),
                 "classes": history.classes,
                 "recent": [self._brief(row, history) for row in list(history.answers)[::-1][:_RECENT_ANSWERS]],
             }

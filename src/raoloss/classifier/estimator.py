@@ -109,8 +109,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             review: A person's answers. `y` must then be as it was first given.
             verified: In place of a review, a mask (rows,) of the labels in `y` that a person has checked. With
                 annotations or soft labels it is no mask: it has each row's checked label, or None.
-            random_sample: A mask (rows,) of the rows that were drawn at random for checking. By default the verified
-                rows are taken to be such a sample, unless they differ from the others.
+            random_sample: A mask (rows,) of the rows that were drawn at random for checking. With it and
+                `original_labels`, the verified rows measure the noise rate.
             original_labels: The labels before checking, (rows,). They show what kinds of row were wrong.
             progress: Is called with the name of a stage and the share of it that is done.
 

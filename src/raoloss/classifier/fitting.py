@@ -87,11 +87,11 @@ def fit_model(
 
     if given.votes is None:
         trained_on, ensemble = problem, learn(problem, method, progress)
-        given = given.completed(np.exp(ensemble.out_of_fold()), ensemble.transition)
-        evidence, support = weigh(ensemble, given.labels)
+        evidence, support = weigh(ensemble, given.labels_before_checking(ensemble.out_of_fold()))
     else:
         trained_on, ensemble, evidence, support = learn_from_votes(problem, method, given.votes, weigh, progress)
-    evidence = replace(evidence, lost_bounds=given.lost_bounds, read_features=rows.reader)
+    first_labels = replace(evidence.scores, labels=np.where(given.lost, MISSING, evidence.scores.labels))
+    evidence = replace(evidence, scores=first_labels, read_features=rows.reader)
     if len(given.answers.rows):
         inference = Inference(evidence, given.answers, RowKernel(evidence, rows.features.dense, rows.features.sparse))
         ensemble = learn_from_answers(problem, method, ensemble, inference, progress)

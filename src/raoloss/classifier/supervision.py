@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit.answers import Answers
-from raoloss.audit.lost_labels import impute_labels, looks_random
+from raoloss.audit.scores import own_rng
 from raoloss.classifier import inputs
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations, is_soft
@@ -25,8 +25,7 @@ class Supervision:
     """As first given. Where that label is `lost`, the answer stands in for it."""
     answers: Answers
     lost: np.ndarray
-    sample_is_unknown: bool = False
-    lost_bounds: np.ndarray | None = None
+    """A mask of the verified rows whose first label was not kept. They are trusted, and measure nothing."""
     votes: Votes | None = None
     """What annotators said, if `labels` are their majority."""
 
@@ -82,22 +81,24 @@ class Supervision:
             codes = _positions(classes, original)
             lost = checked & (codes == MISSING) & ~is_missing(original)
             given = np.where(checked & ~lost, codes, labels)
-        answers = Answers(np.flatnonzero(checked), labels[checked], np.flatnonzero(sample & (given != MISSING)))
-        return cls(classes, given, answers, lost, sample_is_unknown=random_sample is None)
+        # Without first labels, the rest of a sample would be just its unanswered rows.
+        sample = np.flatnonzero(sample & ~lost & (given != MISSING) & (original_labels is not None))
+        return cls(classes, given, Answers(np.flatnonzero(checked), labels[checked], sample), lost)
 
-    def completed(self, beliefs: np.ndarray, transition: np.ndarray) -> "Supervision":
-        """With what the caller left out filled in from a model's out-of-fold `beliefs` (rows, classes)."""
-        labels, answers = self.labels, self.answers
-        truth = np.full(len(labels), MISSING)
-        truth[answers.rows] = answers.labels
-        if self.sample_is_unknown and looks_random(beliefs, labels, truth, self.lost):
-            answers = replace(answers, sample=answers.rows[labels[answers.rows] != MISSING])
+    def labels_before_checking(self, log_proba: np.ndarray) -> np.ndarray:
+        """The labels to estimate the noise on, given a model's out-of-fold `log_proba` (rows, classes).
+
+        People correct the plainest errors first, and without those the others would pass for overlap. So in as far as
+        `lost` rows gather where the model is surest, they get a wrong label back, but no more than are still disputed.
+        """
         if not self.lost.any():
-            return replace(self, answers=answers)
-        labels, bounds = labels.copy(), np.full((2, len(labels)), np.nan)
-        at_random = np.isin(np.arange(len(labels)), answers.sample)
-        labels[self.lost], bounds[:, self.lost] = impute_labels(beliefs, transition, self.labels, self.lost, at_random)
-        return replace(self, labels=labels, answers=answers, lost_bounds=bounds)
+            return self.labels
+        labels, predicted, rng = self.labels.copy(), log_proba.argmax(axis=1), own_rng()
+        sureness = pd.Series(log_proba.max(axis=1)).groupby(predicted).rank(pct=True)[self.lost & (predicted == labels)]
+        disputes = np.sum((predicted != labels) & (labels != MISSING) & ~self.lost)
+        rows = sureness.nlargest(int(np.clip(4 * (sureness - 0.5).sum(), 0, disputes))).index.to_numpy()
+        labels[rows] = (labels[rows] + rng.integers(1, len(self.classes), len(rows))) % len(self.classes)
+        return labels
 
 
 def _answers_of(review: "Review", y: np.ndarray) -> tuple[Answers, np.ndarray, np.ndarray]:
@@ -108,7 +109,7 @@ def _answers_of(review: "Review", y: np.ndarray) -> tuple[Answers, np.ndarray, n
         raise InputError(f"review is of {len(evidence.scores):,} rows, but y has {len(y):,}")
     given = _positions(evidence.classes, y)
     differs = (given != evidence.scores.labels) | (is_missing(y) != (given == MISSING))
-    lost = np.zeros(len(y), bool) if evidence.lost_bounds is None else ~np.isnan(evidence.lost_bounds[0])
+    lost = review.audit.verified & (evidence.scores.labels == MISSING) & ~is_missing(y)
     if (differs := differs & ~lost).any():
         raise InputError(
             f"y differs from the review's labels at position {differs.argmax()}. Pass y as it was first given, in "

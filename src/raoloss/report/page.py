@@ -14,8 +14,6 @@ from raoloss.errors import InputError
 from raoloss.features.kinds import ColumnCells, infer_kind
 from raoloss.features.schema import Column, Schema
 from raoloss.report import confusion, wording
-from raoloss.report.effort import Effort
-from raoloss.report.embedded import chart
 from raoloss.report.loss_styles import loss_title
 from raoloss.report.suspects import suspects
 from raoloss.report.verdict import grouping_notes, listed_rows, verdict
@@ -93,9 +91,9 @@ def render_report(
         columns = _columns(frame, model.schema_, label, left_out or {})
     if len(frame) != len(audit.flagged):
         raise InputError(f"frame has {len(frame):,} rows, but the audit has {len(audit.flagged):,}")
-    effort = Effort(audit)
+    n_open, n_flagged = int(audit.unverified.sum()), int(audit.flagged.sum())
     numbers = np.arange(len(frame)) + 1 if row_numbers is None else row_numbers
-    has_errors = effort.wrong >= 1 if audit.measured else effort.flagged > 0
+    has_errors = audit.noise_rate * n_open >= 1 if audit.measured else n_flagged > 0
     return _TEMPLATES.get_template("page.html").render(
         source=source,
         label=label,
@@ -105,7 +103,8 @@ def render_report(
         test_accuracy=test_accuracy,
         audit=audit,
         unlabelled=int(pd.isna(audit.error_probability).sum()),
-        effort=effort,
+        n_open=n_open,
+        n_flagged=n_flagged,
         has_errors=has_errors,
         suspects=suspects(audit, frame, columns, ids, numbers),
         annotators=[] if audit.annotators is None else annotators_shown(audit),
@@ -114,7 +113,6 @@ def render_report(
             (listed_rows(numbers[rows]), pd.unique(audit.given_label[rows])[:6])
             for rows in audit.conflicts[:_MOST_CONFLICTS]
         ],
-        effort_chart=chart(effort.draw, 5, 3.2) if has_errors and audit.measured else None,
         changes=confusion.commonest_changes(audit).to_dict("records"),
         heat_map=confusion.heat_map(audit),
         spread_evenly=confusion.is_spread_evenly(audit),

@@ -18,36 +18,55 @@ _MOST_DISPUTED = 0.3
 
 def verdict(audit: LabelAudit) -> list[str]:
     """A headline, and the sentences that go under it. No rate is stated until a random sample has measured it."""
-    flagged, hard = int(audit.flagged.sum()), int((audit.hard & ~audit.verified).sum())
     if not audit.unverified.any():
-        return ["Every label has been verified."]
+        wrong = f" Of the original labels, {audit.original_noise_rate:.1%} were wrong." if audit.errors_found else ""
+        return [f"Every label has been verified.{wrong}"]
     votes = audit.evidence.votes if audit.evidence else None
-    has_majority, patterns = bool(votes and votes.are_cross_checked), _patterns(audit)
-    label, can_judge = "majority label" if has_majority else "label", audit.predictable or has_majority
-    label = f"unverified {label}" if audit.verified.any() else label
-    is_outsider = bool(audit.evidence and audit.evidence.trained_elsewhere)
-    if flagged:
-        seen = f"{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
-    elif patterns:
-        seen, *patterns = patterns
-    elif is_outsider and hard > _MOST_DISPUTED * audit.unverified.sum():
-        seen = "The model does too badly on these rows to tell wrong labels from its own mistakes."
-    elif can_judge:
-        seen = f"No {label} stands out as wrong."
-    elif is_outsider:
-        seen = "These rows do not show that the model predicts their labels, so nothing is flagged."
-    else:
-        seen = "The columns do not predict the label, so nothing is flagged."
+    has_majority = bool(votes and votes.are_cross_checked)
+    kind = "majority label" if has_majority else "label"
+    label = f"unverified {kind}" if audit.verified.any() else kind
+    seen = _what_stands_out(audit, label, has_majority)
     if audit.measured:
-        rate = f"About {percent(audit.noise_rate, 1)}" if audit.noise_rate >= 0.001 else "Next to none"
-        interval = percent_range(audit.noise_rate_interval)
-        return [f"{rate} of the {label}s are wrong (95% interval: {interval}).", seen, *patterns]
-    doubts = f"The model disagrees with {counted(hard, label) if not flagged else f'{hard:,} more'}, less surely."
-    why = "A model cannot see consistent mistakes" if audit.predictable else "Only a person can judge the labels"
-    why = "A mistake that most annotators share does not show" if has_majority else why
+        original = _rate(audit.original_noise_rate, audit.original_noise_rate_interval, f"original {kind}s were")
+        return [original, _rate(audit.noise_rate, audit.noise_rate_interval, f"{label}s are"), *seen]
+    if hard := int((audit.hard & ~audit.verified).sum()):
+        some = f"{hard:,} more" if audit.flagged.any() else counted(hard, label)
+        seen.append(f"The model disagrees with {some}, less surely.")
+    if has_majority:
+        why = "A mistake that most annotators share does not show"
+    elif audit.predictable:
+        why = "A model cannot tell mistakes from outcomes of chance, and does not see consistent ones"
+    else:
+        why = "Only a person can judge the labels"
     checks = counted(audit.checks_to_measure, "more random check" if len(audit.answers.sample) else "random check")
-    unknown = f"{why}, so the share that is wrong is not known yet. Answering {checks} would give a first measure."
-    return [seen, *patterns, doubts, unknown] if hard else [seen, *patterns, unknown]
+    return [
+        *seen,
+        f"{why}, so the share that is wrong is not known yet. Answering {checks} would give a first measure.",
+    ]
+
+
+def _rate(rate: float, interval: tuple[float, float], labels_are: str) -> str:
+    share = f"About {percent(rate, 1)}" if rate >= 0.001 else "Next to none"
+    return f"{share} of the {labels_are} wrong (95% interval: {percent_range(interval)})."
+
+
+def _what_stands_out(audit: LabelAudit, label: str, has_majority: bool) -> list[str]:
+    """Until random checks are in, a disputed label may as well be a right one that the columns could not foretell."""
+    flagged, patterns = int(audit.flagged.sum()), _patterns(audit)
+    if flagged and audit.measured:
+        return [f"{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong.", *patterns]
+    if flagged:
+        return [f"{counted(flagged, label)} {'is' if flagged == 1 else 'are'} flagged for a second look.", *patterns]
+    if patterns:
+        return patterns
+    is_outsider = audit.evidence and audit.evidence.trained_elsewhere
+    if is_outsider and (audit.hard & ~audit.verified).sum() > _MOST_DISPUTED * audit.unverified.sum():
+        return ["The model does too badly on these rows to tell wrong labels from its own mistakes."]
+    if audit.predictable or has_majority:
+        return [f"No {label} stands out as wrong."]
+    if is_outsider:
+        return ["These rows do not show that the model predicts their labels, so nothing is flagged."]
+    return ["The columns do not predict the label, so nothing is flagged."]
 
 
 def _patterns(audit: LabelAudit) -> list[str]:

@@ -52,7 +52,6 @@ def write_run(run: StoredRun, path: Path) -> None:
     arrays = {name: getattr(run, name) for name in ("keys", "draws", "entry_rows")}
     arrays |= {name: getattr(scores, name) for name in ("labels", "classes", "log_odds", "tail")}
     arrays |= {"beliefs": evidence.beliefs, "posterior": evidence.posterior, **vars(evidence.grouping)}
-    arrays |= {} if evidence.lost_bounds is None else {"lost_bounds": evidence.lost_bounds}
     arrays["table"] = _packed(run.table)
     plain = {"format": VERSION, "settings": run.settings, "signal": float(evidence.signal)}
     plain["classes"] = [str(name) for name in evidence.classes.tolist()]
@@ -150,7 +149,6 @@ def _run_of(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredRun:
         arrays["posterior"],
         plain["signal"],
         Grouping(arrays["copies"], arrays["groups"]),
-        lost_bounds=arrays.get("lost_bounds"),
         votes=_votes(plain, arrays),
         trained_elsewhere=plain["trained_elsewhere"],
     )

@@ -6,10 +6,12 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.inference import Inference
+from raoloss.audit.rate import most_errors
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import own_rng
@@ -18,6 +20,9 @@ from raoloss.features.matrices import Features
 from raoloss.labels.codes import MISSING, as_objects, is_missing, to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.review import queue
+
+WORTHWHILE_YIELD = 0.1
+"""Errors an answer."""
 
 
 class Review:
@@ -55,6 +60,7 @@ class Review:
             raise InputError(f"random_share must be between 0 and 1, got {random_share}")
         self._evidence, self._kernel = _with_rows(audit.evidence, X)
         self._random_share, self._earlier_sample = random_share, audit.answers.sample
+        self._suspect, self._offered = audit.flagged | audit.hard, set[int]()
         labels = self._evidence.scores.labels
         self._order = queue.random_order(_draws(random_state, len(labels)), labels != MISSING)
         self._names = {name: name for name in as_objects(self._evidence.classes)}
@@ -96,18 +102,21 @@ class Review:
             share,
             needed=self.audit.checks_to_measure if self._random_share is None else 0,
         )
-        return list(islice(rows, n))
+        planned = list(islice(rows, n))
+        self._offered.update(row for row, _ in planned)
+        return planned
 
     def answer(self, rows: Any, labels: Any) -> None:
         """Record the right labels of some rows, whether or not they were asked for.
 
         Args:
-            rows: Positions, of shape (answers,). A later answer for a row replaces an earlier one.
+            rows: Positions, of shape (answers,); or a pandas `Index` of the rows' names in `audit.to_frame()`. A later
+                answer for a row replaces an earlier one.
             labels: The right label of each, of shape (answers,). None means "cannot tell". A label that the data
                 lacks becomes a new class.
 
         Raises:
-            InputError: If a position is out of range, or the two differ in length.
+            InputError: If a row does not exist, the two differ in length, or plain numbers seem to be names of rows.
         """
         positions, values = self._positions(rows), np.atleast_1d(to_array(labels))
         if values.shape != positions.shape:
@@ -123,7 +132,7 @@ class Review:
         """Take answers back.
 
         Args:
-            rows: The positions whose answers are all taken back. By default, the last call of `answer` is.
+            rows: The rows whose answers are all taken back, as for `answer`. By default, its last call is.
 
         Raises:
             InputError: If no rows are named, and there is no call left to take back.
@@ -145,14 +154,12 @@ class Review:
     @property
     def errors_found(self) -> int:
         """The answers that changed a label."""
-        answers = self._inference.answers
-        given = self._evidence.scores.labels[answers.rows]
-        return int(np.sum((given != answers.labels) & (given != MISSING)))
+        return self.audit.errors_found
 
     @property
     def errors_left(self) -> float:
-        """The wrong labels to expect among the other rows. Until `audit.measured`, there may be many more."""
-        return float(np.nansum(self.audit.error_probability))
+        """The wrong labels to expect among the other rows. It is NaN until `audit.measured`."""
+        return float(self.audit.noise_rate * self.audit.unverified.sum())
 
     def forecast(self, n: int = 50) -> float:
         """Estimate what going on would yield.
@@ -161,9 +168,23 @@ class Review:
             n: A number of further answers, in the order of `next`.
 
         Returns:
-            The number of wrong labels to expect among them. Until `audit.measured`, there may be many more.
+            The number of wrong labels to expect among them. It is NaN until `audit.measured`.
         """
-        return float(self.audit.error_probability[self.next(n)].sum())
+        return float(self.audit.error_probability[self.next(n)].sum()) if self.audit.measured else np.nan
+
+    def can_stop(self, n: int = 50) -> bool:
+        """Say whether the random checks show that going on would yield little.
+
+        Args:
+            n: A number of further answers, in the order of `next`.
+
+        Returns:
+            Whether at most one in ten of them would find an error, with 97.5% confidence, or no row is left to ask.
+        """
+        if not (n := len(self.next(n))):
+            return True
+        checks = int(self.audit.verified[self.audit.answers.sample].sum())
+        return self.audit.measured and most_errors(self.forecast(n), n, checks) <= WORTHWHILE_YIELD * n
 
     def likeliest(self, row: int, n: int) -> list[Any]:
         """List the classes that a row may have.
@@ -229,6 +250,11 @@ class Review:
             self.__dict__.pop(name, None)
 
     def _positions(self, rows: Any) -> np.ndarray:
+        index = self._evidence.index
+        if isinstance(rows, pd.Index) and index is not None:
+            if (unclear := rows[~rows.isin(index.drop_duplicates(keep=False))]).size:
+                raise InputError(f"The audit's index must name each row once, unlike {unclear[0]!r}. Pass positions.")
+            return index.get_indexer_for(rows)
         positions, n_rows = np.atleast_1d(to_array(rows)), len(self._evidence.scores)
         if positions.ndim != 1 or (len(positions) and positions.dtype.kind not in "iu"):
             raise InputError(
@@ -238,6 +264,14 @@ class Review:
             raise InputError(
                 f"rows must be positions from 0 to {n_rows - 1}, got {positions.min()} to {positions.max()}"
             )
+        if index is not None and index.is_unique and not self._offered.issuperset(positions.tolist()):
+            # On a shuffled frame, `flagged.index.tolist()` holds valid positions too, but of other rows.
+            named = index.get_indexer(positions)
+            if (named >= 0).all() and self._suspect[named].all() and not self._suspect[positions].all():
+                raise InputError(
+                    "These numbers may be positions, or names in the frame's index. Pass pd.Index(names), or "
+                    "X.index[positions]."
+                )
         return positions
 
     def _class_of(self, label: Any) -> Any:

@@ -30,15 +30,17 @@ def summarise(
         "rows": data.records.n_rows,
         "unlabelled": int(np.isnan(audit.error_probability).sum()),
         "classes": [data.labels.value_of(name) for name in history.classes],
-        "noise_rate": float(audit.noise_rate),
-        "noise_rate_interval": [float(end) for end in audit.noise_rate_interval],
+        "noise_rate": _number(audit.noise_rate),
+        "noise_rate_interval": list(audit.noise_rate_interval),
+        "original_noise_rate": _number(audit.original_noise_rate),
+        "original_noise_rate_interval": list(map(_number, audit.original_noise_rate_interval)),
         "conflicting_copies": [numbers[rows].tolist() for rows in audit.conflicts],
         "verified": int(audit.verified.sum()),
         "corrected": int(changed.sum()),
         "cannot_tell": len(history.answers) - len(history.told),
         "unused_answers": answers.n_gone,
         "disagreements": [{"row": int(numbers[row]), "answers": said} for row, said in history.disagreements.items()],
-        "spot_check": _spot_check(audit, spot_check, changed, first != ""),
+        "spot_check": _spot_check(audit, spot_check, changed),
         "test_rows": 0,
         "test_accuracy": None,
     } | _annotators(audit)
@@ -58,17 +60,17 @@ def column_uses(data: TrainingData, schema: Schema | None) -> list[dict[str, str
     return [{"name": name, "use": use, "reason": reason} for name, use, reason in named]
 
 
-def _spot_check(audit: LabelAudit, marked: np.ndarray, changed: np.ndarray, labelled: np.ndarray) -> dict[str, Any]:
-    """The random sample. Its rate is of all the labels as they were first given."""
+def _spot_check(audit: LabelAudit, marked: np.ndarray, changed: np.ndarray) -> dict[str, Any]:
     sample = audit.answers.sample
-    counts = {
+    return {
         "rows": int(marked.sum()),
         "checked": int(audit.verified[sample].sum()),
         "wrong": int(changed[sample].sum()),
+        "noise_rate": _number(audit.original_noise_rate),
+        "noise_rate_interval": list(map(_number, audit.original_noise_rate_interval)) if audit.measured else None,
     }
-    if not audit.measured:
-        return {**counts, "noise_rate": None, "noise_rate_interval": None}
-    shares = np.array([audit.noise_rate, *audit.noise_rate_interval])
-    n_open = audit.unverified.sum()
-    rate, *interval = (changed[labelled].sum() + shares * n_open) / (n_open + (labelled & audit.verified).sum())
-    return {**counts, "noise_rate": rate, "noise_rate_interval": interval}
+
+
+def _number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return None if np.isnan(value) else float(value)

@@ -6,7 +6,7 @@ import { on, review } from "./review.js";
 import { briefRow, labels, rowName } from "./rows.js";
 import { get } from "./server.js";
 
-function showStanding({ answered, found, left, verdict, advice }) {
+function showProgress({ answered, found, left, verdict, advice }) {
   const figure = (name, ...value) => el("div", {}, el("dt", {}, name), el("dd", {}, ...value));
   $("counts").replaceChildren(
     figure("Answered", number(answered)),
@@ -34,6 +34,6 @@ function showRecent(rows) {
 }
 
 on("state", () => {
-  showStanding(review.state.standing);
+  showProgress(review.state.progress);
   showRecent(review.state.recent);
 });

@@ -6,13 +6,12 @@ import numpy as np
 
 from raoloss.report.verdict import verdict
 from raoloss.report.wording import counted, roughly
-from raoloss.review import Review
+from raoloss.review.review import WORTHWHILE_YIELD, Review
 
 _HORIZON = 50  # answers
-_WORTHWHILE_YIELD = 0.1  # errors an answer
 
 
-def standing(review: Review, n_answered: int) -> dict[str, Any]:
+def progress(review: Review, n_answered: int) -> dict[str, Any]:
     audit, left, advice = review.audit, None, None
     n_open = int(audit.unverified.sum())
     if audit.measured and n_open:
@@ -35,6 +34,8 @@ def _advice(review: Review, most_left: int) -> str | None:
         return None
     expected = review.forecast(n)
     forecast = f"the next {counted(n, 'answer')} should find about {counted(round(expected), 'error')}"
-    if expected >= _WORTHWHILE_YIELD * n:
+    if review.can_stop(n):
+        return f"A fair place to stop: {forecast}. Up to {most_left:,} may remain; more answers would narrow that."
+    if expected >= WORTHWHILE_YIELD * n:
         return f"Worth going on: {forecast}."
-    return f"A fair place to stop: {forecast}. Up to {most_left:,} may remain; more answers would narrow that."
+    return f"Too early to tell: {forecast}, but the random checks do not yet rule out many more."
