@@ -14,6 +14,7 @@ from raoloss.errors import InputError
 from raoloss.features.kinds import ColumnCells, infer_kind
 from raoloss.features.schema import Column, Schema
 from raoloss.report import confusion, wording
+from raoloss.report.embedded import chart  # noqa: F401
 from raoloss.report.loss_styles import loss_title
 from raoloss.report.suspects import suspects
 from raoloss.report.verdict import grouping_notes, listed_rows, verdict
