@@ -82,7 +82,9 @@ def test_a_padded_batch_equals_one_text_at_a_time(bert, settings, pool):
         (bert / "1_Pooling").mkdir()
         (bert / "1_Pooling/config.json").write_text(json.dumps({"word_embedding_dimension": 8} | settings))
         paths = {"Transformer": "", "Pooling": "1_Pooling", "Normalize": "2_Normalize"}
-        steps = [{"type": f"sentence_transformers.models.{name}", "path": path} for name, path in paths.items()]
+        steps = [
+            {"name": name, "type": f"sentence_transformers.models.{name}", "path": path} for name, path in paths.items()
+        ]
         (bert / "modules.json").write_text(json.dumps(steps))
         expected /= expected.norm(dim=1, keepdim=True)
     vectors = Encoder(bert).embed_texts(TEXTS)
@@ -101,7 +103,57 @@ def with_head(bert, include_prompt=True):
 @pytest.mark.parametrize("include_prompt", [True, False])
 def test_prompts_and_projections_are_those_of_sentence_transformers(bert, include_prompt):
     folder, model = with_head(bert, include_prompt)
-    assert_allclose(Encoder(folder).embed_texts(TEXTS), model.encode(TEXTS), atol=1e-5)
+    for recipe in (2, pretrained.RECIPE):
+        assert_allclose(Encoder(folder, recipe=recipe).embed_texts(TEXTS), model.encode(TEXTS), atol=1e-5)
+
+
+def save_with_tokenizer(model, folder, **settings):
+    model.save_pretrained(folder)
+    transformers.BertTokenizer({word: index for index, word in enumerate(WORDS)}, **settings).save_pretrained(folder)
+    if hasattr(model, "vision_model"):
+        transformers.SiglipImageProcessorPil().save_pretrained(folder)
+    return folder
+
+
+TEXT_SIDE = {
+    "vocab_size": len(WORDS),
+    "intermediate_size": 8,
+    "max_position_embeddings": 16,
+    "pad_token_id": 0,
+    **SMALL,
+}
+TOWERS = {"text_config": TEXT_SIDE, "vision_config": {"image_size": 28, "patch_size": 14, **SMALL}}
+DECODER = {"vocab_size": len(WORDS), "n_embd": 8, "n_layer": 1, "n_head": 1, "n_positions": 16}
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "tokenizer", "reading"),
+    [
+        ("siglip", TOWERS, {"model_input_names": ["input_ids"]}, {"padding": "max_length", "max_length": 16}),
+        ("xlnet", {"vocab_size": len(WORDS), "d_model": 8, "n_layer": 1, "n_head": 1}, {}, {"max_length": 512}),
+        ("roberta", TEXT_SIDE, {}, {"max_length": 15}),
+        ("gpt2", DECODER, {"padding_side": "left"}, {}),
+    ],
+)
+def test_other_architectures_give_the_librarys_vector_for_each_text_alone(kind, config, tokenizer, reading, tmp_path):
+    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **config))
+    folder, texts = save_with_tokenizer(model, tmp_path / kind, **tokenizer), [*TEXTS, "red blue " * 300]
+    library = SentenceTransformer(str(folder), device="cpu")
+    expected = library.encode(texts, batch_size=1, processing_kwargs={"text": reading})
+    assert_allclose(Encoder(folder).embed_texts(texts), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("recipe", [1, 2])
+@pytest.mark.parametrize("kind", ["clip", "bart"])
+def test_earlier_recipes_keep_the_mean_token_of_the_text_encoder(kind, recipe, tmp_path):
+    sizes = {"d_model": 8, "encoder_attention_heads": 1, "decoder_attention_heads": 1, "vocab_size": len(WORDS)}
+    config = TOWERS if kind == "clip" else sizes | {"encoder_layers": 1, "decoder_layers": 1}
+    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **config)).eval()
+    folder = save_with_tokenizer(model, tmp_path / kind, model_input_names=["input_ids", "attention_mask"])
+    encoder = model.text_model if kind == "clip" else model.encoder
+    tokens = transformers.AutoTokenizer.from_pretrained(folder)(TEXTS[1], return_tensors="pt")
+    expected = encoder(**tokens).last_hidden_state[0].mean(0).detach()
+    assert_allclose(Encoder(folder, recipe=recipe).embed_texts(TEXTS)[1], expected, atol=1e-5)
 
 
 def test_a_projection_is_pinned_and_never_unpickled(bert):

@@ -19,74 +19,81 @@ from raoloss.training.devices import fastest_dtype
 _SAFE = {"trust_remote_code": False, "local_files_only": True}
 _MOST_TOKENS = 512
 _WEIGHTED_MODULES = ("Dense", "LayerNorm")
-_LATER_MODULES = ("Pooling", "Normalize", "Dropout", *_WEIGHTED_MODULES)
+_MODULES = ("Transformer", "Pooling", "Normalize", "Dropout", *_WEIGHTED_MODULES)
 
 
 class TextNetwork:
-    """A transformer, with the prompt and the later modules that its sentence-transformers files name.
-
-    We load the transformer ourselves, since that library would fill missing weights at random and read pickles.
-    `recipe` 1 is that of model formats 1 and 2, which had no prompt, no projection and only four ways to pool.
-    """
+    """A model as sentence-transformers runs it, once we know that it would read no pickle and make up no weight."""
 
     def __init__(self, folder: Path, device: str, recipe: int) -> None:
+        steps = _read_json(folder / "modules.json")
         with _loading(folder) as transformers:
-            model, _ = _load_model(transformers, folder, device)
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, padding_side="right", **_SAFE)
-            self.head = torch.nn.Sequential(*_later_modules(folder, recipe)).to(device).float().eval()
-        self.model = model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
-        if self.tokenizer.pad_token is None:
-            self.tokenizer.pad_token = self.tokenizer.eos_token
-        reading = _read_json(folder / "sentence_bert_config.json")
-        self.max_tokens = min(
-            reading.get("max_seq_length") or _MOST_TOKENS,
-            getattr(self.model.config, "max_position_embeddings", _MOST_TOKENS),
-            self.tokenizer.model_max_length,
-            _MOST_TOKENS,
-        )
-        settings = _read_json(folder / "config_sentence_transformers.json") if recipe > 1 else {}
-        self.prompt = (settings.get("prompts") or {}).get(settings.get("default_prompt_name")) or ""
-        self.lower_case = recipe > 1 and reading.get("do_lower_case", False)
+            library = require("sentence_transformers", "embed")
+            checked, _ = _load_model(transformers, folder, "cpu")
+            options = {"use_safetensors": True, "dtype": fastest_dtype(device), **_SAFE}
+            if recipe == 1 or (recipe == 2 and not steps):
+                modules = [_bare_transformer(folder, options, recipe), *_plain_pooling(folder, steps)]
+                self.model = library.SentenceTransformer(modules=modules, device=device)
+            else:
+                _check_modules(folder, steps)
+                self.model = library.SentenceTransformer(str(folder), device=device, model_kwargs=options, **_SAFE)
+                if recipe == 2:
+                    self.model[0] = _bare_transformer(folder, options, recipe).to(device)
+        self.model.max_seq_length = min(self.model.max_seq_length, _positions(checked), _MOST_TOKENS)
+        # A text's vector must not depend on its batch. Padding on the left moves its tokens, and SigLIP reads padding.
+        tokenizer = self.model.tokenizer
+        tokenizer.padding_side, tokenizer.pad_token = "right", tokenizer.pad_token or tokenizer.eos_token
+        if checked.config.model_type.startswith("siglip") and recipe > 2:
+            self.model[0].processing_kwargs.setdefault("text", {"padding": "max_length"})
 
-    @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Tensor:
         # The tokenizer reads a whole text before it truncates, and some give no token at all for an empty one.
-        batch = self._tokens([self.prompt + text[: 50 * self.max_tokens] or " " for text in texts])
-        tokens = self.model(**batch.to(self.model.device)).last_hidden_state.float()
-        features = {"token_embeddings": tokens, "attention_mask": batch["attention_mask"]}
-        if self.prompt:  # the pooling may leave it out
-            ids = self._tokens([self.prompt])["input_ids"][0].tolist()
-            features["prompt_length"] = len(ids) - (ids[-1] in self.tokenizer.all_special_ids)
-        return self.head(features)["sentence_embedding"]
-
-    def _tokens(self, texts: list[str]) -> Any:
-        texts = [text.lower() for text in texts] if self.lower_case else texts
-        return self.tokenizer(texts, padding=True, truncation=True, max_length=self.max_tokens, return_tensors="pt")
+        openings = [text[: 50 * self.model.max_seq_length] or " " for text in texts]
+        return self.model.encode(openings, convert_to_tensor=True, show_progress_bar=False).float()
 
 
-def _later_modules(folder: Path, recipe: int) -> list[torch.nn.Module]:
-    """Those that follow the transformer. Without sentence-transformers files, that is the mean over the tokens."""
-    library = require("sentence_transformers.sentence_transformer.modules", "embed")
-    steps = _read_json(folder / "modules.json")
-    if recipe == 1 or not steps:
-        pooling = _read_json(folder / "1_Pooling" / "config.json")
-        # Older files have a flag for each mode, and newer ones name it.
-        named = str(pooling.get("pooling_mode") or [key for key, chosen in pooling.items() if chosen is True])
-        mode = next((mode for mode in ("cls", "lasttoken", "max") if mode in named), "mean")
-        normalises = any(step["type"].endswith("Normalize") for step in steps)
-        return [library.Pooling(1, mode)] + [library.Normalize()] * normalises  # it needs no width to pool
-    modules = []
+def _check_modules(folder: Path, steps: list[dict[str, str]]) -> None:
     for step in steps:
         package, name = step["type"].partition(".")[0], step["type"].rpartition(".")[2]
-        if package != "sentence_transformers" or name not in ("Transformer", *_LATER_MODULES):
+        if package != "sentence_transformers" or name not in _MODULES:
             raise ValueError(f"it needs the module {step['type']}, which raoloss never runs")
         if name in _WEIGHTED_MODULES and not (folder / step["path"] / "model.safetensors").exists():
             raise ValueError(f"{step['path']} needs model.safetensors. Weights in other formats are not read")
-        if name != "Transformer":
-            modules.append(getattr(library, name).load(str(folder), subfolder=step["path"], local_files_only=True))
-    if not any(isinstance(module, library.Pooling) for module in modules):
-        raise ValueError("its modules.json names no pooling")
-    return modules
+
+
+def _positions(model: Any) -> int:
+    """The most tokens that the model can place. RoBERTa counts from its padding index, and XLNet's −1 is no limit."""
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", -1)
+    first = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
+    return positions - first if positions > 0 else _MOST_TOKENS
+
+
+def _bare_transformer(folder: Path, options: dict[str, Any], recipe: int) -> torch.nn.Module:
+    """As recipes 1 and 2 ran it: the tokens of the text encoder alone, with no chat template."""
+    settings = _read_json(folder / "sentence_bert_config.json")
+    transformer = require("sentence_transformers.sentence_transformer.modules", "embed").Transformer(
+        str(folder),
+        model_kwargs=options,
+        processor_kwargs=dict(_SAFE),
+        modality_config={"text": {"method": "forward", "method_output_name": "last_hidden_state"}},
+        module_output_name="token_embeddings",
+        do_lower_case=recipe == 2 and settings.get("do_lower_case", False),
+    )
+    model = transformer.model
+    transformer.model = model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
+    transformer.max_seq_length = min(transformer.max_seq_length, settings.get("max_seq_length") or _MOST_TOKENS)
+    return transformer
+
+
+def _plain_pooling(folder: Path, steps: list[dict[str, str]]) -> list[torch.nn.Module]:
+    """That of recipe 1, which had no projection and only four ways to pool."""
+    library = require("sentence_transformers.sentence_transformer.modules", "embed")
+    pooling = _read_json(folder / "1_Pooling" / "config.json")
+    # Older files have a flag for each mode, and newer ones name it.
+    named = str(pooling.get("pooling_mode") or [key for key, chosen in pooling.items() if chosen is True])
+    mode = next((mode for mode in ("cls", "lasttoken", "max") if mode in named), "mean")
+    normalises = any(step["type"].endswith("Normalize") for step in steps)
+    return [library.Pooling(1, mode)] + [library.Normalize()] * normalises  # it needs no width to pool
 
 
 class ImageNetwork:

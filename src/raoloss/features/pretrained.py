@@ -20,9 +20,10 @@ if TYPE_CHECKING:  # it imports torch, which only a vector that is not in the ca
 
 # Settings, vocabularies and safetensors weights: no code and no pickle.
 _MODEL_FILES = ["*.json", "vocab.txt", "merges.txt", "*.model", "model*.safetensors", "[0-9]*/model.safetensors"]
+_TEMPLATES = "*.jinja"  # of chats; they are read from recipe 3 on
 _BATCH_SIZE = 32
 # How texts are embedded. Raise it when the same model and text would give another vector: a stored model keeps its own.
-RECIPE = 2
+RECIPE = 3
 
 
 class Encoder:
@@ -130,7 +131,7 @@ def _download(name: str, revision: str | None) -> Path:
     bars_were_on = not utilities.are_progress_bars_disabled()
     utilities.disable_progress_bars()
     try:
-        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=_MODEL_FILES))
+        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=[*_MODEL_FILES, _TEMPLATES]))
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -143,7 +144,8 @@ def _download(name: str, revision: str | None) -> Path:
 
 def _folder_digest(folder: Path, recipe: int) -> str:
     files = [*sorted(folder.glob("*")), *sorted(folder.glob("1_Pooling/config.json" if recipe == 1 else "[0-9]*/*"))]
-    digests = [_file_digest(file) for file in files if any(fnmatch(file.name, pattern) for pattern in _MODEL_FILES)]
+    patterns = _MODEL_FILES + [_TEMPLATES] * (recipe > 2)
+    digests = [_file_digest(file) for file in files if any(fnmatch(file.name, pattern) for pattern in patterns)]
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
