@@ -63,6 +63,14 @@ def test_words_are_found_in_any_script(text, term):
     assert term in TextBlock.fit(pd.Series([text, text]), 1000).words.names
 
 
+@pytest.mark.parametrize("fitted_on", [[None, ""], ["one", "2"], ["red fox", "red fox"]])
+@pytest.mark.parametrize("texts", [[], [None, " "], ["zzz"]])
+def test_texts_with_no_known_term_are_all_zeros(fitted_on, texts):
+    block = TextBlock.fit(pd.Series(fitted_on, dtype=object), 1000)
+    weights = block.transform(pd.Series(texts, dtype=object))
+    assert (weights.shape, weights.nnz) == ((len(texts), len(block.words.names + block.characters.names)), 0)
+
+
 def test_a_row_does_not_depend_on_its_neighbours():
     frame = pd.DataFrame(
         {
