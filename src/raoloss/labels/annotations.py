@@ -1,5 +1,6 @@
 """Labels from several annotators, and soft labels, as `fit` and `audit_labels` take them."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from raoloss.errors import InputError
 from raoloss.labels.codes import MISSING, encode, is_missing, to_array
+from raoloss.labels.spelling import likely_mark
 from raoloss.labels.votes import Votes
 
 UNNAMED = "(unnamed)"
@@ -50,12 +52,14 @@ class Annotations:
         self.index: pd.Index | None = None
 
     @classmethod
-    def from_wide(cls, frame: Any) -> "Annotations":
+    def from_wide(cls, frame: Any, missing: Any = None) -> "Annotations":
         """Read a table that has a column for each annotator.
 
         Args:
             frame: A frame or an array of shape (rows, annotators), in the order of `X`. A cell is empty (None, NaN
                 or "") where that annotator did not answer.
+            missing: Another mark for no answer, such as −1, or a list of them. By default, a class that looks like
+                such a mark draws a warning. An empty list says that there is none.
 
         Returns:
             The annotations. Each annotator has the name of their column.
@@ -68,7 +72,8 @@ class Annotations:
         if table.columns.has_duplicates or not table.shape[1]:
             raise InputError("from_wide needs one column for each annotator, each with its own name")
         columns = [to_array(cells) for _, cells in table.items()]
-        rows = [np.flatnonzero(~is_missing(cells)) for cells in columns]
+        marks = [] if missing is None else missing if pd.api.types.is_list_like(missing) else [missing]
+        rows = [np.flatnonzero(~is_missing(cells) & ~pd.Series(cells).isin(marks)) for cells in columns]
         # A gap turns a column of whole numbers into floats.
         labels = [pd.Series(cells[some]).convert_dtypes() for cells, some in zip(columns, rows, strict=True)]
         answers = {
@@ -80,6 +85,10 @@ class Annotations:
         }
         annotations = cls(pd.DataFrame(answers))
         annotations._n_rows, annotations.index = len(table), index_of(frame)
+        if missing is None and (mark := likely_mark(annotations.classes.tolist())):
+            warnings.warn(
+                f"{mark!r} was taken for a class. If it means no answer, pass missing={mark!r}.", stacklevel=2
+            )
         return annotations
 
     @classmethod

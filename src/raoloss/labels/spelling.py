@@ -2,9 +2,17 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
+from typing import Any
 
 # After a comma, three digits may be thousands.
 _NUMBER = re.compile(r"(?=.*\d)(?:\+|(?P<minus>-))?(?P<whole>\d*)(?:(?:\.|,(?!\d{3}$))(?P<fraction>\d+))?")
+_LIKELY_MARK = re.compile(r"(?i)-1(\.0+)?|-9{2,}|[-–?]+|n/a|nan|null|un(labell?ed|assigned)|tbd|todo|skip(ped)?")
+
+
+def likely_mark(classes: Collection[Any]) -> Any:
+    """The class that may stand for no label, as −1 often does, or None. Of two classes, −1 is a class as a rule."""
+    return next((name for name in classes if len(classes) > 2 and _LIKELY_MARK.fullmatch(str(name))), None)
 
 
 def spelling_key(label: object) -> str:

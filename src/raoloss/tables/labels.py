@@ -18,7 +18,7 @@ from raoloss.cells.numbers import WrittenNumbers
 from raoloss.cells.text import as_text, computable, narrowed
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
-from raoloss.labels.spelling import retyped_key, spelling_key
+from raoloss.labels.spelling import likely_mark, retyped_key, spelling_key
 from raoloss.tables import limits
 from raoloss.tables.joined_labels import check_not_joined, note_on_joined
 from raoloss.tables.label_cells import plain_labels
@@ -27,7 +27,6 @@ from raoloss.tables.nested import leaves, parsed
 _RARE = 2  # rows
 _ALPHABET = 10  # with this many letters as classes in both cases, `a` and `A` are meant to differ
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV")
-_LIKELY_MARK = re.compile(r"(?i)-1(\.0+)?|-9{2,}|[-–?]+|n/a|nan|null|un(labell?ed|assigned)|tbd|todo|skip(ped)?")
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class Labels:
             notes.append(
                 f"Spellings of one class were joined: {'; '.join(examples)}{more}. --exact-labels keeps them apart."
             )
-        if len(self.classes) > 2 and (mark := next(filter(_LIKELY_MARK.fullmatch, self.classes), None)):
+        if mark := likely_mark(self.classes):
             notes.append(f"{mark!r} was taken for a class. If it means no label, pass --missing-label={mark}")
         if not self.options.exact and (note := note_on_joined(self.classes)):
             notes.append(note)
