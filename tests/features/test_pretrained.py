@@ -12,6 +12,7 @@ import pytest
 import torch
 import transformers
 from joblib import parallel_config
+from joblib.parallel import ThreadingBackend
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sentence_transformers import SentenceTransformer
@@ -213,7 +214,8 @@ def test_a_folder_of_images_goes_from_fit_to_a_loaded_model(tmp_path, monkeypatc
 
 
 def test_batches_go_through_joblib_and_give_the_same_vectors(bert, cache, monkeypatch):
-    """By threads, as a new process takes seconds to import the libraries."""
+    """By threads, as a new process takes seconds to import the libraries. Like `multiprocessing`, they cannot yield."""
+    monkeypatch.setattr(ThreadingBackend, "supports_return_generator", False)
     texts = [" ".join(words) for words in itertools.product(WORDS[5:], repeat=3)] + TEXTS
     alone, threads, embed = Encoder(bert).embed_texts(texts), set(), networks.TextNetwork.__call__
     shutil.rmtree(cache)

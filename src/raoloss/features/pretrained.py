@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +24,7 @@ _TEMPLATES = "*.jinja"  # of chats; they are read from recipe 3 on
 _BATCH_SIZE = 32
 # How texts are embedded. Raise it when the same model and text would give another vector: a stored model keeps its own.
 RECIPE = 3
+_Which = tuple[str, str, int, str, str]  # the arguments of `_network`
 
 
 class Encoder:
@@ -96,22 +97,31 @@ class Encoder:
         cache = EmbeddingCache(f"{self.revision}-{kind}-{self.recipe if kind == 'text' else 1}")
         vectors = cache.read(set(inputs))
         missing = [digest for digest in inputs if digest not in vectors]
-        batches = [missing[start : start + _BATCH_SIZE] for start in range(0, len(missing), _BATCH_SIZE)]
-        progress(f"Embedding {kind}s", 0.0 if batches else 1.0)
-        if batches:
-            from joblib import Parallel, delayed  # `raoloss predict` starts without it
-
-            which = (self.name, self.revision, self.recipe, self.device, kind)
-            calls = (delayed(_run)(which, [inputs[digest] for digest in batch]) for batch in batches)
-            for place, found in enumerate(Parallel(n_jobs, return_as="generator")(calls)):
-                fresh = dict(zip(batches[place], found, strict=True))
-                cache.write(fresh)  # batch by batch, so that an interrupted run is not lost
-                vectors |= fresh
-                progress(f"Embedding {kind}s", (place + 1) / len(batches))
+        progress(f"Embedding {kind}s", 0.0 if missing else 1.0)
+        which = (self.name, self.revision, self.recipe, self.device, kind)
+        for done, found in _batches(which, [inputs[digest] for digest in missing], n_jobs) if missing else ():
+            fresh = dict(zip(missing[done - len(found) : done], found, strict=True))
+            cache.write(fresh)  # as they come, so that an interrupted run is not lost
+            vectors |= fresh
+            progress(f"Embedding {kind}s", done / len(missing))
         return np.stack([vectors[digest] for digest in digests])
 
 
-def _run(which: tuple[str, str, int, str, str], inputs: list[Any]) -> np.ndarray:
+def _batches(which: _Which, inputs: list[Any], n_jobs: int | None) -> Iterator[tuple[int, np.ndarray]]:
+    """The number of inputs done so far, and the latest vectors. Not every joblib backend can yield them itself."""
+    from joblib import Parallel, delayed, effective_n_jobs  # `raoloss predict` starts without it
+
+    step = _BATCH_SIZE * effective_n_jobs(n_jobs)
+    with Parallel(n_jobs) as parallel:
+        for start in range(0, len(inputs), step):
+            end = min(start + step, len(inputs))
+            calls = (
+                delayed(_run)(which, inputs[first : first + _BATCH_SIZE]) for first in range(start, end, _BATCH_SIZE)
+            )
+            yield end, np.concatenate(parallel(calls))
+
+
+def _run(which: _Which, inputs: list[Any]) -> np.ndarray:
     """One batch, in whichever process joblib has sent it to."""
     return _network(*which)(inputs).cpu().numpy()
 
