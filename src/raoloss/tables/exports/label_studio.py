@@ -29,7 +29,7 @@ def read_rows(records: View, asked: str | None) -> View | None:
     own = [name for name in frame if name.partition(".")[0] in _IN_ROWS]
     others = [name for name in frame if name not in own]
     # A task that nobody has annotated has its data, and no answers.
-    is_open = frame["annotation_id"].isna()
+    is_open = frame["annotation_id"].isna() & frame[others].notna().any(axis=1)
     possible = [name for name in others if frame[name][is_open].isna().all() and not name.startswith("_data_")]
     answers = _answers_by_order(frame) or [
         name for name in possible if is_open.any() and frame[name][~is_open].notna().all()
