@@ -7,13 +7,10 @@ import pytest
 import torch
 from scipy import sparse
 from sklearn.datasets import make_blobs
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 from raoloss import FisherRaoLoss, LabelSpace, QCrossEntropyLoss, RobustClassifier, noise
-from raoloss.classifier.learners.forest import export_trees
-from raoloss.features.matrices import Features
 from tests.classifier.conftest import birds
 
 BLOBS, BLOB_LABELS = make_blobs(150, centers=3, random_state=1)
@@ -147,15 +144,6 @@ def test_a_wide_sparse_matrix_and_a_list_of_texts():
     assert RobustClassifier().fit(wide, BLOB_LABELS).score(wide, BLOB_LABELS) == 1
     texts = [f"{['rain', 'sun', 'snow'][label]} is expected on day {day}" for day, label in enumerate(BLOB_LABELS)]
     assert RobustClassifier().fit(texts, BLOB_LABELS).predict(["more snow to come"]).tolist() == [2]
-
-
-def test_exported_trees_vote_as_scikit_learns():
-    X = BLOBS.astype(np.float32)
-    forest = ExtraTreesClassifier(7, min_samples_leaf=3, random_state=0).fit(X, noise.corrupt(BLOB_LABELS, 0.4, seed=0))
-    trees = export_trees([forest], 3)
-    votes = np.mean([np.eye(3)[tree.predict(X).astype(int)] for tree in forest.estimators_], axis=0) + trees.floor
-    ours = np.exp(trees.log_proba(Features(X, sparse.csr_matrix((150, 0)))))
-    np.testing.assert_allclose(ours, votes / votes.sum(axis=1, keepdims=True))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -111,3 +112,10 @@ def test_labels_of_the_wrong_length_are_refused():
 def test_an_absent_device_is_refused(device):
     with pytest.raises(ValueError, match=f"device .*{device}"):
         StackTrainer(X, CLASSES, members(), Recipe(device=device))
+
+
+def test_input_scales_train_as_scaled_inputs_do():
+    scales, recipe = np.linspace(0, 2, COLUMNS, dtype=np.float32), {"hidden": (6,), "optimizer": "adamw"}
+    stack = members()[:1]
+    scaled = train(X, [replace(stack[0], input_scales=scales)], **recipe)
+    assert_close(scaled, train(X * scales, stack, **recipe), atol=1e-4, rtol=0)

@@ -1,7 +1,7 @@
 """Pool the candidates by how well, together and through the noise, they explain the labels out of fold."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from raoloss.audit.transition import em_transition
 from raoloss.classifier.pooling import Pooling, fit_pool, influence
 from raoloss.classifier.predictors import Pool
 from raoloss.classifier.problem import Candidate, Problem
-from raoloss.classifier.race import Standings
 
 _POOLING_ROUNDS = 4
 _EM_ROUNDS = 8
@@ -22,7 +21,6 @@ class Ensemble:
     pooling: Pooling
     transition: np.ndarray
     """The noise that it was pooled under."""
-    standings: Standings = field(default_factory=Standings)
 
     @property
     def predictor(self) -> Pool:

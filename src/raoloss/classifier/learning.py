@@ -15,93 +15,50 @@ from raoloss.classifier.learners.clusters import blend_with_clusters
 from raoloss.classifier.learners.designs import Designs
 from raoloss.classifier.method import Method
 from raoloss.classifier.predictors import Denoised
-from raoloss.classifier.problem import Candidate, Learner, Problem
-from raoloss.classifier.race import Pilot, Standings, hidden_gain
+from raoloss.classifier.problem import Candidate, Problem, Report
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 
-_WORTH_RETRAINING = 0.06  # the total variation between two estimates of the noise
 _ANSWER_WEIGHT = 2  # against a row that the posterior is sure of
 _LEAST_POOLING_WEIGHT = 100  # in rows
 
 
 def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
-    """From the labels as given. Of boosting and the larger networks, whichever leads the race trains first."""
-    entrants = _Entrants(problem, method, progress)
-    pilot = Pilot.run(problem, entrants.transition()) if method.has_trees(problem) else None
-    if pilot:
-        entrants.try_fewer_columns(pilot)
-    trees_lead = pilot is not None and pilot.leads(entrants.quick)
-    if pilot and trees_lead:
-        entrants.try_boosting(pilot)
-    transition = entrants.transition()
-    entrants.train_through(transition)
-    if pilot and not trees_lead:
-        entrants.try_boosting(pilot)
-    ensemble = entrants.pooled(transition)
-
-    if problem.is_small and not problem.features.sparse.shape[1]:  # the quick models are weakest, and training cheapest
-        better = anchor_transition(problem.noise_scores(ensemble.out_of_fold(problem.noise_rows)), method.similarity)
-        if np.abs(better - transition).sum(axis=1)[problem.labels[problem.trained]].mean() / 2 > _WORTH_RETRAINING:
-            entrants.train_through(better)
-            ensemble = entrants.pooled(better)
-    ensemble = blend_with_clusters(problem, ensemble) if method.clusters else ensemble
-    return replace(ensemble, standings=entrants.standings)
+    """From the labels as given."""
+    designs, similarity = Designs(problem), method.similarity
+    first = [*method.quick_learners(designs), *method.boosting(problem)]
+    candidates = train(problem, first, partial(progress, "Finding the noise"))
+    transition = first_estimate(problem, candidates, similarity)
+    corrected = method.corrected_learners(designs, candidates, transition)
+    candidates += train(problem, corrected, partial(progress, "Training"))
+    ensemble = pool_through(problem, candidates, transition, similarity)
+    if problem.features.dense.shape[1]:
+        transition = anchor_transition(problem.noise_scores(ensemble.out_of_fold(problem.noise_rows)), similarity)
+        candidates += train(problem, method.last_learners(designs, transition), partial(progress, "Training again"))
+        ensemble = pool_through(problem, candidates, transition, similarity)
+    return blend_with_clusters(problem, ensemble) if method.clusters else ensemble
 
 
-class _Entrants:
-    """The candidates so far: `quick` ones of the labels as given, which reveal the noise, and those that follow."""
-
-    def __init__(self, problem: Problem, method: Method, progress: Progress) -> None:
-        self._problem, self._method, self._progress, self._designs = problem, method, progress, Designs(problem)
-        self.quick = self._train("Finding the noise", method.quick_learners(self._designs))
-        self._reboosted: list[Candidate] = []
-        self._thorough: list[Candidate] = []
-        self.standings = Standings()
-
-    def transition(self) -> np.ndarray:
-        return first_estimate(self._problem, self.quick, self._method.similarity)
-
-    def try_fewer_columns(self, pilot: Pilot) -> None:
-        if (useful := pilot.useful_columns()) is None:
-            return
-        designs = Designs(self._problem, useful)
-        (narrow,) = train(self._problem, [self._method.small_network(designs)])
-        if pilot.prefers(narrow, next(one for one in self.quick if one.hidden)):
-            self._designs, self.standings = designs, replace(self.standings, columns=useful)
-            self.quick.append(narrow)
-
-    def try_boosting(self, pilot: Pilot) -> None:
-        if not pilot.pays(self._all):
-            return
-        self.standings = replace(self.standings, boosting=pilot.boosting)
-        self.quick += self._train("Boosting", [pilot.boosting])
-        corrected = self._method.corrected_boosting(self._problem, pilot.boosting, self.quick[-1], self.transition())
-        self._reboosted = self._train("Boosting through the noise", corrected)
-
-    def train_through(self, transition: np.ndarray) -> None:
-        if not self._problem.is_small:
-            gain = hidden_gain(self._problem, self._all, transition)
-            self.standings = replace(self.standings, hidden_gain=gain)
-        learners = self._method.thorough_learners(self._designs, self.standings, transition)
-        self._thorough = self._train("Training", learners)
-
-    def pooled(self, transition: np.ndarray) -> Ensemble:
-        polled = [denoised(candidate, transition) for candidate in self.quick if candidate.poll]
-        return fit_ensemble(self._problem, self._all + polled, transition, self._method.similarity)
-
-    @property
-    def _all(self) -> list[Candidate]:
-        return self.quick + self._reboosted + self._thorough
-
-    def _train(self, stage: str, learners: list[Learner]) -> list[Candidate]:
-        return train(self._problem, learners, partial(self._progress, stage))
+def retrain(problem: Problem, method: Method, report: Report) -> list[Candidate]:
+    """From labels that are taken to be right, which need none of the learners that only reveal the noise."""
+    designs = Designs(problem)
+    trees = train(problem, [*method.forest(problem), *method.boosting(problem)], lambda done: report(done / 2))
+    learners = method.corrected_learners(designs, trees, None)
+    learners += method.last_learners(designs, None) if problem.features.dense.shape[1] else []
+    return trees + train(problem, learners, lambda done: report((1 + done) / 2))
 
 
-def denoised(poll: Candidate, transition: np.ndarray) -> Candidate:
+def pool_through(
+    problem: Problem, candidates: list[Candidate], transition: np.ndarray, similarity: np.ndarray | None
+) -> Ensemble:
+    read = [denoised(candidate, transition) for candidate in candidates if candidate.predicts_noisy_labels]
+    return fit_ensemble(problem, candidates + read, transition, similarity)
+
+
+def denoised(candidate: Candidate, transition: np.ndarray) -> Candidate:
     """A model that cannot train through the noise can still have its votes read through it."""
-    predictor = Denoised(poll.predictor, vote_weights(transition))
-    return replace(poll, corrected=True, predictor=predictor, out_of_fold=predictor.read(poll.out_of_fold))
+    predictor = Denoised(candidate.predictor, vote_weights(transition))
+    return replace(candidate, corrected=True, predictor=predictor, out_of_fold=predictor.read(candidate.out_of_fold))
 
 
 def first_estimate(problem: Problem, candidates: list[Candidate], similarity: np.ndarray | None) -> np.ndarray:
@@ -131,9 +88,7 @@ def learn_from_answers(
     usable = np.where(scores.labels == MISSING, inference.verified, problem.weights)
     weights = usable * np.where(known == MISSING, best - runner_up + 0.01, _ANSWER_WEIGHT)
     revised = replace(problem, labels=likeliest, weights=(weights / weights[weights > 0].mean()).astype(np.float32))
-    report = partial(progress, "Training on the answers")
-    designs = Designs(revised, ensemble.standings.columns)
-    trained = train(revised, method.thorough_learners(designs, ensemble.standings, None), report)
+    trained = retrain(revised, method, partial(progress, "Training on the answers"))
     candidates = [replace(one, model=f"{one.model}, after the answers") for one in trained]
     # Pooled against classes drawn from the posterior, the probabilities keep its doubt. Those classes are the first
     # models' own opinion, so however many they are, they do not outweigh the answers.

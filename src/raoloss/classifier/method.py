@@ -1,4 +1,4 @@
-"""Which learners are tried, from the classifier's options."""
+"""The list of learners. It follows the classifier's options and the kinds of feature, and never a table's size."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from raoloss.classifier.learners.boosting import Boosting, CorrectedBoosting
+from raoloss.classifier.learners.boosting import Boosting
 from raoloss.classifier.learners.designs import Designs
 from raoloss.classifier.learners.estimators import UsersEstimator
 from raoloss.classifier.learners.forest import Forest
 from raoloss.classifier.learners.naive_bayes import NaiveBayes
-from raoloss.classifier.learners.network import StackedNetworks
+from raoloss.classifier.learners.network import Design, StackedNetworks
 from raoloss.classifier.problem import Candidate, Learner, Problem
-from raoloss.classifier.race import Standings
 from raoloss.errors import InputError
 from raoloss.labelspace import LabelSpace
 from raoloss.labelspace.kernels import curved_fisher_rao
@@ -24,11 +23,9 @@ from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import CrossEntropy
 from raoloss.losses.registry import get_loss
 
-# Fully grown trees memorise every wrong label, so they are tried only under this noise rate.
-_CLEAN_ENOUGH = 0.28
-_WORTH_CORRECTING, _EARLY_STOP = 0.05, 100  # a noise rate, and a number of trees
 # Above the loss's own default: the pool has flat candidates to fall back on.
 _GROUP_WEIGHT = 0.6
+_FEWEST_TREES = 5  # fewer would learn next to nothing, and on a problem so wide each is slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,56 +48,56 @@ class Method:
         return self.space.similarity.numpy() if self.space else None
 
     def quick_learners(self, designs: Designs) -> list[Learner]:
-        """Those that reveal the noise."""
-        problem, learners = designs.problem, list[Learner](self.estimators)
-        both = self.only_loss or {"cross-entropy": CrossEntropy(), "fisher-rao": FisherRao()}
-        if problem.features.dense.shape[1]:
-            learners += [StackedNetworks(designs.linear(), both), self.small_network(designs)]
-        if problem.features.sparse.shape[1]:
-            learners.append(StackedNetworks(designs.sparse_linear("sgd", seed=6), both))
-        return [*learners, Forest(leaf=5)] if self._has_forest(problem) else learners
+        """Those that learn the labels as given, and so reveal the noise. Boosting, which is slower, joins them."""
+        features, learners = designs.problem.features, list[Learner](self.estimators)
+        robust = self.only_loss or {"fisher-rao": FisherRao()}
+        if features.dense.shape[1]:
+            learners.append(StackedNetworks(designs.linear(), self._plain_loss))
+            learners.append(StackedNetworks(designs.small_network(), robust))
+        if features.sparse.shape[1]:
+            learners.append(StackedNetworks(designs.sparse_linear("sgd", seed=6), {**self._plain_loss, **robust}))
+        return learners + self.forest(designs.problem)
 
-    def small_network(self, designs: Designs) -> Learner:
-        return StackedNetworks(designs.small_network(), self.only_loss or {"fisher-rao": FisherRao()})
+    def forest(self, problem: Problem) -> list[Learner]:
+        return [Forest()] if self._has_trees(problem) else []
 
-    def thorough_learners(self, designs: Designs, standings: Standings, transition: np.ndarray | None) -> list[Learner]:
+    def boosting(self, problem: Problem) -> list[Learner]:
+        if not self._has_trees(problem):
+            return []
+        boosting = Boosting.sized_to(problem)
+        return [boosting] if boosting.trees >= _FEWEST_TREES else []
+
+    def corrected_learners(
+        self, designs: Designs, earlier: list[Candidate], transition: np.ndarray | None
+    ) -> list[Learner]:
         """Those that follow once the noise is known. Without a `transition`, the labels are taken to be right."""
-        problem, terms = designs.problem, designs.problem.features.sparse
-        chosen = designs.thorough(standings.hidden_gain) if problem.features.dense.shape[1] else []
-        if terms.shape[1]:
+        features, chosen = designs.problem.features, []
+        if features.dense.shape[1]:
+            chosen += [designs.ridge(), designs.network(whitening=0.25, noise=0.2, seed=4)]
+            chosen += [designs.focused_network(one.importances) for one in earlier if one.importances is not None]
+        if features.sparse.shape[1]:
             chosen += [designs.sparse_linear("sgd", seed=7), designs.sparse_linear("adamw", seed=8)]
-        losses = self.only_loss or {"cross-entropy": CrossEntropy()}
-        learners: list[Learner] = [StackedNetworks(design, losses, transition) for design in chosen]
+        are_counts = features.sparse.nnz and features.sparse.data.min() >= 0
+        return self._networks(chosen, transition) + ([NaiveBayes()] if are_counts and not self.only_loss else [])
+
+    def last_learners(self, designs: Designs, transition: np.ndarray | None) -> list[Learner]:
+        """A second large network, for the noise as the whole pool sees it."""
+        return self._networks([designs.network(whitening=0.5, noise=0.3, seed=5)], transition)
+
+    def _networks(self, chosen: list[Design], transition: np.ndarray | None) -> list[Learner]:
+        learners: list[Learner] = [StackedNetworks(design, self._plain_loss, transition) for design in chosen]
         if self.space and not self.only_loss:
             curved = {"curved-fisher-rao": curved_fisher_rao(self.space, group_weight=_GROUP_WEIGHT)}
             # At cross entropy's rate, plain SGD is too slow for a curved loss's smaller gradients.
             learners += [StackedNetworks(one, curved, transition) for one in chosen if one.recipe.optimizer == "adamw"]
-        if self._has_forest(problem) and (transition is None or _noise_rate(problem, transition) < _CLEAN_ENOUGH):
-            learners.append(Forest(leaf=1))
-        if standings.boosting and transition is None:
-            learners.append(standings.boosting)
-        if not self.only_loss and terms.nnz and terms.data.min() >= 0:
-            learners.append(NaiveBayes())
         return learners
 
-    def corrected_boosting(
-        self, problem: Problem, boosting: Boosting, first: Candidate, transition: np.ndarray
-    ) -> list[Learner]:
-        """A second round of trees, if noise has stopped the `first` early."""
-        if _noise_rate(problem, transition) < _WORTH_CORRECTING or (first.steps or 0) > _EARLY_STOP:
-            return []
-        return [CorrectedBoosting(boosting.fine, boosting.coarse, first.members, transition)]
+    @property
+    def _plain_loss(self) -> Mapping[str, Kernel]:
+        return self.only_loss or {"cross-entropy": CrossEntropy()}
 
-    def has_trees(self, problem: Problem) -> bool:
+    def _has_trees(self, problem: Problem) -> bool:
         return not self.only_loss and problem.features.dense.shape[1] > 0
-
-    def _has_forest(self, problem: Problem) -> bool:
-        """On larger tables it adds nothing to boosting and the networks, and is the slowest to predict."""
-        return self.has_trees(problem) and problem.is_small
-
-
-def _noise_rate(problem: Problem, transition: np.ndarray) -> float:
-    return float(1 - np.diag(transition)[problem.labels[problem.trained]].mean())
 
 
 def _kernel_of(loss: Any) -> dict[str, Kernel]:

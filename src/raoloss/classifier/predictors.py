@@ -1,7 +1,7 @@
 """What a fitted model is made of: plain arrays that turn features into log-probabilities (rows, classes)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -129,6 +129,17 @@ class Trees:
     threshold: np.ndarray
     floor: float
     """Added to each class's share of the votes."""
+
+    @classmethod
+    def joined(cls, forests: list["Trees"]) -> "Trees":
+        starts = np.cumsum([0, *(len(one.column) for one in forests[:-1])], dtype=np.int32)
+        return replace(
+            forests[0],
+            roots=np.concatenate([one.roots + start for one, start in zip(forests, starts, strict=True)]),
+            children=np.concatenate([one.children + start for one, start in zip(forests, starts, strict=True)]),
+            column=np.concatenate([one.column for one in forests]),
+            threshold=np.concatenate([one.threshold for one in forests]),
+        )
 
     def log_proba(self, features: Features) -> np.ndarray:
         votes = [self._votes(features.dense[rows]) for rows in _chunks(len(features), 4 * len(self.roots))]

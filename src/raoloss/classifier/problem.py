@@ -13,7 +13,6 @@ from raoloss.classifier.predictors import Predictor
 from raoloss.features.matrices import Features
 
 _SCORED_CELLS = 1_000_000
-_FEW_ROWS, _FEW_CLASSES = 5_000, 200
 
 Report = Callable[[float], None]
 """Takes the share of the work that is done."""
@@ -36,15 +35,6 @@ class Problem:
     @cached_property
     def trained(self) -> np.ndarray:
         return np.flatnonzero(self.weights > 0)
-
-    @property
-    def has_few_classes(self) -> bool:
-        return self.n_classes <= _FEW_CLASSES
-
-    @property
-    def is_small(self) -> bool:
-        """If so, networks and forests are cheap, and what they gain is too roughly measured to go by."""
-        return len(self.trained) < _FEW_ROWS and self.has_few_classes
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -97,12 +87,10 @@ class Candidate:
     out_of_fold: np.ndarray
     corrected: bool = False
     steps: int | None = None
-    hidden: bool = False
-    """Whether it is a network with hidden layers."""
-    poll: bool = False
-    """Whether it gives the shares of the labels among rows alike, which can be read through the noise."""
-    members: Sequence[Predictor] = ()
-    """Each fold's model, if a later learner goes on from them."""
+    predicts_noisy_labels: bool = False
+    """Whether it estimates P(given label | x), which can be read through the noise."""
+    importances: np.ndarray | None = None
+    """(folds, unranked columns): how much each fold's model leans on each column, if it can tell."""
 
 
 class Learner(Protocol):

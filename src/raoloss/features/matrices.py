@@ -30,9 +30,6 @@ class Features:
         """The dense columns but the ranks, which a tree would split as it does the numbers."""
         return np.r_[: self.n_ranked, 2 * self.n_ranked : self.dense.shape[1]]
 
-    def with_ranks(self, columns: np.ndarray) -> np.ndarray:
-        return np.r_[columns, columns[columns < self.n_ranked] + self.n_ranked]
-
     def matrix(self) -> np.ndarray | sparse.csr_matrix:
         """Both parts side by side, with the dense one scaled to weigh about as much as a text."""
         if not self.sparse.shape[1]:

@@ -41,8 +41,9 @@ class AdamW:
     BETAS = (0.9, 0.999)
     EPSILON = 1e-8
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    def __init__(self, network: Network, input_scales: Tensor | float = 1.0) -> None:
+        self.network, self.input_scales = network, input_scales
+        network.table.mul_(input_scales)
         self.steps = 0
         self.moments = {
             tensor: (torch.zeros_like(tensor), torch.zeros_like(tensor))
@@ -58,7 +59,9 @@ class AdamW:
                 self._move(network.weights[layer - 1], torch.bmm(output, layers[layer - 1].mT), rates)
             else:
                 rows, gradient = batch.table_gradient(output.flatten(0, 1))
-                self._move(network.table, gradient.view(-1, *network.table.shape[1:]), rates[:, 0], rows)
+                self._move(
+                    network.table, gradient.view(-1, *network.table.shape[1:]), rates[:, 0] * self.input_scales, rows
+                )
 
     def _move(self, tensor: Tensor, gradient: Tensor, rates: Tensor, rows: Rows = slice(None)) -> None:
         stored, gradient = self.moments[tensor], gradient.to(tensor.dtype)

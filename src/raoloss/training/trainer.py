@@ -17,8 +17,6 @@ from raoloss.training.devices import fastest_dtype, usable_device
 from raoloss.training.network import Network
 from raoloss.training.optimizers import SGD, AdamW
 
-_OPTIMIZERS: dict[str, type[SGD | AdamW]] = {"sgd": SGD, "adamw": AdamW}
-
 
 @dataclass(frozen=True, eq=False)
 class Member:
@@ -31,6 +29,8 @@ class Member:
         seed: For the first weights.
         row_weights: A mask or weights, `(rows,)`. A batch's loss is its weighted mean.
         weight_decay: Decoupled, and applied after each step. A sparse first layer takes each epoch's decay at once.
+        input_scales: `(features,)`. Each multiplies its input's first weights and their rate, which for AdamW is like
+            scaling that input. All members have them or none, and they need AdamW and dense inputs.
     """
 
     loss: Kernel
@@ -39,6 +39,7 @@ class Member:
     seed: int = 0
     row_weights: np.ndarray | None = None
     weight_decay: float = 0.0
+    input_scales: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -79,14 +80,15 @@ class StackTrainer:
     """
 
     def __init__(self, inputs: Inputs, n_classes: int, members: Sequence[Member], recipe: Recipe) -> None:
-        if recipe.optimizer not in _OPTIMIZERS:
+        if recipe.optimizer not in ("sgd", "adamw"):
             raise InputError(f"optimizer must be 'sgd' or 'adamw', got {recipe.optimizer!r}")
         self.inputs, self.recipe = inputs, recipe
         self.device = usable_device(recipe.device)
         n_rows, n_inputs = inputs.shape
         widths = (n_inputs, *recipe.hidden, n_classes)
         self.network = Network.initial(widths, [member.seed for member in members], self.device)
-        self._optimizer = _OPTIMIZERS[recipe.optimizer](self.network)
+        scales = self._input_scales(members)
+        self._optimizer = SGD(self.network) if recipe.optimizer == "sgd" else AdamW(self.network, scales)
         is_mixed = recipe.mixed_precision and recipe.optimizer == "adamw"
         self._dtype = fastest_dtype(recipe.device) if is_mixed else torch.float32
         self._order = np.random.default_rng(recipe.order_seed)
@@ -137,6 +139,14 @@ class StackTrainer:
         gradient = torch.cat([loss.gradient(part, target) for (loss, _), part, target in runs])
         weights = self._row_weights.index_select(0, rows).T.contiguous().unsqueeze(1)
         return gradient.mul_(weights / weights.sum(2, keepdim=True).clamp_min_(torch.finfo(weights.dtype).tiny))
+
+    def _input_scales(self, members: Sequence[Member]) -> Tensor | float:
+        if all(member.input_scales is None for member in members):
+            return 1.0
+        if self.recipe.optimizer != "adamw" or sparse.issparse(self.inputs):
+            raise InputError("input_scales need the optimizer 'adamw' and dense inputs")
+        scales = np.column_stack([member.input_scales for member in members])
+        return torch.tensor(scales, dtype=torch.float32, device=self.device).unsqueeze(2)
 
     def _column(self, values: list[float]) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1)

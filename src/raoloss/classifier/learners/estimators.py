@@ -72,7 +72,8 @@ class UsersEstimator(FoldLearner):
 
     def candidates(self, problem: Problem, models: list[UsersModel]) -> list[Candidate]:
         mean = Pool(list(models), np.full(len(models), 1 / len(models)), np.zeros(problem.n_classes))
-        return [Candidate(self.name, f"user's {self.name}", "its own", mean, problem.out_of_fold(models), poll=True)]
+        out_of_fold = problem.out_of_fold(models)
+        return [Candidate(self.name, f"user's {self.name}", "its own", mean, out_of_fold, predicts_noisy_labels=True)]
 
 
 def users_learners(estimators: Any, classes: np.ndarray) -> list[UsersEstimator]:

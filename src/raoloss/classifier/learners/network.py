@@ -29,6 +29,8 @@ class Design:
     learning_rate: float
     weight_decay: float
     most_steps: int
+    input_scales: np.ndarray | None = None
+    """(folds, inputs)."""
 
 
 @dataclass
@@ -77,7 +79,7 @@ class StackedNetworks:
         # as noise before it has learnt them, and then has no gradient left to recover with.
         two_epochs = 2 * len(problem.trained) // design.recipe.batch_size
         warm_up = 0 if transition is None else 1 + min(two_epochs, design.most_steps // 10)
-        best = [_Best(trainer.network.select(group, "cpu")) for group in groups]
+        best = [_Best(trainer.network.select(group)) for group in groups]
         last_gain = warm_up
         for steps, average in _checkpoints(trainer, problem, design.most_steps):
             for index, group in enumerate(groups):
@@ -85,9 +87,9 @@ class StackedNetworks:
                 if score < best[index].score - _WORTHWHILE_GAIN:
                     last_gain = max(last_gain, steps)
                 if score < best[index].score:
-                    best[index] = _Best(average.select(group, "cpu"), score, steps)
+                    best[index] = _Best(average.select(group), score, steps)
             if warm_up and steps >= warm_up:
-                matrix, warm_up = torch.tensor(transition, dtype=torch.float32, device=problem.device), 0
+                matrix, warm_up = torch.tensor(transition, dtype=torch.float32), 0
                 for one in kernels:
                     one.kernel = ForwardCorrected(one.kernel, matrix)
             report(steps / design.most_steps)
@@ -103,7 +105,6 @@ class StackedNetworks:
                 _out_of_fold(found.network, range(n_folds), inputs, folds).log_softmax(0).T.contiguous().numpy(),
                 corrected=transition is not None,
                 steps=found.steps,
-                hidden=bool(design.recipe.hidden),
             )
             for name, found in zip(self.losses, best, strict=True)
         ]
@@ -119,12 +120,13 @@ def _exported(stack: Network, wide: bool) -> Networks:
 def _trainer(problem: Problem, design: Design, inputs: Inputs, kernels: Sequence[Kernel]) -> StackTrainer:
     labels, weights = problem.labels.clip(0), problem.weights * problem.folds.training
     rng = np.random.default_rng([problem.seed, design.recipe.order_seed])
+    scales = [None] * len(weights) if design.input_scales is None else design.input_scales
     members = [
-        Member(kernel, design.learning_rate, labels, int(rng.integers(2**31)), rows, design.weight_decay)
+        Member(kernel, design.learning_rate, labels, int(rng.integers(2**31)), rows, design.weight_decay, scale)
         for kernel in kernels
-        for rows in weights
+        for rows, scale in zip(weights, scales, strict=True)
     ]
-    recipe = replace(design.recipe, order_seed=int(rng.integers(2**31)), device=problem.device)
+    recipe = replace(design.recipe, order_seed=int(rng.integers(2**31)))
     return StackTrainer(inputs, problem.n_classes, members, recipe)
 
 
@@ -151,7 +153,7 @@ def _out_of_fold(network: Network, members: range, inputs: Inputs, folds: np.nda
     logits = torch.empty(network.biases[-1].shape[1], len(folds))
     for fold in np.unique(folds):
         rows = np.flatnonzero(folds == fold)
-        logits[:, rows] = network.select([members[fold]]).logits(inputs[rows])[0].T.cpu()
+        logits[:, rows] = network.select([members[fold]]).logits(inputs[rows])[0].T
     return logits
 
 

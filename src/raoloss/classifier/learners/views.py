@@ -8,10 +8,11 @@ import torch
 from sklearn.decomposition import PCA
 
 from raoloss.classifier.problem import Problem
+from raoloss.features.matrices import Features
 from raoloss.training import Inputs, Network
 
 _FITTING_ROWS = 20_000
-_MOST_COMPONENTS = 1024
+_MOST_COMPONENTS, _MOST_USEFUL_COLUMNS = 1024, 64
 # Text rows have unit length. Longer ones let SGD move the weights fast while the bias stays stable.
 _SPARSE_GAIN = 8.0
 
@@ -44,26 +45,16 @@ class WideView:
 
 @dataclass(frozen=True)
 class PrincipalAxes:
-    problem: Problem
-    columns: np.ndarray | None = None
-    """The dense columns to use, if not all."""
+    dense: np.ndarray
 
     @cached_property
     def _axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        dense = self.problem.features.dense
-        columns = np.arange(dense.shape[1]) if self.columns is None else self.columns
-        rows = dense[:: 1 + len(dense) // _FITTING_ROWS, columns].astype(float)
+        rows = self.dense[:: 1 + len(self.dense) // _FITTING_ROWS].astype(float)
         with np.errstate(invalid="ignore"):  # constant columns have no shares of the variance
-            found = PCA(svd_solver="covariance_eigh" if len(rows) >= len(columns) else "full").fit(rows)
+            found = PCA(svd_solver="covariance_eigh" if len(rows) >= rows.shape[1] else "full").fit(rows)
         variances = found.explained_variance_
         kept = max(1, min(_MOST_COMPONENTS, int((variances > 1e-9 * variances[0]).sum())))
-        centre, axes = np.zeros(dense.shape[1], np.float32), np.zeros((dense.shape[1], kept))
-        centre[columns], axes[columns] = found.mean_, found.components_[:kept].T
-        return centre, variances[:kept].clip(1e-12), axes
-
-    @property
-    def count(self) -> int:
-        return len(self._axes[1])
+        return found.mean_.astype(np.float32), variances[:kept].clip(1e-12), found.components_[:kept].T
 
     def view(self, whitening: float, most: int = _MOST_COMPONENTS) -> DenseView:
         """The leading axes, with variances raised to the power 1 − `whitening` and scaled to average 1."""
@@ -72,3 +63,20 @@ class PrincipalAxes:
         gains = (variances + 1e-3 * variances.mean()) ** (-whitening / 2)
         gains /= np.sqrt(np.mean(variances * gains**2) + 1e-6 * gains.min() ** 2)
         return DenseView(centre, (axes * gains).astype(np.float32))
+
+
+def useful_columns(features: Features, importances: np.ndarray) -> tuple[DenseView, np.ndarray]:
+    """The columns that trees lean on most, standardised, and a scale for each of them in each fold.
+
+    A fold's scales come from its own trees. Chosen by all the labels, useless columns would seem to predict them.
+    """
+    places = np.sort(np.argsort(-importances.sum(axis=0), kind="stable")[:_MOST_USEFUL_COLUMNS])
+    columns, shares = features.unranked[places], importances[:, places].clip(0) + 1e-9
+    typical = np.average(shares, axis=1, weights=shares, keepdims=True)
+    projection = np.zeros((features.dense.shape[1], len(columns)), np.float32)
+    projection[columns, np.arange(len(columns))] = 1
+    has_rank = columns < features.n_ranked
+    projection[columns[has_rank] + features.n_ranked, np.flatnonzero(has_rank)] = 1
+    rows = features.dense[:: 1 + len(features) // _FITTING_ROWS]
+    spreads = (rows @ projection).std(axis=0).clip(0.3)  # a rare category is not blown up
+    return DenseView(rows.mean(axis=0), projection / spreads), ((shares / typical) ** 0.75).clip(max=2)
