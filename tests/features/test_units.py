@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from raoloss.features.schema import Schema, infer_schema
+from raoloss.features.schema import infer_schema
+from raoloss.stored.first_schema import stored_schema
 from raoloss.stored.models import CONVERSIONS
 
 NAN = float("nan")
@@ -67,7 +68,7 @@ def test_a_model_of_format_1_keeps_its_reading_and_loses_its_quotes():
     ]
     featurizer = {"schema": {"columns": columns, "decimal": None, "date_order": None}, "encoder": None}
     state = CONVERSIONS[1]({"featurizer": featurizer, "predictor": {"kind": "networks"}})
-    schema = Schema.from_json(Schema.from_json(state["featurizer"]["schema"]).to_json())
+    schema = stored_schema(stored_schema(state["featurizer"]["schema"]).to_json())
     frame = pd.DataFrame({"a": ["45%", "45"], "b": ["84K", "7"], "c": ["1.50", "007"]})
     assert schema.parse(frame).to_dict("list") == {"a": [45, 45], "b": [84, 7], "c": ["1.50", "7"]}
     assert schema.columns[1].reason == "numbers"

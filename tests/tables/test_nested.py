@@ -11,6 +11,7 @@ import pytest
 
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
+from raoloss.stored.first_files import possible_first_readings
 from raoloss.tables import (
     LabelOptions,
     ReadOptions,
@@ -22,7 +23,6 @@ from raoloss.tables import (
     read_table,
     text,
 )
-from raoloss.tables.first_reading import possible_first_readings
 from raoloss.tables.label_cells import LabelCells
 from raoloss.tables.records import Records
 from tests.tables.exported import save

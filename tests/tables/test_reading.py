@@ -191,7 +191,7 @@ def test_chunks_are_read_only_as_they_are_needed(tmp_path):
 def test_plain_text_is_read_and_written_without_the_libraries_of_other_formats(tmp_path):
     (tmp_path / "data.csv").write_text("x,label\n1,a\n2,b\n")
     program = (
-        "import sys, raoloss.tables.first_reading, raoloss.tables.spreadsheet; raoloss.tables.read_table(sys.argv[1]);"
+        "import sys, raoloss.stored.first_files, raoloss.tables.spreadsheet; raoloss.tables.read_table(sys.argv[1]);"
         "print({'chardet', 'clevercsv', 'openpyxl', 'pyarrow.parquet'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path / "data.csv"], text=True) == "set()\n"

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from raoloss.errors import InputError
+from raoloss.stored.sheets import upgraded_sheet
 from raoloss.tables import clean_labels, read_table
 from raoloss.tables.corrections import Corrections
 from raoloss.tables.matching import GONE
@@ -25,7 +26,8 @@ GOLDEN = Path(__file__).parent / "golden"
 def lines(data_path, sheet_path):
     frame = read_table(data_path)
     others, labels = frame.drop(columns="team"), clean_labels(frame["team"])
-    return Corrections(ReturnedSheet(sheet_path), Records(others), labels, others, list(labels.classes)).lines
+    sheet = upgraded_sheet(ReturnedSheet(sheet_path), Records(others), labels, others)
+    return Corrections(sheet, Records(others), labels, list(labels.classes), list(others)).read()
 
 
 def decisions(data_path, sheet_path):
@@ -97,7 +99,7 @@ def test_classes_that_a_spreadsheet_has_made_alike_are_not_guessed(files):
 def test_a_list_of_rows_and_answers_is_enough(files, tmp_path):
     short = write_rows(tmp_path / "short.csv", [{"row": 3, "corrected_label": "Billing "}])
     assert decisions(files(tickets())[0], short) == {2: "billing"}
-    with pytest.raises(InputError, match="row 61: The data has only 60 rows"):
+    with pytest.raises(InputError, match="row 61: The data has no such row"):
         decisions(files(tickets())[0], write_rows(short, [{"row": 61, "corrected_label": "billing"}]))
 
 

@@ -25,7 +25,6 @@ LAYOUTS = {
 @pytest.fixture(autouse=True)
 def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("raoloss.report.page.chart", lambda *_: None)
 
 
 def items(n_rows=120, classes=CLASSES):

@@ -91,8 +91,8 @@ def test_the_output_of_apply_gives_the_same_result(options):
         )
 
 
-@pytest.mark.parametrize(("options", "n_unused"), [((), 3), (("--id", "id"), 2)])
-def test_records_that_changed_or_left_are_counted_and_may_come_back(options, n_unused):
+@ID_OR_NOT
+def test_records_that_changed_or_left_are_listed_and_may_come_back(options):
     audit(DATA, *options)
     answers = work_from_the_top(DATA, 30)
     gone, edited, relabelled = list(answers)[:3]
@@ -101,7 +101,8 @@ def test_records_that_changed_or_left_are_counted_and_may_come_back(options, n_u
     data.loc[relabelled, "label"] = min({"ant", "bee", "cat"} - {answers[relabelled], data["label"][relabelled]})
     for _ in range(2):
         summary = audit(data.reset_index(), *options)
-        assert (summary["unused_answers"], summary["verified"]) == (n_unused, 30 - n_unused)
+        assert (summary["unused_answers"], summary["verified"]) == (3, 27)
+        assert {DATA["id"][one["row"] - 1] for one in summary["unmatched"]} == {gone, edited, relabelled}
     assert answers_in(newest_sheet()).items() < answers.items()
     assert audit(DATA, *options)["verified"] == 30
 
@@ -128,11 +129,16 @@ def test_row_numbers_are_not_trusted_once_the_rows_have_moved(kept):
         assert re.search("rows have moved|data has changed", result.errors)
 
 
-@pytest.mark.parametrize("options", [(), ("--id", "n")])
-def test_a_running_number_that_was_dealt_again_misleads_no_answer(options):
-    audit(DATA.assign(n=range(200)), *options)
+@pytest.mark.parametrize("is_logged", [False, True])
+def test_a_running_number_that_was_dealt_again_is_no_part_of_a_record_unless_it_is_the_id(is_logged):
+    audit(DATA.assign(n=range(200)))
     answers = work_from_the_top(DATA, 50)
-    audit(SORTED.assign(n=range(200)), *options)
+    if is_logged:
+        audit(DATA.assign(n=range(200)))
+    moved = DATA.iloc[np.r_[:100, 199:99:-1]].assign(n=range(200))
+    audit(moved, "--id", "n", out=shutil.copytree(OUT, "by id"))
+    assert answers_in(newest_sheet("by id")) == {key: answers[key] for key in DATA["id"][:100] if key in answers}
+    audit(moved)
     assert answers_in(newest_sheet()) == answers
 
 
@@ -210,11 +216,11 @@ def test_the_spot_checks_of_format_1_count_as_a_random_sample():
     assert sample["wrong"] >= (data["label"] != data["true"])[list(spotted)].sum()
 
 
-def test_a_folder_of_0_2_keeps_its_answers_under_another_file_name():
+def test_a_folder_of_0_2_keeps_its_answers():
     golden = Path(__file__).parents[1] / "tables" / "golden"
     OUT.mkdir()
     checksum = hashlib.sha256(Path(shutil.copy(golden / "review-v1.csv", OUT / "review.csv")).read_bytes()).hexdigest()
-    summary = {"data": "old.csv", "label": "team", "columns": [{"name": "id"}], "verified": 2}
+    summary = {"data": "tickets.csv", "label": "team", "columns": [{"name": "id"}], "verified": 2}
     (OUT / "summary.json").write_text(
         json.dumps(summary | {"review_sheet": "review.csv", "review_sheet_sha256": checksum})
     )

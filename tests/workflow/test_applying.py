@@ -1,5 +1,8 @@
 import gzip
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -135,6 +138,20 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(data, monkeypatch, 
         apply(data, {59: "billing", 60: "café", 58: "café"}, "fixed.csv", overwrite=True)
     assert sorted(file.name for file in data.parent.iterdir()) == ["data.csv", "fixed.csv", "review.csv"]
     assert data.with_name("fixed.csv").read_text() == "old"
+
+
+def test_the_drafts_of_a_killed_writer_are_removed_and_those_of_a_living_one_are_not(data):
+    script = (
+        "from raoloss.atomic import *; import sys\nwith atomic_path(sys.argv[1]) as d: d.touch(); print(d); input()"
+    )
+    command = [sys.executable, "-u", "-c", script, data.with_name("fixed.csv")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as writer:
+        draft = Path(writer.stdout.readline().strip())
+        apply(data, {1: "billing"})
+        assert draft.exists()
+        writer.kill()
+    apply(data, {1: "billing"})
+    assert sorted(file.name for file in data.parent.iterdir()) == ["data.csv", "fixed-data.csv", "review.csv"]
 
 
 def test_only_an_earlier_round_s_copy_is_replaced_unasked(data):

@@ -1,6 +1,7 @@
-"""An ID vouches for a record only as far as the rest of the record bears it out."""
+"""An answer belongs to the record that a person saw, and to the class that they meant."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from raoloss.workflow.run import Run
 from tests.cli.running import run
+from tests.tables.samples import answer
 from tests.workflow.reviewing import OUT, answers_in, audit, newest_sheet, save, succeed, table, work_from_the_top
 
 DATA, BY_ID = table(60), ("--id", "id")
@@ -56,11 +58,59 @@ def test_answers_do_not_land_on_another_column_of_labels():
     assert json.loads((OUT / "summary.json").read_text())["verified"] == 0
 
 
-def test_a_respelled_column_is_the_same_job():
-    data = DATA.assign(weight=np.arange(60) / 7, depth=np.arange(60) % 11, wild="TRUE")
+def test_a_rewritten_column_is_named_and_can_be_left_out():
+    data = DATA.assign(wild="TRUE")
     audit(data, *BY_ID)
     work_from_the_top(data, 10)
-    assert audit(data.assign(wild="yes"), *BY_ID)["verified"] == 10
+    audit(data, *BY_ID)
+    summary = audit(data.assign(wild="yes"), *BY_ID, "--overwrite")
+    assert (summary["verified"], summary["unused_answers"]) == (0, 10)
+    assert "If only 'wild' changed" in "".join(summary["notes"])
+    assert audit(data.assign(wild="yes"), *BY_ID, "--ignore", "wild")["verified"] == 10
+
+
+@pytest.mark.parametrize("source", ["log", "sheet", "sheet with the ID alone"])
+def test_answers_for_ids_that_passed_to_other_records_are_listed_and_change_nothing(source):
+    audit(DATA, *BY_ID)
+    answer(newest_sheet(), {row + 1: NEXT[DATA["label"][row]] for row in range(50, 60)})
+    sheet = pd.read_csv(newest_sheet(), dtype=str)
+    (sheet if source == "sheet" else sheet[["row", "id", "corrected_label", "fingerprint"]]).to_csv(
+        "s.csv", index=False
+    )
+    Run(OUT)
+    save(DATA.assign(size=DATA["size"].mask(DATA.index >= 57, "8.5")), "reused.csv")
+    output = succeed("apply", "reused.csv", OUT if source == "log" else "s.csv", "--out", "fixed.csv")
+    assert "Answers not used (record changed or gone): 3. They were for rows 58, 59, 60." in " ".join(output.split())
+    assert pd.read_csv("fixed.csv")["label"].compare(DATA["label"]).index.tolist() == list(range(50, 57))
+
+
+@pytest.mark.parametrize("cell", [lambda n: [0.0] * 9 + [n], lambda n: [{"text": f"{'a' * 40}{n}{'z' * 40}"}]])
+def test_records_that_differ_only_deep_in_a_list_are_different_records(cell):
+    def answered(numbers):
+        pd.DataFrame({"x": map(cell, numbers), "label": [["ant", "bee"][n % 2] for n in numbers]}).to_parquet(
+            "d.parquet"
+        )
+        np.save("p.npy", np.full((len(numbers), 2), 0.5))
+        succeed("audit", "d.parquet", "p.npy", "--label", "label", "--overwrite")
+        return {numbers[row]: label for row, label in Run(OUT).history.answers.items()}
+
+    answered(range(8))
+    Run(OUT).answer({2: "bee", 4: "bee"})
+    assert answered([0, 1, 4, 3, 2, 5]) == {2: "bee", 4: "bee"}
+    assert answered([1, 3, 6]) == {}
+
+
+def test_identical_records_keep_their_own_answers_when_they_are_applied_and_moved():
+    data = pd.concat([DATA, DATA[:5], DATA[:5]], ignore_index=True).drop(columns="id")
+    audit(data)
+    Run(OUT).answer({row: NEXT[data["label"][row]] for row in (10, 11, 12, 60, 61, 68)})
+    succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
+    fixed = pd.read_csv("fixed.csv", dtype=str)
+    assert fixed["label"].compare(data["label"]).index.tolist() == [10, 11, 12, 60, 61, 68]
+    for version in (fixed, fixed[::-1], pd.read_csv("data.csv", dtype=str)[::-1]):
+        version.to_csv("moved.csv", index=False)
+        succeed("apply", "moved.csv", OUT, "--out", "again.csv", "--overwrite")
+        assert sorted(pd.read_csv("again.csv", dtype=str).values.tolist()) == sorted(fixed.values.tolist())
 
 
 def test_a_plain_file_s_id_stands_for_the_id_column():
@@ -117,13 +167,57 @@ def test_answers_follow_a_class_that_is_renamed_in_the_corrected_copy():
     assert answers_in(newest_sheet()) == {key: answer.replace("cat", "feline") for key, answer in answers.items()}
 
 
-def test_answers_that_bring_back_a_class_which_the_data_has_lost_are_pointed_out():
+def relabelled(names, data=DATA):
+    """Write the data with other names for its classes, and probabilities that say nothing."""
+    data = data.assign(label=data["label"].replace(names))
+    save(data)
+    np.save("p.npy", np.full((len(data), data["label"].nunique()), 1 / data["label"].nunique()))
+    return run("audit", "data.csv", "p.npy", "--label", "label")
+
+
+@pytest.mark.parametrize("names", [{"ant": "0", "bee": "ant"}, {"ant": "bee", "bee": "ant"}, NEXT])
+@pytest.mark.parametrize("answers_are", ["in the sheet", "in the log", "in the log, and a column is new"])
+def test_a_recode_that_gives_old_names_to_other_classes_stops(names, answers_are):
     audit(DATA)
-    work_from_the_top(DATA, 60)
+    work_from_the_top(DATA, 30)
+    if answers_are != "in the sheet":
+        audit(DATA)
+    before = {file: file.read_bytes() for file in OUT.iterdir()}
+    assert "recoded" in relabelled(names, DATA.assign(extra=1) if "new" in answers_are else DATA).errors
+    assert "recoded" in run("apply", "data.csv", OUT, "--out", "fixed.csv").errors
+    assert {file: file.read_bytes() for file in OUT.iterdir()} == before
+
+
+def test_a_recode_by_way_of_new_names_and_a_recode_under_a_mailed_sheet_stop_too():
     audit(DATA)
-    save(DATA.replace("cat", "feline").assign(extra=1))  # with other keys, the run cannot show the renaming
-    Path("p.csv").write_text(pd.DataFrame(1 / 3, DATA.index, ["ant", "bee", "feline"]).to_csv(index=False))
-    assert "no longer has: 'cat'" in succeed("audit", "data.csv", "p.csv", "--label", "label")
+    work_from_the_top(DATA, 30)
+    shutil.copy(newest_sheet(), "mailed.csv")
+    assert relabelled({"ant": "a", "bee": "b"}).status == 0
+    assert "recoded" in relabelled({"ant": "bee", "bee": "ant"}).errors
+    assert "recoded" in run("apply", "data.csv", "mailed.csv", "--out", "fixed.csv").errors
+
+
+def test_answers_follow_a_merger_and_those_of_a_class_that_was_split_are_listed():
+    audit(DATA)
+    answers = work_from_the_top(DATA, 30)
+    audit(DATA)
+    shutil.copytree(OUT, "before")
+    assert relabelled({"cat": "bee"}).status == 0
+    assert answers_in(newest_sheet()) == {key: name.replace("cat", "bee") for key, name in answers.items()}
+    shutil.rmtree(OUT)
+    shutil.move("before", OUT)
+    split = DATA.assign(label=DATA["label"].mask((DATA["label"] == "cat") & (DATA["colour"] == "red"), "lion"))
+    assert "(class gone)" in " ".join(relabelled({"cat": "lynx"}, split).output.split())
+    kept = set(DATA["id"][DATA["label"] != "cat"])
+    assert answers_in(newest_sheet()) == {key: name for key, name in answers.items() if name != "cat" and key in kept}
+
+
+def test_relabelling_most_of_a_class_by_hand_is_no_recode():
+    audit(DATA)
+    work_from_the_top(DATA, 30)
+    audit(DATA)
+    cats = DATA.index[DATA["label"] == "cat"]
+    assert relabelled({}, DATA.assign(label=DATA["label"].mask(DATA.index.isin(cats[1:]), "bee"))).status == 0
 
 
 def test_a_column_whose_name_differs_from_the_label_s_only_in_case_is_no_obstacle():

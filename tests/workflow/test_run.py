@@ -1,5 +1,6 @@
 """A run opened for reviewing, and `raoloss audit`, which makes one without training."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -154,10 +155,49 @@ def test_a_line_cut_short_is_dropped_and_a_damaged_one_is_named(opened):
     LOG.write_bytes(LOG.read_bytes()[:-20])
     Run(OUT).answer({2: "cat"})
     assert Run(OUT).history.answers == {0: "ant", 2: "cat"}
-    for line, message in (("{}", "Line 4 is damaged"), ('{"format": 2}', "newer raoloss")):
+    for line, message in (("{}", "Line 4 is damaged"), ('{"format": 3}', "newer raoloss")):
         LOG.write_text("\n".join([*LOG.read_text().splitlines()[:3], line, ""]))
         with pytest.raises(InputError, match=message):
             Run(OUT)
+
+
+@pytest.mark.parametrize("mishap", ["deleted", "emptied", "an older copy", "a copy that went another way"])
+@pytest.mark.parametrize("goes_on", [True, False])
+def test_a_log_that_is_lost_under_a_review_is_written_back(opened, mishap, goes_on):
+    opened.answer({0: "ant"})
+    LOG.chmod(0o600)
+    backup, expected = LOG.read_bytes(), {0: "ant", 1: "bee"}
+    if "another way" in mishap:
+        elsewhere = shutil.copytree(OUT, "elsewhere")
+        Run(elsewhere).answer(dict.fromkeys(range(5, 15), "cat"))
+        backup, expected = Path(elsewhere, LOG.name).read_bytes(), expected | dict.fromkeys(range(5, 15), "cat")
+    other_tab = Run(OUT)
+    opened.answer({1: "bee", 2: "bee"})
+    other_tab.undo([2])
+    assert opened.history.answers == {0: "ant", 1: "bee"}
+    LOG.unlink() if mishap == "deleted" else LOG.write_bytes(b"" if mishap == "emptied" else backup)
+    if goes_on:
+        opened.answer({3: "cat"})
+        expected[3] = "cat"
+    assert opened.history.answers == other_tab.history.answers == Run(OUT).history.answers == expected
+    assert opened.log_length == Run(OUT).log_length
+    assert (b"\0" in LOG.read_bytes(), LOG.stat().st_mode & 0o777) == (False, 0o600)
+
+
+def test_a_log_with_zeros_in_the_place_of_its_start_gives_its_later_answers(opened):
+    opened.answer({0: "ant", 1: "bee"})
+    LOG.write_bytes(bytes(900) + b"\n" + LOG.read_bytes().splitlines(keepends=True)[-1])
+    assert Run(OUT).history.answers == {1: "bee"}
+
+
+def test_undo_takes_back_only_one_s_own_answer(opened):
+    opened.answer({7: "ant", 8: "ant"}, by="ann")
+    opened.answer({8: "bee"}, by="bo")
+    opened.undo([7], by="bo")
+    opened.undo([8], by="ann")
+    assert Run(OUT).history.answers == {7: "ant", 8: "bee"}
+    opened.undo([8], by="bo")
+    assert Run(OUT).history.answers == {7: "ant"}
 
 
 def test_data_that_has_moved_or_changed_is_named(opened):

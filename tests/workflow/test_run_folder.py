@@ -101,6 +101,19 @@ def test_permissions_are_kept_and_pass_to_the_next_sheet(fit, out):
     assert [stat.S_IMODE((out / name).stat().st_mode) for name in contents(out)] == [0o600] * 7
 
 
+def test_drafts_are_private_but_not_by_the_mode_that_would_stick_to_the_results_on_windows(fit, monkeypatch):
+    modes, mkdir = [], os.mkdir
+
+    def recording(path, mode=0o777):
+        modes.extend([mode] * Path(path).name.startswith(".raoloss-"))
+        mkdir(path, mode)
+
+    monkeypatch.setattr(os, "mkdir", recording)
+    assert fit().status == 0
+    assert modes
+    assert all(mode != 0o700 and not mode & 0o077 for mode in modes)
+
+
 def test_a_second_writer_is_refused(fit, out):
     before = contents(out)
     with filelock.FileLock(out / ".raoloss.lock"):

@@ -1,7 +1,6 @@
 """One run under review, shared by every tab and thread."""
 
 import hashlib
-import shlex
 import threading
 from functools import lru_cache, partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from raoloss.report.votes import spelled_names, tally
 from raoloss.report.wording import percent
 from raoloss.review import Review
 from raoloss.review.history import History
+from raoloss.shell import quoted
 from raoloss.workflow.outputs import MODEL
 from raoloss.workflow.run import Run
 
@@ -44,7 +44,7 @@ class Desk:
         run, label = self.run, self.run.job.columns.label
         return {
             "run": hashlib.sha256(ascii((run.folder.resolve(), label)).encode()).hexdigest()[:16],
-            "folder": shlex.quote(str(run.folder)),
+            "folder": quoted(run.folder),
             "data": Path(run.job.data).name,
             "label": ", ".join([str(label), *run.job.columns.more_labels]),
             "rows": run.n_rows,

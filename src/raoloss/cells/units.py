@@ -56,15 +56,6 @@ class Units:
         return (self.names != "") & (self.names != unit)
 
 
-class LiteralUnits(Units):
-    """As models of format 1 read them: `45%` is 45, `84k` is 84, and the commonest unit is that of all."""
-
-    def __init__(self, numbers: WrittenNumbers) -> None:
-        self.names = np.array([unit.lower() for unit in numbers.units], dtype=object)
-        self.powers = np.zeros(len(self.names))
-        self._n_numbers = 0
-
-
 def are_percentage_points(bare: float, fraction: float) -> bool:
     """Whether numbers of the size `bare` can only be percentages without their sign, beside those of `fraction`."""
     return bare > 3 * max(1, fraction)

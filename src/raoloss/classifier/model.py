@@ -15,6 +15,7 @@ from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.matrices import Features
 from raoloss.features.schema import Schema
+from raoloss.stored.first_schema import stored_schema
 
 _ROWS_PER_PREDICTION = 20_000
 
@@ -78,7 +79,8 @@ class Model:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         state = model_file.read_model(path)
-        featurizer = Featurizer.from_state(state["featurizer"]) if state["featurizer"] else None
+        if featurizer := state["featurizer"]:
+            featurizer = replace(Featurizer.from_state(featurizer), schema=stored_schema(featurizer["schema"]))
         return cls(
             model_file.classes_from_state(state["classes"]),
             Reader(state["n_features"], state["feature_names"], featurizer, state["sparse_scale"]),

@@ -1,6 +1,5 @@
 """`raoloss review`."""
 
-import shlex
 import threading
 import webbrowser
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated
 import typer
 
 from raoloss.cli import console, options
+from raoloss.shell import quoted
 
 
 def review(
@@ -39,4 +39,4 @@ def review(
 
 
 def review_command(folder: Path) -> str:
-    return f"raoloss review {shlex.quote(str(folder))}"
+    return f"raoloss review {quoted(folder)}"

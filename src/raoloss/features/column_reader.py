@@ -1,7 +1,5 @@
 """Read a table's cells as the values that a schema says they are."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -13,7 +11,7 @@ from raoloss.cells.dates import from_serial_numbers, to_datetimes, without_zone
 from raoloss.cells.names import listing
 from raoloss.cells.notation import Written, needed_settings, proven_setting, readable, settle
 from raoloss.cells.text import as_text, matches
-from raoloss.cells.units import PERCENT, LiteralUnits, Units, are_percentage_points
+from raoloss.cells.units import PERCENT, Units, are_percentage_points
 from raoloss.cells.vectors import packed_vectors
 from raoloss.errors import InputError
 from raoloss.features.kinds import ColumnCells, is_numeric
@@ -51,7 +49,7 @@ def gather_evidence(schema: "Schema", chunks: Iterable[Mapping[str, ColumnCells]
             if written := cells.written(column.kind):
                 notation.settings |= needed_settings(written)
                 if column.kind == "number" and not notation.unit:
-                    notation.unit = _units(schema, cells).usual()
+                    notation.unit = cells.units.usual()
     return evidence
 
 
@@ -59,10 +57,6 @@ def _shows_nothing_new(cells: ColumnCells, notation: Notation) -> bool:
     """Plain numbers need no parsing here, once the point is known for the decimal mark."""
     telling = r"[^-\d.]|\..*\." if "." in notation.settings else r"[^-\d]"
     return is_numeric(cells.column) or not matches(as_text(cells.column), telling).any()
-
-
-def _units(schema: "Schema", cells: ColumnCells) -> Units:
-    return LiteralUnits(cells.numbers) if schema.reading == 1 else cells.units
 
 
 class ColumnReader:
@@ -104,16 +98,18 @@ class ColumnReader:
         if column.kind == "vector":
             return packed_vectors(cells.column, column.width)
         if column.kind == "category":
-            key = _first_category_key if self._schema.reading == 1 else retyped_key
-            keys = pd.Series(np.array([key(text) for text in cells.distinct.to_pylist()], dtype=object))
+            keys = pd.Series(np.array([self._category(text) for text in cells.distinct.to_pylist()], dtype=object))
             return keys.array.take(cells.spread(np.arange(len(keys)), -1), allow_fill=True)
         texts = cells.texts if column.kind == "text" else as_text(cells.column)
         return texts.to_numpy(zero_copy_only=False)
 
+    def _category(self, text: str) -> str:
+        return retyped_key(text)
+
     def _read_numbers(self, column: "Column", cells: ColumnCells) -> np.ndarray:
         is_percentage = np.zeros(len(cells.column), bool)
         if cells.written("number"):
-            units = _units(self._schema, cells)
+            units = cells.units
             values = self._spread(column, cells, self._in_unit(column, cells, units))
             is_percentage = cells.spread(units.names == PERCENT, False)
         elif cells.column.dtype.kind == "m":
@@ -124,7 +120,7 @@ class ColumnReader:
             index = cells.column.index
             row = infinite.argmax() + 1 + (index.start if isinstance(index, pd.RangeIndex) else 0)
             raise InputError(f"Column {column.name!r} has an infinite value in row {row}. Empty that cell or cap it.")
-        return values if self._schema.reading == 1 else self._on_one_scale(column, values, is_percentage)
+        return self._on_one_scale(column, values, is_percentage)
 
     def _in_unit(self, column: "Column", cells: ColumnCells, units: Units) -> np.ndarray:
         """The number that each distinct text stands for, and NaN where it is in a unit that is not the column's."""
@@ -181,11 +177,3 @@ class ColumnReader:
 
 def _largest(values: np.ndarray) -> float:
     return float(np.fmax.reduce(np.abs(values), initial=0))
-
-
-def _first_category_key(text: str) -> str:
-    """How models of format 1 spell a category."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    key = plain.rstrip(".") or plain
-    code = re.fullmatch(r"0*(\d+)(\.0+)?", key)
-    return code[1] if code else key

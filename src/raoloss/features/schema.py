@@ -41,8 +41,6 @@ class Schema:
     columns: tuple[Column, ...]
     decimal: str | None = None
     date_order: str | None = None
-    reading: int = 2
-    """The model format that first read cells as this schema does. A stored model keeps its own."""
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What was done about odd cells of the table that it was inferred from. They quote cells, so no file holds them."""
 
@@ -78,7 +76,7 @@ class Schema:
 
     def read(self, frame: pd.DataFrame, evidence: Evidence | None = None) -> tuple[pd.DataFrame, Notes]:
         """Like `parse`, with notes on odd cells. For one chunk of a table, pass the `evidence` of them all."""
-        reader = ColumnReader(self, self._used_cells(frame), evidence)
+        reader = self._reader(self._used_cells(frame), evidence)
         values = {column.name: reader.read(column) for column in self.used}
         return pd.DataFrame(values, index=frame.index, copy=False), reader.notes
 
@@ -86,21 +84,23 @@ class Schema:
         """What a whole table shows of how its numbers and dates are written."""
         return gather_evidence(self, map(self._used_cells, chunks))
 
+    def _reader(self, cells: Mapping[str, ColumnCells], evidence: Evidence | None) -> ColumnReader:
+        return ColumnReader(self, cells, evidence)
+
     def _used_cells(self, frame: pd.DataFrame) -> dict[str, ColumnCells]:
-        cells = _cells_by_name(frame, trust_floats=self.reading > 1)
+        cells = _cells_by_name(frame)
         names = (column.name for column in self.used)
         return {name: cells[name if name in cells else find_name(cells, name)] for name in names}
 
     def to_json(self) -> dict[str, Any]:
         """The schema as the model file holds it."""
-        stored = {"decimal": self.decimal, "date_order": self.date_order, "reading": self.reading}
+        stored = {"decimal": self.decimal, "date_order": self.date_order}
         return {"columns": [asdict(column) for column in self.columns], **stored}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Schema":
         """The reverse of `to_json`."""
-        settings: dict[str, Any] = {**data, "columns": tuple(Column(**column) for column in data["columns"])}
-        return cls(**settings)
+        return cls(tuple(Column(**column) for column in data["columns"]), data["decimal"], data["date_order"])
 
 
 def _natural_order(column: Column) -> list[str]:
@@ -159,8 +159,8 @@ def _with_width(column: Column, cells: ColumnCells) -> Column:
     return replace(column, width=cells.vector_width)
 
 
-def _cells_by_name(frame: pd.DataFrame, trust_floats: bool = True) -> dict[str, ColumnCells]:
+def _cells_by_name(frame: pd.DataFrame) -> dict[str, ColumnCells]:
     names = pd.Index([str(name) for name in frame.columns])
     if names.has_duplicates:
         raise InputError(f"More than one column is named {listing(names[names.duplicated()].unique())}.")
-    return {str(name): ColumnCells(column, trust_floats) for name, column in frame.items()}
+    return {str(name): ColumnCells(column) for name, column in frame.items()}

@@ -22,7 +22,6 @@ from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
 from raoloss.labels.votes import Votes
-from raoloss.review.log import Entry
 from raoloss.stored.runs import FIRST_VERSION, VERSION, upgraded_run
 
 _VOTE_PARTS = ("rows", "annotators", "labels", "weights")
@@ -35,21 +34,14 @@ class StoredRun:
     features: Features | None
     keys: np.ndarray
     draws: np.ndarray
-    entry_rows: np.ndarray
-    """The `entry_code` and the row of each entry that the log then had."""
     settings: dict[str, Any]
     table: pd.DataFrame
     """The columns that may be shown, and the cleaned labels, on the index of the records. Parsing the data is slow."""
 
 
-def entry_code(entry: Entry) -> int:
-    """Shows whether a log still has this entry in its place."""
-    return zlib.crc32(ascii((entry.heading.label, entry.record, entry.given)).encode())
-
-
 def write_run(run: StoredRun, path: Path) -> None:
     evidence, scores = run.evidence, run.evidence.scores
-    arrays = {name: getattr(run, name) for name in ("keys", "draws", "entry_rows")}
+    arrays = {name: getattr(run, name) for name in ("keys", "draws")}
     arrays |= {name: getattr(scores, name) for name in ("labels", "classes", "log_odds", "tail")}
     arrays |= {"beliefs": evidence.beliefs, "posterior": evidence.posterior, **vars(evidence.grouping)}
     arrays["table"] = _packed(run.table)
@@ -116,7 +108,7 @@ def read_parts(path: Path, *names: str) -> tuple[dict[str, Any], dict[str, np.nd
 def read_settings(path: Path) -> dict[str, Any]:
     """Nothing, if the file is missing or unreadable, so that a new run can take its place."""
     try:
-        return read_parts(path, "entry_rows")[0]["settings"]
+        return read_parts(path, "draws")[0]["settings"]
     except (InputError, OSError):
         return {}
 
@@ -158,6 +150,4 @@ def _run_of(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredRun:
         wide = sparse.csr_matrix(tuple(arrays[name] for name in _SPARSE_PARTS), shape)
         features = Features(arrays["dense"], wide)
     table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes()))
-    return StoredRun(
-        evidence, features, arrays["keys"], arrays["draws"], arrays["entry_rows"], plain["settings"], table
-    )
+    return StoredRun(evidence, features, arrays["keys"], arrays["draws"], plain["settings"], table)

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from raoloss.cells.names import name_key
 from raoloss.review.log import Entry
 from raoloss.tables import Labels
-from raoloss.tables.matching import GONE, locate
+from raoloss.tables.matching import GONE, Sought, locate, mismatch
 from raoloss.tables.records import DRAWS, Records
 
 _MOST_GROWTH = 1.1  # beyond it, a sample that no new row could enter does not stand for the data
@@ -31,7 +32,7 @@ class History:
                 if entry.action != "show":
                     self.answers.pop(row, None)
                     if standing := standing_answers(self.entries[row]):
-                        self.answers[row] = self._class_of(standing[-1].answer)
+                        self.answers[row] = self.class_of(standing[-1].answer)
 
     def extended(self, entries: Iterable[Entry], rows: Iterable[int]) -> "History":
         """A copy with more entries. Another thread can go on reading this one."""
@@ -39,7 +40,8 @@ class History:
         copy.add(entries, rows)
         return copy
 
-    def _class_of(self, text: str | None) -> str | None:
+    def class_of(self, text: str | None) -> str | None:
+        """What the data calls a class that the log names."""
         return text and (self.labels.find(text) or text)
 
     @property
@@ -56,7 +58,7 @@ class History:
         """The label that an answered row first had, where `apply` has changed it since."""
         if self.labels.is_majority:
             return {}
-        first = {row: self._class_of(self.entries[row][0].given) or "" for row in self.told}
+        first = {row: self.class_of(self.entries[row][0].given) or "" for row in self.told}
         return {row: label for row, label in first.items() if label != self.labels.texts[row]}
 
     @property
@@ -67,7 +69,7 @@ class History:
             said: dict[str, str] = {}
             for entry in standing_answers(self.entries[row]):
                 earlier = {} if entry.replaces else {by: name for by, name in said.items() if by != entry.by}
-                said = earlier | {entry.by: self._class_of(entry.answer) or "cannot tell"}
+                said = earlier | {entry.by: self.class_of(entry.answer) or "cannot tell"}
             if len(set(said.values())) > 1:
                 found[row] = said
         return found
@@ -110,32 +112,60 @@ def standing_answers(entries: Iterable[Entry]) -> list[Entry]:
     """One record's answers that have not been taken back."""
     standing: list[Entry] = []
     for entry in entries:
-        if entry.action != "show":
-            standing = [*standing, entry] if entry.action == "answer" else standing[:-1]
+        if entry.action == "answer":
+            standing.append(entry)
+        elif entry.action == "undo" and (
+            own := [n for n, one in enumerate(standing) if entry.undoes in (None, one.by)]
+        ):
+            del standing[own[-1]]
     return standing
 
 
-def locate_entries(entries: Sequence[Entry], records: Records, labels: Labels) -> tuple[list[int], int]:
-    """Each entry's row or GONE, and the number of answered records that have changed or left."""
-    layouts: dict[tuple[str | None, tuple[str, ...]], dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
+class Unmatched(NamedTuple):
+    """An answer that holds for no row of the data. `row` is the number that its record had."""
+
+    row: int | None
+    answer: str | None
+    by: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Located:
+    rows: list[int]
+    """Each entry's row, or GONE."""
+    unmatched: list[Unmatched]
+    labels: list[tuple[str, str]]
+    """The label that each record had and the one that it has, unless an answer has taken its place."""
+
+
+def locate_entries(entries: Sequence[Entry], records: Records, labels: Labels) -> Located:
+    """Entries about another column of labels have no row, and are not listed."""
+    layouts: dict[tuple[str, ...], dict[tuple[object, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
     for place, entry in enumerate(entries):
         if name_key(entry.heading.label) == name_key(labels.values.name):
-            record = entry.record
-            layouts[entry.heading.id, entry.heading.columns][
-                (record.key, record.draw) if record.key else record
-            ].append(place)
+            layouts[entry.heading.columns][entry.record.key, entry.record.draw, entry.record.cells].append(place)
     spelled = {text for entry in entries for text in (entry.given, entry.answer) if text is not None}
     classes = {text: labels.find(text) or text for text in spelled}
-    rows, n_gone = np.full(len(entries), GONE), 0
-    for (id_column, columns), by_record in layouts.items():
+    found = Located([GONE] * len(entries), [], [])
+    for columns, by_record in layouts.items():
         groups = [[entries[place] for place in places] for places in by_record.values()]
         had = [
-            [classes[text] for one in group for text in (one.given, one.answer) if text is not None] for group in groups
+            [classes[text] for one in some for text in (one.given, one.answer) if text is not None] for some in groups
         ]
-        if labels.is_majority:  # an answer outlasts any votes that come later
-            had = [[] for _ in groups]
-        found = locate(records, labels.texts, [group[-1].record for group in groups], had, columns, id_column)
-        for places, group, row in zip(by_record.values(), groups, found, strict=True):
-            rows[places] = row
-            n_gone += bool(row == GONE and standing_answers(group))
-    return rows.tolist(), n_gone
+        # A majority may change as votes are added, and an answer outlasts that.
+        sought = [
+            Sought(some[-1].record, () if labels.is_majority else names)
+            for some, names in zip(groups, had, strict=True)
+        ]
+        rows = locate(records, labels.texts, sought, columns).tolist()
+        for places, some, names, one, row in zip(by_record.values(), groups, had, sought, rows, strict=True):
+            if row != GONE and (labels.texts[row] == classes[some[-1].given] or labels.texts[row] not in names):
+                found.labels.append((some[-1].given, labels.texts[row]))
+            last = next(reversed(standing_answers(some)), None)
+            if not (reason := mismatch(one, row, last.answer if last else None, labels)):
+                for place in places:
+                    found.rows[place] = row
+            elif last:
+                found.unmatched.append(Unmatched(one.record.row, last.answer, last.by, reason))
+    return found

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -13,7 +14,8 @@ import filelock
 from raoloss.errors import InputError
 from raoloss.tables.records import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 had no `undoes`
+_PADDING = b"\0 \t\r\n"  # a crash can leave zeros where a file had grown
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Heading:
 class Entry:
     heading: Heading
     action: Literal["answer", "undo", "show"]
-    """`undo` takes back the record's last answer. `show` keeps a note, or a random check that has no answer yet."""
+    """`undo` takes back an answer. `show` keeps a note, or a random check that has no answer yet."""
     record: Record
     given: str
     """The label in the data."""
@@ -44,67 +46,115 @@ class Entry:
     sheet_sha256: str | None = None
     request: str | None = None
     """A front end's name for the answer, by which one that is sent twice is logged once."""
+    undoes: str | None = None
+    """Whose last answer an `undo` takes back. None is anybody's."""
     at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
 
 class AnswerLog:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._entries: list[Entry] = []
-        self._heading: Heading | None = None
-        self._bytes_read = self._lines_read = 0
+    """If the file is deleted, or replaced by an older copy, the entries that this object has read are written back.
+
+    `heading` is for entries that have none before them, which is how 0.3 went on after its log was deleted.
+    """
+
+    def __init__(self, path: Path, heading: Heading | None = None) -> None:
+        self.path, self._first_heading = path, heading
+        self._file = _LogFile(path, heading)
         self._lock = filelock.FileLock(path.with_name(f".{path.stem}.lock"))
 
     def read(self) -> list[Entry]:
-        """Every entry so far. Only the lines that are new since the last call are parsed."""
+        """Every entry so far. Later calls only add to the list, and parse only the new lines."""
+        if not self._file.read_on():
+            with self._lock:
+                self._file = self._restored()
+        return self._file.entries
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        """They are on the disk when this returns."""
+        if entries:
+            with self._lock:
+                self.read()
+                self._file.write(entries)
+
+    def _restored(self) -> "_LogFile":
+        old, new = self._file, _LogFile(self.path, self._first_heading)
         if not self.path.exists():
-            return self._entries
-        with self.path.open("rb") as stream:
-            stream.seek(self._bytes_read)
+            self.path.touch(old.mode)
+        new.read_on()
+        unseen = _without(new.entries, old.entries)
+        new.write(_without(old.entries, new.entries))
+        new.entries = old.entries + unseen
+        return new
+
+
+def _without(entries: Sequence[Entry], others: Sequence[Entry]) -> list[Entry]:
+    left, kept = Counter(map(repr, others)), []
+    for entry in entries:
+        left[repr(entry)] -= 1
+        if left[repr(entry)] < 0:
+            kept.append(entry)
+    return kept
+
+
+class _LogFile:
+    """One version of the file, as far as it has been read."""
+
+    def __init__(self, path: Path, heading: Heading | None) -> None:
+        self.entries: list[Entry] = []
+        self.mode = 0o666
+        self._path, self._heading, self._version = path, heading, 0
+        self._n_lines, self._n_bytes, self._last_line = 0, 0, b""
+
+    def read_on(self) -> bool:
+        """False if the file no longer has the line that was read last."""
+        if not self._path.exists():
+            return not self._last_line
+        with self._path.open("rb") as stream:
+            stream.seek(self._n_bytes - len(self._last_line))
+            if stream.read(len(self._last_line)) != self._last_line:
+                return False
+            self.mode = os.fstat(stream.fileno()).st_mode
             for line in stream:
                 try:
-                    if line.strip():
-                        self._take(json.loads(line))
+                    if text := line.strip(_PADDING):
+                        self._take(json.loads(text))
                 except InputError:
                     raise
                 except (ValueError, TypeError, KeyError, AttributeError):
                     if not line.endswith(b"\n"):
                         break  # still being written, or cut short, and so never reported as saved
-                    raise InputError(
-                        f"{self.path}: Line {self._lines_read + 1} is damaged. Mend or delete it."
-                    ) from None
-                self._bytes_read += len(line)
-                self._lines_read += line.endswith(b"\n")
-        return self._entries
+                    problem = f"Line {self._n_lines + 1} is damaged. Mend that line, or delete it and keep the others."
+                    raise InputError(f"{self._path}: {problem}") from None
+                self._last_line = line if text else self._last_line + line
+                self._n_bytes += len(line)
+                self._n_lines += line.endswith(b"\n")
+        return True
 
-    def append(self, entries: Sequence[Entry]) -> None:
-        """They are on the disk when this returns."""
-        if not entries:
-            return
-        with self._lock:
-            self.read()
-            lines, heading = [], self._heading
-            for entry in entries:
-                if entry.heading != heading:
-                    heading = entry.heading
-                    lines.append({"format": FORMAT_VERSION, **vars(heading)})
-                fields = {name: value for name, value in vars(entry).items() if name not in ("heading", "record")}
-                lines.append(fields | {"record": vars(entry.record)})
-            with self.path.open("ab+") as stream:
-                stream.truncate(self._bytes_read)
-                stream.seek(max(0, self._bytes_read - 1))
-                start = b"" if stream.read(1) in (b"", b"\n") else b"\n"
-                stream.write(start + "".join(json.dumps(line) + "\n" for line in lines).encode())
-                stream.flush()
-                os.fsync(stream.fileno())
+    def write(self, entries: Sequence[Entry]) -> None:
+        """Add `entries` after all that has been read, in the place of any line that was cut short."""
+        lines, heading = [], self._heading if self._version == FORMAT_VERSION else None
+        for entry in entries:
+            if entry.heading != heading:
+                heading = entry.heading
+                lines.append({"format": FORMAT_VERSION, **vars(heading)})
+            fields = {name: value for name, value in vars(entry).items() if name not in ("heading", "record")}
+            lines.append(fields | {"record": vars(entry.record)})
+        with self._path.open("ab") as stream:
+            stream.truncate(self._n_bytes)
+            start = b"" if self._last_line[-1:] in (b"", b"\n") else b"\n"
+            stream.write(start + "".join(json.dumps(line) + "\n" for line in lines).encode())
+            stream.flush()
+            os.fsync(stream.fileno())
+        self.read_on()
 
     def _take(self, line: dict[str, Any]) -> None:
         if "format" in line:
             if line["format"] > FORMAT_VERSION:
-                raise InputError(f"{self.path}: A newer raoloss wrote this log (format {line['format']}). Upgrade.")
+                raise InputError(f"{self._path}: A newer raoloss wrote this log (format {line['format']}). Upgrade.")
             self._heading = Heading(line["label"], line["id"], tuple(line["columns"]), line["rows"])
+            self._version = line["format"]
             return
         record = Record(**line.pop("record"))
         if self._heading is None or len(bytes.fromhex(record.cells)) != 8 * len(self._heading.columns):
             raise ValueError
-        self._entries.append(Entry(self._heading, record=record, **line))
+        self.entries.append(Entry(self._heading, record=record, **line))

@@ -1,4 +1,4 @@
-"""Bring the contents of an older evidence file up to date. Format 2 is the first that was released."""
+"""Bring an older run's files up to date. The first released format of the evidence file is 2."""
 
 import io
 from typing import Any
@@ -16,3 +16,8 @@ def upgraded_run(plain: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any],
         table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes())).set_axis(arrays["places"])
         arrays = arrays | {"table": np.frombuffer(table.to_parquet(), np.uint8)}
     return plain, arrays
+
+
+def upgraded_summary(summary: dict[str, Any]) -> dict[str, Any]:
+    """0.2 had no log, so a sheet that it wrote with answers in it must be read as if someone had edited it."""
+    return summary | {"review_sheet_sha256": None} if "next_step" not in summary and summary["verified"] else summary

@@ -1,22 +1,23 @@
 """What a returned sheet says, and of which records."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import name_key
 from raoloss.errors import InputError
-from raoloss.labels.spelling import retyped_key, spelling_key
-from raoloss.tables.fingerprint import label_code, labels_by_code
-from raoloss.tables.first_sheet import first_spot_checks, rows_by_checksum
+from raoloss.labels.spelling import spelling_key
+from raoloss.tables.fingerprint import Fingerprint, label_code, labels_by_code
 from raoloss.tables.labels import Labels
-from raoloss.tables.matching import GONE, locate
-from raoloss.tables.records import DRAWS, Record, Records, spelled_cells
+from raoloss.tables.matching import GONE, Sought, digests_of, locate, mismatch
+from raoloss.tables.recoding import check_not_recoded
+from raoloss.tables.records import Record, Records, spelled_cells
 from raoloss.tables.returned_sheet import ReturnedSheet, may_be_retyped, plain_texts
-from raoloss.tables.sheet import CORRECTED, FINGERPRINT, GIVEN, ROW, cannot_tell, name_in_sheet
+from raoloss.tables.sheet import CORRECTED, GIVEN, ROW, cannot_tell, name_in_sheet
+
+_WITNESSES = 200  # unanswered lines, which show whether the sheet is of this data and these classes
 
 
 class OtherDataError(InputError):
@@ -32,21 +33,22 @@ class Line:
     record: Record
     given: str
     is_check: bool
-    is_answered: bool = False
-    answer: str | None = None
+    is_answered: bool
+    answer: str | None
     """None is "cannot tell"."""
-    came_filled: bool = False
+    came_filled: bool
     """Whether the answer was there when the sheet was written."""
-    replaces: bool = False
+    replaces: bool
     """Whether another answer was."""
-    notes: dict[str, str] = field(default_factory=dict)
+    problem: str | None
+    """Why `row` is GONE."""
+    notes: dict[str, str]
 
 
 class Corrections:
     """`classes` are the data's and those that reviewers have added.
 
     `not_notes` names columns that the data has or had. Any other that the sheet has is a reviewer's own.
-    A sheet `is_outdated` if later rounds may have changed the data's labels.
     """
 
     def __init__(
@@ -54,168 +56,137 @@ class Corrections:
         sheet: ReturnedSheet,
         records: Records,
         labels: Labels,
-        all_others: pd.DataFrame,
         classes: Collection[str],
-        not_notes: Collection[str] = (),
-        is_outdated: bool = False,
+        not_notes: Collection[str],
     ) -> None:
         self._sheet, self._records, self._labels, self._classes = sheet, records, labels, classes
-        self._given, self._by_code = sheet.given_labels(labels, classes), labels_by_code(classes)
-        columns = sheet.data_columns(records.frame)
-        if records.id_column and not columns:  # in a plain file, `id` stands for the ID, whatever its name
-            columns, not_notes = dict.fromkeys(sheet.data_columns(["id"]), records.id_column), [*not_notes, "id"]
-        strange = (name_key(header) for header in sheet.others if header not in records.frame)
-        if name_key(labels.values.name) in strange and any(sheet.fingerprints):
-            raise OtherDataError(f"{sheet.name}: It shows {labels.values.name!r}, so it corrects another column.")
-        self._notes = self._own_columns({*all_others, *not_notes, str(labels.values.name)})
-        has_paths = records.is_image_folder and any(sheet.fingerprints)  # another image may have that path by now
-        self._shown = {
-            column: sheet.others[header]
-            for header, column in columns.items()
-            if sheet.others[header].notna().any() and not has_paths
-        }
-        self.columns = list(self._shown)
-        self._by_checksum = rows_by_checksum(sheet, all_others)
-        self.is_by_place = not (self._shown or any(sheet.fingerprints) or (self._by_checksum != GONE).any())
+        self._given = sheet.given_labels(labels, classes)
+        self._by_code = labels_by_code([*classes, *labels.former_names])
+        shown, label = sheet.data_columns(records.frame), str(labels.values.name)
+        if records.id_column and not shown:  # in a plain file, `id` stands for the ID, whatever its name
+            shown = dict.fromkeys(sheet.data_columns(["id"]), records.id_column)
+        strange = [header for header in sheet.others if header not in shown]
+        if name_key(label) in map(name_key, strange) and any(sheet.fingerprints):
+            raise OtherDataError(f"{sheet.name}: It shows {label!r}, so it corrects another column.")
+        taken = {name_key(name_in_sheet(name)) for name in (*not_notes, label)}
+        notes = [header for header in strange if name_key(header) not in taken and not sheet.is_filled(header)]
+        self._notes = {header: plain_texts(sheet.others[header]) for header in notes}
+        self._shown, self._lost = shown, [header for header in strange if header not in notes]
+        self.is_by_place = not (shown or any(sheet.fingerprints))
         """Whether the row numbers are all that there is to go by."""
         if self.is_by_place and ROW not in sheet:
             raise InputError(f"{sheet.name}: It needs the column {ROW!r}, or one of the data's, such as its ID.")
-        if not is_outdated:
-            self._check_places()
-        self.lines = self._read()
 
-    def _own_columns(self, data_columns: Collection[str]) -> dict[str, list[str]]:
-        """A column that is filled even where nobody has answered is one that the data has lost."""
-        taken, blank = {name_key(name_in_sheet(name)) for name in data_columns}, ~self._sheet.answered
-        return {
-            str(name): plain_texts(cells)
-            for name, cells in self._sheet.others.items()
-            if name_key(name) not in taken and not (blank.sum() >= 10 and cells.notna()[blank].mean() > 0.9)
-        }
-
-    def _read(self) -> list[Line]:
+    def read(self, answered_rows: Collection[int] = ()) -> list[Line]:
+        """`answered_rows` have earlier answers, which `apply` may have put in the place of their labels."""
         sheet = self._sheet
-        telling = sheet.answered | sheet.spot_checks
-        for texts in self._notes.values():
-            telling |= np.array([bool(text) for text in texts])
-        beyond = np.array([(row or 0) > self._records.n_rows for row in sheet.rows]) & self.is_by_place
-        if (beyond & sheet.answered).any():
-            problem = f"The data has only {self._records.n_rows:,} rows, so this sheet belongs to other data."
-            sheet.refuse(int(np.argmax(beyond & sheet.answered)), problem)
-        lines = np.flatnonzero((telling | sheet.witnesses) & ~beyond).tolist()
-        sought = dict(zip(lines, self._remembered(lines), strict=True))
-        rows = self._rows(sought)
-        sheet.check_not_typed_over(self._labels, self._classes)
-        pairs = zip(self._given, rows, sheet.fingerprints, strict=True)
-        given = [old if row == GONE or mark else self._as_in_data(old, row) for old, row, mark in pairs]
-        self._meanings = sheet.spellings(given)
-
-        first_draws = self._first_draws(rows)
-        found = [
-            self._line(line, int(rows[line]), sought[line], given[line] or "", first_draws.get(rows[line]))
-            for line in lines
-            if telling[line]
-        ]
-        self._check_no_rivals(found, [line for line in lines if telling[line]])
-        return found + [
-            Line(row, Record("", first_draws[row], None, ""), self._labels.texts[row], is_check=True)
-            for row in sorted(first_draws.keys() - {line.row for line in found})
-        ]
-
-    def _first_draws(self, rows: np.ndarray) -> dict[int, int]:
-        """A draw for each spot check of a sheet of format 1. It is negative, so that they lead the random order."""
-        if any(self._sheet.fingerprints):
-            return {}
-        drawn = np.unique(first_spot_checks(self._sheet, rows, self._labels)).tolist()
-        return dict(zip(drawn, np.random.RandomState(0).randint(-DRAWS, 0, len(drawn), np.int64).tolist(), strict=True))
-
-    def _as_in_data(self, given: str | None, row: int) -> str:
-        actual = self._labels.texts[row]
-        return actual if given is None or given == actual or may_be_retyped(actual, given, self._labels) else given
-
-    def _remembered(self, lines: list[int]) -> list[Record]:
-        """The record that each line shows. If its fingerprint still finds it, its cells are the data's own."""
-        shown = {name: plain_texts(cells.iloc[lines]) for name, cells in self._shown.items()}
-        cells = spelled_cells(pd.DataFrame(shown, index=lines, dtype=object))
-        marks = [self._sheet.fingerprints[line] for line in lines]
-        if places := {int(mark.content, 16): place for place, mark in enumerate(marks) if mark and mark.content}:
-            intact = np.flatnonzero(np.isin(self._records.contents, np.array(list(places), np.uint64)))
-            for row, text in zip(intact, spelled_cells(self._records.frame[self.columns].iloc[intact]), strict=True):
-                cells[places[int(self._records.contents[row])]] = text
-        return [
-            Record(mark.key if mark else "", mark.draw if mark else None, self._sheet.rows[line], text)
-            for line, mark, text in zip(lines, marks, cells, strict=True)
-        ]
-
-    def _rows(self, sought: dict[int, Record]) -> np.ndarray:
-        """Each line's row, for the `sought` lines and those that a checksum has found."""
-        sheet, texts, rows = self._sheet, self._labels.texts, self._by_checksum.copy()
-        lines = [line for line in sought if rows[line] == GONE]
-        if lines and (self._shown or self.is_by_place or any(sheet.fingerprints)):
-            had = [self._had_labels(line) for line in lines]
-            rows[lines] = locate(self._records, texts, [sought[line] for line in lines], had, self.columns, None)
-        if (rows == GONE).all():
+        telling = sheet.answered | np.array([bool(mark and mark.spot_check) for mark in sheet.fingerprints], bool)
+        for notes in self._notes.values():
+            telling |= np.array([bool(text) for text in notes], bool)
+        spread = np.arange(len(sheet)) % (1 + len(sheet) // _WITNESSES) == 0
+        found = self._located(np.flatnonzero(telling | spread | ~sheet.has_label_checksum).tolist())
+        rows = {line: row for line, (_, row) in found.items() if row != GONE}
+        if not rows:
             raise OtherDataError(
-                f"{sheet.name}: None of its records is in the data with the label that it had, so this sheet belongs "
+                f"{sheet.name}: None of its records is in the data with the cells that it had, so this sheet belongs "
                 "to other data. If the rows have moved, it needs its fingerprint column, or an ID."
             )
-        for line in np.flatnonzero(self._by_checksum != GONE).tolist():
-            if (had_labels := self._had_labels(line)) and texts[rows[line]] not in had_labels:
-                rows[line] = GONE
-        return rows
+        for line in (line for line in rows if not sheet.has_label_checksum[line]):
+            self._given[line] = self._as_in_data(self._given[line], rows[line])
+        self._check_labels({line: row for line, row in rows.items() if row not in answered_rows})
+        sheet.check_not_typed_over(self._labels, self._classes)
+        self._meanings = sheet.spellings(self._given)
+        lines = {line: self._line(line, *found[line]) for line in np.flatnonzero(telling).tolist()}
+        self._check_no_rivals(lines)
+        return list(lines.values())
 
-    def _check_places(self) -> None:
-        """Without fingerprints of format 2, only the data shows that a given label was typed over."""
+    def _check_labels(self, rows: dict[int, int]) -> None:
+        """Where a line has no checksum of its given label, only the data shows that the label was typed over."""
         sheet, texts = self._sheet, self._labels.texts
-        placed = {line: row for line, row in enumerate(self._records.rows_numbered(sheet.rows).tolist()) if row != GONE}
-        odd = [
-            line
-            for line, row in placed.items()
-            if not (sheet.answered[line] or sheet.fingerprints[line])
-            and self._as_in_data(self._given[line], row) != texts[row]
-        ]
-        if not odd or len(odd) > len(placed) / 2 or (self.is_by_place and len(odd) > len(placed) / 10):
-            return
-        in_data = spelled_cells(self._records.frame[self.columns].iloc[[placed[line] for line in odd]])
-        for line, record, cells in zip(odd, self._remembered(odd), in_data, strict=True):
-            if self._by_checksum[line] == placed[line] or (record.cells == cells and not sheet[FINGERPRINT][line]):
+        uncorrected = (line for line in rows if sheet[CORRECTED][line] in ("", sheet[GIVEN][line]))
+        check_not_recoded(((self._given[n] or "", texts[rows[n]]) for n in uncorrected), self._labels, sheet.name)
+        for line, row in rows.items():
+            is_checked = self.is_by_place or not (sheet.answered[line] or sheet.has_label_checksum[line])
+            if is_checked and (had := self._had_labels(line)) and texts[row] not in had:
                 sheet.refuse(
                     line,
-                    f"Its {GIVEN} is {sheet[GIVEN][line]!r}, but the data has {texts[placed[line]]!r}. Either the data "
-                    f"has changed, or an answer was typed there instead of under {CORRECTED}.",
+                    f"Its {GIVEN} is {sheet[GIVEN][line]!r}, but the data has {texts[row]!r}. Either the data has "
+                    f"changed, or an answer was typed there instead of under {CORRECTED}.",
                 )
+
+    def _as_in_data(self, given: str | None, row: int) -> str | None:
+        actual = self._labels.texts[row]
+        return actual if given is None or may_be_retyped(actual, given, self._labels) else given
+
+    def _located(self, lines: list[int]) -> dict[int, tuple[Record, int]]:
+        """Each line's record, and its row. A line without a fingerprint names its record by the cells that it shows."""
+        sheet, records = self._sheet, self._records
+        rows = dict.fromkeys(lines, GONE)
+        if self.is_by_place:
+            rows = dict(zip(lines, records.rows_numbered(sheet.rows[line] for line in lines).tolist(), strict=True))
+            for line in (line for line in lines if rows[line] == GONE and sheet.answered[line]):
+                sheet.refuse(line, "The data has no such row, so this sheet belongs to other data.")
+        marks = {line: mark for line in lines if (mark := sheet.fingerprints[line])}
+        plain = self._cells([line for line in lines if line not in marks and self._shown], self._shown)
+        for columns, cells in (*self._fingerprinted(marks), (list(self._shown.values()), plain)):
+            if sought := [Sought(self._record(line, text), self._had_labels(line)) for line, text in cells.items()]:
+                rows |= zip(cells, locate(records, self._labels.texts, sought, columns).tolist(), strict=True)
+        return {line: (self._record(line, ""), row) for line, row in rows.items()}
+
+    def _record(self, line: int, cells: str) -> Record:
+        mark = self._sheet.fingerprints[line]
+        return Record(mark.key if mark else "", mark.draw if mark else None, self._sheet.rows[line], cells)
+
+    def _cells(self, lines: list[int], headers: Collection[str]) -> dict[int, str]:
+        texts = {header: plain_texts(self._sheet.others[header].iloc[lines]) for header in headers}
+        return dict(zip(lines, spelled_cells(pd.DataFrame(texts, index=lines, dtype=object)), strict=True))
+
+    def _fingerprinted(self, marks: dict[int, Fingerprint]) -> Iterator[tuple[list[str], dict[int, str]]]:
+        """The cells that give each line's digest, in batches by the columns that they are of.
+
+        A spreadsheet may retype what the sheet shows, so the data's own cells are tried first: all of them, and then
+        those without any new column. The sheet's cells serve where the data has lost or renumbered a column.
+        """
+        records = self._records
+        wanted = pd.Series({line: int(mark.content or mark.key, 16) for line, mark in marks.items()}, dtype=np.uint64)
+        shown = list(self._shown.values())
+        for version in [records, Records(records.frame[shown])] if 0 < len(shown) < len(records.columns) else [records]:
+            if len(wanted):
+                rows = pd.Series(np.tile(np.arange(records.n_rows), 2), np.r_[version.contents, version.keys])
+                rows = wanted.map(rows[~rows.index.duplicated()]).dropna().astype(np.intp)
+                yield (
+                    version.columns,
+                    dict(zip(rows.index, spelled_cells(version.content(rows.to_numpy())), strict=True)),
+                )
+                wanted = wanted.drop(rows.index)
+        columns, cells = [*shown, *self._lost], self._cells(list(wanted.index), [*self._shown, *self._lost])
+        is_intact = digests_of(list(cells.values()), columns) == wanted.to_numpy()
+        yield columns, {line: cells[line] for line in wanted.index[is_intact]}
 
     def _had_labels(self, line: int) -> list[str]:
         """The label as given, and last the answer, which `apply` may have put in its place."""
         given, answer, mark = self._given[line], self._sheet[CORRECTED][line], self._sheet.fingerprints[line]
         if given is None or self._labels.is_majority:
             return []
-        earlier = (
-            map(self._by_code.get, (mark.original, mark.answer)) if mark else self._alike.get(retyped_key(given), ())
-        )
-        return [name for name in (given, *earlier, self._labels.find(answer) or answer or given) if name is not None]
+        earlier = map(self._by_code.get, (mark.original, mark.answer)) if mark else ()
+        return [self._labels.find(name) or name for name in (given, *earlier, answer or given) if name is not None]
 
-    @cached_property
-    def _alike(self) -> dict[str, set[str]]:
-        """The classes that a spreadsheet would make one."""
-        alike: dict[str, set[str]] = {}
-        for name in self._classes:
-            alike.setdefault(retyped_key(name), set()).add(name)
-        return alike
-
-    def _line(self, line: int, row: int, record: Record, given: str, first_draw: int | None) -> Line:
-        mark, typed = self._sheet.fingerprints[line], self._sheet[CORRECTED][line]
-        answer = self._class_of(line, typed, strict=row != GONE) if typed else None
-        code = label_code(answer or cannot_tell(list(self._classes))) if typed else ""
+    def _line(self, line: int, record: Record, row: int) -> Line:
+        mark, typed, given = self._sheet.fingerprints[line], self._sheet[CORRECTED][line], self._given[line] or ""
+        problem = mismatch(Sought(record, self._had_labels(line)), row, typed, self._labels)
+        answer = self._class_of(line, typed, strict=not problem) if typed else None
+        codes = map(label_code, (typed, answer or cannot_tell(list(self._classes))))
+        came_filled = bool(mark and mark.answer in codes)
         return Line(
-            row,
-            record if first_draw is None else replace(record, draw=first_draw),
+            GONE if problem else row,
+            record,
             self._by_code.get(mark.original, given) if mark else given,
-            is_check=mark.spot_check if mark else first_draw is not None,
+            is_check=bool(mark and mark.spot_check),
             is_answered=bool(typed),
             answer=answer,
-            came_filled=bool(mark and mark.answer == code),
-            replaces=bool(mark and mark.answer and mark.answer != code),
+            came_filled=came_filled,
+            replaces=bool(mark and mark.answer and not came_filled),
+            problem=problem,
             notes={name: texts[line] for name, texts in self._notes.items() if texts[line]},
         )
 
@@ -238,8 +209,10 @@ class Corrections:
             )
         return chosen
 
-    def _check_no_rivals(self, found: list[Line], lines: list[int]) -> None:
-        answers: dict[int, str | None] = {}
-        for line, one in zip(lines, found, strict=True):
-            if one.is_answered and one.row != GONE and answers.setdefault(one.row, one.answer) != one.answer:
-                self._sheet.refuse(line, f"It is listed twice, as {answers[one.row]!r} and as {one.answer!r}.")
+    def _check_no_rivals(self, lines: dict[int, Line]) -> None:
+        answers: dict[tuple[int, int | None], str | None] = {}
+        for line, one in lines.items():
+            if one.is_answered and one.row != GONE:
+                first = answers.setdefault((one.row, one.record.draw), one.answer)
+                if first != one.answer:
+                    self._sheet.refuse(line, f"It is listed twice, as {first!r} and as {one.answer!r}.")

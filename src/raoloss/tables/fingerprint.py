@@ -16,7 +16,7 @@ _FORMAT_2 = re.compile(rf"v2-({_HEX}{{16}})-({_HEX}+)-([01])([01])" + rf"-({_HEX
 
 @dataclass(frozen=True, slots=True)
 class Fingerprint:
-    """A row as it was written. Labels are there as their `label_code`."""
+    """A row as it was written. Labels are there as their `label_code`, which is empty if they are not known."""
 
     key: str
     draw: int
@@ -38,7 +38,7 @@ class Fingerprint:
 
     @classmethod
     def parse(cls, text: str) -> "Fingerprint | None":
-        """None for an empty cell or one of format 1."""
+        """None for an empty cell, or one of an earlier format."""
         if parts := _FORMAT_2.fullmatch(text):
             key, draw, flagged, spot_check, *labels = parts.groups()
             return cls(key, int(draw, 16) - DRAWS, flagged == "1", spot_check == "1", *labels)

@@ -1,6 +1,7 @@
-"""How a record is known in another version of its file: by its ID, or else by its content."""
+"""The identity of a record: its ID and its other cells, but for the label. Logs and sheets hold digests of them."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +25,7 @@ class Record:
     """A record as a log or a sheet remembers it."""
 
     key: str
-    """The digest of its ID or of all its cells, in hexadecimal. Empty if it is not known."""
+    """One of `Records.keys`, in hexadecimal. Empty if it is not known."""
     draw: int | None
     """Its place in the random order, which also tells identical records apart."""
     row: int | None
@@ -47,8 +48,15 @@ def _digests(texts: pa.Array) -> np.ndarray:
 
 
 def _whole_digests(column: pd.Series) -> np.ndarray:
-    vectors = (as_vector(cell) for cell in column)
-    return _digests(pa.array([b"" if vector is None else vector.tobytes() for vector in vectors], pa.large_binary()))
+    """Of lists and records. Their `cell_digests` cover only their first few items."""
+
+    def whole(cell: object) -> bytes:
+        if (vector := as_vector(cell)) is not None:
+            return vector.tobytes()
+        text = json.dumps(cell, default=lambda part: part.tolist() if isinstance(part, np.ndarray) else str(part))
+        return hashlib.sha256(text.encode()).digest()
+
+    return _digests(pa.array(map(whole, column), pa.large_binary()))
 
 
 def combined(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
@@ -78,6 +86,8 @@ class Records:
     """The columns that outputs may show. A digest of any other would give a short cell away."""
     id_column: str | None = None
     is_image_folder: bool = False
+    stored_keys: np.ndarray | None = None
+    """The `keys` of a stored run, whose frame has only the start of each list."""
 
     @property
     def n_rows(self) -> int:
@@ -117,36 +127,32 @@ class Records:
     def _by_name_key(self) -> dict[str, str]:
         return {name_key(name): name for name in self._searched}
 
-    def digests(self, name: str) -> np.ndarray:
+    def digests(self, name: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The `cell_digests` of one column."""
-        return cell_digests(self._searched[name])
+        return cell_digests(self._searched[name].iloc[rows])
 
     def is_running_number(self, name: str) -> bool:
-        """Whether a column just counts the rows, from 0 or 1."""
-        head = as_text(self._searched[name].head(50)).to_pylist()
-        return any(head == [str(start + row) for row in range(len(head))] for start in (0, 1))
+        """Whether a column just counts the rows, from 0 or 1. Its cells are then positions, and no record's own."""
+        cells = self._searched[name]
+        if as_text(cells.head(2)).to_pylist() not in (["0", "1"], ["1", "2"]):
+            return False
+        return bool((np.diff(pd.to_numeric(as_text(cells).to_pandas(), errors="coerce")) == 1).all())
 
     @cached_property
     def keys(self) -> np.ndarray:
-        """A row whose ID is empty or repeated is known by its content."""
+        """The digest of each row's ID. Where that is empty or repeated, or there is none, it is of all the cells."""
+        if self.stored_keys is not None:
+            return self.stored_keys
         if not self.id_column:
-            return self._own_contents
+            return self._whole_contents()
         ids = self.digests(self.id_column)
         is_own = ~pd.Series(ids).duplicated(keep=False).to_numpy() & self.frame[self.id_column].notna().to_numpy()
-        return ids if is_own.all() else np.where(is_own, ids, self._own_contents)
+        return ids if is_own.all() else np.where(is_own, ids, self._whole_contents())
 
-    @property
-    def _own_contents(self) -> np.ndarray:
-        """A list's digest covers its first few items. Rows that differ only further on must still be told apart."""
-        lists = [name for name, cells in self.frame.items() if is_nested(cells)]
-        alike = np.flatnonzero(pd.Index(self.contents).duplicated(keep=False))
-        if not (lists and len(alike)):
+    def _whole_contents(self) -> np.ndarray:
+        if not (nested := [_whole_digests(cells) for _, cells in self.frame.items() if is_nested(cells)]):
             return self.contents
-        whole = combined((_whole_digests(self.frame[name].iloc[alike]) for name in lists), len(alike))
-        differ = pd.Series(whole).groupby(self.contents[alike]).transform("nunique").to_numpy() > 1
-        contents = self.contents.copy()
-        contents[alike[differ]] = combined([contents[alike], whole], len(alike))[differ]
-        return contents
+        return combined([self.contents, combined(nested, self.n_rows)], self.n_rows)
 
     @cached_property
     def contents(self) -> np.ndarray:
@@ -159,10 +165,9 @@ class Records:
         copy = pd.Series(self.keys).groupby(self.keys).cumcount().to_numpy(np.uint64)
         return (combined([self.keys, copy], len(copy)) % np.uint64(DRAWS)).astype(np.int64)
 
-    def describe(self, rows: np.ndarray, keys: np.ndarray, draws: np.ndarray) -> list[Record]:
-        """`keys` and `draws` are those of all the rows."""
-        cells = spelled_cells(self.content(rows))
+    def describe(self, rows: np.ndarray, draws: np.ndarray) -> list[Record]:
+        """The rows as a log remembers them. `draws` are those of all the rows."""
         return [
-            Record(f"{keys[row]:016x}", int(draws[row]), int(self.row_numbers[row]), text)
-            for row, text in zip(rows.tolist(), cells, strict=True)
+            Record(f"{self.keys[row]:016x}", int(draws[row]), int(self.row_numbers[row]), cells)
+            for row, cells in zip(rows.tolist(), spelled_cells(self.content(rows)), strict=True)
         ]

@@ -18,7 +18,7 @@ from raoloss.labels.spelling import retyped_key, spelling_key
 from raoloss.tables.file import ReadOptions
 from raoloss.tables.fingerprint import Fingerprint, labels_by_code
 from raoloss.tables.labels import Labels
-from raoloss.tables.reading import open_table
+from raoloss.tables.reading import read_table
 from raoloss.tables.sheet import (
     CORRECTED,
     FINGERPRINT,
@@ -37,8 +37,7 @@ from raoloss.tables.spreadsheet import without_guard
 _RETYPED = re.compile(r"(?i)\d|^(true|false|n/?a|nan|none|null)$")
 _TRUE = "1 true wahr vrai verdadero verdadeiro vero waar sant sand sann tosi prawda pravda igaz doğru истина"
 _FALSE = "0 false falsch faux falso onwaar falskt falsk usann epätosi fałsz nepravda hamis yanliş ложь"
-_TRUTH = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
-_WITNESSES = 200
+TRUTH = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 
 
 def may_be_retyped(label: str, cell: str, labels: Labels) -> bool:
@@ -51,10 +50,12 @@ def may_be_retyped(label: str, cell: str, labels: Labels) -> bool:
 class ReturnedSheet:
     """Its cells as text. A line is a place among its rows."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], frame: pd.DataFrame | None = None) -> None:
+        """`frame` stands for the file's contents, if those had to be converted."""
         self.name = os.fspath(path)
-        with open_table(path, ReadOptions(plain_table=True), expect=[CORRECTED]) as table:
-            frame = table.read()
+        self.frame = frame = (
+            read_table(path, ReadOptions(plain_table=True), expect=[CORRECTED]) if frame is None else frame
+        )
         own = {name_key(name): name for name in OWN_COLUMNS}
         self._own = {own[name_key(name)]: frame[name] for name in frame if name_key(name) in own}
         self.others = frame[[name for name in frame if name_key(name) not in own]].rename(columns=without_guard)
@@ -88,16 +89,17 @@ class ReturnedSheet:
     @cached_property
     def answered(self) -> np.ndarray:
         """A mask of the lines that have an answer."""
-        return np.array([bool(text) for text in self[CORRECTED]])
+        return np.array([bool(text) for text in self[CORRECTED]], bool)
 
-    @property
-    def is_of_format_1(self) -> bool:
-        return any(text.startswith("v1-") for text in self[FINGERPRINT])
+    @cached_property
+    def has_label_checksum(self) -> np.ndarray:
+        """A mask of the lines whose fingerprint shows what their given label was."""
+        return np.array([bool(mark and mark.given) for mark in self.fingerprints], bool)
 
-    @property
-    def witnesses(self) -> np.ndarray:
-        """A mask of lines spread over the sheet, which show whether the rows have moved."""
-        return np.arange(len(self)) % (1 + len(self) // _WITNESSES) == 0
+    def is_filled(self, header: str) -> bool:
+        """Whether a column has cells even where nobody has answered. It is then the data's, and no reviewer's."""
+        blank = ~self.answered
+        return bool(blank.sum() >= 10 and self.others[header].notna()[blank].mean() > 0.9)
 
     def refuse(self, line: int, problem: str) -> NoReturn:
         where = f"row {self.rows[line]}" if self.rows[line] else f"line {line + 2}"
@@ -108,11 +110,6 @@ class ReturnedSheet:
             raise InputError(f"{self.name}: The column {ROW!r} holds {text!r}, which is not a row number.")
         return int(float(text)) if text else None
 
-    @cached_property
-    def spot_checks(self) -> np.ndarray:
-        pairs = zip(self.fingerprints, self[SPOT_CHECK], strict=True)
-        return np.array([mark.spot_check if mark else _TRUTH.get(cell.casefold(), False) for mark, cell in pairs])
-
     @property
     def has_exact_labels(self) -> bool:
         """Whether the sheet shows classes that differ in spelling alone, and so was made with --exact-labels."""
@@ -120,21 +117,19 @@ class ReturnedSheet:
         return len(set(map(spelling_key, classes))) < len(classes)
 
     def label_column(self, frame: pd.DataFrame) -> str:
-        """The column of `frame` that the sheet is about: one that it does not show, and that has its labels."""
+        """The one column of `frame` that the sheet does not show, and that has the most of its labels."""
         shown = set(self.data_columns(frame).values())
-        candidates = [name for name in frame if name not in shown] or list(frame)
-        given, answers = ({retyped_key(text) for text in set(self[name]) - {"", "?"}} for name in (GIVEN, CORRECTED))
-        lines = [line for line, row in enumerate(self.rows[:2000]) if row and row <= len(frame)]
-        fit = {}
-        for name in candidates:
-            values = set(map(retyped_key, as_text(frame[name]).drop_null().unique()[:MOST_CLASSES].to_pylist()))
-            cells = plain_texts(frame[name].iloc[np.array([self.rows[line] for line in lines], int) - 1])
-            same = sum(retyped_key(self[GIVEN][n]) == retyped_key(cell) for n, cell in zip(lines, cells, strict=True))
-            fit[name] = (len((given | answers) & values), bool(given) and same >= 0.9 * len(lines) and same)
-        best = [name for name in candidates if fit[name] == max(fit.values())]
-        if len(best) > 1:
+        labels = {retyped_key(text) for text in {*self[GIVEN], *self[CORRECTED]} - {"", "?"}}
+        fit = {
+            name: len(
+                labels & set(map(retyped_key, as_text(frame[name]).drop_null().unique()[:MOST_CLASSES].to_pylist()))
+            )
+            for name in [name for name in frame if name not in shown] or frame
+        }
+        best, *rivals = (name for name in fit if fit[name] == max(fit.values()))
+        if rivals:
             raise InputError(f"{self.name}: Cannot tell which column of the data it corrects. Name it with --label.")
-        return best[0]
+        return best
 
     def given_labels(self, labels: Labels, classes: Collection[str]) -> list[str | None]:
         """Each line's label when the sheet was written. None if the sheet no longer shows it."""
@@ -161,28 +156,26 @@ class ReturnedSheet:
         """An answer in the wrong column would be lost, and its row taken for skipped."""
         by_code = labels_by_code(classes)
         has_words = {
-            name: bool(set(map(str.casefold, set(self[name]))) & set(_TRUTH) - {"0", "1"})
+            name: bool(set(map(str.casefold, set(self[name]))) & set(TRUTH) - {"0", "1"})
             for name in (FLAGGED, SPOT_CHECK)
         }
         for line, mark in enumerate(self.fingerprints):
             if self[CORRECTED][line]:
                 continue
             written = {GIVEN: by_code.get(mark.given), SUGGESTED: by_code.get(mark.suggested)} if mark else {}
-            if not mark and _TRUTH.get(self[FLAGGED][line].casefold()) is False and self[GIVEN][line]:
-                written = {SUGGESTED: self[GIVEN][line]}
             for name, label in written.items():
                 cell = self[name][line]
                 if cell and label is not None and cell != label and not may_be_retyped(label, cell, labels):
-                    self.refuse_typed_over(line, name)
+                    self._refuse_typed_over(line, name)
             for name in (FLAGGED, SPOT_CHECK):
                 cell = self[name][line].casefold()
-                truth = None if cell.isdigit() and has_words[name] else _TRUTH.get(cell)
+                truth = None if cell.isdigit() and has_words[name] else TRUTH.get(cell)
                 if cell and (truth is None or (mark and truth != getattr(mark, name))):
-                    self.refuse_typed_over(line, name)
+                    self._refuse_typed_over(line, name)
             if self[PROBABILITY][line][:1].isalpha() and labels.find(self[PROBABILITY][line]):
-                self.refuse_typed_over(line, PROBABILITY)
+                self._refuse_typed_over(line, PROBABILITY)
 
-    def refuse_typed_over(self, line: int, name: str) -> NoReturn:
+    def _refuse_typed_over(self, line: int, name: str) -> NoReturn:
         self.refuse(line, f"Its {name} is {self[name][line]!r}, which was typed over. Answers go under {CORRECTED}.")
 
 

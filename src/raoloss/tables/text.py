@@ -1,12 +1,12 @@
 """What the formats that are plain text share: bytes as lines."""
 
+import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import IO, AnyStr, TextIO
 
 from raoloss.errors import InputError
 from raoloss.tables import limits
@@ -47,22 +47,19 @@ class TextFile(TableFile):
 
     def _blocks(self) -> Iterator[bytes]:
         """The bytes in pieces that end with a line."""
-        with self.path.open("rb") as stream:
-            for block in iter(partial(stream.read, BLOCK), b""):
-                yield block + stream.readline(BLOCK)
+        return _pieces(lambda: self.path.open("rb"), BLOCK)
 
     def _lines(self) -> Iterator[str]:
         """The lines with their ends, without ever holding an endless one."""
         longest = limits.LINE_LENGTH
-        with self._reading() as text:
-            while line := text.readline(longest + 1):
+        for piece in _pieces(self._reading, longest + 1):
+            for line in io.StringIO(piece, newline=""):
                 if len(line) > longest:
                     limits.check(len(line), longest, "characters in one line")
                 yield line
 
     def _text_blocks(self) -> Iterator[str]:
-        with self._reading() as text:
-            yield from iter(partial(text.read, BLOCK), "")
+        return _pieces(self._reading, 0)
 
     @contextmanager
     def _reading(self) -> Iterator[TextIO]:
@@ -84,6 +81,18 @@ class TextFile(TableFile):
                 f"{self.name}: It was read as {self.options.encoding}, which has no {error.object[error.start]!r}. "
                 "Name its encoding with --encoding, or save it as UTF-8."
             ) from None
+
+
+def _pieces(opened: Callable[[], AbstractContextManager[IO[AnyStr]]], rest_of_line: int) -> Iterator[AnyStr]:
+    """The file is closed between pieces. A reader that fails would leave it open, and Windows could not delete it."""
+    place = 0
+    while True:
+        with opened() as stream:
+            stream.seek(place)
+            piece, place = stream.read(BLOCK) + stream.readline(rest_of_line), stream.tell()
+        if not piece:
+            return
+        yield piece
 
 
 def _refuse_garbled(text: str) -> None:

@@ -3,18 +3,17 @@
 import filecmp
 import gzip
 import shutil
-import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from raoloss.atomic import atomic_path
+from raoloss.atomic import atomic_path, drafts_in
 from raoloss.cells.names import match_name, name_key
 from raoloss.errors import InputError
 from raoloss.review.evidence_file import read_settings
+from raoloss.stored.sheets import is_of_format_1
 from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.file import SUFFIXES, TableFile
 from raoloss.tables.folder import ImageFolder
@@ -69,8 +68,8 @@ def apply_corrections(
         exact = exact_labels or columns.labels.exact or bool(returned and returned.has_exact_labels)
         items = read_items(frame, replace(columns, labels=replace(columns.labels, exact=exact)))
         labels, others = items.labels, items.all_others.drop(columns=[*items.left_out, *columns.ignore])
-        shown = settings["shown"] if is_of_run else None
-        records = _records(others, isinstance(table, ImageFolder), shown, columns.id, returned)
+        compared = _compared_columns(others, settings["shown"] if is_of_run else [])
+        records = Records(others[compared], match_name(compared, columns.id), isinstance(table, ImageFolder))
         labels = with_former_names(labels, records, evidence_file)
         gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
         gathered.add_edited_sheets(but=[data])
@@ -83,8 +82,8 @@ def apply_corrections(
             )
         answers = {row: answer for row, answer in sorted(history.told.items()) if answer != labels.texts[row]}
         adds_columns = labels.is_majority or bool(table.export and table.export.void_rows & set(answers))
-        with tempfile.TemporaryDirectory(prefix=".raoloss-", dir=out.parent) as scratch:
-            copy = Path(scratch, "corrected")
+        with drafts_in(out.parent) as drafts:
+            copy = drafts / "corrected"
             if adds_columns:
                 notes = copy_with_results(table, frame, items, history, evidence_file if has_run else None, copy)
                 if has_content(out) and not (overwrite or filecmp.cmp(out, copy, shallow=False)):
@@ -103,8 +102,8 @@ def apply_corrections(
 
 
 def _reading(asked: ReadOptions, job: Job | None, is_data_of_run: bool, sheet: ReturnedSheet | None) -> ReadOptions:
-    """The run's own file is read as it was then, unless the user says otherwise. Format 1 knew no exports."""
-    is_plain = asked.plain_table or bool(job and job.reading.plain_table) or bool(sheet and sheet.is_of_format_1)
+    """The run's own file is read as it was then, unless the user says otherwise."""
+    is_plain = asked.plain_table or bool(job and job.reading.plain_table) or bool(sheet and is_of_format_1(sheet))
     if job and is_data_of_run:
         asked = replace(job.reading, **{name: value for name, value in vars(asked).items() if value is not None})
     return replace(asked, plain_table=is_plain)
@@ -141,29 +140,11 @@ def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, of_run: str 
     return find_column(frame, of_run)
 
 
-def _records(
-    all_others: pd.DataFrame,
-    is_folder: bool,
-    shown: list[str] | None,
-    id_column: str | None,
-    sheet: ReturnedSheet | None,
-) -> Records:
-    """As the run knew them. Without the run, the keys in the sheet show which columns made them."""
-    if shown is not None:
-        kept = set(map(name_key, shown))
-        columns = [name for name in all_others if name_key(name) in kept]
-        ways = [Records(all_others[columns], match_name(columns, id_column), is_folder)]
-    else:
-        ways = [Records(all_others, None, is_folder)]
-    if sheet is None or is_folder:
-        return ways[0]
-    columns = list(sheet.data_columns(all_others).values())
-    if columns and not set(columns) <= set(ways[0].frame):
-        ways = [Records(all_others)]
-    if keys := [int(mark.key, 16) for mark in sheet.fingerprints[:1000] if mark]:
-        ways += [Records(all_others[columns or list(all_others)], key) for key in (None, *(columns[:1] or all_others))]
-        return next((way for way in ways if np.isin(np.array(keys, np.uint64), way.keys).mean() > 0.5), ways[0])
-    return ways[0]
+def _compared_columns(others: pd.DataFrame, shown: list[str]) -> list[str]:
+    """Those that the run showed. If the data lacks one of them, any other may have taken its place."""
+    kept = set(map(name_key, shown))
+    columns = [name for name in others if name_key(name) in kept]
+    return columns if shown and kept <= set(map(name_key, columns)) else list(others)
 
 
 def _check_format(table: TableFile, out: Path) -> None:

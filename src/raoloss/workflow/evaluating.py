@@ -21,8 +21,8 @@ from raoloss.labels.spelling import spelling_key
 from raoloss.progress import Progress, silent
 from raoloss.review.evidence_file import read_run, read_settings
 from raoloss.review.history import History
+from raoloss.stored.first_files import as_read_for
 from raoloss.tables.file import TableFile
-from raoloss.tables.first_reading import first_reading
 from raoloss.tables.labels import meant_class
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.auditing import annotations_as_texts
@@ -81,7 +81,7 @@ def _with_classes(job: Job, known: list[str]) -> Job:
 
 def _parse(job: Job, table: TableFile, data: TrainingData, stored: Schema) -> tuple[pd.DataFrame, list[str]]:
     """The cells as `predict` would parse them, and notes on odd ones."""
-    cells = first_reading(table, data.all_others) if stored.reading == 1 else data.all_others
+    cells = as_read_for(stored, table, data.all_others)
     images = {column.name: "image" for column in stored.used if column.kind == "image"}
     try:
         schema = schema_for(stored, table, cells, job.columns)

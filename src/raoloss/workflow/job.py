@@ -72,7 +72,7 @@ def job_of(settings: dict[str, Any], out: Path) -> Job:
     """Without its --ignore and --group, which `with_columns` finds again."""
     kept = settings["job"]
     columns = ColumnOptions(**kept["columns"] | {"labels": LabelOptions(**kept["columns"]["labels"])})
-    reading = ReadOptions(**{"plain_table": True} | kept["reading"])  # a run without that option knew no exports
+    reading = ReadOptions(**kept["reading"])
     return Job(**kept | {"out": out, "columns": columns, "reading": reading})
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from raoloss.errors import InputError
+from raoloss.stored.runs import upgraded_summary
 from raoloss.tables import open_table
 from raoloss.tables.sheet import CORRECTED
 
@@ -92,7 +93,8 @@ def last_summary(folder: Path) -> dict[str, Any]:
         summary = json.loads((folder / SUMMARY).read_bytes())
     except (OSError, ValueError):
         return {}
-    return summary if isinstance(summary, dict) and {"data", "label", "review_sheet"} <= set(summary) else {}
+    is_ours = isinstance(summary, dict) and {"data", "label", "review_sheet"} <= set(summary)
+    return upgraded_summary(summary) if is_ours else {}
 
 
 def disposable_sheets(folder: Path, inputs: Iterable[str | Path]) -> list[Path]:
@@ -121,8 +123,8 @@ def renamed_sheets(folder: Path, but: Iterable[str | Path]) -> list[Path]:
 
 
 def _is_in_log(folder: Path, summary: dict[str, Any]) -> bool:
-    """Whether the run's sheet came with no answers but those of the log. Runs of 0.2 had none."""
-    return not summary["verified"] or ("next_step" in summary and (folder / LOG).exists())
+    """Whether the run's sheet came with no answers but those of the log."""
+    return not summary["verified"] or (folder / LOG).exists()
 
 
 def free_sheet_path(folder: Path, suffix: str, disposable: Collection[Path]) -> Path:

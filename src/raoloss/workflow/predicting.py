@@ -19,10 +19,10 @@ from raoloss.classifier.model import Model
 from raoloss.errors import InputError
 from raoloss.features.column_reader import Notes
 from raoloss.features.schema import Schema
+from raoloss.stored.first_files import as_read_for
 from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.exports import key_of
 from raoloss.tables.file import TableFile
-from raoloss.tables.first_reading import first_reading
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.spreadsheet import csv_lines
 from raoloss.workflow.job import ColumnOptions
@@ -92,7 +92,7 @@ def _as_trained(table: TableFile, schema: Schema, chunk: pd.DataFrame) -> pd.Dat
     if table.options.header is False and chunk.shape[1] == len(schema.columns):
         # With no label among them, the columns are the model's, in its order.
         chunk = chunk.set_axis([column.name for column in schema.columns], axis=1)
-    return first_reading(table, chunk) if schema.reading == 1 else chunk
+    return as_read_for(schema, table, chunk)
 
 
 def _predictions(

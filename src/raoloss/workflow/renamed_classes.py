@@ -1,48 +1,54 @@
-"""Classes that were renamed in the data since the last run. Old answers must follow, and not bring a name back."""
+"""Compare the data's labels with those of the folder's last run, so that its answers follow a renamed class."""
 
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import name_key
-from raoloss.review.evidence_file import read_parts, read_settings
+from raoloss.errors import InputError
+from raoloss.review.evidence_file import read_parts
+from raoloss.review.log import AnswerLog
 from raoloss.tables import Labels
+from raoloss.tables.recoding import check_not_recoded, new_names, recoded
 from raoloss.tables.records import Records
-
-_LEAST_SHARE = 0.8  # of a class's rows, which must now have one other label
-_ROWS_TO_SHOW_A_MERGER = 10  # fewer may just have been corrected
+from raoloss.tables.returned_sheet import ReturnedSheet
+from raoloss.tables.sheet import CORRECTED, GIVEN
+from raoloss.workflow.outputs import LOG, edited_sheets
 
 
 def with_former_names(labels: Labels, records: Records, evidence_file: Path) -> Labels:
     """`labels`, able to find a class by any name that it had in the runs that led to `evidence_file`."""
-    settings = read_settings(evidence_file)
-    if not settings or name_key(settings["job"]["columns"]["label"]) != name_key(labels.values.name):
+    folder = evidence_file.parent
+    try:
+        run, arrays = read_parts(evidence_file, "keys", "labels")
+    except (InputError, OSError):  # the answers themselves are checked for recoded classes too
         return labels
-    renamed = _renamed_since(evidence_file, labels, records)
-    earlier = {old: renamed.get(name, name) for old, name in settings.get("former_names", {}).items()}
-    former = {old: labels.find(name) for old, name in (earlier | renamed).items() if not labels.find(old)}
-    return replace(labels, former_names={old: name for old, name in former.items() if name})
-
-
-def _renamed_since(evidence_file: Path, labels: Labels, records: Records) -> dict[str, str]:
-    """Each of the run's classes that no row has any more, and the label that its rows have now."""
-    plain, arrays = read_parts(evidence_file, "keys", "labels")
+    if name_key(run["settings"]["job"]["columns"]["label"]) != name_key(labels.values.name):
+        return labels
+    then = pd.Series(np.array([*run["classes"], ""], object)[arrays["labels"]], arrays["keys"])
     now = pd.Series(labels.texts, records.keys)
-    now = now[~now.index.duplicated()].reindex(arrays["keys"]).to_numpy()
-    renamed = {}
-    for code, old in enumerate(plain["classes"]):
-        if labels.find(old):
-            continue
-        counts = pd.Series(now[arrays["labels"] == code]).value_counts()
-        if len(counts) and _shows_renaming(counts, plain["classes"]):
-            renamed[old] = counts.index[0]
-    return renamed
+    both = pd.concat([side[~side.index.duplicated(keep=False)] for side in (then, now)], axis=1, join="inner")
+    if (both[0] != both[1]).any():
+        both = both[~both.index.isin(_corrected_keys(folder))]
+    pairs = list(zip(both[0], both[1], strict=True))
+
+    renamed = new_names(pairs, labels, run["classes"])
+    former = {old: renamed.get(name, name) for old, name in run["settings"]["former_names"].items()} | renamed
+    reused = {old: name for old, name in former.items() if name and labels.find(old) not in (None, name)}
+    labels = replace(labels, former_names={old: name for old, name in former.items() if not labels.find(old)})
+    if (folder / LOG).exists() or edited_sheets(folder, ()):
+        if reused:
+            raise recoded(reused, folder)
+        check_not_recoded(pairs, labels, folder)
+    return labels
 
 
-def _shows_renaming(counts: pd.Series, old_classes: list[str]) -> bool:
-    """`counts` has the labels that the rows of one class have now, the commonest first."""
-    if counts.index[0] in old_classes:
-        return bool(counts.iloc[0] >= max(_LEAST_SHARE * counts.sum(), _ROWS_TO_SHOW_A_MERGER))
-    # Rows that are in other classes by now were corrected, and say nothing against a new name.
-    return bool(counts.iloc[0] >= _LEAST_SHARE * counts.drop(old_classes, errors="ignore").sum())
+def _corrected_keys(folder: Path) -> np.ndarray:
+    """`apply` may have changed the labels of these records, so they say nothing of a renaming."""
+    keys = [entry.record.key for entry in AnswerLog(folder / LOG).read() if entry.answer not in (None, entry.given)]
+    for sheet in map(ReturnedSheet, edited_sheets(folder, ())):
+        lines = zip(sheet.fingerprints, sheet[GIVEN], sheet[CORRECTED], strict=True)
+        keys += [mark.key for mark, given, answer in lines if mark and answer not in ("", given)]
+    return np.array([int(key or "0", 16) for key in keys], np.uint64)

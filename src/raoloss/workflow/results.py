@@ -111,9 +111,7 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
             model.save(drafts / outputs.MODEL)
             settings["model_sha256"] = outputs.checksum(drafts / outputs.MODEL)
         write_sheet(_sheet(data, history, audit, draws, spot_check).iloc[order], history.classes, drafts / sheet_name)
-        stored = StoredRun(
-            evidence, features, data.records.keys, draws, answers.entry_rows, settings, _table(job, data)
-        )
+        stored = StoredRun(evidence, features, data.records.keys, draws, settings, _table(job, data))
         write_run(stored, drafts / outputs.EVIDENCE)
         if latest:  # these tell of the same cells, so they are as private
             for name in (sheet_name, outputs.EVIDENCE):
@@ -170,11 +168,8 @@ def _next_step(audit: LabelAudit, order: np.ndarray, draws: np.ndarray, history:
     if not audit.measured:
         checks = _random_order(audit, draws)
         checks = checks[~np.isin(checks, list(history.answers))][: audit.checks_to_measure]
-        assert audit.evidence is not None, "a review's audit has its evidence"
-        copies = audit.evidence.grouping.copies
-        first_places = pd.Series(np.arange(len(order))).groupby(copies[order]).min()
         if len(checks):
-            rows = f"for the top {first_places[copies[checks]].max() + 1:,} rows"
+            rows = f"for the top {np.argsort(order)[checks].max() + 1:,} rows"
             gain = " That measures the share of wrong labels."
     by_sheet = f"fill in {CORRECTED} {rows} of {sheet}, right labels too, and run the same command again"
     return f"answer in the browser with raoloss review, or {by_sheet}.{gain}"

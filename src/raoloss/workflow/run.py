@@ -14,11 +14,10 @@ from raoloss.errors import InputError
 from raoloss.labels.spelling import spelling_key
 from raoloss.progress import Progress, silent
 from raoloss.review import Review
-from raoloss.review.evidence_file import StoredRun, entry_code, read_run
+from raoloss.review.evidence_file import StoredRun, read_run
 from raoloss.review.history import History, locate_entries, standing_answers
 from raoloss.review.log import AnswerLog, Entry
 from raoloss.tables import Labels
-from raoloss.tables.matching import GONE
 from raoloss.tables.reading import is_image_folder
 from raoloss.tables.records import Records
 from raoloss.tables.voted_labels import VotedLabels
@@ -51,7 +50,7 @@ class Run:
         row_numbers: The number in the data of each row of `frame`, counted from 1.
         labels: The data's label column, or the annotators' majority.
         features: What the model saw of each row, or None.
-        keys: Each row's digest, of shape (rows,). By it, a record is known in another version of the data.
+        keys: A digest of each row's ID, or else of its cells, of shape (rows,).
         paths_from: The folder in which the job was run, from which the relative paths of images start. If that is
             gone, it is the current one.
     """
@@ -71,10 +70,10 @@ class Run:
         self.labels = _stored_labels(stored, job)
         self.keys, ran_in = stored.keys, Path(stored.settings["paths_from"])
         self.paths_from = ran_in if ran_in.is_dir() else Path.cwd()
-        self._records = Records(self.frame, job.columns.id, is_folder)
+        self._records = Records(self.frame, job.columns.id, is_folder, stored.keys)
         self.n_rows, self.row_numbers = self._records.n_rows, self._records.row_numbers
         self._heading = heading_of(self._records, self.labels)
-        self._log, self._mutex = AnswerLog(self.folder / outputs.LOG), threading.RLock()
+        self._log, self._mutex = AnswerLog(self.folder / outputs.LOG, self._heading), threading.RLock()
         if not all(is_logged(sheet, self._log.read()) for sheet in outputs.edited_sheets(self.folder, ())):
             sheets = GatheredAnswers(self.folder, self._records, self.labels, self._all_others())
             sheets.add_edited_sheets(but=())
@@ -88,9 +87,8 @@ class Run:
     @property
     def history(self) -> History:
         """Each row's answer and entries, with whatever anyone has logged by now. Later answers do not change it."""
-        with self._mutex:
-            self._catch_up()
-            return self._history
+        self._catch_up()
+        return self._history
 
     @property
     def log_length(self) -> int:
@@ -140,22 +138,22 @@ class Run:
                 {"answer": name, "replaces": row in history.answers, "request": request}
                 for row, name in zip(answers, names, strict=True)
             ]
-            self._append("answer", list(answers), details, by)
+            self._append("answer", list(answers), details, by or _user())
 
     def undo(self, rows: Sequence[int], by: str | None = None, request: str | None = None) -> None:
-        """Take back the last answer for each of `rows`. The one before it, if any, holds again.
+        """Take back one's own last answer for each of `rows`. Other people's answers, and one's earlier ones, stay.
 
         Args:
             rows: Positions in `frame`.
-            by: Who takes the answers back.
-            request: If given, only an answer that came with it is taken back, and never someone's later one.
+            by: Whose answers to take back. By default it is the name of the system's user.
+            request: If given, only an answer that came with it is taken back.
         """
+        self._check_rows(rows)
         with self._mutex:
-            if request:
-                entries = self.history.entries
-                last = {row: entry.request for row in rows for entry in standing_answers(entries.get(row, ()))}
-                rows = [row for row in last if last[row] == request]
-            self._append("undo", rows, [{}] * len(rows), by)
+            by, entries = by or _user(), self.history.entries
+            last = {row: one for row in rows for one in standing_answers(entries.get(row, ())) if one.by == by}
+            rows = [row for row, entry in last.items() if request in (None, entry.request)]
+            self._append("undo", rows, [{"undoes": by}] * len(rows), by)
 
     def retrain(self, progress: Progress = silent) -> "Results":
         """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""
@@ -163,6 +161,7 @@ class Run:
         from raoloss.workflow.evaluating import evaluate_file
         from raoloss.workflow.fitting import fit_file
 
+        self._catch_up()
         job = with_columns(self.job, self._stored.settings, list(self._all_others()))
         run_job = audit_file if job.probabilities else evaluate_file if job.model else fit_file
         return run_job(replace(job, paths_from=self.paths_from), progress)
@@ -177,6 +176,7 @@ class Run:
         Returns:
             What was changed, and notes for the user.
         """
+        self._catch_up()
         return apply_corrections(self.job.data, str(self.folder), out, None, self.job.reading, overwrite=overwrite)
 
     def check_data(self) -> None:
@@ -189,16 +189,19 @@ class Run:
         with self.job.open_data() as table:
             return read_items(table.read(self.job.columns.label), self.job.columns).all_others
 
-    def _append(self, action: Any, rows: Sequence[int], details: Sequence[dict[str, Any]], by: str | None) -> None:
+    def _check_rows(self, rows: Sequence[int]) -> None:
         if not all(isinstance(row, int | np.integer) and 0 <= row < len(self.frame) for row in rows):
             raise InputError(f"Rows are positions from 0 to {len(self.frame) - 1}.")
+
+    def _append(self, action: Any, rows: Sequence[int], details: Sequence[dict[str, Any]], by: str) -> None:
+        self._check_rows(rows)
         try:
-            described = self._records.describe(np.array(rows, int), self._stored.keys, self._stored.draws)
+            described = self._records.describe(np.array(rows, int), self._stored.draws)
         except FileNotFoundError:  # an image is known by its bytes
             self.check_data()
             raise
         outputs.start_log(self.folder)
-        shared: dict[str, Any] = {"heading": self._heading, "action": action, "by": by or _user()}
+        shared: dict[str, Any] = {"heading": self._heading, "action": action, "by": by}
         self._log.append(
             [
                 Entry(record=record, given=self.labels.texts[row], why=self._why.get(row, "chosen"), **shared, **more)
@@ -207,34 +210,15 @@ class Run:
         )
 
     def _catch_up(self) -> None:
-        entries = self._log.read()
-        if not (new := entries[self._n_read :]):
-            return
-        rows = self._known_rows(new)
-        if unknown := [place for place, row in enumerate(rows) if row is None]:
-            found, _ = locate_entries([new[place] for place in unknown], self._records, self.labels)
-            for place, row in zip(unknown, found, strict=True):
-                rows[place] = row
-        self._history = self._history.extended(new, [GONE if row is None else row for row in rows])
-        self._n_read += len(new)
-
-    def _known_rows(self, new: Sequence[Entry]) -> list[int | None]:
-        """Searching the data is slow, and needless for an entry that the run knew, or that was made from it."""
-        stored, rows = self._stored, self._records.rows_numbered(entry.record.row for entry in new).tolist()
-        places = np.unique(np.clip(rows, 0, len(stored.keys) - 1))
-        ours = set(self._records.describe(places, stored.keys, stored.draws))
-        known: list[int | None] = [
-            row if entry.heading.label == self._heading.label and entry.record in ours else None
-            for row, entry in zip(rows, new, strict=True)
-        ]
-        for place, (entry, (code, row)) in enumerate(zip(new, stored.entry_rows[self._n_read :], strict=False)):
-            if code == entry_code(entry):
-                known[place] = int(row)
-        return known
+        """Take in the log's new entries. This also writes back any that its file has lost."""
+        with self._mutex:
+            if new := self._log.read()[self._n_read :]:
+                self._history = self._history.extended(new, locate_entries(new, self._records, self.labels).rows)
+                self._n_read += len(new)
 
 
 def _stored_labels(stored: StoredRun, job: Job) -> Labels:
-    former = stored.settings.get("former_names", {})
+    former = stored.settings["former_names"]
     labels = Labels(stored.table[str(job.columns.label)], {}, job.columns.labels, former_names=former)
     if stored.evidence.votes is None:
         return labels

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import filelock
 
-from raoloss.atomic import finish_draft
+from raoloss.atomic import PRIVATE, finish_draft
 from raoloss.errors import InputError
 from raoloss.workflow.outputs import MODEL, REPORT, SUMMARY, check_folder, is_in_use
 
@@ -38,7 +38,7 @@ def new_run(folder: Path, outdated: Sequence[Path] = ()) -> Iterator[Path]:
     """
     work = folder / _WORK
     new, old = work / "new", work / "old"
-    work.mkdir(mode=0o700)
+    work.mkdir(PRIVATE)
     try:
         new.mkdir()
         yield new

@@ -1,4 +1,4 @@
-"""Cells as they were read for models and review sheets of format 1, which go on expecting them so."""
+"""Files as they were read for models and review sheets of format 1, which go on expecting them so."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raoloss.features.schema import Schema
+from raoloss.stored.first_schema import FirstSchema
 from raoloss.tables.delimited import DelimitedFile
 from raoloss.tables.file import TableFile
 from raoloss.tables.nested import with_value
 
 
-def first_reading(table: TableFile, frame: pd.DataFrame) -> pd.DataFrame:
-    """Rows of `table`, with their cells as that release read them."""
+def as_read_for(schema: Schema, table: TableFile, frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `table`, with their cells as the release that made `schema` read them."""
+    if not isinstance(schema, FirstSchema):
+        return frame
     if isinstance(table, DelimitedFile):
         return _from_text_file(frame, table.delimiter)
     from raoloss.tables.parquet import ParquetFile  # slow to import
