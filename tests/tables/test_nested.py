@@ -188,10 +188,8 @@ def test_several_labels_are_refused_with_the_row_and_the_audit_that_takes_them(v
         clean_labels(pd.Series(values * 2))
 
 
-def test_combinations_are_classes_on_request_and_doubtful_ones_get_a_note():
+def test_combinations_are_classes_on_request():
     assert len(clean_labels(pd.Series(["a", "a#b", "b"] * 3), LabelOptions(exact=True)).classes) == 3
-    for names in (["a", "a+b", "b"], ["a#b", "b#c", "a#c"]):
-        assert "several labels" in clean_labels(pd.Series(names * 3)).notes()[0]
 
 
 def test_a_flattened_record_of_scores_is_one_label_column_and_is_corrected(tmp_path):

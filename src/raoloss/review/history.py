@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raoloss.cells.names import name_key
 from raoloss.review.log import Entry
 from raoloss.tables import Labels
+from raoloss.tables.expressions import is_same_label
 from raoloss.tables.matching import GONE, Sought, locate, mismatch
 from raoloss.tables.records import DRAWS, Records
 
@@ -142,8 +142,10 @@ class Located:
 def locate_entries(entries: Sequence[Entry], records: Records, labels: Labels) -> Located:
     """Entries about another column of labels have no row, and are not listed."""
     layouts: dict[tuple[str, ...], dict[tuple[object, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
+    named = {entry.heading.label for entry in entries}
+    own = {name for name in named if is_same_label(name, str(labels.values.name), records.frame)}
     for place, entry in enumerate(entries):
-        if name_key(entry.heading.label) == name_key(labels.values.name):
+        if entry.heading.label in own:
             layouts[entry.heading.columns][entry.record.key, entry.record.draw, entry.record.cells].append(place)
     spelled = {text for entry in entries for text in (entry.given, entry.answer) if text is not None}
     classes = {text: labels.find(text) or text for text in spelled}

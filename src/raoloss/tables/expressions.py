@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -89,9 +89,19 @@ def expressions_among(names: Iterable[str], columns: Iterable[str]) -> dict[str,
     """Those of `names` that are neither one of the `columns` nor a record of them, but an expression."""
     columns = list(columns)
     keys = set(map(name_key, columns))
-    unknown = (name for name in names if name_key(name) not in keys and re.search(r'[.["(|]', name))
+    unknown = (name for name in sorted(set(names)) if name_key(name) not in keys and re.search(r'[.["(|]', name))
     found = {name: Expression.parse(name, columns) for name in unknown if not fields_of(columns, name)}
     return {name: expression for name, expression in found.items() if expression}
+
+
+def is_same_label(then: str | None, now: str, others: Container[str]) -> bool:
+    """Whether the label that was named `then` is the one named `now`, beside the columns `others`.
+
+    An expression may say where in that column the label is, which older releases guessed.
+    """
+    if then is None or name_key(then) == name_key(now):
+        return then is not None
+    return then not in others and Expression.parse(now, [then]) is not None
 
 
 class Selected(View):
@@ -102,9 +112,8 @@ class Selected(View):
         self._expressions, self._stored = expressions, self.frame
         self._values = {one.column: list(map(parsed, self.frame[one.column])) for one in expressions.values()}
         self._found = {name: list(map(one.search, self._values[one.column])) for name, one in expressions.items()}
-        self.frame = self.frame.assign(
-            **{name: pd.Series(cells, self.frame.index, object) for name, cells in self._found.items()}
-        )
+        for name, cells in self._found.items():
+            self.frame = self.frame.assign(**{name: pd.Series(cells, self.frame.index, object)})
 
     def _source_edits(self, edits: Edits) -> Edits:
         found: dict[str, dict[int, Any]] = defaultdict(dict)
@@ -137,8 +146,11 @@ def spelled_path(start: str, path: Path) -> str:
     return start + "".join(f"[{name}]" if isinstance(name, int) else f".{name}" for name in names)
 
 
-def suggestions(column: pd.Series) -> list[str]:
-    """Expressions for the values that vary between a column's cells. Texts that repeat, as classes do, come first."""
+def suggestions(column: pd.Series) -> dict[str, set[Any]]:
+    """Expressions for the values that vary between a column's cells, with some of those values.
+
+    Texts that repeat, as classes do, come first.
+    """
     cells, values = column.dropna().head(_ROWS_TO_SUGGEST_FROM), defaultdict(list)
     for cell in cells:
         for path, leaf in leaves(parsed(cell)):
@@ -150,10 +162,10 @@ def suggestions(column: pd.Series) -> list[str]:
         return is_rare, n_distinct > len(cells) / 2, not isinstance(values[path][0], str), n_distinct
 
     varying = (path for path in values if len(set(values[path])) > 1)
-    return [spelled_path(str(column.name), path) for path in sorted(varying, key=rank)]
+    return {spelled_path(str(column.name), path): set(values[path]) for path in sorted(varying, key=rank)}
 
 
 def advice_on_naming(column: pd.Series) -> str:
     """A sentence that shows how to name a value in the column's cells, or "" if they hold none."""
-    found = suggestions(column)[:3]
+    found = list(suggestions(column))[:3]
     return f"Name one value in it with an expression, such as {' or '.join(map(repr, found))}." if found else ""

@@ -16,7 +16,8 @@ from raoloss.cells.text import as_text, is_nested, narrowed
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.exports import view_of_export
-from raoloss.tables.expressions import Selected, advice_on_naming, expressions_among
+from raoloss.tables.expressions import Selected, advice_on_naming, expressions_among, suggestions
+from raoloss.tables.nested import parsed
 from raoloss.tables.views import Edits, Export, Named, View, with_record
 
 SUFFIXES = {
@@ -85,7 +86,7 @@ class TableFile(ABC):
         self.notes: list[str] = []
         self.export: Export | None = None
         self.replaced: list[str] = []
-        self._labels: tuple[str | None, ...] = ()
+        self._labels: tuple[str, ...] = ()
         self._records = pd.DataFrame()
         self._view: View | None = None
 
@@ -124,20 +125,21 @@ class TableFile(ABC):
                 yield self._named(view, labels).frame.drop(columns=self.replaced)
 
     def _selected(self, frames: Iterable[pd.DataFrame]) -> Iterator[View]:
-        """Each frame with the expected expressions. One that finds nothing in any of them is an error."""
+        """Each frame with the expected expressions. It is an error if one finds nothing in a filled column."""
         expressions, advice = None, {}
         for frame in frames:
             if expressions is None:
                 expressions = expressions_among(self.expect, frame.columns)
                 self.replaced = list(dict.fromkeys(one.column for one in expressions.values()))
-                advice = {name: advice_on_naming(frame[one.column]) for name, one in expressions.items()}
+                sources = {name: frame[one.column] for name, one in expressions.items()}
+                advice = {name: advice_on_naming(cells) for name, cells in sources.items() if any(map(parsed, cells))}
             view = Selected(frame, expressions)
             advice = {name: text for name, text in advice.items() if view.frame[name].isna().all()}
             yield view
         for name, text in advice.items():
             raise InputError(f"{self.name}: The expression {name!r} finds nothing in any row. {text}".strip())
 
-    def _named(self, view: View, labels: Iterable[str | None]) -> View:
+    def _named(self, view: View, labels: Iterable[str]) -> View:
         columns = filter(None, (match_name(view.frame, label) for label in labels))
         return Named(view, {column: names for column in columns if (names := self.class_names(column))})
 
@@ -174,17 +176,22 @@ class TableFile(ABC):
         Returns:
             The table, in which each column has the type that all its cells share, if they share one.
         """
-        self._labels, self._records = (label, *more_labels), self.records()
+        self._labels, self._records = (label or "", *more_labels), self.records()
         (view,) = self._selected([self._records])
         with self._naming_the_file():
             view = self._named(view, self._labels)
             export = None if self.options.plain_table else view_of_export(view, label)
             self._view = export or with_record(view, label)
-        self.export, whole = self._view.export, self._view.frame.drop(columns=self.replaced, errors="ignore")
+        self.export, whole = self._view.export, self._view.frame
         for note in self._view.notes:
             self.note(note)
         kept = (name for name in whole if not name.startswith(UNNAMED) or whole[name].notna().any())
-        return pd.DataFrame({name: narrowed(whole[name]) for name in kept}, copy=False)
+        return pd.DataFrame({name: narrowed(whole[name]) for name in kept if name not in self.replaced}, copy=False)
+
+    def inner_values(self) -> dict[str, set[Any]]:
+        """After `read`, the `suggestions` for all columns that hold lists or records."""
+        nested = (cells for name, cells in self._records.items() if name in self.replaced or is_nested(cells))
+        return {name: values for cells in nested for name, values in suggestions(cells).items()}
 
     def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
         """Write a copy of the file with some cells changed.

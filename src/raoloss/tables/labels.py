@@ -20,7 +20,7 @@ from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import likely_mark, retyped_key, spelling_key
 from raoloss.tables import limits
-from raoloss.tables.joined_labels import check_not_joined, note_on_joined
+from raoloss.tables.joined_labels import check_not_joined
 from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.nested import leaves, parsed
 
@@ -77,7 +77,8 @@ class Labels:
 
     def find(self, text: str) -> str | None:
         """The class that someone who typed `text` meant, if there is exactly one."""
-        return meant_class(text, self.classes) or self.former_names.get(text)
+        by_number = {str(number): name for number, name in enumerate(self.options.numbered)}
+        return meant_class(text, self.classes) or self.former_names.get(text) or by_number.get(text)
 
     def value_of(self, name: str) -> Any:
         """The class in the column's own type. A class that no row has takes that type if it can."""
@@ -123,8 +124,6 @@ class Labels:
             )
         if mark := likely_mark(self.classes):
             notes.append(f"{mark!r} was taken for a class. If it means no label, pass --missing-label={mark}")
-        if not self.options.exact and (note := note_on_joined(self.classes)):
-            notes.append(note)
         if n_empty := int(self.values.isna().sum()):
             notes.append(f"Rows with no label: {n_empty:,}. They are not {'scored' if is_test else 'trained on'}.")
         counts = self.values.value_counts()

@@ -15,13 +15,14 @@ from raoloss.errors import InputError
 from raoloss.review.evidence_file import read_settings
 from raoloss.stored.sheets import is_of_format_1
 from raoloss.tables import ReadOptions, find_column, open_table
+from raoloss.tables.expressions import is_same_label
 from raoloss.tables.file import SUFFIXES, TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import VOTES, name_in_sheet
 from raoloss.workflow.answers import GatheredAnswers
-from raoloss.workflow.applying_labels import copy_with_answers, is_earlier_copy
+from raoloss.workflow.applying_labels import copy_with_answers, is_earlier_copy, notes_on_restating
 from raoloss.workflow.applying_votes import copy_with_results, layout_of_sheet, replaced_answers
 from raoloss.workflow.column_defaults import with_defaults
 from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
@@ -59,12 +60,12 @@ def apply_corrections(
     job = job_of(settings, source) if settings else None
     is_data_of_run = bool(job and settings["data_sha256"] and settings["data_sha256"] == data_checksum(Path(data)))
     reading = _reading(reading, job, is_data_of_run, returned)
-    expected = label or (job.columns.label if job else None)
-    expect = [expected] if expected else list(returned.others if returned else ())
+    of_run = job.columns if job else ColumnOptions()
+    expect = [*filter(None, [label]), *((*of_run.named, *job.features) if job else returned.others if returned else ())]
     with open_table(data, reading, expect=expect) as table:
         _check_format(table, out)
-        frame = table.read(expected)
-        columns, is_of_run = _columns(table, frame, label, returned, job.columns if job else ColumnOptions(), sheet)
+        frame = table.read(label or of_run.label, *of_run.more_labels)
+        columns, is_of_run = _columns(table, frame, label, returned, of_run, sheet)
         exact = exact_labels or columns.labels.exact or bool(returned and returned.has_exact_labels)
         items = read_items(frame, replace(columns, labels=replace(columns.labels, exact=exact)))
         labels, others = items.labels, items.all_others.drop(columns=[*items.left_out, *columns.ignore])
@@ -94,7 +95,7 @@ def apply_corrections(
                 if has_content(out) and not (overwrite or is_earlier_copy(out, table, name, answered, copy)):
                     raise not_ours(out)
                 copy_with_answers(table, frame[name], labels, answers, copy)
-                notes = replaced_answers(labels, answers)
+                notes = [*replaced_answers(labels, answers), *notes_on_restating(items.all_others, labels, answers)]
             _put_in_place(copy, out)
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
     changed_column = None if adds_columns else items.label_columns[0]
@@ -106,7 +107,7 @@ def _reading(asked: ReadOptions, job: Job | None, is_data_of_run: bool, sheet: R
     is_plain = asked.plain_table or bool(job and job.reading.plain_table) or bool(sheet and is_of_format_1(sheet))
     if job and is_data_of_run:
         asked = replace(job.reading, **{name: value for name, value in vars(asked).items() if value is not None})
-    return replace(asked, plain_table=is_plain)
+    return replace(asked, plain_table=is_plain, class_numbers=bool(job and job.reading.class_numbers))
 
 
 def _columns(
@@ -125,8 +126,10 @@ def _columns(
     if sheet and VOTES in sheet and not (of_run.annotator or of_run.more_labels):
         return layout_of_sheet(sheet, frame), False
     label = find_column(frame, label) if label else _label_column(frame, sheet, of_run.label, source)
-    if name_key(label) in map(name_key, (of_run.label, *of_run.more_labels)):
+    if name_key(label) in map(name_key, of_run.more_labels):
         return of_run, True
+    if is_same_label(of_run.label, label, frame):
+        return replace(of_run, label=label), True
     return layout_of_sheet(sheet, frame) if sheet and VOTES in sheet else ColumnOptions(label), False
 
 

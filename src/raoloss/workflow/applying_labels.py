@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from raoloss.cells.names import listing
 from raoloss.cells.text import as_text, computable
 from raoloss.errors import InputError
 from raoloss.tables import Labels, open_table
@@ -65,19 +66,20 @@ def _verify(copy: Path, table: TableFile, column: pd.Series, answers: Mapping[in
         raise not_exact(table.name, error) from None
 
 
-def restating_columns(others: pd.DataFrame, labels: Labels) -> list[str]:
-    """The columns with a value of their own for each class, such as its name beside its number.
+def notes_on_restating(others: pd.DataFrame, labels: Labels, answers: Mapping[int, str]) -> list[str]:
+    """A note on the columns with a value of their own for each class, such as its name beside its number.
 
     Nearly all rows must have their class's value, not all: an earlier round may have corrected some.
     """
     names, is_labelled = [], labels.texts != ""
-    for name, cells in others[is_labelled].items():
+    for name, cells in others[is_labelled].items() if answers else ():
         texts = as_text(cells).dictionary_encode()
         if len(texts.dictionary) == len(labels.classes):
             shares = pd.crosstab(labels.texts[is_labelled], texts.indices.fill_null(-1).to_numpy(), normalize="index")
             if shares.idxmax(axis=1).is_unique and shares.max(axis=1).mean() >= _RESTATING_SHARE:
                 names.append(str(name))
-    return names
+    note = f"These columns restate the label, and still have the old class in the corrected rows: {listing(names)}."
+    return [note] if names else []
 
 
 def is_earlier_copy(out: Path, table: TableFile, label: str, answered: Collection[int], scratch: Path) -> bool:

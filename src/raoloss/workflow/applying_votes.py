@@ -71,7 +71,9 @@ def copy_with_results(
 ) -> list[str]:
     """Write the copy, check it, and say what it holds. `evidence_file` is that of a run on this very data, if any."""
     told = history.told
-    results = {CONSENSUS: _consensus(evidence_file, history)} if evidence_file else {}
+    consensus = _consensus(evidence_file, history) if evidence_file else []
+    # An older release may have taken different records that share a key for one item.
+    results = {CONSENSUS: consensus} if len(consensus) == len(items.all_others) else {}
     results[REVIEWED] = [told.get(item, "") for item in range(len(items.all_others))]
     table.copy_adding({name: _cells(texts, items) for name, texts in results.items()}, copy)
     try:
@@ -79,7 +81,7 @@ def copy_with_results(
     except InputError as error:
         raise not_exact(table.name, error) from None
     notes = [f"Every annotator's answer is kept. The column {REVIEWED!r} has the reviewers' answers."]
-    if evidence_file:
+    if CONSENSUS in results:
         notes[0] += f" {CONSENSUS!r} has those too, and for the other items the estimated consensus."
     else:
         notes.append(f"To get {CONSENSUS!r} too, run fit on this data, and give apply that run's folder.")

@@ -8,7 +8,6 @@ from raoloss.cells.names import listing, match_name
 from raoloss.cells.text import is_nested
 from raoloss.errors import InputError
 from raoloss.tables import Export, find_column, find_columns
-from raoloss.tables.expressions import suggestions
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.workflow.job import ColumnOptions
@@ -19,6 +18,10 @@ def with_defaults(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame)
     names = [*frame, *table.replaced]
     ignore = [column for name in columns.ignore for column in find_columns(names, name) if column in frame]
     types = {column: kind for name, kind in columns.types.items() for column in find_columns(list(frame), name)}
+    for name in (name for name, kind in types.items() if kind == "text" and is_nested(frame[name])):
+        raise InputError(
+            f"""{name!r} holds lists or records. To use a list of texts, pass --type "join(' ', {name})=text"."""
+        )
     numbered = table.class_names(match_name(frame, columns.label) or "") or ()
     columns = replace(columns, ignore=ignore, types=types, labels=replace(columns.labels, numbered=numbered))
     if isinstance(table, ImageFolder):
@@ -26,11 +29,9 @@ def with_defaults(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame)
     if table.export:
         return _of_export(columns, table.export, frame)
     if columns.label is None:
-        inside = [found for _, cells in frame.items() if is_nested(cells) for found in suggestions(cells)[:2]]
-        choices = f"The columns are {listing(frame)}" + (
-            f", and they hold values such as {listing(inside)}" * bool(inside)
-        )
-        raise InputError(f"Name the column of labels with --label. {choices}.")
+        texts = [name for name, values in table.inner_values().items() if set(map(type, values)) == {str}]
+        inside = f" Values inside them include {', '.join(map(repr, texts[:3]))}." if texts else ""
+        raise InputError(f"Name the column of labels with --label. The columns are {listing(frame)}.{inside}")
     return columns
 
 
@@ -47,6 +48,15 @@ def _of_export(columns: ColumnOptions, export: Export, frame: pd.DataFrame) -> C
     unused = [name for name in (export.key, *export.answers, *export.bookkeeping) if name and name in frame]
     unused = [name for name in unused if name not in (*taken, key, annotator)]
     return replace(columns, label=label, id=key, annotator=annotator, ignore=[*columns.ignore, *unused])
+
+
+def advice_on_features(table: TableFile) -> str:
+    """For a table with nothing to learn from: how to name the longest text inside its lists and records, if any."""
+    lengths = {
+        name: sum(len(one) for one in values if isinstance(one, str)) for name, values in table.inner_values().items()
+    }
+    longest = max(lengths, key=lengths.__getitem__, default="")
+    return f"To learn from a nested value, name it, as in --type {longest + '=text'!r}." if lengths.get(longest) else ""
 
 
 def note_on_export(export: Export, columns: ColumnOptions) -> str:

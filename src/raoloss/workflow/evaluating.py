@@ -41,6 +41,8 @@ def evaluate_file(job: Job, progress: Progress = silent) -> Results:
     assert job.model is not None, "a job without one is a fit or an audit"
     model, schema = load_table_model(Path(job.model))
     job = _with_classes(job, [str(name) for name in model.classes.tolist()])
+    reading = replace(job.reading, class_numbers=all(name.isdecimal() for name in job.columns.labels.known))
+    job = replace(job, reading=reading, features=[column.name for column in schema.used])
     return run_job(job, partial(_SavedModel, model, schema), progress)
 
 

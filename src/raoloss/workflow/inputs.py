@@ -22,7 +22,7 @@ from raoloss.tables.records import Records
 from raoloss.tables.sample import numbered_as_in_file
 from raoloss.workflow.column_defaults import note_on_export, with_defaults
 from raoloss.workflow.job import ColumnOptions, Job
-from raoloss.workflow.layouts import read_items
+from raoloss.workflow.layouts import Items, read_items
 from raoloss.workflow.outputs import EVIDENCE
 from raoloss.workflow.renamed_classes import with_former_names
 from raoloss.workflow.spelling import likely_decimal, schema_for
@@ -48,6 +48,8 @@ class TrainingData:
     """The keys whose rows stay in one fold."""
     notes: list[str]
     records: Records
+    verified: dict[int, str]
+    """The class of each row that the data itself marks as true."""
 
     @property
     def others(self) -> pd.DataFrame:
@@ -93,7 +95,7 @@ class HeldOutData:
 
 
 def load_training_data(path: str, columns: ColumnOptions, reading: ReadOptions) -> TrainingData:
-    with open_table(path, reading, expect=[columns.label or "label"]) as table:
+    with open_table(path, reading, expect=columns.named) as table:
         return _training_data(table, columns)
 
 
@@ -131,6 +133,7 @@ def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
         decimal=columns.decimal or likely_decimal(table, others),
         date_order=columns.date_order,
         groups=groups.rename(columns={name: f"ignored column {place + 1}" for place, name in enumerate(ignored)}),
+        verified=_verified(table, frame, items),
         notes=[*notes, *table.notes, *items.notes, *labels.notes()],
         records=Records(
             numbered_as_in_file(others, table),
@@ -138,6 +141,15 @@ def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
             isinstance(table, ImageFolder),
         ),
     )
+
+
+def _verified(table: TableFile, frame: pd.DataFrame, items: Items) -> dict[int, str]:
+    lines = sorted(table.export.verified_rows) if table.export and len(items.label_columns) == 1 else []
+    texts = as_text(plain_labels(frame[items.label_columns[0]].iloc[lines])).to_pylist()
+    classes = {
+        int(items.of_line[line]): text and items.labels.find(text) for line, text in zip(lines, texts, strict=True)
+    }
+    return {item: name for item, name in classes.items() if name}
 
 
 def job_data(job: Job, table: TableFile) -> TrainingData:

@@ -29,6 +29,12 @@ class ColumnOptions:
     more_labels: Sequence[str] = ()
     """With `label`, a column for each annotator."""
 
+    @property
+    def named(self) -> list[str]:
+        """The columns that are to be used, with the label first. Any of them may be an expression."""
+        names = (self.label or "label", *self.more_labels, self.id, self.annotator, self.group, *self.types)
+        return [name for name in names if name]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -54,6 +60,8 @@ class Job:
     overwrite: bool = False
     paths_from: Path = Path()
     """The folder from which the relative paths of images, and that of a local encoder, start."""
+    features: Sequence[str] = ()
+    """The columns that a model or an earlier run has used, some of which may be expressions too."""
 
     @property
     def inputs(self) -> list[str]:
@@ -65,7 +73,7 @@ class Job:
         return not (self.probabilities or self.model)
 
     def open_data(self) -> AbstractContextManager[TableFile]:
-        return open_table(self.data, self.reading, expect=[self.columns.label or "label"])
+        return open_table(self.data, self.reading, expect=[*self.columns.named, *self.features])
 
 
 def job_of(settings: dict[str, Any], out: Path) -> Job:
@@ -73,7 +81,7 @@ def job_of(settings: dict[str, Any], out: Path) -> Job:
     kept = settings["job"]
     columns = ColumnOptions(**kept["columns"] | {"labels": LabelOptions(**kept["columns"]["labels"])})
     reading = ReadOptions(**kept["reading"])
-    return Job(**kept | {"out": out, "columns": columns, "reading": reading})
+    return Job(**kept | {"out": out, "columns": columns, "reading": reading, "features": settings["shown"]})
 
 
 def with_columns(job: Job, settings: dict[str, Any], all_others: Sequence[str]) -> Job:

@@ -53,7 +53,8 @@ def predict_file(job: PredictJob, on_rows: Callable[[int], None]) -> list[str]:
         _check_out(job, job.out)
     model, schema = load_table_model(job.model)
     notes: Notes = {}
-    with open_table(job.data, job.reading, expect=[column.name for column in schema.used]) as table:
+    expect = [*(column.name for column in schema.used), *filter(None, [job.columns.id])]
+    with open_table(job.data, job.reading, expect=expect) as table:
         chunks = _predictions(job, model, schema, table, notes, on_rows)
         if job.out is None:
             _write_text(chunks, sys.stdout.buffer, ",")

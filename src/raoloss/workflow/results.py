@@ -41,7 +41,7 @@ if TYPE_CHECKING:  # it imports torch, and an audit needs none
 # A sheet cannot adapt as it is filled in, so its top has random checks at one steady share.
 _RANDOM_SHARE = 0.25
 _FEWEST_CHECKS, _MOST_CHECKS = CHECKS_TO_MEASURE + 5, 100  # a few may be skipped
-_NOT_KEPT = ("out", "corrections", "overwrite", "paths_from")
+_NOT_KEPT = ("out", "corrections", "overwrite", "paths_from", "features")
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +131,7 @@ def _settings(job: Job, data: TrainingData) -> dict[str, Any]:
     group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
     kept["columns"] |= {"label": data.label, "id": data.id_column, "annotator": data.annotator}
     kept["columns"] |= {"ignore": [], "group": None}
-    kept["columns"]["types"] = {name: kind for name, kind in data.column_types.items() if name != data.id_column}
+    kept["columns"]["types"] = dict(data.column_types.items() - {(data.id_column, "ignored")})
     settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(job.paths_from.absolute())}
     settings |= {"is_majority": data.labels.is_majority, "former_names": dict(data.labels.former_names)}
     return settings | {"data_sha256": data_checksum(Path(job.data)), "row_sample": row_sample(data.records)}

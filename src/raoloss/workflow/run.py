@@ -187,7 +187,8 @@ class Run:
         """With the columns of --ignore, of which the folder keeps not even the names."""
         self.check_data()
         with self.job.open_data() as table:
-            return read_items(table.read(self.job.columns.label), self.job.columns).all_others
+            columns = self.job.columns
+            return read_items(table.read(columns.label, *columns.more_labels), columns).all_others
 
     def _check_rows(self, rows: Sequence[int]) -> None:
         if not all(isinstance(row, int | np.integer) and 0 <= row < len(self.frame) for row in rows):

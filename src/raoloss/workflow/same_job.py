@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from raoloss.cells.names import name_key
 from raoloss.errors import InputError
 from raoloss.review.evidence_file import read_settings
+from raoloss.tables.expressions import is_same_label
 from raoloss.tables.matching import rows_with_cells
 from raoloss.tables.records import Records, spelled_cells
 from raoloss.workflow.inputs import TrainingData
@@ -29,7 +29,7 @@ def check_same_job(folder: Path, data: TrainingData, trains: bool) -> None:
         return
     if not (last := last_summary(folder)):
         content = f"a {found[0]} that is no result of raoloss fit"
-    elif name_key(last["label"]) != name_key(data.label):
+    elif not is_same_label(last["label"], data.label, data.all_others):
         content = f"the results for the label {last['label']!r} of {last['data']}"
     elif not _is_same_data(folder, last, data):
         content = f"the results for other rows, which came from {last['data']} (or a column was rewritten: --ignore it)"
