@@ -96,7 +96,7 @@ class Supervision:
         labels, predicted, rng = self.labels.copy(), log_proba.argmax(axis=1), own_rng()
         sureness = pd.Series(log_proba.max(axis=1)).groupby(predicted).rank(pct=True)[self.lost & (predicted == labels)]
         disputes = np.sum((predicted != labels) & (labels != MISSING) & ~self.lost)
-        rows = sureness.nlargest(int(np.clip(4 * (sureness - 0.5).sum(), 0, disputes))).index.to_numpy()
+        rows = sureness.nlargest(int(np.clip(8 * (sureness - 0.5).sum(), 0, disputes))).index.to_numpy()
         labels[rows] = (labels[rows] + rng.integers(1, len(self.classes), len(rows))) % len(self.classes)
         return labels
 
