@@ -72,11 +72,11 @@ def review_ours(task, audit, seed, slips=False):
 
 def ours(task, seed, reviews):
     model = raoloss.RobustClassifier(random_state=seed).fit(task.train, task.given)
-    audit, accuracy = model.audit_, lambda: {"accuracy": 100 * model.score(task.test, task.test_labels)}
-    yield {"stage": "no answers"} | score_audit(task, task.true, np.zeros(0, int), audit) | accuracy()
+    audit, before = model.audit_, 100 * model.score(task.test, task.test_labels)
+    yield {"stage": "no answers", "accuracy": before} | score_audit(task, task.true, np.zeros(0, int), audit)
     review, result = review_ours(task, audit, seed)
-    model.fit(task.train, task.given, review=review)
-    yield {"stage": "reviewed"} | result | accuracy()
+    after = 100 * model.fit(task.train, task.given, review=review).score(task.test, task.test_labels)
+    yield {"stage": "reviewed", "accuracy": after, "points gained": after - before} | result
     yield {"stage": "reviewer slips"} | review_ours(task, audit, seed, slips=True)[1]
     for other in range(reviews if seed == 0 else 0):
         yield {"stage": "reviewed, more seeds", "review": other} | review_ours(task, audit, 100 + other)[1]
@@ -152,6 +152,9 @@ def main():
     print(markdown(summary(results)))
     by_set = results.query("stage == 'reviewed'").pivot_table(["found", "accuracy", "F1"], "dataset", "method")
     print(markdown(by_set.set_axis([", ".join(name) for name in by_set.columns], axis=1).round(2)))
+    if "points gained" in results:
+        worst = results.loc[results["points gained"].idxmin()]
+        print(f"The least gain from a review: {worst['points gained']:+.1f} points, on {worst['dataset']}.")
     plot(results, options.out / "errors-found.png")
 
 
