@@ -32,7 +32,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     Args:
         loss: With "auto", quick models train with the Fisher–Rao loss, later ones with forward-corrected cross entropy,
             and trees join them. A loss's name or module trains networks with that loss alone.
-        class_weight: "balanced", or a weight for each class, by which its predicted probability is multiplied.
+        class_weight: "balanced", or a weight for each class, by which the odds of predicting it are multiplied.
         label_space: Which classes are alike. Training then uses the curved Fisher–Rao loss too.
         encoder: A pretrained model for text or image columns: its name on the Hugging Face hub, or its folder.
         column_types: Overrides how columns are used, by name: "number", "category", "date", "text", "image", "vector"
@@ -130,7 +130,10 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         return self._with_model(fitted.model)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each *true* class.
+        """The probability of each class.
+
+        Wrong labels and outcomes of chance look alike, so it is only as sure as the labels are until a review has
+        corrected some. The likeliest class is the likeliest *true* one even then.
 
         Args:
             X: Rows in the form that `fit` was given. A frame's columns are found by name.

@@ -19,7 +19,7 @@ from raoloss.classifier.crowd import learn_from_votes
 from raoloss.classifier.ensemble import Ensemble
 from raoloss.classifier.folds import make_folds
 from raoloss.classifier.learners.estimators import users_learners
-from raoloss.classifier.learning import calibrated, learn, learn_from_answers
+from raoloss.classifier.learning import fit_calibration, learn, learn_from_answers
 from raoloss.classifier.method import Method
 from raoloss.classifier.model import Model
 from raoloss.classifier.problem import Problem
@@ -87,22 +87,23 @@ def fit_model(
 
     if given.votes is None:
         trained_on, ensemble = problem, learn(problem, method, progress)
-        evidence, support = weigh(ensemble, given.labels_before_checking(ensemble.out_of_fold()))
+        evidence, _ = weigh(ensemble, given.labels_before_checking(ensemble.out_of_fold()))
     else:
-        trained_on, ensemble, evidence, support = learn_from_votes(problem, method, given.votes, weigh, progress)
+        trained_on, ensemble, evidence, _ = learn_from_votes(problem, method, given.votes, weigh, progress)
     first_labels = replace(evidence.scores, labels=np.where(given.lost, MISSING, evidence.scores.labels))
     evidence = replace(evidence, scores=first_labels, read_features=rows.reader)
     if len(given.answers.rows):
         inference = Inference(evidence, given.answers, RowKernel(evidence, rows.features.dense, rows.features.sparse))
         ensemble = learn_from_answers(problem, method, ensemble, inference, progress)
     else:
-        inference, ensemble = Inference(evidence, given.answers), calibrated(trained_on, ensemble, support)
+        inference = Inference(evidence, given.answers)
+    calibration = fit_calibration(trained_on, ensemble, inference)
 
     if class_weights is None:
         class_weights = 1 / (inference.audit.class_prior + 1 / len(weights))
     plain = str | int | float | None
     parameters = {name: value for name, value in settings.get_params(deep=False).items() if isinstance(value, plain)}
-    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters, source)
+    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters, calibration, source)
     return Fitted(model, inference.audit, ensemble.trials(problem), rows)
 
 

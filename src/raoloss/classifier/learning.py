@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 
 from raoloss.audit.inference import Inference
-from raoloss.audit.noise_model import TransitionNoise, fit_inverse_temperature
-from raoloss.audit.scores import own_rng
-from raoloss.audit.transition import anchor_transition, vote_weights, with_share_of_errors
+from raoloss.audit.scores import Scores, own_rng
+from raoloss.audit.transition import anchor_transition, em_transition, vote_weights, with_share_of_errors
 from raoloss.classifier.ensemble import Ensemble, fit_ensemble
 from raoloss.classifier.jobs import train
 from raoloss.classifier.learners.clusters import blend_with_clusters
@@ -19,6 +18,7 @@ from raoloss.classifier.problem import Candidate, Problem, Report
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 
+_CORRECTIONS_FOR_EVEN_ODDS, _CALIBRATION_ROUNDS = 2, 8
 _ANSWER_WEIGHT = 2  # against a row that the posterior is sure of
 _LEAST_POOLING_WEIGHT = 100  # in rows
 
@@ -67,11 +67,18 @@ def first_estimate(problem: Problem, candidates: list[Candidate], similarity: np
     return anchor_transition(problem.noise_scores(mean), similarity)
 
 
-def calibrated(problem: Problem, ensemble: Ensemble, support: float) -> Ensemble:
-    """The pool took all of its matrix for noise. Where only a share of that is supported, it is too sure of itself."""
-    noise = TransitionNoise(with_share_of_errors(ensemble.transition, support))
-    scores = problem.noise_scores(ensemble.out_of_fold(problem.noise_rows))
-    return ensemble.scaled(min(1.0, fit_inverse_temperature(scores, noise)))
+def fit_calibration(problem: Problem, ensemble: Ensemble, inference: Inference) -> np.ndarray:
+    """The matrix that turns the pool's probabilities into ones that are safe to act on.
+
+    The pool takes for noise whatever looks like it, but right labels that are outcomes of chance look the same. So the
+    probabilities follow the labels as given, and only corrections move them towards the classes that the audit expects.
+    """
+    rows, rng, found = problem.noise_rows, own_rng(), inference.audit.errors_found
+    belief_in_noise = found / (found + _CORRECTIONS_FOR_EVEN_ODDS)
+    drawn = inference.evidence.scores[rows].draw(inference.chances[:, rows], rng)
+    labels = np.where(rng.random(len(rows)) < belief_in_noise, drawn, problem.labels[rows])
+    scores = Scores.from_probabilities(np.exp(ensemble.out_of_fold(rows)), labels)
+    return em_transition(scores, with_share_of_errors(ensemble.transition, 1 - belief_in_noise), _CALIBRATION_ROUNDS)
 
 
 def learn_from_answers(

@@ -18,6 +18,7 @@ from raoloss.features.schema import Schema
 from raoloss.stored.first_schema import stored_schema
 
 _ROWS_PER_PREDICTION = 20_000
+_LEAST_LEAD = 1e-3  # so that it still shows when the probabilities are rounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Model:
     class_weights: np.ndarray
     parameters: dict[str, Any]
     """Those of the classifier's arguments that are plain values."""
+    calibration: np.ndarray | None
+    """[predicted, label]: how often a row of each predicted class has each label. The first formats had none."""
     source: Source | None = None
     """What the user's own estimators read, if there are any."""
 
@@ -44,17 +47,20 @@ class Model:
         def features(rows: slice) -> Features:
             return replace(self.reader.features(table[rows]), source=None if source is None else source[rows])
 
-        return self._in_chunks(table.shape[0], features)
+        return self._in_chunks(table.shape[0], features, self.calibration)
 
     def probabilities_from(self, features: Features) -> np.ndarray:
-        """The same, for a caller that has made the features already."""
-        return self._in_chunks(len(features), features.__getitem__)
+        """Without the calibration, and so as an audit needs them: as if all that looks like noise were noise."""
+        return self._in_chunks(len(features), features.__getitem__, None)
 
-    def _in_chunks(self, n_rows: int, features: Callable[[slice], Features]) -> np.ndarray:
+    def _in_chunks(
+        self, n_rows: int, features: Callable[[slice], Features], calibration: np.ndarray | None
+    ) -> np.ndarray:
         chunks = [np.empty((0, len(self.classes)))]
         for start in range(0, n_rows, _ROWS_PER_PREDICTION):
             scores = self.predictor.log_proba(features(slice(start, start + _ROWS_PER_PREDICTION)))
-            chunks.append(np.exp(log_softmax(scores + np.log(self.class_weights))))
+            chunk = np.exp(log_softmax(scores + np.log(self.class_weights)))
+            chunks.append(chunk if calibration is None else _calibrated(chunk, calibration))
         return np.concatenate(chunks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -68,6 +74,7 @@ class Model:
             "parameters": self.parameters,
             "classes": model_file.classes_to_state(self.classes),
             "class_weights": self.class_weights,
+            "calibration": self.calibration,
             "n_features": reader.n_features,
             "feature_names": reader.feature_names,
             "featurizer": reader.featurizer.to_state() if reader.featurizer else None,
@@ -87,4 +94,13 @@ class Model:
             model_file.predictor_from_state(state["predictor"]),
             state["class_weights"],
             state["parameters"],
+            state["calibration"],
         )
+
+
+def _calibrated(probabilities: np.ndarray, calibration: np.ndarray) -> np.ndarray:
+    """Their product, moved towards the likeliest class as far as it takes for that class to stay the likeliest."""
+    product, is_best = probabilities @ calibration, probabilities.argmax(axis=1)[:, None] == np.arange(len(calibration))
+    deficit = np.where(is_best, 0, product).max(axis=1) - product[is_best] + _LEAST_LEAD
+    product[is_best] += deficit.clip(0)
+    return product / product.sum(axis=1, keepdims=True)

@@ -78,7 +78,7 @@ def classes_from_state(state: dict[str, Any]) -> np.ndarray:
 def _check_format(path: str | os.PathLike[str], header: dict[str, str]) -> None:
     if header.get("format") != FORMAT:
         raise InputError(f"{path} is not a raoloss model file.")
-    if header.get("version") not in map(str, (*CONVERSIONS, VERSION)):
+    if header.get("version") not in [str(version) for version in (*CONVERSIONS, VERSION)]:
         raise InputError(
             f"{path} has format version {header.get('version')}, and this raoloss reads up to {VERSION}. "
             "It needs a newer raoloss."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 State = dict[str, Any]
-VERSION = 3
+VERSION = 4
 
 
 def upgraded_model(state: State, version: int) -> State:
@@ -43,5 +43,9 @@ def _with_vote_weights(predictor: State) -> State:
     return with_parts(predictor, _with_vote_weights)
 
 
-CONVERSIONS = {1: _from_version_1}
+def _from_version_3(state: State) -> State:
+    return state | {"calibration": None}
+
+
+CONVERSIONS = {1: _from_version_1, 3: _from_version_3}
 """From each released version to the next. Version 2 was never released."""
