@@ -93,6 +93,7 @@ def test_a_computed_value_cannot_be_corrected(tmp_path):
         ("reply", RECORDS["reply.body.choices[0].text"]),
         ("my votes", RECORDS['"my votes"[0]."class-name"']),
         ("vote", lambda name, row: {"vote": {"name": "ann", "topic": name}}),
+        ("votes[*].said", lambda name, row: {"votes": [{"said": name}, {"said": "owl"}]}),
         ("spans", lambda name, row: {"spans": [[0, row, name]]}),
     ],
 )

@@ -6,6 +6,7 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import LabelOptions, clean_labels
+from raoloss.tables.label_cells import LabelCells
 
 
 def labels(values, dtype=None):
@@ -76,9 +77,10 @@ def test_a_mark_of_no_label_is_pointed_out_and_can_be_named(values):
     assert labels([1, -1] * 3).notes() == []
 
 
-def test_a_skip_among_records_is_pointed_out():
-    cleaned = labels([{"kind": "owl"}, {"kind": "wren"}, "Skip"] * 3)
-    assert (list(cleaned.classes), "--missing-label=Skip" in cleaned.notes()[0]) == (["Skip", "owl", "wren"], True)
+def test_a_skip_among_records_is_pointed_out_and_its_correction_is_a_record():
+    column = pd.Series([{"kind": "owl"}, {"kind": "wren"}, "Skip"] * 3)
+    assert "--missing-label=Skip" in clean_labels(column).notes()[0]
+    assert LabelCells(column).holding(2, "owl") == {"kind": "owl"}
 
 
 def test_a_spreadsheet_s_error_is_no_class():

@@ -127,6 +127,7 @@ WRAPPED = {
     "spans": lambda name, row: json.dumps([{"start": at, "end": 5 + row, "labels": [name]} for at in (0, 2)]),
     "marks": lambda name, row: {other: float(other == name) for other in "abc"},
     "booleans": lambda name, row: repr({other: other == name for other in "abc"}),
+    "ranked": lambda name, row: [{"label": other, "score": float(other == name)} for other in "abc"],
     "marks as text": lambda name, row: {other: "TRUE" if other == name else "FALSE" for other in "abc"},
 }
 

@@ -102,8 +102,9 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         """Learn from labels of which some may be wrong or empty, and audit them.
 
         Args:
-            X: A pandas or polars frame, an array or a sparse matrix of shape (rows, columns), or a list of texts.
-            y: The labels, (rows,); or `Annotations`; or soft labels, (rows, classes).
+            X: A pandas or polars frame, a Hugging Face `Dataset`, an array or a sparse matrix of shape (rows, columns);
+                or a list of texts or of dicts.
+            y: The labels, (rows,); or `Annotations`; or soft labels, (rows, classes). A `ClassLabel` gives its names.
             sample_weight: Each row's weight in training and in every choice that is made out of fold, (rows,).
             groups: A key for each row, such as its customer, or a frame of keys. Rows that share one stay in one fold.
             review: A person's answers. `y` must then be as it was first given.
@@ -120,6 +121,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         from raoloss.classifier.fitting import fit_model  # it imports torch, which prediction does without
         from raoloss.classifier.supervision import Supervision
 
+        X, y = inputs.plain(X), inputs.plain_labels(y)
         given = Supervision.of(y, inputs.as_table(X).shape[0], review, verified, random_sample, original_labels)
         return self.with_fitted(fit_model(self, X, y, given, sample_weight, groups, progress))
 
@@ -148,6 +150,10 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         """The likeliest true class of each row of `X`, which is as for `predict_proba`. The shape is (rows,)."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows of `X` whose prediction is their label in `y`, with `sample_weight` for each."""
+        return super().score(X, inputs.plain_labels(y) if self.classes_.dtype.kind in "OU" else y, sample_weight)
 
     @property
     def schema_(self) -> Schema | None:

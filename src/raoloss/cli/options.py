@@ -19,7 +19,7 @@ Data = Annotated[
     typer.Argument(
         metavar="DATA",
         help="CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not; a labelling tool's export; - for standard "
-        "input; or a folder of images.",
+        "input; a Hugging Face data set's folder; or a folder of images.",
     ),
 ]
 Label = Annotated[
@@ -30,7 +30,8 @@ Labels = Annotated[
     typer.Option(
         "--label",
         metavar="COLUMN",
-        help="The column of labels. Repeat it if each annotator has a column. Image folders and exports need none.",
+        help="The column of labels, or a nested value such as 'messages[1].content'. Repeat it if each annotator has a "
+        "column. Image folders and exports need none.",
     ),
 ]
 Annotator = Annotated[

@@ -110,7 +110,8 @@ class Selected(View):
     def __init__(self, source: pd.DataFrame | View, expressions: Mapping[str, Expression]) -> None:
         super().__init__(source)
         self._expressions, self._stored = expressions, self.frame
-        self._values = {one.column: list(map(parsed, self.frame[one.column])) for one in expressions.values()}
+        sources = {one.column for one in expressions.values()}
+        self._values = {column: list(map(parsed, self.frame[column])) for column in sources}
         self._found = {name: list(map(one.search, self._values[one.column])) for name, one in expressions.items()}
         for name, cells in self._found.items():
             self.frame = self.frame.assign(**{name: pd.Series(cells, self.frame.index, object)})
@@ -162,7 +163,9 @@ def suggestions(column: pd.Series) -> dict[str, set[Any]]:
         return is_rare, n_distinct > len(cells) / 2, not isinstance(values[path][0], str), n_distinct
 
     varying = (path for path in values if len(set(values[path])) > 1)
-    return {spelled_path(str(column.name), path): set(values[path]) for path in sorted(varying, key=rank)}
+    # If the column is itself a projection, as `votes[*].value` is, a further step would apply to each of its items.
+    start = f"{column.name} | @" if re.search(r"\[[*?\]]", str(column.name)) else str(column.name)
+    return {spelled_path(start, path): set(values[path]) for path in sorted(varying, key=rank)}
 
 
 def advice_on_naming(column: pd.Series) -> str:

@@ -74,7 +74,7 @@ class LabelCells:
         names = set().union(*scores)
         if not all(scores) or len(names) < 2 or not names.isdisjoint(_NO_CLASSES):
             return False
-        return all(isinstance(value, dict) for value in filled) or (
+        return all(isinstance(value, dict) or _is_ranking(value) for value in filled) or (
             all(len(one) == len(names) and all(0 <= score <= 1 for score in one.values()) for one in scores)
             and sum(sum(one.values()) > 0.98 for one in scores) > len(scores) / 2
         )
@@ -97,20 +97,35 @@ class LabelCells:
         """The cell of `row`, counted from 0, in its own form but with the class `name`."""
         if not self.are_wrapped:
             return name
-        has_form = _scores if self._hold_scores else lambda value: any(_places(value))
-        form = next(other for other in (row, *range(len(self._values))) if has_form(self._values[other]))
+        form = row if self._is_form(self._values[row]) else self._first_form
         value = self._values[form]
         if self._hold_scores:
             return spelled_like(self._column.iloc[form], self._marked(value, name))
         paths = [path for path, _ in _places(value)]
-        if form != row:  # an empty cell takes the form of another, but none of that row's offsets or scores
+        if form != row:  # such a cell takes the form of another, but none of that row's offsets or scores
             value, paths = None, paths[:1]
         for path in paths:
             value = with_value(value, path, str(name).split(_LEVELS) if _is_path(self._values[form], path) else name)
         return spelled_like(self._column.iloc[form], value)
 
+    def _is_form(self, value: Any) -> bool:
+        """Whether a cell shows how a class is written. A bare word among records, such as `Skip`, does not."""
+        is_stray = self._has_mostly_records and not isinstance(value, dict | list)
+        return bool(_scores(value)) if self._hold_scores else any(_places(value)) and not is_stray
+
+    @cached_property
+    def _has_mostly_records(self) -> bool:
+        return sum(isinstance(value, dict) for value in self._values) > sum(map(bool, self._values)) / 2
+
+    @cached_property
+    def _first_form(self) -> int:
+        return next(row for row, value in enumerate(self._values) if self._is_form(value))
+
     def _marked(self, scores: Any, name: Any) -> Any:
         """With all the score on one class."""
+        if _is_ranking(scores):
+            marked = self._marked({one["label"]: one["score"] for one in scores}, name)
+            return [{"label": label, "score": score} for label, score in marked.items()]
         old = dict(enumerate(scores)) if isinstance(scores, list) else scores
         if name not in old and isinstance(scores, list):
             raise InputError(f"The scores in {self._column.name!r} have no place for the new class {name!r}.")
@@ -141,8 +156,15 @@ def _is_path(value: Any, path: Path) -> bool:
     return isinstance(value, list)
 
 
+def _is_ranking(value: Any) -> bool:
+    """Whether a cell lists classes with their scores, as Hugging Face's pipelines do."""
+    items = value if isinstance(value, list) else []
+    return len(items) > 1 and all(isinstance(one, dict) and one.keys() == {"label", "score"} for one in items)
+
+
 def _scores(value: Any) -> dict[Any, float]:
     """The numbers of a list or a record, by position or key. Empty if it holds anything else."""
+    value = {one["label"]: one["score"] for one in value} if _is_ranking(value) else value
     items = value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ())
     try:
         return {key: _number(score) for key, score in items if score is not None}

@@ -77,8 +77,7 @@ class Labels:
 
     def find(self, text: str) -> str | None:
         """The class that someone who typed `text` meant, if there is exactly one."""
-        by_number = {str(number): name for number, name in enumerate(self.options.numbered)}
-        return meant_class(text, self.classes) or self.former_names.get(text) or by_number.get(text)
+        return meant_class(text, self.classes) or self.former_names.get(text)
 
     def value_of(self, name: str) -> Any:
         """The class in the column's own type. A class that no row has takes that type if it can."""

@@ -18,6 +18,7 @@ Path = tuple[str | int, ...]
 # A record with this many keys, most of them absent from most rows, is a bag of words or the like, and stays one cell.
 _MANY_KEYS = 200
 _LEAST_FILLED = 0.1
+_CONTAINERS = (dict, list, tuple, set, np.ndarray)
 
 
 class Shape:
@@ -105,7 +106,7 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
 def parsed(cell: Any) -> Any:
     """A cell as plain lists and records, which a text may spell as JSON or as Python does. An empty one is None."""
     if not (isinstance(cell, str) and cell.lstrip().startswith(("[", "{"))):
-        return None if pd.isna(cell) is True else _plain(cell)
+        return _plain(cell) if isinstance(cell, _CONTAINERS) or not pd.isna(cell) else None
     try:
         return json.loads(cell)
     except (ValueError, RecursionError):
@@ -119,11 +120,11 @@ def parsed(cell: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | list | tuple | set):
-        return list(map(_plain, value))
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    if isinstance(value, _CONTAINERS):
+        return list(map(_plain, value))
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind != "M" else value
 
 
 def spelled_like(cell: Any, value: Any) -> Any:
