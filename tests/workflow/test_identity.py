@@ -167,6 +167,17 @@ def test_answers_follow_a_class_that_is_renamed_in_the_corrected_copy():
     assert answers_in(newest_sheet()) == {key: answer.replace("cat", "feline") for key, answer in answers.items()}
 
 
+def test_a_record_that_is_answered_again_after_apply_and_a_new_column_has_its_last_answer():
+    audit(DATA)
+    first = NEXT[DATA["label"][0]]
+    Run(OUT).answer({0: first})
+    applied = DATA.assign(label=[first, *DATA["label"][1:]], extra=1)
+    audit(applied)
+    answer(newest_sheet(), {1: NEXT[first]})
+    assert [audit(applied)["unmatched"] for _ in range(2)] == [[], []]
+    assert answers_in(newest_sheet()) == {DATA["id"][0]: NEXT[first]}
+
+
 def relabelled(names, data=DATA):
     """Write the data with other names for its classes, and probabilities that say nothing."""
     data = data.assign(label=data["label"].replace(names))

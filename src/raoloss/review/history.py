@@ -1,8 +1,9 @@
 """What a log comes to for one version of the data: each row's answer, and the random order."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -141,33 +142,43 @@ class Located:
 
 def locate_entries(entries: Sequence[Entry], records: Records, labels: Labels) -> Located:
     """Entries about another column of labels have no row, and are not listed."""
-    layouts: dict[tuple[str, ...], dict[tuple[object, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
-    named = {entry.heading.label for entry in entries}
-    own = {name for name in named if is_same_label(name, str(labels.values.name), records.frame)}
-    for place, entry in enumerate(entries):
-        if entry.heading.label in own:
-            layouts[entry.heading.columns][entry.record.key, entry.record.draw, entry.record.cells].append(place)
-    spelled = {text for entry in entries for text in (entry.given, entry.answer) if text is not None}
-    classes = {text: labels.find(text) or text for text in spelled}
+    find = cache(lambda text: labels.find(text) or text)
+
+    def sought(places: list[int]) -> Sought:
+        had = [find(text) for n in places for text in (entries[n].given, entries[n].answer) if text is not None]
+        return Sought(entries[places[-1]].record, () if labels.is_majority else had)  # votes may turn a majority
+
     found = Located([GONE] * len(entries), [], [])
-    for columns, by_record in layouts.items():
-        groups = [[entries[place] for place in places] for places in by_record.values()]
-        had = [
-            [classes[text] for one in some for text in (one.given, one.answer) if text is not None] for some in groups
-        ]
-        # A majority may change as votes are added, and an answer outlasts that.
-        sought = [
-            Sought(some[-1].record, () if labels.is_majority else names)
-            for some, names in zip(groups, had, strict=True)
-        ]
-        rows = locate(records, labels.texts, sought, columns).tolist()
-        for places, some, names, one, row in zip(by_record.values(), groups, had, sought, rows, strict=True):
-            if row != GONE and (labels.texts[row] == classes[some[-1].given] or labels.texts[row] not in names):
-                found.labels.append((some[-1].given, labels.texts[row]))
-            last = next(reversed(standing_answers(some)), None)
-            if not (reason := mismatch(one, row, last.answer if last else None, labels)):
-                for place in places:
-                    found.rows[place] = row
-            elif last:
-                found.unmatched.append(Unmatched(one.record.row, last.answer, last.by, reason))
+    for row, places in _by_row(entries, records, labels, sought):
+        own = [entries[place] for place in places]
+        last = next(reversed(standing_answers(own)), None)
+        corrections = {find(one.answer) for one in own if one.answer not in (None, one.given)}
+        if row != GONE and labels.texts[row] not in corrections:
+            found.labels.append((own[-1].given, labels.texts[row]))
+        if not (reason := mismatch(sought(places), row, last.answer if last else None, labels)):
+            for place in places:
+                found.rows[place] = row
+        elif last:
+            found.unmatched.append(Unmatched(last.record.row, last.answer, last.by, reason))
     return found
+
+
+def _by_row(
+    entries: Sequence[Entry], records: Records, labels: Labels, sought: Callable[[list[int]], Sought]
+) -> list[tuple[int, list[int]]]:
+    """Each record's row or GONE, and the places of its entries, which may have been logged with different columns."""
+    is_our_label = cache(lambda name: is_same_label(name, str(labels.values.name), records.frame))
+    layouts: dict[tuple[str, ...], dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for place, entry in enumerate(entries):
+        if is_our_label(entry.heading.label):
+            layouts[entry.heading.columns][replace(entry.record, row=None)].append(place)
+    found: dict[int, list[int]] = defaultdict(list)
+    gone = []
+    for columns, by_record in layouts.items():
+        rows = locate(records, labels.texts, list(map(sought, by_record.values())), columns).tolist()
+        for places, row in zip(by_record.values(), rows, strict=True):
+            if row == GONE:
+                gone.append((row, places))
+            else:
+                found[row] += places
+    return [(row, sorted(places)) for row, places in found.items()] + gone

@@ -11,6 +11,7 @@ from raoloss.errors import InputError
 from raoloss.review.evidence_file import read_parts
 from raoloss.review.log import AnswerLog
 from raoloss.tables import Labels
+from raoloss.tables.matching import rows_with_cells
 from raoloss.tables.recoding import check_not_recoded, new_names, recoded
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
@@ -31,7 +32,7 @@ def with_former_names(labels: Labels, records: Records, evidence_file: Path) -> 
     now = pd.Series(labels.texts, records.keys)
     both = pd.concat([side[~side.index.duplicated(keep=False)] for side in (then, now)], axis=1, join="inner")
     if (both[0] != both[1]).any():
-        both = both[~both.index.isin(_corrected_keys(folder))]
+        both = both[~both.index.isin(_corrected_keys(folder, records))]
     pairs = list(zip(both[0], both[1], strict=True))
 
     renamed = new_names(pairs, labels, run["classes"])
@@ -45,10 +46,14 @@ def with_former_names(labels: Labels, records: Records, evidence_file: Path) -> 
     return labels
 
 
-def _corrected_keys(folder: Path) -> np.ndarray:
+def _corrected_keys(folder: Path, records: Records) -> np.ndarray:
     """`apply` may have changed the labels of these records, so they say nothing of a renaming."""
-    keys = [entry.record.key for entry in AnswerLog(folder / LOG).read() if entry.answer not in (None, entry.given)]
+    entries = [entry for entry in AnswerLog(folder / LOG).read() if entry.answer not in (None, entry.given)]
+    keys = []
+    for columns in {entry.heading.columns for entry in entries}:
+        cells = list({entry.record.cells for entry in entries if entry.heading.columns == columns})
+        keys += [records.keys[row] for rows in rows_with_cells(records, cells, columns) for row in rows]
     for sheet in map(ReturnedSheet, edited_sheets(folder, ())):
         lines = zip(sheet.fingerprints, sheet[GIVEN], sheet[CORRECTED], strict=True)
-        keys += [mark.key for mark, given, answer in lines if mark and answer not in ("", given)]
-    return np.array([int(key or "0", 16) for key in keys], np.uint64)
+        keys += [int(mark.key, 16) for mark, given, answer in lines if mark and answer not in ("", given)]
+    return np.array(keys, np.uint64)
