@@ -3,3 +3,6 @@ import os
 # The tests are many and small, and run side by side: threads would only get in each other's way.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"
+
+# Triton reads this when it is first imported, which torch's compiler may do. No test runs on a GPU.
+os.environ["TRITON_INTERPRET"] = "1"

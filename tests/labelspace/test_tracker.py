@@ -9,6 +9,7 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 from raoloss.errors import InputError
+from raoloss.functional import curved_fisher_rao_loss
 from raoloss.labelspace import ConfusionTracker, CurvedFisherRaoLoss, LabelSpace
 from raoloss.losses.forward_corrected import ForwardCorrectedLoss
 from raoloss.losses.modules import FisherRaoLoss
@@ -121,77 +122,52 @@ def steps(wrap, every, order):
     return gradients, tracker.space.similarity
 
 
-@pytest.mark.parametrize("reentrant", [False, True])
-@pytest.mark.parametrize("order", ["loss | update", "loss update |", "update loss |"])
-@pytest.mark.parametrize("every", [1, 2])
-def test_a_checkpoint_changes_neither_gradient_nor_counts(every, order, reentrant):
-    assert_close(steps(checkpointed(reentrant), every, order), steps(lambda step: step, every, order))
+def checkpointed(reentrant):
+    return lambda step: partial(checkpoint, step, use_reentrant=reentrant)
 
 
-def gradient_after(between, wrap):
-    """The gradient of one wrapped call, when a commit and `between` come before its `backward`."""
+def backward_after_a_commit(wrap):
     tracker = ConfusionTracker(K, every=1)
     loss, (logits, target) = CurvedFisherRaoLoss(tracker), batch(0)
     tracker.update(*batch(5))
     value = wrap(loss)(logits.requires_grad_(), target)
     tracker.update(logits, target)
-    (value + between(wrap(loss), tracker)).backward()
-    return logits.grad
-
-
-def checkpointed(reentrant):
-    return lambda step: partial(checkpoint, step, use_reentrant=reentrant)
-
-
-def another_call(loss, tracker):
-    logits, target = batch(1)
-    return loss(logits.requires_grad_(), target)
+    value.backward()
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
-@pytest.mark.parametrize("between", [another_call, lambda *both: another_call(*both).item()], ids=["summed", "logged"])
-def test_checkpointed_calls_on_both_sides_of_a_commit_are_exact(between, reentrant):
-    assert_close(gradient_after(between, checkpointed(reentrant)), gradient_after(between, lambda step: step))
-
-
-def calls_in_two_more_spaces(loss, tracker):
-    another_call(loss, tracker)
-    tracker.update(*batch(2))
-    return another_call(loss, tracker).item()
-
-
-def the_same_batch_again(loss, tracker):
-    logits, target = batch(0)
-    return loss(logits.requires_grad_(), target).item()
-
-
-@pytest.mark.parametrize("reentrant", [False, True])
-@pytest.mark.parametrize("between", [calls_in_two_more_spaces, the_same_batch_again])
-def test_a_second_run_whose_space_is_unknown_is_refused(between, reentrant):
-    with pytest.raises(InputError, match="outside the checkpoint"):
-        gradient_after(between, checkpointed(reentrant))
-
-
-@pytest.mark.parametrize("reentrant", [False, True])
-def test_compiling_inside_a_checkpoint_is_refused(reentrant):
+@pytest.mark.parametrize(
+    "inner",
+    [
+        lambda loss: loss,
+        lambda loss: partial(curved_fisher_rao_loss, space=loss.space),
+        lambda loss: ForwardCorrectedLoss(transition=np.eye(K), loss=loss),
+        lambda loss: torch.compile(loss, backend="aot_eager"),
+    ],
+    ids=["module", "function", "wrapped", "compiled"],
+)
+def test_a_loss_inside_a_checkpoint_is_refused(inner, reentrant):
     torch.compiler.reset()
-    with pytest.raises(InputError, match="compile around the checkpoint"):
-        gradient_after(lambda *_: 0, lambda loss: checkpointed(reentrant)(torch.compile(loss, backend="aot_eager")))
+    with pytest.raises(InputError, match="outside the checkpoint"):
+        backward_after_a_commit(lambda loss: checkpointed(reentrant)(inner(loss)))
 
 
-def test_a_wrapper_inside_a_checkpoint_is_refused():
-    with pytest.raises(InputError, match="both wrapped and inside a checkpoint"):
-        gradient_after(
-            lambda *_: 0, lambda loss: checkpointed(True)(ForwardCorrectedLoss(transition=np.eye(K), loss=loss))
-        )
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_batch_inside_a_checkpoint_is_counted_once(reentrant):
+    tracker, (logits, target) = ConfusionTracker(K), batch(0)
+    checkpointed(reentrant)(lambda z: tracker.update(z, target) or z.sin())(logits.requires_grad_()).sum().backward()
+    tracker.update(*batch(1))
+    tracker.commit()
+    assert_space(tracker, batch(0), batch(1))
 
 
-def test_compiling_around_a_checkpoint_is_exact():
+def test_compiling_around_a_checkpoint_is_refused_too():
     def compiled(loss):
         return torch.compile(lambda *rows: checkpoint(loss, *rows, use_reentrant=False), backend="aot_eager")
 
     torch.compiler.reset()
-    assert_close(gradient_after(lambda *_: 0, compiled), gradient_after(lambda *_: 0, lambda step: step))
+    with pytest.raises(InputError, match="outside the checkpoint"):
+        backward_after_a_commit(compiled)
 
 
 @pytest.mark.parametrize(("every", "order"), [(None, "loss update |"), (3, "update loss |")])

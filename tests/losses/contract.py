@@ -188,11 +188,14 @@ class LossContract:
 
     def test_compiles_as_one_graph(self, build):
         torch.compiler.reset()
-        logits, index, _ = sample(5, K, dtype=torch.float32)
-        index[0] = -100
-        loss = build(K)
-        compiled = torch.compile(loss, fullgraph=True, backend="aot_eager")
-        assert_close(value_and_gradient(compiled, logits, index), value_and_gradient(loss, logits, index))
+        logits, index, probabilities = sample(5, K, dtype=torch.float32)
+        index[0], loss = -100, build(K)
+
+        def both(logits, target):
+            return loss(logits, target) + loss(logits, probabilities)
+
+        compiled = torch.compile(both, fullgraph=True, backend="aot_eager")
+        assert_close(value_and_gradient(compiled, logits, index), value_and_gradient(both, logits, index))
 
     def test_never_reads_a_tensor_on_the_host(self, build, draw):
         # Meta tensors hold no data, so anything that would wait for a device fails on them.

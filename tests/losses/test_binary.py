@@ -15,12 +15,12 @@ NAMES = [name for name in raoloss.loss_names() if name not in ("q-cross-entropy"
 
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
 @pytest.mark.parametrize("hard", [True, False])
-def test_with_cross_entropy_it_is_torchs_loss(reduction, hard):
+def test_by_default_it_is_torchs_loss(reduction, hard):
     logits, _, target = sample(5, 3)
     target = target > 0.3 if hard else target
     options = {"weight": torch.arange(5.0)[:, None], "pos_weight": torch.tensor([0.5, 1, 4]), "reduction": reduction}
     assert_close(
-        value_and_gradient(BinaryLoss(loss="cross-entropy", **options), logits, target),
+        value_and_gradient(BinaryLoss(**options), logits, target),
         value_and_gradient(torch.nn.BCEWithLogitsLoss(**options), logits, target.double()),
     )
 
@@ -68,7 +68,8 @@ def test_ignored_entries_are_as_if_absent(kind, mark, reduction):
 def test_a_rounding_error_in_a_target_does_no_harm():
     logits, exact = torch.ones(2), torch.tensor([0.0, 1.0])
     rounded = exact + torch.tensor([-1e-8, 1e-6])
-    assert_close(value_and_gradient(binary_loss, logits, rounded), value_and_gradient(binary_loss, logits, exact))
+    loss = BinaryLoss(loss="fisher-rao")
+    assert_close(value_and_gradient(loss, logits, rounded), value_and_gradient(loss, logits, exact))
 
 
 def test_a_scalar_and_an_empty_batch():
@@ -86,7 +87,7 @@ def test_autocast_gives_float32():
 def test_compiles_pickles_transforms_and_never_reads_on_the_host():
     torch.compiler.reset()
     logits, _, target = sample(5, 3, dtype=torch.float32)
-    loss = BinaryLoss(pos_weight=torch.arange(1.0, 4), reduction="sum")
+    loss = BinaryLoss(loss="fisher-rao", pos_weight=torch.arange(1.0, 4), reduction="sum")
     expected = value_and_gradient(loss, logits, target)
     assert_close(value_and_gradient(torch.compile(loss, fullgraph=True, backend="aot_eager"), logits, target), expected)
     assert_close(pickle.loads(pickle.dumps(loss))(logits, target), expected[0])
@@ -96,7 +97,7 @@ def test_compiles_pickles_transforms_and_never_reads_on_the_host():
 
 def test_resists_flipped_labels_better_than_cross_entropy():
     logits, wrong = torch.tensor([8.0]), torch.zeros(1)
-    pull = value_and_gradient(binary_loss, logits, wrong)[1]
+    pull = value_and_gradient(BinaryLoss(loss="fisher-rao"), logits, wrong)[1]
     assert 0 < pull < 0.05 * value_and_gradient(F.binary_cross_entropy_with_logits, logits, wrong)[1]
 
 

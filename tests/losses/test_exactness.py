@@ -75,15 +75,17 @@ def test_a_subnormal_share_of_the_target_counts(q):
     assert_close(torch.column_stack(found), expected, rtol=1e-4, atol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "options"), [row[:2] for row in FORMULAS])
-@pytest.mark.parametrize("shape", [(6, 300), (6, 300, 2)])
-def test_many_classes_agree_with_autograd(name, options, shape):
+@pytest.mark.parametrize(("name", "options"), [row[:2] for row in FORMULAS] + [("sce", {}), ("nce+rce", {})])
+@pytest.mark.parametrize(("shape", "smoothing"), [((6, 300), 0.0), ((6, 300, 2), 0.0), ((6, 300), 0.1)])
+def test_many_classes_agree_with_autograd(name, options, shape, smoothing):
     logits, index, _ = sample(*shape)
     index[:3], logits[0, 0], logits[1, 0], logits[2, 1] = 0, 30, -50, -torch.inf
     index[3], logits[3] = -100, torch.nan
-    loss = raoloss.get_loss(name, **options)
+    loss = raoloss.get_loss(name, label_smoothing=smoothing, **options)
     expected = torch.func.grad_and_value(loss)(logits, index)[::-1]
     assert_close(value_and_gradient(loss, logits, index), expected, rtol=1e-9, atol=1e-15)
+    unmasked = logits[:2], index[:2]
+    assert_close(value_and_gradient(loss, *unmasked), torch.func.grad_and_value(loss)(*unmasked)[::-1])
 
 
 @pytest.mark.parametrize("lead", [-30.0, 0.5, 9, 17, 40, 1e4])
@@ -156,6 +158,8 @@ LOGITS, INDEX = torch.zeros(2, 3), torch.tensor([0, 1])
         (lambda: raoloss.FisherRaoLoss()(LOGITS.long(), INDEX), "input must be floating-point"),
         (lambda: raoloss.FisherRaoLoss(torch.ones(2))(LOGITS, INDEX), r"weight must have shape \(3,\).*got \(2,\)"),
         (lambda: raoloss.FisherRaoLoss(ignore_index=0)(LOGITS, LOGITS.softmax(1)), "ignore_index needs class indices"),
+        (lambda: raoloss.FisherRaoLoss(torch.ones(3))(LOGITS.to("meta"), INDEX.to("meta")), "device.*weight on cpu"),
+        (lambda: raoloss.FisherRaoLoss()(LOGITS.to("meta"), INDEX), "same device.*target on cpu"),
         (lambda: raoloss.get_loss("fisher"), "loss must be one of .*fisher-rao.*got 'fisher'"),
         (lambda: raoloss.get_loss("q-cross-entropy"), "'q'"),
     ],
@@ -178,7 +182,7 @@ def test_a_retained_graph_gives_the_same_gradient_again(loss):
 
 @pytest.mark.parametrize("name", ["fisher-rao", "cross-entropy", "hellinger", "mse", "sce", "nce+rce"])
 @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.float16])
-@pytest.mark.parametrize("shape", [(23, 5), (7, 5, 3)])
+@pytest.mark.parametrize("shape", [(23, 5), (7, 5, 3), (2, 5, 7, 2)])
 def test_blocks_agree_with_autograd_on_the_whole(name, dtype, shape, monkeypatch):
     monkeypatch.setattr(fused, "BLOCK", 32)
     logits, index, probabilities = sample(*shape, dtype=dtype)
@@ -187,3 +191,5 @@ def test_blocks_agree_with_autograd_on_the_whole(name, dtype, shape, monkeypatch
     for target, options in [(index, {}), (index, {"label_smoothing": 0.1}), (index, weighted), (probabilities, {})]:
         loss = raoloss.get_loss(name, **options)
         assert_close(value_and_gradient(loss, logits, target), torch.func.grad_and_value(loss)(logits, target)[::-1])
+        with torch.no_grad():
+            assert_close(loss(logits, target), torch.func.grad_and_value(loss)(logits, target)[1])

@@ -79,14 +79,15 @@ def test_holds_one_chunk_of_logits(reduction):
     assert seen.most == 4
 
 
+@pytest.mark.parametrize("chunk_size", [2, 50])
 @pytest.mark.parametrize("autocast", [True, False])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_half_precision_keeps_its_digits_over_many_chunks(autocast, dtype):
+def test_half_precision_keeps_its_digits_over_many_chunks(autocast, dtype, chunk_size):
     parts, target = layer(dtype, rows=(4, 100))
     wide = [part.detach().float().requires_grad_() for part in parts]
     parts = wide if autocast else parts
     with torch.autocast("cpu", dtype=dtype, enabled=autocast):
-        value = chunked(parts, target, chunk_size=2)
+        value = chunked(parts, target, chunk_size=chunk_size)
     for ours, exact in zip(with_gradients(value, parts), with_gradients(plain(wide, target), wide), strict=True):
         assert ours.dtype == parts[0].dtype
         assert (ours - exact).norm() < 2 * torch.finfo(dtype).eps * exact.norm()

@@ -147,3 +147,28 @@ def test_a_users_profile_works_wherever_a_name_does(monkeypatch):
 def test_a_wrapper_never_drops_options_silently(loss):
     with pytest.raises(raoloss.InputError, match=r"outer call|must be a name"):
         functional.binary_loss(torch.zeros(1), torch.ones(1), loss=loss)
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        lambda z, y, loss: raoloss.BinaryLoss(loss=loss)(z, z > 0),
+        lambda z, y, loss: functional.binary_loss(z, z.detach().sigmoid().flip(0), loss=loss),
+        lambda z, y, loss: raoloss.ForwardCorrectedLoss(transition=torch.eye(4), loss=loss)(z, y),
+        lambda z, y, loss: functional.linear_loss(z, torch.eye(4).double(), y, loss=loss, label_smoothing=0.1),
+    ],
+)
+def test_a_wrapper_calls_a_subclass_through_its_own_forward(wrapped):
+    class Doubled(raoloss.FisherRaoLoss):
+        def forward(self, input, target):
+            return 2 * super().forward(input, target)
+
+    class Summed(raoloss.FisherRaoLoss):
+        def forward(self, input, target):
+            return super().forward(input, target).sum()
+
+    batch = sample(5, 4)[:2]
+    expected = value_and_gradient(lambda z, y: 2 * wrapped(z, y, "fisher-rao"), *batch)
+    assert_close(value_and_gradient(lambda z, y: wrapped(z, y, Doubled()), *batch), expected)
+    with pytest.raises(raoloss.InputError, match="Summed must give one loss a row"):
+        wrapped(*batch, Summed())

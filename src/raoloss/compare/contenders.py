@@ -1,19 +1,18 @@
 """From the losses and noises that a user names to the runs of a comparison."""
 
-import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from raoloss.compare.design import Noise, Run, Task
 from raoloss.errors import InputError
 from raoloss.labelspace import CurvedCrossEntropyLoss, CurvedFisherRaoLoss, CurvedQuadraticLoss, LabelSpace
 from raoloss.losses.forward import ForwardCorrected
-from raoloss.losses.kernel import Kernel
+from raoloss.losses.kernel import Kernel, ModuleKernel
 from raoloss.losses.modules import Loss
 from raoloss.losses.registry import canonical_name, get_loss, is_bare
 
@@ -96,17 +95,4 @@ def _kernel(name: str, loss: nn.Module | Kernel) -> Kernel:
         return loss.kernel
     if not hasattr(loss, "reduction"):
         raise InputError(f"the loss {name!r} needs a `reduction` attribute that can be 'none', as torch's losses have")
-    module: Any = copy.copy(loss)
-    module.reduction = "none"
-    return _ModuleKernel(module)
-
-
-@dataclass(frozen=True)
-class _ModuleKernel(Kernel):
-    """A module that is more than its formula, or has a `forward` of its own, called on plain `(N, C)` batches."""
-
-    module: nn.Module
-
-    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
-        rows = logits.movedim(1, -1).flatten(0, -2)
-        return self.module(rows, target.flatten()).view(target.shape)
+    return ModuleKernel(loss)

@@ -12,7 +12,7 @@ from raoloss.extras import require
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.binary import binary_loss
 from raoloss.losses.modules import Loss
-from raoloss.losses.registry import bare_loss
+from raoloss.losses.registry import bare_loss, formula_of
 
 require("transformers", "hf")
 
@@ -25,6 +25,7 @@ class TrainerLoss:
 
     Args:
         loss: A name or a module. It supplies only the formula, so weights or smoothing on it are refused.
+            The default is Fisher–Rao, or that of `BinaryLoss` for several labels a row.
         task: `"sequence"`, `"token"`, `"causal-lm"` or `"multi-label"`. There is no default, since a causal model whose
             labels are not shifted would quietly learn to copy its input.
         weight: `(C,)`, a weight for each class. For `"multi-label"` it weighs each label's positive rows.
@@ -39,7 +40,7 @@ class TrainerLoss:
 
     def __init__(
         self,
-        loss: str | Loss = "fisher-rao",
+        loss: str | Loss | None = None,
         *,
         task: str,
         weight: Tensor | None = None,
@@ -48,6 +49,8 @@ class TrainerLoss:
     ) -> None:
         if task not in _TASKS:
             raise InputError(f"task must be one of {', '.join(_TASKS)}, got {task!r}")
+        if loss is None:
+            loss = "cross-entropy" if task == "multi-label" else "fisher-rao"
         self.loss, self.task, self.weight, self.label_smoothing = bare_loss(loss), task, weight, label_smoothing
         self.has_decoder_inputs = has_decoder_inputs
 
@@ -84,7 +87,7 @@ class TrainerLoss:
                 f"{tuple(logits.shape)}, got {labels.dtype} labels of shape {tuple(labels.shape)}. "
                 "For one logit a label, use task='multi-label'"
             )
-        return apply_loss(self.loss.kernel, rows, labels.reshape(-1), weight, IGNORED, "sum", self.label_smoothing)
+        return apply_loss(formula_of(self.loss), rows, labels.reshape(-1), weight, IGNORED, "sum", self.label_smoothing)
 
     def _multi_label_sum(self, logits: Tensor, labels: Tensor, weight: Tensor | None) -> Tensor:
         labels = labels[..., None] if labels.dim() < logits.dim() else labels

@@ -36,9 +36,9 @@ def _compute(quantity: Quantity, loss: "str | Loss", logits: np.ndarray, target:
     import torch
 
     from raoloss.losses.apply import apply_loss
-    from raoloss.losses.registry import bare_loss
+    from raoloss.losses.registry import formula_of
 
-    kernel, batch = bare_loss(loss).kernel, (torch.from_numpy(logits), torch.from_numpy(target))
+    kernel, batch = formula_of(loss), (torch.from_numpy(logits), torch.from_numpy(target))
     return (kernel.gradient(*batch) if quantity == "gradient" else apply_loss(kernel, *batch, reduction="none")).numpy()
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from raoloss.labelspace.kernels import CurvedQuadratic, FisherRaoForm, Form, curved_cross_entropy, curved_fisher_rao
 from raoloss.labelspace.space import LabelSpace
-from raoloss.labelspace.tracker import ConfusionTracker, loss_in_space
+from raoloss.labelspace.tracker import ConfusionTracker, compiled_guard, current_space
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.tracing import untraced
@@ -25,9 +25,8 @@ def _curved_loss(
     recipe: tuple[Any, ...], space: LabelSpace | ConfusionTracker, input: Tensor, target: Tensor, options: Any
 ) -> Tensor:
     """`recipe` is what builds a kernel from a space, and then its options."""
-    return loss_in_space(
-        space, input, target, lambda now: apply_loss(_kernel(recipe[0], now, *recipe[1:]), input, target, *options)
-    )
+    kernel = _kernel(recipe[0], current_space(space), *recipe[1:])
+    return apply_loss(kernel, input, target, *options) + compiled_guard(space)
 
 
 def curved_quadratic_loss(

@@ -10,7 +10,7 @@ from raoloss.errors import InputError
 from raoloss.labelspace.space import DEFAULT_STRENGTH, GENTLE_STRENGTH, LabelSpace, squared_distance
 from raoloss.losses.checks import check_constants
 from raoloss.losses.fisher_rao import chord_and_cosine, squared_angle_over
-from raoloss.losses.kernel import Kernel, pick
+from raoloss.losses.kernel import Kernel, one_hot, pick
 from raoloss.losses.targets import one_if_zero
 from raoloss.losses.tracing import may_keep, untraced
 
@@ -74,7 +74,7 @@ class CurvedQuadratic(Kernel):
         self._metric = _ClassMatrix(space.metric(scale))
 
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
-        return self.soft(logits, torch.zeros_like(logits).scatter(1, target.unsqueeze(1), 1.0))
+        return self.soft(logits, one_hot(target, logits))
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return squared_distance((logits.softmax(1) - target).movedim(1, -1), self._metric.like(logits))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from raoloss.errors import InputError
 from raoloss.labelspace.kernels import (
     CurvedQuadratic,
     FisherRaoForm,
@@ -17,10 +16,10 @@ from raoloss.labelspace.kernels import (
     fisher_rao_options,
 )
 from raoloss.labelspace.space import LabelSpace
-from raoloss.labelspace.tracker import ConfusionTracker, current_space, loss_in_space
+from raoloss.labelspace.tracker import ConfusionTracker, compiled_guard, current_space
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
-from raoloss.losses.tracing import is_recomputing, may_keep, untraced
+from raoloss.losses.tracing import may_keep, untraced
 
 
 class CurvedLoss(Loss):
@@ -41,20 +40,16 @@ class CurvedLoss(Loss):
     @property
     @torch.jit.unused
     def kernel(self) -> Kernel:  # type: ignore[override]
-        if isinstance(self.space, ConfusionTracker) and is_recomputing():  # a wrapper has no record of its first run
-            raise InputError("a loss that follows a ConfusionTracker cannot be both wrapped and inside a checkpoint")
-        return self._kernel_in(current_space(self.space))
-
-    def _loss(self, input: Tensor, target: Tensor) -> Tensor:
-        return loss_in_space(self.space, input, target, lambda now: self._evaluate(self._kernel_in(now), input, target))
-
-    def _kernel_in(self, space: LabelSpace) -> Kernel:
+        space = current_space(self.space)
         if space is self._built[0]:
             return self._built[1]
         kernel = untraced(self._build, space, **self._options)
         if may_keep():
             self._built = (space, kernel)
         return kernel
+
+    def _loss(self, input: Tensor, target: Tensor) -> Tensor:
+        return super()._loss(input, target) + compiled_guard(self.space)
 
 
 class CurvedQuadraticLoss(CurvedLoss):

@@ -1,13 +1,12 @@
 """A label space that follows a model's confusions while it trains."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
 from raoloss.errors import InputError
-from raoloss.labelspace.recomputation import Replay, zero_unless_recomputed
 from raoloss.labelspace.space import LabelSpace, confusion_space, precision_matrix
 from raoloss.losses.checks import check_shapes, class_axis, explain_target_range
 from raoloss.losses.targets import one_if_zero
@@ -63,7 +62,6 @@ class ConfusionTracker(nn.Module):
         # Tensors too: a compiled step would be compiled anew for each value of a Python number.
         self._mass = self._average.new_zeros(())
         self._batches = self._counts.new_zeros(())
-        self._replay = Replay()
 
     def update(self, logits: Tensor, target: Tensor) -> None:
         """Count one batch, with the shapes of `Loss`. A probability target counts as its most likely class."""
@@ -87,7 +85,7 @@ class ConfusionTracker(nn.Module):
         except (IndexError, RuntimeError):
             explain_target_range(true, size, self.ignore_index)
             raise
-        self._batches = self._batches + 1 + self._guard()
+        self._batches = self._batches + 1 + compiled_guard(self)
         if self.every is not None:
             due = self._batches >= self.every
             if torch.compiler.is_compiling() or due:  # a compiled graph cannot branch on a tensor
@@ -105,11 +103,6 @@ class ConfusionTracker(nn.Module):
         self._average = (1 - alpha) * self._average + alpha * precision_matrix(counts)
         self._mass = (1 - alpha) * self._mass + alpha
         self._publish()
-
-    def _guard(self) -> Tensor | int:
-        """0. Adding it to a result makes compiled code raise an error if a checkpoint runs it again."""
-        compiled = torch.compiler.is_compiling() and not torch.compiler.is_exporting()
-        return zero_unless_recomputed(self._batches) if compiled else 0
 
     def _publish(self) -> None:
         # Eq. 12 starts from zero, so its weights sum to less than 1.
@@ -146,18 +139,32 @@ def _summed_over_ranks(counts: Tensor) -> Tensor:
     return counts
 
 
-def loss_in_space(
-    source: LabelSpace | ConfusionTracker, input: Tensor, target: Tensor, loss: Callable[[LabelSpace], Tensor]
-) -> Tensor:
-    """`loss` in the space in which this batch is to be scored."""
-    if not isinstance(source, ConfusionTracker):
-        return loss(current_space(source))
-    if torch.compiler.is_compiling():
-        return source._guard() + loss(source.space)
-    return loss(source._replay.space(source.space, input, target))
-
-
 def current_space(source: LabelSpace | ConfusionTracker) -> LabelSpace:
-    if not isinstance(source, LabelSpace | ConfusionTracker):
+    if isinstance(source, LabelSpace):
+        return source
+    if not isinstance(source, ConfusionTracker):
         raise InputError(f"space must be a LabelSpace or a ConfusionTracker, got {type(source).__name__}")
-    return source.space if isinstance(source, ConfusionTracker) else source
+    _refuse_second_run()
+    return source.space
+
+
+def _refuse_second_run() -> None:
+    """A checkpoint runs its code again during `backward`, when a commit may have changed the space."""
+    if is_recomputing():
+        raise InputError("a ConfusionTracker may change before backward: compute its loss outside the checkpoint")
+
+
+def compiled_guard(source: LabelSpace | ConfusionTracker) -> Tensor | int:
+    """0. Adding it to a result carries `_refuse_second_run` into compiled code, which runs no Python but operators."""
+    if isinstance(source, ConfusionTracker) and torch.compiler.is_dynamo_compiling():
+        return _zero_unless_second_run(source._batches)
+    return 0
+
+
+@torch.library.custom_op("raoloss::zero_unless_second_run", mutates_args=())
+def _zero_unless_second_run(like: Tensor) -> Tensor:
+    _refuse_second_run()
+    return torch.zeros_like(like)
+
+
+_zero_unless_second_run.register_fake(lambda like: torch.empty_like(like))

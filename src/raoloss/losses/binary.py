@@ -10,7 +10,7 @@ from raoloss.losses.autocast import without_autocast
 from raoloss.losses.checks import check_options
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
-from raoloss.losses.registry import bare_loss
+from raoloss.losses.registry import bare_loss, formula_of
 from raoloss.losses.targets import ROUNDING, refuse_where, seen_within
 from raoloss.losses.tracing import script_refusal
 
@@ -20,7 +20,7 @@ def binary_loss(
     target: Tensor,
     weight: Tensor | None = None,
     *,
-    loss: str | Loss = "fisher-rao",
+    loss: str | Loss = "cross-entropy",
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
     ignore_index: int = -100,
@@ -30,7 +30,7 @@ def binary_loss(
     The function form of `BinaryLoss`. It takes `input` and `target`, and then that class's arguments.
 
     Examples:
-        >>> binary_loss(torch.zeros(2, 3), torch.ones(2, 3))
+        >>> binary_loss(torch.zeros(2, 3), torch.ones(2, 3), loss="fisher-rao")
         tensor(0.6169)
     """
     _check_options(reduction, ignore_index)
@@ -44,7 +44,7 @@ def binary_loss(
     with without_autocast(input) as autocast_dtype:
         labels = yes if target.is_floating_point() else yes.long()
         yes_weight = None if pos_weight is None else pos_weight.to(yes).expand(input.shape).reshape(-1)
-        values = _two_class_loss(bare_loss(loss).kernel, logits, labels[None], yes_weight)
+        values = _two_class_loss(formula_of(loss), logits, labels[None], yes_weight)
     values = (values if counted is None else torch.where(counted, values, 0.0)).reshape(input.shape)
     reduced = reduce_rows(values if weight is None else values * weight.to(values.dtype), reduction, counted)
     return reduced if autocast_dtype else reduced.to(input.dtype)
@@ -58,6 +58,7 @@ class BinaryLoss(nn.BCEWithLogitsLoss):
     Args:
         weight: A weight for each element, which broadcasts to the input.
         loss: A name or a module. It supplies only the formula, so weights or smoothing on it are refused.
+            The default is cross entropy, since a bounded loss takes a rare label's few positives for noise.
         reduction: `"none"`, `"sum"` or `"mean"`.
         pos_weight: The weight of a positive target, which broadcasts to the input, such as `(labels,)`.
         ignore_index: A target that has no loss and no gradient, and does not count in the mean.
@@ -72,7 +73,7 @@ class BinaryLoss(nn.BCEWithLogitsLoss):
         self,
         weight: Tensor | None = None,
         *,
-        loss: str | Loss = "fisher-rao",
+        loss: str | Loss = "cross-entropy",
         reduction: str = "mean",
         pos_weight: Tensor | None = None,
         ignore_index: int = -100,

@@ -2,29 +2,24 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
-from raoloss.losses.fused import Slope, level_scale
-from raoloss.losses.kernel import FusedKernel, sum_of_squares
+from raoloss.losses.kernel import FusedKernel
+from raoloss.losses.statistics import Needs, Statistics, Terms
 
 
 @dataclass(frozen=True)
 class Brier(FusedKernel):
-    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
-        return _less_one_hot(logits.softmax(1), target).square().sum(1)
-
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return (logits.softmax(1) - target).square().sum(1)
 
-    def hard_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        p = logits.softmax(1)
-        error = _less_one_hot(p, target)
-        value = sum_of_squares(error)
-        pull = error.mul_(p)
-        return Slope(value, pull.addcmul_(p, pull.sum(1, keepdim=True), value=-1), level_scale(value, 2.0))
+    def needs(self, smoothing: float) -> Needs:
+        return Needs(power=2.0, count=smoothing > 0)
 
-
-def _less_one_hot(p: Tensor, target: Tensor) -> Tensor:
-    index = target.unsqueeze(1)
-    return p.scatter_add(1, index, torch.full_like(index, -1, dtype=p.dtype))
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        if not smoothing:
+            return Terms(row.others.addcmul(row.miss, row.miss), 2 * row.p * row.miss, -2.0)
+        even = row.shares(smoothing)[1]
+        shortfall = row.miss - even * row.n_others  # the label's share less its probability
+        value = shortfall.square() + row.others - even * (row.miss + shortfall)
+        return Terms(value.clamp_min(0), 2 * row.p * (shortfall - even), -2.0)

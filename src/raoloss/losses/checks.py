@@ -9,6 +9,10 @@ class TargetRangeError(InputError, IndexError):
     """A target is no class. It is an `IndexError` too, as in torch."""
 
 
+class DeviceError(InputError, RuntimeError):
+    """An argument is on another device than the logits. It is a `RuntimeError` too, as in torch."""
+
+
 def check_options(reduction: str, label_smoothing: float = 0.0) -> None:
     if reduction not in ("none", "mean", "sum"):
         raise InputError(f"reduction must be 'none', 'mean' or 'sum', got {reduction!r}")
@@ -49,6 +53,12 @@ def check_shapes(input: Tensor, target: Tensor, weight: Tensor | None, ignore_in
         )
     if weight is not None and weight.shape != (shape[axis],):
         raise InputError(f"weight must have shape ({shape[axis]},), one entry a class, got {tuple(weight.shape)}")
+    for name, other in (("target", target), ("weight", weight)):
+        if other is not None and other.device != input.device:
+            raise DeviceError(
+                f"Expected all tensors to be on the same device, but got {name} on {other.device} and input on "
+                f"{input.device}. A loss module's weight moves with criterion.to(device)."
+            )
 
 
 def explain_target_range(target: Tensor, n_classes: int, ignore_index: int) -> None:

@@ -6,18 +6,16 @@ import torch
 from torch import Tensor
 
 from raoloss.losses.fused import Slope
-from raoloss.losses.kernel import Profile, exp_in_place, sum_of_squares
+from raoloss.losses.kernel import Profile, sum_of_squares
+from raoloss.losses.statistics import Needs, Statistics, Terms, exp_in_place
 
 
-def _angle_over_sine(sin_squared: Tensor, cos: Tensor) -> Tensor:
+def _angle_terms(sin_squared: Tensor, cos: Tensor) -> tuple[Tensor, Tensor]:
+    """θ², and θ/sin θ, which is half its slope in −cos θ. sin²θ must be exact near 0, and cos θ near π/2."""
     # θ/sin θ is 0/0 at θ = 0 but smooth in sin²θ, so a shift of one rounding error removes the singularity at no cost.
     sin = (sin_squared + torch.finfo(cos.dtype).eps).sqrt()
-    return torch.atan2(sin, cos) / sin
-
-
-def squared_angle(sin_squared: Tensor, cos: Tensor) -> Tensor:
-    """θ², with finite derivatives on all of [0, π/2]. Pass a sin²θ that is exact near 0 and a cos θ exact near π/2."""
-    return sin_squared * _angle_over_sine(sin_squared, cos).square()
+    ratio = torch.atan2(sin, cos) / sin
+    return sin_squared * ratio * ratio, ratio
 
 
 def chord_and_cosine(root_p: Tensor, root_t: Tensor) -> tuple[Tensor, Tensor]:
@@ -27,7 +25,7 @@ def chord_and_cosine(root_p: Tensor, root_t: Tensor) -> tuple[Tensor, Tensor]:
 
 def squared_angle_over(chord_squared: Tensor, cos: Tensor) -> Tensor:
     """θ², from the chord, which is exact for near points, and the cosine, which is exact for far ones."""
-    return squared_angle(chord_squared * (1 - chord_squared / 4), cos)
+    return _angle_terms(chord_squared * (1 - chord_squared / 4), cos)[0]
 
 
 def towards_target(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -44,14 +42,28 @@ def towards_target(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tens
 @dataclass(frozen=True)
 class FisherRao(Profile):
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
-        sin_squared, cos = -torch.expm1(log_p), (0.5 * log_p).exp()
-        ratio = _angle_over_sine(sin_squared, cos)
-        return sin_squared * ratio * ratio, cos * ratio
+        cos = (0.5 * log_p).exp()
+        value, ratio = _angle_terms(-torch.expm1(log_p), cos)
+        return value, ratio * cos
+
+    def needs(self, smoothing: float) -> Needs:
+        return Needs(power=0.5, count=True) if smoothing else Needs()
+
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        if not smoothing:
+            cos = row.p.sqrt()
+            value, ratio = _angle_terms(row.miss, cos)
+            return Terms(value, ratio * cos)
+        own, even = row.shares(smoothing)
+        from_label, root_even = (row.p * own).sqrt(), even**0.5
+        cos = from_label + row.others * root_even
+        value, ratio = _angle_terms(torch.rsub(cos * cos, 1).relu(), cos)
+        return Terms(value, ratio * from_label, ratio * root_even)
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return squared_angle_over(*chord_and_cosine((0.5 * logits.log_softmax(1)).exp(), target.sqrt()))
 
     def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
         sin_squared, cos, direction = towards_target(logits, target)
-        ratio = _angle_over_sine(sin_squared, cos)
-        return Slope(sin_squared * ratio * ratio, direction, -ratio)
+        value, ratio = _angle_terms(sin_squared, cos)
+        return Slope(value, direction, -ratio)

@@ -10,7 +10,7 @@ from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import class_axis
 from raoloss.losses.forward import ForwardCorrected
 from raoloss.losses.modules import Loss
-from raoloss.losses.registry import bare_loss, register_loss
+from raoloss.losses.registry import bare_loss, formula_of, register_loss
 
 
 def forward_corrected_loss(
@@ -33,7 +33,7 @@ def forward_corrected_loss(
         >>> forward_corrected_loss(torch.zeros(1, 2), torch.tensor([0]), transition=[[0.6, 0.4], [0.0, 1.0]])
         tensor(1.2040)
     """
-    kernel = ForwardCorrected(bare_loss(loss).kernel, as_transition(transition))
+    kernel = ForwardCorrected(formula_of(loss), as_transition(transition))
     _check_classes(input, kernel.transition)
     return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)
 
@@ -71,7 +71,7 @@ class ForwardCorrectedLoss(Loss):
     @property
     @torch.jit.unused
     def kernel(self) -> ForwardCorrected:  # type: ignore[override]
-        return ForwardCorrected(self.loss.kernel, self.transition)
+        return ForwardCorrected(formula_of(self.loss), self.transition)
 
     def _loss(self, input: Tensor, target: Tensor) -> Tensor:
         _check_classes(input, self.transition)

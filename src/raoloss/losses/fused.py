@@ -1,7 +1,8 @@
-"""The fast path: the forward pass leaves the gradient in one buffer, and the backward pass only scales it."""
+"""The fast path in plain torch: the forward pass leaves the gradient in one buffer, and the backward pass scales it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -10,8 +11,10 @@ from torch import Tensor
 from raoloss.losses.tracing import is_traced, may_be_checkpointed
 
 HALF = (torch.float16, torch.bfloat16)
-# Logits in a block. Its temporaries stay in a processor's cache, and are reused rather than mapped anew.
+# Logits in a block on the CPU. Its temporaries stay in a processor's cache, and are reused rather than mapped anew.
 BLOCK = 1 << 18
+# An accelerator has a larger cache, and pays for each operation that is launched.
+_BLOCK_ELSEWHERE = 1 << 22
 
 
 class Slope(NamedTuple):
@@ -22,20 +25,17 @@ class Slope(NamedTuple):
     scale: Tensor
 
 
-Plain = Callable[[Tensor, Tensor], Tensor]
-Fused = Callable[[Tensor, Tensor], Slope]
+Plain = Callable[..., Tensor]
+Fused = Callable[..., Slope]
 
 
-def row_losses(plain: Plain, fused: Fused | None, logits: Tensor, target: Tensor, counted: Tensor | None) -> Tensor:
-    """`plain`, through `fused` where that can be. Rows that are not `counted` get 0, whatever their logits hold."""
-    # The compiler fuses the plain form itself.
-    if fused is not None and not is_traced():
-        # `torch.func` and forward-mode AD refuse this kind of Function, and take the plain form. The kind that
-        # they accept costs more for each call than a small batch's whole loss.
-        with suppress(RuntimeError):
-            if logits.requires_grad and torch.is_grad_enabled():
-                return _FusedLoss.apply(logits, (plain, fused), target, counted)
-    return _masked(plain, logits, target, counted)
+def row_losses(plain: Plain, fused: Fused, logits: Tensor, *targets: Tensor) -> Tensor:
+    """`plain(logits, *targets)`, through `fused` where that can be. Both may be given any block of the rows."""
+    # `torch.func` and forward-mode AD refuse this kind of Function, and take the plain form. The kind that they
+    # accept costs more for each call than a small batch's whole loss.
+    with suppress(RuntimeError):
+        return _FusedLoss.apply(logits, (plain, fused, torch.is_grad_enabled()), *targets)
+    return plain(logits, *targets)
 
 
 def by_autograd(plain: Plain, logits: Tensor, target: Tensor) -> Slope:
@@ -48,6 +48,15 @@ def by_autograd(plain: Plain, logits: Tensor, target: Tensor) -> Slope:
     return Slope(value, gradient, level_scale(value))
 
 
+def gradient_of(loss: Callable[[Tensor], Tensor], logits: Tensor, grad: Tensor) -> Tensor:
+    """A Function's backward pass through another form of its loss, of which a higher derivative may follow."""
+    create_graph = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Differentiating up to the logits themselves would run their hooks here, and again after we return.
+        view = logits.view_as(logits)
+        return torch.autograd.grad(loss(view), view, grad, create_graph=create_graph)[0]
+
+
 def level_scale(value: Tensor, scale: float = 1.0) -> Tensor:
     """The same scale for every row, but NaN where `value` is: the scale is what carries a NaN to the gradient."""
     return value.clamp(scale, scale)
@@ -55,62 +64,76 @@ def level_scale(value: Tensor, scale: float = 1.0) -> Tensor:
 
 def takes_blocks(logits: Tensor) -> bool:
     # The size comes last: asking would tie an export to it.
-    return logits.is_cpu and not is_traced() and logits.numel() > BLOCK
+    return not is_traced() and _count_blocks(logits) > 1
 
 
 def widened(logits: Tensor) -> Tensor:
     return logits.float() if logits.dtype in HALF else logits
 
 
-def _masked(plain: Plain, logits: Tensor, target: Tensor, counted: Tensor | None) -> Tensor:
-    if counted is None:
-        return plain(widened(logits), target)
-    # Padding may hold NaN or only −inf, which would reach the gradient.
-    logits = torch.where(counted.unsqueeze(1), logits, 0.0) if torch.is_grad_enabled() else logits
-    return torch.where(counted, plain(widened(logits), target), 0.0)
+def _count_blocks(logits: Tensor) -> int:
+    return round(logits.numel() / (BLOCK if logits.is_cpu else _BLOCK_ELSEWHERE))
 
 
-def _in_blocks(fused: Fused, logits: Tensor, target: Tensor) -> Slope:
-    if not takes_blocks(logits):
-        return fused(widened(logits), target)
-    rows = max(1, BLOCK // logits[0].numel())
-    # float16 would lose small entries here, before a gradient scaler has enlarged them.
-    direction = torch.empty_like(logits, dtype=torch.float32 if logits.dtype == torch.float16 else None)
-    values, scales = [], []
-    for block, labels, out in zip(logits.split(rows), target.split(rows), direction.split(rows), strict=True):
-        slope = fused(widened(block), labels)
+def _block_axis(logits: Tensor) -> int:
+    """A few long sequences or large images are cut along their positions, whose axis is counted from the end."""
+    return 0 if len(logits) >= _count_blocks(logits) else 2 - logits.dim()
+
+
+def _blocks(logits: Tensor, *others: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """Blocks of about equal size, of the logits and of tensors with or without a class axis."""
+    axis = _block_axis(logits)
+    count = min(_count_blocks(logits), logits.shape[axis])
+    return zip(*(part.tensor_split(count, axis) for part in (logits, *others)), strict=True)
+
+
+def _values(plain: Plain, logits: Tensor, *targets: Tensor) -> Tensor:
+    if _count_blocks(logits) <= 1:
+        return plain(logits, *targets)
+    return torch.cat([plain(*block) for block in _blocks(logits, *targets)], _block_axis(logits))
+
+
+def _slope(fused: Fused, logits: Tensor, *targets: Tensor) -> Slope:
+    if _count_blocks(logits) <= 1:
+        return fused(logits, *targets)
+    direction, values, scales = torch.empty_like(logits), [], []
+    for block, out, *labels in _blocks(logits, direction, *targets):
+        slope = fused(block, *labels)
         out.copy_(slope.direction)
         values.append(slope.value)
         scales.append(slope.scale)
-    return Slope(torch.cat(values), direction, torch.cat(scales))
+        del slope  # so that the next block gets its memory, which is in the cache
+    return Slope(torch.cat(values, _block_axis(logits)), direction, torch.cat(scales, _block_axis(logits)))
+
+
+def _scaled(fused: Fused, logits: Tensor, grad: Tensor, *targets: Tensor) -> Slope:
+    value, direction, scale = fused(logits, *targets)
+    return Slope(value, direction.mul_((scale * grad).unsqueeze(1)), scale)
 
 
 class _FusedLoss(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, logits: Tensor, forms: tuple[Plain, Fused], target: Tensor, counted: Tensor | None) -> Tensor:
-        ctx.forms = plain, fused = forms
-        # A selective checkpoint keeps results for its second run, so in one nothing may be overwritten.
-        ctx.has_slope = not may_be_checkpointed()
-        value, *slope = _in_blocks(fused, logits, target) if ctx.has_slope else [plain(widened(logits), target)]
-        ctx.save_for_backward(logits, target, counted, *slope)
-        return value if counted is None else torch.where(counted, value, 0.0)
+    def forward(ctx: Any, logits: Tensor, forms: tuple[Plain, Fused, bool], *targets: Tensor) -> Tensor:
+        ctx.plain, ctx.fused, is_grad_enabled = forms
+        ctx.slope = None
+        ctx.save_for_backward(logits, *targets)
+        # The gradient waits for the backward pass in two cases. A selective checkpoint keeps results for its second
+        # run, so nothing may be overwritten. A float16 buffer would lose what a gradient scaler has yet to enlarge.
+        waits = may_be_checkpointed() or (logits.dtype == torch.float16 and takes_blocks(logits))
+        if waits or not (is_grad_enabled and logits.requires_grad):
+            return _values(ctx.plain, logits, *targets)
+        value, *ctx.slope = _slope(ctx.fused, logits, *targets)
+        return value
 
     @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (plain, fused), (logits, target, counted, *slope) = ctx.forms, ctx.saved_tensors
-        if torch.is_grad_enabled():  # a higher derivative may follow
-            # Differentiating up to the logits themselves would run their hooks here, and again after we return.
-            view = logits.view_as(logits)
-            rows = _masked(plain, view, target, counted)
-            return torch.autograd.grad(rows, view, grads, create_graph=True)[0], None, None, None
-        direction, scale = slope if ctx.has_slope else _in_blocks(fused, logits, target)[1:]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        logits, *targets = ctx.saved_tensors
         # The buffer is handed on as the gradient, so another pass over a retained graph has to make a new one.
-        direction, scale, ctx.has_slope = direction.data, scale * grads[0], False
-        if counted is not None:
-            direction.nan_to_num_(0.0)  # NaN in a row that counts still reaches the gradient, through its scale
-            scale = torch.where(counted, scale, 0.0)
-        scale = scale.unsqueeze(1).to(direction.dtype)
-        try:
-            return direction.mul_(scale), None, None, None
-        except RuntimeError:  # `is_grads_batched` asks for many gradients at once, which don't fit the buffer
-            return direction * scale, None, None, None
+        slope, ctx.slope, no_gradients = ctx.slope, None, [None] * (1 + len(targets))
+        if not torch.is_grad_enabled():
+            with suppress(RuntimeError):  # `is_grads_batched` asks for many gradients, which don't fit the buffer
+                if slope is None:
+                    return _slope(partial(_scaled, ctx.fused), logits, grad, *targets).direction, *no_gradients
+                direction, scale = slope
+                return direction.mul_((scale * grad).unsqueeze(1).to(direction.dtype)), *no_gradients
+        return gradient_of(lambda view: ctx.plain(view, *targets), logits, grad), *no_gradients

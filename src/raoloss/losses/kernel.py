@@ -1,14 +1,14 @@
 """What a loss has to define. Logits are float32 or float64, `(N, C, *)`, with the classes on axis 1."""
 
-import math
+import copy
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from raoloss.errors import InputError
 from raoloss.losses.fused import Fused, Slope, by_autograd, level_scale
-
-# Over fewer classes than this, torch finds a row's maximum too slowly for `_wide_slope` to pay.
-_MANY_CLASSES = 256
+from raoloss.losses.statistics import Needs, Statistics, Terms, exp, exp_in_place, slope_by_statistics  # noqa: F401
 
 
 class Kernel:
@@ -35,18 +35,48 @@ class Kernel:
         return by_autograd(self.hard, logits, target).direction
 
 
+class ModuleKernel(Kernel):
+    """A loss module that is more than a kernel, called on plain `(N, C)` batches with `reduction="none"`."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self._module: Any = copy.copy(module)
+        self._module.reduction = "none"
+
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        return self._rows(logits, target.flatten())
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        return self._rows(logits, target.movedim(1, -1).flatten(0, -2))
+
+    def _rows(self, logits: Tensor, target: Tensor) -> Tensor:
+        values = self._module(logits.movedim(1, -1).flatten(0, -2), target)
+        if values.shape != target.shape[:1]:
+            raise InputError(f"{type(self._module).__name__} must give one loss a row when its reduction is 'none'")
+        return values.view_as(logits[:, 0])
+
+
 class FusedKernel(Kernel):
-    """A kernel with a written gradient, which spares autograd's buffers. Subclasses define `hard_slope`."""
+    """A kernel that, against class indices, is a formula on a row's `Statistics`. That spares autograd's buffers.
+
+    `hard` and `soft` remain the definition, from which compilers, `torch.func` and higher derivatives work.
+    """
 
     soft_slope: Fused | None = None
-    """`soft` and its gradient, where that is written too."""
+    """`soft` and its gradient, where that is written out."""
 
-    def hard_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        """`hard` and its gradient."""
+    def needs(self, smoothing: float) -> Needs | None:
+        """What `formula` reads. None means that under this smoothing there is no formula, and `soft` is used."""
+        return None if smoothing else Needs()
+
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        """The loss, and the weights that make its gradient. It may use no operation in place."""
         raise NotImplementedError
 
+    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
+        return self.soft(logits, one_hot(target, logits))
+
     def gradient(self, logits: Tensor, target: Tensor) -> Tensor:
-        _, direction, scale = self.hard_slope(logits, target)
+        _, direction, scale = slope_by_statistics(self.formula, self.needs(0.0) or Needs(), 0.0, logits, target)
         return direction.mul_(scale.unsqueeze(1))
 
 
@@ -71,22 +101,8 @@ class Profile(FusedKernel):
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
         return self.terms(pick(logits.log_softmax(1), target))[0]
 
-    def hard_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        if logits.shape[1] >= _MANY_CLASSES:
-            return self._wide_slope(logits, target)
-        log_p, index = logits.log_softmax(1), target.unsqueeze(1)
-        log_p_target = log_p.gather(1, index)
-        value, weight = self.terms(log_p_target.squeeze(1))
-        return Slope(value, exp_in_place(log_p).scatter_(1, index, log_p_target.expm1()), weight)
-
-    def _wide_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        """The same with one exponential a logit, not two: the softmax's divisor goes into the scale."""
-        shifted, index = logits - logits.amax(1, keepdim=True), target.unsqueeze(1)
-        own, powers = pick(shifted, target), exp_in_place(shifted)
-        total = powers.sum(1)
-        log_p_target = own - total.log()
-        value, weight = self.terms(log_p_target)
-        return Slope(value, powers.scatter_(1, index, (log_p_target.expm1() * total).unsqueeze(1)), weight / total)
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        return Terms(*self.terms(row.log_p))
 
 
 class SoftProfile(Profile):
@@ -114,16 +130,6 @@ def through_softmax(p: Tensor, value: Tensor, weight: Tensor) -> Slope:
     return Slope(value, p.mul_(weight.sum(1, keepdim=True)).sub_(weight), level_scale(value))
 
 
-def exp(values: Tensor, power: float = 1.0) -> Tensor:
-    """`exp_in_place`, in a new tensor."""
-    return (values * (power / math.log(2))).exp2()
-
-
-def exp_in_place(values: Tensor, power: float = 1.0) -> Tensor:
-    """exp(power · values), through exp2, which on some processors is several times as fast as torch's exp."""
-    return values.mul_(power / math.log(2)).exp2_()
-
-
 def floored_log(values: Tensor, floor: float) -> Tensor:
     """A floor keeps 0·log 0 at 0, and spares torch's logarithm its slow path for zeros."""
     return values.clamp_min(floor).log()
@@ -134,6 +140,10 @@ def sum_of_squares(values: Tensor) -> Tensor:
     if values.dim() > 2:  # torch's norm is slow along any axis but the last
         return values.square().sum(1)
     return torch.linalg.vector_norm(values, dim=1).square()
+
+
+def one_hot(target: Tensor, logits: Tensor) -> Tensor:
+    return torch.zeros_like(logits).scatter(1, target.unsqueeze(1), 1.0)
 
 
 def pick(values: Tensor, target: Tensor) -> Tensor:

@@ -13,10 +13,15 @@ from raoloss.losses.apply import apply_loss, reduce_rows
 from raoloss.losses.autocast import without_autocast
 from raoloss.losses.checks import check_options
 from raoloss.losses.modules import Loss
-from raoloss.losses.registry import bare_loss
+from raoloss.losses.registry import formula_of
 from raoloss.losses.tracing import may_be_checkpointed, outside_checkpoint
 
 RowLoss = Callable[[Tensor, Tensor], Tensor]
+
+# With fewer logits in a chunk, a CPU or an accelerator spends its time on starting operations.
+_LEAST_LOGITS_ON_CPU, _LEAST_LOGITS_ELSEWHERE = 1 << 20, 1 << 26
+# Each chunk rounds the weights' gradient once. Over more chunks than this, bfloat16 would lose a digit.
+_MOST_ROUNDINGS = 8
 
 
 def linear_loss(
@@ -30,7 +35,7 @@ def linear_loss(
     ignore_index: int = -100,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
-    chunk_size: int = 128,
+    chunk_size: int | None = None,
 ) -> Tensor:
     """`loss` of `F.linear(input, linear_weight, linear_bias)`, without ever holding all the logits.
 
@@ -45,7 +50,8 @@ def linear_loss(
         target: Class indices, `(*)`.
         loss: A name or a module. It supplies only the formula, so weights or smoothing on it are refused.
         linear_bias: The output layer's bias, `(C,)`.
-        chunk_size: How many rows' logits exist at a time.
+        chunk_size: How many rows' logits exist at a time. By default they take about half as much memory as
+            `linear_weight`, or more where that is small.
 
     Returns:
         A scalar or, with `reduction="none"`, `(*)`.
@@ -57,13 +63,14 @@ def linear_loss(
     check_options(reduction, label_smoothing)
     _check_arguments(input, linear_weight, linear_bias, target, chunk_size)
     options: dict[str, Any] = {"weight": weight, "ignore_index": ignore_index, "label_smoothing": label_smoothing}
-    row_loss = partial(apply_loss, bare_loss(loss).kernel, reduction="none", **options)
+    wide = torch.promote_types(input.dtype, torch.float32)
+    row_loss = partial(apply_loss, formula_of(loss), reduction="none", dtype=wide, **options)
     labels = target.reshape(-1).long()
     layer = [input.reshape(len(labels), input.shape[-1]), linear_weight, linear_bias]
     with without_autocast(input) as autocast_dtype:
         if autocast_dtype:
             layer = [part if part is None or part.dtype == torch.float64 else part.to(autocast_dtype) for part in layer]
-        sweep = partial(_sweep, row_loss, chunk_size)
+        sweep = partial(_sweep, row_loss, chunk_size or _chunk_size(linear_weight))
         if not torch.is_grad_enabled():
             layer = [part if part is None else part.detach() for part in layer]
         values = (_EachRow if reduction == "none" else _SumOfRows).apply(sweep, labels, *layer)
@@ -73,6 +80,13 @@ def linear_loss(
         counted = labels != ignore_index
         values = reduce_rows(values, reduction, counted if weight is None else weight[labels * counted] * counted)
     return values if autocast_dtype else values.to(input.dtype)
+
+
+def _chunk_size(weights: Tensor) -> int:
+    """Each chunk reads the weights and their gradient anew, which pays only if its rows are not far fewer than D."""
+    n_classes, n_features = weights.shape
+    least_logits = _LEAST_LOGITS_ON_CPU if weights.is_cpu else _LEAST_LOGITS_ELSEWHERE
+    return 128 * max(1, n_features // 256, least_logits // (128 * max(n_classes, 1)))
 
 
 def _sweep(
@@ -88,19 +102,22 @@ def _sweep(
     wide = torch.promote_types(hidden.dtype, torch.float32)  # sums of many half-precision numbers lose their digits
     rows = hidden.new_empty(len(hidden), dtype=wide)
     row_scale = torch.ones_like(rows) if row_scale is None else row_scale
-    gradients = [torch.zeros_like(part, dtype=wide) if need else None for part, need in zip(layer, needed, strict=True)]
+    # The weights' gradient is the largest tensor here, so it stays narrow if it can. float16 could overflow.
+    is_narrow = hidden.dtype == torch.bfloat16 and len(hidden) <= _MOST_ROUNDINGS * chunk_size
+    dtypes = (hidden.dtype if is_narrow else wide,) * 2 + (wide,)
+    parts = zip(layer, dtypes, needed, strict=True)
+    gradients = [torch.zeros_like(part, dtype=dtype) if is_needed else None for part, dtype, is_needed in parts]
     d_hidden, d_weights, d_bias = gradients
     for start in range(0, len(hidden), chunk_size):
         chunk = slice(start, start + chunk_size)
-        logits = F.linear(hidden[chunk], weights, bias).to(wide).requires_grad_(any(needed))
+        logits = F.linear(hidden[chunk], weights, bias).requires_grad_(any(needed))
         values, d_logits = _rows_and_gradient(row_loss, logits, target[chunk], row_scale[chunk])
         rows[chunk] = values
         if d_logits is None:
             continue
-        d_logits = d_logits.to(hidden.dtype)
         if d_hidden is not None:
             d_hidden[chunk] = d_logits @ weights
-        if d_weights is not None and hidden.dtype == wide:
+        if d_weights is not None and hidden.dtype == d_weights.dtype:
             d_weights.addmm_(d_logits.T, hidden[chunk])
         elif d_weights is not None:
             d_weights += d_logits.T @ hidden[chunk]
@@ -154,7 +171,9 @@ class _EachRow(torch.autograd.Function):
         return None, None, *ctx.sweep(target, layer, ctx.needs_input_grad[2:], factors)[1]
 
 
-def _check_arguments(input: Tensor, weights: Tensor, bias: Tensor | None, target: Tensor, chunk_size: int) -> None:
+def _check_arguments(
+    input: Tensor, weights: Tensor, bias: Tensor | None, target: Tensor, chunk_size: int | None
+) -> None:
     if weights.dim() != 2 or input.shape[-1:] != weights.shape[1:]:
         raise InputError(
             f"input must be (*, D) and linear_weight (C, D), got {tuple(input.shape)} and {tuple(weights.shape)}"
@@ -166,5 +185,5 @@ def _check_arguments(input: Tensor, weights: Tensor, bias: Tensor | None, target
             f"target must be class indices of shape {tuple(input.shape[:-1])}, "
             f"got {target.dtype} of shape {tuple(target.shape)}"
         )
-    if chunk_size < 1:
+    if chunk_size is not None and chunk_size < 1:
         raise InputError(f"chunk_size must be at least 1, got {chunk_size}")

@@ -62,10 +62,8 @@ class Loss(nn.CrossEntropyLoss):
         return self._loss(input, target)
 
     def _loss(self, input: Tensor, target: Tensor) -> Tensor:
-        return self._evaluate(self.kernel, input, target)
-
-    def _evaluate(self, kernel: Kernel, input: Tensor, target: Tensor) -> Tensor:
-        return apply_loss(kernel, input, target, self.weight, self.ignore_index, self.reduction, self.label_smoothing)
+        options = (self.weight, self.ignore_index, self.reduction, self.label_smoothing)
+        return apply_loss(self.kernel, input, target, *options)
 
     def _configure(self, build: Callable[..., Kernel], **options: Any) -> None:
         """Build the kernel from `options`. They become attributes, and assigning to one builds it again."""

@@ -7,24 +7,19 @@ from torch import Tensor
 
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.fused import Slope, by_autograd
-from raoloss.losses.kernel import FusedKernel, SoftProfile, exp, exp_in_place, pick, through_softmax
+from raoloss.losses.kernel import FusedKernel, SoftProfile, through_softmax
 from raoloss.losses.modules import Loss
+from raoloss.losses.statistics import Needs, Statistics, Terms, exp
 from raoloss.losses.symmetric_cross_entropy import PAPER_LOG_ZERO, ReverseCrossEntropy, check_mixture
-from raoloss.losses.targets import one_if_zero, seen_within
+from raoloss.losses.targets import mask_level, one_if_zero, seen_within
 
 
 def _normalised_cross_entropies(logits: Tensor) -> Tensor:
     """log p_k / Σ log p for every class k. A masked class is left out of the sum, and as a label it costs 1."""
     log_p = logits.log_softmax(1)
-    # Masks are also written as the most negative number, and two of those would overflow the sum.
-    masked = log_p < torch.finfo(log_p.dtype).min / 2
+    masked = log_p < mask_level(log_p)
     surprise = torch.where(masked, 0.0, -log_p)
     return torch.where(masked, 1.0, surprise / one_if_zero(surprise.sum(1, keepdim=True)))
-
-
-def _may_be_masked(total: Tensor) -> bool:
-    """Whether the rows whose log p have this sum may hold a masked class."""
-    return not seen_within(total, torch.finfo(total.dtype).min / 2, -1)
 
 
 @dataclass(frozen=True)
@@ -38,35 +33,26 @@ class ActivePassive(FusedKernel):
     def __post_init__(self) -> None:
         check_mixture(self.alpha, self.beta)
 
-    def hard(self, logits: Tensor, target: Tensor) -> Tensor:
-        active = pick(_normalised_cross_entropies(logits), target)
-        return self._mix(active, self.passive.hard(logits, target))
-
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         active = (target * _normalised_cross_entropies(logits)).sum(1)
         return self._mix(active, self.passive.soft(logits, target))
 
-    def hard_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        log_p, index = logits.log_softmax(1), target.unsqueeze(1)
-        total, own = log_p.sum(1, keepdim=True), log_p.gather(1, index)
-        if _may_be_masked(total):
-            return by_autograd(self.hard, logits, target)
-        passive, passive_weight = self.passive.terms(own)
-        active = own / total
-        # The gradient is weight·(p − e_y + spread·(1 − Kp)).
-        active_weight = total.reciprocal_().mul_(-self.alpha)
-        weight = torch.add(active_weight, passive_weight, alpha=self.beta)
-        spread = active_weight.mul_(active).div_(weight)
-        p = exp_in_place(log_p)
-        direction = p.mul_(torch.rsub(spread, 1, alpha=p.shape[1])).add_(spread).scatter_(1, index, 0.0)
-        # A gradient in the logits sums to 0, which gives the label's entry without a loss of digits.
-        direction.scatter_(1, index, direction.sum(1, keepdim=True).neg_())
-        return Slope(self._mix(active, passive).squeeze(1), direction, weight.squeeze(1))
+    def needs(self, smoothing: float) -> Needs | None:
+        return self.passive.needs(smoothing) and Needs(power=0.0, count=True)
+
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        own, even = row.shares(smoothing)
+        log_p = row.log_p.clamp_min(mask_level(row.log_p))
+        total = (log_p + row.others).clamp_max(-1)  # it is lower anyway, unless there is only one class
+        value = (log_p * own + row.others * even if smoothing else log_p) / total
+        passive, scale = self.passive.formula(row, smoothing), total.reciprocal() * self.alpha
+        own_weight = torch.add((value - own) * scale, passive.own, alpha=self.beta)
+        return Terms(self._mix(value, passive.value), own_weight, (value - even if smoothing else value) * scale)
 
     def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
         log_p = logits.log_softmax(1)
         total = log_p.sum(1, keepdim=True)
-        if _may_be_masked(total):
+        if not seen_within(total, mask_level(total), -1):  # a class may be masked
             return by_autograd(self.soft, logits, target)
         p, active = exp(log_p), (target * log_p).sum(1, keepdim=True).div_(total)
         passive, passive_weight = self.passive.soft_terms(log_p, p, target)

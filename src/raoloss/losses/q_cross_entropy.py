@@ -9,8 +9,12 @@ from raoloss.errors import InputError
 from raoloss.losses.checks import check_constants
 from raoloss.losses.fisher_rao import towards_target
 from raoloss.losses.fused import Slope, level_scale
-from raoloss.losses.kernel import SoftProfile, exp, exp_in_place
+from raoloss.losses.kernel import SoftProfile
+from raoloss.losses.statistics import Needs, Statistics, Terms, exp, exp_in_place
 from raoloss.losses.targets import seen_at_least
+
+# Below this power, a sum of powers less 1 would lose too many digits.
+_LEAST_POWER = 0.25
 
 
 def _expm1(x: Tensor) -> Tensor:
@@ -36,6 +40,18 @@ class QCrossEntropy(SoftProfile):
         scaled = power * log_p
         return _expm1(scaled) / -power, scaled.exp()
 
+    def needs(self, smoothing: float) -> Needs | None:
+        if not smoothing:
+            return Needs()
+        return Needs(power=1 - self.q, count=True) if _LEAST_POWER <= 1 - self.q < 1 else None
+
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        if not smoothing:
+            return super().formula(row, smoothing)
+        power, (own, even) = 1 - self.q, (share**self.q for share in row.shares(smoothing))
+        from_label = exp(row.log_p, power) * own
+        return Terms((1 - from_label - row.others * even).clamp_min(0) / power, from_label, even)
+
     def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         if self.q == 0:
             raise InputError(
@@ -47,8 +63,7 @@ class QCrossEntropy(SoftProfile):
         power = 1 - self.q
         root = exp(log_ratio, power / 2)  # its square would overflow where t is tiny
         weight = target * root * root
-        # A small power would magnify the rounding error of the plain difference, which is quicker.
-        excess = weight - target if power >= 0.25 else target * _expm1(power * log_ratio)
+        excess = weight - target if power >= _LEAST_POWER else target * _expm1(power * log_ratio)
         return excess.sum(1) / -power, weight
 
 
@@ -77,6 +92,15 @@ class CrossEntropy(QCrossEntropy):
     """torch's cross entropy. With probability targets it exceeds q = 1, the KL divergence, by the target's entropy."""
 
     q: float = field(default=1.0, init=False, repr=False)
+
+    def needs(self, smoothing: float) -> Needs:
+        return Needs(power=0.0, count=True) if smoothing else Needs()
+
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        if not smoothing:
+            return super().formula(row, smoothing)
+        own, even = row.shares(smoothing)
+        return Terms(row.log_p * -own - row.others * even, own, even)
 
     def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         return _cross_entropy(log_p, target), target

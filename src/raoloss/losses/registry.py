@@ -8,6 +8,7 @@ from raoloss.errors import InputError
 from raoloss.losses import modules
 from raoloss.losses.generalized_cross_entropy import GeneralizedCrossEntropyLoss
 from raoloss.losses.jensen_shannon import JensenShannonLoss
+from raoloss.losses.kernel import Kernel, ModuleKernel
 from raoloss.losses.modules import Loss
 from raoloss.losses.nce_agce import NCEAGCELoss
 from raoloss.losses.nce_rce import NCERCELoss
@@ -97,6 +98,12 @@ def bare_loss(loss: str | Loss) -> Loss:
             "to the outer call instead"
         )
     return loss
+
+
+def formula_of(loss: str | Loss) -> Kernel:
+    """The kernel for such an argument. A subclass with a `forward` of its own is called through that."""
+    module = bare_loss(loss)
+    return module.kernel if type(module).forward is Loss.forward else ModuleKernel(module)
 
 
 def register_loss(name: str, build: Callable[..., Loss]) -> None:

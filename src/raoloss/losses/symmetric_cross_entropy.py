@@ -12,6 +12,7 @@ from raoloss.losses.checks import check_constants
 from raoloss.losses.kernel import SoftProfile, floored_log
 from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import MAE, CrossEntropy
+from raoloss.losses.statistics import Needs, Statistics, Terms
 
 PAPER_LOG_ZERO = -4.0
 
@@ -37,6 +38,16 @@ class ReverseCrossEntropy(SoftProfile):
         value, weight = MAE().terms(log_p)
         return -self.log_zero * value, -self.log_zero * weight
 
+    def needs(self, smoothing: float) -> Needs:
+        return Needs(count=smoothing > 0)
+
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        if not smoothing:
+            return Terms(-self.log_zero * row.miss, -self.log_zero * row.p)
+        shares = (torch.as_tensor(share, dtype=row.p.dtype) for share in row.shares(smoothing))
+        log_own, log_even = (share.log().clamp_min(self.log_zero) for share in shares)
+        return Terms(-(row.p * log_own + row.miss * log_even), row.p * (log_own - log_even))
+
     def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         # The first floor is 0 where `log_zero` is very low.
         weight = p * floored_log(target, math.exp(self.log_zero)).clamp_min(self.log_zero)
@@ -54,6 +65,14 @@ class SymmetricCrossEntropy(SoftProfile):
 
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
         return self._mix(CrossEntropy().terms(log_p), self.reverse.terms(log_p))
+
+    def needs(self, smoothing: float) -> Needs:
+        return CrossEntropy().needs(smoothing)
+
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        plain, reverse = CrossEntropy().formula(row, smoothing), self.reverse.formula(row, smoothing)
+        value = torch.add(self.alpha * plain.value, reverse.value, alpha=self.beta)
+        return Terms(value, self.alpha * plain.own + self.beta * reverse.own, self.alpha * plain.other)
 
     def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         return self._mix(CrossEntropy().soft_terms(log_p, p, target), self.reverse.soft_terms(log_p, p, target))

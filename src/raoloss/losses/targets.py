@@ -21,15 +21,20 @@ def as_indices(target: Tensor, n_classes: int, ignore_index: int) -> tuple[Tenso
     return target * counted, counted
 
 
+def mask_level(logits: Tensor) -> float:
+    """A class whose logit is below this is absent. Masks are written as −inf, or as the most negative number."""
+    return torch.finfo(torch.float64 if logits.dtype == torch.float64 else torch.float32).min / 2
+
+
 def smoothed(target: Tensor, logits: Tensor, smoothing: float) -> Tensor:
     """Indices or probabilities as probabilities, with the share `smoothing` spread evenly over the classes."""
     if target.is_floating_point() and smoothing == 0:
         return target
-    if seen_at_least(logits, torch.finfo(logits.dtype).min):
+    if seen_at_least(logits, mask_level(logits)):
         even = torch.full_like(logits, smoothing / logits.shape[1])
     else:
-        present = (logits != -torch.inf).to(logits.dtype)  # a masked class is absent, and gets no share
-        even = present * (smoothing / present.sum(1, keepdim=True))
+        present = (logits >= mask_level(logits)).to(logits.dtype)
+        even = present * (smoothing / present.sum(1, keepdim=True).clamp_min(1))
     if target.is_floating_point():
         return even.add(target, alpha=1 - smoothing)
     index = target.unsqueeze(1)
