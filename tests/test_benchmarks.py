@@ -27,3 +27,9 @@ def python(*arguments):
 
 def test_every_benchmark_imports():
     assert "benchmarks.timing.speed" in python("-c", IMPORT_ALL).split()
+
+
+def test_a_benchmark_runs_at_a_tiny_size():
+    printed = python("-m", "benchmarks", "large-file", "--rows", "1500", "--classes", "2", "--sample", "400")
+    assert "random sample of 400 rows" in printed
+    assert float(printed.split("F1 of the flags")[1]) > 0.6

@@ -40,7 +40,9 @@ def test_a_run_opens_with_its_answers_and_takes_more(enter, name):
     answers, sample = enter(name)
     run = Run("run", *Path().glob("data.*"))
     assert {run.row_numbers[row]: answer for row, answer in run.history.answers.items()} == answers
-    assert set(run.row_numbers[run.review.audit.answers.sample]) >= set(sample) & set(answers)
+    # The checks of a large file were drawn from all of it, and so do not measure the suspects that its run holds.
+    keeps_checks = set(run.row_numbers[run.review.audit.answers.sample]) >= set(sample) & set(answers)
+    assert (keeps_checks, "most suspect" in run.scope) == (name != "in-parts", name == "in-parts")
     (row,) = run.next(1)
     run.answer({row: "café"})
     assert Run("run", *Path().glob("data.*")).history.answers == run.history.answers
@@ -76,6 +78,20 @@ def test_the_next_round_goes_on_from_it(enter, name):
     }
     assert {rows[number]["spot_check"] for number in sample} == {"True"}
     assert "ask sales" in {row["remark"] for row in rows.values()}
+
+
+def test_a_large_file_s_answers_and_checks_carry_over_to_a_sample(enter, monkeypatch):
+    answers, sample = enter("in-parts")
+    monkeypatch.setattr("raoloss.tables.limits.ROWS", 300)
+    monkeypatch.setattr("raoloss.workflow.sampling.SAMPLE_ROWS", 100)
+    data = pd.read_parquet("data.parquet")
+    succeed("apply", "data.parquet", "run", "--out", "fixed.parquet")
+    expected = [answers.get(row + 1) or label for row, label in enumerate(data["team"])]
+    assert pd.read_parquet("fixed.parquet")["team"].tolist() == expected != data["team"].tolist()
+    succeed("fit", "data.parquet", "--label", "team", "--loss", "mse", "--out", "run")
+    run = Run("run")
+    assert {run.row_numbers[row]: answer for row, answer in run.history.answers.items()} == answers
+    assert set(run.row_numbers[run.review.audit.answers.sample]) >= set(sample) & set(answers)
 
 
 @pytest.mark.parametrize("has_checksums", [True, False])

@@ -45,10 +45,9 @@ class Desk:
         return {
             "run": hashlib.sha256(ascii((run.folder.resolve(), label)).encode()).hexdigest()[:16],
             "folder": quoted(run.folder),
-            "data": Path(run.job.data).name,
+            "data": run.scope + Path(run.job.data).name,
             "label": ", ".join([str(label), *run.job.columns.more_labels]),
             "rows": run.n_rows,
-            "held": len(run.frame),
             "trains": (run.folder / MODEL).exists(),
         }
 

@@ -18,14 +18,16 @@ from raoloss.extras import MissingExtraError
 _PAPERS = "The two papers"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Train a model and fix its labels": [fit.fit, review.review, apply.apply, predict.predict, evaluate.evaluate],
-    "More": [audit.audit, demo.demo, compare.compare],
-    _PAPERS: [bounds.bounds],
-}
-for panel, commands in _PANELS.items():
+
+
+def _add(panel: str, *commands: Callable[..., None]) -> None:
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+
+
+_add("Train a model and fix its labels", fit.fit, review.review, apply.apply, predict.predict, evaluate.evaluate)
+_add("More", audit.audit, demo.demo, compare.compare)
+_add(_PAPERS, bounds.bounds)
 
 papers = typer.Typer(no_args_is_help=True, help="Run the two papers' experiments.")
 for experiment in (

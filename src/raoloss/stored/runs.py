@@ -17,6 +17,8 @@ def upgraded_run(plain: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any],
     if plain["format"] == 2 and "places" in arrays:  # a large file's row numbers, which are now the table's index
         table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes())).set_axis(arrays["places"])
         arrays = arrays | {"table": np.frombuffer(table.to_parquet(), np.uint8)}
+    if plain["format"] == 2 and plain["settings"].get("is_excerpt"):
+        plain["settings"] |= {"scope": "the most suspect rows, and some others, of ", "is_chosen": True}
     return plain, arrays
 
 

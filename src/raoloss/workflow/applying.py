@@ -4,6 +4,7 @@ import filecmp
 import gzip
 import shutil
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,8 +19,10 @@ from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.expressions import is_same_label
 from raoloss.tables.file import SUFFIXES, TableFile
 from raoloss.tables.folder import ImageFolder
+from raoloss.tables.limits import TooLargeError
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
+from raoloss.tables.sample import numbered_as_in_file
 from raoloss.tables.sheet import VOTES, name_in_sheet
 from raoloss.workflow.answers import GatheredAnswers
 from raoloss.workflow.applying_labels import copy_with_answers, is_earlier_copy, notes_on_restating
@@ -29,6 +32,7 @@ from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
 from raoloss.workflow.layouts import read_items
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
 from raoloss.workflow.renamed_classes import with_former_names
+from raoloss.workflow.sampling import RandomSample
 
 
 @dataclass(frozen=True)
@@ -62,15 +66,19 @@ def apply_corrections(
     reading = _reading(reading, job, is_data_of_run, returned)
     of_run = job.columns if job else ColumnOptions()
     expect = [*filter(None, [label]), *((*of_run.named, *job.features) if job else returned.others if returned else ())]
-    with open_table(data, reading, expect=expect) as table:
-        _check_format(table, out)
-        frame = table.read(label or of_run.label, *of_run.more_labels)
+    with open_table(data, reading, expect=expect) as whole:
+        _check_format(whole, out)
+        table, frame = _read(whole, replace(of_run, label=label or of_run.label), source, returned)
         columns, is_of_run = _columns(table, frame, label, returned, of_run, sheet)
         exact = exact_labels or columns.labels.exact or bool(returned and returned.has_exact_labels)
         items = read_items(frame, replace(columns, labels=replace(columns.labels, exact=exact)))
         labels, others = items.labels, items.all_others.drop(columns=[*items.left_out, *columns.ignore])
         compared = _compared_columns(others, settings["shown"] if is_of_run else [])
-        records = Records(others[compared], match_name(compared, columns.id), isinstance(table, ImageFolder))
+        records = Records(
+            numbered_as_in_file(others[compared], table),
+            match_name(compared, columns.id),
+            isinstance(table, ImageFolder),
+        )
         labels = with_former_names(labels, records, evidence_file)
         gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
         gathered.add_edited_sheets(but=[data])
@@ -100,6 +108,19 @@ def apply_corrections(
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
     changed_column = None if adds_columns else items.label_columns[0]
     return Applied(changed_column, changes, len(history.told.keys() - answers), [*notes, *gathered.notes()])
+
+
+def _read(
+    whole: TableFile, columns: ColumnOptions, source: Path, sheet: ReturnedSheet | None
+) -> tuple[TableFile, pd.DataFrame]:
+    """Of a file that is too large to hold, a sample has the answered rows, and shows how each class is stored."""
+    with suppress(TooLargeError):
+        return whole, whole.read(columns.label, *columns.more_labels)
+    head = next(whole.chunks())
+    label = columns.label or _label_column(head, sheet, None, str(source))
+    columns = replace(columns, label=label, id=match_name(head, columns.id), types={})
+    sample = RandomSample(whole, columns, None if sheet else source, [sheet] if sheet else [])
+    return sample, sample.read(label)
 
 
 def _reading(asked: ReadOptions, job: Job | None, is_data_of_run: bool, sheet: ReturnedSheet | None) -> ReadOptions:

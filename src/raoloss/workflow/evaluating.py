@@ -109,10 +109,11 @@ def _out_of_sample(path: Path, model: Model, features: Features) -> tuple[np.nda
     probabilities = model.probabilities_from(features)
     if path.name == MODEL and read_settings(path.with_name(EVIDENCE)):
         run = read_run(path.with_name(EVIDENCE))
-        if run.settings.get("model_sha256", checksum(path)) == checksum(path) and _are_alike(run.features, features):
+        is_of_model = run.settings.get("model_sha256", checksum(path)) == checksum(path)
+        if is_of_model and not run.settings.get("is_chosen") and _are_alike(run.features, features):
             return TrainingRows(model, run.evidence, run.features).for_scoring(features, probabilities)
     skipped = (
-        f"The check for training rows was skipped, since {path.name} is not in the folder that fit wrote it to. "
+        f"The check for training rows was skipped, since the folder of {path.name} does not hold those of its fit. "
         "If the model was trained on any of these rows, the figures flatter it."
     )
     return probabilities, [skipped]

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from raoloss.cells.names import listing
 from raoloss.classifier import RobustClassifier
 from raoloss.classifier.fitting import Fitted
 from raoloss.classifier.screening import ColumnWarning
@@ -21,11 +22,14 @@ from raoloss.review.queue import drawn_sample, random_order
 from raoloss.tables import Labels
 from raoloss.tables.file import TableFile
 from raoloss.tables.voted_labels import VotedLabels
+from raoloss.workflow.all_rows import AllRows
 from raoloss.workflow.auditing import from_votes_alone
+from raoloss.workflow.column_defaults import advice_on_features
 from raoloss.workflow.inputs import HeldOutData, TrainingData, load_test_data, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.pipeline import run_job
 from raoloss.workflow.results import Predictions, Results
+from raoloss.workflow.sampling import RandomSample
 from raoloss.workflow.scoring import figures_on_test
 from raoloss.workflow.seen_rows import TrainingRows
 
@@ -45,9 +49,10 @@ class _Classifier(RobustClassifier):
 
 
 class _Training:
-    def __init__(self, job: Job, _: TableFile, data: TrainingData) -> None:
+    def __init__(self, job: Job, table: TableFile, data: TrainingData) -> None:
         reading = replace(job.reading, sheet=job.test_sheet)
         self._test = load_test_data(job.test, data, job.columns, reading) if job.test else None
+        self._table = table
         self._job, self._data, self._classifier = job, data, _classifier(job, data)
 
     def predict(self, history: History, progress: Progress) -> Predictions:
@@ -57,15 +62,15 @@ class _Training:
                 classifier.fit(
                     data.features, groups=data.groups, progress=progress, **_labels_and_answers(data, history)
                 )
-        except NoFeaturesError:
+        except NoFeaturesError as error:
             if test or not data.labels.is_majority:
-                raise
+                raise NoFeaturesError(f"{error} {advice_on_features(self._table)}".strip()) from None
             return from_votes_alone(data)
         evidence, schema = classifier.audit_.evidence, classifier.schema_
         assert evidence is not None, "a model that was just fitted has its evidence"
         assert schema is not None, "and one that was fitted on a table has its columns"
         figures, on_test = _score(job, classifier.fitted, schema, test) if test else ({}, [])
-        return Predictions(
+        predictions = Predictions(
             evidence,
             classifier.fitted.rows.features,
             schema,
@@ -74,6 +79,23 @@ class _Training:
             classifier=classifier,
             figures=lambda _: figures,
         )
+        table = self._table
+        return self._with_all_rows(predictions, table, progress) if isinstance(table, RandomSample) else predictions
+
+    def _with_all_rows(self, predictions: Predictions, sample: RandomSample, progress: Progress) -> Predictions:
+        fitted, notes = self._classifier.fitted, list(predictions.notes)
+        columns = self._job.columns
+        is_drawn_by = len(predictions.grouped_by) == 1 and (
+            columns.group or self._data.id_column in predictions.grouped_by
+        )
+        if predictions.grouped_by and (sample.splits_groups or not is_drawn_by):
+            notes.append(
+                f"Rows outside the sample may share their {listing(predictions.grouped_by)} with rows that the model "
+                "learnt from, which can hide their errors. With --group, groups that are small enough are drawn whole."
+            )
+        seen = TrainingRows(fitted.model, predictions.evidence, fitted.rows.features)
+        all_rows = AllRows(sample, self._data, fitted.model, seen, self._job.paths_from, progress)
+        return replace(predictions, notes=notes, all_rows=all_rows)
 
 
 def _classifier(job: Job, data: TrainingData) -> _Classifier:

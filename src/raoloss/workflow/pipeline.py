@@ -6,6 +6,7 @@ from typing import Protocol
 from raoloss.progress import Progress
 from raoloss.review.history import History
 from raoloss.tables.file import TableFile
+from raoloss.tables.limits import TooLargeError
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers
@@ -14,6 +15,7 @@ from raoloss.workflow.job import Job
 from raoloss.workflow.results import Predictions, Results, write_results
 from raoloss.workflow.run_folder import locked
 from raoloss.workflow.same_job import check_same_job
+from raoloss.workflow.sampling import RandomSample
 
 
 class Source(Protocol):
@@ -32,8 +34,8 @@ def run_job(job: Job, open_source: Callable[[Job, TableFile, TrainingData], Sour
     for name in (outputs.MODEL, outputs.REPORT, outputs.SUMMARY, outputs.EVIDENCE, outputs.LOG):
         outputs.check_not_input(job.out / name, job.inputs)
     sheets = [ReturnedSheet(path) for path in job.corrections]
-    with job.open_data() as table:
-        data = job_data(job, table)
+    with job.open_data() as whole:
+        table, data = _read(job, whole, sheets)
         source = open_source(job, table, data)
         with locked(job.out):
             if not job.overwrite:
@@ -47,11 +49,27 @@ def run_job(job: Job, open_source: Callable[[Job, TableFile, TrainingData], Sour
     return results
 
 
+def _read(job: Job, whole: TableFile, sheets: list[ReturnedSheet]) -> tuple[TableFile, TrainingData]:
+    """Of a file that is too large to hold, `fit` takes a sample."""
+    try:
+        return whole, job_data(job, whole)
+    except TooLargeError:
+        if not job.trains:
+            raise
+    path = job.out / outputs.ALL_ROWS
+    outputs.check_not_input(path, job.inputs)
+    if outputs.has_content(path) and not (job.overwrite or outputs.last_summary(job.out).get("all_rows")):
+        raise outputs.not_ours(path)
+    sample = RandomSample(whole, job.columns, job.out, sheets)
+    return sample, job_data(job, sample)
+
+
 def _gather_answers(job: Job, data: TrainingData, sheets: list[ReturnedSheet]) -> GatheredAnswers:
     """They are all in the folder's log before anything can fail."""
     answers = GatheredAnswers(job.out, data.records, data.labels, data.all_others)
     answers.add_edited_sheets(but=job.inputs)
     for sheet in sheets:
         answers.add_sheet(sheet)
+    answers.add_from_data(data.verified, by="ground truth")
     answers.save()
     return answers

@@ -35,8 +35,9 @@ from raoloss.workflow.run_folder import new_run
 from raoloss.workflow.same_job import row_sample
 from raoloss.workflow.summary import column_uses, summarise
 
-if TYPE_CHECKING:  # it imports torch, and an audit needs none
+if TYPE_CHECKING:  # an audit needs neither, and they are slow to import
     from raoloss.classifier import RobustClassifier
+    from raoloss.workflow.all_rows import AllRows
 
 # A sheet cannot adapt as it is filled in, so its top has random checks at one steady share.
 _RANDOM_SHARE = 0.25
@@ -57,6 +58,8 @@ class Predictions:
     """A model that was trained for this run, and is saved with it."""
     figures: Callable[[LabelAudit], dict[str, Any]] = lambda _: {}
     """Further keys of the summary. They may depend on the answers, which the audit holds."""
+    all_rows: "AllRows | None" = None
+    """If the rows are a sample of a large file, what judges the others."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +94,11 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     summary["next_step"] = _next_step(audit, order, draws, history, sheet_name)
     if model:
         model.audit_ = audit  # this one also knows which rows the reviewer could not tell
+    scope = "a random sample of " if predictions.all_rows else ""
     report = render_report(
         model or audit,
         with_image_paths(data.others, data.column_types, job.paths_from),
-        source=Path(data.name).name or data.name,
+        source=scope + (Path(data.name).name or data.name),
         label=", ".join(data.label_columns),
         ids=data.others[data.id_column] if data.id_column else None,
         row_numbers=data.records.row_numbers,
@@ -103,10 +107,12 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         next_step=summary["next_step"],
         column_types={name: kind for name, kind in kinds.items() if name in data.others} | data.column_types,
     )
-    settings = _settings(job, data)
+    settings, all_rows = _settings(job, data) | {"scope": scope}, [outputs.ALL_ROWS] * bool(predictions.all_rows)
     earlier = [job.out / outputs.ALL_ROWS] if outputs.last_summary(job.out).get("all_rows") else []
     outdated = [path for path in earlier if not outputs.is_input(path, job.inputs)]
     with new_run(job.out, outdated=[*disposable, *outdated, job.out / outputs.MODEL]) as drafts:
+        if predictions.all_rows:
+            summary = predictions.all_rows.write(audit, summary, drafts)
         if model:
             model.save(drafts / outputs.MODEL)
             settings["model_sha256"] = outputs.checksum(drafts / outputs.MODEL)
@@ -114,12 +120,12 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         stored = StoredRun(evidence, features, data.records.keys, draws, settings, _table(job, data))
         write_run(stored, drafts / outputs.EVIDENCE)
         if latest:  # these tell of the same cells, so they are as private
-            for name in (sheet_name, outputs.EVIDENCE):
+            for name in (sheet_name, outputs.EVIDENCE, *all_rows):
                 (drafts / name).chmod(latest.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
         (drafts / outputs.REPORT).write_text(report, encoding="utf-8")
         summary |= {"review_sheet": sheet_name, "review_sheet_sha256": outputs.checksum(drafts / sheet_name)}
         (drafts / outputs.SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    names = [outputs.MODEL] * bool(model) + [sheet_name, outputs.REPORT, outputs.SUMMARY]
+    names = [outputs.MODEL] * bool(model) + [sheet_name, *all_rows, outputs.REPORT, outputs.SUMMARY]
     return Results(audit, summary, [job.out / name for name in names])
 
 
@@ -139,7 +145,7 @@ def _settings(job: Job, data: TrainingData) -> dict[str, Any]:
 
 def _table(job: Job, data: TrainingData) -> pd.DataFrame:
     """The images of a folder are named from within it, since it may move."""
-    table = pd.concat([data.others, data.labels.values], axis=1)
+    table = pd.concat([data.others, data.labels.values], axis=1).set_axis(data.records.frame.index)
     if data.records.is_image_folder:
         folder = Path(job.data).resolve()
         table["image"] = [Path(image).relative_to(folder).as_posix() for image in table["image"]]

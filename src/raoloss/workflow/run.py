@@ -20,6 +20,7 @@ from raoloss.review.log import AnswerLog, Entry
 from raoloss.tables import Labels
 from raoloss.tables.reading import is_image_folder
 from raoloss.tables.records import Records
+from raoloss.tables.sample import Sample, take_rows
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, heading_of, is_logged, resumed
@@ -46,6 +47,7 @@ class Run:
     Attributes:
         frame: The columns that may be shown, which are all but the label and those of --ignore. Cells other than
             numbers are texts. With annotators, it has one row for each item. Of a large file, it has the sample.
+        scope: Words to put before the data's name if `frame` has only some of its rows, as in "a random sample of ".
         n_rows: The number of rows of `frame`.
         row_numbers: The number in the data of each row of `frame`, counted from 1.
         labels: The data's label column, or the annotators' majority.
@@ -72,6 +74,7 @@ class Run:
         self.paths_from = ran_in if ran_in.is_dir() else Path.cwd()
         self._records = Records(self.frame, job.columns.id, is_folder, stored.keys)
         self.n_rows, self.row_numbers = self._records.n_rows, self._records.row_numbers
+        self.frame, self.scope = self.frame.reset_index(drop=True), stored.settings.get("scope", "")
         self._heading = heading_of(self._records, self.labels)
         self._log, self._mutex = AnswerLog(self.folder / outputs.LOG, self._heading), threading.RLock()
         if not all(is_logged(sheet, self._log.read()) for sheet in outputs.edited_sheets(self.folder, ())):
@@ -81,7 +84,10 @@ class Run:
         self._history, self._n_read = History(self.labels), 0
         self._why: dict[int, Any] = {}
         self._catch_up()
-        self._review = resumed(stored.evidence, stored.features, stored.draws, self._history)
+        # Rows that were chosen by suspicion get random checks of their own, which say nothing of the whole file.
+        self._is_chosen = stored.settings.get("is_chosen", False)
+        draws = np.random.default_rng(0).permutation(self.n_rows) if self._is_chosen else stored.draws
+        self._review = resumed(stored.evidence, stored.features, draws, self._history)
         self._taught = dict(self._history.answers)
 
     @property
@@ -110,7 +116,7 @@ class Run:
     def next(self, n: int = 10) -> list[int]:
         """The rows to ask about. Call this, not `review.next`, so that the log says why a row was shown."""
         plan = self.review.plan(n)
-        self._why |= {row: "random" if is_check else "suspect" for row, is_check in plan}
+        self._why |= {row: "random" if is_check and not self._is_chosen else "suspect" for row, is_check in plan}
         return [row for row, _ in plan]
 
     def answer(self, answers: Mapping[int, str | None], by: str | None = None, request: str | None = None) -> None:
@@ -186,7 +192,8 @@ class Run:
     def _all_others(self) -> pd.DataFrame:
         """With the columns of --ignore, of which the folder keeps not even the names."""
         self.check_data()
-        with self.job.open_data() as table:
+        with self.job.open_data() as whole:
+            table = Sample(whole, take_rows(whole, self.row_numbers - 1)) if self.scope else whole
             columns = self.job.columns
             return read_items(table.read(columns.label, *columns.more_labels), columns).all_others
 

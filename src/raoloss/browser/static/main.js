@@ -24,7 +24,6 @@ function showView() {
 
 document.title = `Label review of ${about.data}`;
 $("source").append(el("bdi", {}, about.data), " · column ", el("bdi", {}, about.label), ` · ${counted(about.rows, "row")}`);
-if (about.held < about.rows) $("source").append(` · ${counted(about.held, "row")} in this review`);
 addEventListener("hashchange", showView);
 // A link that kept the focus would take the next Enter.
 document.querySelector("nav").onclick = () => document.querySelector(".view:not([hidden])").focus({ preventScroll: true });

@@ -1,6 +1,6 @@
-"""Time `raoloss fit` on a generated Parquet file that is read in parts: 17 numbers and 3 categories, 20% wrong labels.
+"""Time `raoloss fit` on a generated Parquet file too large to hold: 17 numbers and 3 categories, 20% wrong labels.
 
-python -m benchmarks streamed [--rows 10000000] [--classes 10]
+python -m benchmarks large-file [--rows 10000000] [--classes 10] [--sample N]
 
 A file of at most 5 million rows would be held whole, so for one of those the limit is lowered.
 """
@@ -19,9 +19,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 NUMBERS, CATEGORIES, NOISE, ROW_GROUP, TEST_ROWS = 17, (4, 12, 50), 0.2, 500_000, 50_000
-COMMAND = (
-    "from raoloss.tables import limits; limits.ROWS = min(limits.ROWS, {}); from raoloss.cli.app import main; main()"
-)
+COMMAND = """
+from raoloss.cli.app import main
+from raoloss.tables import limits
+from raoloss.workflow import sampling
+
+limits.ROWS, sampling.SAMPLE_ROWS = min(limits.ROWS, {rows} - 1), {sample} or sampling.SAMPLE_ROWS
+main()
+"""
 
 
 def rows(n_rows, n_classes, seed, noise):
@@ -55,14 +60,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--classes", type=int, default=10)
+    parser.add_argument("--sample", type=int, help="the rows to train on, in place of the usual number")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         data, test, out = (Path(folder, name) for name in ("data.parquet", "test.parquet", "out"))
         wrong = generate(data, asked.rows, asked.classes)
-        pq.write_table(rows(TEST_ROWS, asked.classes, 0, 0)[0], test)
+        pq.write_table(rows(min(TEST_ROWS, asked.rows - 1), asked.classes, 0, 0)[0], test)
         arguments = ["fit", data, "--label", "label", "--test", test, "--out", out]
         start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", COMMAND.format(asked.rows - 1), *arguments], check=True)
+        subprocess.run([sys.executable, "-c", COMMAND.format(**vars(asked)), *arguments], check=True)
         seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
         summary = json.loads((out / "summary.json").read_text())
         flagged = pq.read_table(out / "all-rows.parquet", columns=["flagged"])["flagged"].to_numpy()

@@ -1,0 +1,40 @@
+"""The accuracy against the true classes, as a review of wrong test labels estimates it."""
+
+import numpy as np
+import pytest
+
+from raoloss import Review, audit_labels
+from raoloss.workflow.scoring import figures_on_test, with_review
+
+CLASSES = ["a", "b", "c"]
+
+
+def reviewed(seed, copied, flipped, n_answers, n_rows=600):
+    """A model that is 60% right. Some labels are `copied` from its predictions, and others `flipped` at random.
+
+    Returns the figures after a perfect reviewer's answers.
+    """
+    rng, names = np.random.default_rng(seed), np.array(CLASSES)
+    true = rng.integers(3, size=n_rows)
+    predicted = np.where(rng.random(n_rows) < 0.6, true, (true + rng.integers(1, 3, n_rows)) % 3)
+    given = np.where(rng.random(n_rows) < flipped, (true + rng.integers(1, 3, n_rows)) % 3, true)
+    given = np.where(rng.random(n_rows) < copied, predicted, given)
+    probabilities = 0.5 * rng.dirichlet([1, 1, 1], n_rows) + 0.5 * np.eye(3)[predicted]
+    review = Review(audit_labels(names[given], probabilities), random_state=seed)
+    for _ in range(2):
+        rows = review.next(n_answers // 2)
+        review.answer(rows, names[true[rows]])
+    return with_review(
+        figures_on_test(review.audit.given_label.tolist(), probabilities, CLASSES), review.audit, predicted
+    )
+
+
+@pytest.mark.parametrize(("copied", "flipped"), [(0.7, 0), (0, 0.4)])
+def test_the_estimate_leads_and_its_interval_covers_the_truth(copied, flipped):
+    runs = [reviewed(seed, copied, flipped, 120) for seed in range(12)]
+    low, high = np.array([run["test_true_accuracy_interval"] for run in runs]).T
+    assert np.sum((low < 0.6) & (high > 0.6)) >= 10
+    assert max(high - low) < 0.55
+    assert np.mean([run["test_true_accuracy"] for run in runs]) == pytest.approx(0.6, abs=0.06)
+    assert abs(np.mean([run["test_accuracy_as_given"] for run in runs]) - 0.6) > 0.12
+    assert all(run["about_test"][0].startswith(f"Test accuracy: {run['test_true_accuracy']:.1%} ") for run in runs)
