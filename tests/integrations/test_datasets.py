@@ -57,6 +57,7 @@ def test_the_classifier_takes_a_dataset_or_its_columns_and_names_the_classes(dat
 def test_a_saved_dataset_is_audited_by_name_and_corrected_by_number(dataset, kind):
     SAVE[kind](dataset, "data")
     audit("data", "--label", "label")
+    load("data").map(lambda row: {"length": len(row["text"])})  # which leaves a cache in a folder
     reviewed = Run(OUT)
     assert reviewed.labels.texts[:4].tolist() == ["tool", "", "bird", "fruit"]
     assert reviewed.review.audit.suggested_label[1:4].tolist() == ["tool", "bird", "fruit"]

@@ -96,6 +96,49 @@ def test_a_rejected_assignment_is_not_given_the_reviewers_answer():
     assert first[["AssignmentStatus", "Answer.topic.label", "reviewed_label"]].tolist() == ["Rejected", "tool", "fruit"]
 
 
+@pytest.mark.parametrize("name", ["doccano-jsonl.zip", "doccano-csv.zip", "turk classifier.csv"])
+def test_lines_that_hold_no_answer_do_not_make_one_annotator_several(name):
+    """doccano has a file for an admin who labelled nothing, and a rejected HIT is done again."""
+    idle = [one._replace(counts=False) for one in made_up(N_ITEMS, 1)]
+    answers = [one._replace(person="bo") for one in made_up(N_ITEMS, 1)]
+    audit(save(EXPORTS[name](idle + answers), Path(name)))
+    answer({0: "fruit"})
+    succeed("apply", name, OUT, "--out", f"fixed {name}")
+    right = save(EXPORTS[name]([*idle, answers[0]._replace(label="fruit"), *answers[1:]]), Path(f"right {name}"))
+    with open_table(f"fixed {name}") as ours, open_table(right) as theirs:
+        pd.testing.assert_frame_equal(ours.records(), theirs.records())
+
+
+def test_ground_truth_is_verified_and_the_results_are_where_an_import_keeps_them():
+    tasks = json.loads(label_studio_tasks(made_up(N_ITEMS, 3)))
+    tasks[4]["annotations"][2]["ground_truth"] = True  # the other two annotators and the model say "tool"
+    audit(save(json.dumps(tasks), Path("tasks.json")))
+    assert Run(OUT).history.told == {4: "bird"}
+    succeed("apply", "tasks.json", OUT, "--out", "fixed.json")
+    imported = [
+        {name: task[name] for name in ("data", "annotations")} for task in json.loads(Path("fixed.json").read_text())
+    ]
+    assert imported[4]["data"]["consensus_label"] == "bird"
+    again = load_training_data(str(save(json.dumps(imported), Path("again.json"))), ColumnOptions(), ReadOptions())
+    assert list(again.features) == ["id", "data.text"]
+
+
+def test_one_repeated_key_does_not_take_the_text_from_a_plain_table():
+    rows = pd.DataFrame(made_up(N_ITEMS, 1)).drop(columns="counts")
+    rows.replace({"item": {7: 3}}).to_csv("answers.csv", index=False)
+    data = load_training_data("answers.csv", ColumnOptions("label", "item", annotator="person"), ReadOptions())
+    assert "text" in data.features
+
+
+def test_a_text_that_is_the_key_is_a_feature_on_request():
+    pd.DataFrame(made_up(N_ITEMS, 3))[["text", "person", "label"]].to_csv("answers.csv", index=False)
+    options = ["--annotator", "person", "--id", "text", "--type", "text=text", "--loss", "mse"]
+    succeed("fit", "answers.csv", "--label", "label", *options)
+    Path("new.csv").write_text("text\nheron finch wren\n")
+    assert ",bird," in succeed("predict", OUT / "model.raoloss", "new.csv")
+    assert Run(OUT).job.columns.types == {"text": "text"}
+
+
 def test_the_users_options_come_before_the_tools():
     save(mechanical_turk(made_up(N_ITEMS, 3)), Path("batch.csv"))
     columns = ColumnOptions(ignore=["WorkerId"], types={"WorkTimeInSeconds": "number"})

@@ -26,7 +26,7 @@ def read_image_folder(folder: Path) -> tuple[pd.DataFrame, list[str]]:
         else:
             rows.append((str(file), *file.relative_to(folder).parts[:-1]))
     if not rows:
-        raise InputError(f"{folder} holds no readable image")
+        raise InputError(f"{folder} holds no readable image. If the data is a table in it, name that file.")
     _refuse_splits(folder, {row[1] for row in rows if len(row) > 2}, {row[1] for row in rows if len(row) == 2})
     labels = [row[1] if len(row) > 1 else None for row in rows]
     return pd.DataFrame({"image": [row[0] for row in rows], "label": labels}), unreadable

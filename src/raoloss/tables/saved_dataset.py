@@ -16,12 +16,12 @@ from raoloss.errors import InputError
 from raoloss.tables.arrow import ArrowFile
 from raoloss.tables.views import Edits
 
-_STATE, _INFO, _SPLITS = "state.json", "dataset_info.json", "dataset_dict.json"
+STATE, _INFO, _SPLITS = "state.json", "dataset_info.json", "dataset_dict.json"
 
 
 def is_saved_dataset(folder: Path) -> bool:
     """Whether the folder holds a `Dataset` or a `DatasetDict`."""
-    return (folder / _SPLITS).is_file() or ((folder / _STATE).is_file() and (folder / _INFO).is_file())
+    return (folder / _SPLITS).is_file() or ((folder / STATE).is_file() and (folder / _INFO).is_file())
 
 
 class SavedDataset(ArrowFile):
@@ -38,7 +38,7 @@ class SavedDataset(ArrowFile):
         if (self.path / _SPLITS).is_file():
             splits = self._json(_SPLITS)["splits"]
             raise InputError(f"This holds the splits {listing(splits)}. Give one, such as {Path(self.name, splits[0])}")
-        names = [Path(file["filename"]).name for file in self._json(_STATE)["_data_files"]]
+        names = [Path(file["filename"]).name for file in self._json(STATE)["_data_files"]]
         if not names:
             raise InputError("The data set is empty.")
         return {name: pa.ipc.open_stream(pa.memory_map(str(self.path / name))).read_all() for name in names}
@@ -59,6 +59,6 @@ class SavedDataset(ArrowFile):
             with pa.ipc.new_stream(out / name, shard.schema) as stream:
                 stream.write_table(shard)
         # With the old fingerprint, `Dataset.map` could take its results from a cache of the uncorrected rows.
-        (out / _STATE).write_text(json.dumps(self._json(_STATE) | {"_fingerprint": secrets.token_hex(8)}, indent=2))
+        (out / STATE).write_text(json.dumps(self._json(STATE) | {"_fingerprint": secrets.token_hex(8)}, indent=2))
         if not set(edits) <= set(self._columns):  # without its list of features, a data set goes by the schema
             (out / _INFO).write_text(json.dumps(self._json(_INFO) | {"features": None}, indent=2))

@@ -10,6 +10,7 @@ from typing import Any
 from raoloss.tables import LabelOptions, ReadOptions, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.images import visible_files
+from raoloss.tables.saved_dataset import STATE, is_saved_dataset
 from raoloss.workflow.outputs import checksum
 
 
@@ -92,6 +93,8 @@ def with_columns(job: Job, settings: dict[str, Any], all_others: Sequence[str]) 
 
 def data_checksum(path: Path) -> str | None:
     """Of a file's bytes, or of a folder's names and sizes. A pipe has none."""
+    if is_saved_dataset(path):  # its state has a fingerprint of the rows, and `datasets` adds caches beside it
+        path = path / STATE
     if path.is_dir():
         listed = [(file.relative_to(path).parts, file.stat().st_size) for file in visible_files(path) if file.exists()]
         return hashlib.sha256(ascii(listed).encode()).hexdigest()
