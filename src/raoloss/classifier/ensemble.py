@@ -13,6 +13,7 @@ from raoloss.classifier.problem import Candidate, Problem
 
 _POOLING_ROUNDS = 4
 _EM_ROUNDS = 8
+_LEAST_TARGET = 0.02  # a row is repeated for each class above it
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +31,13 @@ class Ensemble:
         """Log-probabilities of the true class."""
         return self.pooling.combine([candidate.out_of_fold[rows] for candidate in self.candidates])
 
-    def scaled(self, factor: float) -> "Ensemble":
-        """With its logits multiplied by `factor`."""
-        return replace(self, pooling=Pooling(factor * self.pooling.weights, factor * self.pooling.bias))
-
-    def joined_by(self, problem: Problem, newcomers: list[Candidate]) -> "Ensemble":
-        """Pooled, as one member, with `newcomers`, on labels that are taken to be right."""
-        scores = [self.out_of_fold(problem.scored), *(one.out_of_fold[problem.scored] for one in newcomers)]
-        outer = fit_pool(scores, problem.scored_likelihood(np.eye(problem.n_classes)), problem.weights[problem.scored])
+    def joined_by(self, problem: Problem, newcomers: list[Candidate], targets: np.ndarray) -> "Ensemble":
+        """Pooled, as one member, with `newcomers`, to match soft `targets` (scored rows, classes)."""
+        indices, classes = np.nonzero(targets > _LEAST_TARGET)
+        rows = problem.scored[indices]
+        scores = [self.out_of_fold(rows), *(one.out_of_fold[rows] for one in newcomers)]
+        is_class = classes[:, None] == np.arange(problem.n_classes)
+        outer = fit_pool(scores, is_class, problem.weights[rows] * targets[indices, classes])
         own, *others = outer.weights.tolist()
         pooling = Pooling(np.r_[own * self.pooling.weights, others], own * self.pooling.bias + outer.bias)
         return replace(self, candidates=self.candidates + newcomers, pooling=pooling)

@@ -20,7 +20,6 @@ from raoloss.progress import Progress
 
 _CORRECTIONS_FOR_EVEN_ODDS, _CALIBRATION_ROUNDS = 2, 8
 _ANSWER_WEIGHT = 2  # against a row that the posterior is sure of
-_LEAST_POOLING_WEIGHT = 100  # in rows
 
 
 def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
@@ -86,10 +85,7 @@ def learn_from_answers(
 ) -> Ensemble:
     """Train again on each row's likeliest class, now that answers have revised it, and pool with the first models."""
     scores, known = inference.evidence.scores, inference.known
-    likeliest, drawn = (
-        np.where(known == MISSING, labels, known)
-        for labels in (scores.likeliest(inference.chances), scores.draw(inference.chances, own_rng()))
-    )
+    likeliest = np.where(known == MISSING, scores.likeliest(inference.chances), known)
     # Weighted by its lead over the runner-up, a row costs what a wrong guess of it would cost on average.
     runner_up, best = np.sort(inference.chances, axis=0)[-2:]
     usable = np.where(scores.labels == MISSING, inference.verified, problem.weights)
@@ -97,9 +93,11 @@ def learn_from_answers(
     revised = replace(problem, labels=likeliest, weights=(weights / weights[weights > 0].mean()).astype(np.float32))
     trained = retrain(revised, method, partial(progress, "Training on the answers"))
     candidates = [replace(one, model=f"{one.model}, after the answers") for one in trained]
-    # Pooled against classes drawn from the posterior, the probabilities keep its doubt. Those classes are the first
-    # models' own opinion, so however many they are, they do not outweigh the answers.
-    others = (known == MISSING) & (usable > 0)
-    share = min(1.0, max(inference.verified.sum(), _LEAST_POOLING_WEIGHT) / max(others.sum(), 1))
-    judged = replace(problem, labels=drawn, weights=(usable * np.where(others, share, 1)).astype(np.float32))
-    return ensemble.joined_by(judged, candidates)
+    # The pool is fitted to the posterior, and here an answer counts for no more than any other row. Most were asked for
+    # because the first models dispute them, so a pool that favoured them would learn to contradict those models.
+    judged = replace(problem, labels=likeliest, weights=usable.astype(np.float32))
+    rows = judged.scored
+    targets = scores[rows].by_class(inference.chances[:, rows]).T
+    answered = np.flatnonzero(inference.verified[rows])
+    targets[answered, known[rows[answered]]] = 1  # it may be outside the shortlist
+    return ensemble.joined_by(judged, candidates, targets)
