@@ -22,9 +22,9 @@ def refitted(model, y, true):
 @pytest.mark.parametrize("chances", [(0.65, 0.15), (0.6, 0.03)])
 def test_outcomes_of_chance_keep_their_chances_before_and_after_answers(chances):
     y = np.random.default_rng(1).random(len(X)) < np.where(IS_A, *chances)
-    model = RobustClassifier(loss="cross-entropy").fit(X, y)
+    model, seen = RobustClassifier(loss="cross-entropy").fit(X, y), [y[IS_A].mean(), y[~IS_A].mean()]
     for said in (model.predict_proba(X), refitted(model, y, y).predict_proba(X)):
-        assert [said[IS_A, 1].mean(), said[~IS_A, 1].mean()] == pytest.approx([y[IS_A].mean(), y[~IS_A].mean()], abs=0.03)
+        assert [said[IS_A, 1].mean(), said[~IS_A, 1].mean()] == pytest.approx(seen, abs=0.03)
     assert not model.audit_.flagged.any()
 
 

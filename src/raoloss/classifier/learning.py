@@ -19,6 +19,7 @@ from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 
 _CORRECTIONS_FOR_EVEN_ODDS, _CALIBRATION_ROUNDS = 2, 8
+_SHARES = np.linspace(0.05, 1, 10) ** 2
 _ANSWER_WEIGHT = 2  # against a row that the posterior is sure of
 
 
@@ -77,7 +78,10 @@ def fit_calibration(problem: Problem, ensemble: Ensemble, inference: Inference) 
     drawn = inference.evidence.scores[rows].draw(inference.chances[:, rows], rng)
     labels = np.where(rng.random(len(rows)) < belief_in_noise, drawn, problem.labels[rows])
     scores = Scores.from_probabilities(np.exp(ensemble.out_of_fold(rows)), labels)
-    return em_transition(scores, with_share_of_errors(ensemble.transition, 1 - belief_in_noise), _CALIBRATION_ROUNDS)
+    # EM is slow to find that there is no noise left, so it starts from the share of the pool's noise that fits best.
+    predicted, starts = scores.beliefs(), (with_share_of_errors(ensemble.transition, share) for share in _SHARES)
+    start = max(starts, key=lambda one: np.log((predicted * one[scores.classes, labels]).sum(axis=0)).sum())
+    return em_transition(scores, start, _CALIBRATION_ROUNDS)
 
 
 def learn_from_answers(
