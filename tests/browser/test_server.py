@@ -56,6 +56,14 @@ def test_nothing_is_served_without_the_token_or_to_another_site(desk):
     assert client.get(ticket).status_code == 403
 
 
+def test_a_log_that_was_deleted_after_the_last_tab_closed_is_written_back_on_stopping(desk, client):
+    card = client.get("state").json["cards"][0]
+    client.post("answer", json=action("one", (card, "ant")))
+    (OUT / "answers.jsonl").unlink()
+    desk.close()
+    assert logged() == [("answer", card["row"], "ant")]
+
+
 def test_an_ignored_column_is_neither_shown_nor_searched(client):
     replies = "".join(client.get(path).text for path in ("about", "state", "card/0", "list?show=unanswered"))
     assert TABLE["id"][0] in replies

@@ -93,6 +93,7 @@ class Desk:
     def close(self) -> None:
         self.retraining.stop()
         self.download.close()
+        self.run.sync()
 
     def _open(self, run: Run) -> None:
         rows, review = Rows(run), run.review

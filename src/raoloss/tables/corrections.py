@@ -154,10 +154,8 @@ class Corrections:
             if len(wanted):
                 rows = pd.Series(np.tile(np.arange(records.n_rows), 2), np.r_[version.contents, version.keys])
                 rows = wanted.map(rows[~rows.index.duplicated()]).dropna().astype(np.intp)
-                yield (
-                    version.columns,
-                    dict(zip(rows.index, spelled_cells(version.content(rows.to_numpy())), strict=True)),
-                )
+                in_data = spelled_cells(version.content(rows.to_numpy()))
+                yield version.columns, dict(zip(rows.index, in_data, strict=True))
                 wanted = wanted.drop(rows.index)
         columns, cells = [*shown, *self._lost], self._cells(list(wanted.index), [*self._shown, *self._lost])
         is_intact = digests_of(list(cells.values()), columns) == wanted.to_numpy()

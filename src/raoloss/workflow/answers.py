@@ -137,10 +137,8 @@ class GatheredAnswers:
         """Row numbers alone say nothing once the rows have moved. The last run knows whether they have."""
         for folder in filter(None, (Path(sheet.name).parent, self._folder)):
             if (folder / outputs.EVIDENCE).exists():
-                old, new = (
-                    read_keys(folder / outputs.EVIDENCE),
-                    pd.Series(self._records.keys, self._records.frame.index),
-                )
+                old = read_keys(folder / outputs.EVIDENCE)
+                new = pd.Series(self._records.keys, self._records.frame.index)
                 known = old.index.intersection(new.index[[row for row in rows if row != GONE]])
                 if (old[known] != new[known]).any() and old.isin(new).any():
                     raise InputError(

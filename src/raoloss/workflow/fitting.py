@@ -1,6 +1,5 @@
 """`raoloss fit`: the predictions come from training a classifier, each row's out of fold."""
 
-import shlex
 import warnings
 from dataclasses import replace
 from typing import Any, Self
@@ -19,6 +18,7 @@ from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress, silent
 from raoloss.review.history import History
 from raoloss.review.queue import drawn_sample, random_order
+from raoloss.shell import quoted
 from raoloss.tables import Labels
 from raoloss.tables.file import TableFile
 from raoloss.tables.voted_labels import VotedLabels
@@ -146,7 +146,7 @@ def _annotator_hint(schema: Schema, data: TrainingData) -> list[str]:
     names = [column.name for column in schema.columns if column.reason == "names the labeller"]
     if len(names) != 1 or isinstance(data.labels, VotedLabels):
         return []
-    return [f"With --annotator {shlex.quote(names[0])}, raoloss learns who errs and how, and finds more errors."]
+    return [f"With --annotator {quoted(names[0])}, raoloss learns who errs and how, and finds more errors."]
 
 
 def _score(job: Job, fitted: Fitted, schema: Schema, test: HeldOutData) -> tuple[dict[str, Any], list[str]]:

@@ -83,7 +83,7 @@ class Run:
             sheets.save()
         self._history, self._n_read = History(self.labels), 0
         self._why: dict[int, Any] = {}
-        self._catch_up()
+        self.sync()
         # Rows that were chosen by suspicion get random checks of their own, which say nothing of the whole file.
         self._is_chosen = stored.settings.get("is_chosen", False)
         draws = np.random.default_rng(0).permutation(self.n_rows) if self._is_chosen else stored.draws
@@ -93,7 +93,7 @@ class Run:
     @property
     def history(self) -> History:
         """Each row's answer and entries, with whatever anyone has logged by now. Later answers do not change it."""
-        self._catch_up()
+        self.sync()
         return self._history
 
     @property
@@ -167,7 +167,7 @@ class Run:
         from raoloss.workflow.evaluating import evaluate_file
         from raoloss.workflow.fitting import fit_file
 
-        self._catch_up()
+        self.sync()
         job = with_columns(self.job, self._stored.settings, list(self._all_others()))
         run_job = audit_file if job.probabilities else evaluate_file if job.model else fit_file
         return run_job(replace(job, paths_from=self.paths_from), progress)
@@ -182,7 +182,7 @@ class Run:
         Returns:
             What was changed, and notes for the user.
         """
-        self._catch_up()
+        self.sync()
         return apply_corrections(self.job.data, str(self.folder), out, None, self.job.reading, overwrite=overwrite)
 
     def check_data(self) -> None:
@@ -217,8 +217,8 @@ class Run:
             ]
         )
 
-    def _catch_up(self) -> None:
-        """Take in the log's new entries. This also writes back any that its file has lost."""
+    def sync(self) -> None:
+        """Take in the log's new entries. Any that its file has lost are written back."""
         with self._mutex:
             if new := self._log.read()[self._n_read :]:
                 self._history = self._history.extended(new, locate_entries(new, self._records, self.labels).rows)
