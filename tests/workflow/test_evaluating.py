@@ -95,6 +95,18 @@ def test_a_review_corrects_the_figures_and_only_random_checks_make_one_unbiased(
     assert all(after[key] == summary[key] for key in summary if "test" in key)
 
 
+@pytest.mark.parametrize("noise", [0.2, 0.5])
+def test_a_batch_has_no_rate_until_it_is_measured(evaluate, noise):
+    frame, true = table(400, 4, noise)
+    summary, review = evaluate(frame), Run(OUT)
+    assert (summary["noise_rate"], summary["test_true_accuracy"]) == (None, None)
+    assert summary["printed"].split("\n\n")[1].startswith("Test accuracy")
+    assert "may be higher or lower" in summary["about_test"][0]
+    review.answer({row: true[row] for row in review.next(120)})
+    low, high = evaluate(None)["spot_check"]["noise_rate_interval"]
+    assert low < np.mean(frame["label"] != true) < high < low + 0.45
+
+
 def test_unknown_missing_and_respelled_labels(evaluate):
     frame = table(60, 2, noise=0)[0]
     frame["label"] = ["eggs"] * 5 + [None] * 10 + frame["label"][15:].str.upper().tolist()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from raoloss.cli import console, options
+from raoloss.cli import options
 
 
 def audit(
@@ -35,7 +35,7 @@ def audit(
     date_order: options.DateOrder = None,
 ) -> None:
     """List the rows to review by another model's probabilities, without training."""
-    from raoloss.cli.fit_summary import print_summary
+    from raoloss.cli.fit_summary import run_and_print
     from raoloss.tables import ReadOptions
     from raoloss.workflow.auditing import audit_file
     from raoloss.workflow.job import Job
@@ -44,6 +44,4 @@ def audit(
     columns = options.columns(label, ignore, types, missing_label, exact_labels, **named)
     reading = ReadOptions(sheet, encoding, delimiter, header, plain_table)
     job = Job(data, out, columns, reading, probabilities, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
-    with console.progress_bars() as progress:
-        results = audit_file(job, progress)
-    print_summary(results.summary, results.files)
+    run_and_print(audit_file, job)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from raoloss.cli import console, options
+from raoloss.cli import options
 
 
 def evaluate(
@@ -35,7 +35,7 @@ def evaluate(
     date_order: options.DateOrder = None,
 ) -> None:
     """Score a saved model on labelled rows, and list the test labels to review."""
-    from raoloss.cli.fit_summary import print_summary
+    from raoloss.cli.fit_summary import run_and_print
     from raoloss.tables import ReadOptions
     from raoloss.workflow.evaluating import evaluate_file
     from raoloss.workflow.job import Job
@@ -44,6 +44,4 @@ def evaluate(
     columns = options.columns(label, ignore, None, missing_label, exact_labels, **named)
     reading = ReadOptions(sheet, encoding, delimiter, header, plain_table)
     job = Job(data, out, columns, reading, model=model, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
-    with console.progress_bars() as progress:
-        results = evaluate_file(job, progress)
-    print_summary(results.summary, results.files)
+    run_and_print(evaluate_file, job)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from raoloss.cli import console, options
+from raoloss.cli import options
 from raoloss.errors import InputError
 
 _MODEL = "Model"
@@ -72,7 +72,7 @@ def fit(
     date_order: options.DateOrder = None,
 ) -> None:
     """Train on a table with wrong labels, and list the rows to review."""
-    from raoloss.cli.fit_summary import print_summary
+    from raoloss.cli.fit_summary import run_and_print
     from raoloss.tables import ReadOptions
     from raoloss.workflow.fitting import fit_file
     from raoloss.workflow.job import Job
@@ -98,6 +98,4 @@ def fit(
         seed=seed,
         overwrite=overwrite,
     )
-    with console.progress_bars() as progress:
-        fitted = fit_file(job, progress)
-    print_summary(fitted.summary, fitted.files)
+    run_and_print(fit_file, job)

@@ -1,36 +1,40 @@
 """What `raoloss fit`, `audit` and `evaluate` print."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
-from raoloss.cli.console import out
+from raoloss.cli.console import out, progress_bars
 from raoloss.cli.review import review_command
+from raoloss.progress import Progress
 from raoloss.report.wording import clip, counted
+
+if TYPE_CHECKING:
+    from raoloss.workflow.job import Job
+    from raoloss.workflow.results import Results
 
 _COLUMNS_LISTED_SINGLY = 20
 _NAMES_IN_A_GROUP = 4
 _CLASSES_LISTED = 20
 
 
-def print_summary(summary: dict[str, Any], files: Sequence[Path]) -> None:
+def run_and_print(run_job: "Callable[[Job, Progress], Results]", job: "Job") -> None:
+    """Print the result, the notes that may need a decision, and what to do next. The summary and report have more."""
+    with progress_bars() as progress:
+        results = run_job(job, progress)
+    summary, folder = results.summary, job.out
     out.print(f"Read {summary['rows']:,} rows in {len(summary['classes']):,} classes from {summary['data']}.\n")
-    for line in _column_lines(summary["columns"]):
-        out.print(line)
-    out.print()
-    headline, *details = _findings(summary)
-    out.print(headline, style="bold")
-    for line in details:
-        out.print(line)
-    if summary["test_rows"]:
-        out.print("\n" + "\n".join(_test_lines(summary)))
-    out.print()
-    for note in summary["notes"]:
+    if job.trains:  # otherwise the use of the columns is settled
+        out.print("\n".join(_column_lines(summary["columns"])) + "\n")
+    parts = [list(_findings(summary)), list(_test_lines(summary)) if summary["test_rows"] else []]
+    for headline, *details in filter(None, parts[::-1] if job.model else parts):
+        out.print(headline, style="bold")
+        out.print("".join(f"{line}\n" for line in details))
+    for note in results.notes:
         out.print(f"Note: {note}", style="yellow")
-    out.print(f"Wrote {', '.join(file.name for file in files)} to {files[0].parent}.")
+    out.print(f"Wrote {', '.join(file.name for file in results.files)} to {folder}.")
     out.print(f"Next: {summary['next_step']}")
-    out.print(f"  {review_command(files[0].parent)}", style="bold")
+    out.print(f"  {review_command(folder)}", style="bold")
 
 
 def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:

@@ -67,6 +67,8 @@ class Results:
     audit: LabelAudit
     summary: dict[str, Any]
     files: list[Path]
+    notes: list[str]
+    """Those of the summary that may need a decision. How raoloss has made its own folds needs none."""
 
 
 def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predictions: Predictions) -> Results:
@@ -81,13 +83,8 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     summary = summarise(data, answers, audit, spot_check) | predictions.figures(audit)
     summary |= {"columns": column_uses(data, predictions.schema), "grouped_by": list(predictions.grouped_by)}
     summary["seed"] = job.seed
-    summary["notes"] = [
-        *data.notes,
-        *predictions.notes,
-        *grouping_notes(audit, predictions.grouped_by, data.records.row_numbers),
-        *answers.notes(),
-        *answers.advice(),
-    ]
+    on_folds = grouping_notes(audit, predictions.grouped_by, data.records.row_numbers)
+    summary["notes"] = [*data.notes, *predictions.notes, *on_folds, *answers.notes(), *answers.advice()]
 
     disposable, latest = outputs.disposable_sheets(job.out, job.inputs), outputs.latest_sheet(job.out)
     sheet_name = outputs.free_sheet_path(job.out, ".xlsx" if job.xlsx else ".csv", disposable).name
@@ -126,7 +123,8 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         summary |= {"review_sheet": sheet_name, "review_sheet_sha256": outputs.checksum(drafts / sheet_name)}
         (drafts / outputs.SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
     names = [outputs.MODEL] * bool(model) + [sheet_name, *all_rows, outputs.REPORT, outputs.SUMMARY]
-    return Results(audit, summary, [job.out / name for name in names])
+    notes = [note for note in summary["notes"] if job.probabilities or note not in on_folds]
+    return Results(audit, summary, [job.out / name for name in names], notes)
 
 
 def _settings(job: Job, data: TrainingData) -> dict[str, Any]:
