@@ -130,18 +130,16 @@ def test_numbers_that_may_be_dates_say_so():
     assert ["=date" in column.reason for column in infer_schema(frame).columns] == [True, False]
 
 
-def test_keys_are_not_features():
+def test_running_numbers_and_unique_codes_are_not_features():
     rng = np.random.default_rng(0)
     shuffled = rng.permutation(60)
     assert kind(np.arange(60)) == "ignored"
-    assert kind(shuffled + 1000) == "ignored"
-    assert kind(shuffled + 10**18) == kind((shuffled + 10**18).astype(str)) == "ignored"
+    assert kind((shuffled + 10**18).astype(str)) == "ignored"
     assert kind(np.arange(600, 0, -10).astype(str)) == kind(np.sort(rng.permutation(200)[:60])) == "ignored"
-    assert kind(np.r_[1001:1031, 5001:5031]) == kind(np.cumsum(rng.integers(1, 900, 60)), name="order no") == "ignored"
+    assert kind(np.r_[1001:1031, 5001:5031]) == "ignored"
     assert kind([f"{number * 97:05d}" for number in shuffled]) == "ignored"
     assert kind([f"SKU-{number}" for number in shuffled]) == "ignored"
     assert kind([f"Order {number}" for number in shuffled]) == "ignored"
-    assert kind(shuffled * 7919, name="customerId") == "ignored"
 
 
 def test_measurements_and_repeated_codes_are_features():
@@ -151,7 +149,6 @@ def test_measurements_and_repeated_codes_are_features():
     assert kind(np.cumsum(rng.integers(1, 900, 60)).astype(str)) == kind(np.sort(rng.integers(18, 90, 60))) == "number"
     assert kind(rng.integers(0, 10**5, 20_000)) == "number"
     assert kind(["01234", "90210", "10001"] * 20) == "category"
-    assert kind([3, 7, 9] * 20, name="shop_id") == "category"
     assert kind(["1", "2", "3", "4+"] * 20) == "category"
     assert kind(["1.2.10", "1.3.11"] * 20) == "category"
     assert kind([True, False] * 20) == "category"
@@ -220,12 +217,8 @@ def test_times_as_programs_log_them(cell):
     assert parsed([cell]).tolist() == [pd.Timestamp("2024-03-05 18:00:07")]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_hashes_are_no_features(seed):
-    rng = np.random.default_rng(seed)
-    for hashes in (rng.integers(-(2**31), 2**31, 60), rng.integers(0, 2**64, 60, np.uint64)):
-        assert kind(hashes) == kind(hashes.astype(str)) == kind(np.repeat(hashes, 3)) == "ignored"
-    assert kind([-5, 7, 7, 2], name="_task_hash") == kind([*"aabbcc"], name="textHash") == "ignored"
-    assert kind([f"the news of day {day} in a few words" for day in range(60)], name="digest") == "text"
-    assert kind(rng.choice(["05db9164", "68fd1e64"], 60), name="city_hash") == "category"
-    assert kind(rng.lognormal(18, 1, 60).astype(int)) == kind(rng.integers(16 * 10**8, 21 * 10**8, 60)) == "number"
+@pytest.mark.parametrize("name", ["customerId", "order no", "text_hash", "zip", "input_ids"])
+def test_a_name_changes_nothing(name):
+    rng = np.random.default_rng(0)
+    for cells in (rng.integers(10**6, size=60), [3, 7, 9] * 20, [*"abc"] * 20, list(rng.integers(9, size=(60, 3)))):
+        assert kind(cells, name) == kind(cells) != "ignored"

@@ -55,11 +55,10 @@ def test_other_lists_are_no_features():
         {
             "ragged": [[1.5] * (2 + row % 5) for row in range(20)],
             "words": [["1", "2"]] * 20,
-            "input_ids": [[101, row, 102] for row in range(20)],
             "loss": [f"(1,{row:03})" for row in range(20)],
         }
     )
-    assert [column.kind for column in infer_schema(frame, decimal=".").columns] == ["ignored"] * 3 + ["number"]
+    assert [column.kind for column in infer_schema(frame, decimal=".").columns] == ["ignored"] * 2 + ["number"]
 
 
 @pytest.mark.parametrize(("cell", "held"), [([1, 2], "2"), ("soon", "something else"), ([np.inf] * 30, "an infinite")])

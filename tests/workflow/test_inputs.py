@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,17 +34,17 @@ def test_plain_copies_of_the_label_are_left_out_and_strong_features_are_pointed_
     schema = load(frame).schema()
     assert [column.name for column in schema.columns if column.reason == "restates the label"] == ["old", "team_code"]
     assert {"floor", "guess"} <= used(schema)
-    assert [note.split("'")[1] for note in schema.notes] == ["old", "team_code", "floor"]
+    assert re.findall("Column '(.*?)'", " ".join(schema.notes)) == ["old", "team_code", "amount", "floor", "guess"]
     assert "old" in used(load(frame, types={"old": "category"}, ignore=["team_code"]).schema())
 
 
-def test_rows_are_grouped_by_a_named_key_a_repeated_id_or_an_entity_even_if_ignored(load):
-    frame = tickets(60).assign(site=np.arange(60) % 7, record=np.arange(60) // 2, patient_id=np.arange(60) // 3)
+def test_rows_are_grouped_by_a_named_key_or_a_repeated_id_even_if_ignored(load):
+    frame = tickets(60).assign(site=np.arange(60) % 7, record=np.arange(60) // 2)
     data = load(frame, group="Site", id="record")
     assert list(data.groups) == ["site", "record"]
-    assert not {"site", "patient_id"} & used(data.schema())
-    assert list(load(frame, ignore=["patient_id"]).groups) == ["ignored column 1"]
-    assert list(load(frame.assign(record=range(60)), id="record", types={"patient_id": "category"}).groups) == []
+    assert not {"site", "record"} & used(data.schema())
+    assert list(load(frame, group="site", ignore=["site"]).groups) == ["ignored column 1"]
+    assert list(load(frame.assign(record=range(60)), id="record").groups) == []
 
 
 def test_embeddings_and_bytes_are_no_obstacle(tmp_path):

@@ -43,14 +43,14 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             them are fitted on each fold and join the pool. A classifier that has them cannot `save`.
         cv: A number of folds, or a scikit-learn splitter. Copies of a row, and the rows of a group, stay in one fold.
         n_jobs: How many of the folds, learners and batches of embeddings joblib runs at once; −1 for all that it can.
-        device: Where the networks train, such as "cuda".
+        device: Where an encoder runs, such as "cuda". The learners are small, and always train on the CPU.
         random_state: The same seed and number of threads give the same model.
 
     Attributes:
         classes_ (numpy.ndarray): The sorted classes, in the order of `predict_proba`'s columns.
         audit_ (raoloss.LabelAudit): Which training labels are probably wrong. A model file does not hold it.
         trials_ (pandas.DataFrame): The models that were tried, how each did out of fold, and its weight in the pool.
-        notes_ (list[str]): Sentences on the columns that were left out.
+        notes_ (list[str]): Sentences on the columns that were left out, or that all but decide the label.
         grouped_by_ (list[str]): The names of the keys whose rows were kept in one fold.
 
     References:
@@ -128,7 +128,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     def with_fitted(self, fitted: "Fitted") -> Self:
         """Take on the result of `fit_model`, for a caller that runs it itself to keep the rows' features."""
         self.audit_, self.trials_ = fitted.audit, fitted.trials
-        self.notes_, self.grouped_by_ = fitted.rows.screening.notes, fitted.rows.grouped_by
+        self.notes_, self.grouped_by_ = fitted.rows.notes, fitted.rows.grouped_by
         return self._with_model(fitted.model)
 
     def predict_proba(self, X: Any) -> np.ndarray:

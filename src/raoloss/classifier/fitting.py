@@ -3,10 +3,11 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from raoloss.audit.evidence import Evidence, weigh_labels
@@ -14,6 +15,7 @@ from raoloss.audit.inference import Inference
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import Scores
+from raoloss.checks.screening import ColumnWarning
 from raoloss.classifier import inputs
 from raoloss.classifier.crowd import learn_from_votes
 from raoloss.classifier.ensemble import Ensemble
@@ -24,7 +26,6 @@ from raoloss.classifier.method import Method
 from raoloss.classifier.model import Model
 from raoloss.classifier.problem import Problem
 from raoloss.classifier.rows import Rows, read_rows
-from raoloss.classifier.screening import ColumnWarning
 from raoloss.classifier.source import Source
 from raoloss.classifier.supervision import Supervision
 from raoloss.errors import InputError
@@ -33,9 +34,6 @@ from raoloss.labels.codes import MISSING, encode
 from raoloss.labels.votes import Votes
 from raoloss.progress import Progress
 from raoloss.training.devices import usable_device
-
-if TYPE_CHECKING:
-    from raoloss.classifier.estimator import RobustClassifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +45,7 @@ class Fitted:
 
 
 def fit_model(
-    settings: "RobustClassifier",
+    settings: BaseEstimator,
     X: Any,
     y: Any,
     given: Supervision,
@@ -55,7 +53,7 @@ def fit_model(
     groups: Any,
     progress: Progress,
 ) -> Fitted:
-    """`settings` is read for its parameters, and `y` for its name and index alone."""
+    """`settings` has the parameters of a `RobustClassifier`. `y` is read for its name and index alone."""
     usable_device(settings.device)
     classes, weights = given.classes, inputs.row_weights(sample_weight, given.labels != MISSING)
     space = settings.label_space.reordered(classes.tolist()) if settings.label_space else None
@@ -66,12 +64,12 @@ def fit_model(
     options = {name: getattr(settings, name) for name in for_reading}
     name = str(getattr(y, "name", None) or "")
     rows = read_rows(X, given.labels, classes, label_name=name, groups=groups, progress=progress, **options)
-    for note in rows.screening.notes:
+    for note in rows.notes:
         warnings.warn(note, ColumnWarning, stacklevel=3)
     folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)
     source = Source.of(X, rows.reader) if method.estimators else None
     features = replace(rows.features, source=source(X)) if source else rows.features
-    problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.device, settings.n_jobs)
+    problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.n_jobs)
 
     def weigh(ensemble: Ensemble, labels: np.ndarray, votes: Votes | None = None) -> tuple[Evidence, float]:
         return weigh_labels(

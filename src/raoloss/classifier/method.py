@@ -21,7 +21,7 @@ from raoloss.losses.fisher_rao import FisherRao
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import CrossEntropy
-from raoloss.losses.registry import get_loss
+from raoloss.losses.registry import formula_of
 
 # Above the loss's own default: the pool has flat candidates to fall back on.
 _GROUP_WEIGHT = 0.6
@@ -41,7 +41,7 @@ class Method:
     ) -> "Method":
         if isinstance(loss, str) and loss == "auto":
             return cls(None, space, pretrained, own)
-        return cls({loss: get_loss(loss).kernel} if isinstance(loss, str) else _kernel_of(loss), space, False, own)
+        return cls({loss: formula_of(loss)} if isinstance(loss, str) else _kernel_of(loss), space, False, own)
 
     @property
     def similarity(self) -> np.ndarray | None:
@@ -109,4 +109,4 @@ def _kernel_of(loss: Any) -> dict[str, Kernel]:
         raise InputError("RobustClassifier does not take a loss with label_smoothing=. It estimates the noise itself.")
     if loss.ignore_index != -100:
         raise InputError("RobustClassifier does not take a loss with ignore_index=. Make those labels None.")
-    return {type(loss).__name__: loss.kernel if isinstance(loss, Loss) else CrossEntropy()}
+    return {type(loss).__name__: formula_of(loss) if isinstance(loss, Loss) else CrossEntropy()}

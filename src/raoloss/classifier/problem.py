@@ -29,7 +29,6 @@ class Problem:
     """0 for a row that is not trained on, and otherwise 1 on average."""
     folds: Folds
     seed: int
-    device: str = "cpu"
     n_jobs: int | None = None
 
     @cached_property

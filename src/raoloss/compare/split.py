@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from raoloss.checks.screening import screen_columns
 from raoloss.classifier.inputs import as_table, encode_classes, label_column, unit_scale
 from raoloss.compare.design import Task
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
-from raoloss.features.schema import infer_schema
 from raoloss.labels.codes import MISSING, encode, is_missing
 from raoloss.progress import Progress
 
@@ -70,7 +70,8 @@ def split_rows(
         inputs = [table[rows] * scale, test_table[test_rows] * scale]
     else:
         # Types are read from whole columns: a running number with gaps no longer looks like one.
-        schema = infer_schema(table, column_types=column_types)
+        known = np.where(np.isin(np.arange(len(labels)), rows), labels, MISSING)
+        schema = screen_columns(table.rename(columns=str), known, classes, column_types=column_types).schema
         parts: list[pd.DataFrame] = [schema.parse(table).iloc[rows], schema.parse(test_table).iloc[test_rows]]
         featurizer = Featurizer.fit(
             schema, parts[0], encoder=encoder, device=device, n_classes=len(classes), progress=progress

@@ -1,8 +1,8 @@
 """Read a table's cells as the values that a schema says they are."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,8 @@ from raoloss.cells.text import as_text, matches
 from raoloss.cells.units import PERCENT, Units, are_percentage_points
 from raoloss.cells.vectors import packed_vectors
 from raoloss.errors import InputError
-from raoloss.features.kinds import ColumnCells, is_numeric
+from raoloss.features.kinds import Column, ColumnCells, is_numeric
 from raoloss.labels.spelling import retyped_key
-
-if TYPE_CHECKING:
-    from raoloss.features.schema import Column, Schema
 
 Notes = dict[tuple[str, str], str]
 """By column and topic, so that a long table gets each note once."""
@@ -38,8 +35,8 @@ class Notation:
 Evidence = Mapping[str, Notation]
 
 
-def gather_evidence(schema: "Schema", chunks: Iterable[Mapping[str, ColumnCells]]) -> Evidence:
-    columns = [column for column in schema.used if column.kind in ("number", "date")]
+def gather_evidence(used: Sequence[Column], chunks: Iterable[Mapping[str, ColumnCells]]) -> Evidence:
+    columns = [column for column in used if column.kind in ("number", "date")]
     evidence = {column.name: Notation() for column in columns}
     for chunk in chunks:
         for column in columns:
@@ -62,19 +59,26 @@ def _shows_nothing_new(cells: ColumnCells, notation: Notation) -> bool:
 class ColumnReader:
     """Reads one table. A column that leaves its notation open follows the table's other columns."""
 
-    def __init__(self, schema: "Schema", cells: Mapping[str, ColumnCells], evidence: Evidence | None = None) -> None:
-        self._schema, self._cells = schema, cells
-        self._evidence = evidence or gather_evidence(schema, [cells])
-        self._asked = {"number": schema.decimal, "date": schema.date_order}
+    def __init__(
+        self,
+        used: Sequence[Column],
+        cells: Mapping[str, ColumnCells],
+        decimal: str | None,
+        date_order: str | None,
+        evidence: Evidence | None = None,
+    ) -> None:
+        self._cells = cells
+        self._evidence = evidence or gather_evidence(used, [cells])
+        self._asked = {"number": decimal, "date": date_order}
         needed: dict[str, set[str]] = {"number": set(), "date": set()}
-        for column in schema.used:
+        for column in used:
             if column.kind in needed:
                 needed[column.kind] |= self._evidence[column.name].settings
         self._shown = {kind: proven_setting(settings) for kind, settings in needed.items()}
         self._settings: dict[str, str | None] = {}
         self.notes: Notes = {}
 
-    def learn_notation(self, column: "Column") -> "Column":
+    def learn_notation(self, column: Column) -> Column:
         """Add to `column` how its numbers or dates are written. That goes into the model file, and quotes no cell."""
         if column.kind not in self._asked:
             return column
@@ -89,7 +93,7 @@ class ColumnReader:
         magnitude = float(f"{min(_largest(values), 1e300):.0e}") if column.kind == "number" else 0.0
         return replace(column, setting=setting, magnitude=magnitude, reason=", ".join(remarks))
 
-    def read(self, column: "Column") -> Any:
+    def read(self, column: Column) -> Any:
         cells = self._cells[column.name]
         if column.kind == "number":
             return self._read_numbers(column, cells)
@@ -106,7 +110,7 @@ class ColumnReader:
     def _category(self, text: str) -> str:
         return retyped_key(text)
 
-    def _read_numbers(self, column: "Column", cells: ColumnCells) -> np.ndarray:
+    def _read_numbers(self, column: Column, cells: ColumnCells) -> np.ndarray:
         is_percentage = np.zeros(len(cells.column), bool)
         if cells.written("number"):
             units = cells.units
@@ -122,7 +126,7 @@ class ColumnReader:
             raise InputError(f"Column {column.name!r} has an infinite value in row {row}. Empty that cell or cap it.")
         return self._on_one_scale(column, values, is_percentage)
 
-    def _in_unit(self, column: "Column", cells: ColumnCells, units: Units) -> np.ndarray:
+    def _in_unit(self, column: Column, cells: ColumnCells, units: Units) -> np.ndarray:
         """The number that each distinct text stands for, and NaN where it is in a unit that is not the column's."""
         unit = column.unit or self._evidence[column.name].unit
         values = np.where(units.other_than(unit), np.nan, units.scaled(self._settle(column, cells.numbers)))
@@ -134,7 +138,7 @@ class ColumnReader:
             self._note(column, "unit", f"numbers with {unit!r} and without it were taken to be in one unit")
         return values
 
-    def _on_one_scale(self, column: "Column", values: np.ndarray, is_percentage: np.ndarray) -> np.ndarray:
+    def _on_one_scale(self, column: Column, values: np.ndarray, is_percentage: np.ndarray) -> np.ndarray:
         """45% is 0.45. Where people leave out the sign, 45 is the same percentage, and not 4500%."""
         is_bare, fraction = ~is_percentage & ~np.isnan(values), _largest(values[is_percentage])
         if column.unit == PERCENT and is_bare.any():
@@ -146,7 +150,7 @@ class ColumnReader:
             return np.where(is_percentage, values * 100, values)
         return values
 
-    def _read_dates(self, column: "Column", cells: ColumnCells) -> np.ndarray:
+    def _read_dates(self, column: Column, cells: ColumnCells) -> np.ndarray:
         if not cells.written("date"):
             return without_zone(cells.column)
         seconds = self._settle(column, cells.dates)
@@ -155,13 +159,13 @@ class ColumnReader:
             seconds = np.where(np.isnan(seconds), serial, seconds)
         return to_datetimes(self._spread(column, cells, seconds))
 
-    def _settle(self, column: "Column", written: Written) -> np.ndarray:
+    def _settle(self, column: Column, written: Written) -> np.ndarray:
         own = proven_setting(self._evidence[column.name].settings)
         preferences = own, self._asked[column.kind], self._shown[column.kind], column.setting
         self._settings[column.name], values = settle(column.name, written, *preferences)
         return values
 
-    def _spread(self, column: "Column", cells: ColumnCells, values: np.ndarray) -> np.ndarray:
+    def _spread(self, column: Column, cells: ColumnCells, values: np.ndarray) -> np.ndarray:
         """Go from distinct values to rows. A few unreadable cells count as empty; a column of them is a mistake."""
         if unreadable := cells.values.filter(np.isnan(values)).drop_null().to_pylist():
             expected = f"{column.kind}s in {column.unit}" if column.unit else f"{column.kind}s"
@@ -171,7 +175,7 @@ class ColumnReader:
             self._note(column, "unreadable", f"cells that are no {expected}, such as {examples}, were taken as empty")
         return cells.spread(values, np.nan)
 
-    def _note(self, column: "Column", topic: str, text: str) -> None:
+    def _note(self, column: Column, topic: str, text: str) -> None:
         self.notes.setdefault((column.name, topic), f"In column {column.name!r}, {text}.")
 
 

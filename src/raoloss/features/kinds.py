@@ -1,7 +1,7 @@
 """Decide what one column holds: numbers, dates, categories, text, vectors, or keys that are no feature."""
 
-import re
 import statistics
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,26 +12,39 @@ import pyarrow.compute as pc
 from raoloss.cells.dates import WrittenDates
 from raoloss.cells.notation import Written, readable
 from raoloss.cells.numbers import WrittenNumbers
-from raoloss.cells.text import Cells, as_text, is_nested, matches
+from raoloss.cells.text import Cells, is_nested, matches
 from raoloss.cells.units import Units
 from raoloss.cells.vectors import as_vector
+
+RUNNING_NUMBER = "a running number"
+LIKE_AN_ID = "a different whole number in each row"  # only the labels can tell whether it is a key or a rank
 
 _SAMPLE = 2000  # values that are enough to rule a kind out
 _VECTOR_SAMPLE = 200
 _ENOUGH_READABLE = 0.8  # of a column's distinct values
 _NEARLY_UNIQUE = 0.9
-_ROWS_PER_HASHED_CATEGORY = 20
-_FEWEST_HASHES = 50
+_ROWS_TO_SHOW_A_DRAW = 500
 _NEARLY_ALL = 0.98
 _SERIAL_DAYS = (36_526, 51_136)  # the years 2000 to 2039, as spreadsheets count days
-_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|code|zip|zipcode|postcode|phone))$|[a-z]I[dD]$")
-_HASH_NAME = re.compile(r"(?i:(^|[\W_])(hash|md5|sha\d*|crc\d*|checksum|digest|etag))$|[a-z]Hash$")
-_HASH_BITS = (31, 32, 63, 64)
-_HASH = "a hash: numbers spread evenly over 32 or 64 bits"
-_SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|index|row|ref)\W*$|^#$|^unnamed")
-_TOKENS_NAME = re.compile(r"(?i:(^|[\W_])(ids|tokens|attention_mask))$|[a-z]I[dD]s$")
 _FILE_NAME = r"^[\d.]+\.\pL\pL\w*$"  # `12.png` is not 12 of a unit
 _SCRIPT_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{6}"
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's use, and the reason for it."""
+
+    name: str
+    kind: str
+    reason: str
+    setting: str | None = None
+    """The decimal mark or date order that the column had, if it showed one."""
+    unit: str = ""
+    """What was written beside its numbers, such as `kg` or `$`."""
+    magnitude: float = 0.0
+    """The largest size of its numbers, to one digit. It tells 45 that means 45% from 0.45."""
+    width: int = 0
+    """The length of its vectors."""
 
 
 class ColumnCells(Cells):
@@ -92,110 +105,78 @@ def is_datetime(column: pd.Series) -> bool:
     return column.dtype.kind == "M"
 
 
-def infer_kind(name: str, cells: ColumnCells) -> tuple[str, str]:
-    """Decide what a column holds.
-
-    Args:
-        name: The column's name, which may show that it holds keys.
-        cells: Its cells.
-
-    Returns:
-        One of the schema's `KINDS`, and the reason to show the user.
-    """
+def infer_kind(cells: ColumnCells) -> tuple[str, str]:
+    """One of the schema's `KINDS`, and the reason to show the user. The column's name plays no part."""
     column = cells.column
     if not column.notna().any():
         return "ignored", "empty"
-    if _HASH_NAME.search(name) and not matches(as_text(column.head(_SAMPLE)), r"\s").any():
-        return _kind_of_hashes(cells)
     if column.dtype.kind in "iu":
-        return _kind_of_integers(name, np.array(column.dropna(), dtype=f"{column.dtype.kind}8"))
+        return _kind_of_integers(np.array(column.dropna(), dtype=f"{column.dtype.kind}8"))
     if is_numeric(column):
         return _number("numbers", column.head(_SAMPLE).to_numpy(np.float64, na_value=np.nan))
     if is_datetime(column):
         return "date", "dates"
     if cells.vector_width > 1:
-        return _kind_of_lists(name, cells)
+        return _kind_of_lists(cells)
     if is_nested(column):
         return "ignored", "lists, records or bytes"
     if cells.values.null_count == len(cells.values) <= 1:
         return "ignored", "empty"
     if isinstance(column.dtype, pd.CategoricalDtype) and len(cells.distinct) <= cells.n_filled / 2:
         return _category(cells)
-    return _kind_of_texts(name, cells)
+    return _kind_of_texts(cells)
 
 
-def _kind_of_hashes(cells: ColumnCells) -> tuple[str, str]:
-    """Some data sets hash their categories. A hash that only a few rows share stands for those rows."""
-    if len(cells.distinct) > cells.n_filled / _ROWS_PER_HASHED_CATEGORY:
-        return "ignored", "a hash, going by the name"
-    return _category(cells)
-
-
-def _are_hashes(values: np.ndarray) -> bool:
-    """Whether whole numbers are spread evenly over all that 32 or 64 bits hold."""
-    sizes = np.abs(np.unique(values[:_SAMPLE]).astype(float))
-    if len(sizes) < _FEWEST_HASHES:
-        return False
-    deciles, doubt = np.linspace(0.1, 0.9, 9), 2 / len(sizes) ** 0.5  # Kolmogorov and Smirnov's, at 0.1%
-    shares = (
-        np.mean(sizes[:, None] <= deciles * 2.0**bits, axis=0)
-        for bits in _HASH_BITS
-        if 0.85 < sizes.max() / 2**bits <= 1
-    )
-    return any(np.abs(share - deciles).max() < doubt for share in shares)
-
-
-def _kind_of_lists(name: str, cells: ColumnCells) -> tuple[str, str]:
-    if _TOKENS_NAME.search(name):
-        return "ignored", "lists of codes, going by the name"
+def _kind_of_lists(cells: ColumnCells) -> tuple[str, str]:
     # One short vector among many is damage, and gets an error that names its row.
     if cells.vector_widths.count(cells.vector_width) < _NEARLY_ALL * len(cells.vector_widths):
         return "ignored", "lists of different lengths"
     return "vector", f"lists of {cells.vector_width:,} numbers"
 
 
-def _kind_of_texts(name: str, cells: ColumnCells) -> tuple[str, str]:
+def _kind_of_texts(cells: ColumnCells) -> tuple[str, str]:
     filled = cells.values.drop_null()
     sample = filled.take(np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE)).astype(int))
     if not len(sample):
         return _category(cells)
     if matches(sample, _FILE_NAME).mean() >= _ENOUGH_READABLE:
-        return _kind_of_words(name, cells)
+        return _kind_of_words(cells)
     numbers = WrittenNumbers(sample)
     units = Units(numbers)
     if (readable(numbers) & ~units.other_than(units.usual())).mean() < _ENOUGH_READABLE:
         is_dates = readable(WrittenDates(sample)).mean() >= _ENOUGH_READABLE
-        return ("date", "dates") if is_dates else _kind_of_words(name, cells)
-    if matches(sample, r"^-?\d+$").all() and _are_hashes(numbers.readings["."]):
-        return "ignored", _HASH
+        return ("date", "dates") if is_dates else _kind_of_words(cells)
     if not matches(sample, r"^\d+(\.0+)?$").all():
         return _number("numbers", np.fmin(*numbers.readings.values()))
     if matches(sample, r"^0\d|^\d{16}").any():
         return _kind_of_codes(len(cells.distinct), cells.n_filled, "codes made of digits")
     integers = cells.spread(cells.numbers.readings["."], np.nan)
-    return _kind_of_integers(name, integers[~np.isnan(integers)])
+    return _kind_of_integers(integers[~np.isnan(integers)])
 
 
-def _kind_of_integers(name: str, values: np.ndarray) -> tuple[str, str]:
+def _kind_of_integers(values: np.ndarray) -> tuple[str, str]:
     n_rows = len(values)
-    if _KEY_NAME.search(name):
-        return _kind_of_codes(len(pd.unique(values)), n_rows, "codes, going by the name")
-    if _are_hashes(values):
-        return "ignored", _HASH
     if n_rows < 10 or len(pd.unique(values[:_SAMPLE])) < _NEARLY_UNIQUE * min(n_rows, _SAMPLE):
         return _number("whole numbers", values[:_SAMPLE])
     # Measurements repeat by chance, at least as often as evenly drawn numbers do. Keys do not.
     span = float(int(values.max()) - int(values.min()) + 1)
     by_chance = n_rows + span * np.expm1(-n_rows / span)
-    repeats = n_rows - len(pd.unique(values))
-    if np.all(values[1:] > values[:-1]) or np.all(values[1:] < values[:-1]):
-        # The file may also be sorted by a measurement, whose steps are uneven.
-        commonest_step = np.unique(np.diff(values), return_counts=True)[1].max()
-        if commonest_step >= n_rows / 2 or by_chance >= 4:
-            return "ignored", "a running number"
-    if (by_chance >= 6 and repeats <= by_chance / 10) or (repeats == 0 and _SERIAL_NAME.search(name)):
-        return "ignored", "an ID: a different number in each row"
+    distinct = np.unique(values)
+    has_even_steps = np.unique(np.diff(distinct), return_counts=True)[1].max() >= n_rows / 2
+    # The file may also be sorted by a measurement, whose steps are uneven.
+    if (np.all(values[1:] > values[:-1]) or np.all(values[1:] < values[:-1])) and (has_even_steps or by_chance >= 4):
+        return "ignored", RUNNING_NUMBER
+    is_unique = n_rows - len(distinct) <= by_chance / 10
+    if is_unique and (by_chance >= 6 or has_even_steps or _are_drawn_evenly(distinct)):
+        return "number", LIKE_AN_ID
     return _number("whole numbers", values[:_SAMPLE])
+
+
+def _are_drawn_evenly(ordered: np.ndarray) -> bool:
+    """As hashes and random keys are, by Kolmogorov and Smirnov's test at 0.1%."""
+    shares = ordered.astype(float) - float(ordered[0])
+    distance = np.abs(shares / shares[-1] - np.linspace(0, 1, len(ordered))).max()
+    return len(ordered) >= _ROWS_TO_SHOW_A_DRAW and bool(distance < 2 / len(ordered) ** 0.5)
 
 
 def _kind_of_codes(n_distinct: int, n_rows: int, what: str) -> tuple[str, str]:
@@ -204,7 +185,7 @@ def _kind_of_codes(n_distinct: int, n_rows: int, what: str) -> tuple[str, str]:
     return "category", f"{n_distinct:,} {what}"
 
 
-def _kind_of_words(name: str, cells: ColumnCells) -> tuple[str, str]:
+def _kind_of_words(cells: ColumnCells) -> tuple[str, str]:
     n_distinct, sample = len(cells.distinct), cells.distinct[:_SAMPLE]
     words = pc.mean(pc.count_substring_regex(pc.utf8_replace_slice(sample, 0, 0, " "), r" [^\pL\d ]*\pL")).as_py()
     # The longer the values, the fewer different ones it takes to be text rather than names of categories.
@@ -213,7 +194,7 @@ def _kind_of_words(name: str, cells: ColumnCells) -> tuple[str, str]:
         return "text", "free text"
     if n_distinct < _NEARLY_UNIQUE * cells.n_filled or cells.n_filled < 10:
         return _category(cells)
-    if _KEY_NAME.search(name) or matches(sample, r"[\d/@_]").mean() > 0.5:
+    if matches(sample, r"[\d/@_]").mean() > 0.5:
         return "ignored", "an ID: a different code in nearly every row"
     return "text", "a different word in nearly every row"
 

@@ -12,26 +12,9 @@ from raoloss.cells.names import find_name, listing, name_key
 from raoloss.cells.numbers import WrittenNumbers
 from raoloss.errors import InputError
 from raoloss.features.column_reader import ColumnReader, Evidence, Notes, gather_evidence
-from raoloss.features.kinds import ColumnCells, infer_kind
+from raoloss.features.kinds import Column, ColumnCells, infer_kind
 
 KINDS = ("number", "category", "date", "text", "image", "vector", "ignored")
-
-
-@dataclass(frozen=True)
-class Column:
-    """One column's use, and the reason for it."""
-
-    name: str
-    kind: str
-    reason: str
-    setting: str | None = None
-    """The decimal mark or date order that the column had, if it showed one."""
-    unit: str = ""
-    """What was written beside its numbers, such as `kg` or `$`."""
-    magnitude: float = 0.0
-    """The largest size of its numbers, to one digit. It tells 45 that means 45% from 0.45."""
-    width: int = 0
-    """The length of its vectors."""
 
 
 @dataclass(frozen=True)
@@ -82,10 +65,10 @@ class Schema:
 
     def evidence(self, chunks: Iterable[pd.DataFrame]) -> Evidence:
         """What a whole table shows of how its numbers and dates are written."""
-        return gather_evidence(self, map(self._used_cells, chunks))
+        return gather_evidence(self.used, map(self._used_cells, chunks))
 
     def _reader(self, cells: Mapping[str, ColumnCells], evidence: Evidence | None) -> ColumnReader:
-        return ColumnReader(self, cells, evidence)
+        return ColumnReader(self.used, cells, self.decimal, self.date_order, evidence)
 
     def _used_cells(self, frame: pd.DataFrame) -> dict[str, ColumnCells]:
         cells = _cells_by_name(frame)
@@ -140,7 +123,7 @@ def infer_schema(
     cells = _cells_by_name(frame)
     chosen = {find_name(cells, name): kind for name, kind in (column_types or {}).items()}
     columns = [
-        Column(name, chosen[name], "as asked") if name in chosen else Column(name, *infer_kind(name, cells[name]))
+        Column(name, chosen[name], "as asked") if name in chosen else Column(name, *infer_kind(cells[name]))
         for name in cells
     ]
     columns = [_with_width(column, cells[column.name]) if column.kind == "vector" else column for column in columns]
@@ -148,7 +131,7 @@ def infer_schema(
     if not draft.used:
         reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in columns[:5]) or "there is none"
         raise NoFeaturesError(f"No column can be used as a feature ({reasons}).")
-    reader = ColumnReader(draft, cells)
+    reader = ColumnReader(draft.used, cells, decimal, date_order)
     learnt = tuple(reader.learn_notation(column) for column in columns)
     return replace(draft, columns=learnt, notes=tuple(reader.notes.values()))
 

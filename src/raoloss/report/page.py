@@ -11,8 +11,8 @@ import pandas as pd
 from raoloss.audit import LabelAudit
 from raoloss.classifier.inputs import as_table
 from raoloss.errors import InputError
-from raoloss.features.kinds import ColumnCells, infer_kind
-from raoloss.features.schema import Column, Schema
+from raoloss.features.kinds import Column, ColumnCells, infer_kind
+from raoloss.features.schema import Schema
 from raoloss.report import confusion, wording
 from raoloss.report.embedded import chart  # noqa: F401
 from raoloss.report.loss_styles import loss_title
@@ -135,7 +135,7 @@ def _columns(frame: pd.DataFrame, schema: Schema | None, label: str, left_out: M
 
 def _inferred_columns(frame: pd.DataFrame, label: str, types: Mapping[str, str]) -> list[Column]:
     return [
-        Column(name, types[name], "as asked") if name in types else Column(name, *infer_kind(name, ColumnCells(cells)))
+        Column(name, types[name], "as asked") if name in types else Column(name, *infer_kind(ColumnCells(cells)))
         for name, cells in frame.rename(columns=str).items()
         if name != label
     ]

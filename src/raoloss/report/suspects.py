@@ -9,7 +9,7 @@ import pandas as pd
 
 from raoloss.audit import LabelAudit
 from raoloss.cells.text import as_text
-from raoloss.features.schema import Column
+from raoloss.features.kinds import Column
 from raoloss.report.embedded import thumbnail
 from raoloss.report.votes import spelled_votes, tally
 

@@ -12,8 +12,8 @@ import pandas as pd
 from raoloss.cells.numbers import WrittenNumbers
 from raoloss.cells.units import Units
 from raoloss.features.column_reader import ColumnReader, Evidence
-from raoloss.features.kinds import ColumnCells
-from raoloss.features.schema import Column, Schema
+from raoloss.features.kinds import Column, ColumnCells
+from raoloss.features.schema import Schema
 
 
 def stored_schema(data: Mapping[str, Any]) -> Schema:
@@ -25,7 +25,7 @@ class FirstSchema(Schema):
         return super().to_json() | {"reading": 1}
 
     def _reader(self, cells: Mapping[str, ColumnCells], evidence: Evidence | None) -> ColumnReader:
-        return _FirstReader(self, cells, evidence)
+        return _FirstReader(self.used, cells, self.decimal, self.date_order, evidence)
 
     def _used_cells(self, frame: pd.DataFrame) -> dict[str, ColumnCells]:
         return {name: _FirstCells(cells.column) for name, cells in super()._used_cells(frame).items()}

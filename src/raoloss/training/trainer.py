@@ -141,12 +141,12 @@ class StackTrainer:
         return gradient.mul_(weights / weights.sum(2, keepdim=True).clamp_min_(torch.finfo(weights.dtype).tiny))
 
     def _input_scales(self, members: Sequence[Member]) -> Tensor | float:
-        if all(member.input_scales is None for member in members):
+        scales = [member.input_scales for member in members if member.input_scales is not None]
+        if not scales:
             return 1.0
-        if self.recipe.optimizer != "adamw" or sparse.issparse(self.inputs):
-            raise InputError("input_scales need the optimizer 'adamw' and dense inputs")
-        scales = np.column_stack([member.input_scales for member in members])
-        return torch.tensor(scales, dtype=torch.float32, device=self.device).unsqueeze(2)
+        if self.recipe.optimizer != "adamw" or sparse.issparse(self.inputs) or len(scales) < len(members):
+            raise InputError("input_scales need the optimizer 'adamw', dense inputs, and scales for every member")
+        return torch.tensor(np.column_stack(scales), dtype=torch.float32, device=self.device).unsqueeze(2)
 
     def _column(self, values: list[float]) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from raoloss.cells.names import listing, name_key
 from raoloss.cells.text import as_text, tidy
-from raoloss.classifier.label_copies import CONSENSUS, REVIEWED
+from raoloss.checks.leaks import CONSENSUS, REVIEWED
 from raoloss.errors import InputError
 from raoloss.labels.annotations import UNNAMED
 from raoloss.review.evidence_file import read_run

@@ -109,5 +109,5 @@ def _with_features(predictions: Predictions, data: TrainingData, labels: np.ndar
         evidence=replace(predictions.evidence, grouping=rows.grouping),
         features=rows.features,
         schema=rows.reader.featurizer.schema if rows.reader.featurizer else None,
-        notes=[*rows.screening.notes, *predictions.notes],
+        notes=[*rows.notes, *predictions.notes],
     )

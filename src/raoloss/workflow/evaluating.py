@@ -8,10 +8,10 @@ from typing import TypeGuard
 import numpy as np
 import pandas as pd
 
-from raoloss.audit.evidence import Evidence, weigh_labels
+from raoloss.audit.evidence import Evidence, Grouping, weigh_labels
 from raoloss.audit.scores import Scores
 from raoloss.cells.names import listing
-from raoloss.classifier.copies import copies_in_table
+from raoloss.checks.likeness import alike_in_table
 from raoloss.classifier.model import Model
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
@@ -144,12 +144,12 @@ def _weigh(
         codes = votes.majority
     beliefs = np.pad(probabilities / model.class_weights, [(0, 0), (0, len(classes) - len(model.classes))])
     is_known = (codes != MISSING) & (codes < len(model.classes))
-    scores, grouping = Scores.from_probabilities(beliefs, codes), copies_in_table(parsed, model.schema)
+    scores, alike = Scores.from_probabilities(beliefs, codes), alike_in_table(parsed, model.schema)
     # The beliefs serve as the features. They then predict the labels even where two classes have swapped names.
     evidence, _ = weigh_labels(
         names,
         scores,
-        grouping,
+        Grouping(alike, alike),
         usable=is_known,
         familiarity=is_known,
         features=np.sqrt(beliefs, dtype=np.float32),

@@ -8,9 +8,8 @@ import pandas as pd
 
 from raoloss.cells.names import find_name, listing, name_key
 from raoloss.cells.text import as_text
-from raoloss.classifier.copies import key_codes
-from raoloss.classifier.key_columns import names_entity
-from raoloss.classifier.rows import choose_columns
+from raoloss.checks.likeness import key_codes
+from raoloss.checks.screening import screen_columns
 from raoloss.errors import InputError
 from raoloss.features.schema import Schema
 from raoloss.labels.codes import encode, to_array
@@ -62,17 +61,17 @@ class TrainingData:
     def schema(self) -> Schema:
         """The use that a classifier would make of each column, for a caller that fits none."""
         classes, codes = encode(to_array(self.labels.values))
-        schema, screening = choose_columns(
+        found = screen_columns(
             self.features,
             codes,
             classes,
-            self.label,
-            list(self.groups),
-            self.column_types,
-            self.decimal,
-            self.date_order,
+            label_name=self.label,
+            keys=list(self.groups),
+            column_types=self.column_types,
+            decimal=self.decimal,
+            date_order=self.date_order,
         )
-        return replace(schema, notes=(*screening.notes, *schema.notes))
+        return replace(found.schema, notes=(*found.notes, *found.schema.notes))
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,6 @@ def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
         role = "annotator" if group == items.annotator else "label"
         raise InputError(f"{group!r} is the {role} column, so --group cannot name it.")
     keys = [name for name in (group, id_column) if name and _repeats(all_others[name])]
-    keys += [name for name in ignored if names_entity(name, all_others)]  # the classifier never sees these
     groups, others = all_others[list(dict.fromkeys(keys))], all_others.drop(columns=ignored)
     types = {name: kind for name, kind in types.items() if name in others}
     return TrainingData(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from raoloss.cells.names import listing
 from raoloss.cells.text import as_text, tidy
-from raoloss.classifier.label_copies import CONSENSUS, REVIEWED
+from raoloss.checks.leaks import CONSENSUS, REVIEWED
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations
 from raoloss.labels.codes import to_array

@@ -17,7 +17,6 @@ from raoloss.classifier.predictors import BoostedTrees
 from raoloss.classifier.problem import Candidate, FoldLearner, Problem
 
 _SETTINGS = {
-    "learning_rate": 0.3,
     "l2_leaf_reg": 2.0,
     # CatBoost's usual oblivious trees make needless splits, whose small leaves learn the noise.
     "grow_policy": "Depthwise",
@@ -34,7 +33,7 @@ _SETTINGS = {
 }
 _MOST_ROWS, _MOST_TREES = 100_000, 100
 _MOST_THRESHOLDS = 150_000  # of all columns and logits together
-_WORK, _WORK_PER_ROW = 1e8, 3e4  # cells that a fold may read; 2e8 take about a second
+_WORK, _WORK_PER_ROW = 1e8, 1e4  # cells that a fold may read; 2e8 take about a second
 _ABSENT_LOGIT = -8.0  # of a class that no training row had
 
 
@@ -51,7 +50,7 @@ class Boosting(FoldLearner):
         """A tree's cost grows with columns × classes, so a very wide problem gets few trees, or none."""
         rows = min(len(problem.trained), _MOST_ROWS)
         width = len(problem.features.unranked) * (problem.n_classes if problem.n_classes > 2 else 1)
-        depth = int(np.clip(np.log2(rows) / 2 - 1, 4, 6))
+        depth = int(np.clip(np.log2(rows) / 2 - 1.5, 4, 6))
         thresholds = int(np.clip(min(rows / 5, _MOST_THRESHOLDS / width), 8, 254))
         trees = (_WORK + _WORK_PER_ROW * rows) / (width * (rows + 2**depth * thresholds))
         return cls(min(int(trees), _MOST_TREES), depth, thresholds)
@@ -67,7 +66,8 @@ class Boosting(FoldLearner):
         cells, held_out_cells = (problem.features.dense[rows][:, columns] for rows in (training, held_out))
         if not np.ptp(labels[training]) or not np.ptp(cells, axis=0).any():  # there is nothing to split
             return export_booster(None, columns, problem.n_classes, self.depth), np.zeros(len(columns))
-        sizes = {"iterations": self.trees, "depth": self.depth, "border_count": self.thresholds}
+        rate = float(np.clip(25 / self.trees, 0.3, 0.5))  # fewer trees take longer steps
+        sizes = {"learning_rate": rate, "iterations": self.trees, "depth": self.depth, "border_count": self.thresholds}
         booster = CatBoostClassifier(
             **_SETTINGS, **sizes, random_seed=problem.seed, thread_count=torch.get_num_threads()
         )

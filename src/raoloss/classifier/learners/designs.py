@@ -41,7 +41,7 @@ class Designs:
         return replace(design, input_scales=scales)
 
     def sparse_linear(self, optimizer: str, seed: int) -> Design:
-        steps = self._steps // 2
+        steps = int(np.clip(20 * len(self.problem.trained) / self._batch, _FEWEST_STEPS // 2, _MOST_STEPS))
         if optimizer == "sgd":
             recipe = Recipe((), "sgd", self._batch, seed)
             return Design("sparse linear, SGD", WideView(), recipe, 0.004 * self._batch, 0.0, steps)
@@ -57,8 +57,8 @@ class Designs:
 
     @property
     def _steps(self) -> int:
-        """Forty epochs, within limits."""
-        return int(np.clip(40 * len(self.problem.trained) / self._batch, _FEWEST_STEPS, _MOST_STEPS))
+        """Twenty-five epochs, within limits."""
+        return int(np.clip(25 * len(self.problem.trained) / self._batch, _FEWEST_STEPS, _MOST_STEPS))
 
     def _dense(
         self, name: str, hidden: tuple[int, ...], view: DenseView, noise: float, seed: int, share: float

@@ -12,13 +12,14 @@ from raoloss.classifier.predictors import Networks
 from raoloss.classifier.problem import Candidate, Job, Problem, Report
 from raoloss.losses.forward import ForwardCorrected
 from raoloss.losses.fused import BLOCK
-from raoloss.losses.kernel import Kernel, exp_in_place
+from raoloss.losses.kernel import Kernel
+from raoloss.losses.statistics import exp_in_place
 from raoloss.training import Inputs, Member, Network, Recipe, StackTrainer
 
 _STEPS_PER_AVERAGE = 8
 _TEMPERATURES = (0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0, 5.0)
 _UNIFORM_SHARES = (0.003, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65)
-_WORTHWHILE_GAIN = 1e-3
+_WORTHWHILE_GAIN = 2e-3
 
 
 @dataclass(frozen=True)
