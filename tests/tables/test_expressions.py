@@ -79,6 +79,12 @@ def test_a_row_without_a_label_gets_one_and_nothing_of_another_row(tmp_path, emp
     assert json.loads(copy.read_text().splitlines()[0]) == {"x": 0, "votes": [{"name": "owl"}]}
 
 
+def test_a_record_of_ids_is_not_taken_for_votes():
+    column = pd.Series([{"class_id": row % 3, "user_id": 1 + row % 2} for row in range(12)], name="vote")
+    with pytest.raises(InputError, match=r"'vote\.class_id'"):
+        clean_labels(column)
+
+
 def test_a_computed_value_cannot_be_corrected(tmp_path):
     path = write([{"x": row} | chat(name, row) for row, name in enumerate(NAMES)], tmp_path / "data.jsonl")
     with pytest.raises(InputError, match=r"Cannot correct .* in row 3: it leads to no place in 'turns'"):

@@ -3,8 +3,10 @@
 Where a cell holds more than that, nothing is guessed: the error shows an expression that names one value.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
@@ -18,7 +20,7 @@ from raoloss.tables.nested import Path, parsed, spelled_like, with_value
 # Label Studio's cells have the last three. Under the last two, a list within the list is a path through a hierarchy.
 _CLASS_FIELDS = ("label", "labels", "rating", "choices", "taxonomy")
 _LEVELS = " > "
-_NO_CLASSES = {"label", "score", "confidence", "probability", "prob", "start"}
+_NO_CLASSES = {*_CLASS_FIELDS, "score", "confidence", "probability", "prob", "start"}
 _MARKS = {"true": True, "false": False}
 
 
@@ -70,21 +72,22 @@ class LabelCells:
     def _hold_scores(self) -> bool:
         """Whether the cells have a number for each class: under its name, or as probabilities at its position."""
         filled = [value for value in self._values if value]
-        scores = list(map(_scores, filled))
-        names = set().union(*scores)
-        if not all(scores) or len(names) < 2 or not names.isdisjoint(_NO_CLASSES):
+        scores = list(takewhile(bool, map(_scores, filled)))
+        names, are_chances = set().union(*scores), _are_chances(scores)
+        if len(scores) < len(filled) or len(names) < 2 or not names.isdisjoint(_NO_CLASSES):
             return False
-        return all(isinstance(value, dict) or _is_ranking(value) for value in filled) or (
-            all(len(one) == len(names) and all(0 <= score <= 1 for score in one.values()) for one in scores)
-            and sum(sum(one.values()) > 0.98 for one in scores) > len(scores) / 2
-        )
+        if all(isinstance(value, dict) or _is_ranking(value) for value in filled):
+            # An ID is no count of votes. Among chances, `id` may be Indonesian.
+            return are_chances or not any(re.search(r"(?i)(^|_)id$", str(name)) for name in names)
+        is_full = all(len(one) == len(names) for one in scores)
+        return are_chances and is_full and sum(sum(one.values()) > 0.98 for one in scores) > len(scores) / 2
 
     @cached_property
     def names(self) -> list[list[Any]]:
         """The classes that each cell names."""
         if self._hold_scores:
             scores = list(map(_scores, self._values))
-            are_chances = all(0 <= score <= 1 for one in scores for score in one.values())  # and not votes or logits
+            are_chances = _are_chances(scores)
             return [_best(one, are_chances) for one in scores]
         rows = [[name for _, name in _places(value)] for value in self._values]
         if unclear := next((name for names in rows for name in names if isinstance(name, dict | bytes)), None):
@@ -174,6 +177,11 @@ def _scores(value: Any) -> dict[Any, float]:
 
 def _number(score: Any) -> float:
     return float(_MARKS.get(score.lower(), score) if isinstance(score, str) else score)
+
+
+def _are_chances(scores: list[dict[Any, float]]) -> bool:
+    """And not votes or logits."""
+    return all(0 <= score <= 1 for one in scores for score in one.values())
 
 
 def _best(scores: dict[Any, float], are_chances: bool) -> list[Any]:
