@@ -74,7 +74,7 @@ def fit_calibration(problem: Problem, ensemble: Ensemble, inference: Inference) 
     probabilities follow the labels as given, and only corrections move them towards the classes that the audit expects.
     """
     rows, rng, found = problem.noise_rows, own_rng(), inference.audit.errors_found
-    belief_in_noise = found / (found + _CORRECTIONS_FOR_EVEN_ODDS)
+    belief_in_noise = 1 - 0.5 ** (found / _CORRECTIONS_FOR_EVEN_ODDS)
     drawn = inference.evidence.scores[rows].draw(inference.chances[:, rows], rng)
     labels = np.where(rng.random(len(rows)) < belief_in_noise, drawn, problem.labels[rows])
     scores = Scores.from_probabilities(np.exp(ensemble.out_of_fold(rows)), labels)
