@@ -17,12 +17,12 @@ BLOBS, BLOB_LABELS = make_blobs(150, centers=3, random_state=1)
 
 
 def test_it_learns_the_true_classes_from_a_messy_table(survey):
-    *_, model = survey
+    _, trained_true, given, model = survey
     frame, true = birds(1000, seed=1)
     probabilities = model.predict_proba(frame)
     assert model.classes_.tolist() == ["01", "NA", "dodo", "heron"]
     assert model.score(frame, true) > 0.92
-    assert probabilities.max(axis=1).mean() == pytest.approx(model.score(frame, true), abs=0.05)
+    assert probabilities.max(axis=1).mean() == pytest.approx(np.mean(given == trained_true), abs=0.05)
     assert model.trials_["weight"].sum() == pytest.approx(1)
 
 
