@@ -1,11 +1,10 @@
 """Several annotators: the consensus, the model and the annotators' scores, against peers.
 
 python -m benchmarks annotators real [--seeds 3]       two crowds from Mechanical Turk
-python -m benchmarks annotators simulated [--seeds 3]  the crowds of _crowds.py, over clean tables
 python -m benchmarks annotators scale [--fit]          a million answers, 5,000 annotators and 100 classes
 
 CROWDLAB runs twice: on a random forest, and on the out-of-fold scores of RobustClassifier. Each time, its model is
-trained on the majority and then twice on CROWDLAB's consensus, as ours is at most. The majority vote's test accuracy
+trained on the majority and then twice on CROWDLAB's consensus. The majority vote's test accuracy
 is that of RobustClassifier on its labels. Finished runs are kept in --out, so it resumes.
 """
 
@@ -22,13 +21,11 @@ from scipy.stats import spearmanr
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import raoloss
-from benchmarks.audit._crowds import CROWDS
 from benchmarks.shared.peers import forest
 from benchmarks.shared.tables import markdown, over_seeds
 from benchmarks.shared.tasks import data_folder, load_task, resumed
 
-REAL, CLEAN = ["music_genre", "labelme"], ["vehicle", "satimage"]
-SIMULATED_ROWS, SIMULATED_COLUMNS = 800, 6  # few, so that the features alone do not settle the labels
+REAL = ["music_genre", "labelme"]
 ENOUGH_ANSWERS, ROUNDS = 20, 3
 
 
@@ -53,7 +50,7 @@ def dawid_skene(X, answers, seed):
     chances = DawidSkene(n_iter=100).fit_predict_proba(answers.rename(columns={"row": "task", "annotator": "worker"}))
     chances = chances.sort_index().sort_index(axis=1).to_numpy()
     right = pd.Series(chances[answers["row"], answers["label"]]).groupby(answers["annotator"]).mean()
-    return {"consensus": chances.argmax(axis=1), "doubt": 1 - chances.max(axis=1), "skill": right}
+    return {"consensus": chances.argmax(axis=1), "skill": right}
 
 
 def crowdlab(out_of_fold):
@@ -67,8 +64,7 @@ def crowdlab(out_of_fold):
             probabilities[:, np.unique(labels)] = out_of_fold(X, labels, seed)  # a consensus may have lost a class
             found = get_label_quality_multiannotator(wide, probabilities, verbose=False)
             labels = found["label_quality"]["consensus_label"].to_numpy(int)
-        doubt = 1 - found["label_quality"]["consensus_quality_score"].to_numpy()
-        return {"consensus": labels, "doubt": doubt, "skill": found["annotator_stats"]["annotator_quality"]}
+        return {"consensus": labels, "skill": found["annotator_stats"]["annotator_quality"]}
 
     return solve
 
@@ -95,12 +91,7 @@ def ours_without_features(X, answers, seed):
 
 def from_audit(audit):
     table = audit.annotators
-    return {
-        "consensus": audit.suggested_label,
-        "doubt": audit.consensus_error,
-        "skill": table["accuracy"],
-        "table": table,
-    }
+    return {"consensus": audit.suggested_label, "skill": table["accuracy"], "table": table}
 
 
 METHODS = {
@@ -119,12 +110,6 @@ def scored(found, answers, true):
     result = {"right": 100 * (1 - wrong.mean())}
     if accuracy.std() > 0:
         result["rank correlation"] = spearmanr(found["skill"][accuracy.index], accuracy).statistic
-    if "doubt" in found:
-        gaps = pd.Series(found["doubt"] - wrong).groupby((10 * found["doubt"]).astype(int)).sum()
-        result |= {
-            "expected right": 100 * (1 - found["doubt"].mean()),
-            "calibration error": gaps.abs().sum() / len(true),
-        }
     if "table" in found:
         table = found["table"].loc[accuracy.index].round(2)  # an interval's end never quite reaches 100%
         result["covered"] = accuracy.round(2).between(table["accuracy_low"], table["accuracy_high"]).mean()
@@ -141,16 +126,6 @@ def real(method, dataset, seed):
         model = found.get("model") or fitted(task.train, found["consensus"], seed)
         result["test accuracy"] = 100 * model.score(task.test, classes.get_indexer(task.test_labels))
     yield result
-
-
-def simulated(method, dataset, crowd, seed):
-    task, rng = load_task(dataset), np.random.default_rng([seed, CLEAN.index(dataset), list(CROWDS).index(crowd), 1])
-    rows = rng.permutation(len(task.true))[:SIMULATED_ROWS]
-    X, true = task.train.to_numpy(float)[rows, :SIMULATED_COLUMNS], np.unique(task.true[rows], return_inverse=True)[1]
-    answers = CROWDS[crowd](X, true, rng)
-    needs_several = method.startswith("CROWDLAB") or METHODS[method] is ours_without_features
-    if answers["row"].duplicated().any() or not needs_several:
-        yield scored(METHODS[method](X, answers, seed), answers, true)
 
 
 def scale(trains, n_answers=1_000_000, n_annotators=5_000, n_classes=100, per_row=5):
@@ -173,7 +148,7 @@ def scale(trains, n_answers=1_000_000, n_annotators=5_000, n_classes=100, per_ro
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["real", "simulated", "scale"])
+    parser.add_argument("part", choices=["real", "scale"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--fit", action="store_true", help="scale: train too, and not only audit given probabilities")
@@ -181,23 +156,19 @@ def main():
     options = parser.parse_args()
     if options.part == "scale":
         return scale(options.fit)
-    tasks = [{"dataset": name} for name in REAL]
-    if options.part == "simulated":
-        tasks = [{"dataset": name, "crowd": crowd} for name in CLEAN for crowd in CROWDS]
     runs = [
-        task | {"method": method, "seed": seed}
+        {"dataset": name, "method": method, "seed": seed}
         for seed in range(options.seeds)
-        for task in tasks
+        for name in REAL
         for method in options.methods
     ]
     with warnings.catch_warnings(action="ignore"):
-        results = resumed(
-            options.out / f"annotators-{options.part}.csv", runs, real if options.part == "real" else simulated
-        )
+        results = resumed(options.out / "annotators-real.csv", runs, real)
     higher = ["right", "test accuracy", "rank correlation", "covered"]
-    measures = [name for name in [*higher, "expected right", "calibration error"] if name in results]
-    by = "dataset" if options.part == "real" else "crowd"
-    return print(markdown(over_seeds(results.groupby([by, "method", "seed"], sort=False)[measures].mean(), higher)))
+    measures = [name for name in higher if name in results]
+    return print(
+        markdown(over_seeds(results.groupby(["dataset", "method", "seed"], sort=False)[measures].mean(), higher))
+    )
 
 
 if __name__ == "__main__":

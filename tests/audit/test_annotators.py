@@ -7,6 +7,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
+from benchmarks.audit._crowds import FAMILIES, FEATURES, make_crowd, out_of_fold
 from raoloss import Annotations, InputError, Review, RobustClassifier, audit_labels
 from raoloss.report.verdict import verdict
 
@@ -51,7 +52,7 @@ def test_the_consensus_is_close_to_that_of_the_true_matrices_and_knows_its_error
         ideal[labels.notna()] += np.log(matrix + 1e-9).T[labels.dropna().astype(int)]
     wrong = audit.suggested_label != true
     assert wrong.mean() < np.mean(ideal.argmax(axis=1) != true) + 0.02
-    assert audit.consensus_error.mean() == pytest.approx(wrong.mean(), abs=0.03)
+    assert 1 - audit.chances.max(axis=0).mean() == pytest.approx(wrong.mean(), abs=0.03)
     voted = wide.notna().any(axis=1).to_numpy()
     assert np.nanmean(audit.error_probability) == pytest.approx(np.mean((audit.given_label != true)[voted]), abs=0.03)
     assert np.isnan(audit.error_probability[~voted]).all()
@@ -60,6 +61,43 @@ def test_the_consensus_is_close_to_that_of_the_true_matrices_and_knows_its_error
     assert table["answers"].to_dict() == wide.count().to_dict()
     assert truth.between(table["accuracy_low"], table["accuracy_high"]).all()
     assert table.loc["confuser", "confusions"][0][:2] == (0, 1)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_consensus_is_no_worse_than_the_majority(family):
+    for features in FEATURES:
+        X, true, answers = make_crowd(family, features, seed=1)
+        audit = audit_labels(Annotations(answers), out_of_fold(X, answers, true.max() + 1), range(true.max() + 1))
+        voted = audit.unverified
+        assert np.mean((audit.suggested_label == true)[voted]) >= np.mean((audit.given_label == true)[voted]) - 0.005
+        assert np.array_equal(audit.flagged, voted & (audit.suggested_label != audit.given_label))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rules_of_one_class_keep_a_rare_class_and_their_unanimous_votes(seed):
+    rng = np.random.default_rng(seed)
+    true = rng.choice(3, 1500, p=[0.75, 0.2, 0.05])
+    fires = {number: rng.random(1500) < np.where(true == number % 3, 0.3, 0.015) for number in range(15)}
+    wide = pd.DataFrame({number: np.where(rows, number % 3, np.nan) for number, rows in fires.items()})
+    wide["junk"] = np.where(rng.random(1500) < 0.2, 0, np.nan)
+    audit = audit_labels(Annotations.from_wide(wide))
+    right, by_majority, voted = audit.suggested_label == true, audit.given_label == true, audit.unverified
+    assert not audit.flagged[wide.nunique(axis=1) == 1].any()
+    assert right[voted].mean() >= by_majority[voted].mean()
+    assert right[voted & (true == 2)].mean() >= by_majority[voted & (true == 2)].mean()
+    # Only the rows on which a rule abstains can show that it fires at random.
+    assert audit.annotators.loc["junk", "accuracy"] == pytest.approx(accuracies(wide, true)["junk"], abs=0.1)
+
+
+def test_the_error_of_the_consensus_has_no_figure_until_it_is_measured():
+    X, true, answers = make_crowd("shared_cue", "fair", seed=0)
+    review = Review(audit_labels(Annotations(answers), out_of_fold(X, answers, true.max() + 1)), X)
+    while not review.audit.measured:
+        assert np.array_equal(np.isnan(review.audit.consensus_error), ~review.audit.verified)
+        rows = review.next(40)
+        review.answer(rows, true[rows])
+    audit = review.audit
+    assert audit.consensus_error.mean() == pytest.approx(np.mean(audit.suggested_label != true), abs=0.04)
 
 
 def test_the_given_label_is_the_majority_in_any_order_of_the_answers():
@@ -162,7 +200,7 @@ def test_soft_labels_tell_more_than_their_top_class(kind):
     audit = audit_labels(pd.DataFrame(soft, columns=NAMES), probabilities)
     wrong = audit.suggested_label != NAMES[true]
     assert wrong.mean() < np.mean(audit_labels(soft.argmax(axis=1), probabilities).suggested_label != true) - 0.01
-    assert audit.consensus_error.mean() == pytest.approx(wrong.mean(), abs=0.06)
+    assert 1 - audit.chances.max(axis=0).mean() == pytest.approx(wrong.mean(), abs=0.06)
     assert audit.annotators is None
 
 
@@ -207,7 +245,7 @@ def test_votes_that_nothing_cross_checks_show_no_accuracy():
     with pytest.raises(InputError, match=r"Too few items .* 1 of 300"):
         audit_labels(annotations)
     audit = audit_labels(annotations, rng.dirichlet(np.ones(4), 300))
-    assert audit.annotators["accuracy_low"].max() < 0.05
+    assert audit.annotators.loc[[0, 1], "accuracy_low"].max() < 0.05
     assert "stands out" not in verdict(audit)[0]
 
 

@@ -141,8 +141,7 @@ def test_a_class_that_only_a_minority_names_is_an_answer():
     assert Run(OUT).history.told == {0: "wasp"}
 
 
-def test_fit_review_and_retrain(monkeypatch):
-    monkeypatch.setattr("raoloss.classifier.crowd._MOST_ROUNDS", 1)
+def test_fit_review_and_retrain():
     frame = items()
     save(frame, "long")
     frame[["size", "true"]].rename(columns={"true": "label"}).to_csv("test.csv", index=False)

@@ -10,29 +10,27 @@ witness, and look perfect.
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
+from scipy import sparse
+from scipy.special import logsumexp
 
 from raoloss.audit.scores import Scores, posterior
 from raoloss.audit.transition import shrunk_transition
 from raoloss.labels.votes import Votes
 
-# The strength of each prior, in votes: on the mix of ways, and on the labels that are guessed.
-_MIX_PRIOR, _GUESS_PRIOR = 3.0, 4.0
-# That of the prior on a matrix's row is fitted, since crowds differ in how much each member has ways of their own.
-_ROW_PRIORS, _USUAL_ROW_PRIOR = np.array([1.5, 3, 6, 12, 24, 48]), 12.0
-_VOTES_TO_FIT_A_PRIOR = 50_000
+# The strength of each prior, in votes: on a matrix's row, on the mix of ways, and on the labels that are guessed.
+_ROW_PRIOR, _MIX_PRIOR, _GUESS_PRIOR = 24.0, 3.0, 4.0
 _VOTES_TO_COUNT = 10  # an annotator with this many has half a say in the usual mix
 # How a right vote and a wrong one are first shared out among the three ways.
 _FIRST_WAYS = np.array([[0.7, 0.0], [0.25, 0.6], [0.05, 0.4]], np.float32)
-# People find the same rows hard, so n votes weigh as n / (1 + ρ (n − 1)) independent ones do (Kish). Where most of a
-# row's annotators err, the posterior follows them, so the correlation that it shows is only a part of ρ.
-_USUAL_CORRELATION, _VISIBLE_PART, _CORRELATION_RANGE = 0.15, 0.3, (0.05, 0.6)
-_PAIRS_TO_SHOW_A_CORRELATION = 300
+# People find the same rows hard, so n votes weigh as n / (1 + ρ (n − 1)) independent ones do (Kish). Rules read the
+# same features, so their ρ is higher.
+_CORRELATION, _CORRELATION_OF_RULES = 0.25, 0.5
+_COPY_SIMILARITY = (0.85, 0.95)  # between these cosines, two annotators go from two witnesses to one
+_COVERAGE_PRIOR, _BATCH_PRIOR = 2.0, 50.0  # in votes
 # A rule or a model errs where our model does. The share of its votes that only echo the features is one of these, and
 # an echo is a draw from our model at one of these inverse temperatures.
 _ECHO_SHARES, _ECHO_INVERSE_TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97), (1.5, 3.0, 8.0)
-# The evidence that it takes to find an echo. It grows with the votes, as no model of them is exactly right.
-_NATS_FOR_AN_ECHO, _NATS_PER_VOTE = 8.0, 0.03
+_NATS_FOR_AN_ECHO = 8.0  # the evidence that it takes to find one
 
 
 class AnnotatorModel:
@@ -43,7 +41,8 @@ class AnnotatorModel:
     """
 
     def __init__(self, votes: Votes, scores: Scores) -> None:
-        self._votes, self._n_classes = votes, scores.n_classes
+        self._votes, self._scores, self._n_classes = votes, scores, scores.n_classes
+        self._weights = _with_copies_shared(votes, scores.n_classes)
         annotators, true = votes.annotators.astype(np.int64), scores.classes[:, votes.rows]
         self._is_right = true == votes.labels
         # Numbers for the groups over which votes are counted.
@@ -53,60 +52,67 @@ class AnnotatorModel:
         self._own_row = _numbered(annotators * self._n_classes + true)
         beliefs = (scores.beliefs(value)[:, votes.rows] for value in _ECHO_INVERSE_TEMPERATURES)
         self._echoes = np.stack([(some * self._is_right).sum(axis=0) for some in beliefs])  # (temperatures, votes)
-        # (votes,): each vote's weight if someone else has voted on its row too, and otherwise 0.
-        self._in_company = votes.weights * votes.has_several[votes.rows]
+        self._batch_logs = self._find_batches()
         # What the last round found.
         self._ways: np.ndarray | None = None  # (3, votes)
-        self._weighed = np.ones(1, np.float32)  # each vote's factor in its row's likelihood
-        self._skill = np.ones(len(votes), np.float32)  # 1 for someone who is always right, 0 for one who guesses
+        self._factors = np.ones(1, np.float32)  # each vote's factor in its row's likelihood
         self._not_echoed: np.ndarray | float = 1.0
-        self.correlation = _USUAL_CORRELATION
-        """ρ, of the errors of two annotators on one row."""
-        self.crowd = np.eye(self._n_classes)
-        """T[true, given] of all the votes but the guesses."""
 
     def refit(self, chances: np.ndarray, finds_echoes: bool) -> np.ndarray:
         """From the posterior of the true classes to each row's likelihood, both (shortlist, rows)."""
         votes, own = self._votes, chances[:, self._votes.rows]
-        counted, is_first = own * self._not_echoed, self._ways is None
+        counted = own * self._not_echoed
         centres, skill = self._prior_centres(counted)
         in_cell = _group_sums(self._own_cell, counted * votes.weights) - counted * votes.weights
         in_row = _group_sums(self._own_row, counted * votes.weights) - counted
-        counts = (in_cell.clip(0), in_row.clip(0), centres)
-        without_vote = posterior(own, 1 / self._weighed)
-        table = _posterior_mean(*counts, _USUAL_ROW_PRIOR if is_first else self._row_prior(without_vote, counts))
+        table = (in_cell.clip(0) + _ROW_PRIOR * centres) / (in_row.clip(0) + _ROW_PRIOR)
         if finds_echoes:
-            share, echo = self._echo(without_vote, table, self._company(skill))
+            share, echo = self._echo(posterior(own, 1 / self._factors), table, self._company(skill))
             mixed = (1 - share) * table + echo
             self._not_echoed, table, skill = (1 - share) * table / mixed, mixed, (1 - share) * skill
 
-        self._skill = skill
-        logs = np.log(table) * (votes.weights / (1 + self.correlation * self._company(skill)))
-        self._weighed = np.exp(logs.clip(-60))
-        totals = votes.sum_by_row(logs)
+        logs = np.log(table) * (self._weights / (1 + _CORRELATION * self._company(skill)))
+        self._factors = np.exp(logs.clip(-60))
+        totals = votes.sum_by_row(logs) + self._coverage_logs(chances) + self._batch_logs
         return np.exp(totals - totals.max(axis=0))
 
-    def fit_correlation(self, chances: np.ndarray) -> None:
-        """Estimate ρ by how often two votes on a row are both wrong, beyond what their annotators' accuracies imply."""
-        votes = self._votes
-        own = chances[:, votes.rows] * votes.weights
-        right = (own * self._is_right).sum(axis=0)
-        accuracy = _group_sums(votes.annotators, right) / _group_sums(votes.annotators, votes.weights)
-        on_class = _posterior_mean(
-            _group_sums(self._own_row, own * self._is_right), _group_sums(self._own_row, own), accuracy, _MIX_PRIOR
-        )
-        residuals = (self._is_right - on_class) * votes.weights * self._skill
-        products = (chances * (votes.sum_by_row(residuals) ** 2 - votes.sum_by_row(residuals**2))).sum()
-        spreads = np.sqrt((own * on_class * (1 - on_class)).sum(axis=0).clip(0)) * self._skill
-        seen = products / (spreads @ (_group_sums(votes.rows, spreads) - spreads) + 1e-9)
-        pairs = self._skill @ self._company(self._skill) / 2
-        share = pairs / (pairs + _PAIRS_TO_SHOW_A_CORRELATION)
-        estimate = share * seen / _VISIBLE_PART + (1 - share) * _USUAL_CORRELATION
-        self.correlation = float(np.clip(estimate, *_CORRELATION_RANGE))
+    def _find_batches(self) -> np.ndarray:
+        """(shortlist, rows): by how much each class is commoner among the rows of a row's annotators, as a logarithm.
+
+        People work in batches, and files are often sorted. All of a row's annotators show the same batch, hence a mean.
+        """
+        votes, scores = self._votes, self._scores
+        usual = ((scores.label_counts + 1) / (scores.label_counts + 1).sum())[scores.classes[:, votes.rows]]
+        counted = votes.has_several[votes.rows]  # lone votes would show the annotator's own bias instead
+        is_majority = scores.is_given[:, votes.rows] & counted
+        others = _group_sums(self._own_row, is_majority) - is_majority
+        n_others = _group_sums(votes.annotators, counted) - counted
+        logs = np.log((others / usual + _BATCH_PRIOR) / (n_others + _BATCH_PRIOR))
+        return votes.sum_by_row(logs * votes.weights * ~votes.by_narrow_rule) / votes.per_row.clip(1).astype(np.float32)
+
+    def _coverage_logs(self, chances: np.ndarray) -> np.ndarray:
+        """(shortlist, rows): the log-likelihood of which rules have voted on a row, and which have abstained.
+
+        A rule of one class always says the same, so its matrix tells nothing. People's gaps are not read in this way,
+        since the classes would drift towards their batches.
+        """
+        is_rule, size = self._votes.by_narrow_rule, self._n_classes
+        votes, weights = self._votes[is_rule], self._weights[is_rule]
+        rules, true, own = _numbered(votes.annotators), self._scores.classes[:, votes.rows], chances[:, votes.rows]
+        counts = np.bincount(rules)[:, None]
+        class_sizes = np.bincount(self._scores.classes.ravel(), chances.ravel(), size)
+        # Each rule's coverage of each class, as hits / trials, with a prior that is centred on its overall coverage.
+        hits = np.bincount((rules * size + true).ravel(), own.ravel(), len(counts) * size).reshape(-1, size)
+        hits = hits + _COVERAGE_PRIOR / size
+        trials = class_sizes + _COVERAGE_PRIOR / size * (votes.n_rows + 1) / counts
+        silent = np.log1p(-hits / trials) * np.bincount(rules, weights)[:, None] / counts
+        voted = np.log((hits[rules, true] - own) / (trials[rules, true] - own)) * weights - silent[rules, true]
+        logs = votes.sum_by_row(voted) + silent.sum(axis=0).astype(np.float32)[self._scores.classes]
+        return logs / (1 + _CORRELATION_OF_RULES * (np.bincount(votes.rows, weights, votes.n_rows) - 1).clip(0))
 
     def _company(self, skill: np.ndarray) -> np.ndarray:
         """(votes,): how many others voted on the row. A guess is independent of everything, so only skill counts."""
-        return (_group_sums(self._votes.rows, self._votes.weights * skill) - skill).clip(0)
+        return (_group_sums(self._votes.rows, self._weights * skill) - self._weights * skill).clip(0)
 
     def _prior_centres(self, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """P(vote | true class) by the annotator's mix of ways alone, and for each vote the skill of that mix."""
@@ -134,9 +140,9 @@ class AnnotatorModel:
         assert self._ways is not None, "the first round has shared the votes out"
         size, not_guessed = self._n_classes, 1 - self._ways[2] / (self._ways.sum(axis=0) + 1e-9)
         counts = np.bincount(self._pair.ravel(), (counted * (self._votes.weights * not_guessed)).ravel(), size**2)
-        self.crowd = shrunk_transition(counts.reshape(size, size))
+        crowd = shrunk_transition(counts.reshape(size, size))
         accuracy = np.clip(counts[:: size + 1].sum() / counts.sum(), 0.5, 0.999)
-        odds = self.crowd * np.where(np.eye(size), (1 - accuracy) / accuracy, 1)
+        odds = crowd * np.where(np.eye(size), (1 - accuracy) / accuracy, 1)
         return (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32).ravel()[self._pair]
 
     def _guesses(self, guessed: np.ndarray) -> np.ndarray:
@@ -147,15 +153,6 @@ class AnnotatorModel:
             (_group_sums(groups, guessed) - guessed).clip(0) for groups in (self._own_label, votes.annotators)
         )
         return ((same + _GUESS_PRIOR * usual[votes.labels] / usual.sum()) / (every + _GUESS_PRIOR)).astype(np.float32)
-
-    def _row_prior(self, without_vote: np.ndarray, counts: tuple[np.ndarray, ...]) -> float:
-        """The strength under which each vote is best foretold by the others on its row: a posterior mean, in logs."""
-        some = slice(None, None, 1 + len(self._votes) // _VOTES_TO_FIT_A_PRIOR)
-        in_cell, in_row, centres, others = (table[:, some] for table in (*counts, without_vote))
-        chances = ((others * _posterior_mean(in_cell, in_row, centres, float(one))).sum(axis=0) for one in _ROW_PRIORS)
-        fits = np.array([self._in_company[some] @ np.log(values + 1e-9, dtype=float) for values in chances])
-        steps = np.log(_ROW_PRIORS / _USUAL_ROW_PRIOR)
-        return _USUAL_ROW_PRIOR * float(np.exp(softmax(fits - steps**2 / 2) @ steps))
 
     def _echo(self, without_vote: np.ndarray, table: np.ndarray, company: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each vote, the share of its annotator's votes that are echoes, and the chance of this vote as an echo.
@@ -170,14 +167,26 @@ class AnnotatorModel:
             return np.bincount(votes.annotators, votes.weights * company.clip(0, 1) * np.log(chances + 1e-9))
 
         fits = np.array([[evidence(share, echo) for echo in self._echoes] for share in _ECHO_SHARES])
-        none = evidence(0, by_class * np.float32(np.exp(_NATS_PER_VOTE))) + _NATS_FOR_AN_ECHO
+        none = evidence(0, by_class) + _NATS_FOR_AN_ECHO
         chances = np.exp(fits - np.logaddexp(logsumexp(fits, axis=(0, 1)), none))
         shares = np.tensordot(_ECHO_SHARES, chances, 1).astype(np.float32)[:, votes.annotators]  # by temperature
         return shares.sum(axis=0), (shares * self._echoes).sum(axis=0)
 
 
-def _posterior_mean(in_cell: np.ndarray, in_row: np.ndarray, centres: np.ndarray, strength: float) -> np.ndarray:
-    return (in_cell + strength * centres) / (in_row + strength)
+def _with_copies_shared(votes: Votes, n_classes: int) -> np.ndarray:
+    """The votes' weights, where annotators who nearly always cast the same votes share the say of one.
+
+    Copies would vouch for each other, and look perfect. Each class counts alike, as everyone agrees on a common one.
+    A row keeps its total, since experts agree as closely as copies do.
+    """
+    sizes = np.bincount(votes.labels, votes.weights)
+    cells = _numbered(votes.rows.astype(np.int64) * n_classes + votes.labels)
+    cast = sparse.csr_matrix((votes.weights / np.sqrt(sizes[votes.labels]), (votes.annotators, cells)))
+    shared = (cast @ cast.T).tocoo()
+    lengths = np.sqrt(shared.diagonal())
+    likeness = np.interp(shared.data / (lengths[shared.row] * lengths[shared.col]), _COPY_SIMILARITY, (0, 1))
+    weights = votes.weights / np.bincount(shared.row, likeness)[votes.annotators]
+    return (weights * (votes.per_row[votes.rows] / _group_sums(votes.rows, weights))).astype(np.float32)
 
 
 def _numbered(keys: np.ndarray) -> np.ndarray:

@@ -1,90 +1,100 @@
-"""Each row's true class, from its annotators' votes and from what a model makes of its features."""
+"""Each row's true class, from its annotators' votes and from what a model makes of its features.
 
-from dataclasses import dataclass
+Votes cannot show a mistake that the annotators share, nor one that the model has learnt from them. The posterior may
+therefore be sure and wrong, and the majority stands unless the posterior is clearly against it.
+"""
 
 import numpy as np
 
 from raoloss.audit.annotator_model import AnnotatorModel
-from raoloss.audit.noise_model import fit_inverse_temperature
-from raoloss.audit.scores import Scores, fitting_rows, posterior
+from raoloss.audit.scores import Scores, posterior
 from raoloss.labels.codes import MISSING
 from raoloss.labels.votes import Votes
 
-_MOST_ROUNDS = 18
-_ROUGH_ROUNDS = 4  # while the matrices are rough, a good model foretells any good annotator better
-_CORRELATION_ROUND = 11  # it is fitted once, since a higher one would lead to a posterior that shows a higher one
+_ROUNDS = 6  # with more, the classes drift towards whatever else makes votes agree
+_ROUGH_ROUNDS = 3  # while the matrices are rough, a good model foretells any good annotator better
 _STEP = 0.7  # full steps can swing for ever, as all rows move at once
 _STEPS_FOR_MISTAKES = 3  # in each round; they are cheap, and settle slowly
-_SETTLED = 1e-3  # the mean change in a row's posterior
-_ALL_MISLED = 0.2  # times the correlation of errors, the share of rows that every annotator takes for another class
 _ROWS_TO_CORRECT_A_CLASS = 10  # the strength of the prior that the model is as right as it says
+_EARNING_KAPPAS = (0.2, 0.6)  # between these values of its agreement with the majority, a model earns its say
+_DOMINANT_SHARES = (0.25, 0.45)  # of all votes; the mistakes of so busy a source do not average out
+# The log-odds that it takes to overrule the majority: with a model that has earned its say, without one, without one
+# where a source dominates, and where the votes are unanimous.
+_NARROW_MARGIN, _WIDE_MARGIN, _WIDEST_MARGIN, _MARGIN_IF_UNANIMOUS = 0.25, 2.0, 5.0, 1.0
 
 
-@dataclass(frozen=True, eq=False)
-class VoteNoise:
-    """The noise model of annotators, for the rows and shortlists that `table` was worked out for."""
-
-    table: np.ndarray
-
-    def likelihood(self, scores: Scores) -> np.ndarray:
-        return self.table
-
-
-def weigh_votes(scores: Scores, votes: Votes, start: np.ndarray, trust: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """P(true class | features) and P(true class | features, votes), both over the shortlist.
+def weigh_votes(
+    scores: Scores, votes: Votes, beliefs: np.ndarray, of_majority: np.ndarray, trust: np.ndarray
+) -> np.ndarray:
+    """P(true class | features, votes), over the shortlist.
 
     Args:
         scores: With the majority for labels, and with the classes that were voted for in the shortlists.
         votes: The annotators' answers.
-        start: A first posterior for the rows that have one vote at most. The others start from their vote shares.
+        beliefs: P(true class | features), as the model has it.
+        of_majority: The posterior if the majority were plain labels. The model is held to it where a row has one vote,
+            since it would otherwise confirm itself there.
         trust: For each row, the chance that the model is fit to judge it. If it is not, only the classes' sizes count.
     """
-    annotators, has_several = AnnotatorModel(votes, scores), votes.has_several
-    rows = fitting_rows(scores.labels != MISSING, scores.n_classes)
-    sample, shares = scores[rows], posterior(scores.vote_counts(votes), np.ones(1, np.float32))
-    chances = np.where(has_several, shares, start).astype(np.float32)
-    mistakes = _ModelMistakes(scores, has_several, chances)
-    for number in range(_MOST_ROUNDS):
-        if number == _CORRELATION_ROUND:
-            annotators.fit_correlation(chances)
-        likelihood = annotators.refit(chances, finds_echoes=number >= _ROUGH_ROUNDS)
-        noise = VoteNoise(mistakes.likelihood(likelihood)[:, rows])
-        beliefs = scores.beliefs(fit_inverse_temperature(sample, noise))
+    annotators = AnnotatorModel(votes, scores)
+    chances = posterior(np.where(votes.has_several, scores.vote_counts(votes), of_majority), np.ones(1, np.float32))
+    mistakes = _ModelMistakes(scores, chances)
+    for number in range(_ROUNDS):
+        likelihood = annotators.refit(chances, finds_echoes=number >= _ROUGH_ROUNDS and bool(trust.any()))
         for _ in range(_STEPS_FOR_MISTAKES):
             prior = scores.trusted(mistakes.corrected(beliefs), trust)
-            mistakes.refit(trust * likelihood / (prior * likelihood).sum(axis=0))
-        change = posterior(prior, likelihood) - chances
-        chances += _STEP * change
-        if number > _CORRELATION_ROUND and np.abs(change).sum(axis=0).mean() < _SETTLED:
-            break
-    # A lone vote's own matrix already holds the errors that all would share.
-    misled = _ALL_MISLED * annotators.correlation * has_several.astype(np.float32)
-    likelihood = (1 - misled) * likelihood + misled * _if_misled(scores, likelihood, annotators)
-    # The model has learnt from the same people, so the two witnesses err together as annotators do.
-    weight = 1 / (1 + annotators.correlation)
-    return beliefs, posterior(prior**weight, likelihood**weight)
+            found = np.where(votes.has_several, posterior(prior, likelihood), of_majority)
+            mistakes.refit(trust * found / prior.clip(1e-12))
+        chances += _STEP * (posterior(prior, likelihood) - chances)
+    return np.where(votes.per_row > 0, chances, of_majority)
+
+
+def consensus(scores: Scores, votes: Votes, beliefs: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Each row's likeliest class by `chances` where that leads the majority by a margin, and otherwise the majority.
+
+    The model's `beliefs` count towards that lead only as far as the model has earned, and without such a model
+    unanimous votes stand. It earns nothing against rules, which read the same features.
+    """
+    of_rules, unaided = 0.0, _NARROW_MARGIN  # soft labels have no annotators to misjudge
+    if votes.names is not None:
+        shares = votes.by_narrow_rule.mean(), np.bincount(votes.annotators).max() / len(votes)
+        of_rules = np.interp(shares[0], _DOMINANT_SHARES, (0, 1))
+        unaided = np.interp(max(shares), _DOMINANT_SHARES, (_WIDE_MARGIN, _WIDEST_MARGIN))
+    earned = np.interp(_kappa(scores), _EARNING_KAPPAS, (0, 1)) * (1 - of_rules)
+    margin = np.interp(earned, (0, 1), (unaided, _NARROW_MARGIN))
+
+    def lead_by(table: np.ndarray) -> np.ndarray:
+        rival = np.take_along_axis(table, chances.argmax(axis=0)[None], axis=0)[0]
+        return np.log(rival.clip(1e-9) / (table * scores.is_given).sum(axis=0).clip(1e-9))
+
+    lead = lead_by(chances) - (1 - earned) ** 3 * lead_by(beliefs).clip(0)
+    is_clear = np.where(votes.are_unanimous, earned * lead > _MARGIN_IF_UNANIMOUS, lead > margin)
+    return np.where(is_clear | (scores.labels == MISSING), scores.likeliest(chances), scores.labels)
+
+
+def _kappa(scores: Scores) -> float:
+    """Cohen's κ between the model's predictions and the labels: 0 for agreement by chance, and 1 for full agreement."""
+    labelled = scores.labels != MISSING
+    predicted = scores.predicted[labelled]
+    by_chance = scores.label_counts[predicted].mean() / len(predicted)
+    return float((np.mean(predicted == scores.labels[labelled]) - by_chance) / (1 - by_chance + 1e-9))
 
 
 class _ModelMistakes:
     """The chance, for each [predicted, true] pair, that a row's class is that one whatever the scores say.
 
-    Trained on its own consensus, a model grows sure of classes that the features cannot tell apart, and the annotators
-    would get the blame. Only rows with several votes can show that: there, they agree with each other against it.
+    A model grows sure of classes that the features cannot tell apart, and the annotators would get the blame.
     """
 
-    def __init__(self, scores: Scores, has_several: np.ndarray, chances: np.ndarray) -> None:
-        self._size, self._counted = scores.n_classes**2, has_several
+    def __init__(self, scores: Scores, chances: np.ndarray) -> None:
+        self._size, self._counted = scores.n_classes**2, scores.labels != MISSING
         self._pairs = scores.predicted.astype(np.intp) * scores.n_classes + scores.classes
-        n_rows = np.bincount(scores.predicted, has_several, scores.n_classes) + _ROWS_TO_CORRECT_A_CLASS
+        n_rows = np.bincount(scores.predicted, self._counted, scores.n_classes) + _ROWS_TO_CORRECT_A_CLASS
         self._per_row = (np.isfinite(scores.log_odds) / n_rows[scores.predicted]).astype(np.float32)
         self._chances = self._pooled(chances) / 2  # (shortlist, rows)
 
     def corrected(self, beliefs: np.ndarray) -> np.ndarray:
         return (1 - self._chances.sum(axis=0)) * beliefs + self._chances
-
-    def likelihood(self, of_true: np.ndarray) -> np.ndarray:
-        """From the likelihood of each true class to that of each class that the scores stand for."""
-        return (1 - self._chances.sum(axis=0)) * of_true + (self._chances * of_true).sum(axis=0)
 
     def refit(self, gains: np.ndarray) -> None:
         """One step of EM. `gains` are the factors by which the votes have changed each class's chance."""
@@ -93,11 +103,3 @@ class _ModelMistakes:
     def _pooled(self, shares: np.ndarray) -> np.ndarray:
         counts = np.bincount(self._pairs.ravel(), (shares * self._counted).ravel(), self._size)
         return counts.astype(np.float32)[self._pairs] * self._per_row
-
-
-def _if_misled(scores: Scores, likelihood: np.ndarray, annotators: AnnotatorModel) -> np.ndarray:
-    """The likelihood of the votes if all annotators saw one other class, drawn as the crowd's errors are."""
-    errors = annotators.crowd * (1 - np.eye(scores.n_classes))
-    errors = (errors / errors.sum(axis=1, keepdims=True)).astype(np.float32)
-    of_seen = likelihood * np.isfinite(scores.log_odds)
-    return np.stack([(errors[true, scores.classes] * of_seen).sum(axis=0) for true in scores.classes])

@@ -135,7 +135,7 @@ def weigh_labels(
     beliefs, chances = fit.weigh(scores, familiarity)
     if votes is not None:
         trust = (1 - _MODEL_FAILS) * (fit.signal * familiarity.astype(np.float32))
-        beliefs, chances = _vote_posterior(scores, votes, fit.noise.transition, chances, trust)
+        beliefs, chances = _vote_posterior(scores, votes, fit.noise.transition, beliefs, chances, trust)
     evidence = Evidence(classes, scores, beliefs, chances, fit.signal, grouping, index, votes=votes)
     return replace(evidence, trained_elsewhere=trained_elsewhere), fit.signal * fit.noise.support
 
@@ -147,17 +147,18 @@ def weigh_votes_alone(classes: np.ndarray, votes: Votes, index: pd.Index | None 
     scores = Scores.from_probabilities(np.broadcast_to(shares, (votes.n_rows, len(classes))), labels)
     scores = scores.including(votes.rows, votes.labels)
     start = np.where(labels == MISSING, scores.beliefs(), scores.is_given)
-    beliefs, chances = _vote_posterior(scores, votes, np.eye(len(classes)), start, np.zeros(len(labels), np.float32))
+    trust = np.zeros(len(labels), np.float32)
+    beliefs, chances = _vote_posterior(scores, votes, np.eye(len(classes)), scores.beliefs(), start, trust)
     return Evidence(classes, scores, beliefs, chances, 0.0, Grouping.none(len(labels)), index, votes=votes)
 
 
 def _vote_posterior(
-    scores: Scores, votes: Votes, transition: np.ndarray, start: np.ndarray, trust: np.ndarray
+    scores: Scores, votes: Votes, transition: np.ndarray, beliefs: np.ndarray, start: np.ndarray, trust: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The beliefs and the posterior. `transition` and `start` are the noise and the posterior of the majority alone."""
+    """The beliefs and the posterior. `transition`, `beliefs` and the posterior `start` are of the majority alone."""
     if votes.names is None:
         return weigh_soft_labels(scores, votes, transition, trust)
-    return weigh_votes(scores, votes, start, trust)
+    return beliefs, weigh_votes(scores, votes, beliefs, start, trust)
 
 
 def class_familiarity(labels: np.ndarray, groups: np.ndarray, n_classes: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 
 from raoloss.audit.answer_model import revised_posterior
 from raoloss.audit.answers import Answers
+from raoloss.audit.consensus import consensus
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import CHECKS_TO_MEASURE, wrong_label_bounds
 from raoloss.audit.result import LabelAudit
@@ -78,8 +79,8 @@ class Inference:
         evidence, scores, classes = self.evidence, self.evidence.scores, self.evidence.classes
         labels = np.where(self.verified, self.known, scores.labels)
         error = np.where(self.verified, 0, np.where(labels == MISSING, np.nan, _error(self.chances, scores.is_given)))
-        flagged = error > 0.5
-        suggested = self._suggested(labels, np.flatnonzero(flagged | (labels == MISSING)))
+        suggested = self._suggested(labels, (error > 0.5) | (labels == MISSING))
+        flagged = (error > 0.5) & (suggested != labels)
         hard = (labels != MISSING) & ~flagged & (scores.predicted != labels) & (evidence.signal > _LEAST_SIGNAL)
         counts = scores.pair_counts(self.chances)
         rate = float(error[self._open].mean()) if self._open.any() else 0.0
@@ -106,16 +107,18 @@ class Inference:
             chances=None if evidence.votes is None else self.chances,
         )
 
-    def _suggested(self, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The labels, with the likeliest other class at `rows`."""
-        scores, suggested = self.evidence.scores, labels.copy()
-        # A consensus is the likeliest class, even where that is the majority and more likely wrong than right.
-        passed_over = scores.is_given[:, rows] & (self.evidence.votes is None)
-        suggested[rows] = scores[rows].likeliest(np.where(passed_over, -1, self.chances[:, rows]))
+    def _suggested(self, labels: np.ndarray, is_doubted: np.ndarray) -> np.ndarray:
+        """The labels, with the likeliest other class, or else the consensus, where they are doubted."""
+        scores, votes = self.evidence.scores, self.evidence.votes
+        if votes is not None:
+            return np.where(is_doubted, consensus(scores, votes, self.evidence.beliefs, self.chances), labels)
+        suggested, rows = labels.copy(), np.flatnonzero(is_doubted)
+        suggested[rows] = scores[rows].likeliest(np.where(scores.is_given[:, rows], -1, self.chances[:, rows]))
         return suggested
 
     def _error_of(self, labels: np.ndarray) -> np.ndarray:
-        return np.where(self.verified, 0, _error(self.chances, self.evidence.scores.classes == labels))
+        error = np.nan if self.checks_to_measure else _error(self.chances, self.evidence.scores.classes == labels)
+        return np.where(self.verified, 0.0, error)
 
     @cached_property
     def _labelled(self) -> np.ndarray:

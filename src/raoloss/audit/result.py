@@ -31,7 +31,8 @@ class LabelAudit:
     error_probability: np.ndarray
     """The chance that the given label is wrong: 0 for a verified row, NaN for an empty label."""
     flagged: np.ndarray
-    """That chance is above ½. Until answers say otherwise, it takes outcomes of chance for wrong labels."""
+    """That chance is above ½. Until answers say otherwise, it takes outcomes of chance for wrong labels. With
+    annotators or soft labels, the consensus must also differ from the majority."""
     hard: np.ndarray
     """The model predicts another class, yet not surely enough to flag the row."""
     verified: np.ndarray
@@ -58,7 +59,8 @@ class LabelAudit:
     answers: Answers = field(default_factory=Answers)
     """With `evidence`, all that the audit was made from, and what a `Review` goes on from."""
     consensus_error: np.ndarray | None = None
-    """With annotators or soft labels, the chance that each row's consensus, its `suggested_label`, is wrong."""
+    """With annotators or soft labels, the chance that each row's consensus, its `suggested_label`, is wrong. It is
+    NaN until it is `measured`, since votes do not show the mistakes that annotators share."""
     chances: np.ndarray | None = None
     """With annotators or soft labels, each row's posterior over the shortlist of `evidence.scores`."""
 

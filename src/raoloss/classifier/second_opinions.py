@@ -105,7 +105,8 @@ def _busiest(problem: Problem, votes: Votes) -> list[int]:
     """The annotators whose votes are enough to sway the model, if rows have few votes."""
     if votes.has_several.sum() < _FEWEST_ROWS or votes.per_row[problem.trained].mean() > _MOST_VOTES_A_ROW:
         return []
-    counts = np.bincount(votes.annotators[problem.weights[votes.rows] > 0], minlength=votes.n_annotators)
+    tested = (problem.weights[votes.rows] > 0) & ~votes.by_narrow_rule  # any model foretells a rule of one class
+    counts = np.bincount(votes.annotators[tested], minlength=votes.n_annotators)
     ranked = np.argsort(-counts, kind="stable")[:_MOST_TESTED]
     return ranked[counts[ranked] >= _LEAST_COVERAGE * len(problem.trained)].tolist()
 

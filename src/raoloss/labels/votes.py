@@ -11,6 +11,7 @@ from raoloss.labels.codes import MISSING
 
 # With fewer rows that have several votes, simulated crowds looked far more accurate than they were.
 ROWS_TO_CROSS_CHECK, SHARE_TO_CROSS_CHECK = 30, 0.1
+_VOTES_OF_A_RULE = 5  # with fewer, a person may leave the other classes out by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,22 @@ class Votes:
     def has_several(self) -> np.ndarray:
         """The mask of the rows that several annotators have answered. A soft label counts as one answer."""
         return (self.per_row > 1.5) & (self.names is not None)
+
+    @cached_property
+    def by_narrow_rule(self) -> np.ndarray:
+        """The mask of the votes whose annotator names one or two of the classes only, as a keyword rule does."""
+        sizes, shares = np.bincount(self.annotators), np.bincount(self.labels) / len(self)
+        annotators, labels = np.divmod(
+            pd.unique(self.annotators.astype(np.int64) * len(shares) + self.labels), len(shares)
+        )
+        n_named, expected_for_others = np.bincount(annotators), sizes * (1 - np.bincount(annotators, shares[labels]))
+        is_rule = (n_named <= 2) & (np.where(n_named == 1, sizes, expected_for_others) >= _VOTES_OF_A_RULE)
+        return is_rule[self.annotators]
+
+    @cached_property
+    def are_unanimous(self) -> np.ndarray:
+        """The mask of the rows with no vote against the majority."""
+        return np.bincount(self.rows, self.labels != self.majority[self.rows], self.n_rows) == 0
 
     @cached_property
     def are_cross_checked(self) -> bool:
