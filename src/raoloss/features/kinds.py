@@ -50,14 +50,10 @@ class Column:
 class ColumnCells(Cells):
     """A column with its readings as numbers and as dates, each made when first needed."""
 
-    def __init__(self, column: pd.Series, trust_floats: bool = True) -> None:
-        super().__init__(column)
-        self._trust_floats = trust_floats
-
     @cached_property
     def numbers(self) -> WrittenNumbers:
         numbers = WrittenNumbers(self.values)
-        if self._trust_floats and self.column.dtype == object:
+        if self.column.dtype == object:
             # A workbook may hold true numbers among texts. Their point is a decimal point, whatever the texts use.
             floats = [str(cell) for cell in self.column.to_numpy() if isinstance(cell, float)]
             is_float = pc.is_in(self.values, pa.array(floats, self.values.type)).to_numpy(zero_copy_only=False)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import listing
+from raoloss.checks.screening import ColumnWarning
 from raoloss.classifier import RobustClassifier
 from raoloss.classifier.fitting import Fitted
-from raoloss.classifier.screening import ColumnWarning
 from raoloss.errors import InputError
 from raoloss.features.schema import NoFeaturesError, Schema
 from raoloss.labels.annotations import Annotations

@@ -10,7 +10,7 @@ from raoloss.classifier.learners.views import DenseView, PrincipalAxes, WideView
 from raoloss.classifier.problem import Problem
 from raoloss.training import Recipe
 
-_NETWORK_INPUTS = 128
+_NETWORK_INPUTS, _RIDGE_BATCH = 128, 128
 _FEWEST_STEPS, _MOST_STEPS = 2_000, 5_000
 _BATCH_FOR_BFLOAT16 = 128  # in a smaller one, converting costs more than it gains
 
@@ -23,8 +23,15 @@ class Designs:
         return self._dense("linear, whitened", (), self._axes.view(0.75), noise=0.0, seed=1, share=1 / 3)
 
     def ridge(self) -> Design:
-        """Noise on a linear model's inputs acts as a ridge penalty."""
-        return self._dense("linear", (), self._axes.view(0.25), noise=0.4, seed=3, share=1 / 3)
+        """Plain SGD passes through the models of ever weaker ridge penalties, so stopping it tunes the penalty.
+
+        It reads no ranks, which would bend a boundary that is straight in the numbers themselves.
+        """
+        features, batch = self.problem.features, max(self._batch, _RIDGE_BATCH)
+        axes = PrincipalAxes(features.dense, features.unranked)
+        # The step is a fixed share of the largest that is stable for such batches.
+        rate = 3 / (axes.variances[0] + axes.variances.sum() / batch) * axes.variances.mean()
+        return Design("linear", axes.view(0), Recipe((), "sgd", batch, 3), rate, 0.0, self._steps // 2, family="linear")
 
     def small_network(self) -> Design:
         view = self._axes.view(0.25, _NETWORK_INPUTS)
@@ -49,7 +56,7 @@ class Designs:
 
     @cached_property
     def _axes(self) -> PrincipalAxes:
-        return PrincipalAxes(self.problem.features.dense)
+        return PrincipalAxes(self.problem.features.dense, np.arange(self.problem.features.dense.shape[1]))
 
     @property
     def _batch(self) -> int:

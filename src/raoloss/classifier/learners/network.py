@@ -30,6 +30,7 @@ class Design:
     learning_rate: float
     weight_decay: float
     most_steps: int
+    family: str = "networks"
     input_scales: np.ndarray | None = None
     """(folds, inputs)."""
 
@@ -100,7 +101,7 @@ class StackedNetworks:
         return [
             Candidate(
                 design.name,
-                "networks",
+                design.family,
                 name,
                 _exported(design.view.absorb(found.network), design.view.wide),
                 _out_of_fold(found.network, range(n_folds), inputs, folds).log_softmax(0).T.contiguous().numpy(),

@@ -46,15 +46,22 @@ class WideView:
 @dataclass(frozen=True)
 class PrincipalAxes:
     dense: np.ndarray
+    columns: np.ndarray
 
     @cached_property
     def _axes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows = self.dense[:: 1 + len(self.dense) // _FITTING_ROWS].astype(float)
+        rows = self.dense[:: 1 + len(self.dense) // _FITTING_ROWS, self.columns].astype(float)
         with np.errstate(invalid="ignore"):  # constant columns have no shares of the variance
             found = PCA(svd_solver="covariance_eigh" if len(rows) >= rows.shape[1] else "full").fit(rows)
         variances = found.explained_variance_
         kept = max(1, min(_MOST_COMPONENTS, int((variances > 1e-9 * variances[0]).sum())))
-        return found.mean_.astype(np.float32), variances[:kept].clip(1e-12), found.components_[:kept].T
+        centre, axes = np.zeros(self.dense.shape[1], np.float32), np.zeros((self.dense.shape[1], kept))
+        centre[self.columns], axes[self.columns] = found.mean_, found.components_[:kept].T
+        return centre, variances[:kept].clip(1e-12), axes
+
+    @property
+    def variances(self) -> np.ndarray:
+        return self._axes[1]
 
     def view(self, whitening: float, most: int = _MOST_COMPONENTS) -> DenseView:
         """The leading axes, with variances raised to the power 1 − `whitening` and scaled to average 1."""
