@@ -76,7 +76,7 @@ def by_forest(X, labels, seed):
 
 def by_our_classifier(X, labels, seed):
     evidence = fitted(X, labels, seed).audit_.evidence
-    beliefs = evidence.scores.by_class(evidence.beliefs).T.astype(float)
+    beliefs = evidence.scores.by_class(evidence.prior).T.astype(float)
     return beliefs / beliefs.sum(axis=1, keepdims=True)
 
 

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from html.parser import HTMLParser
 from types import SimpleNamespace
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -183,12 +182,6 @@ def test_little_to_review(chances, verified, headline, sections):
     assert set(page.text) == {"", "answer", "limits", "models", "columns"} | sections
 
 
-def test_even_noise_gets_no_map():
-    page = render(audit_of(list("abcd"), range(4), [0.9] * 4, transition=0.6 * np.eye(4) + 0.1))
-    assert "No pair stands out" in page.text["confusion"]
-    assert "Map of the classes" not in page.text["classes"]
-
-
 def test_users_text_stays_text_and_the_page_is_repeatable():
     markup = '"><script>{{ 7*7 }}'
     classes = [markup, "$5 to $10", "配送の遅れ", "شكوى\x00"]
@@ -202,8 +195,6 @@ def test_users_text_stays_text_and_the_page_is_repeatable():
     addresses = [value for _, found in page.elements for name, value in found.items() if name in ("src", "href")]
     assert all(address.startswith(("data:", "#")) for address in addresses)
     assert not re.search(r"url\(|@import", page.html)
-    class_map = ElementTree.fromstring(page.pictures("image/svg")[-1])
-    assert {text.text for text in class_map.findall(".//{*}text")} == {*classes[:3], "شكوى"}
 
 
 def test_size_is_bounded_and_the_most_confused_classes_are_kept():

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import raoloss
-from raoloss.review.evidence_file import read_run
 from raoloss.workflow.outputs import EVIDENCE
 from raoloss.workflow.run import Run
 from tests.cli.running import run
@@ -83,7 +82,7 @@ def test_a_review_corrects_the_figures_and_only_random_checks_make_one_unbiased(
         assert "against the corrected labels" in text
         assert "favour the model" in text
 
-    review.answer({row: true[row] for row in review.next(120)})
+    review.answer({row: true[row] for row in review.next(160)})
     summary = review.retrain().summary
     low, high = summary["test_true_accuracy_interval"]
     assert first["test_accuracy"] < low < np.mean(predicted == true) < high
@@ -102,7 +101,7 @@ def test_a_batch_has_no_rate_until_it_is_measured(evaluate, noise):
     assert (summary["noise_rate"], summary["test_true_accuracy"]) == (None, None)
     assert summary["printed"].split("\n\n")[1].startswith("Test accuracy")
     assert "may be higher or lower" in summary["about_test"][0]
-    review.answer({row: true[row] for row in review.next(120)})
+    review.answer({row: true[row] for row in review.next(160)})
     low, high = evaluate(None)["spot_check"]["noise_rate_interval"]
     assert low < np.mean(frame["label"] != true) < high < low + 0.45
 
@@ -194,7 +193,7 @@ def test_class_weights_and_jobs_reach_the_model(fitted, evaluate):
 
 @pytest.mark.parametrize(
     ("renamed", "headline"),
-    [([0, 1, 0], "takes for 'owl'"), ([1, 0, 2], "takes for 'dog'"), (None, "do not show that the model predicts")],
+    [([0, 1, 0], "are flagged"), ([1, 0, 2], "are flagged"), (None, "do not predict the label")],
 )
 def test_a_mislabelled_class_is_flagged_but_not_by_a_useless_model(animals, tmp_path, renamed, headline):
     rng = np.random.default_rng(1)
@@ -205,13 +204,12 @@ def test_a_mislabelled_class_is_flagged_but_not_by_a_useless_model(animals, tmp_
     flagged = pd.read_csv(tmp_path / "out/review.csv").sort_values("row")["flagged"]
     assert headline in printed
     assert np.mean(flagged == (given != true)) > 0.97 if renamed else not flagged.any()
-    assert read_run(tmp_path / "out" / EVIDENCE).evidence.trained_elsewhere
 
 
-def test_a_pattern_that_is_not_flagged_is_no_all_clear(evaluate):
+def test_labels_that_stop_following_the_model_get_no_all_clear(evaluate):
     frame, true = table(300, 2, noise=0)
     summary = evaluate(frame.assign(label=np.where(frame.index < 60, true, "ham")))
-    assert "takes for 'spam'" in summary["verdict"][0]
+    assert summary["flagged"] > 0.6 * np.sum(true[60:] != "ham")
 
 
 ANIMALS = np.array(["cat", "dog", "owl"])

@@ -20,7 +20,7 @@ from raoloss.audit.scores import posterior
 # Gaussian priors on a, b, c and d.
 _PRIOR_MEAN = np.array([1.0, 0.0, 0.0, 0.8])
 _PRIOR_SPREAD = np.array([0.4, 0.4, 1.5, 0.4])
-_LEAST_POSTERIOR, _LEAST_BELIEF = 1e-5, 1e-4
+_LEAST_POSTERIOR, _LEAST_PRIOR = 1e-5, 1e-4
 
 # The values of ε that are tried. Its prior counts as a few answers that found no such error.
 _HIDDEN_SHARES, _PRIOR_CONFIRMATIONS = 0.9 * np.linspace(0.01, 1, 100) ** 2, 4
@@ -55,7 +55,7 @@ class _AnswerLikelihood:
 def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """q over every row's shortlist. An answered row's own q is cross-validated, so that it can be held to account."""
     scores, answered = evidence.scores, evidence.scores[rows]
-    tables = (evidence.posterior, evidence.beliefs, scores.is_given)
+    tables = (evidence.posterior, evidence.prior, scores.is_given)
     terms = np.stack(_terms(*(answered.by_class(table[:, rows]) for table in tables)))
     answer = _AnswerLikelihood(labels, answered.labels, scores.n_classes)
     # The process must not dismiss many corrections alike as hidden errors, so it is fitted with a small ε.
@@ -85,8 +85,8 @@ def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, l
     return (1 - hidden) * softmax(logits, axis=0) + hidden * others / others.sum(axis=0, dtype=np.float32)
 
 
-def _terms(chances: np.ndarray, beliefs: np.ndarray, is_given: np.ndarray) -> list[np.ndarray]:
-    return [np.log(chances + _LEAST_POSTERIOR), np.log(beliefs + _LEAST_BELIEF), is_given]
+def _terms(judged: np.ndarray, prior: np.ndarray, is_given: np.ndarray) -> list[np.ndarray]:
+    return [np.log(judged + _LEAST_POSTERIOR), np.log(prior + _LEAST_PRIOR), is_given]
 
 
 def _fit_weights(terms: np.ndarray, answer: _AnswerLikelihood, shares: np.ndarray) -> tuple[np.ndarray, float]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from raoloss.audit.consensus import weigh_votes
 from raoloss.audit.noise_model import TransitionNoise, estimate_noise, fit_inverse_temperature
@@ -41,7 +40,7 @@ class Grouping:
 class Evidence:
     classes: np.ndarray
     scores: Scores
-    beliefs: np.ndarray
+    prior: np.ndarray
     """P(true class | features), over the shortlist."""
     posterior: np.ndarray
     """P(true class | features, given label), over the shortlist."""
@@ -53,8 +52,6 @@ class Evidence:
     """How the model that gave the scores turns `X` into `Features`, if it is ours."""
     votes: Votes | None = None
     """What annotators said, if the given labels are their majority."""
-    trained_elsewhere: bool = False
-    """Whether the model learnt its classes from other labels than these."""
 
     def with_new_classes(self, names: list[Any]) -> "Evidence":
         if not names:
@@ -66,7 +63,7 @@ class Evidence:
             self,
             classes=np.array(every, dtype=None if keeps_type else object),
             scores=self.scores.with_new_classes(len(names)),
-            beliefs=np.vstack([new, self.beliefs]),
+            prior=np.vstack([new, self.prior]),
             posterior=np.vstack([new, self.posterior]),
         )
 
@@ -82,29 +79,22 @@ class NoiseFit:
 
     @classmethod
     def of(
-        cls,
-        scores: Scores,
-        groups: np.ndarray,
-        corrected: bool = True,
-        overlap: bool = True,
-        usable: np.ndarray | None = None,
-        features: np.ndarray | sparse.csr_matrix | None = None,
-        similarity: np.ndarray | None = None,
-        trained_elsewhere: bool = False,
+        cls, scores: Scores, groups: np.ndarray, usable: np.ndarray | None = None, features: Any = None, **options: Any
     ) -> "NoiseFit":
+        """From the `usable` rows. `features` is a matrix, and `options` are those of `estimate_noise`."""
         rows = fitting_rows(scores.labels != MISSING if usable is None else usable, scores.n_classes)
         sample = scores[rows]
         signal = chance_of_signal(sample, groups[rows], features, rows)
-        noise = estimate_noise(sample, groups[rows], similarity, corrected, overlap, trained_elsewhere)
+        noise = estimate_noise(sample, groups[rows], **options)
         return cls(signal, noise, fit_inverse_temperature(sample, noise), scores.label_counts)
 
     def weigh(self, scores: Scores, familiarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The beliefs and the posterior. In as far as the model is unfit to judge a row, its label stands."""
-        beliefs, trust = scores.beliefs(self.inverse_temperature), self.signal * familiarity.astype(np.float32)
-        judged = trust * posterior(beliefs, self.noise.likelihood(scores)) + (1 - trust) * scores.is_given
-        balanced = posterior(beliefs, (1 / (self.label_counts + 1)).astype(np.float32)[scores.classes])
-        chances = (1 - _GUESSED_SHARE) * judged + _GUESSED_SHARE * balanced
-        return beliefs, np.where(scores.labels == MISSING, beliefs / beliefs.sum(axis=0), chances)
+        """The prior and the posterior. In as far as the model is unfit to judge a row, its label stands."""
+        prior, trust = scores.beliefs(self.inverse_temperature), self.signal * familiarity.astype(np.float32)
+        judged = trust * posterior(prior, self.noise.likelihood(scores)) + (1 - trust) * scores.is_given
+        balanced = posterior(prior, (1 / (self.label_counts + 1)).astype(np.float32)[scores.classes])
+        mixed = (1 - _GUESSED_SHARE) * judged + _GUESSED_SHARE * balanced
+        return prior, np.where(scores.labels == MISSING, prior / prior.sum(axis=0), mixed)
 
 
 def weigh_labels(
@@ -112,32 +102,26 @@ def weigh_labels(
     scores: Scores,
     grouping: Grouping,
     *,
-    corrected: bool = True,
-    overlap: bool = True,
-    usable: np.ndarray | None = None,
     familiarity: np.ndarray | None = None,
-    features: np.ndarray | sparse.csr_matrix | None = None,
-    similarity: np.ndarray | None = None,
     index: pd.Index | None = None,
     votes: Votes | None = None,
-    trained_elsewhere: bool = False,
-) -> tuple[Evidence, float]:
-    """Estimate the noise on the `usable` rows, and judge every label by it. Also gives the support for that noise.
+    **options: Any,
+) -> Evidence:
+    """Estimate the noise, with the `options` of `NoiseFit.of`, and judge every label by it.
 
     With `votes`, the labels of `scores` are their majority, and the annotators are the noise model. `familiarity` is
     the chance that the model knows each row's class. By default, the model is taken to have learnt from these rows.
     """
-    fit = NoiseFit.of(scores, grouping.groups, corrected, overlap, usable, features, similarity, trained_elsewhere)
+    fit = NoiseFit.of(scores, grouping.groups, **options)
     if votes is not None:
         scores = scores.including(votes.rows, votes.labels)
     if familiarity is None:
         familiarity = class_familiarity(scores.labels, grouping.groups, scores.n_classes)[scores.labels + 1]
-    beliefs, chances = fit.weigh(scores, familiarity)
+    prior, judged = fit.weigh(scores, familiarity)
     if votes is not None:
         trust = (1 - _MODEL_FAILS) * (fit.signal * familiarity.astype(np.float32))
-        beliefs, chances = _vote_posterior(scores, votes, fit.noise.transition, beliefs, chances, trust)
-    evidence = Evidence(classes, scores, beliefs, chances, fit.signal, grouping, index, votes=votes)
-    return replace(evidence, trained_elsewhere=trained_elsewhere), fit.signal * fit.noise.support
+        prior, judged = _vote_posterior(scores, votes, fit.noise.transition, prior, judged, trust)
+    return Evidence(classes, scores, prior, judged, fit.signal, grouping, index, votes=votes)
 
 
 def weigh_votes_alone(classes: np.ndarray, votes: Votes, index: pd.Index | None = None) -> Evidence:
@@ -148,17 +132,17 @@ def weigh_votes_alone(classes: np.ndarray, votes: Votes, index: pd.Index | None 
     scores = scores.including(votes.rows, votes.labels)
     start = np.where(labels == MISSING, scores.beliefs(), scores.is_given)
     trust = np.zeros(len(labels), np.float32)
-    beliefs, chances = _vote_posterior(scores, votes, np.eye(len(classes)), scores.beliefs(), start, trust)
-    return Evidence(classes, scores, beliefs, chances, 0.0, Grouping.none(len(labels)), index, votes=votes)
+    prior, judged = _vote_posterior(scores, votes, np.eye(len(classes)), scores.beliefs(), start, trust)
+    return Evidence(classes, scores, prior, judged, 0.0, Grouping.none(len(labels)), index, votes=votes)
 
 
 def _vote_posterior(
-    scores: Scores, votes: Votes, transition: np.ndarray, beliefs: np.ndarray, start: np.ndarray, trust: np.ndarray
+    scores: Scores, votes: Votes, transition: np.ndarray, prior: np.ndarray, start: np.ndarray, trust: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The beliefs and the posterior. `transition`, `beliefs` and the posterior `start` are of the majority alone."""
+    """The prior and the posterior. `transition`, `prior` and the posterior `start` are of the majority alone."""
     if votes.names is None:
         return weigh_soft_labels(scores, votes, transition, trust)
-    return beliefs, weigh_votes(scores, votes, beliefs, start, trust)
+    return prior, weigh_votes(scores, votes, prior, start, trust)
 
 
 def class_familiarity(labels: np.ndarray, groups: np.ndarray, n_classes: int) -> np.ndarray:

@@ -82,7 +82,7 @@ class Inference:
         suggested = self._suggested(labels, (error > 0.5) | (labels == MISSING))
         flagged = (error > 0.5) & (suggested != labels)
         hard = (labels != MISSING) & ~flagged & (scores.predicted != labels) & (evidence.signal > _LEAST_SIGNAL)
-        counts = scores.pair_counts(self.chances)
+        sizes = np.bincount(scores.classes.ravel(), (self.chances * (labels != MISSING)).ravel(), len(classes))
         rate = float(error[self._open].mean()) if self._open.any() else 0.0
         return LabelAudit(
             classes=classes,
@@ -94,8 +94,8 @@ class Inference:
             verified=self.verified,
             noise_rate=np.nan if self.checks_to_measure else rate,
             noise_rate_interval=(min(rate, self.interval[0]), max(rate, self.interval[1])),
-            transition_matrix=shrunk_transition(counts),
-            class_prior=counts.sum(axis=1) / counts.sum(),
+            transition_matrix=shrunk_transition(scores.pair_counts(self.chances)),
+            class_prior=sizes / sizes.sum(),
             index=evidence.index,
             measured=not self.checks_to_measure,
             checks_to_measure=self.checks_to_measure,
@@ -111,7 +111,7 @@ class Inference:
         """The labels, with the likeliest other class, or else the consensus, where they are doubted."""
         scores, votes = self.evidence.scores, self.evidence.votes
         if votes is not None:
-            return np.where(is_doubted, consensus(scores, votes, self.evidence.beliefs, self.chances), labels)
+            return np.where(is_doubted, consensus(scores, votes, self.evidence.prior, self.chances), labels)
         suggested, rows = labels.copy(), np.flatnonzero(is_doubted)
         suggested[rows] = scores[rows].likeliest(np.where(scores.is_given[:, rows], -1, self.chances[:, rows]))
         return suggested
@@ -155,8 +155,8 @@ def _stand_ins(answers: int, confirmations: int) -> int:
     return max(0, _FIRST_STAND_INS - 2 * confirmations)
 
 
-def _error(chances: np.ndarray, is_given: np.ndarray) -> np.ndarray:
-    return (1 - (chances * is_given).sum(axis=0, dtype=float)).clip(0, 1)
+def _error(probabilities: np.ndarray, is_given: np.ndarray) -> np.ndarray:
+    return (1 - (probabilities * is_given).sum(axis=0, dtype=float)).clip(0, 1)
 
 
 def _odds_factor(error: np.ndarray, low: float, high: float) -> float:
@@ -170,4 +170,4 @@ def _odds_factor(error: np.ndarray, low: float, high: float) -> float:
 def _conflicts(copies: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
     rows = np.flatnonzero((np.bincount(copies)[copies] > 1) & (labels != MISSING))
     rows = rows[pd.Series(labels[rows]).groupby(copies[rows]).transform("nunique").to_numpy() > 1]
-    return [rows[places] for places in pd.Series(rows).groupby(copies[rows], sort=False).indices.values()]
+    return [rows[indices] for indices in pd.Series(rows).groupby(copies[rows], sort=False).indices.values()]

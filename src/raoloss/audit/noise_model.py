@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp, softmax
+from scipy.stats.contingency import crosstab
 
 from raoloss.audit.scores import Scores
 from raoloss.audit.transition import anchor_transition, anchors, with_share_of_errors
@@ -17,10 +18,10 @@ _LEVEL_ENOUGH = 0.88  # even real noise is a little rarer on the surest rows
 # Shares of the anchors' errors that may be noise, closer together near 0, and inverse temperatures to go with them.
 _SHARES = 1.1 * np.linspace(0, 1, 21) ** 2
 _INVERSE_TEMPERATURES = np.exp(np.linspace(-2.5, 1.5, 25))
-# Labels that cannot tell noise from overlap leave the share at its prior mean. That counts as full support, because a
+# Labels that cannot tell noise from overlap leave the share at its prior mean. That counts in full, because a
 # flag that is not needed costs a glance, and a missing one is a false all-clear.
 _SHARE_ENOUGH = 0.5
-_LEAST_SUPPORT = 0.003
+_LEAST_SHARE = 0.003
 _TEMPERATURE_SPREAD = 0.4
 _ROWS_TO_EXPLAIN = 5  # fewer fit some renaming of the classes by luck
 
@@ -35,8 +36,6 @@ class TransitionNoise:
     """A row's label is drawn from `transition[true]`, whatever its features."""
 
     transition: np.ndarray
-    support: float = 1.0
-    """The share of the anchors' errors that were taken for noise and not for overlap."""
 
     def likelihood(self, scores: Scores) -> np.ndarray:
         return self.transition.astype(np.float32)[scores.classes, scores.labels]
@@ -63,11 +62,8 @@ def estimate_noise(
         share = (
             _share_by_likelihood(scores, transition, groups) / _SHARE_ENOUGH if corrected else _share_by_rank(scores)
         )
-    support = min(1.0, share) * _credibility(scores, transition)
-    kept = support * _dominance(transition)
-    if trained_elsewhere:
-        kept = _kept_by_outsider(scores, kept, min(1.0, share))
-    return TransitionNoise(with_share_of_errors(transition, np.maximum(kept, _LEAST_SUPPORT)), support)
+    learnt = _transfers(scores) if trained_elsewhere else _credibility(scores, transition) * _dominance(transition)
+    return TransitionNoise(with_share_of_errors(transition, np.maximum(min(1.0, share) * learnt, _LEAST_SHARE)))
 
 
 def fit_inverse_temperature(scores: Scores, noise: NoiseModel) -> float:
@@ -125,18 +121,13 @@ def _credibility(scores: Scores, transition: np.ndarray) -> float:
     return 1 - np.interp(rate, (0.5, 0.6), (0, 1)) * np.interp(evenness, (0.6, 0.8), (1, 0))
 
 
-def _kept_by_outsider(scores: Scores, usual: np.ndarray, share: float) -> np.ndarray:
-    """(classes, 1): the share of each class's errors that are noise, if the model was trained on other labels.
+def _transfers(scores: Scores) -> float:
+    """Falls to 0 where a model that was trained on other labels fails on these rows.
 
-    It works on these rows if its classes tell the labels apart, under whatever names (λ of Goodman and Kruskal 1954).
-    Then it is believed on each class that it is sure of. If not, and it disputes many anchors, it is the one that errs.
+    It fails if it disputes many anchors, unless its classes tell their labels apart under other names (λ of Goodman and
+    Kruskal 1954), as when two classes were swapped.
     """
-    sample, size = scores[anchors(scores, _ANCHOR_SHARE)], scores.n_classes
-    counts = np.bincount(sample.predicted.astype(np.intp) * size + sample.labels, minlength=size**2).reshape(size, size)
-    guessed = sample.label_counts.max()
-    explained = (counts.max(axis=1).sum() - guessed) / (len(sample) - guessed + _ROWS_TO_EXPLAIN)
-    works = np.interp(explained, (0.4, 0.6), (0, 1))
-    fails = (1 - works) * np.interp(np.mean(sample.predicted != sample.labels), (0.3, 0.4), (0, 1))
-    sureness = np.bincount(sample.predicted, sample.beliefs().max(axis=0), size) / counts.sum(axis=1).clip(1)
-    believed = share * works * np.interp(sureness, (0.7, 0.85), (0, 1))[:, None]
-    return (1 - fails) * np.maximum(usual, believed)
+    sample = scores[anchors(scores, _ANCHOR_SHARE)]
+    guessed, explained = sample.label_counts.max(), crosstab(sample.predicted, sample.labels).count.max(axis=1).sum()
+    works = np.interp((explained - guessed) / (len(sample) - guessed + _ROWS_TO_EXPLAIN), (0.4, 0.6), (0, 1))
+    return float(1 - (1 - works) * np.interp(np.mean(sample.predicted != sample.labels), (0.3, 0.4), (0, 1)))

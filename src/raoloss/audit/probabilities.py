@@ -147,11 +147,9 @@ def weigh_probabilities(
     sample = scores[rows]
     doubts += _check_out_of_sample(sample)
     scores = _denoised(scores, anchor_transition(_denoised(sample, anchor_transition(sample))))
-    index, grouping = index_of(labels, probabilities), Grouping.none(len(codes))
-    evidence, _ = weigh_labels(
-        names, scores, grouping, corrected=False, usable=usable, overlap=overlap, index=index, votes=votes
-    )
-    return evidence, doubts
+    index = index_of(labels, probabilities)
+    options: dict[str, Any] = {"corrected": False, "usable": usable, "overlap": overlap}
+    return weigh_labels(names, scores, Grouping.none(len(codes)), index=index, votes=votes, **options), doubts
 
 
 def _denoised(scores: Scores, transition: np.ndarray) -> Scores:
@@ -235,14 +233,7 @@ def _check_column_order(
 
 
 def _check_out_of_sample(scores: Scores) -> list[UserWarning]:
-    """Out of fold, a model disagrees with about as many labels as its own doubt implies."""
-    disputed, expected = np.sum(scores.predicted != scores.labels), (1 - scores.beliefs().max(axis=0)).sum()
-    too_few = disputed < len(scores) / 20 and disputed + 3 * np.sqrt(disputed + 0.1) < expected / 3
-    if too_few or (not disputed and len(scores) >= _ROWS_TO_EXPECT_A_DISPUTE):
-        problem = (
-            f"The probabilities look in-sample: they agree with {1 - disputed / len(scores):.1%} of the labels, "
-            "which is more than is usual out of fold. A model hides the wrong labels that it was trained on, so pass "
-            "out-of-fold probabilities, as from cross_val_predict."
-        )
-        return [UserWarning(problem)]
-    return []
+    if len(scores) < _ROWS_TO_EXPECT_A_DISPUTE or (scores.predicted != scores.labels).any():
+        return []
+    problem = "The probabilities look in-sample: they agree with every label. A model hides the wrong labels that it"
+    return [UserWarning(f"{problem} was trained on, so pass out-of-fold probabilities, as from cross_val_predict.")]

@@ -19,15 +19,15 @@ Block: TypeAlias = np.ndarray | sparse.csr_matrix
 _SHARED, _SAME_LABEL = 9.0, 4.0
 _CONSTANT = 0.15  # how alike any two rows are
 _TREES, _TREE_ROWS, _TREE_TARGETS = 30, 5_000, 10
-_BELIEF_DIMENSIONS = 64
+_PRIOR_DIMENSIONS = 64
 _VOTES_WEIGHT = 0.5
 
 
 class RowKernel:
     """k(a, b) = (φ(a) · φ(b) + constant) · (shared + same label · [a and b were given one label]), where |φ| = 1.
 
-    φ holds the cosine of the features and, for dense ones, the leaves of a forest grown on the model's beliefs.
-    Without features it is the centred square root of the beliefs, as in the Fisher–Rao distance. With annotators, it
+    φ holds the cosine of the features and, for dense ones, the leaves of a forest grown on the model's prior.
+    Without features it is the centred square root of the prior, as in the Fisher–Rao distance. With annotators, it
     also holds who voted for what, so that an answer teaches about the other votes of those whom it proves wrong.
     """
 
@@ -75,14 +75,14 @@ def _embedding(
 ) -> list[tuple[Block, float]]:
     """The blocks of φ that describe a row's content, each with its weight."""
     scores = evidence.scores
-    beliefs = _sparse_rows(evidence.beliefs.T, scores.classes.T, scores.n_classes)
+    prior = _sparse_rows(evidence.prior.T, scores.classes.T, scores.n_classes)
     blocks: list[tuple[Block, float]] = []
     if dense is not None and dense.shape[1]:
-        blocks += [(normalize(dense - dense.mean(axis=0), copy=False), 0.5), (_leaves(dense, beliefs), 0.5)]
+        blocks += [(normalize(dense - dense.mean(axis=0), copy=False), 0.5), (_leaves(dense, prior), 0.5)]
     if wide is not None and wide.shape[1]:
         blocks.append((normalize(wide), 1.0))
     if not blocks:
-        roots = beliefs.sqrt() @ _directions(scores.n_classes, _BELIEF_DIMENSIONS)
+        roots = prior.sqrt() @ _directions(scores.n_classes, _PRIOR_DIMENSIONS)
         blocks = [(roots - roots.mean(axis=0), 1.0)]  # not scaled up: rows that all score alike differ in nothing
     return blocks
 
@@ -90,12 +90,12 @@ def _embedding(
 def _votes_cast(votes: Votes) -> sparse.csr_matrix:
     """Unit rows, whose product counts the annotators who answered two rows, and again those who gave both one label."""
     pairs = pd.factorize(votes.labels.astype(np.int64) * votes.n_annotators + votes.annotators)[0]
-    places = (np.tile(votes.rows, 2), np.r_[votes.annotators, votes.n_annotators + pairs])
+    indices = (np.tile(votes.rows, 2), np.r_[votes.annotators, votes.n_annotators + pairs])
     shape = (votes.n_rows, votes.n_annotators + pairs.max() + 1)
-    return normalize(sparse.csr_matrix((np.tile(votes.weights, 2), places), shape))
+    return normalize(sparse.csr_matrix((np.tile(votes.weights, 2), indices), shape))
 
 
-def _leaves(dense: np.ndarray, beliefs: sparse.csr_matrix) -> sparse.csr_matrix:
+def _leaves(dense: np.ndarray, prior: sparse.csr_matrix) -> sparse.csr_matrix:
     """Unit rows, whose product is the share of trees in which two rows reach one leaf."""
     rows = own_rng().permutation(len(dense))[:_TREE_ROWS]
     forest = ExtraTreesRegressor(
@@ -104,7 +104,7 @@ def _leaves(dense: np.ndarray, beliefs: sparse.csr_matrix) -> sparse.csr_matrix:
         max_features=min(max(1, dense.shape[1] // 2), 40),
         random_state=0,
     )
-    leaves = forest.fit(dense[rows], beliefs[rows] @ _directions(beliefs.shape[1], _TREE_TARGETS)).apply(dense)
+    leaves = forest.fit(dense[rows], prior[rows] @ _directions(prior.shape[1], _TREE_TARGETS)).apply(dense)
     width = leaves.max() + 1
     return _sparse_rows(np.full(leaves.shape, _TREES**-0.5), leaves + width * np.arange(_TREES), width * _TREES)
 

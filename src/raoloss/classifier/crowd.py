@@ -22,9 +22,9 @@ def learn_from_votes(
     problem: Problem,
     method: Method,
     votes: Votes,
-    weigh: Callable[[Ensemble, np.ndarray, Votes], tuple[Evidence, float]],
+    weigh: Callable[[Ensemble, np.ndarray, Votes], Evidence],
     progress: Progress,
-) -> tuple[Problem, Ensemble, Evidence, float]:
+) -> tuple[Problem, Ensemble, Evidence]:
     """The last round's problem, its models, and what `weigh` makes of the votes by their out-of-fold scores.
 
     `problem` has the majority for labels. Where most rows have a single vote, the model alone would revise them, and
@@ -35,21 +35,21 @@ def learn_from_votes(
     votes = opinions.witnesses
     first = _on_consensus(problem, votes, weigh_votes_alone(np.arange(problem.n_classes), votes))
     ensemble = learn(first, method, progress)
-    evidence, support = weigh(ensemble, votes.majority, votes)
+    evidence = weigh(ensemble, votes.majority, votes)
     second = _on_consensus(problem, votes, evidence)
     changed, has_several = second.labels != first.labels, votes.has_several
     if changed[problem.trained].mean() < _WORTH_A_ROUND or has_several[problem.trained].mean() < 0.5:
-        return first, ensemble, opinions.added_to(evidence), support
+        return first, ensemble, opinions.added_to(evidence)
     del ensemble, evidence  # or two rounds' scores would be in memory at once
     ensemble = learn(second, method, lambda stage, done: progress(f"{stage}, round 2", done))
-    evidence, support = weigh(ensemble, votes.majority, votes)
-    return second, ensemble, opinions.added_to(evidence), support
+    evidence = weigh(ensemble, votes.majority, votes)
+    return second, ensemble, opinions.added_to(evidence)
 
 
 def _on_consensus(problem: Problem, votes: Votes, evidence: Evidence) -> Problem:
     """Each row has its consensus, and is weighted by that class's lead over the runner-up."""
     scores, chances = evidence.scores, evidence.posterior
-    labels = np.where(problem.weights > 0, consensus(scores, votes, evidence.beliefs, chances), problem.labels)
+    labels = np.where(problem.weights > 0, consensus(scores, votes, evidence.prior, chances), problem.labels)
     is_label = scores.classes == labels
     lead = (chances * is_label).sum(axis=0) - (chances * ~is_label).max(axis=0)
     weights = problem.weights * (lead.clip(0) + 0.01)

@@ -71,7 +71,7 @@ def fit_model(
     features = replace(rows.features, source=source(X)) if source else rows.features
     problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.n_jobs)
 
-    def weigh(ensemble: Ensemble, labels: np.ndarray, votes: Votes | None = None) -> tuple[Evidence, float]:
+    def weigh(ensemble: Ensemble, labels: np.ndarray, votes: Votes | None = None) -> Evidence:
         return weigh_labels(
             classes,
             Scores.from_probabilities(np.exp(ensemble.out_of_fold()), labels),
@@ -85,9 +85,9 @@ def fit_model(
 
     if given.votes is None:
         trained_on, ensemble = problem, learn(problem, method, progress)
-        evidence, _ = weigh(ensemble, given.labels_before_checking(ensemble.out_of_fold()))
+        evidence = weigh(ensemble, given.labels_before_checking(ensemble.out_of_fold()))
     else:
-        trained_on, ensemble, evidence, _ = learn_from_votes(problem, method, given.votes, weigh, progress)
+        trained_on, ensemble, evidence = learn_from_votes(problem, method, given.votes, weigh, progress)
     first_labels = replace(evidence.scores, labels=np.where(given.lost, MISSING, evidence.scores.labels))
     evidence = replace(evidence, scores=first_labels, read_features=rows.reader)
     if len(given.answers.rows):

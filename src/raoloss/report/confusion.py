@@ -10,15 +10,12 @@ from matplotlib.colors import to_hex
 
 from raoloss.audit import LabelAudit
 from raoloss.labels.codes import encode
-from raoloss.report.embedded import chart
 from raoloss.report.wording import short_names
 
 _MOST_PAIRS = 10
 _MOST_IN_HEAT_MAP = 16
-_FEWEST_IN_MAP, _MOST_IN_SMALL_MAP, _MOST_IN_MAP = 4, 12, 200
 _LONGEST_AXIS_NAME = 22
 _FAINTEST_FULL_COLOUR = 10  # so that a trace of noise does not look alarming
-_STANDS_OUT = 1.5  # times an even share of a class's errors
 
 
 @dataclass(frozen=True)
@@ -34,13 +31,6 @@ class HeatMap:
     names: list[str]
     cells: list[list[Cell]]
     """[true][given]"""
-
-
-@dataclass(frozen=True)
-class ClassMap:
-    picture: str
-    size: int
-    is_large: bool
 
 
 def noise_by_label(audit: LabelAudit) -> pd.DataFrame:
@@ -83,30 +73,6 @@ def heat_map(audit: LabelAudit) -> HeatMap:
     ]
     classes = audit.classes[chosen].tolist()
     return HeatMap(classes, short_names(classes, _LONGEST_AXIS_NAME), cells)
-
-
-def is_spread_evenly(audit: LabelAudit) -> bool:
-    """Whether no class's wrong labels favour any other class."""
-    errors = _errors(audit)
-    even = errors.sum(axis=1) / (len(errors) - 1)
-    by_chance = 0 if audit.measured else np.sqrt(even)  # the matrix has been shrunk, and counts have not
-    return len(errors) > 2 and bool((errors.max(axis=1) <= _STANDS_OUT * even + by_chance).all())
-
-
-def class_map(audit: LabelAudit) -> ClassMap | None:
-    """None where a map would show nothing, or only chance."""
-    if len(audit.classes) < _FEWEST_IN_MAP or is_spread_evenly(audit):
-        return None
-    from raoloss.labelspace import LabelSpace  # these import torch, which an audit needs for nothing else
-    from raoloss.labelspace.figures import draw_class_map
-
-    chosen = _most_confused(audit)[:_MOST_IN_MAP]  # in this order, since a crowded map names the earlier classes
-    right = len(audit.flagged) * audit.class_prior * np.diag(audit.transition_matrix)
-    counts = (_errors(audit) + np.diag(right))[np.ix_(chosen, chosen)]
-    space = LabelSpace.from_confusion(counts, short_names(audit.classes[chosen], _LONGEST_AXIS_NAME))
-    is_large = len(chosen) > _MOST_IN_SMALL_MAP
-    width, height = (8.5, 7.5) if is_large else (4.4, 3.2)
-    return ClassMap(chart(partial(draw_class_map, space), width, height), len(chosen), is_large)
 
 
 def _changes(audit: LabelAudit) -> pd.DataFrame:

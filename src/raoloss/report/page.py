@@ -14,7 +14,6 @@ from raoloss.errors import InputError
 from raoloss.features.kinds import Column, ColumnCells, infer_kind
 from raoloss.features.schema import Schema
 from raoloss.report import confusion, wording
-from raoloss.report.embedded import chart  # noqa: F401
 from raoloss.report.loss_styles import loss_title
 from raoloss.report.suspects import suspects
 from raoloss.report.verdict import grouping_notes, listed_rows, verdict
@@ -116,8 +115,6 @@ def render_report(
         ],
         changes=confusion.commonest_changes(audit).to_dict("records"),
         heat_map=confusion.heat_map(audit),
-        spread_evenly=confusion.is_spread_evenly(audit),
-        class_map=confusion.class_map(audit) if has_errors else None,
         labels=confusion.noise_by_label(audit).to_dict("records"),
         trials=trials,
         column_groups=_grouped(columns) if trials else [],

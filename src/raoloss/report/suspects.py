@@ -1,5 +1,7 @@
 """The most suspect rows, with enough of their cells to judge them by."""
 
+import base64
+import io
 import re
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -8,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit import LabelAudit
+from raoloss.cells.images import open_image
 from raoloss.cells.text import as_text
+from raoloss.errors import InputError
 from raoloss.features.kinds import Column
-from raoloss.report.embedded import thumbnail
 from raoloss.report.votes import spelled_votes, tally
 
 _MOST_ROWS = 60
 _MOST_UNFLAGGED_ROWS = 6
 _WORTH_A_LOOK = 0.05
+_THUMBNAIL_PIXELS = 240
 _MOST_TEXTS = 2
 _MOST_FIELDS = 6
 _MOST_COLUMNS_SEARCHED = 200
@@ -61,7 +65,7 @@ def suspects(
             given=audit.given_label[row],
             suggested=audit.suggested_label[row] if audit.suggested_label[row] != audit.given_label[row] else None,
             error_probability=float(audit.error_probability[row]),
-            picture=thumbnail(path) if path else None,
+            picture=_thumbnail(path) if path else None,
             texts=[text for column in texts.values() if (text := column[place])],
             fields={name: _brief(cell) for name, column in fields.items() if (cell := column[place])},
             votes=spelled_votes(tally(audit, row)),
@@ -77,6 +81,18 @@ def _top_rows(audit: LabelAudit) -> np.ndarray:
     if audit.evidence is not None:  # one of a row's copies is enough
         rows = rows[~pd.Series(audit.evidence.grouping.copies[rows]).duplicated()]
     return rows[: _MOST_ROWS if any_flagged else _MOST_UNFLAGGED_ROWS]
+
+
+def _thumbnail(path: str) -> str | None:
+    """A small JPEG as a `data:` address, so that the report is one file. None if the file can no longer be read."""
+    try:
+        image = open_image(path, _THUMBNAIL_PIXELS)
+    except InputError:
+        return None
+    image.thumbnail((_THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS))
+    image.info.clear()  # a photo's comment would otherwise travel with it
+    image.save(jpeg := io.BytesIO(), "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
 
 
 def _spelled(column: pd.Series) -> list[str | None]:

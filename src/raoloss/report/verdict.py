@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from raoloss.audit import LabelAudit
 from raoloss.cells.names import listing
-from raoloss.labels.codes import MISSING
 from raoloss.report.wording import counted, percent, percent_range
 
 _CONFLICTS_LISTED = 3
 _ROWS_LISTED = 6
-_ROWS_FOR_A_PATTERN = 5
 _MOST_DISPUTED = 0.3
 
 
@@ -25,7 +22,7 @@ def verdict(audit: LabelAudit) -> list[str]:
     has_majority = bool(votes and votes.are_cross_checked)
     kind = "majority label" if has_majority else "label"
     label = f"unverified {kind}" if audit.verified.any() else kind
-    seen = _what_stands_out(audit, label, has_majority)
+    seen = [_what_stands_out(audit, label, has_majority)]
     if audit.measured:
         original = _rate(audit.original_noise_rate, audit.original_noise_rate_interval, f"original {kind}s were")
         return [original, _rate(audit.noise_rate, audit.noise_rate_interval, f"{label}s are"), *seen]
@@ -50,41 +47,18 @@ def _rate(rate: float, interval: tuple[float, float], labels_are: str) -> str:
     return f"{share} of the {labels_are} wrong (95% interval: {percent_range(interval)})."
 
 
-def _what_stands_out(audit: LabelAudit, label: str, has_majority: bool) -> list[str]:
+def _what_stands_out(audit: LabelAudit, label: str, has_majority: bool) -> str:
     """Until random checks are in, a disputed label may as well be a right one that the columns could not foretell."""
-    flagged, patterns = int(audit.flagged.sum()), _patterns(audit)
+    flagged = int(audit.flagged.sum())
     if flagged and audit.measured:
-        return [f"{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong.", *patterns]
+        return f"{counted(flagged, label)} {'looks' if flagged == 1 else 'look'} wrong."
     if flagged:
-        return [f"{counted(flagged, label)} {'is' if flagged == 1 else 'are'} flagged for a second look.", *patterns]
-    if patterns:
-        return patterns
-    is_outsider = audit.evidence and audit.evidence.trained_elsewhere
-    if is_outsider and (audit.hard & ~audit.verified).sum() > _MOST_DISPUTED * audit.unverified.sum():
-        return ["The model does too badly on these rows to tell wrong labels from its own mistakes."]
-    if audit.predictable or has_majority:
-        return [f"No {label} stands out as wrong."]
-    if is_outsider:
-        return ["These rows do not show that the model predicts their labels, so nothing is flagged."]
-    return ["The columns do not predict the label, so nothing is flagged."]
-
-
-def _patterns(audit: LabelAudit) -> list[str]:
-    """Sentences on the classes of a model trained elsewhere whose unverified rows mostly have one other label."""
-    if not (audit.evidence and audit.evidence.trained_elsewhere and audit.predictable):
-        return []
-    scores, names = audit.evidence.scores, audit.classes.tolist()
-    rows = pd.DataFrame({"model": scores.predicted, "label": scores.labels})
-    rows = rows[~audit.verified & (scores.labels != MISSING)]
-    sizes, noun = rows["model"].value_counts(), "unverified rows" if audit.verified.any() else "rows"
-    found = [
-        f"Of the {sizes[model]:,} {noun} that the model takes for {names[model]!r}, {count:,} are labelled "
-        f"{names[label]!r}."
-        for model, label, count in rows.value_counts().reset_index().to_numpy().tolist()
-        if model != label and count >= max(_ROWS_FOR_A_PATTERN, sizes[model] / 2)
-    ]
-    either = "Either those labels are wrong or the model fails on this data. Checking a few of them will tell."
-    return [*found[:_CONFLICTS_LISTED], either] if found else []
+        return f"{counted(flagged, label)} {'is' if flagged == 1 else 'are'} flagged for a second look."
+    if not (audit.predictable or has_majority):
+        return "As the model reads them, the columns do not predict the label, so nothing is flagged."
+    if not has_majority and audit.hard[audit.unverified].mean() > _MOST_DISPUTED:
+        return "The model does too badly on these rows to tell wrong labels from its own mistakes."
+    return f"No {label} stands out as wrong."
 
 
 def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str], numbers: np.ndarray | None = None) -> list[str]:

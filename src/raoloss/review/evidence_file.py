@@ -43,11 +43,10 @@ def write_run(run: StoredRun, path: Path) -> None:
     evidence, scores = run.evidence, run.evidence.scores
     arrays = {name: getattr(run, name) for name in ("keys", "draws")}
     arrays |= {name: getattr(scores, name) for name in ("labels", "classes", "log_odds", "tail")}
-    arrays |= {"beliefs": evidence.beliefs, "posterior": evidence.posterior, **vars(evidence.grouping)}
+    arrays |= {"beliefs": evidence.prior, "posterior": evidence.posterior, **vars(evidence.grouping)}
     arrays["table"] = _packed(run.table)
     plain = {"format": VERSION, "settings": run.settings, "signal": float(evidence.signal)}
     plain["classes"] = [str(name) for name in evidence.classes.tolist()]
-    plain["trained_elsewhere"] = evidence.trained_elsewhere
     if (votes := evidence.votes) is not None:
         assert votes.names is not None, "a file's annotators have names"
         arrays |= {f"vote_{name}": getattr(votes, name) for name in _VOTE_PARTS}
@@ -142,7 +141,6 @@ def _run_of(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredRun:
         plain["signal"],
         Grouping(arrays["copies"], arrays["groups"]),
         votes=_votes(plain, arrays),
-        trained_elsewhere=plain["trained_elsewhere"],
     )
     features = None
     if "dense" in arrays:

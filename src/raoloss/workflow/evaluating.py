@@ -146,7 +146,7 @@ def _weigh(
     is_known = (codes != MISSING) & (codes < len(model.classes))
     scores, alike = Scores.from_probabilities(beliefs, codes), alike_in_table(parsed, model.schema)
     # The beliefs serve as the features. They then predict the labels even where two classes have swapped names.
-    evidence, _ = weigh_labels(
+    evidence = weigh_labels(
         names,
         scores,
         Grouping(alike, alike),

@@ -26,7 +26,7 @@ class TrainingRows:
     def out_of_fold(self, found: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """The model's `probabilities`, with the fit's out-of-fold ones for the rows that `find` has `found`."""
         rows, probabilities = found[found >= 0], probabilities.copy()
-        beliefs = self.evidence.scores[rows].by_class(self.evidence.beliefs[:, rows])[self._columns].T
+        beliefs = self.evidence.scores[rows].by_class(self.evidence.prior[:, rows])[self._columns].T
         probabilities[found >= 0] = beliefs * self._class_weights
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
