@@ -82,7 +82,8 @@ def test_a_review_corrects_the_figures_and_only_random_checks_make_one_unbiased(
         assert "against the corrected labels" in text
         assert "favour the model" in text
 
-    review.answer({row: true[row] for row in review.next(160)})
+    for _ in range(3):
+        review.answer({row: true[row] for row in review.next(40)})
     summary = review.retrain().summary
     low, high = summary["test_true_accuracy_interval"]
     assert first["test_accuracy"] < low < np.mean(predicted == true) < high
@@ -101,7 +102,8 @@ def test_a_batch_has_no_rate_until_it_is_measured(evaluate, noise):
     assert (summary["noise_rate"], summary["test_true_accuracy"]) == (None, None)
     assert summary["printed"].split("\n\n")[1].startswith("Test accuracy")
     assert "may be higher or lower" in summary["about_test"][0]
-    review.answer({row: true[row] for row in review.next(160)})
+    for _ in range(3):
+        review.answer({row: true[row] for row in review.next(40)})
     low, high = evaluate(None)["spot_check"]["noise_rate_interval"]
     assert low < np.mean(frame["label"] != true) < high < low + 0.45
 

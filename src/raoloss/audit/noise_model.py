@@ -1,7 +1,6 @@
-"""How given labels arise from true classes. A noise model is anything that gives each row's likelihood."""
+"""How given labels arise from true classes."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -26,11 +25,6 @@ _TEMPERATURE_SPREAD = 0.4
 _ROWS_TO_EXPLAIN = 5  # fewer fit some renaming of the classes by luck
 
 
-class NoiseModel(Protocol):
-    def likelihood(self, scores: Scores) -> np.ndarray:
-        """P(what was observed of each row | its true class), for the classes of its shortlist: (shortlist, rows)."""
-
-
 @dataclass(frozen=True, eq=False)
 class TransitionNoise:
     """A row's label is drawn from `transition[true]`, whatever its features."""
@@ -38,6 +32,7 @@ class TransitionNoise:
     transition: np.ndarray
 
     def likelihood(self, scores: Scores) -> np.ndarray:
+        """P(each row's label | its true class), for the classes of its shortlist: (shortlist, rows)."""
         return self.transition.astype(np.float32)[scores.classes, scores.labels]
 
 
@@ -66,7 +61,7 @@ def estimate_noise(
     return TransitionNoise(with_share_of_errors(transition, np.maximum(min(1.0, share) * learnt, _LEAST_SHARE)))
 
 
-def fit_inverse_temperature(scores: Scores, noise: NoiseModel) -> float:
+def fit_inverse_temperature(scores: Scores, noise: TransitionNoise) -> float:
     """The most probable one. Under heavy noise the labels hardly tell, so a log-normal prior keeps it near 1."""
     likelihood = noise.likelihood(scores)
 
