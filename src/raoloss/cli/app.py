@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from raoloss.cli import apply, audit, bounds, compare, demo, evaluate, fit, predict, reproduce, reproduce_curved, review
+from raoloss.cli import apply, bounds, compare, demo, fit, predict, reproduce, reproduce_curved, review
 from raoloss.cli.console import err, out
 from raoloss.errors import InputError
 from raoloss.extras import MissingExtraError
@@ -25,8 +25,8 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
-_add("Train a model and fix its labels", fit.fit, review.review, apply.apply, predict.predict, evaluate.evaluate)
-_add("More", audit.audit, demo.demo, compare.compare)
+_add("Train a model and fix its labels", fit.fit, review.review, apply.apply, predict.predict, fit.evaluate)
+_add("More", fit.audit, demo.demo, compare.compare)
 _add(_PAPERS, bounds.bounds)
 
 papers = typer.Typer(no_args_is_help=True, help="Run the two papers' experiments.")

@@ -1,39 +1,33 @@
 """`raoloss apply`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from raoloss.cli import console, options
 
+if TYPE_CHECKING:
+    from raoloss.tables import ReadOptions
+
 _CHANGES_LISTED = 15
 
 
+@options.with_groups()
 def apply(
     data: options.Data,
     review: Annotated[
         str, typer.Argument(metavar="REVIEW", help="A review sheet, or the folder of a run for all its answers.")
     ],
-    out: Annotated[
-        Path, typer.Option(metavar="FILE", help="Where to write the corrected data, in the format of DATA.")
-    ],
+    out: Annotated[Path, options.option(None, "FILE", "Where to write the corrected data, in the format of DATA.")],
+    reading: "ReadOptions",
     overwrite: options.Overwrite = False,
-    label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of labels, if the sheet leaves it open.")
-    ] = None,
+    label: Annotated[str | None, options.option(None, "COLUMN", "The labels, if the sheet leaves it open.")] = None,
     exact_labels: options.ExactLabels = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    header: options.Header = None,
-    plain_table: options.PlainTable = False,
 ) -> None:
     """Write a copy of the data with a reviewer's corrections."""
-    from raoloss.tables import ReadOptions
     from raoloss.workflow.applying import apply_corrections
 
-    reading = ReadOptions(sheet, encoding, delimiter, header, plain_table)
     applied = apply_corrections(data, review, out, label, reading, exact_labels=exact_labels, overwrite=overwrite)
     if applied.label is None:
         console.out.print(f"Majority labels that the review changed: {applied.changes.total():,}.")

@@ -1,76 +1,61 @@
 """`raoloss compare`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from raoloss.cli import console, options
+from raoloss.cli.options import option
 from raoloss.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_TRAINING = "Training"
+    from raoloss.tables import ReadOptions
+    from raoloss.workflow.job import ColumnOptions
+
+_TRAINING, _OUT = "Training", Path("raoloss-compare")
 
 
-def _list_option(metavar: str, help: str, panel: str | None = None) -> Any:
-    return typer.Option(metavar=f"{metavar},...", help=help, rich_help_panel=panel)
-
-
+@options.with_groups("id", "annotator", "group")
 def compare(
     data: options.Data,
-    label: options.Label = None,
-    test: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Rows with trusted labels. Default: hold out a fifth of DATA.")
-    ] = None,
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder for the results. Run again with it to resume.")
-    ] = Path("raoloss-compare"),
+    columns: "ColumnOptions",
+    reading: "ReadOptions",
+    test: Annotated[str | None, option(None, "FILE", "Rows with trusted labels. Default: a fifth of DATA.")] = None,
+    out: Annotated[Path, option(None, "DIR", "The folder for the results. Run again with it to resume.")] = _OUT,
     overwrite: options.Overwrite = False,
     losses: Annotated[
-        str, _list_option("NAME", "Registered losses, with options as in q-cross-entropy:q=0.3; or all.")
+        str, option(None, "NAME,...", "Registered losses, with options as in q-cross-entropy:q=0.3; or all.")
     ] = "cross-entropy,mse,fisher-rao,hellinger",
     noise_kinds: Annotated[
-        str, _list_option("KIND", "uniform, pair, feature or, with --hierarchy, similar.")
+        str, option(None, "KIND,...", "uniform, pair, feature or, with --hierarchy, similar.")
     ] = "uniform",
-    noise_rates: Annotated[str, _list_option("SHARE", "Labels to make wrong. 0 keeps them as given.")] = "0,0.2,0.4",
+    noise_rates: Annotated[
+        str, option(None, "SHARE,...", "Labels to make wrong. 0 keeps them as given.")
+    ] = "0,0.2,0.4",
     hierarchy: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Each class and its parent: adds the curved losses and mistake severity."),
+        str | None, option(None, "FILE", "Each class and its parent: adds the curved losses and mistake severity.")
     ] = None,
-    ignore: options.Ignore = None,
-    types: options.Types = None,
-    missing_label: options.MissingLabel = None,
-    exact_labels: options.ExactLabels = False,
     seeds: Annotated[int, typer.Option(min=1, help="Repeats of each run.", rich_help_panel=_TRAINING)] = 3,
     epochs: Annotated[int, typer.Option(min=1, help="Passes over the rows.", rich_help_panel=_TRAINING)] = 30,
     hidden: Annotated[
-        str | None, _list_option("UNITS", "Hidden layers; 0 for none. Default: 64,64, and none for text.", _TRAINING)
+        str | None, option(_TRAINING, "UNITS,...", "Hidden layers; 0 for none. Default: 64,64, and none for text.")
     ] = None,
     learning_rates: Annotated[
-        str | None, _list_option("RATE", "AdamW rates to try for each loss. Default: 0.0001 to 0.03.", _TRAINING)
+        str | None, option(_TRAINING, "RATE,...", "AdamW rates to try for each loss. Default: 0.0001 to 0.03.")
     ] = None,
-    encoder: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="A pretrained model for text or images.", rich_help_panel=_TRAINING),
-    ] = None,
-    device: Annotated[str, typer.Option(metavar="NAME", help="cpu or cuda.", rich_help_panel=_TRAINING)] = "cpu",
+    encoder: Annotated[str | None, option(_TRAINING, "NAME", "A pretrained model for text or images.")] = None,
+    device: Annotated[str, option(_TRAINING, "NAME", "cpu or cuda.")] = "cpu",
     jobs: Annotated[int, typer.Option(min=1, help="Processes that train at once.", rich_help_panel=_TRAINING)] = 1,
-    sheet: options.Sheet = None,
     test_sheet: options.TestSheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    header: options.Header = None,
-    plain_table: options.PlainTable = False,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
 ) -> None:
     """Find the loss that copes best with wrong labels on your data."""
     from raoloss.compare.tables import CURVES, FIGURE, RESULTS, compare_losses
     from raoloss.losses.registry import loss_names
-    from raoloss.tables import ReadOptions
     from raoloss.workflow import outputs
     from raoloss.workflow.fitting import IMAGE_ENCODER
     from raoloss.workflow.inputs import load_test_data, load_training_data
@@ -82,11 +67,8 @@ def compare(
         "learning_rates": _split(learning_rates, "--learning-rates", float),
         "hidden": [] if hidden == "0" else _split(hidden, "--hidden", int),
     }
-    named = {"decimal": decimal, "date_order": date_order}
-    columns = options.columns([label] if label else None, ignore, types, missing_label, exact_labels, **named)
-    training = load_training_data(data, columns, ReadOptions(sheet, encoding, delimiter, header, plain_table))
-    test_reading = ReadOptions(test_sheet, encoding, delimiter, header, plain_table)
-    held_out = load_test_data(test, training, columns, test_reading) if test else None
+    training = load_training_data(data, columns, reading)
+    held_out = load_test_data(test, training, columns, replace(reading, sheet=test_sheet)) if test else None
     outputs.check_folder(out)
     for name in (RESULTS, CURVES, FIGURE):
         outputs.check_not_input(out / name, filter(None, [data, test, hierarchy]))

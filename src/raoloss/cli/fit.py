@@ -1,90 +1,58 @@
-"""`raoloss fit`."""
+"""`raoloss fit`, `audit` and `evaluate`."""
 
-from typing import Annotated
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from raoloss.cli import options
+from raoloss.cli.options import option
 from raoloss.errors import InputError
 
+if TYPE_CHECKING:
+    from raoloss.tables import ReadOptions
+    from raoloss.workflow.job import ColumnOptions
+
 _MODEL = "Model"
+_WEIGHTS = "Multiply a class's predicted probability. Repeatable. Or balanced, for all classes to count alike."
+_PROBABILITIES = "Your model's out-of-fold probabilities: a table or .npy, a column a class."
 
 
+@options.with_groups()
 def fit(
     data: options.Data,
-    label: options.Labels = None,
+    columns: "ColumnOptions",
+    reading: "ReadOptions",
     out: options.Out = options.OUT,
     overwrite: options.Overwrite = False,
-    test: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Rows with trusted labels, to score the model.")
-    ] = None,
+    test: Annotated[str | None, option(None, "FILE", "Rows with trusted labels, to score the model.")] = None,
+    test_sheet: options.TestSheet = None,
     seed: options.Seed = 0,
-    id_column: options.Id = None,
-    annotator: options.Annotator = None,
-    group: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="Rows that share a value, such as one customer's, are never used to judge each other.",
-            rich_help_panel=options.COLUMNS,
-        ),
-    ] = None,
-    ignore: options.Ignore = None,
-    types: options.Types = None,
-    missing_label: options.MissingLabel = None,
-    exact_labels: options.ExactLabels = False,
     corrections: options.Corrections = None,
     xlsx: options.Xlsx = False,
-    loss: Annotated[
-        str, typer.Option(metavar="NAME", help="A loss such as fisher-rao; auto tries several.", rich_help_panel=_MODEL)
-    ] = "auto",
-    hierarchy: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A table of each class and its parent.", rich_help_panel=_MODEL)
-    ] = None,
+    loss: Annotated[str, option(_MODEL, "NAME", "A loss such as fisher-rao; auto tries several.")] = "auto",
+    hierarchy: Annotated[str | None, option(_MODEL, "FILE", "A table of each class and its parent.")] = None,
     encoder: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="A pretrained Hugging Face model for text or images.", rich_help_panel=_MODEL
-        ),
+        str | None, option(_MODEL, "NAME", "A pretrained Hugging Face model for text or images.")
     ] = None,
-    class_weight: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="CLASS=WEIGHT",
-            help="Multiply a class's predicted probability. Repeatable. Or balanced, for all classes to count alike.",
-            rich_help_panel=_MODEL,
-        ),
-    ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="Train in this many processes; -1 is one a core.", rich_help_panel=_MODEL),
-    ] = None,
-    device: Annotated[
-        str, typer.Option(metavar="NAME", help="Where to train: cpu or cuda.", rich_help_panel=_MODEL)
-    ] = "cpu",
-    sheet: options.Sheet = None,
-    test_sheet: options.TestSheet = None,
-    encoding: options.Encoding = None,
-    delimiter: options.Delimiter = None,
-    header: options.Header = None,
-    plain_table: options.PlainTable = False,
-    decimal: options.Decimal = None,
-    date_order: options.DateOrder = None,
+    class_weight: Annotated[list[str] | None, option(_MODEL, "CLASS=WEIGHT", _WEIGHTS)] = None,
+    jobs: Annotated[int | None, option(_MODEL, "N", "Train in this many processes; -1 is one a core.")] = None,
+    device: Annotated[str, option(_MODEL, "NAME", "Where to train: cpu or cuda.")] = "cpu",
 ) -> None:
     """Train on a table with wrong labels, and list the rows to review."""
     from raoloss.cli.fit_summary import run_and_print
-    from raoloss.tables import ReadOptions
     from raoloss.workflow.fitting import fit_file
     from raoloss.workflow.job import Job
 
     if jobs == 0:
         raise InputError("--jobs takes a number of processes, or -1 for one a core, not 0.")
-    named = {"id": id_column, "annotator": annotator, "group": group, "decimal": decimal, "date_order": date_order}
     job = Job(
         data,
         out,
-        options.columns(label, ignore, types, missing_label, exact_labels, **named),
-        ReadOptions(sheet, encoding, delimiter, header, plain_table),
+        columns,
+        reading,
         test=test,
         test_sheet=test_sheet,
         corrections=corrections or (),
@@ -92,10 +60,62 @@ def fit(
         hierarchy=hierarchy,
         encoder=encoder,
         loss=loss,
-        class_weight=options.class_weights(class_weight),
+        class_weight=_class_weights(class_weight or []),
         n_jobs=jobs,
         device=device,
         seed=seed,
         overwrite=overwrite,
     )
     run_and_print(fit_file, job)
+
+
+@options.with_groups("group")
+def audit(
+    data: options.Data,
+    probabilities: Annotated[str, typer.Argument(metavar="PROBABILITIES", help=_PROBABILITIES)],
+    columns: "ColumnOptions",
+    reading: "ReadOptions",
+    out: options.Out = options.OUT,
+    overwrite: options.Overwrite = False,
+    corrections: options.Corrections = None,
+    xlsx: options.Xlsx = False,
+) -> None:
+    """List the rows to review by another model's probabilities, without training."""
+    from raoloss.cli.fit_summary import run_and_print
+    from raoloss.workflow.auditing import audit_file
+    from raoloss.workflow.job import Job
+
+    job = Job(data, out, columns, reading, probabilities, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
+    run_and_print(audit_file, job)
+
+
+@options.with_groups("group", "types")
+def evaluate(
+    model: options.Model,
+    data: options.Data,
+    columns: "ColumnOptions",
+    reading: "ReadOptions",
+    out: options.Out = Path("raoloss-evaluation"),
+    overwrite: options.Overwrite = False,
+    corrections: options.Corrections = None,
+    xlsx: options.Xlsx = False,
+) -> None:
+    """Score a saved model on labelled rows, and list the test labels to review."""
+    from raoloss.cli.fit_summary import run_and_print
+    from raoloss.workflow.evaluating import evaluate_file
+    from raoloss.workflow.job import Job
+
+    job = Job(data, out, columns, reading, model=model, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
+    run_and_print(evaluate_file, job)
+
+
+def _class_weights(arguments: list[str]) -> str | dict[str, float] | None:
+    if [argument.strip().lower() for argument in arguments] == ["balanced"]:
+        return "balanced"
+    usage = "--class-weight takes CLASS=WEIGHT with a positive weight, as in fraud=5, or else balanced alone"
+    typed = options.pairs(arguments, usage)
+    with suppress(ValueError):
+        weights = {name.strip(): float(weight) for name, weight in typed.items()}
+        if all(0 < weight < math.inf for weight in weights.values()):
+            return weights or None
+    raise InputError(f"{usage}, not {' '.join(arguments)!r}.")

@@ -1,6 +1,6 @@
 """What `raoloss fit`, `audit` and `evaluate` print."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +13,7 @@ if TYPE_CHECKING:
     from raoloss.workflow.job import Job
     from raoloss.workflow.results import Results
 
-_COLUMNS_LISTED_SINGLY = 20
-_NAMES_IN_A_GROUP = 4
-_CLASSES_LISTED = 20
+_MOST_LISTED = 20  # columns, or classes
 
 
 def run_and_print(run_job: "Callable[[Job, Progress], Results]", job: "Job") -> None:
@@ -37,22 +35,15 @@ def run_and_print(run_job: "Callable[[Job, Progress], Results]", job: "Job") -> 
     out.print(f"  {review_command(folder)}", style="bold")
 
 
-def _column_lines(columns: list[dict[str, str]]) -> Iterator[str]:
-    """A line for each column or, in a wide table, for each group of columns that were read alike."""
-    groups: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for column in columns:
-        name, use, reason = column["name"], column["use"], column["reason"]
-        if len(columns) <= _COLUMNS_LISTED_SINGLY:
-            groups[use, reason, name].append(name)
-        else:
-            groups[use, "few different values" if use == "category" else reason, ""].append(name)
-    titles = [
-        ", ".join(names) if len(names) <= _NAMES_IN_A_GROUP else f"{names[0]}, {names[1]} and {len(names) - 2:,} more"
-        for names in groups.values()
-    ]
-    width = min(max(map(len, titles), default=0), 40)
-    for (use, reason, _), title in zip(groups, titles, strict=True):
-        yield f"  {title:<{width}}  {use:<8}  {reason}"
+def _column_lines(columns: list[dict[str, str]]) -> list[str]:
+    """A line for each column or, in a wide table, for each use and for the first that are ignored."""
+    lines = [(column["name"], column["use"], column["reason"]) for column in columns]
+    if len(columns) > _MOST_LISTED:
+        uses = Counter(column["use"] for column in columns)
+        ignored = [line for line in lines if line[1] == "ignored"][:_MOST_LISTED]
+        lines = [(counted(count, "column"), use, "") for use, count in uses.items()] + ignored
+    width = min(max((len(name) for name, _, _ in lines), default=0), 40)
+    return [f"  {name:<{width}}  {use:<8}  {reason}".rstrip() for name, use, reason in lines]
 
 
 def _findings(summary: dict[str, Any]) -> Iterator[str]:
@@ -66,8 +57,8 @@ def _findings(summary: dict[str, Any]) -> Iterator[str]:
 def _test_lines(summary: dict[str, Any]) -> Iterator[str]:
     yield from summary["about_test"]
     classes = summary["test_classes"]
-    if len(classes) > _CLASSES_LISTED:
-        classes = sorted((one for one in classes if one["rows"]), key=lambda one: one["recall"])[:_CLASSES_LISTED]
+    if len(classes) > _MOST_LISTED:
+        classes = sorted((one for one in classes if one["rows"]), key=lambda one: one["recall"])[:_MOST_LISTED]
         yield "These classes have the lowest recall, and summary.json has them all:"
     names = [clip(one["class"], 40) for one in classes]
     width = max(map(len, ["class", *names]))

@@ -1,6 +1,8 @@
-"""Options that every command which reads a table shares."""
+"""Options that several commands share."""
 
-import math
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,164 +11,110 @@ import typer
 from raoloss.errors import InputError
 
 if TYPE_CHECKING:
+    from raoloss.tables import ReadOptions
     from raoloss.workflow.job import ColumnOptions
 
-COLUMNS, READING, REVIEW = "Columns", "Reading the table", "Review"
 OUT = Path("raoloss-out")
 
-Data = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA",
-        help="CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not; a labelling tool's export; - for standard "
-        "input; a Hugging Face data set's folder; or a folder of images.",
-    ),
-]
-Label = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The column of labels. A folder of images needs none.")
-]
-Labels = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--label",
-        metavar="COLUMN",
-        help="The column of labels, or a nested value such as 'messages[1].content'. Repeat it if each annotator has a "
-        "column. Image folders and exports need none.",
-    ),
-]
-Annotator = Annotated[
-    str | None,
-    typer.Option(
-        metavar="COLUMN",
-        help="Who gave each label. Lines that share an --id are then answers to one item.",
-        rich_help_panel=COLUMNS,
-    ),
-]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results and the answers.")]
-Id = Annotated[
-    str | None,
-    typer.Option(
-        "--id", metavar="COLUMN", help="Your key: answers are tied to it. Never a feature.", rich_help_panel=COLUMNS
-    ),
-]
-Corrections = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="SHEET", help="A sheet with answers, if it is not in --out. Repeatable.", rich_help_panel=REVIEW
-    ),
-]
-Xlsx = Annotated[
-    bool,
-    typer.Option("--xlsx", help="Write the sheet as a workbook with a drop-down of classes.", rich_help_panel=REVIEW),
-]
-Ignore = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COLUMN",
-        help="Keep a column out of the model and of every output. Repeatable.",
-        rich_help_panel=COLUMNS,
-    ),
-]
-Types = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--type",
-        metavar="COLUMN=TYPE",
-        help="Use a column as number, category, date, text, image, vector or ignored. Repeatable.",
-        rich_help_panel=COLUMNS,
-    ),
-]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.", rich_help_panel=READING)]
-TestSheet = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The sheet of the --test workbook.", rich_help_panel=READING)
-]
-Encoding = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252, such as cp1251.", rich_help_panel=READING),
-]
-Delimiter = Annotated[
-    str | None, typer.Option(metavar="CHAR", help="The separator of fields, or tab or space.", rich_help_panel=READING)
-]
-Header = Annotated[
-    bool | None,
-    typer.Option(
-        "--header/--no-header",
-        help="Whether a row names the columns. If none does, they are 1, 2, 3 and so on.",
-        show_default=False,
-        rich_help_panel=READING,
-    ),
-]
-PlainTable = Annotated[
-    bool,
-    typer.Option("--plain-table", help="Read a labelling tool's export as any other table.", rich_help_panel=READING),
-]
-MissingLabel = Annotated[
-    list[str] | None,
-    typer.Option(metavar="MARK", help="What stands for no label, such as -1. Repeatable.", rich_help_panel=COLUMNS),
-]
-ExactLabels = Annotated[
-    bool, typer.Option("--exact-labels", help="Keep labels such as mW and MW apart.", rich_help_panel=COLUMNS)
-]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what --out holds, even from another job.")]
-Decimal = Annotated[
-    str | None,
-    typer.Option(metavar=".|,", help="The decimal mark, where 1,234 leaves it open.", rich_help_panel=READING),
-]
-DateOrder = Annotated[
-    str | None,
-    typer.Option(metavar="dmy|mdy", help="What comes first, where 01/02/2024 leaves it open.", rich_help_panel=READING),
-]
+
+def option(panel: str | None, metavar: str | None, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
+
+
+_COLUMNS, _READING, _REVIEW = "Columns", "Reading the table", "Review"
+_FORMATS = (
+    "CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not; a labelling tool's export; - for standard input"
+)
+
+Data = Annotated[str, typer.Argument(metavar="DATA", help=f"{_FORMATS}; or a folder of images.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model.raoloss file.")]
+Out = Annotated[Path, option(None, "DIR", "The folder for the results and the answers.")]
+Overwrite = Annotated[bool, option(None, None, "Replace what --out holds, even from another job.", "--overwrite")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
+Corrections = Annotated[list[str] | None, option(_REVIEW, "SHEET", "A sheet with answers outside --out. Repeatable.")]
+Xlsx = Annotated[bool, option(_REVIEW, None, "Write the sheet as a workbook with a drop-down of classes.", "--xlsx")]
+TestSheet = Annotated[str | None, option(_READING, "NAME", "The sheet of the --test workbook.")]
+ExactLabels = Annotated[bool, option(_COLUMNS, None, "Keep labels such as mW and MW apart.", "--exact-labels")]
+
+_LABEL = "The column of labels. Repeat it if each annotator has a column. Image folders and exports need none."
+_ANNOTATOR = "Who gave each label. Lines that share an --id are then answers to one item."
+_GROUP = "Rows that share a value, such as one customer's, are never used to judge each other."
+_IGNORE = "Keep a column out of the model and of every output. Repeatable."
+_TYPE = "Use a column as number, category, date, text, image, vector or ignored. Repeatable."
+_HEADER = "Whether a row names the columns. If none does, they are 1, 2, 3 and so on."
 
 
-def columns(
-    label: list[str] | None,
-    ignore: list[str] | None,
-    types: list[str] | None,
-    missing_label: list[str] | None,
-    exact_labels: bool,
-    **others: Any,
+def _columns(
+    label: Annotated[list[str] | None, option(None, "COLUMN", _LABEL)] = None,
+    id: Annotated[str | None, option(_COLUMNS, "COLUMN", "Your key for a row. Never a feature.", "--id")] = None,
+    annotator: Annotated[str | None, option(_COLUMNS, "COLUMN", _ANNOTATOR)] = None,
+    group: Annotated[str | None, option(_COLUMNS, "COLUMN", _GROUP)] = None,
+    ignore: Annotated[list[str] | None, option(_COLUMNS, "COLUMN", _IGNORE)] = None,
+    types: Annotated[list[str] | None, option(_COLUMNS, "COLUMN=TYPE", _TYPE, "--type")] = None,
+    missing_label: Annotated[list[str] | None, option(_COLUMNS, "MARK", "No label, such as -1. Repeatable.")] = None,
+    exact_labels: ExactLabels = False,
+    decimal: Annotated[str | None, option(_READING, ".|,", "The decimal mark, where 1,234 leaves it open.")] = None,
+    date_order: Annotated[str | None, option(_READING, "dmy|mdy", "Where 01/02/2024 leaves it open.")] = None,
 ) -> "ColumnOptions":
-    """What the options on columns asked for. `others` are fields that need no conversion."""
     from raoloss.tables import LabelOptions
     from raoloss.workflow.job import ColumnOptions
 
-    return ColumnOptions(
-        label=label[0] if label else None,
-        more_labels=label[1:] if label else (),
-        ignore=ignore or (),
-        types=_column_types(types),
-        labels=LabelOptions(missing_label or (), exact_labels),
-        **others,
-    )
+    first, *more = label or [""]
+    kinds = {name: kind.lower() for name, kind in pairs(types, "--type takes COLUMN=TYPE, as in zip=category").items()}
+    labels = LabelOptions(missing_label or (), exact_labels)
+    return ColumnOptions(first or None, id, ignore or (), kinds, decimal, date_order, labels, group, annotator, more)
 
 
-def _column_types(arguments: list[str] | None) -> dict[str, str]:
-    """What `--type` asked for, by column."""
-    types = {}
+def _reading(
+    sheet: Annotated[str | None, option(_READING, "NAME", "The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, option(_READING, "NAME", "If not UTF-8, UTF-16 or Windows-1252.")] = None,
+    delimiter: Annotated[str | None, option(_READING, "CHAR", "The separator of fields, or tab or space.")] = None,
+    header: Annotated[bool | None, option(_READING, None, _HEADER, "--header/--no-header")] = None,
+    plain_table: Annotated[bool, option(_READING, None, "Read an export as any other table.", "--plain-table")] = False,
+) -> "ReadOptions":
+    from raoloss.tables import ReadOptions
+
+    return ReadOptions(sheet, encoding, delimiter, header, plain_table)
+
+
+_GROUPS: dict[str, Callable[..., Any]] = {"columns": _columns, "reading": _reading}
+
+
+def with_groups(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Put the options of `_columns` and `_reading` in the place of a command's parameters `columns` and `reading`.
+
+    Typer has no groups of options. `without` names those that mean nothing to the command.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = dict(inspect.signature(command).parameters)
+        groups = {
+            group: [one for one in inspect.signature(build).parameters.values() if one.name not in without]
+            for group, build in _GROUPS.items()
+            if group in own
+        }
+
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            built = {
+                name: _GROUPS[name](**{one.name: arguments.pop(one.name) for one in groups[name]}) for name in groups
+            }
+            command(**arguments, **built)
+
+        parameters = [one.replace(kind=one.KEYWORD_ONLY) for name in own for one in groups.get(name, [own[name]])]
+        run.__annotations__ = {one.name: one.annotation for one in parameters}
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def pairs(arguments: list[str] | None, usage: str) -> dict[str, str]:
+    """The values of a repeatable option that takes NAME=VALUE."""
+    found = {}
     for argument in arguments or ():
-        column, _, kind = argument.rpartition("=")
-        if not column:
-            raise InputError(f"--type takes COLUMN=TYPE, as in --type zip=category, not {argument!r}.")
-        types[column] = kind.strip().lower()
-    return types
-
-
-def class_weights(arguments: list[str] | None) -> str | dict[str, float] | None:
-    """What `--class-weight` asked for."""
-    if [argument.strip().lower() for argument in arguments or ()] == ["balanced"]:
-        return "balanced"
-    weights = {}
-    for argument in arguments or ():
-        name, _, number = argument.rpartition("=")
-        try:
-            weight = float(number)
-        except ValueError:
-            weight = math.nan
-        if not (name.strip() and 0 < weight < math.inf):
-            raise InputError(
-                f"--class-weight takes CLASS=WEIGHT with a positive weight, as in fraud=5, or else balanced alone, "
-                f"not {argument!r}."
-            )
-        weights[name.strip()] = weight
-    return weights or None
+        name, _, value = argument.rpartition("=")
+        if not name.strip():
+            raise InputError(f"{usage}, not {argument!r}.")
+        found[name] = value.strip()
+    return found

@@ -1,7 +1,6 @@
 """`raoloss demo`: the whole job on scikit-learn's handwritten digits, with labels spoilt on purpose."""
 
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,20 +22,8 @@ NOISE_RATE = 0.3
 _BRIGHTEST_PIXEL = 16
 
 
-@dataclass(frozen=True)
-class Demo:
-    rows: int
-    wrong: int
-    flagged: int
-    found: int
-    """Flagged rows whose label really is wrong."""
-    accuracy: float
-    plain_accuracy: float
-    early_stopped_accuracy: float
-    files: list[Path]
-
-
-def run_demo(out: Path, seed: int = 0, progress: Progress = silent) -> Demo:
+def run_demo(out: Path, seed: int = 0, progress: Progress = silent) -> str:
+    """Returns what was found, to be printed."""
     pixels, digits = load_digits(return_X_y=True, as_frame=True)
     pixels = pixels / _BRIGHTEST_PIXEL
     train, test, true, test_true = train_test_split(pixels, digits, test_size=0.3, stratify=digits, random_state=seed)
@@ -55,15 +42,16 @@ def run_demo(out: Path, seed: int = 0, progress: Progress = silent) -> Demo:
         baselines.append(float(network.score(test, test_true)))
 
     wrong, flagged = given != true.to_numpy(), np.asarray(fitted.audit.flagged)
-    return Demo(
-        rows=len(train),
-        wrong=int(wrong.sum()),
-        flagged=int(flagged.sum()),
-        found=int((wrong & flagged).sum()),
-        accuracy=fitted.summary["test_accuracy"],
-        plain_accuracy=baselines[0],
-        early_stopped_accuracy=baselines[1],
-        files=[train_file, test_file, *fitted.files],
+    return (
+        f"Trained on {len(train):,} handwritten digits, after making {wrong.sum():,} of their labels wrong "
+        f"({wrong.mean():.1%}).\n\n"
+        "Accuracy on test rows with true labels:\n"
+        f"  {baselines[0]:6.1%}  plain cross entropy (scikit-learn's MLPClassifier)\n"
+        f"  {baselines[1]:6.1%}  the same, with early stopping\n"
+        f"  {fitted.summary['test_accuracy']:6.1%}  raoloss\n\n"
+        f"raoloss flagged {flagged.sum():,} rows, and so found {(wrong & flagged).sum():,} "
+        f"of the {wrong.sum():,} wrong labels.\n\n"
+        f"Wrote {', '.join(file.name for file in (train_file, test_file, *fitted.files))} to {out}."
     )
 
 
