@@ -105,8 +105,8 @@ class AllRows:
 
     def _judge(self, rows: pd.DataFrame) -> pd.DataFrame:
         scores = self._scores(rows)
-        beliefs, posterior = self._noise.weigh(scores, self._familiarity[scores.labels + 1])
-        evidence = replace(self._seen.evidence, scores=scores, beliefs=beliefs, posterior=posterior)
+        prior, posterior = self._noise.weigh(scores, self._familiarity[scores.labels + 1])
+        evidence = replace(self._seen.evidence, scores=scores, prior=prior, posterior=posterior)
         evidence = replace(evidence, classes=self._classes.to_numpy(), grouping=Grouping.none(len(rows)), index=None)
         return self._verdicts(Inference(evidence, Answers()).audit).set_axis(rows.index)
 
