@@ -15,7 +15,6 @@ from raoloss.audit.evidence import Grouping, NoiseFit, class_familiarity
 from raoloss.audit.inference import Inference
 from raoloss.audit.scores import Scores
 from raoloss.cells.text import as_text
-from raoloss.classifier.model import Model
 from raoloss.errors import InputError
 from raoloss.features.column_reader import Notes
 from raoloss.labels.codes import MISSING
@@ -34,14 +33,9 @@ class AllRows:
     """The sample's rows keep the verdicts of their audit. The others are scored by the model, which never saw them."""
 
     def __init__(
-        self,
-        sample: RandomSample,
-        data: TrainingData,
-        model: Model,
-        seen: TrainingRows,
-        paths_from: Path,
-        progress: Progress,
+        self, sample: RandomSample, data: TrainingData, seen: TrainingRows, paths_from: Path, progress: Progress
     ) -> None:
+        model = seen.model
         assert model.schema is not None, "the model was fitted on a table"
         self._sample, self._data, self._model, self._seen = sample, data, model, seen
         self._schema, self._notation = model.schema, model.schema.evidence([data.features])
@@ -53,11 +47,7 @@ class AllRows:
         # The noise is estimated on rows that are scored just as the others will be. If there are none to hold out,
         # every labelled row is in the sample.
         evidence, held_out = seen.evidence, sample.held_out
-        scores = (
-            self._scores(numbered_as_in_file(held_out.read(data.label), held_out))
-            if len(held_out.rows)
-            else evidence.scores
-        )
+        scores = self._scores(numbered_as_in_file(held_out.read(data.label), held_out)) if held_out else evidence.scores
         self._noise = NoiseFit.of(scores, np.arange(len(scores)))
         self._familiarity = class_familiarity(evidence.scores.labels, evidence.grouping.groups, len(self._classes))
 
@@ -76,9 +66,12 @@ class AllRows:
             + ". In it:",
         ]
         notes = [*summary["notes"], *(note for note in self._notes.values() if note not in summary["notes"])]
-        counts = {name: self._counts[name] for name in ("rows", "flagged", "unlabelled")}
+        if summary["grouped_by"] and sample.splits_groups:
+            notes.append(
+                "Some groups are too large to draw whole. The model saw their rows, and may hide their errors."
+            )
         whole = {"verdict": lead + summary["verdict"], "notes": notes, "all_rows": ALL_ROWS}
-        return summary | counts | whole | {"training_rows": len(sample.rows)}
+        return summary | dict(self._counts) | whole | {"training_rows": len(sample.rows)}
 
     def _results(self, chunk: pd.DataFrame, sampled: pd.DataFrame) -> pa.Table:
         self._progress("Judging every row", chunk.index.stop / len(self._sample.spellings))
@@ -86,9 +79,8 @@ class AllRows:
         others = chunk.drop(index=own.index)
         verdicts = pd.concat([own, self._judge(others)]).sort_index() if len(others) else own
         given, id_column = self._labels(chunk), self._data.id_column
-        self._counts.update(
-            rows=len(chunk), flagged=int(verdicts[FLAGGED].sum()), unlabelled=int(sum(given == MISSING))
-        )
+        flagged, unlabelled = int(verdicts[FLAGGED].sum()), int(np.sum(given == MISSING))
+        self._counts.update(rows=len(chunk), flagged=flagged, unlabelled=unlabelled)
         values = self._model.classes.tolist()
         names = pa.array(values if len(set(map(type, values))) == 1 else self._classes)
         return pa.table(
@@ -117,8 +109,7 @@ class AllRows:
         except InputError as error:
             raise InputError(f"{self._data.name}: {error}") from None
         self._notes = notes | self._notes
-        features = self._model.reader.features(parsed)
-        probabilities = self._seen.out_of_fold(self._seen.find(features), self._model.probabilities_from(features))
+        probabilities, _ = self._seen.predict(self._model.reader.features(parsed))
         return Scores.from_probabilities(probabilities / self._model.class_weights, self._labels(rows))
 
     def _labels(self, rows: pd.DataFrame) -> np.ndarray:

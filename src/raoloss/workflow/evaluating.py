@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -106,24 +105,17 @@ def _spelled_as_in(data: TrainingData, known: list[str]) -> tuple[list[str], lis
 
 def _out_of_sample(path: Path, model: Model, features: Features) -> tuple[np.ndarray, list[str]]:
     """The probabilities to go by, and a note on rows that the model was trained on. Only its own folder knows those."""
-    probabilities = model.probabilities_from(features)
-    if path.name == MODEL and read_settings(path.with_name(EVIDENCE)):
+    settings = read_settings(path.with_name(EVIDENCE)) if path.name == MODEL else {}
+    # A folder of 0.3 has no checksum of its model, and that of a large file has other rows than the training rows.
+    if settings and settings.get("model_sha256") in (None, checksum(path)) and not settings.get("is_chosen"):
         run = read_run(path.with_name(EVIDENCE))
-        is_of_model = run.settings.get("model_sha256", checksum(path)) == checksum(path)
-        if is_of_model and not run.settings.get("is_chosen") and _are_alike(run.features, features):
-            return TrainingRows(model, run.evidence, run.features).for_scoring(features, probabilities)
+        if run.features is not None:
+            return TrainingRows(model, run.evidence, run.features).predict(features)
     skipped = (
         f"The check for training rows was skipped, since the folder of {path.name} does not hold those of its fit. "
         "If the model was trained on any of these rows, the figures flatter it."
     )
-    return probabilities, [skipped]
-
-
-def _are_alike(ours: Features | None, theirs: Features) -> TypeGuard[Features]:
-    return ours is not None and (ours.dense.shape[1], ours.sparse.shape[1]) == (
-        theirs.dense.shape[1],
-        theirs.sparse.shape[1],
-    )
+    return model.probabilities_from(features), [skipped]
 
 
 def _weigh(
@@ -142,17 +134,17 @@ def _weigh(
     if isinstance(data.labels, VotedLabels):
         votes = annotations_as_texts(data.labels, originals).votes(names, len(codes))
         codes = votes.majority
-    beliefs = np.pad(probabilities / model.class_weights, [(0, 0), (0, len(classes) - len(model.classes))])
+    prior = np.pad(probabilities / model.class_weights, [(0, 0), (0, len(classes) - len(model.classes))])
     is_known = (codes != MISSING) & (codes < len(model.classes))
-    scores, alike = Scores.from_probabilities(beliefs, codes), alike_in_table(parsed, model.schema)
-    # The beliefs serve as the features. They then predict the labels even where two classes have swapped names.
+    scores, alike = Scores.from_probabilities(prior, codes), alike_in_table(parsed, model.schema)
+    # The prior serves as the features. It then predicts the labels even where two classes have swapped names.
     evidence = weigh_labels(
         names,
         scores,
         Grouping(alike, alike),
         usable=is_known,
         familiarity=is_known,
-        features=np.sqrt(beliefs, dtype=np.float32),
+        features=np.sqrt(prior, dtype=np.float32),
         votes=votes,
         trained_elsewhere=True,
     )

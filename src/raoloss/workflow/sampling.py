@@ -39,7 +39,7 @@ class RandomSample(Sample):
     Attributes:
         spellings: For each row of the file, a number for its label as it is written, or `MISSING`.
         n_drawn: How many of the rows were drawn. The others have a rare label or an answer.
-        held_out: Further rows drawn at random, which the sample lacks.
+        held_out: Further rows drawn at random, if the file has any that the sample lacks.
         splits_groups: Whether some rows share their group, ID or cells with too many others to be drawn with them.
     """
 
@@ -67,7 +67,8 @@ class RandomSample(Sample):
         own = np.unique(np.r_[drawn, _of_rare_labels(self.spellings, drawn, draws), remembered.positions()])
         rows = take_rows(whole, np.union1d(own, held_out))
         super().__init__(whole, rows[rows.index.isin(own)])
-        self.n_drawn, self.held_out = len(drawn), Sample(whole, rows[~rows.index.isin(own)])
+        others = rows[~rows.index.isin(own)]
+        self.n_drawn, self.held_out = len(drawn), Sample(whole, others) if len(others) else None
 
 
 def _key_columns(head: pd.DataFrame, columns: ColumnOptions) -> list[list[str]]:

@@ -13,6 +13,8 @@ from raoloss.audit.rate import wrong_label_bounds
 from raoloss.labels.codes import MISSING
 from raoloss.report.wording import counted, percent_range
 
+_AS_GIVEN = "on {}, against the labels as given"
+
 
 def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
     """`probabilities` have a row for each of `labels` and a column for each of `classes`. Other labels are misses."""
@@ -22,7 +24,7 @@ def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: S
         codes, predicted, labels=range(len(names)), zero_division=np.nan
     )
     accuracy, interval, auc = float(np.mean(codes == predicted)), _wilson((codes == predicted).sum(), len(codes)), None
-    about = [_headline(accuracy, f"on {counted(len(codes), 'row')}, against the labels as given", interval)]
+    about = [_headline(accuracy, _AS_GIVEN.format(counted(len(codes), "row")), interval)]
     if len(classes) == 2 and sizes[:2].all():
         auc = float(roc_auc_score(codes[codes < 2], probabilities[codes < 2, 1]))
         about.append(f"Area under the ROC curve: {auc:.3f}.")
@@ -48,31 +50,24 @@ def with_review(figures: dict[str, Any], audit: LabelAudit, predicted: np.ndarra
     assert audit.evidence is not None, "a review's audit has its evidence"
     given = audit.evidence.scores.labels
     hits = (given == predicted)[given != MISSING]
-    as_given, (headline, *rest) = float(hits.mean()), figures["about_test"]
-    accuracy, interval = _true_accuracy(audit, predicted) if audit.measured else (None, None)
+    as_given, about = float(hits.mean()), figures["about_test"][1:]
     if n_checked := int(audit.verified.sum()):
         n_changed = int(np.sum(audit.answers.labels != given[audit.answers.rows]))
-        corrected = (
-            f"The review changed {n_changed:,} of the {n_checked:,} labels that it checked. The accuracy is "
-            f"{as_given:.1%} against the labels as given, and {figures['test_accuracy']:.1%} against the corrected."
+        review = (
+            f"The review changed {n_changed:,} of the {n_checked:,} labels that it checked, and so the accuracy from "
+            f"{as_given:.1%} to {figures['test_accuracy']:.1%}. The figures below are against the corrected labels."
         )
-        if audit.unverified.any():
-            corrected += (
-                " A review looks first at the labels that the model disputes, so its corrections favour the model."
-            )
-        rest = [f"{corrected} The figures below are against the corrected labels.", *rest]
-        if accuracy is not None and interval is not None:
-            headline = _headline(
-                accuracy, "against the true classes, as the review's random checks estimate it", interval
-            )
-        else:
-            against = f"on {counted(len(hits), 'row')}, against the labels as given"
-            headline = _headline(as_given, against, _wilson(hits.sum(), len(hits)))
-    if not audit.measured:
+        caveat = "A review looks first at the labels that the model disputes, so its corrections favour the model."
+        about = [review, *[caveat] * bool(audit.unverified.any()), *about]
+    accuracy, interval = _true_accuracy(audit, predicted) if audit.measured else (None, None)
+    if accuracy is not None and interval is not None:
+        headline = _headline(accuracy, "against the true classes, by the review's random checks", interval)
+    else:
+        headline = _headline(as_given, _AS_GIVEN.format(counted(len(hits), "row")), _wilson(hits.sum(), len(hits)))
         checks = counted(audit.checks_to_measure, "more random check")
         headline += f" The accuracy against the true classes may be higher or lower: measuring it takes {checks}."
     true = {"test_true_accuracy": accuracy, "test_true_accuracy_interval": interval and list(interval)}
-    return figures | true | {"test_accuracy_as_given": as_given, "about_test": [headline, *rest]}
+    return figures | true | {"test_accuracy_as_given": as_given, "about_test": [headline, *about]}
 
 
 def _headline(accuracy: float, against: str, interval: tuple[float, float]) -> str:

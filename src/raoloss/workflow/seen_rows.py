@@ -1,5 +1,7 @@
 """Rows that the model was trained on. It would vouch for their labels, and they would flatter it."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -13,33 +15,28 @@ class TrainingRows:
     """`evidence` and `features` are of the model's own fit."""
 
     def __init__(self, model: Model, evidence: Evidence, features: Features) -> None:
-        self.evidence, self._class_weights = evidence, model.class_weights
+        self.model, self.evidence, self._features = model, evidence, features
         self._columns = pd.Index(evidence.classes).map(str).get_indexer(pd.Index(model.classes).map(str))
-        rows = pd.Series(np.arange(len(features)), _row_digests(features))[evidence.scores.labels != MISSING]
-        is_telling = 2 * rows.index.nunique() >= len(rows)  # among few different rows, equal ones are a coincidence
-        self._rows = rows[~rows.index.duplicated() & is_telling]
 
-    def find(self, features: Features) -> np.ndarray:
-        """For each row, a training row with the same features, or −1."""
-        return self._rows.reindex(_row_digests(features), fill_value=-1).to_numpy()
+    @cached_property
+    def _rows(self) -> pd.Series:
+        """One training row for each digest. Among few different rows, equal ones are a coincidence, and none counts."""
+        rows = pd.Series(np.arange(len(self._features)), _row_digests(self._features))
+        rows = rows[self.evidence.scores.labels != MISSING]
+        return rows[~rows.index.duplicated() & (2 * rows.index.nunique() >= len(rows))]
 
-    def out_of_fold(self, found: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-        """The model's `probabilities`, with the fit's out-of-fold ones for the rows that `find` has `found`."""
-        rows, probabilities = found[found >= 0], probabilities.copy()
-        beliefs = self.evidence.scores[rows].by_class(self.evidence.prior[:, rows])[self._columns].T
-        probabilities[found >= 0] = beliefs * self._class_weights
-        return probabilities / probabilities.sum(axis=1, keepdims=True)
-
-    def for_scoring(self, features: Features, probabilities: np.ndarray) -> tuple[np.ndarray, list[str]]:
-        """The probabilities by which to score test rows, and a note if the model has seen some of them."""
-        found = self.find(features)
-        note = f"Test rows that the model was trained on: {np.sum(found >= 0):,} of {len(found):,}."
-        if np.mean(found >= 0) <= 0.5:
-            return probabilities, [f"{note} They flatter it, and it may hide their wrong labels."] * bool(
-                found.max() >= 0
-            )
-        note += " So that they do not flatter it, they were scored by the out-of-fold probabilities of its fit."
-        return self.out_of_fold(found, probabilities), [note]
+    def predict(self, features: Features) -> tuple[np.ndarray, list[str]]:
+        """The model's probabilities, with the fit's out-of-fold ones for rows that it has seen, and a note on those."""
+        found = self._rows.reindex(_row_digests(features), fill_value=-1).to_numpy()
+        rows, probabilities = found[found >= 0], self.model.probabilities_from(features)
+        prior = self.evidence.scores[rows].by_class(self.evidence.prior[:, rows])[self._columns].T
+        weighted = prior * self.model.class_weights
+        probabilities[found >= 0] = weighted / weighted.sum(axis=1, keepdims=True)
+        note = (
+            f"Test rows that the model was trained on: {len(rows):,} of {len(found):,}. So that they do not flatter "
+            "it, they were scored by the out-of-fold probabilities of its fit."
+        )
+        return probabilities, [note] if len(rows) else []
 
 
 def _row_digests(features: Features) -> np.ndarray:
