@@ -42,7 +42,6 @@ def audit(name, *options):
 
 
 @pytest.mark.parametrize("rows", [lambda data: data["text"], lambda data: data], ids=["column", "dataset"])
-@pytest.mark.filterwarnings("ignore:.*'label'")
 def test_the_classifier_takes_a_dataset_or_its_columns_and_names_the_classes(dataset, rows):
     dataset = dataset.select(range(N_ROWS)[::-1])
     model = RobustClassifier(loss="mse").fit(rows(dataset), dataset["label"])

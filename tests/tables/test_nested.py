@@ -64,7 +64,7 @@ def test_the_limit_on_a_line_is_one_on_a_record_of_an_array(tmp_path, monkeypatc
     monkeypatch.setattr(limits, "LINE_LENGTH", 1000)
     monkeypatch.setattr(text, "BLOCK", 300)
     assert len(read_table(save(json.dumps(RECORDS * 50), tmp_path / "long.json"))) == 150
-    with pytest.raises(InputError, match="More than 1,000 characters in one record"):
+    with pytest.raises(InputError, match="at most 1,000 characters in one record"):
         read_table(save(json.dumps([{"text": "a" * 5000}]), tmp_path / "wide.json"))
 
 
@@ -97,22 +97,13 @@ def test_a_bag_of_words_stays_one_column(tmp_path):
         ("a.json", "[]", "empty"),
         ("a.json", pd.DataFrame({"a": [1, 2]}).to_json(), 'orient="records"'),
         ("a.json", pd.DataFrame({"a": [1, 2]}).to_json(orient="split"), 'orient="records"'),
-        ("a.arff", "% about\n\n@RELATION iris\n@ATTRIBUTE a NUMERIC\n@DATA\n1\n", "ARFF"),
-        ("a.txt", "__label__a one, two\n__label__b __label__a three\n", "fastText"),
-        ("a.txt", "one two __label__a\r\nthree __label__b\r\n", "fastText"),
-        ("a.txt", "+1 1:0.5 7:1\n-1 2:1\n", "LIBSVM"),
-        ("a.xml", '<?xml version="1.0"?><rows/>', "XML"),
-        ("a.db", b"SQLite format 3\0\x10", "SQLite"),
+        ("a.db", b"SQLite format 3\0\x10" + bytes(100), "save it as CSV"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )
 def test_what_is_no_table_is_refused_by_name(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
         read_table(save(content, tmp_path / name))
-
-
-def test_a_table_whose_classes_are_named_as_in_fasttext_is_read(tmp_path):
-    assert len(read_table(save("label,text\n__label__a,one two\n__label__b,three\n", tmp_path / "a.csv"))) == 2
 
 
 WRAPPED = {

@@ -192,6 +192,6 @@ def test_plain_text_is_read_and_written_without_the_libraries_of_other_formats(t
     (tmp_path / "data.csv").write_text("x,label\n1,a\n2,b\n")
     program = (
         "import sys, raoloss.stored.first_files, raoloss.tables.spreadsheet; raoloss.tables.read_table(sys.argv[1]);"
-        "print({'chardet', 'clevercsv', 'openpyxl', 'pyarrow.parquet'} & set(sys.modules))"
+        "print({'chardet', 'openpyxl', 'pyarrow.parquet'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path / "data.csv"], text=True) == "set()\n"

@@ -157,10 +157,9 @@ def test_western_text_needs_no_option(read, encoding, words):
     assert read(lines([["x", "label"], *rows]).encode(encoding))[0] == rows
 
 
-def test_a_workbook_s_escapes_are_decoded_and_missing_results_told(read):
-    rows, notes = read(workbook(data=[["text", "twice", "label"], ["two_x000D_\nlines", "=1+1", "a"]]))
+def test_a_workbook_s_escapes_are_decoded(read):
+    rows, _ = read(workbook(data=[["text", "twice", "label"], ["two_x000D_\nlines", "=1+1", "a"]]))
     assert rows == [["two\r\nlines", None, "a"]]
-    assert "B2 have no stored result" in notes
 
 
 def test_long_decimals_and_far_dates_are_exact(read):

@@ -121,7 +121,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         from raoloss.classifier.fitting import fit_model  # it imports torch, which prediction does without
         from raoloss.classifier.supervision import Supervision
 
-        X, y = inputs.plain(X), inputs.plain_labels(y)
+        X, y = inputs.plain(X, y), inputs.plain_labels(y)
         given = Supervision.of(y, inputs.as_table(X).shape[0], review, verified, random_sample, original_labels)
         return self.with_fitted(fit_model(self, X, y, given, sample_weight, groups, progress))
 

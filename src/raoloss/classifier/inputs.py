@@ -18,10 +18,10 @@ _MOST_DENSIFIED_COLUMNS = 200
 _VECTORS = (list, tuple, np.ndarray)
 
 
-def plain(X: Any) -> Any:
-    """A list of dicts or a Hugging Face `Dataset` as a frame, and a `Dataset`'s column as a list."""
+def plain(X: Any, y: Any = None) -> Any:
+    """Dicts or a Hugging Face `Dataset` as a frame, without its column `y`. A `Dataset`'s column as a list."""
     if hasattr(type(X), "features") and hasattr(X, "flatten"):
-        return X.flatten().to_pandas()
+        return X.flatten().to_pandas().drop(columns=[y.column_name] if _is_dataset_column(y) else [], errors="ignore")
     X = X[:] if _is_dataset_column(X) else X
     if isinstance(X, list) and X and all(isinstance(row, Mapping) for row in X):
         return Shape(X).frame(X)

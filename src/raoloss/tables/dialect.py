@@ -1,8 +1,8 @@
 """How a text file separates and quotes its fields."""
 
 import csv
-import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.text import UNKNOWN_ENCODING
 
-_DELIMITERS = [",", ";", "\t", "|"]
+_DELIMITERS = ["\t", ";", "|", ","]  # in a tie the earlier wins, since texts and numbers often hold commas
 _NAMED_DELIMITERS = {"tab": "\t", r"\t": "\t", "space": " "}
 _SAMPLE_CHARACTERS = 20_000
 _SAMPLE_LINES = 60
@@ -104,7 +104,7 @@ def named_delimiter(name: str) -> str:
 
 
 def detect_delimiter(lines: Iterable[str], expect: Sequence[str]) -> str:
-    """The delimiter that a file's first lines show. `expect` names columns that the caller needs."""
+    """The delimiter that splits most of a file's first lines alike. `expect` names columns that the caller needs."""
     sample = ""
     for count, line in enumerate(islice(lines, _SAMPLE_LINES), start=1):
         sample += line
@@ -116,21 +116,12 @@ def detect_delimiter(lines: Iterable[str], expect: Sequence[str]) -> str:
         return ","
     if _is_spaced_numbers(sample):
         return " "
-    even = [delimiter for delimiter in _DELIMITERS if _splits_evenly(sample, delimiter)]
-    if len(even) == 1:
-        return even[0]
-    import clevercsv
+    unquoted = re.sub(r'"[^"]*"', "", sample).splitlines()
 
-    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=even or _DELIMITERS)
-    return dialect.delimiter if dialect and dialect.delimiter else [*even, ","][0]
+    def lines_split_alike(delimiter: str) -> int:
+        return max(Counter(line.count(delimiter) for line in unquoted if delimiter in line).values(), default=0)
 
-
-def _splits_evenly(sample: str, delimiter: str) -> bool:
-    try:
-        widths = {len(record.cells) for record in Dialect(delimiter).records(io.StringIO(sample, newline=""))} - {0}
-    except csv.Error:
-        return False
-    return len(widths) == 1 and widths != {1}
+    return max(filter(lines_split_alike, _DELIMITERS), key=lines_split_alike, default=",")
 
 
 def _starts_with_lone_name(sample: str, expect: Sequence[str]) -> bool:

@@ -167,14 +167,10 @@ class TableFile(ABC):
         return pd.concat(chunks, ignore_index=True)
 
     def read(self, label: str | None = None, *more_labels: str) -> pd.DataFrame:
-        """Read the whole table. A labelling tool's export gives one row for each answer, and sets `export`.
+        """The whole table, with each column in the type that all its cells share, if they share one.
 
-        Args:
-            label: The column of labels, if the user has named it. A record of that name stays one column.
-            *more_labels: The columns of further annotators.
-
-        Returns:
-            The table, in which each column has the type that all its cells share, if they share one.
+        A labelling tool's export gives one row for each answer, and sets `export`. If the user's `label` names a
+        record, that stays one column. It and `more_labels` get the names of their classes, if the file has those.
         """
         self._labels, self._records = (label or "", *more_labels), self.records()
         (view,) = self._selected([self._records])
@@ -194,38 +190,17 @@ class TableFile(ABC):
         return {name: values for cells in nested for name, values in suggestions(cells).items()}
 
     def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
-        """Write a copy of the file with some cells changed.
-
-        Args:
-            column: A column of the table that `read` gives.
-            changes: The new cells, by their row in that table, counted from 0.
-            out: Where to write the copy.
-        """
+        """Write a copy of the file with new cells in `column`, by their rows in the table that `read` gives."""
         self._write(self._last_view().stored_edits({column: changes}), out)
 
     def copy_adding(self, columns: Mapping[str, Sequence[Any]], out: Path) -> None:
-        """Write a copy of the file with further columns.
-
-        Args:
-            columns: For each name, one cell or None for each row of the table that `read` gives. A column that the
-                file already has is overwritten.
-            out: Where to write the copy.
-        """
+        """Write a copy with these columns added or overwritten. Each has a cell or None for each row of `read`."""
         self._write(self._last_view().stored_edits({name: dict(enumerate(columns[name])) for name in columns}), out)
 
     def changes_in(self, path: Path, column: str, *others: str) -> dict[int, Any]:
-        """Compare a copy with this file.
+        """The cells of `column` that differ in the copy at `path`, by row. A column that we lack counts as empty.
 
-        Args:
-            path: The copy.
-            column: A column of the table that `read` gives. One that only the copy has counts as empty in this file.
-            *others: Further columns that may differ.
-
-        Returns:
-            The copy's cells of `column`, by row, where they differ.
-
-        Raises:
-            InputError: If anything differs outside these columns.
+        It is an error if anything differs outside that column and the `others`.
         """
         view, copy, columns = self._last_view(), self._at(path), (column, *others)
         copy.read(*self._labels)

@@ -99,7 +99,7 @@ def _pieces_of(blocks: Iterator[str]) -> Iterator[_Piece]:
                 text, end, n_lines, is_read = text[end:] + more, 0, n_lines + text.count("\n", 0, end), not more
                 continue
             if start < len(text) or not is_read:
-                raise _no_record(text, start, n_lines, error) from None
+                raise _no_record(text, start, n_lines, getattr(error, "msg", str(error))) from None
             record, stop = None, start
         before, spelled = text[end:start], text[start:stop]
         n_open += before.count("[") - before.count("]")
@@ -109,26 +109,18 @@ def _pieces_of(blocks: Iterator[str]) -> Iterator[_Piece]:
             yield _Piece(before, "", None)
             return
         if not isinstance(record, dict):
-            raise _no_record(text, start, n_lines, None)
+            raise _no_record(text, start, n_lines, "it has no keys")
         yield _Piece(
             before, spelled, _without_half_characters(record) if _ESCAPED_SURROGATE.search(spelled) else record
         )
         end = stop
 
 
-def _no_record(text: str, start: int, n_lines: int, error: ValueError | None) -> InputError:
-    is_at_the_end = isinstance(error, json.JSONDecodeError) and (
-        error.msg.startswith("Unterminated") or len(text) - error.pos < 100
-    )
-    if is_at_the_end:
-        limits.check(len(text) - start, limits.LINE_LENGTH, "characters in one record")
-    problem = f" ({error})" if error else ""
-    if isinstance(error, json.JSONDecodeError):
-        problem = f" ({error.msg.removesuffix(' at')} at line {n_lines + error.lineno}, column {error.colno})"
+def _no_record(text: str, start: int, n_lines: int, problem: str) -> InputError:
     line, content = n_lines + text.count("\n", 0, start) + 1, text[start : start + 50].partition("\n")[0].strip()
     return InputError(
-        f"Line {line} is not a JSON object: {listing([content])}{problem}. "
-        "A table in JSON is one object a line, or an array of objects."
+        f"Line {line} is not a JSON object: {listing([content])} ({problem}). A table in JSON is one object a line, or "
+        f"an array of objects, with at most {limits.LINE_LENGTH:,} characters in one record."
     )
 
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raoloss.cells.names import listing
-from raoloss.cells.numbers import WrittenNumbers
+from raoloss.cells.numbers import rough_numbers
 from raoloss.cells.text import as_text, computable, narrowed
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
@@ -147,15 +147,8 @@ def meant_class(text: str, classes: Collection[str]) -> str | None:
 def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labels:
     """Read a column as classes, and join `Cat`, `cat ` and `CAT` under the commonest spelling.
 
-    Args:
-        column: One cell for each row. A label may be wrapped in a list or a record.
-        options: The marks of a missing label, and whether to keep spellings apart.
-
-    Returns:
-        The class of each row.
-
-    Raises:
-        InputError: If some row has several labels, or the column does not hold between 2 and 2,000 classes.
+    A label may be wrapped in a list or a record. It is an error if some row has several, or the column does not hold
+    between 2 and 2,000 classes.
 
     >>> labels = clean_labels(pd.Series(["Cat", "cat ", "Cat", "NA", "NA", None], name="kind"))
     >>> list(labels.classes), labels.merged
@@ -207,17 +200,12 @@ def _check_classes(name: str, labels: Labels) -> None:
         return
     if len(classes) == 1:
         raise InputError(f"The label column {name!r} has only one class, {classes[0]!r}. It needs at least two.")
-    mostly_unique = len(classes) > max(n_labelled / 2, 2)
-    numbers = np.fmin(*WrittenNumbers(pa.array(classes[:2000], pa.large_string())).readings.values())
-    fractions = np.isfinite(numbers).mean() > 0.9 and np.any(numbers[np.isfinite(numbers)] % 1 > 0)
-    if fractions and (mostly_unique or (len(classes) > 20 and labels.values.value_counts().median() < 5)):
+    numbers = rough_numbers(pd.Series(classes[:2000]))
+    has_fractions = np.isfinite(numbers).mean() > 0.9 and np.any(numbers[np.isfinite(numbers)] % 1 > 0)
+    is_continuous = has_fractions and len(classes) > 20 and labels.values.value_counts().median() < 5
+    if is_continuous or len(classes) > max(n_labelled / 2, 2):
         raise InputError(
-            f"The label column {name!r} is continuous: it holds {len(classes):,} different numbers, such as "
-            f"{classes[0]}. This command needs classes, so bin the numbers first or choose another column."
-        )
-    if mostly_unique:
-        raise InputError(
-            f"The label column {name!r} is nearly unique per row ({len(classes):,} values in {n_labelled:,} rows), "
-            "like an ID, free text or a measurement. Choose the column that holds the classes."
+            f"The label column {name!r} is continuous or nearly unique per row, with {len(classes):,} values such as "
+            f"{listing(classes[:1])} in {n_labelled:,} rows. Choose the column of classes, or bin its numbers first."
         )
     limits.check(len(classes), MOST_CLASSES, f"classes in the label column {name!r}")

@@ -23,7 +23,6 @@ from raoloss.tables.expressions import expressions_among
 from raoloss.tables.file import ReadOptions, TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.json_file import JsonFile
-from raoloss.tables.other_formats import refusal
 from raoloss.tables.saved_dataset import SavedDataset, is_saved_dataset
 from raoloss.tables.views import fields_of
 
@@ -35,19 +34,9 @@ _JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s[]*\{\s*"')  # after a
 def open_table(
     path: str | os.PathLike[str], options: ReadOptions | None = None, *, expect: Sequence[str] = ()
 ) -> Iterator[TableFile]:
-    """Open a table, in the format that its content shows.
+    """Open a file, a folder or `-` for standard input, in the format that its content shows.
 
-    Args:
-        path: A CSV, TSV, xlsx, Parquet or JSON file, gzipped or not; doccano's archive; a folder of images, or
-            of a Hugging Face data set; or `-` for standard input.
-        options: What the file may leave open, such as its encoding.
-        expect: Columns that the caller needs. They help to find the header and the sheet, and may be expressions.
-
-    Yields:
-        The open table. Any temporary file behind it is deleted on leaving the context.
-
-    Raises:
-        InputError: If there is no such file, or its format is not one of these.
+    `expect` is as for `TableFile`. Any temporary file behind the table is deleted on leaving the context.
     """
     name, file, options = os.fspath(path), Path(path), options or ReadOptions()
     if name != STANDARD_INPUT and file.is_dir():
@@ -70,37 +59,13 @@ def open_table(
 def read_table(
     path: str | os.PathLike[str], options: ReadOptions | None = None, *, expect: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """Read a whole table.
-
-    Args:
-        path: As for `open_table`.
-        options: As for `open_table`.
-        expect: As for `open_table`.
-
-    Returns:
-        A row for each record, or for each answer in a labelling tool's export. The cells of a CSV or TSV file are
-        strings, and empty cells are missing values.
-
-    Raises:
-        InputError: If the file is missing, damaged or beyond a limit.
-    """
+    """The result of `TableFile.read`, for the arguments of `open_table`."""
     with open_table(path, options, expect=expect) as table:
         return table.read()
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
-    """Find a column by a name that the user has typed.
-
-    Args:
-        frame: The table.
-        name: The name, in any letter case, and with or without spaces and underscores.
-
-    Returns:
-        The name as `frame` spells it.
-
-    Raises:
-        InputError: If no column or several columns fit. The message suggests the closest name.
-    """
+    """The column that the user means by `name`, as `frame` spells it, or an error that suggests the closest."""
     return find_name(frame.columns, name)
 
 
@@ -153,8 +118,8 @@ def _format_of(file: Path, name: str) -> type[TableFile]:
         return ParquetFile
     if {".jsonl", ".ndjson"} & set(Path(name.lower()).suffixes) or _JSON.match(start.replace(b"\0", b"")):
         return JsonFile
-    if advice := refusal(start):
-        raise InputError(f"{name}: {advice}")
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{name}: This is an xls workbook, or one with a password. Save it as plain xlsx or CSV.")
     return JsonFile if name.lower().endswith(".json") and re.search(rb"(?m)^\s?[\[{]", start) else DelimitedFile
 
 

@@ -18,7 +18,7 @@ BLOCK = 1 << 18
 _WORD_WITHOUT_ASCII = re.compile(r"(?<![A-Za-z])[^\0-\x7f]{2,}+(?![A-Za-z])")
 UNKNOWN_ENCODING = (
     "This is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding with --encoding, "
-    "such as cp1251, gbk or shift_jis."
+    "such as cp1251, gbk or shift_jis. If it is another format, save it as CSV, JSON Lines or Parquet."
 )
 
 

@@ -19,12 +19,10 @@ from raoloss.tables import limits
 from raoloss.tables.file import SUFFIXES, TableFile, batches
 from raoloss.tables.layout import Layout, Row
 from raoloss.tables.views import Edits
-from raoloss.tables.workbook_edit import copy_with_cells, part_of_sheet
+from raoloss.tables.workbook_edit import copy_with_cells
 
 # How a workbook spells what XML cannot hold, such as a carriage return. openpyxl leaves these to its caller.
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
-_WITHOUT_RESULT = re.compile(rb'<c r="(\w+)"(?: s="\d+")?(?: t="n")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
-_SEARCHED_BYTES = 1 << 24
 
 
 class Workbook(TableFile):
@@ -42,19 +40,8 @@ class Workbook(TableFile):
             with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not needed
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
             title, layout = self._choose_sheet(book)
-            self._note_formulas_without_results(title)
             width = max(len(row.cells) for row in (layout.header, *layout.head))
             yield title, layout.names(width), layout
-
-    def _note_formulas_without_results(self, title: str) -> None:
-        """A program that writes formulas need not compute them, and such cells read as empty."""
-        with zipfile.ZipFile(self.path) as archive, archive.open(part_of_sheet(archive, title)) as sheet:
-            found = _WITHOUT_RESULT.search(sheet.read(_SEARCHED_BYTES))
-        if found:
-            self.note(
-                f"Formulas such as that in {found[1].decode()} have no stored result, and count as empty. "
-                "Open the workbook in a spreadsheet program and save it."
-            )
 
     def _choose_sheet(self, book: openpyxl.Workbook) -> tuple[str, Layout]:
         if self.options.sheet is not None:
