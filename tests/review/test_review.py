@@ -187,6 +187,16 @@ def test_the_figures_follow_errors_that_no_column_shows(n_classes, rate):
     assert not any(stops) if rate else all(stops[4::5])
 
 
+def test_errors_found_elsewhere_do_not_shrink_the_bound_on_the_rest():
+    """The checks are the first 100 rows, and miss every error. Other answers find most, which the model cannot see."""
+    given = np.where(np.arange(1500) < 1385, TRUE, (TRUE + 1) % 3)
+    probabilities = softmax(6 * np.eye(3)[given] + 2 * np.random.default_rng(0).standard_normal((1500, 3)), axis=1)
+    review = Review(audit_labels(given, probabilities), random_state=np.arange(1500))
+    review.answer(rows := np.r_[:100, 1400:1500], TRUE[rows])
+    assert review.audit.measured
+    assert holds_the_truth(review.audit, given)
+
+
 def test_a_shuffled_frame_s_rows_go_by_name_or_are_refused():
     labels = pd.Series(noise.corrupt(TRUE, 0.1, seed=0)).sample(frac=1, random_state=0)
     first = audit_labels(labels, softmax(3 * X[labels.index, :3], axis=1))

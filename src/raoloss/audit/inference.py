@@ -12,7 +12,7 @@ from raoloss.audit.answer_model import revised_posterior
 from raoloss.audit.answers import Answers
 from raoloss.audit.consensus import consensus
 from raoloss.audit.evidence import Evidence
-from raoloss.audit.rate import CHECKS_TO_MEASURE, wrong_label_bounds
+from raoloss.audit.rate import CHECKS_TO_MEASURE, least_upper_bound, wrong_label_bounds
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import own_rng, posterior
@@ -72,7 +72,8 @@ class Inference:
         least, sample = most & self.verified[labelled], (np.cumsum(labelled) - 1)[self.answers.sample]
         counts = wrong_label_bounds(_error(self._predicted, scores.is_given)[labelled], sample, least, most)
         low, high = ((np.array(counts) - least.sum()) / self._open.sum()).clip(0, 1).tolist()
-        return low, max(low, high)
+        # Errors that were found as suspects can use up the whole bound, but they say nothing of the rows left.
+        return low, max(low, high, least_upper_bound(len(sample)))
 
     @cached_property
     def audit(self) -> LabelAudit:

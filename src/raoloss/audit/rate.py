@@ -25,6 +25,11 @@ def wrong_label_bounds(
     return float(low), float(high)
 
 
+def least_upper_bound(n_checks: int) -> float:
+    """The share of wrong labels that this many checks cannot rule out, even if they find none (Jeffreys' bound)."""
+    return float(stats.beta.isf(_TAIL, 0.5, n_checks + 0.5))
+
+
 def most_errors(expected: float, n_answers: int, n_checks: int) -> int:
     """A 97.5% bound on the errors in `n_answers`, where the number `expected` is as sure as `n_checks` can make it."""
     wrong = n_checks * expected / n_answers
