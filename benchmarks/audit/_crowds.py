@@ -214,6 +214,10 @@ def person_and_rule(task):
     return by_column(task.rng.permutation([corrupt(task.true, 0.1, seed=task.rng), shallow_tree(task)]))
 
 
+def expert_and_sloppy(task):
+    return by_column(task.rng.permutation([corrupt(task.true, rate, seed=task.rng) for rate in (0.01, 0.3)]))
+
+
 def consistent_person(task):
     """One person takes half of a class for another, by a feature. A second opinion errs at random."""
     person = np.where((task.true == 0) & (task.X[:, -1] > 0), 1, corrupt(task.true, 0.03, seed=task.rng))
@@ -225,6 +229,15 @@ FAMILIES = {
     for family in (
         *(equals, spammers, confusers, hard_rows, shared_bias, shared_cue, teams, copiers, one_answer),
         *(one_right_answer, one_class_rules, duplicated_rules, threshold_rules),
-        *(people_and_rule, person_and_rule, consistent_person, experts, two_class_rules, few_good, shifted_codes),
+        *(
+            people_and_rule,
+            person_and_rule,
+            consistent_person,
+            experts,
+            two_class_rules,
+            few_good,
+            shifted_codes,
+            expert_and_sloppy,
+        ),
     )
 }

@@ -1,8 +1,8 @@
 """How annotators' votes arise from true classes: a hierarchical form of the model of Dawid and Skene (1979).
 
-Each annotator has a confusion matrix. Its rows have Dirichlet priors, centred on that annotator's own mix of three
-ways to answer: rightly, with the confusions of the whole crowd, or by a guess that ignores the row (as in MACE; Hovy
-et al. 2013). Someone with few votes is thus described by three numbers rather than by K².
+Each annotator has a confusion matrix. Its rows have Dirichlet priors, centred on the matrix of the whole crowd with
+that annotator's own odds of being right. Someone with few votes is thus not described by K² numbers. The nearer they
+are to chance, the more the centre is a guess that ignores the row (as in MACE; Hovy et al. 2013).
 
 A vote is always judged by counts that leave its own row out. Otherwise an annotator with three votes would be their own
 witness, and look perfect.
@@ -17,16 +17,12 @@ from raoloss.audit.scores import Scores, posterior
 from raoloss.audit.transition import shrunk_transition
 from raoloss.labels.votes import Votes
 
-# The strength of each prior, in votes: on a matrix's row, on the mix of ways, and on the labels that are guessed.
-_ROW_PRIOR, _MIX_PRIOR, _GUESS_PRIOR = 24.0, 3.0, 4.0
-_VOTES_TO_COUNT = 10  # an annotator with this many has half a say in the usual mix
-# How a right vote and a wrong one are first shared out among the three ways.
-_FIRST_WAYS = np.array([[0.7, 0.0], [0.25, 0.6], [0.05, 0.4]], np.float32)
+# The strength of each prior, in votes.
+_ROW_PRIOR, _ACCURACY_PRIOR, _COVERAGE_PRIOR, _BATCH_PRIOR = 24.0, 4.0, 2.0, 50.0
 # People find the same rows hard, so n votes weigh as n / (1 + ρ (n − 1)) independent ones do (Kish). Rules read the
 # same features, so their ρ is higher.
 _CORRELATION, _CORRELATION_OF_RULES = 0.25, 0.5
 _COPY_SIMILARITY = (0.85, 0.95)  # between these cosines, two annotators go from two witnesses to one
-_COVERAGE_PRIOR, _BATCH_PRIOR = 2.0, 50.0  # in votes
 # A rule or a model errs where our model does. The share of its votes that only echo the features is one of these, and
 # an echo is a draw from our model at one of these inverse temperatures.
 _ECHO_SHARES, _ECHO_INVERSE_TEMPERATURES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.97), (1.5, 3.0, 8.0)
@@ -48,13 +44,12 @@ class AnnotatorModel:
         # Numbers for the groups over which votes are counted.
         self._pair = true * self._n_classes + votes.labels
         self._own_label = _numbered(annotators * self._n_classes + votes.labels)
-        self._own_cell = _numbered(self._own_label.astype(np.int64) * self._n_classes + true)
+        self._own_cell = _numbered(annotators * self._n_classes**2 + self._pair)
         self._own_row = _numbered(annotators * self._n_classes + true)
         beliefs = (scores.beliefs(value)[:, votes.rows] for value in _ECHO_INVERSE_TEMPERATURES)
         self._echoes = np.stack([(some * self._is_right).sum(axis=0) for some in beliefs])  # (temperatures, votes)
         self._batch_logs = self._find_batches()
         # What the last round found.
-        self._ways: np.ndarray | None = None  # (3, votes)
         self._factors = np.ones(1, np.float32)  # each vote's factor in its row's likelihood
         self._not_echoed: np.ndarray | float = 1.0
 
@@ -115,44 +110,22 @@ class AnnotatorModel:
         return (_group_sums(self._votes.rows, self._weights * skill) - self._weights * skill).clip(0)
 
     def _prior_centres(self, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """P(vote | true class) by the annotator's mix of ways alone, and for each vote the skill of that mix."""
-        votes = self._votes
-        if self._ways is None:
-            right = (counted * self._is_right).sum(axis=0).clip(0, 1)
-            self._ways = _FIRST_WAYS @ np.stack([right, 1 - right])
-        ways = self._ways * votes.weights
-        mix = self._mixes(ways)
-        parts = [mix[0] * self._is_right, mix[1] * self._confusions(counted), mix[2] * self._guesses(ways[2])]
-        centres = parts[0] + parts[1] + parts[2]
-        shares = counted / centres
-        self._ways = np.stack([(shares * part).sum(axis=0) for part in parts])
-        return centres, mix[0] + mix[1] / 2
-
-    def _mixes(self, ways: np.ndarray) -> np.ndarray:
-        """(3, votes): how often each vote's annotator answers in each way."""
-        totals = np.stack([np.bincount(self._votes.annotators, way) for way in ways])
-        usual = (totals / (totals.sum(axis=0) + _VOTES_TO_COUNT)).sum(axis=1, keepdims=True) + 1e-3
-        counts = (totals[:, self._votes.annotators] - ways).clip(0) + _MIX_PRIOR * usual / usual.sum()
-        return (counts / counts.sum(axis=0)).astype(np.float32)
-
-    def _confusions(self, counted: np.ndarray) -> np.ndarray:
-        """P(vote | true class) for someone who has the crowd's confusions, and is right half of the time."""
-        assert self._ways is not None, "the first round has shared the votes out"
-        size, not_guessed = self._n_classes, 1 - self._ways[2] / (self._ways.sum(axis=0) + 1e-9)
-        counts = np.bincount(self._pair.ravel(), (counted * (self._votes.weights * not_guessed)).ravel(), size**2)
-        crowd = shrunk_transition(counts.reshape(size, size))
-        accuracy = np.clip(counts[:: size + 1].sum() / counts.sum(), 0.5, 0.999)
-        odds = crowd * np.where(np.eye(size), (1 - accuracy) / accuracy, 1)
-        return (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32).ravel()[self._pair]
-
-    def _guesses(self, guessed: np.ndarray) -> np.ndarray:
-        """(votes,): the chance that the annotator's guess is this vote's label."""
-        votes = self._votes
-        usual = np.bincount(votes.labels, votes.weights, self._n_classes) + 1
-        same, every = (
-            (_group_sums(groups, guessed) - guessed).clip(0) for groups in (self._own_label, votes.annotators)
-        )
-        return ((same + _GUESS_PRIOR * usual[votes.labels] / usual.sum()) / (every + _GUESS_PRIOR)).astype(np.float32)
+        """P(vote | true class) by the annotator's accuracy alone, and a skill for each vote: 0 by chance, 1 at best."""
+        votes, size, counts = self._votes, self._n_classes, counted * self._votes.weights
+        crowd = shrunk_transition(np.bincount(self._pair.ravel(), counts.ravel(), size**2).reshape(size, size))
+        right, every = (counts * self._is_right).sum(axis=0), counts.sum(axis=0)
+        usual = (right.sum() + 1) / (every.sum() + 2)
+        right, every = ((_group_sums(votes.annotators, own) - own).clip(0) for own in (right, every))
+        accuracy = ((right + _ACCURACY_PRIOR * usual) / (every + _ACCURACY_PRIOR)).clip(1e-3, 1 - 1e-3)
+        odds, on_class = accuracy / (1 - accuracy) * (1 - usual) / usual, np.diag(crowd)[self._pair // size]
+        centres = crowd.ravel()[self._pair] * np.where(self._is_right, odds, 1) / (1 + (odds - 1) * on_class)
+        # How often the annotator gives this label on other rows, and how often such guesses would be right.
+        habit = (_group_sums(self._own_label, votes.weights) - votes.weights + 1 / size) / (every + 1)
+        shares = (self._scores.label_counts / self._scores.label_counts.sum())[votes.labels]
+        by_chance = _group_sums(votes.annotators, shares) / np.bincount(votes.annotators)[votes.annotators]
+        skill = ((accuracy - by_chance) / (1 - by_chance).clip(1e-3)).clip(0, 1).astype(np.float32)
+        guessed = (1 - skill) ** 2
+        return ((1 - guessed) * centres + guessed * habit).astype(np.float32), skill
 
     def _echo(self, without_vote: np.ndarray, table: np.ndarray, company: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each vote, the share of its annotator's votes that are echoes, and the chance of this vote as an echo.

@@ -12,26 +12,26 @@ from raoloss.labels.codes import MISSING
 from raoloss.labels.votes import Votes
 
 _ROUNDS = 6  # with more, the classes drift towards whatever else makes votes agree
-_ROUGH_ROUNDS = 3  # while the matrices are rough, a good model foretells any good annotator better
+_ROUGH_ROUNDS = 2  # while the matrices are rough, a good model foretells any good annotator better
 _STEP = 0.7  # full steps can swing for ever, as all rows move at once
 _STEPS_FOR_MISTAKES = 3  # in each round; they are cheap, and settle slowly
 _ROWS_TO_CORRECT_A_CLASS = 10  # the strength of the prior that the model is as right as it says
 _EARNING_KAPPAS = (0.2, 0.6)  # between these values of its agreement with the majority, a model earns its say
 _DOMINANT_SHARES = (0.25, 0.45)  # of all votes; the mistakes of so busy a source do not average out
-# The log-odds that it takes to overrule the majority: with a model that has earned its say, without one, without one
-# where a source dominates, and where the votes are unanimous.
-_NARROW_MARGIN, _WIDE_MARGIN, _WIDEST_MARGIN, _MARGIN_IF_UNANIMOUS = 0.25, 2.0, 5.0, 1.0
+# The log-odds that it takes to overrule the majority: as a rule, where a source dominates, and for soft labels.
+_MARGIN, _WIDEST_MARGIN, _SOFT_MARGIN = 2.0, 5.0, 0.5
+_EARNED_FACTOR, _MARGIN_IF_UNANIMOUS = 0.2, 1.0  # with a model that has earned its full say
 
 
 def weigh_votes(
-    scores: Scores, votes: Votes, beliefs: np.ndarray, of_majority: np.ndarray, trust: np.ndarray
+    scores: Scores, votes: Votes, prior: np.ndarray, of_majority: np.ndarray, trust: np.ndarray
 ) -> np.ndarray:
     """P(true class | features, votes), over the shortlist.
 
     Args:
         scores: With the majority for labels, and with the classes that were voted for in the shortlists.
         votes: The annotators' answers.
-        beliefs: P(true class | features), as the model has it.
+        prior: P(true class | features), as the model has it.
         of_majority: The posterior if the majority were plain labels. The model is held to it where a row has one vote,
             since it would otherwise confirm itself there.
         trust: For each row, the chance that the model is fit to judge it. If it is not, only the classes' sizes count.
@@ -42,32 +42,33 @@ def weigh_votes(
     for number in range(_ROUNDS):
         likelihood = annotators.refit(chances, finds_echoes=number >= _ROUGH_ROUNDS and bool(trust.any()))
         for _ in range(_STEPS_FOR_MISTAKES):
-            prior = scores.trusted(mistakes.corrected(beliefs), trust)
-            found = np.where(votes.has_several, posterior(prior, likelihood), of_majority)
-            mistakes.refit(trust * found / prior.clip(1e-12))
-        chances += _STEP * (posterior(prior, likelihood) - chances)
+            corrected = scores.trusted(mistakes.corrected(prior), trust)
+            found = np.where(votes.has_several, posterior(corrected, likelihood), of_majority)
+            mistakes.refit(trust * found / corrected.clip(1e-12))
+        chances += _STEP * (posterior(corrected, likelihood) - chances)
     return np.where(votes.per_row > 0, chances, of_majority)
 
 
-def consensus(scores: Scores, votes: Votes, beliefs: np.ndarray, chances: np.ndarray) -> np.ndarray:
+def consensus(scores: Scores, votes: Votes, prior: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """Each row's likeliest class by `chances` where that leads the majority by a margin, and otherwise the majority.
 
-    The model's `beliefs` count towards that lead only as far as the model has earned, and without such a model
+    The model's `prior` counts towards that lead only as far as the model has earned, and without such a model
     unanimous votes stand. It earns nothing against rules, which read the same features.
     """
-    of_rules, unaided = 0.0, _NARROW_MARGIN  # soft labels have no annotators to misjudge
+    of_rules, unaided = 0.0, _SOFT_MARGIN  # soft labels have no annotators to misjudge
     if votes.names is not None:
         shares = votes.by_narrow_rule.mean(), np.bincount(votes.annotators).max() / len(votes)
         of_rules = np.interp(shares[0], _DOMINANT_SHARES, (0, 1))
-        unaided = np.interp(max(shares), _DOMINANT_SHARES, (_WIDE_MARGIN, _WIDEST_MARGIN))
+        unaided = np.interp(max(shares), _DOMINANT_SHARES, (_MARGIN, _WIDEST_MARGIN))
     earned = np.interp(_kappa(scores), _EARNING_KAPPAS, (0, 1)) * (1 - of_rules)
-    margin = np.interp(earned, (0, 1), (unaided, _NARROW_MARGIN))
+    margin = unaided * np.interp(earned, (0, 1), (1, _EARNED_FACTOR))
 
     def lead_by(table: np.ndarray) -> np.ndarray:
         rival = np.take_along_axis(table, chances.argmax(axis=0)[None], axis=0)[0]
         return np.log(rival.clip(1e-9) / (table * scores.is_given).sum(axis=0).clip(1e-9))
 
-    lead = lead_by(chances) - (1 - earned) ** 3 * lead_by(beliefs).clip(0)
+    # A model that is barely better than chance may have learnt just what misleads the annotators.
+    lead = lead_by(chances) - (1 - earned) ** 3 * lead_by(prior).clip(0)
     is_clear = np.where(votes.are_unanimous, earned * lead > _MARGIN_IF_UNANIMOUS, lead > margin)
     return np.where(is_clear | (scores.labels == MISSING), scores.likeliest(chances), scores.labels)
 
@@ -93,8 +94,8 @@ class _ModelMistakes:
         self._per_row = (np.isfinite(scores.log_odds) / n_rows[scores.predicted]).astype(np.float32)
         self._chances = self._pooled(chances) / 2  # (shortlist, rows)
 
-    def corrected(self, beliefs: np.ndarray) -> np.ndarray:
-        return (1 - self._chances.sum(axis=0)) * beliefs + self._chances
+    def corrected(self, prior: np.ndarray) -> np.ndarray:
+        return (1 - self._chances.sum(axis=0)) * prior + self._chances
 
     def refit(self, gains: np.ndarray) -> None:
         """One step of EM. `gains` are the factors by which the votes have changed each class's chance."""

@@ -1,21 +1,24 @@
-"""Learning from annotators' votes: train on their consensus, let the model revise it, and train again."""
+"""Learning from annotators' votes: train on their majority, let the model revise it, and train again."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from raoloss.audit.consensus import consensus
-from raoloss.audit.evidence import Evidence, weigh_votes_alone
+from raoloss.audit.evidence import Evidence
 from raoloss.classifier.ensemble import Ensemble
 from raoloss.classifier.learning import learn
 from raoloss.classifier.method import Method
 from raoloss.classifier.problem import Problem
-from raoloss.classifier.second_opinions import SecondOpinions
 from raoloss.labels.votes import Votes
 from raoloss.progress import Progress
 
 _WORTH_A_ROUND = 0.01  # the share of the rows whose consensus has changed
+_BUSY_SHARE, _FEWEST_RIVALS = 0.25, 30  # of all votes; other annotators' votes on the same rows
+_FORETOLD, _CLEARLY = 0.8, 0.05  # the share of a rule's votes that the model foretells; a difference in such shares
+_WEIGHT_OF_A_RULE = 0.05
 
 
 def learn_from_votes(
@@ -25,32 +28,62 @@ def learn_from_votes(
     weigh: Callable[[Ensemble, np.ndarray, Votes], Evidence],
     progress: Progress,
 ) -> tuple[Problem, Ensemble, Evidence]:
-    """The last round's problem, its models, and what `weigh` makes of the votes by their out-of-fold scores.
+    """The last round's problem, its models, and what `weigh` makes of the votes by out-of-fold scores."""
 
-    `problem` has the majority for labels. Where most rows have a single vote, the model alone would revise them, and
-    a second round would only confirm its own opinion.
-    """
-    progress("Comparing the annotators", 0)
-    opinions = SecondOpinions.find(problem, method, votes)
-    votes = opinions.witnesses
-    first = _on_consensus(problem, votes, weigh_votes_alone(np.arange(problem.n_classes), votes))
-    ensemble = learn(first, method, progress)
+    def learn_again(labelled: Problem, purpose: str) -> Ensemble:
+        return learn(labelled, method, lambda stage, done: progress(f"{stage}, {purpose}", done))
+
+    trained_on = _on_majority(problem, votes)
+    ensemble = learn(trained_on, method, progress)
     evidence = weigh(ensemble, votes.majority, votes)
-    second = _on_consensus(problem, votes, evidence)
-    changed, has_several = second.labels != first.labels, votes.has_several
-    if changed[problem.trained].mean() < _WORTH_A_ROUND or has_several[problem.trained].mean() < 0.5:
-        return first, ensemble, opinions.added_to(evidence)
-    del ensemble, evidence  # or two rounds' scores would be in memory at once
-    ensemble = learn(second, method, lambda stage, done: progress(f"{stage}, round 2", done))
-    evidence = weigh(ensemble, votes.majority, votes)
-    return second, ensemble, opinions.added_to(evidence)
+    suspect = _suspected_rule(votes, _are_foretold(votes, ensemble))
+    if suspect.any():
+        # The model has learnt the side that is easier to learn, so a model of the others must judge. An expert's votes
+        # are foretold as a rule's are, but that model foretells them too.
+        others = replace(votes, weights=np.where(suspect, _WEIGHT_OF_A_RULE * votes.weights, votes.weights))
+        judge = learn_again(_on_majority(problem, others), "for a second opinion")
+        before, after = (_are_foretold(votes, one)[suspect].mean() for one in (ensemble, judge))
+        counted = others if before - after > _CLEARLY else votes
+        evidence = weigh(judge, counted.majority, counted)
+        evidence = replace(evidence, scores=replace(evidence.scores, labels=votes.majority), votes=votes)
+    elif votes.has_several[problem.trained].mean() < 0.5:
+        return trained_on, ensemble, evidence  # another round would only confirm the model's own opinion
+    revised = _on_consensus(problem, votes, evidence)
+    if not suspect.any() and np.mean((revised.labels != trained_on.labels)[problem.trained]) < _WORTH_A_ROUND:
+        return trained_on, ensemble, evidence
+    ensemble = learn_again(revised, "round 2")
+    return revised, ensemble, evidence if suspect.any() else weigh(ensemble, votes.majority, votes)
+
+
+def _are_foretold(votes: Votes, ensemble: Ensemble) -> np.ndarray:
+    return ensemble.out_of_fold().argmax(axis=1)[votes.rows] == votes.labels
+
+
+def _suspected_rule(votes: Votes, foretold: np.ndarray) -> np.ndarray:
+    """The mask of the votes of the busy annotator, if any, whom the model foretells best and better than the others."""
+    is_busy = np.bincount(votes.annotators, ~votes.by_narrow_rule) > _BUSY_SHARE * len(votes)
+    rates = is_busy * np.bincount(votes.annotators, foretold) / np.bincount(votes.annotators).clip(1)
+    own = votes.annotators == rates.argmax()
+    rivals = ~own & np.isin(votes.rows, votes.rows[own])
+    return own & (rivals.sum() >= _FEWEST_RIVALS and rates.max() > max(_FORETOLD, foretold[rivals].mean() + _CLEARLY))
+
+
+def _on_majority(problem: Problem, votes: Votes) -> Problem:
+    """Each row is weighted by the majority's lead over the runner-up, so that the model takes no side in a tie."""
+    shares = votes.weights / votes.per_row.clip(1)[votes.rows]
+    is_rival, shape = votes.labels != votes.majority[votes.rows], (votes.n_rows, problem.n_classes)
+    runner_up = sparse.csr_matrix((shares * is_rival, (votes.rows, votes.labels)), shape).max(axis=1).toarray()[:, 0]
+    return _relabelled(problem, votes.majority, np.bincount(votes.rows, shares * ~is_rival, votes.n_rows) - runner_up)
 
 
 def _on_consensus(problem: Problem, votes: Votes, evidence: Evidence) -> Problem:
-    """Each row has its consensus, and is weighted by that class's lead over the runner-up."""
+    """Each row is weighted by the lead of its consensus over the likeliest other class."""
     scores, chances = evidence.scores, evidence.posterior
-    labels = np.where(problem.weights > 0, consensus(scores, votes, evidence.prior, chances), problem.labels)
+    labels = consensus(scores, votes, evidence.prior, chances)
     is_label = scores.classes == labels
-    lead = (chances * is_label).sum(axis=0) - (chances * ~is_label).max(axis=0)
-    weights = problem.weights * (lead.clip(0) + 0.01)
+    return _relabelled(problem, labels, (chances * is_label).sum(axis=0) - (chances * ~is_label).max(axis=0))
+
+
+def _relabelled(problem: Problem, labels: np.ndarray, lead: np.ndarray) -> Problem:
+    labels, weights = np.where(problem.weights > 0, labels, problem.labels), problem.weights * (lead.clip(0) + 0.01)
     return replace(problem, labels=labels, weights=(weights / weights[problem.trained].mean()).astype(np.float32))
