@@ -1,5 +1,8 @@
 """Trees: their export against CatBoost and scikit-learn themselves, and the tables that need them."""
 
+import signal
+import threading
+
 import numpy as np
 import pytest
 from catboost import CatBoostClassifier
@@ -82,3 +85,23 @@ def test_exported_extra_trees_vote_as_scikit_learns():
     votes = np.mean([np.eye(4)[tree.predict(X)] for tree in forest], axis=0) + trees.floor
     ours = np.exp(trees.log_proba(Features(X, sparse.csr_matrix((150, 0)))))
     np.testing.assert_allclose(ours, votes / votes.sum(axis=1, keepdims=True))
+
+
+def test_ctrl_c_during_boosting_stops_the_fit():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3_000, 20))
+    fit = CatBoostClassifier.fit
+    timers = []
+
+    def interrupted(*arguments, **options):
+        timers.append(threading.Timer(0.02 * rng.random(), signal.raise_signal, [signal.SIGINT]))
+        timers[-1].start()
+        fit(*arguments, **options)
+        timers[-1].join()
+        pytest.fail("the interrupt was swallowed")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CatBoostClassifier, "fit", interrupted)
+        for _ in range(5):
+            with pytest.raises(KeyboardInterrupt):
+                raoloss.RobustClassifier().fit(X, (X @ rng.standard_normal((20, 8))).argmax(axis=1))

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from raoloss.checks.likeness import alike_in_table
 from raoloss.features.blocks import CategoryBlock, NumberBlock, date_columns
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.ngrams import TextBlock
@@ -14,7 +15,8 @@ RNG = np.random.default_rng(0)
 
 def fitted(frame, **options):
     schema = infer_schema(frame, **options)
-    return Featurizer.fit(schema, schema.parse(frame))
+    parsed = schema.parse(frame)
+    return Featurizer.fit(schema, parsed, alike=alike_in_table(parsed, schema))
 
 
 def test_numbers_become_scores_ranks_and_gap_flags():

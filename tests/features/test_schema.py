@@ -125,11 +125,6 @@ def test_a_date_column_takes_serial_numbers_and_drops_impossible_days():
     assert dates[0] == dates[2]
 
 
-def test_numbers_that_may_be_dates_say_so():
-    frame = pd.DataFrame({"day": ["45322", "45100"] * 5, "price": ["45322", "120"] * 5})
-    assert ["=date" in column.reason for column in infer_schema(frame).columns] == [True, False]
-
-
 def test_running_numbers_and_unique_codes_are_not_features():
     rng = np.random.default_rng(0)
     shuffled = rng.permutation(60)

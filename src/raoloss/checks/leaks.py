@@ -63,9 +63,10 @@ def _in_column(column: Column, cells: pd.Series, labels: np.ndarray, classes: np
     if column.kind not in ("number", "date", "category"):
         return None
     filled = cells.notna().to_numpy()
-    if cells.nunique() == len(np.unique(labels)) and filled.sum() >= _ROWS_TO_PROVE_A_COPY:  # a copy may have gaps
-        is_recoded = len(np.unique(labels[filled])) == cells.nunique() and _is_constant_within(cells, labels)
-        if is_recoded:
+    size, n_values = np.count_nonzero(np.bincount(labels)), cells.nunique()
+    if n_values == size and filled.sum() >= _ROWS_TO_PROVE_A_COPY:  # a copy may have gaps
+        pairs = set(zip(cells[filled], labels[filled], strict=True))
+        if len(pairs) == len({label for _, label in pairs}) == size:
             return Leak([column.name], 1.0, is_label=True)
     misses = misses_by_lookup(cells, labels)
     if column.kind != "category":
@@ -76,10 +77,6 @@ def _in_column(column: Column, cells: pd.Series, labels: np.ndarray, classes: np
         if decides(wrong, labels[filled], share=0.5):
             return Leak([column.name], 1 - wrong / filled.sum(), is_label=wrong <= _STALE_CELLS * filled.sum())
     return Leak([column.name], 1 - misses / len(labels)) if decides(misses, labels) else None
-
-
-def _is_constant_within(cells: pd.Series, labels: np.ndarray) -> bool:
-    return bool(pd.Series(labels, cells.index).groupby(cells).nunique().max() == 1)
 
 
 def _has_own_names(classes: np.ndarray) -> bool:

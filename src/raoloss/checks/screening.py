@@ -65,18 +65,8 @@ def screen_columns(
 ) -> Screening:
     """Decide how each column is used, and say which ones give the label away.
 
-    Args:
-        table: The features, as given.
-        labels: Each row's class as a position in `classes`, or `MISSING`; shape (rows,).
-        classes: The names of the classes.
-        label_name: The name of the label column, which shows whether `apply` wrote the table.
-        keys: The names by which the user groups the rows. Columns of these names are no features.
-        column_types: The types that the user has set. Such a column is used as asked.
-        decimal: As for `infer_schema`.
-        date_order: As for `infer_schema`.
-
-    Raises:
-        NoFeaturesError: If no column is left.
+    `labels` are positions in `classes`, or `MISSING`. The user groups the rows by `keys`, which are then no features.
+    The other options are those of `infer_schema`, and a column whose type the user has set is used as asked.
     """
     asked = {find_name(table.columns, name): kind for name, kind in (column_types or {}).items()}
     size = np.clip(_SAMPLE_CELLS // max(table.shape[1], 1), _FEWEST_ROWS, _MOST_ROWS)
@@ -105,8 +95,7 @@ def screen_columns(
 def _screen_ids(found: Screening, sample: pd.DataFrame, rows: np.ndarray, labels: np.ndarray) -> None:
     """Leave out the IDs. Where one follows the label it might be a rank, so the user is told."""
     ids = find_ids(found.parsed.iloc[rows], list(found.schema.used), labels)
-    if ids and not found.leave_out(ids, "an ID: a different number in each row"):
-        return
+    ids = ids if found.leave_out(ids, "an ID: a different number in each row") else []
     running = [column.name for column in found.schema.columns if column.reason == RUNNING_NUMBER]
     for name in [*running, *ids]:
         if informs(pd.Series(rough_numbers(sample[name])), labels):

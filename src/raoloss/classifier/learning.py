@@ -9,12 +9,12 @@ from raoloss.audit.inference import Inference
 from raoloss.audit.scores import Scores, own_rng
 from raoloss.audit.transition import anchor_transition, em_transition, vote_weights, with_share_of_errors
 from raoloss.classifier.ensemble import Ensemble, fit_ensemble
-from raoloss.classifier.jobs import train
+from raoloss.classifier.jobs import Report, train
 from raoloss.classifier.learners.clusters import blend_with_clusters
 from raoloss.classifier.learners.designs import Designs
 from raoloss.classifier.method import Method
 from raoloss.classifier.predictors import Denoised
-from raoloss.classifier.problem import Candidate, Problem, Report
+from raoloss.classifier.problem import Candidate, Problem
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 
@@ -26,7 +26,7 @@ _ANSWER_WEIGHT = 2  # against a row that the posterior is sure of
 def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
     """From the labels as given."""
     designs, similarity = Designs(problem), method.similarity
-    first = [*method.quick_learners(designs), *method.boosting(problem)]
+    first = [*method.boosting(problem), *method.quick_learners(designs)]
     candidates = train(problem, first, partial(progress, "Finding the noise"))
     transition = first_estimate(problem, candidates, similarity)
     corrected = method.corrected_learners(designs, candidates, transition)
@@ -42,7 +42,7 @@ def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
 def retrain(problem: Problem, method: Method, report: Report) -> list[Candidate]:
     """From labels that are taken to be right, which need none of the learners that only reveal the noise."""
     designs = Designs(problem)
-    trees = train(problem, [*method.forest(problem), *method.boosting(problem)], lambda done: report(done / 2))
+    trees = train(problem, [*method.boosting(problem), *method.forest(problem)], lambda done: report(done / 2))
     learners = method.corrected_learners(designs, trees, None)
     learners += method.last_learners(designs, None) if problem.features.dense.shape[1] else []
     return trees + train(problem, learners, lambda done: report((1 + done) / 2))

@@ -1,7 +1,8 @@
 """The list of learners. It follows the classifier's options and the kinds of feature, and never a table's size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ from torch import nn
 from raoloss.classifier.learners.boosting import Boosting
 from raoloss.classifier.learners.designs import Designs
 from raoloss.classifier.learners.estimators import UsersEstimator
-from raoloss.classifier.learners.forest import Forest
-from raoloss.classifier.learners.naive_bayes import NaiveBayes
-from raoloss.classifier.learners.network import Design, StackedNetworks
+from raoloss.classifier.learners.forest import grow_forest
+from raoloss.classifier.learners.naive_bayes import fit_naive_bayes
+from raoloss.classifier.learners.network import Design, train_networks
 from raoloss.classifier.problem import Candidate, Learner, Problem
 from raoloss.errors import InputError
 from raoloss.labelspace import LabelSpace
@@ -23,6 +24,8 @@ from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import CrossEntropy
 from raoloss.losses.registry import formula_of
 
+_PLAIN: tuple[str, Kernel] = "cross-entropy", CrossEntropy()
+_ROBUST: tuple[str, Kernel] = "fisher-rao", FisherRao()
 # Above the loss's own default: the pool has flat candidates to fall back on.
 _GROUP_WEIGHT = 0.6
 _FEWEST_TREES = 5  # fewer would learn next to nothing, and on a problem so wide each is slow
@@ -30,7 +33,7 @@ _FEWEST_TREES = 5  # fewer would learn next to nothing, and on a problem so wide
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    only_loss: Mapping[str, Kernel] | None = None
+    only_loss: tuple[str, Kernel] | None = None
     space: LabelSpace | None = None
     clusters: bool = False
     estimators: Sequence[UsersEstimator] = ()
@@ -41,7 +44,7 @@ class Method:
     ) -> "Method":
         if isinstance(loss, str) and loss == "auto":
             return cls(None, space, pretrained, own)
-        return cls({loss: formula_of(loss)} if isinstance(loss, str) else _kernel_of(loss), space, False, own)
+        return cls((loss, formula_of(loss)) if isinstance(loss, str) else _kernel_of(loss), space, False, own)
 
     @property
     def similarity(self) -> np.ndarray | None:
@@ -49,23 +52,19 @@ class Method:
 
     def quick_learners(self, designs: Designs) -> list[Learner]:
         """Those that learn the labels as given, and so reveal the noise. Boosting, which is slower, joins them."""
-        features, learners = designs.problem.features, list[Learner](self.estimators)
-        robust = self.only_loss or {"fisher-rao": FisherRao()}
-        if features.dense.shape[1]:
-            learners.append(StackedNetworks(designs.linear(), self._plain_loss))
-            learners.append(StackedNetworks(designs.small_network(), robust))
+        features, plain, robust = designs.problem.features, self.only_loss or _PLAIN, self.only_loss or _ROBUST
+        pairs = [(designs.linear(), plain), (designs.small_network(), robust)] if features.dense.shape[1] else []
         if features.sparse.shape[1]:
-            learners.append(StackedNetworks(designs.sparse_linear("sgd", seed=6), {**self._plain_loss, **robust}))
-        return learners + self.forest(designs.problem)
+            pairs += [(designs.sparse_linear("sgd", seed=6), loss) for loss in dict([plain, robust]).items()]
+        networks = [partial(train_networks, design, loss, None) for design, loss in pairs]
+        return [*self.estimators, *networks, *self.forest(designs.problem)]
 
     def forest(self, problem: Problem) -> list[Learner]:
-        return [Forest()] if self._has_trees(problem) else []
+        return [grow_forest] if problem.features.dense.shape[1] and not self.only_loss else []
 
     def boosting(self, problem: Problem) -> list[Learner]:
-        if not self._has_trees(problem):
-            return []
-        boosting = Boosting.sized_to(problem)
-        return [boosting] if boosting.trees >= _FEWEST_TREES else []
+        boosting = Boosting.sized_to(problem) if self.forest(problem) else None
+        return [boosting] if boosting and boosting.trees >= _FEWEST_TREES else []
 
     def corrected_learners(
         self, designs: Designs, earlier: list[Candidate], transition: np.ndarray | None
@@ -78,29 +77,22 @@ class Method:
         if features.sparse.shape[1]:
             chosen += [designs.sparse_linear("sgd", seed=7), designs.sparse_linear("adamw", seed=8)]
         are_counts = features.sparse.nnz and features.sparse.data.min() >= 0
-        return self._networks(chosen, transition) + ([NaiveBayes()] if are_counts and not self.only_loss else [])
+        return self._networks(chosen, transition) + ([fit_naive_bayes] if are_counts and not self.only_loss else [])
 
     def last_learners(self, designs: Designs, transition: np.ndarray | None) -> list[Learner]:
         """A second large network, for the noise as the whole pool sees it."""
         return self._networks([designs.network(whitening=0.5, noise=0.3, seed=5)], transition)
 
     def _networks(self, chosen: list[Design], transition: np.ndarray | None) -> list[Learner]:
-        learners: list[Learner] = [StackedNetworks(design, self._plain_loss, transition) for design in chosen]
+        pairs = [(design, self.only_loss or _PLAIN) for design in chosen]
         if self.space and not self.only_loss:
-            curved = {"curved-fisher-rao": curved_fisher_rao(self.space, group_weight=_GROUP_WEIGHT)}
+            curved = "curved-fisher-rao", curved_fisher_rao(self.space, group_weight=_GROUP_WEIGHT)
             # At cross entropy's rate, plain SGD is too slow for a curved loss's smaller gradients.
-            learners += [StackedNetworks(one, curved, transition) for one in chosen if one.recipe.optimizer == "adamw"]
-        return learners
-
-    @property
-    def _plain_loss(self) -> Mapping[str, Kernel]:
-        return self.only_loss or {"cross-entropy": CrossEntropy()}
-
-    def _has_trees(self, problem: Problem) -> bool:
-        return not self.only_loss and problem.features.dense.shape[1] > 0
+            pairs += [(design, curved) for design in chosen if design.recipe.optimizer == "adamw"]
+        return [partial(train_networks, design, loss, transition) for design, loss in pairs]
 
 
-def _kernel_of(loss: Any) -> dict[str, Kernel]:
+def _kernel_of(loss: Any) -> tuple[str, Kernel]:
     if not isinstance(loss, Loss) and type(loss) is not nn.CrossEntropyLoss:
         raise InputError(f"loss must be 'auto', a loss's name or one of raoloss's loss modules, got {loss!r}")
     if loss.weight is not None:
@@ -109,4 +101,4 @@ def _kernel_of(loss: Any) -> dict[str, Kernel]:
         raise InputError("RobustClassifier does not take a loss with label_smoothing=. It estimates the noise itself.")
     if loss.ignore_index != -100:
         raise InputError("RobustClassifier does not take a loss with ignore_index=. Make those labels None.")
-    return {type(loss).__name__: formula_of(loss) if isinstance(loss, Loss) else CrossEntropy()}
+    return type(loss).__name__, formula_of(loss) if isinstance(loss, Loss) else CrossEntropy()

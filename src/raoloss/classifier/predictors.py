@@ -1,6 +1,6 @@
 """What a fitted model is made of: plain arrays that turn features into log-probabilities (rows, classes)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Protocol
@@ -80,7 +80,7 @@ class BoostedTrees:
     leaves: np.ndarray  # (trees, splits + 1, classes − 1); the first class's logit is 0
 
     @classmethod
-    def mean(cls, models: list["BoostedTrees"]) -> "BoostedTrees":
+    def mean(cls, models: Sequence["BoostedTrees"]) -> "BoostedTrees":
         parent, column, threshold, leaves = (
             np.vstack([getattr(one, part.name) for one in models]) for part in fields(cls)
         )

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, Protocol
+from functools import cached_property
 
 import numpy as np
 
@@ -13,11 +12,6 @@ from raoloss.classifier.predictors import Predictor
 from raoloss.features.matrices import Features
 
 _SCORED_CELLS = 1_000_000
-
-Report = Callable[[float], None]
-"""Takes the share of the work that is done."""
-Job = Callable[["Problem", Report], Any]
-"""A piece of training that any process can do, so it must pickle."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +56,6 @@ class Problem:
     def training_rows(self, fold: int) -> np.ndarray:
         return np.flatnonzero(self.folds.training[fold] & (self.weights > 0))
 
-    def held_out_rows(self, fold: int) -> np.ndarray:
-        return np.flatnonzero((self.folds.of_row == fold) & (self.weights > 0))
-
     def out_of_fold(self, models: Sequence[Predictor]) -> np.ndarray:
         """Each row's log-probabilities from the model of its fold."""
         out_of_fold = np.empty((len(self.labels), self.n_classes), np.float32)
@@ -92,22 +83,5 @@ class Candidate:
     """(folds, unranked columns): how much each fold's model leans on each column, if it can tell."""
 
 
-class Learner(Protocol):
-    def jobs(self, problem: Problem) -> Sequence[Job]:
-        """The training, in pieces that can run side by side."""
-
-    def candidates(self, problem: Problem, results: list[Any]) -> list[Candidate]:
-        """From what the jobs returned."""
-
-
-class FoldLearner:
-    """A learner with a job for each fold. Subclasses define `fit` and `candidates`."""
-
-    def jobs(self, problem: Problem) -> Sequence[Job]:
-        return [partial(self._fit_fold, fold) for fold in range(len(problem.folds))]
-
-    def fit(self, problem: Problem, fold: int) -> Any:
-        raise NotImplementedError
-
-    def _fit_fold(self, fold: int, problem: Problem, report: Report) -> Any:
-        return self.fit(problem, fold)
+Learner = Callable[[Problem], Candidate]
+"""joblib may send it to another process, so it must pickle."""

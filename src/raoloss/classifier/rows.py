@@ -60,15 +60,15 @@ def read_rows(
     screening = screen_columns(table, labels, classes, label_name=label_name, keys=list(keys), **options)
     schema = screening.schema
     parsed = screening.parsed[[column.name for column in schema.used]]
-    featurizer = Featurizer.fit(
-        schema, parsed, encoder=encoder, device=device, n_classes=len(classes), n_jobs=n_jobs, progress=progress
-    )
+    alike = alike_in_table(parsed, schema)
+    options = {"encoder": encoder, "device": device, "n_jobs": n_jobs, "progress": progress}
+    featurizer = Featurizer.fit(schema, parsed, alike=alike, n_classes=len(classes), **options)
     reader = Reader(table.shape[1], names, featurizer, device=device, n_jobs=n_jobs)
     features = reader.features(parsed, progress)
     if not features.dense.shape[1] and not features.sparse.shape[1]:
         raise InputError("There is nothing to learn from: no category or word occurs in more than one row.")
     keys |= {screening.entity: table[screening.entity]} if screening.entity else {}
-    return Rows(reader, features, _grouping(alike_in_table(parsed, schema), keys), list(keys), screening.notes)
+    return Rows(reader, features, _grouping(alike, keys), list(keys), screening.notes)
 
 
 def _grouping(alike: np.ndarray, keys: dict[str, pd.Series]) -> Grouping:

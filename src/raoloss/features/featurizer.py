@@ -22,7 +22,6 @@ from raoloss.progress import Progress, silent
 _MOST_RANKED_COLUMNS = 200
 _MOST_DENSE_CATEGORIES = 100
 _FITTING_ROWS = 100_000
-_MOST_COPIES = 10  # of the average row
 _MOST_TERMS = 40_000
 _MOST_TERM_WEIGHTS = 6_000_000  # a model has a weight for each term and class
 
@@ -43,19 +42,24 @@ class Featurizer:
         schema: Schema,
         table: pd.DataFrame,
         *,
+        alike: np.ndarray | None = None,
         encoder: str | None = None,
         device: str = "cpu",
         n_classes: int = 2,
         n_jobs: int | None = None,
         progress: Progress = silent,
     ) -> "Featurizer":
-        """`table` is what `schema.parse` gave, here and in `transform`."""
-        if len(table) > _FITTING_ROWS:
-            table = table.sample(_FITTING_ROWS, random_state=0)
+        """`table` is what `schema.parse` gave, here and in `transform`.
+
+        A word or a category is stored only if two rows share it. Rows that are `alike` count as one for that.
+        """
+        distinct = table if alike is None else table[~pd.Series(alike).duplicated().to_numpy()]
+        table, distinct = (
+            one.sample(_FITTING_ROWS, random_state=0) if len(one) > _FITTING_ROWS else one for one in (table, distinct)
+        )
         model = _open_encoder(encoder, schema, device)
         by_source = _number_columns(table, schema, model, progress, n_jobs)
         n_numbers = sum(map(len, by_source))
-        distinct = _without_copies(table, schema)
         most_terms = min(_MOST_TERMS, _MOST_TERM_WEIGHTS // n_classes // max(1, len(_names(schema, "text"))))
         return cls(
             schema,
@@ -105,17 +109,6 @@ class Featurizer:
 
 def _names(schema: Schema, kind: str) -> list[str]:
     return [column.name for column in schema.used if column.kind == kind]
-
-
-def _without_copies(table: pd.DataFrame, schema: Schema) -> pd.DataFrame:
-    """A word or category is stored if two rows share it. One row's copies must not count as two."""
-    n_categories = len(_names(schema, "category"))
-    if not (n_categories or _names(schema, "text")):
-        return table
-    distinct = table[~pd.util.hash_pandas_object(table, index=False).duplicated().to_numpy()]
-    # Where there are few possible rows, as with one or two categories, equal rows are no copies.
-    most_copies = min(n_categories, _MOST_COPIES) if n_categories == table.shape[1] else _MOST_COPIES
-    return table if len(table) >= most_copies * len(distinct) else distinct
 
 
 @lru_cache(maxsize=2)

@@ -25,7 +25,6 @@ _ENOUGH_READABLE = 0.8  # of a column's distinct values
 _NEARLY_UNIQUE = 0.9
 _ROWS_TO_SHOW_A_DRAW = 500
 _NEARLY_ALL = 0.98
-_SERIAL_DAYS = (36_526, 51_136)  # the years 2000 to 2039, as spreadsheets count days
 _FILE_NAME = r"^[\d.]+\.\pL\pL\w*$"  # `12.png` is not 12 of a unit
 _SCRIPT_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{6}"
 
@@ -109,7 +108,7 @@ def infer_kind(cells: ColumnCells) -> tuple[str, str]:
     if column.dtype.kind in "iu":
         return _kind_of_integers(np.array(column.dropna(), dtype=f"{column.dtype.kind}8"))
     if is_numeric(column):
-        return _number("numbers", column.head(_SAMPLE).to_numpy(np.float64, na_value=np.nan))
+        return "number", "numbers"
     if is_datetime(column):
         return "date", "dates"
     if cells.vector_width > 1:
@@ -143,7 +142,7 @@ def _kind_of_texts(cells: ColumnCells) -> tuple[str, str]:
         is_dates = readable(WrittenDates(sample)).mean() >= _ENOUGH_READABLE
         return ("date", "dates") if is_dates else _kind_of_words(cells)
     if not matches(sample, r"^\d+(\.0+)?$").all():
-        return _number("numbers", np.fmin(*numbers.readings.values()))
+        return "number", "numbers"
     if matches(sample, r"^0\d|^\d{16}").any():
         return _kind_of_codes(len(cells.distinct), cells.n_filled, "codes made of digits")
     integers = cells.spread(cells.numbers.readings["."], np.nan)
@@ -153,7 +152,7 @@ def _kind_of_texts(cells: ColumnCells) -> tuple[str, str]:
 def _kind_of_integers(values: np.ndarray) -> tuple[str, str]:
     n_rows = len(values)
     if n_rows < 10 or len(pd.unique(values[:_SAMPLE])) < _NEARLY_UNIQUE * min(n_rows, _SAMPLE):
-        return _number("whole numbers", values[:_SAMPLE])
+        return "number", "whole numbers"
     # Measurements repeat by chance, at least as often as evenly drawn numbers do. Keys do not.
     span = float(int(values.max()) - int(values.min()) + 1)
     by_chance = n_rows + span * np.expm1(-n_rows / span)
@@ -165,7 +164,7 @@ def _kind_of_integers(values: np.ndarray) -> tuple[str, str]:
     is_unique = n_rows - len(distinct) <= by_chance / 10
     if is_unique and (by_chance >= 6 or has_even_steps or _are_drawn_evenly(distinct)):
         return "number", LIKE_AN_ID
-    return _number("whole numbers", values[:_SAMPLE])
+    return "number", "whole numbers"
 
 
 def _are_drawn_evenly(ordered: np.ndarray) -> bool:
@@ -193,13 +192,6 @@ def _kind_of_words(cells: ColumnCells) -> tuple[str, str]:
     if matches(sample, r"[\d/@_]").mean() > 0.5:
         return "ignored", "an ID: a different code in nearly every row"
     return "text", "a different word in nearly every row"
-
-
-def _number(reason: str, sample: np.ndarray) -> tuple[str, str]:
-    first, last = _SERIAL_DAYS
-    if len(sample) >= 10 and not np.any((sample < first) | (sample > last)) and np.any(sample >= first):
-        reason += " (if they are a spreadsheet's dates, pass --type COLUMN=date)"
-    return "number", reason
 
 
 def _category(cells: Cells) -> tuple[str, str]:

@@ -95,10 +95,14 @@ class StackTrainer:
         self._noise = torch.Generator().manual_seed(recipe.order_seed)
         self._rates = self._column([member.learning_rate for member in members])
         self._decays = self._column([member.weight_decay for member in members])
-        self._loss_runs = [(loss, len(list(run))) for loss, run in groupby(member.loss for member in members)]
+        self.set_losses([member.loss for member in members])
         weights = [np.ones(n_rows) if member.row_weights is None else member.row_weights for member in members]
         self._row_weights = self._by_row(weights, np.float32, "row_weights")
         self.relabel([member.labels for member in members])
+
+    def set_losses(self, losses: Sequence[Kernel]) -> None:
+        """Replace every member's loss."""
+        self._loss_runs = [(loss, len(list(run))) for loss, run in groupby(losses)]
 
     def relabel(self, labels: Sequence[np.ndarray] | np.ndarray) -> None:
         """Replace every member's labels with these class indices, `(members, rows)`."""

@@ -6,7 +6,7 @@ JSON export holds whole trees.
 
 import json
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from raoloss.classifier.predictors import BoostedTrees
-from raoloss.classifier.problem import Candidate, FoldLearner, Problem
+from raoloss.classifier.problem import Candidate, Problem
 
 _SETTINGS = {
     "l2_leaf_reg": 2.0,
@@ -38,7 +38,7 @@ _ABSENT_LOGIT = -8.0  # of a class that no training row had
 
 
 @dataclass(frozen=True)
-class Boosting(FoldLearner):
+class Boosting:
     """Each fold stops where its held-out log loss is least, or after `trees`."""
 
     trees: int
@@ -55,13 +55,20 @@ class Boosting(FoldLearner):
         trees = (_WORK + _WORK_PER_ROW * rows) / (width * (rows + 2**depth * thresholds))
         return cls(min(int(trees), _MOST_TREES), depth, thresholds)
 
-    def fit(self, problem: Problem, fold: int) -> tuple[BoostedTrees, np.ndarray]:
+    def __call__(self, problem: Problem) -> Candidate:
+        models, importances = zip(*(self._grow(problem, fold) for fold in range(len(problem.folds))), strict=True)
+        mean = BoostedTrees.mean(models)
+        trees = Candidate("boosted trees", "trees", "cross-entropy", mean, problem.out_of_fold(models))
+        steps = len(mean.leaves) // len(models)
+        return replace(trees, steps=steps, predicts_noisy_labels=True, importances=np.array(importances))
+
+    def _grow(self, problem: Problem, fold: int) -> tuple[BoostedTrees, np.ndarray]:
         """The trees, and how much they lean on each of the unranked columns."""
         from catboost import CatBoostClassifier, Pool  # it takes half a second, which text can spare
 
         columns, labels, rng = problem.features.unranked, problem.labels, np.random.default_rng(problem.seed)
         training = rng.permutation(problem.training_rows(fold))[:_MOST_ROWS]
-        held_out = rng.permutation(problem.held_out_rows(fold))[: _MOST_ROWS // 4]
+        held_out = rng.permutation(problem.trained[problem.folds.of_row[problem.trained] == fold])[: _MOST_ROWS // 4]
         held_out = held_out[np.isin(labels[held_out], labels[training])]  # a rare class may be held out whole
         cells, held_out_cells = (problem.features.dense[rows][:, columns] for rows in (training, held_out))
         if not np.ptp(labels[training]) or not np.ptp(cells, axis=0).any():  # there is nothing to split
@@ -79,22 +86,6 @@ class Boosting(FoldLearner):
         booster.fit(pools[0], eval_set=pools[1:] or None)
         importances = np.nan_to_num(booster.get_feature_importance())
         return export_booster(booster, columns, problem.n_classes, self.depth), importances
-
-    def candidates(self, problem: Problem, results: list[tuple[BoostedTrees, np.ndarray]]) -> list[Candidate]:
-        models = [trees for trees, _ in results]
-        mean = BoostedTrees.mean(models)
-        return [
-            Candidate(
-                "boosted trees",
-                "trees",
-                "cross-entropy",
-                mean,
-                problem.out_of_fold(models),
-                steps=len(mean.leaves) // len(models),
-                predicts_noisy_labels=True,
-                importances=np.array([importances for _, importances in results]),
-            )
-        ]
 
 
 def export_booster(booster: Any, columns: np.ndarray, n_classes: int, depth: int) -> BoostedTrees:

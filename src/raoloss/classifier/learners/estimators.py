@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from raoloss.classifier.predictors import Pool, log_softmax
-from raoloss.classifier.problem import Candidate, FoldLearner, Problem
+from raoloss.classifier.problem import Candidate, Problem
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
 
@@ -44,12 +44,18 @@ class UsersModel:
 
 
 @dataclass(frozen=True, eq=False)
-class UsersEstimator(FoldLearner):
+class UsersEstimator:
     name: str
     estimator: Any
     classes: np.ndarray
 
-    def fit(self, problem: Problem, fold: int) -> UsersModel:
+    def __call__(self, problem: Problem) -> Candidate:
+        models = [self._fit(problem, fold) for fold in range(len(problem.folds))]
+        mean = Pool(list(models), np.full(len(models), 1 / len(models)), np.zeros(problem.n_classes))
+        out_of_fold = problem.out_of_fold(models)
+        return Candidate(self.name, f"user's {self.name}", "its own", mean, out_of_fold, predicts_noisy_labels=True)
+
+    def _fit(self, problem: Problem, fold: int) -> UsersModel:
         rows, estimator = problem.training_rows(fold), clone(self.estimator)
         settings = estimator.get_params()
         unseeded = [name for name, value in settings.items() if name.endswith("random_state") and value is None]
@@ -69,11 +75,6 @@ class UsersEstimator(FoldLearner):
         except (ValueError, TypeError, KeyError) as error:
             raise InputError(f"The estimator {self.name} could not be fitted: {error}") from error
         return UsersModel(estimator, classes, problem.n_classes, reads_source)
-
-    def candidates(self, problem: Problem, models: list[UsersModel]) -> list[Candidate]:
-        mean = Pool(list(models), np.full(len(models), 1 / len(models)), np.zeros(problem.n_classes))
-        out_of_fold = problem.out_of_fold(models)
-        return [Candidate(self.name, f"user's {self.name}", "its own", mean, out_of_fold, predicts_noisy_labels=True)]
 
 
 def users_learners(estimators: Any, classes: np.ndarray) -> list[UsersEstimator]:

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.tree import ExtraTreeClassifier
 
 from raoloss.classifier.predictors import Trees
-from raoloss.classifier.problem import Candidate, FoldLearner, Problem
+from raoloss.classifier.problem import Candidate, Problem
 
 _TREES_PER_FOLD = 30
 _LEAF_ROWS = 4  # fully grown trees would memorise every wrong label
@@ -12,26 +12,22 @@ _MOST_TRIED_COLUMNS = 40
 _ROWS_PER_TREE = 2_500  # bounds the time, and the model file
 
 
-class Forest(FoldLearner):
-    def fit(self, problem: Problem, fold: int) -> Trees:
-        dense, rows = problem.features.dense, problem.training_rows(fold)
-        rng = np.random.default_rng([problem.seed, fold])
-        tried = min(dense.shape[1], round(2 * dense.shape[1] ** 0.5), _MOST_TRIED_COLUMNS)
+def grow_forest(problem: Problem) -> Candidate:
+    forests = [_grow_fold(problem, fold) for fold in range(len(problem.folds))]
+    joined, out_of_fold = Trees.joined(forests), problem.out_of_fold(forests)
+    return Candidate("extra trees", "trees", "gini", joined, out_of_fold, predicts_noisy_labels=True)
 
-        def grown() -> Trees:
-            # Each tree is exported at once, since scikit-learn keeps a number for every node and class.
-            some = np.sort(rng.choice(rows, min(len(rows), _ROWS_PER_TREE), replace=False))
-            tree = ExtraTreeClassifier(
-                max_features=tried, min_samples_leaf=_LEAF_ROWS, random_state=rng.integers(2**31)
-            )
-            tree.fit(dense[some], problem.labels[some], problem.weights[some], check_input=False)
-            return export_tree(tree, problem.n_classes)
 
-        return Trees.joined([grown() for _ in range(_TREES_PER_FOLD)])
-
-    def candidates(self, problem: Problem, forests: list[Trees]) -> list[Candidate]:
-        joined, out_of_fold = Trees.joined(forests), problem.out_of_fold(forests)
-        return [Candidate("extra trees", "trees", "gini", joined, out_of_fold, predicts_noisy_labels=True)]
+def _grow_fold(problem: Problem, fold: int) -> Trees:
+    dense, rows, rng = problem.features.dense, problem.training_rows(fold), np.random.default_rng([problem.seed, fold])
+    tried, trees = min(dense.shape[1], round(2 * dense.shape[1] ** 0.5), _MOST_TRIED_COLUMNS), []
+    for _ in range(_TREES_PER_FOLD):
+        some = np.sort(rng.choice(rows, min(len(rows), _ROWS_PER_TREE), replace=False))
+        tree = ExtraTreeClassifier(max_features=tried, min_samples_leaf=_LEAF_ROWS, random_state=rng.integers(2**31))
+        tree.fit(dense[some], problem.labels[some], problem.weights[some], check_input=False)
+        # It is exported at once, since scikit-learn keeps a number for every node and class.
+        trees.append(export_tree(tree, problem.n_classes))
+    return Trees.joined(trees)
 
 
 def export_tree(estimator: ExtraTreeClassifier, n_classes: int) -> Trees:
