@@ -16,6 +16,7 @@ from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import weigh_labels
 from raoloss.audit.inference import Inference
 from raoloss.audit.scores import Scores
+from raoloss.audit.transition import anchor_transition
 from raoloss.classifier.ensemble import fit_ensemble
 from raoloss.classifier.folds import make_folds
 from raoloss.classifier.learning import first_estimate, learn
@@ -38,15 +39,13 @@ KEEP = {
 
 
 def variants(problem, candidates):
-    for name, keep in KEEP.items():
+    """Each variant's candidates, and the noise as the pool of just those sees it."""
+    best = max(candidates, key=lambda one: problem.agreement(one.out_of_fold))
+    first = first_estimate(problem, [one for one in candidates if not one.corrected], None)
+    for name, keep in (KEEP | {"the best single candidate": lambda one: one is best}).items():
         kept = [one for one in candidates if keep(one)]
-        yield name, kept, first_estimate(problem, [one for one in kept if not one.corrected], None)
-    best = max(candidates, key=lambda one: np.mean(one.out_of_fold.argmax(axis=1) == problem.labels))
-    yield (
-        "the best single candidate",
-        [best],
-        first_estimate(problem, [one for one in candidates if not one.corrected], None),
-    )
+        pooled = fit_ensemble(problem, kept, first, None).out_of_fold(problem.noise_rows)
+        yield name, kept, anchor_transition(problem.noise_scores(pooled))
 
 
 def main():
@@ -61,7 +60,7 @@ def main():
         for name, kept, transition in variants(problem, learn(problem, Method(), silent).candidates):
             ensemble = fit_ensemble(problem, kept, transition, None)
             scores = Scores.from_probabilities(np.exp(ensemble.out_of_fold()), labels)
-            audit = Inference(weigh_labels(classes, scores, rows.grouping)[0], Answers()).audit
+            audit = Inference(weigh_labels(classes, scores, rows.grouping), Answers()).audit
             predicted = classes[ensemble.predictor.log_proba(test).argmax(axis=1)]
             answer = Answer(predicted, audit.error_probability, audit.flagged, audit.noise_rate)
             results.append({"variant": name, "condition": condition} | score(task, answer))

@@ -42,7 +42,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         estimators: Your own scikit-learn classifiers or pipelines, as a list, or as (name, estimator) pairs. Clones of
             them are fitted on each fold and join the pool. A classifier that has them cannot `save`.
         cv: A number of folds, or a scikit-learn splitter. Copies of a row, and the rows of a group, stay in one fold.
-        n_jobs: How many of the folds, learners and batches of embeddings joblib runs at once; −1 for all that it can.
+        n_jobs: How many of the learners and batches of embeddings joblib runs at once; −1 for all that it can.
         device: Where an encoder runs, such as "cuda". The learners are small, and always train on the CPU.
         random_state: The same seed and number of threads give the same model.
 
