@@ -3,7 +3,6 @@
 from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.preprocessing import normalize
@@ -11,7 +10,6 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from raoloss.audit.evidence import Evidence
 from raoloss.audit.scores import own_rng
-from raoloss.labels.votes import Votes
 
 Block: TypeAlias = np.ndarray | sparse.csr_matrix
 
@@ -20,26 +18,22 @@ _SHARED, _SAME_LABEL = 9.0, 4.0
 _CONSTANT = 0.15  # how alike any two rows are
 _TREES, _TREE_ROWS, _TREE_TARGETS = 30, 5_000, 10
 _PRIOR_DIMENSIONS = 64
-_VOTES_WEIGHT = 0.5
 
 
 class RowKernel:
     """k(a, b) = (φ(a) · φ(b) + constant) · (shared + same label · [a and b were given one label]), where |φ| = 1.
 
     φ holds the cosine of the features and, for dense ones, the leaves of a forest grown on the model's prior.
-    Without features it is the centred square root of the prior, as in the Fisher–Rao distance. With annotators, it
-    also holds who voted for what, so that an answer teaches about the other votes of those whom it proves wrong.
+    Without features it is the centred square root of the prior, as in the Fisher–Rao distance.
     """
 
     def __init__(
         self, evidence: Evidence, dense: np.ndarray | None = None, wide: sparse.csr_matrix | None = None
     ) -> None:
         self._labels = evidence.scores.labels
-        content, votes = _embedding(evidence, dense, wide), evidence.votes
-        blocks = content + ([(_votes_cast(votes), _VOTES_WEIGHT)] if votes and votes.n_annotators > 1 else [])
+        blocks = _embedding(evidence, dense, wide)
         total = sum(weight for _, weight in blocks)
         self._blocks = [block * np.float32(np.sqrt(weight / total)) for block, weight in blocks]
-        self._content = self._blocks[: len(content)]
         order = np.argsort(self._labels, kind="stable")
         runs = np.split(order, np.flatnonzero(np.diff(self._labels[order])) + 1)
         self._by_label = [(self._labels[rows[0]], rows, [block[rows] for block in self._blocks]) for rows in runs]
@@ -52,9 +46,9 @@ class RowKernel:
         return (products + _CONSTANT) * np.where(same_label, np.float32(_SHARED + _SAME_LABEL), np.float32(_SHARED))
 
     def similarity(self, row: int) -> np.ndarray:
-        """φ(row) · φ(other), without the votes, for every row of the data."""
-        own = (block[row] if isinstance(block, np.ndarray) else block[row].toarray()[0] for block in self._content)
-        return np.sum([block @ vector for block, vector in zip(self._content, own, strict=True)], axis=0)
+        """φ(row) · φ(other) for every row of the data."""
+        own = (block[row] if isinstance(block, np.ndarray) else block[row].toarray()[0] for block in self._blocks)
+        return np.sum([block @ vector for block, vector in zip(self._blocks, own, strict=True)], axis=0)
 
     def apply(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Σⱼ k(row, rowsⱼ) · weightsⱼ for every row of the data, in one pass: (all rows, columns of `weights`)."""
@@ -73,7 +67,7 @@ class RowKernel:
 def _embedding(
     evidence: Evidence, dense: np.ndarray | None, wide: sparse.csr_matrix | None
 ) -> list[tuple[Block, float]]:
-    """The blocks of φ that describe a row's content, each with its weight."""
+    """The blocks of φ, each with its weight."""
     scores = evidence.scores
     prior = _sparse_rows(evidence.prior.T, scores.classes.T, scores.n_classes)
     blocks: list[tuple[Block, float]] = []
@@ -85,14 +79,6 @@ def _embedding(
         roots = prior.sqrt() @ _directions(scores.n_classes, _PRIOR_DIMENSIONS)
         blocks = [(roots - roots.mean(axis=0), 1.0)]  # not scaled up: rows that all score alike differ in nothing
     return blocks
-
-
-def _votes_cast(votes: Votes) -> sparse.csr_matrix:
-    """Unit rows, whose product counts the annotators who answered two rows, and again those who gave both one label."""
-    pairs = pd.factorize(votes.labels.astype(np.int64) * votes.n_annotators + votes.annotators)[0]
-    indices = (np.tile(votes.rows, 2), np.r_[votes.annotators, votes.n_annotators + pairs])
-    shape = (votes.n_rows, votes.n_annotators + pairs.max() + 1)
-    return normalize(sparse.csr_matrix((np.tile(votes.weights, 2), indices), shape))
 
 
 def _leaves(dense: np.ndarray, prior: sparse.csr_matrix) -> sparse.csr_matrix:

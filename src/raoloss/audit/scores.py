@@ -73,36 +73,36 @@ class Scores:
         odds = np.exp(np.float32(inverse_temperature) * self.log_odds)
         return odds / (odds.sum(axis=0) + self.tail * odds[:-1].min(axis=0))
 
-    def trusted(self, beliefs: np.ndarray, trust: np.ndarray) -> np.ndarray:
-        """`beliefs`, mixed in each row with the classes' sizes in as far as the model is not to be trusted there."""
+    def trusted(self, prior: np.ndarray, trust: np.ndarray) -> np.ndarray:
+        """`prior`, mixed in each row with the classes' sizes in as far as the model is not to be trusted there."""
         sizes = (self.label_counts + 1).astype(np.float32)[self.classes] * np.isfinite(self.log_odds)
-        return trust * beliefs + (1 - trust) * sizes / sizes.sum(axis=0)
+        return trust * prior + (1 - trust) * sizes / sizes.sum(axis=0)
 
     def vote_counts(self, votes: Votes) -> np.ndarray:
         """The votes for each class of each row's shortlist."""
         is_voted = (self.classes[:, votes.rows] == votes.labels) & np.isfinite(self.log_odds)[:, votes.rows]
         return votes.sum_by_row(is_voted * votes.weights)
 
-    def likeliest(self, chances: np.ndarray) -> np.ndarray:
-        """Each row's class with the highest of `chances`, which are over the shortlist."""
-        return np.take_along_axis(self.classes, chances.argmax(axis=0)[None], axis=0)[0]
+    def likeliest(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's class with the highest of `probabilities`, which are over the shortlist."""
+        return np.take_along_axis(self.classes, probabilities.argmax(axis=0)[None], axis=0)[0]
 
-    def draw(self, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A class for each row, drawn with these `chances` over the shortlist."""
-        return self.likeliest(chances / rng.standard_exponential(chances.shape, np.float32).clip(1e-30))
+    def draw(self, probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A class for each row, drawn with these `probabilities` over the shortlist."""
+        return self.likeliest(probabilities / rng.standard_exponential(probabilities.shape, np.float32).clip(1e-30))
 
-    def by_class(self, chances: np.ndarray) -> np.ndarray:
-        """`chances` over the shortlist as (classes, rows), with 0 for the classes left out."""
+    def by_class(self, probabilities: np.ndarray) -> np.ndarray:
+        """`probabilities` over the shortlist as (classes, rows), with 0 for the classes left out."""
         table = np.zeros((self.n_classes, len(self)), np.float32)
-        np.put_along_axis(table, self.classes[:-1], chances[:-1], axis=0)
-        table[self.classes[-1], np.arange(len(self))] += chances[-1]
+        np.put_along_axis(table, self.classes[:-1], probabilities[:-1], axis=0)
+        table[self.classes[-1], np.arange(len(self))] += probabilities[-1]
         return table
 
-    def pair_counts(self, chances: np.ndarray) -> np.ndarray:
+    def pair_counts(self, probabilities: np.ndarray) -> np.ndarray:
         """The expected number of labelled rows with each [true, given] pair."""
         width = self.n_classes + 1  # the first column collects the rows with no label
         cells = self.classes.astype(np.intp) * width + (self.labels + 1)
-        return np.bincount(cells.ravel(), chances.ravel(), self.n_classes * width).reshape(-1, width)[:, 1:]
+        return np.bincount(cells.ravel(), probabilities.ravel(), self.n_classes * width).reshape(-1, width)[:, 1:]
 
     def including(self, rows: np.ndarray, classes: np.ndarray) -> "Scores":
         """With each of `classes` in the shortlist of its row, as far as there is room.
@@ -113,8 +113,8 @@ class Scores:
         if not (absent := ~is_there.any(axis=0)).any():
             return self
         worth = self.log_odds[:-1].copy()
-        places, pairs = np.nonzero(is_there[:-1])
-        worth[places, rows[pairs]] = np.inf
+        slots, pairs = np.nonzero(is_there[:-1])
+        worth[slots, rows[pairs]] = np.inf
         rows, classes = np.divmod(
             np.unique(rows[absent].astype(np.int64) * self.n_classes + classes[absent]), self.n_classes
         )
@@ -133,9 +133,9 @@ class Scores:
         )
 
 
-def posterior(beliefs: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
+def posterior(prior: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
     """Bayes' rule along axis 0: P(true | features, observed) from P(true | features) and P(observed | true)."""
-    joint = beliefs * likelihood
+    joint = prior * likelihood
     joint /= joint.sum(axis=0) + np.finfo(joint.dtype).tiny
     return joint
 

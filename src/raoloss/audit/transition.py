@@ -36,10 +36,10 @@ def anchor_transition(scores: Scores, similarity: np.ndarray | None = None, shar
 
 def em_transition(scores: Scores, start: np.ndarray, rounds: int, similarity: np.ndarray | None = None) -> np.ndarray:
     """Rounds of expectation–maximisation from `start`, taking the scores for calibrated."""
-    transition, beliefs = start, scores.beliefs()
+    transition, prior = start, scores.beliefs()
     for _ in range(rounds):
-        chances = posterior(beliefs, transition[scores.classes, scores.labels])
-        transition = shrunk_transition(scores.pair_counts(chances), similarity)
+        judged = posterior(prior, transition[scores.classes, scores.labels])
+        transition = shrunk_transition(scores.pair_counts(judged), similarity)
     return transition
 
 
@@ -71,7 +71,7 @@ def with_share_of_errors(transition: np.ndarray, share: float | np.ndarray) -> n
 def vote_weights(transition: np.ndarray) -> np.ndarray:
     """What a vote for each given label says for each true class, [true, given].
 
-    A model of the given labels is like a poll of a row's neighbours. Under pair noise, votes split between k and k + 1
+    A model of P(given label | x) casts such votes. Under pair noise, votes that are split between k and k + 1
     speak for k, however they lean: a true k + 1 would have drawn votes for k + 2.
     """
     return np.log(transition + 0.02).astype(np.float32)
