@@ -5,24 +5,25 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from raoloss import functional
 from raoloss.errors import InputError
 from raoloss.geometry import fisher_rao_distance
-from raoloss.labelspace import CurvedCrossEntropyLoss, CurvedFisherRaoLoss, CurvedQuadraticLoss, LabelSpace, functions
+from raoloss.labelspace import CurvedCrossEntropyLoss, CurvedFisherRaoLoss, CurvedQuadraticLoss, LabelSpace
 from raoloss.losses.modules import BrierLoss, CrossEntropyLoss, FisherRaoLoss
 from tests.losses.contract import K, LossContract, sample, value_and_gradient
 
 # Each: the module, its function, their options, and the flat loss.
 LOSSES = {
-    "quadratic": (CurvedQuadraticLoss, functions.curved_quadratic_loss, {}, BrierLoss),
-    "proper": (CurvedCrossEntropyLoss, functions.curved_cross_entropy_loss, {}, CrossEntropyLoss),
+    "quadratic": (CurvedQuadraticLoss, functional.curved_quadratic_loss, {}, BrierLoss),
+    "proper": (CurvedCrossEntropyLoss, functional.curved_cross_entropy_loss, {}, CrossEntropyLoss),
     "similarity": (
         CurvedCrossEntropyLoss,
-        functions.curved_cross_entropy_loss,
+        functional.curved_cross_entropy_loss,
         {"form": "similarity"},
         CrossEntropyLoss,
     ),
-    "fisher-rao": (CurvedFisherRaoLoss, functions.curved_fisher_rao_loss, {}, FisherRaoLoss),
-    "mixed fisher-rao": (CurvedFisherRaoLoss, functions.curved_fisher_rao_loss, {"form": "mixed"}, FisherRaoLoss),
+    "fisher-rao": (CurvedFisherRaoLoss, functional.curved_fisher_rao_loss, {}, FisherRaoLoss),
+    "mixed fisher-rao": (CurvedFisherRaoLoss, functional.curved_fisher_rao_loss, {"form": "mixed"}, FisherRaoLoss),
 }
 # Weak enough that a strength of 0.45 shrinks no row, with rows of unequal sums and a class that is like no other.
 SPACE = LabelSpace([[1, 0.3, 0, 0.2], [0.3, 1, 0, 0.05], [0, 0, 1, 0], [0.2, 0.05, 0, 1]])

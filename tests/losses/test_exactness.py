@@ -76,8 +76,9 @@ def test_a_subnormal_share_of_the_target_counts(q):
 
 
 @pytest.mark.parametrize(("name", "options"), [row[:2] for row in FORMULAS] + [("sce", {}), ("nce+rce", {})])
-@pytest.mark.parametrize(("shape", "smoothing"), [((6, 300), 0.0), ((6, 300, 2), 0.0), ((6, 300), 0.1)])
-def test_many_classes_agree_with_autograd(name, options, shape, smoothing):
+@pytest.mark.parametrize(("shape", "smoothing"), [((6, 300), 0.0), ((6, 300, 2), 0.0), ((6, 300), 0.1), ((6, 5), 0.1)])
+def test_the_formulas_on_statistics_agree_with_autograd(name, options, shape, smoothing, monkeypatch):
+    monkeypatch.setattr(fused, "SMALL", 0)
     logits, index, _ = sample(*shape)
     index[:3], logits[0, 0], logits[1, 0], logits[2, 1] = 0, 30, -50, -torch.inf
     index[3], logits[3] = -100, torch.nan
@@ -185,6 +186,7 @@ def test_a_retained_graph_gives_the_same_gradient_again(loss):
 @pytest.mark.parametrize("shape", [(23, 5), (7, 5, 3), (2, 5, 7, 2)])
 def test_blocks_agree_with_autograd_on_the_whole(name, dtype, shape, monkeypatch):
     monkeypatch.setattr(fused, "BLOCK", 32)
+    monkeypatch.setattr(fused, "SMALL", 0)
     logits, index, probabilities = sample(*shape, dtype=dtype)
     index[0] = -100
     weighted = {"weight": torch.arange(1.0, 6), "label_smoothing": 0.1}

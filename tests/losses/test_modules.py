@@ -1,6 +1,8 @@
 """What the modules promise beyond their values: options that can be changed, and a place in other people's models."""
 
+import inspect
 import io
+import pickle
 from functools import partial
 
 import pytest
@@ -113,6 +115,7 @@ def test_retain_grad_is_as_torchs_under_create_graph():
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_a_batch_of_several_blocks_under_selective_checkpointing(smoothing, monkeypatch):
     monkeypatch.setattr(fused, "BLOCK", 32)
+    monkeypatch.setattr(fused, "SMALL", 0)
     batch, loss = sample(23, K)[:2], raoloss.BrierLoss(label_smoothing=smoothing)
     assert_close(value_and_gradient(selectively_checkpointed(loss), *batch), value_and_gradient(loss, *batch))
 
@@ -145,3 +148,28 @@ def test_a_curved_function_first_called_under_a_transform_leaves_nothing_behind(
 
     torch.export.export(Model(), (logits, index))
     assert_close(Model()(logits, index), raoloss.CurvedFisherRaoLoss(SPACE)(logits, index))
+
+
+def test_a_function_has_its_modules_signature_and_pickles():
+    function = functional.nce_rce_loss
+    assert list(inspect.signature(function).parameters) == [
+        "input",
+        "target",
+        *inspect.signature(raoloss.NCERCELoss).parameters,
+    ]
+    for name in functional.__all__:
+        assert pickle.loads(pickle.dumps(getattr(functional, name))).__name__ == name
+    with pytest.raises(TypeError, match="smoothing"):
+        function(*sample(2, K)[:2], smoothing=0.1)
+
+
+def test_functions_compile_as_one_graph_and_do_not_share_a_limit():
+    torch.compiler.reset()
+    batch = sample(3, K)[:2]
+    for function, options in [
+        (functional.fisher_rao_loss, {}),
+        (functional.nce_rce_loss, {"beta": 2, "reduction": "sum"}),
+    ]:
+        compiled = torch.compile(function, fullgraph=True, backend="eager")
+        with torch._dynamo.config.patch(recompile_limit=1):
+            assert_close(compiled(*batch, **options), function(*batch, **options))

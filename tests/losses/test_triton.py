@@ -149,7 +149,7 @@ def test_a_kernel_that_cannot_be_built_gives_one_warning_and_the_same_result(bro
     monkeypatch.setattr(triton_kernels, broken, fail)
     with pytest.warns(RuntimeWarning, match="plain torch.*no compiler") as warnings:
         assert_close([value_and_gradient(loss, *batch) for _ in range(2)], [expected] * 2)
-    assert len(warnings) == 1
+    assert sum("plain torch" in str(warning.message) for warning in warnings) == 1
 
 
 def test_the_kernels_compile_for_ampere_and_hopper(tmp_path):

@@ -116,3 +116,12 @@ def test_commands_write_a_row_for_every_variant(data, tmp_path, monkeypatch):
         assert set(variants) <= set(zip(table["loss"], table["similarity"], strict=True))
         assert (table["accuracy"] + table["outside_group"]).between(0, 100.01).all()
     assert (tmp_path / "quick" / "cifar-10-quick-figure-1.png").exists()
+
+
+def test_the_papers_own_comparison_is_four_short_runs(data, tmp_path, monkeypatch):
+    monkeypatch.setitem(experiments.SETTINGS, "brief", replace(TINY, name="brief"))
+    options = ["--paper-only", "--full", "--data", str(data), "--out", str(tmp_path)]
+    result = CliRunner().invoke(app, ["reproduce", "curvature", *options])
+    assert result.exit_code == 0, result.exception
+    table = pd.read_csv(tmp_path / "cifar-10-brief.csv")
+    assert list(table["loss"]) == ["cross entropy", "MSE", "quadratic", "paper form"]

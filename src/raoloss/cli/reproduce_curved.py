@@ -1,6 +1,7 @@
 """`raoloss reproduce curvature|transfer`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,15 +22,25 @@ Full = Annotated[
     bool | None,
     typer.Option("--full/--narrow", help="The paper's network, or a small one. Default: narrow on the CPU, else full."),
 ]
+PaperOnly = Annotated[
+    bool, typer.Option("--paper-only", help="Just the paper's four losses. With its network, one short run of each.")
+]
 
 
 def curvature(
-    data: Data = None, device: Device = "cpu", full: Full = None, out: Folder = FOLDER, quick: Quick = False
+    data: Data = None,
+    device: Device = "cpu",
+    full: Full = None,
+    out: Folder = FOLDER,
+    quick: Quick = False,
+    paper_only: PaperOnly = False,
 ) -> None:
     """The curved label space paper's CIFAR experiment and Figure 1. Narrow, it takes 45 minutes of one core."""
     from raoloss.reproduce.curved.experiments import reproduce_curvature
+    from raoloss.reproduce.curved.variants import IN_THE_PAPER, VARIANTS
 
-    _run(reproduce_curvature, data, device, full, out, quick)
+    experiment = partial(reproduce_curvature, variants=IN_THE_PAPER if paper_only else VARIANTS)
+    _run(experiment, data, device, full, out, quick, "brief" if paper_only else "full")
 
 
 def transfer(
@@ -42,12 +53,18 @@ def transfer(
 
 
 def _run(
-    experiment: Callable[..., "Outcome"], data: Path | None, device: str, full: bool | None, out: Path, quick: bool
+    experiment: Callable[..., "Outcome"],
+    data: Path | None,
+    device: str,
+    full: bool | None,
+    out: Path,
+    quick: bool,
+    full_setting: str = "full",
 ) -> None:
     from raoloss.reproduce.curved.experiments import SETTINGS
 
     full = device != "cpu" if full is None else full
-    setting = SETTINGS["quick" if quick else "full" if full else "narrow"]
+    setting = SETTINGS["quick" if quick else full_setting if full else "narrow"]
     with console.progress_bars() as progress:
         outcome = experiment(setting, out / "runs", data, device, progress)
     show(outcome, out, quick)

@@ -1,6 +1,6 @@
 """Pictures of a label space: the paper's Figure 1."""
 
-from typing import Any, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,26 +11,16 @@ from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.manifold import smacof
-from torch import Tensor
+
+if TYPE_CHECKING:
+    from raoloss.labelspace.space import LabelSpace
 
 _MOST_NAMES = 40
 _LONGEST_NAME = 24
 _MOST_CLASSES_REFINED = 500
 
 
-class Space(Protocol):
-    """What the figures read of a `LabelSpace`."""
-
-    @property
-    def classes(self) -> tuple[Any, ...]: ...
-
-    @property
-    def similarity(self) -> Tensor: ...
-
-    def __len__(self) -> int: ...
-
-
-def draw_both(space: Space) -> Figure:
+def draw_both(space: "LabelSpace") -> Figure:
     figure = Figure(figsize=(12, 5.6), dpi=120, layout="constrained")
     left, right = figure.subplots(1, 2)
     draw_heat_map(space, left)
@@ -40,7 +30,7 @@ def draw_both(space: Space) -> Figure:
     return figure
 
 
-def draw_heat_map(space: Space, axes: Axes) -> None:
+def draw_heat_map(space: "LabelSpace", axes: Axes) -> None:
     """The similarity of each two classes, ordered so that alike classes are neighbours."""
     order = hierarchy.leaves_list(_clustering(_separation(space)))
     between = np.ma.masked_array(space.similarity.numpy()[np.ix_(order, order)], np.eye(len(space), dtype=bool))
@@ -55,7 +45,7 @@ def draw_heat_map(space: Space, axes: Axes) -> None:
     axes.grid(False)
 
 
-def draw_class_map(space: Space, axes: Axes) -> None:
+def draw_class_map(space: "LabelSpace", axes: Axes) -> None:
     """The classes as points, alike ones close together and joined to their most similar class."""
     points, similarity = class_positions(space), space.similarity.fill_diagonal_(0).numpy()
     links = [points[[index, row.argmax()]] for index, row in enumerate(similarity) if row.any()]
@@ -71,7 +61,7 @@ def draw_class_map(space: Space, axes: Axes) -> None:
     axes.spines[:].set_visible(False)
 
 
-def class_positions(space: Space) -> np.ndarray:
+def class_positions(space: "LabelSpace") -> np.ndarray:
     """A point in the plane for each class, `(K, 2)`, by multidimensional scaling."""
     separation = _separation(space)
     squared = separation**2
@@ -84,7 +74,7 @@ def class_positions(space: Space) -> np.ndarray:
     return smacof(separation, init=points, n_init=1, eps=1e-6, normalized_stress=False)[0]
 
 
-def _separation(space: Space) -> np.ndarray:
+def _separation(space: "LabelSpace") -> np.ndarray:
     """From 0.1 for the most alike classes to 1. The root lets weak similarities show beside strong ones."""
     between = space.similarity.fill_diagonal_(0).numpy()
     separation = 1 - 0.9 * np.sqrt(between / (between.max() or 1))
@@ -109,6 +99,6 @@ def _uncrowded(points: np.ndarray) -> list[int]:
     return named
 
 
-def _name(space: Space, index: int) -> str:
+def _name(space: "LabelSpace", index: int) -> str:
     name = str(space.classes[index])
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"

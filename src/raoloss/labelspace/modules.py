@@ -31,11 +31,11 @@ class CurvedLoss(Loss):
         _with_defaults: Callable[..., dict[str, Any]]
     _with_defaults = dict
 
-    def _configure(self, build: Callable[..., Kernel], **options: Any) -> None:
-        """`build` takes the space before the options, and is called again whenever the space has changed."""
+    def _configure(self, **options: Any) -> None:
+        """`_build` takes the space before the options, and is called again whenever the space has changed."""
         space = current_space(self.space)
-        built = (space, untraced(build, space, **options))
-        vars(self).update(self._with_defaults(**options), _built=built, _build=build, _options=options)
+        built = (space, untraced(self._build, space, **options))
+        vars(self).update(self._with_defaults(**options), _built=built, _options=options)
 
     @property
     @torch.jit.unused
@@ -65,6 +65,8 @@ class CurvedQuadraticLoss(CurvedLoss):
         Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, eqs. 4 and 6.
     """
 
+    _build = staticmethod(CurvedQuadratic)
+
     def __init__(
         self,
         space: LabelSpace | ConfusionTracker,
@@ -77,7 +79,7 @@ class CurvedQuadraticLoss(CurvedLoss):
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
         self.space = space
-        self._configure(CurvedQuadratic, scale=scale)
+        self._configure(scale=scale)
 
 
 class CurvedCrossEntropyLoss(CurvedLoss):
@@ -102,6 +104,7 @@ class CurvedCrossEntropyLoss(CurvedLoss):
         Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, eq. 7.
     """
 
+    _build = staticmethod(curved_cross_entropy)
     _with_defaults = staticmethod(cross_entropy_options)
 
     def __init__(
@@ -118,7 +121,7 @@ class CurvedCrossEntropyLoss(CurvedLoss):
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
         self.space = space
-        self._configure(curved_cross_entropy, form=form, strength=strength, scale=scale)
+        self._configure(form=form, strength=strength, scale=scale)
 
 
 class CurvedFisherRaoLoss(CurvedLoss):
@@ -141,6 +144,7 @@ class CurvedFisherRaoLoss(CurvedLoss):
         It joins the loss of Miyamoto, Meneghetti and Costa with the label space of Sheehan, Day and Liò.
     """
 
+    _build = staticmethod(curved_fisher_rao)
     _with_defaults = staticmethod(fisher_rao_options)
 
     def __init__(
@@ -157,4 +161,4 @@ class CurvedFisherRaoLoss(CurvedLoss):
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
         self.space = space
-        self._configure(curved_fisher_rao, form=form, group_weight=group_weight, strength=strength)
+        self._configure(form=form, group_weight=group_weight, strength=strength)

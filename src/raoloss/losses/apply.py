@@ -10,7 +10,7 @@ from torch import Tensor
 from raoloss.losses import gpu
 from raoloss.losses.autocast import is_autocasting, without_autocast
 from raoloss.losses.checks import check_options, check_shapes, explain_target_range
-from raoloss.losses.fused import Fused, Slope, by_autograd, row_losses, takes_blocks, widened
+from raoloss.losses.fused import Fused, Slope, by_autograd, is_small, row_losses, takes_blocks, widened
 from raoloss.losses.kernel import FusedKernel, Kernel
 from raoloss.losses.statistics import Needs, slope_by_statistics
 from raoloss.losses.targets import as_indices, as_shares, one_if_zero, smoothed
@@ -28,8 +28,8 @@ def apply_loss(
     dtype: torch.dtype | None = None,
 ) -> Tensor:
     """Evaluate `kernel` with the arguments, and the meanings, of `F.cross_entropy`. The result has `dtype`, if any."""
-    options = (weight, ignore_index, reduction, label_smoothing)
-    check_options(reduction, label_smoothing)
+    smoothing, options = label_smoothing, (weight, ignore_index, reduction, label_smoothing)
+    check_options(reduction, smoothing)
     check_shapes(input, target, weight, ignore_index)
     if input.dim() == 1:
         return apply_loss(kernel, input[None], target[None], *options, dtype).reshape(())
@@ -38,16 +38,14 @@ def apply_loss(
             return apply_loss(kernel, input, target, *options, torch.promote_types(input.dtype, torch.float32))
 
     weight = None if weight is None else weight.to(torch.promote_types(input.dtype, torch.float32))
-    portable = partial(_portable, kernel, ignore_index, reduction, label_smoothing, dtype or input.dtype)
-    if (
-        gpu.takes(input)
-        and isinstance(kernel, FusedKernel)
-        and (needs := _needs(kernel, target, weight, label_smoothing))
-    ):
-        call = gpu.Call(kernel.formula, needs, ignore_index, reduction, label_smoothing, dtype or input.dtype, portable)
+    dtype = dtype or input.dtype
+    portable = partial(_portable, kernel, ignore_index, reduction, smoothing)
+    if isinstance(kernel, FusedKernel) and gpu.takes(input) and (needs := _needs(kernel, target, weight, smoothing)):
+        call = gpu.Call(kernel.formula, needs, ignore_index, reduction, smoothing, dtype, portable)
         with suppress(RuntimeError):  # `torch.func` refuses the Function, or Triton cannot build the kernel
             return gpu.IndexLoss.apply(input, target.long(), weight, call)
-    return portable(input, target, weight)
+    loss = portable(input, target, weight)
+    return loss if loss.dtype == dtype else loss.to(dtype)
 
 
 def reduce_rows(rows: Tensor, reduction: str, shares: Tensor | None = None) -> Tensor:
@@ -73,14 +71,13 @@ def _portable(
     ignore_index: int,
     reduction: str,
     smoothing: float,
-    dtype: torch.dtype,
     logits: Tensor,
     target: Tensor,
     weight: Tensor | None,
 ) -> Tensor:
     """The loss in plain torch, on any device."""
     if target.is_floating_point():
-        return reduce_rows(_Rows(kernel, weight, smoothing).losses(logits, target.detach()), reduction).to(dtype)
+        return reduce_rows(_Rows(kernel, weight, smoothing).losses(logits, target.detach()), reduction)
     target, counted = as_indices(target, logits.shape[1], ignore_index)
     try:
         row_weight = None if weight is None else weight[target]
@@ -91,9 +88,9 @@ def _portable(
         explain_target_range(target, logits.shape[1], ignore_index)
         raise
     if row_weight is None:
-        return reduce_rows(rows, reduction, counted).to(dtype)
+        return reduce_rows(rows, reduction, counted)
     shares = row_weight if counted is None else row_weight * counted
-    return reduce_rows(rows if smoothing else rows * row_weight, reduction, shares).to(dtype)
+    return reduce_rows(rows if smoothing else rows * row_weight, reduction, shares)
 
 
 @dataclass
@@ -110,7 +107,9 @@ class _Rows:
     def losses(self, logits: Tensor, target: Tensor, *counted: Tensor) -> Tensor:
         if not isinstance(self.kernel, FusedKernel) or is_traced():  # a compiler fuses the plain form itself
             return self._plain(logits, target, *counted)
-        if needs := _needs(self.kernel, target, self.weight, self.smoothing):
+        needs = _needs(self.kernel, target, self.weight, self.smoothing)
+        # With smoothing or a sum of powers, the formula has more operations than the loss's definition.
+        if needs and not ((self.smoothing or needs.power) and is_small(logits)):
             slope = partial(slope_by_statistics, self.kernel.formula, needs, self.smoothing)
         elif self.kernel.soft_slope is not None and self.weight is None:
             slope = partial(self._smoothed_slope, self.kernel.soft_slope)

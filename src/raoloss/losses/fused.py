@@ -13,8 +13,10 @@ from raoloss.losses.tracing import is_traced, may_be_checkpointed
 HALF = (torch.float16, torch.bfloat16)
 # Logits in a block on the CPU. Its temporaries stay in a processor's cache, and are reused rather than mapped anew.
 BLOCK = 1 << 18
-# An accelerator has a larger cache, and pays for each operation that is launched.
-_BLOCK_ELSEWHERE = 1 << 22
+# With fewer logits than this, the number of operations matters more than their size.
+SMALL = 1 << 16
+# An accelerator pays for each operation that is launched, so its blocks are larger, and few.
+_BLOCK_ELSEWHERE, _MOST_BLOCKS_ELSEWHERE = 1 << 22, 128
 
 
 class Slope(NamedTuple):
@@ -33,9 +35,10 @@ def row_losses(plain: Plain, fused: Fused, logits: Tensor, *targets: Tensor) -> 
     """`plain(logits, *targets)`, through `fused` where that can be. Both may be given any block of the rows."""
     # `torch.func` and forward-mode AD refuse this kind of Function, and take the plain form. The kind that they
     # accept costs more for each call than a small batch's whole loss.
-    with suppress(RuntimeError):
+    try:
         return _FusedLoss.apply(logits, (plain, fused, torch.is_grad_enabled()), *targets)
-    return plain(logits, *targets)
+    except RuntimeError:
+        return plain(logits, *targets)
 
 
 def by_autograd(plain: Plain, logits: Tensor, target: Tensor) -> Slope:
@@ -67,12 +70,18 @@ def takes_blocks(logits: Tensor) -> bool:
     return not is_traced() and _count_blocks(logits) > 1
 
 
+def is_small(logits: Tensor) -> bool:
+    return logits.numel() < SMALL
+
+
 def widened(logits: Tensor) -> Tensor:
     return logits.float() if logits.dtype in HALF else logits
 
 
 def _count_blocks(logits: Tensor) -> int:
-    return round(logits.numel() / (BLOCK if logits.is_cpu else _BLOCK_ELSEWHERE))
+    if logits.is_cpu:
+        return round(logits.numel() / BLOCK)
+    return min(round(logits.numel() / _BLOCK_ELSEWHERE), _MOST_BLOCKS_ELSEWHERE)
 
 
 def _block_axis(logits: Tensor) -> int:

@@ -1,10 +1,8 @@
 """Generalised cross entropy (Zhang and Sabuncu, NeurIPS 2018): q-cross entropy, with q counted from the other end."""
 
-import torch  # noqa: F401  (for the example)
 from torch import Tensor
 
 from raoloss.errors import InputError
-from raoloss.losses.apply import apply_loss
 from raoloss.losses.modules import Loss
 from raoloss.losses.q_cross_entropy import MAE, QCrossEntropy
 
@@ -13,27 +11,6 @@ def _kernel(q: float) -> QCrossEntropy:
     if not 0 <= q <= 1:
         raise InputError(f"q must be between 0 and 1, got {q}")
     return MAE() if q == 1 else QCrossEntropy(1 - q)
-
-
-def generalized_cross_entropy_loss(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    q: float = 0.7,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    """(1 − p_y^q) / q.
-
-    The function form of `GeneralizedCrossEntropyLoss`. It takes `input` and `target`, and then that class's arguments.
-
-    Examples:
-        >>> generalized_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]))
-        tensor(0.5492)
-    """
-    return apply_loss(_kernel(q), input, target, weight, ignore_index, reduction, label_smoothing)
 
 
 class GeneralizedCrossEntropyLoss(Loss):
@@ -49,6 +26,8 @@ class GeneralizedCrossEntropyLoss(Loss):
         NeurIPS 2018.
     """
 
+    _build = staticmethod(_kernel)
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -59,4 +38,4 @@ class GeneralizedCrossEntropyLoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._configure(_kernel, q=q)
+        self._configure(q=q)

@@ -37,7 +37,7 @@ class Call(NamedTuple):
 
 def takes(logits: Tensor) -> bool:
     # A compiler gets the plain form, which it can fuse with its neighbours and export anywhere.
-    return logits.device.type in DEVICES and not is_traced() and logits.numel() > 0
+    return logits.device.type in DEVICES and not is_traced() and logits.numel() > 0 and logits.shape[1] <= 2**30
 
 
 class IndexLoss(torch.autograd.Function):
@@ -65,7 +65,12 @@ class IndexLoss(torch.autograd.Function):
             with suppress(RuntimeError):
                 options = (call.ignore_index, call.needs.power)
                 return torch.ops.raoloss.row_gradient(logits, target, grad, *saved, *options), None, None, None
-        return gradient_of(lambda view: call.portable(view, target, weight), logits, grad), None, None, None
+        return (
+            gradient_of(lambda view: call.portable(view, target, weight).to(call.dtype), logits, grad),
+            None,
+            None,
+            None,
+        )
 
 
 def _new_results(logits: Tensor, target: Tensor, *_: Any) -> Tensor:

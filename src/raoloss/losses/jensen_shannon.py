@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from raoloss.errors import InputError
-from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import check_constants
 from raoloss.losses.kernel import SoftProfile, floored_log
 from raoloss.losses.modules import Loss
@@ -43,27 +42,6 @@ class JensenShannon(SoftProfile):
         return -(1 - self.pi) * math.log1p(-self.pi)
 
 
-def jensen_shannon_loss(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    pi: float = 0.5,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    """(π KL(t‖m) + (1 − π) KL(p‖m)) / Z.
-
-    The function form of `JensenShannonLoss`. It takes `input` and `target`, and then that class's arguments.
-
-    Examples:
-        >>> jensen_shannon_loss(torch.zeros(1, 2), torch.tensor([0]))
-        tensor(0.6226)
-    """
-    return apply_loss(JensenShannon(pi), input, target, weight, ignore_index, reduction, label_smoothing)
-
-
 class JensenShannonLoss(Loss):
     """The weighted Jensen–Shannon divergence between target and prediction.
 
@@ -78,6 +56,8 @@ class JensenShannonLoss(Loss):
         NeurIPS 2021.
     """
 
+    _build = staticmethod(JensenShannon)
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -88,4 +68,4 @@ class JensenShannonLoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._configure(JensenShannon, pi=pi)
+        self._configure(pi=pi)

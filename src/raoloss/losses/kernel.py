@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from raoloss.errors import InputError
 from raoloss.losses.fused import Fused, Slope, by_autograd, level_scale
-from raoloss.losses.statistics import Needs, Statistics, Terms, exp, exp_in_place, slope_by_statistics  # noqa: F401
+from raoloss.losses.statistics import Needs, Statistics, Terms, exp, slope_by_statistics
 
 
 class Kernel:

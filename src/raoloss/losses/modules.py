@@ -65,13 +65,13 @@ class Loss(nn.CrossEntropyLoss):
         options = (self.weight, self.ignore_index, self.reduction, self.label_smoothing)
         return apply_loss(self.kernel, input, target, *options)
 
-    def _configure(self, build: Callable[..., Kernel], **options: Any) -> None:
+    def _configure(self, **options: Any) -> None:
         """Build the kernel from `options`. They become attributes, and assigning to one builds it again."""
-        vars(self).update(options, kernel=build(**options), _build=build, _options=options)
+        vars(self).update(options, kernel=self._build(**options), _options=options)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._options:
-            self._configure(self._build, **{**self._options, name: value})
+            self._configure(**{**self._options, name: value})
         else:
             super().__setattr__(name, value)
 
@@ -154,6 +154,8 @@ class QCrossEntropyLoss(Loss):
         Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 10.
     """
 
+    _build = staticmethod(QCrossEntropy)
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -164,4 +166,4 @@ class QCrossEntropyLoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._configure(QCrossEntropy, q=q)
+        self._configure(q=q)

@@ -3,16 +3,15 @@
 import math
 from dataclasses import dataclass
 
-import torch  # noqa: F401  (for the example)
 from torch import Tensor
 
 from raoloss.errors import InputError
-from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import check_constants
 from raoloss.losses.kernel import SoftProfile
 from raoloss.losses.modules import Loss
 from raoloss.losses.nce_rce import ActivePassive
 from raoloss.losses.q_cross_entropy import MAE
+from raoloss.losses.statistics import Statistics, Terms
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,13 @@ class AsymmetricGeneralizedCrossEntropy(SoftProfile):
             raise InputError(f"a and q must be above 0, got {self.a} and {self.q}")
 
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
-        miss, p = MAE().terms(log_p)
-        return self._shrink(miss) * (-self._top / self.q), p * (self.a + p) ** (self.q - 1)
+        return self._terms(*MAE().terms(log_p))
+
+    def formula(self, row: Statistics, smoothing: float) -> Terms:
+        return Terms(*self._terms(row.miss, row.p))
+
+    def _terms(self, miss: Tensor, p: Tensor) -> tuple[Tensor, Tensor]:
+        return self._shrink(miss) * (-self._top / self.q), p * (p + self.a).pow(self.q - 1)
 
     def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         shrink = target * self._shrink(1 - p)
@@ -46,30 +50,6 @@ class AsymmetricGeneralizedCrossEntropy(SoftProfile):
 
 def _kernel(alpha: float, beta: float, a: float, q: float) -> ActivePassive:
     return ActivePassive(AsymmetricGeneralizedCrossEntropy(a, q), alpha, beta)
-
-
-def nce_agce_loss(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    alpha: float = 1.0,
-    beta: float = 4.0,
-    a: float = 6.0,
-    q: float = 1.5,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    """α log p_y / Σ log p + β((a + 1)^q − (a + p_y)^q) / q.
-
-    The function form of `NCEAGCELoss`. It takes `input` and `target`, and then that class's arguments.
-
-    Examples:
-        >>> nce_agce_loss(torch.zeros(1, 2), torch.tensor([0]))
-        tensor(5.6959)
-    """
-    return apply_loss(_kernel(alpha, beta, a, q), input, target, weight, ignore_index, reduction, label_smoothing)
 
 
 class NCEAGCELoss(Loss):
@@ -89,6 +69,8 @@ class NCEAGCELoss(Loss):
         Zhou et al., *Asymmetric Loss Functions for Learning with Noisy Labels*, ICML 2021.
     """
 
+    _build = staticmethod(_kernel)
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -102,4 +84,4 @@ class NCEAGCELoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._configure(_kernel, alpha=alpha, beta=beta, a=a, q=q)
+        self._configure(alpha=alpha, beta=beta, a=a, q=q)

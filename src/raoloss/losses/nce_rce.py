@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from raoloss.losses.apply import apply_loss
 from raoloss.losses.fused import Slope, by_autograd
 from raoloss.losses.kernel import FusedKernel, SoftProfile, through_softmax
 from raoloss.losses.modules import Loss
@@ -67,29 +66,6 @@ def _kernel(alpha: float, beta: float, log_zero: float) -> ActivePassive:
     return ActivePassive(ReverseCrossEntropy(log_zero), alpha, beta)
 
 
-def nce_rce_loss(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    alpha: float = 1.0,
-    beta: float = 1.0,
-    log_zero: float = PAPER_LOG_ZERO,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    """α log p_y / Σ log p + β|A|(1 − p_y).
-
-    The function form of `NCERCELoss`. It takes `input` and `target`, and then that class's arguments.
-
-    Examples:
-        >>> nce_rce_loss(torch.zeros(1, 2), torch.tensor([0]))
-        tensor(2.5000)
-    """
-    return apply_loss(_kernel(alpha, beta, log_zero), input, target, weight, ignore_index, reduction, label_smoothing)
-
-
 class NCERCELoss(Loss):
     """Normalised cross entropy plus reverse cross entropy.
 
@@ -106,6 +82,8 @@ class NCERCELoss(Loss):
         Ma et al., *Normalized Loss Functions for Deep Learning with Noisy Labels*, ICML 2020.
     """
 
+    _build = staticmethod(_kernel)
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -118,4 +96,4 @@ class NCERCELoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._configure(_kernel, alpha=alpha, beta=beta, log_zero=log_zero)
+        self._configure(alpha=alpha, beta=beta, log_zero=log_zero)

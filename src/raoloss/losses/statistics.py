@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from raoloss.losses.fused import Slope, level_scale
+from raoloss.losses.fused import Slope, is_small, level_scale
 from raoloss.losses.targets import mask_level, seen_at_least
 
 # Over fewer classes than this, torch finds a row's maximum more slowly than its whole log-softmax.
@@ -61,7 +61,8 @@ Formula = Callable[[Statistics, float], Terms]
 
 def slope_by_statistics(formula: Formula, needs: Needs, smoothing: float, logits: Tensor, target: Tensor) -> Slope:
     """The loss and its gradient. Vectors keep a class axis of length 1 here, so that they broadcast."""
-    index, power, is_wide = target.unsqueeze(1), needs.power, logits.shape[1] >= _MANY_CLASSES
+    index, power = target.unsqueeze(1), needs.power
+    is_wide = logits.shape[1] >= _MANY_CLASSES and not is_small(logits)
     shifted = logits - logits.amax(1, keepdim=True) if is_wide else logits.log_softmax(1)
     log_p = others = shifted.gather(1, index)
     n_others: Tensor | int = logits.shape[1] - 1

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from raoloss.errors import InputError
-from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import check_constants
 from raoloss.losses.kernel import SoftProfile, floored_log
 from raoloss.losses.modules import Loss
@@ -44,7 +43,7 @@ class ReverseCrossEntropy(SoftProfile):
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         if not smoothing:
             return Terms(-self.log_zero * row.miss, -self.log_zero * row.p)
-        shares = (torch.as_tensor(share, dtype=row.p.dtype) for share in row.shares(smoothing))
+        shares = (torch.as_tensor(share, dtype=row.p.dtype, device=row.p.device) for share in row.shares(smoothing))
         log_own, log_even = (share.log().clamp_min(self.log_zero) for share in shares)
         return Terms(-(row.p * log_own + row.miss * log_even), row.p * (log_own - log_even))
 
@@ -86,29 +85,6 @@ def _kernel(alpha: float, beta: float, log_zero: float) -> SymmetricCrossEntropy
     return SymmetricCrossEntropy(ReverseCrossEntropy(log_zero), alpha, beta)
 
 
-def symmetric_cross_entropy_loss(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    alpha: float = 0.1,
-    beta: float = 1.0,
-    log_zero: float = PAPER_LOG_ZERO,
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    """−α log p_y + β|A|(1 − p_y).
-
-    The function form of `SymmetricCrossEntropyLoss`. It takes `input` and `target`, and then that class's arguments.
-
-    Examples:
-        >>> symmetric_cross_entropy_loss(torch.zeros(1, 2), torch.tensor([0]))
-        tensor(2.0693)
-    """
-    return apply_loss(_kernel(alpha, beta, log_zero), input, target, weight, ignore_index, reduction, label_smoothing)
-
-
 class SymmetricCrossEntropyLoss(Loss):
     """Cross entropy plus reverse cross entropy (RCE), which is −Σ p log t with log 0 taken as A.
 
@@ -126,6 +102,8 @@ class SymmetricCrossEntropyLoss(Loss):
         Wang et al., *Symmetric Cross Entropy for Robust Learning with Noisy Labels*, ICCV 2019.
     """
 
+    _build = staticmethod(_kernel)
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -138,4 +116,4 @@ class SymmetricCrossEntropyLoss(Loss):
         label_smoothing: float = 0.0,
     ) -> None:
         super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._configure(_kernel, alpha=alpha, beta=beta, log_zero=log_zero)
+        self._configure(alpha=alpha, beta=beta, log_zero=log_zero)

@@ -2,8 +2,8 @@
 """The Triton kernels behind `gpu.py`, and their launchers. They use nothing newer than Triton 3.6.
 
 The logits are seen as `(N, C, M)` with any strides, and a row is one of the N·M positions. A program takes a tile of
-`ROWS` rows and `BLOCK` classes at a time. Offsets are 64-bit. Triton turns an integer argument of 1 into a constant,
-which has none of a tensor's methods.
+`ROWS` rows and `BLOCK` classes at a time. Offsets have 64 bits, and a class's number has 32. Triton turns an integer
+argument of 1 into a constant, which has none of a tensor's methods.
 """
 
 import math
@@ -15,6 +15,9 @@ import triton.language as tl
 from torch import Tensor
 
 from raoloss.losses.targets import mask_level
+
+# `tl.exp` spends three more instructions than `tl.exp2` on results below 1e-38.
+_LOG2_E = tl.constexpr(1 / math.log(2))
 
 
 @triton.jit
@@ -30,11 +33,11 @@ def _tile(tile, n_rows, targets, ignore_index, ROWS: tl.constexpr):
 def _exponentials(x, power, POWER: tl.constexpr):
     """exp(x) and exp(power·x). A GPU has time for only one exponential a logit, which is enough for two powers."""
     if POWER == "half":
-        powered = tl.exp(0.5 * x)
+        powered = tl.exp2(x * (0.5 * _LOG2_E))
         plain = powered * powered
     else:
-        plain = tl.exp(x)
-        powered = tl.exp(power * x) if POWER == "any" else plain * plain
+        plain = tl.exp2(x * _LOG2_E)
+        powered = tl.exp2(x * (power * _LOG2_E)) if POWER == "any" else plain * plain
     return plain, powered
 
 
@@ -57,13 +60,13 @@ def _statistics(
     own = tl.where(valid == counted, own, float("nan"))
     rest = tl.where(counted, 0.0, 1.0).to(WIDE)
     top = tl.maximum(own, tl.full([ROWS], 2 * MASK_LEVEL, WIDE))
-    others, n_others = tl.zeros([ROWS], WIDE), tl.zeros([ROWS], tl.int32)
+    others, n_others = tl.zeros([ROWS], WIDE), tl.zeros([ROWS], WIDE)
     skipped = label.to(tl.int32)
     for start in range(0, n_classes, BLOCK):
         at = start + tl.arange(0, BLOCK)[None, :]
         inside = counted[:, None] & (at < n_classes)
         x = tl.load(logits[:, None] + at.to(tl.int64) * class_stride, mask=inside, other=-float("inf")).to(WIDE)
-        x = tl.where(at == skipped[:, None], -float("inf"), x)
+        x = tl.where(tl.arange(0, BLOCK)[None, :] == skipped[:, None] - start, -float("inf"), x)
         new_top = tl.maximum(top, tl.max(x, 1))
         shifted = x - new_top[:, None]
         odds, powers = _exponentials(shifted, power, POWER)
@@ -74,7 +77,7 @@ def _statistics(
         elif POWER != "none":
             others = others * power_shrink + tl.sum(powers, 1)
         if COUNT:
-            n_others += tl.sum((x >= MASK_LEVEL).to(tl.int32), 1)
+            n_others += tl.sum((x >= MASK_LEVEL).to(WIDE), 1)
         top = new_top
 
     own_odds = tl.exp(own - top)
@@ -82,7 +85,7 @@ def _statistics(
     log_total = tl.log(total)
     share = counted.to(WIDE) if weights is None else tl.load(weights + label, mask=valid, other=0.0)
     others = others - n_others * log_total if POWER == "log" else others * tl.exp(-power * log_total)
-    found = (own - top - log_total, own_odds / total, rest / total, others, n_others.to(WIDE), share, top, log_total)
+    found = (own - top - log_total, own_odds / total, rest / total, others, n_others, share, top, log_total)
     results += row
     for index in tl.static_range(8):
         tl.store(results, found[index], mask=exists)
@@ -106,11 +109,12 @@ def _gradient(
     at = tl.program_id(0) % n_blocks * BLOCK + tl.arange(0, BLOCK)[None, :]
     outer, inner = (row // n_inner)[:, None], (row % n_inner)[:, None]
     logits += outer * outer_stride + inner * inner_stride + at.to(tl.int64) * class_stride
-    x = tl.load(logits, mask=counted[:, None] & (at < n_classes), other=-float("inf")).to(WIDE)
+    x = tl.load(logits, mask=counted[:, None] & (at < n_classes), other=0.0).to(WIDE)
 
     scale = _result(results, 5, row, n_rows, exists) * _result(grads, 0, row * grad_stride, n_rows, exists).to(WIDE)
     if divisor is not None:
         scale /= tl.load(divisor)
+    scale = tl.where(counted[:, None], scale, 0.0)  # even if the incoming gradient is NaN
     log_p = x - _result(results, 6, row, n_rows, exists) - _result(results, 7, row, n_rows, exists)
     p, powers = _exponentials(log_p, tl.full([], power, WIDE), POWER)
     own = _result(own_weights, 0, row, n_rows, exists) * scale
@@ -123,7 +127,6 @@ def _gradient(
         at_label += rest * _result(results, 1, row, n_rows, exists)
         gradient = p * (own + rest) - (tl.where(x >= MASK_LEVEL, other, 0.0) if POWER == "log" else other * powers)
     gradient = tl.where(at == label.to(tl.int32)[:, None], at_label, gradient)
-    gradient = tl.where(counted[:, None], gradient, 0.0)
     out += outer * out_outer + inner * out_inner + at.to(tl.int64) * out_class
     tl.store(out, gradient.to(out.dtype.element_ty), mask=exists[:, None] & (at < n_classes))
 

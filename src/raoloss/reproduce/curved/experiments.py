@@ -1,5 +1,6 @@
 """Section 5 of the paper: flat against curved on CIFAR-10 and CIFAR-100, and transfer from the one to the other."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,7 @@ SETTINGS = {
     setting.name: setting
     for setting in (
         Setting("full", 96, 32, steps=35_000, batch_size=128, dropout=0.5, learning_rates=_RATES),
+        Setting("brief", 96, 32, steps=12_000, batch_size=128, dropout=0.5, learning_rates=(0.003,), n_seeds=1),
         Setting("narrow", 16, 16, steps=1500, batch_size=64, dropout=0.0, learning_rates=_RATES),
         Setting("quick", 8, 16, 80, 32, dropout=0.0, learning_rates=(0.01,), n_seeds=1, autoencoder_steps=80),
     )
@@ -26,12 +28,17 @@ SETTINGS = {
 
 
 def reproduce_curvature(
-    setting: Setting, runs: Path, data: Path | None = None, device: str = "cpu", progress: Progress = silent
+    setting: Setting,
+    runs: Path,
+    data: Path | None = None,
+    device: str = "cpu",
+    progress: Progress = silent,
+    variants: Iterable[Variant] = VARIANTS,
 ) -> Outcome:
     """Finished runs are kept in the folder `runs`, and are not trained again."""
     tables, captions, figures = {}, {}, {}
     for study in _studies(setting, runs, data, device, progress):
-        results = {variant: study.tuned(variant) for variant in VARIANTS}
+        results = {variant: study.tuned(variant) for variant in variants}
         name = f"{study.data.name}-{setting.name}"
         tables[name] = _table(study.data, results)
         captions[name] = f"{study.data.name.upper()}. {_describe(study)}"

@@ -68,6 +68,7 @@ VARIANTS: dict[Variant, Callable[[Knowledge], Objective]] = {
     ("proper form", "autoencoder"): lambda known: Objective(CurvedCrossEntropyLoss(known.latent().space)),
     ("by example, with curriculum", "autoencoder"): _by_example,
 }
+IN_THE_PAPER: list[Variant] = [BASELINE, ("MSE", "flat"), ("quadratic", "confusion"), ("paper form", "confusion")]
 TRANSFERRED: list[Variant] = [
     BASELINE,
     ("quadratic", "confusion"),
