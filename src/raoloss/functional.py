@@ -1,4 +1,6 @@
-"""Every loss as a function. It takes `input` and `target`, and then the arguments of the loss's module.
+"""Every loss as a function, named after its module: `FisherRaoLoss` is `fisher_rao_loss`, `NCERCELoss` `nce_rce_loss`.
+
+A function takes `input` and `target`, and then the arguments of its module.
 
 Examples:
     >>> import torch
@@ -18,7 +20,7 @@ from raoloss.labelspace.tracker import compiled_guard, current_space
 from raoloss.losses import modules
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.binary import binary_loss
-from raoloss.losses.forward_corrected import forward_corrected_loss
+from raoloss.losses.forward_corrected import ForwardCorrectedLoss
 from raoloss.losses.gaussian import gaussian_fisher_rao_loss
 from raoloss.losses.generalized_cross_entropy import GeneralizedCrossEntropyLoss
 from raoloss.losses.jensen_shannon import JensenShannonLoss
@@ -41,7 +43,7 @@ def _function(
     kind: Any = module
     parameters = list(inspect.signature(module).parameters.values())
     defaults = {one.name: one.default for one in parameters if one.name not in _SHARED and one.default is not one.empty}
-    build = getattr(kind, "_build", None) or type(kind.kernel)
+    build: Any = getattr(kind, "_build", None) or type(kind.kernel)
 
     def flat(input: Tensor, target: Tensor, weight: Tensor | None = None, **options: Any) -> Tensor:
         shared = {option: options.pop(option) for option in _SHARED if option in options}
@@ -72,6 +74,7 @@ jensen_shannon_loss = _function("jensen_shannon_loss", JensenShannonLoss)
 nce_agce_loss = _function("nce_agce_loss", NCEAGCELoss)
 nce_rce_loss = _function("nce_rce_loss", NCERCELoss)
 symmetric_cross_entropy_loss = _function("symmetric_cross_entropy_loss", SymmetricCrossEntropyLoss)
+forward_corrected_loss = _function("forward_corrected_loss", ForwardCorrectedLoss)
 curved_cross_entropy_loss = _function("curved_cross_entropy_loss", curved.CurvedCrossEntropyLoss)
 curved_fisher_rao_loss = _function("curved_fisher_rao_loss", curved.CurvedFisherRaoLoss)
 curved_quadratic_loss = _function("curved_quadratic_loss", curved.CurvedQuadraticLoss)

@@ -214,7 +214,7 @@ def test_trains_after_a_first_call_in_inference_mode(name):
         (lambda: CurvedFisherRaoLoss(SPACE, "mixed", strength=math.nan), "strength must be"),
         (lambda: CurvedFisherRaoLoss(SPACE, group_weight=1), "a wrong class can cost no more"),
         (lambda: CurvedFisherRaoLoss(SPACE, group_weight=-0.1), "group_weight must be"),
-        (lambda: CurvedFisherRaoLoss(SPACE, strength=0.2), "pass form='mixed'"),
+        (lambda: CurvedFisherRaoLoss(SPACE, strength=0.2), "belongs to form='mixed'"),
         (lambda: CurvedFisherRaoLoss(SPACE, "mixed", group_weight=0.5), "belongs to form='groups'"),
         (lambda: CurvedQuadraticLoss(SPACE, scale=-1), "scale must be"),
         (lambda: CurvedQuadraticLoss(torch.eye(3)), "space must be a LabelSpace"),

@@ -119,10 +119,7 @@ def fisher_rao_options(form: FisherRaoForm, group_weight: float | None, strength
             raise InputError("group_weight belongs to form='groups'; form='mixed' takes strength")
         return {"form": form, "group_weight": None, "strength": DEFAULT_STRENGTH if strength is None else strength}
     if strength is not None:
-        raise InputError(
-            "strength belongs to another formula, which slows networks: pass form='mixed' for that one, "
-            "or group_weight to set how curved this one is"
-        )
+        raise InputError("strength belongs to form='mixed'; form='groups' takes group_weight")
     group_weight = _DEFAULT_GROUP_WEIGHT if group_weight is None else group_weight
     check_constants(group_weight=group_weight)
     if not 0 <= group_weight < 1:

@@ -14,7 +14,7 @@ class Brier(FusedKernel):
         return (logits.softmax(1) - target).square().sum(1)
 
     def needs(self, smoothing: float) -> Needs:
-        return Needs(power=2.0, count=smoothing > 0)
+        return Needs(power=2.0, counts=smoothing > 0)
 
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         if not smoothing:

@@ -47,7 +47,7 @@ class FisherRao(Profile):
         return value, ratio * cos
 
     def needs(self, smoothing: float) -> Needs:
-        return Needs(power=0.5, count=True) if smoothing else Needs()
+        return Needs(power=0.5, counts=True) if smoothing else Needs()
 
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         if not smoothing:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from raoloss.geometry.arrays import in_float64
+from raoloss.geometry.arrays import check_transition_size, in_float64
 from raoloss.losses.kernel import Kernel, Profile
 
 
@@ -35,10 +35,12 @@ class ForwardCorrected(Kernel):
 
     def _likelihood(self, logits: Tensor, target: Tensor) -> Tensor:
         """T[:, y] for each row's label y, `(N, C, *)`."""
+        check_transition_size(self.transition, logits.shape[1])
         return torch.nn.functional.embedding(target, self.transition.to(logits).T).movedim(-1, 1)
 
     def _given_logits(self, logits: Tensor) -> Tensor:
         """log Tᵀp. It is summed in float64, which follows a class down to a probability of 1e-308."""
+        check_transition_size(self.transition, logits.shape[1])
         p = in_float64(logits).softmax(1)
         given = torch.einsum("nc...,cg->ng...", p, in_float64(self.transition).to(p))
         lost = given < torch.finfo(p.dtype).tiny

@@ -1,41 +1,18 @@
-"""Forward correction (Patrini et al., CVPR 2017) of any loss, as a function and a module."""
+"""Forward correction (Patrini et al., CVPR 2017) of any loss."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from raoloss.geometry.arrays import Array, as_transition, check_transition_size
-from raoloss.losses.apply import apply_loss
-from raoloss.losses.checks import class_axis
+from raoloss.geometry.arrays import Array, as_transition
 from raoloss.losses.forward import ForwardCorrected
 from raoloss.losses.modules import Loss
 from raoloss.losses.registry import bare_loss, formula_of, register_loss
 
 
-def forward_corrected_loss(
-    input: Tensor,
-    target: Tensor,
-    weight: Tensor | None = None,
-    *,
-    transition: Array,
-    loss: str | Loss = "cross-entropy",
-    ignore_index: int = -100,
-    reduction: str = "mean",
-    label_smoothing: float = 0.0,
-) -> Tensor:
-    """`loss` of Tᵀp.
-
-    The function form of `ForwardCorrectedLoss`. It takes `input` and `target`, and then that class's arguments.
-    It checks the matrix at every call, where the module checks it once.
-
-    Examples:
-        >>> forward_corrected_loss(torch.zeros(1, 2), torch.tensor([0]), transition=[[0.6, 0.4], [0.0, 1.0]])
-        tensor(1.2040)
-    """
-    kernel = ForwardCorrected(formula_of(loss), as_transition(transition))
-    _check_classes(input, kernel.transition)
-    return apply_loss(kernel, input, target, weight, ignore_index, reduction, label_smoothing)
+def _kernel(transition: Array, loss: str | Loss) -> ForwardCorrected:
+    return ForwardCorrected(formula_of(loss), as_transition(transition))
 
 
 class ForwardCorrectedLoss(Loss):
@@ -53,6 +30,7 @@ class ForwardCorrectedLoss(Loss):
     """
 
     transition: Tensor
+    _build = staticmethod(_kernel)
 
     def __init__(
         self,
@@ -73,21 +51,12 @@ class ForwardCorrectedLoss(Loss):
     def kernel(self) -> ForwardCorrected:  # type: ignore[override]
         return ForwardCorrected(formula_of(self.loss), self.transition)
 
-    def _loss(self, input: Tensor, target: Tensor) -> Tensor:
-        _check_classes(input, self.transition)
-        return super()._loss(input, target)
-
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "loss":
             value = bare_loss(value)
         elif name == "transition":
             value = as_transition(value).to(torch.get_default_dtype())
         super().__setattr__(name, value)
-
-
-def _check_classes(input: Tensor, transition: Tensor) -> None:
-    if input.dim():
-        check_transition_size(transition, input.shape[class_axis(input)])
 
 
 register_loss("forward-corrected", ForwardCorrectedLoss)

@@ -39,8 +39,9 @@ class ModuleKernel(Kernel):
     """A loss module that is more than a kernel, called on plain `(N, C)` batches with `reduction="none"`."""
 
     def __init__(self, module: nn.Module) -> None:
-        self._module: Any = copy.copy(module)
-        self._module.reduction = "none"
+        unreduced: Any = copy.copy(module)
+        unreduced.reduction = "none"
+        self._module = unreduced
 
     def hard(self, logits: Tensor, target: Tensor) -> Tensor:
         return self._rows(logits, target.flatten())

@@ -73,7 +73,7 @@ def linear_loss(
         sweep = partial(_sweep, row_loss, chunk_size or _chunk_size(linear_weight))
         if not torch.is_grad_enabled():
             layer = [part if part is None else part.detach() for part in layer]
-        values = (_EachRow if reduction == "none" else _SumOfRows).apply(sweep, labels, *layer)
+        values = _Sweep.apply(sweep, reduction != "none", labels, *layer)
     if reduction == "none":
         values = values.reshape(target.shape)
     else:
@@ -94,7 +94,7 @@ def _sweep(
     chunk_size: int,
     target: Tensor,
     layer: Sequence[Any],
-    needed: Sequence[bool] = (False, False, False),
+    needed: Sequence[bool],
     row_scale: Tensor | None = None,
 ) -> tuple[Tensor, list[Tensor | None]]:
     """Each row's loss, and the gradient of their scaled sum for the needed ones of hidden states, weights and bias."""
@@ -140,35 +140,26 @@ def _rows_and_gradient(
     return values.detach(), gradient.detach()
 
 
-class _SumOfRows(torch.autograd.Function):
-    """The gradient of a sum is known up to a factor, so it is found with the loss and the logits are made once."""
+class _Sweep(torch.autograd.Function):
+    """The gradient of a sum is known up to a factor, so it is found with the loss and the logits are made once.
+
+    Otherwise each row may get its own factor, and the backward pass makes the logits again.
+    """
 
     @staticmethod
-    def forward(ctx: Any, sweep: Callable, target: Tensor, *layer: Tensor | None) -> Tensor:
-        rows, gradients = sweep(target, layer, ctx.needs_input_grad[2:])
-        ctx.save_for_backward(*gradients)
-        return rows.sum()
+    def forward(ctx: Any, sweep: Callable, is_summed: bool, target: Tensor, *layer: Tensor | None) -> Tensor:
+        ctx.sweep, ctx.is_summed = sweep, is_summed
+        rows, gradients = sweep(target, layer, ctx.needs_input_grad[3:] if is_summed else (False,) * 3)
+        ctx.save_for_backward(target, *(gradients if is_summed else layer))
+        return rows.sum() if is_summed else rows
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, factor: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, *(gradient if gradient is None else gradient * factor for gradient in ctx.saved_tensors)
-
-
-class _EachRow(torch.autograd.Function):
-    """Each row may get its own factor, so the backward pass makes the logits again."""
-
-    @staticmethod
-    def forward(ctx: Any, sweep: Callable, target: Tensor, *layer: Tensor | None) -> Tensor:
-        ctx.sweep = sweep
-        ctx.save_for_backward(target, *layer)
-        return sweep(target, layer)[0]
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, factors: Tensor) -> tuple[Tensor | None, ...]:
-        target, *layer = ctx.saved_tensors
-        return None, None, *ctx.sweep(target, layer, ctx.needs_input_grad[2:], factors)[1]
+        target, *saved = ctx.saved_tensors
+        if ctx.is_summed:
+            return None, None, None, *(gradient if gradient is None else gradient * factor for gradient in saved)
+        return None, None, None, *ctx.sweep(target, saved, ctx.needs_input_grad[3:], factor)[1]
 
 
 def _check_arguments(

@@ -37,7 +37,7 @@ class ActivePassive(FusedKernel):
         return self._mix(active, self.passive.soft(logits, target))
 
     def needs(self, smoothing: float) -> Needs | None:
-        return self.passive.needs(smoothing) and Needs(power=0.0, count=True)
+        return self.passive.needs(smoothing) and Needs(power=0.0, counts=True)
 
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         own, even = row.shares(smoothing)

@@ -43,7 +43,7 @@ class QCrossEntropy(SoftProfile):
     def needs(self, smoothing: float) -> Needs | None:
         if not smoothing:
             return Needs()
-        return Needs(power=1 - self.q, count=True) if _LEAST_POWER <= 1 - self.q < 1 else None
+        return Needs(power=1 - self.q, counts=True) if _LEAST_POWER <= 1 - self.q < 1 else None
 
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         if not smoothing:
@@ -94,7 +94,7 @@ class CrossEntropy(QCrossEntropy):
     q: float = field(default=1.0, init=False, repr=False)
 
     def needs(self, smoothing: float) -> Needs:
-        return Needs(power=0.0, count=True) if smoothing else Needs()
+        return Needs(power=0.0, counts=True) if smoothing else Needs()
 
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         if not smoothing:

@@ -22,7 +22,7 @@ class Needs(NamedTuple):
 
     power: float | None = None
     """It reads their sum of p to this power, or of log p if that is 0."""
-    count: bool = False
+    counts: bool = False
     """It reads their number, which a sum of logarithms needs too."""
 
 
@@ -67,7 +67,7 @@ def slope_by_statistics(formula: Formula, needs: Needs, smoothing: float, logits
     log_p = others = shifted.gather(1, index)
     n_others: Tensor | int = logits.shape[1] - 1
     present = None
-    if needs.count and not seen_at_least(logits, mask_level(logits)):
+    if needs.counts and not seen_at_least(logits, mask_level(logits)):
         present = (logits >= mask_level(logits)).scatter_(1, index, False)
         n_others = present.sum(1, keepdim=True, dtype=logits.dtype)
     if power == 0:

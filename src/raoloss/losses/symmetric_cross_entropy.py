@@ -38,7 +38,7 @@ class ReverseCrossEntropy(SoftProfile):
         return -self.log_zero * value, -self.log_zero * weight
 
     def needs(self, smoothing: float) -> Needs:
-        return Needs(count=smoothing > 0)
+        return Needs(counts=smoothing > 0)
 
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         if not smoothing:
