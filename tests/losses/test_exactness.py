@@ -195,3 +195,11 @@ def test_blocks_agree_with_autograd_on_the_whole(name, dtype, shape, monkeypatch
         assert_close(value_and_gradient(loss, logits, target), torch.func.grad_and_value(loss)(logits, target)[::-1])
         with torch.no_grad():
             assert_close(loss(logits, target), torch.func.grad_and_value(loss)(logits, target)[1])
+
+
+@pytest.mark.parametrize("small", [0, 100])
+def test_a_masked_label_keeps_its_share_of_the_smoothing(small, monkeypatch):
+    monkeypatch.setattr(fused, "SMALL", small)
+    logits = torch.tensor([[-torch.inf, 0.5, -1, -torch.inf]])
+    found = value_and_gradient(raoloss.FisherRaoLoss(label_smoothing=0.3), logits, torch.tensor([0]))
+    assert_close(found, value_and_gradient(raoloss.FisherRaoLoss(), logits, torch.tensor([[0.8, 0.1, 0.1, 0]])))

@@ -34,6 +34,8 @@ def smoothed(target: Tensor, logits: Tensor, smoothing: float) -> Tensor:
         even = torch.full_like(logits, smoothing / logits.shape[1])
     else:
         present = (logits >= mask_level(logits)).to(logits.dtype)
+        if not target.is_floating_point():  # the label has its share even if it is masked
+            present = present.scatter(1, target.unsqueeze(1), 1.0)
         even = present * (smoothing / present.sum(1, keepdim=True).clamp_min(1))
     if target.is_floating_point():
         return even.add(target, alpha=1 - smoothing)
