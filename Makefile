@@ -3,9 +3,9 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
 # The oldest versions that pyproject.toml allows. `make test-minimum TORCH=2.13.0` takes another torch.
-OLDEST = $(shell sed -n '/^dependencies/,/^embed/p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | tr '>' '=')
+OLDEST = $(shell sed -n '/^dependencies/,/^skorch/p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | tr '>' '=')
 PINS = $(if $(TORCH),$(filter-out torch==%,$(OLDEST)) torch==$(TORCH),$(OLDEST))
-MINIMUM_TESTS ?= tests/cells tests/tables tests/features tests/workflow tests/browser tests/cli
+MINIMUM_TESTS ?= tests/cells tests/tables tests/features tests/workflow tests/browser tests/cli tests/integrations
 
 .PHONY: demo docs test test-minimum lint
 
@@ -20,7 +20,7 @@ test: .venv/.installed-dev
 
 test-minimum:
 	$(PYTHON) -m venv --clear .venv-minimum
-	.venv-minimum/bin/python -m pip install --quiet --disable-pip-version-check $(PINS) pytest --editable ".[embed]"
+	.venv-minimum/bin/python -m pip install --quiet --disable-pip-version-check $(PINS) datasets pytest --editable ".[boosting,embed,hf,lightning,skorch]"
 	.venv-minimum/bin/pytest $(MINIMUM_TESTS)
 
 lint: .venv/.installed-dev

@@ -73,7 +73,7 @@ def test_lightgbm_stops_on_the_weighted_loss(data):
     X, y, weight = data
     stop = [lightgbm.early_stopping(3, verbose=False)]
     model = LightGBMClassifier(lightgbm_model(n_estimators=200, learning_rate=0.5))
-    model.fit(X[:300], y[:300], eval_X=X[300:], eval_y=y[300:], eval_sample_weight=[weight[300:]], callbacks=stop)
+    model.fit(X[:300], y[:300], eval_set=[(X[300:], y[300:])], eval_sample_weight=[weight[300:]], callbacks=stop)
     assert 0 < model.estimator_.best_iteration_ < 197
     expected = fisher_rao(model.predict_proba(X[300:]), y[300:], weight[300:])
     assert model.estimator_.best_score_["valid_0"] == {"robust_loss": pytest.approx(expected)}
@@ -119,7 +119,7 @@ def test_lightgbms_metrics_are_what_it_computes_for_its_own_objective(data):
     def three_arguments(labels, p, weight):
         return "mine", np.average(p.reshape(len(p), -1)[:, -1], weights=weight), False
 
-    validation = {"eval_X": X[300:], "eval_y": y[300:], "eval_sample_weight": [weight[300:]]}
+    validation = {"eval_set": [(X[300:], y[300:])], "eval_sample_weight": [weight[300:]]}
     host = lightgbm_model(metric=names, **options)
     ours = LightGBMClassifier(host, loss="cross-entropy")
     for model in (ours, host):
@@ -132,6 +132,8 @@ def test_lightgbms_metrics_are_what_it_computes_for_its_own_objective(data):
 
 @pytest.mark.parametrize("metric", [log_loss, ["auc", log_loss]], ids=["alone", "listed"])
 def test_xgboost_gives_a_metric_probabilities(data, metric):
+    if isinstance(metric, list):
+        pytest.importorskip("xgboost", "3.2", reason="older releases take no function in a list")
     X, y, weight = data
     model = XGBoostClassifier(xgboost_model(eval_metric=metric))
     model.fit(X[:300], y[:300], eval_set=[(X[300:], y[300:])], sample_weight_eval_set=[weight[300:]], verbose=False)
@@ -153,11 +155,12 @@ import pickle, sys
 import pytest, raoloss
 
 model, X, y = pickle.load(sys.stdin.buffer)
+result, sys.stdout = sys.stdout.buffer, sys.stderr  # older releases of LightGBM print as they fit
 with pytest.raises(raoloss.InputError, match="loss must be one of"):
     model.set_params(loss="fisher").fit(X, y)
-p = model.set_params(loss="fisher-rao").fit(X, y, eval_X=X, eval_y=y).predict_proba(X)
+p = model.set_params(loss="fisher-rao").fit(X, y, eval_set=[(X, y)]).predict_proba(X)
 assert "torch" not in sys.modules
-pickle.dump(p, sys.stdout.buffer)
+pickle.dump(p, result)
 """
 
 

@@ -11,7 +11,7 @@ from raoloss.labels.codes import MISSING, as_objects
 from raoloss.labels.votes import Votes
 
 _PRIOR_VOTES = 5  # fixed, since estimated accuracies are more alike than true ones, and would ask for too many
-_LEANING = 2.0  # the factor by which the odds that a vote is right may be off, in all rows alike
+_LEANING = 3.0  # the factor by which the odds that a vote is right may be off, in all rows alike
 _MOST_CONFUSIONS = 3
 _FEWEST_CONFUSED = 2  # rows
 
