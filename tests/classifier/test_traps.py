@@ -91,6 +91,12 @@ def test_verified_rows_measure_the_rate_only_as_a_named_sample_with_its_first_la
     assert f1_score((given != true)[~checked], audit.flagged[~checked]) > 0.9
 
 
+def test_labels_that_are_all_verified_need_no_first_labels():
+    model = RobustClassifier(loss="mse", class_weight="balanced").fit(WINE, GRAPES, verified=np.ones(178, bool))
+    assert model.audit_.class_prior == pytest.approx(np.bincount(GRAPES) / 178)
+    assert model.score(WINE, GRAPES) > 0.95
+
+
 def test_a_rule_s_mistakes_get_no_all_clear_and_a_review_teaches_them_to_the_model():
     rng, topics = np.random.default_rng(0), np.array(["sport", "money", "health"])
     true, cue = rng.integers(3, size=900), rng.integers(6, size=900)

@@ -44,7 +44,7 @@ class Inference:
         return known
 
     @cached_property
-    def chances(self) -> np.ndarray:
+    def posterior(self) -> np.ndarray:
         """P(true class | all that is known), over the shortlist. An answer outside the shortlist has no place in it."""
         scores, revised, rows = self.evidence.scores, self._predicted.copy(), self.answers.rows
         if not self.checks_to_measure and self._open.any():
@@ -79,11 +79,11 @@ class Inference:
     def audit(self) -> LabelAudit:
         evidence, scores, classes = self.evidence, self.evidence.scores, self.evidence.classes
         labels = np.where(self.verified, self.known, scores.labels)
-        error = np.where(self.verified, 0, np.where(labels == MISSING, np.nan, _error(self.chances, scores.is_given)))
+        error = np.where(self.verified, 0, np.where(labels == MISSING, np.nan, _error(self.posterior, scores.is_given)))
         suggested = self._suggested(labels, (error > 0.5) | (labels == MISSING))
         flagged = (error > 0.5) & (suggested != labels)
         hard = (labels != MISSING) & ~flagged & (scores.predicted != labels) & (evidence.signal > _LEAST_SIGNAL)
-        sizes = np.bincount(scores.classes.ravel(), (self.chances * (labels != MISSING)).ravel(), len(classes))
+        sizes = np.bincount(scores.classes.ravel(), (self.posterior * (labels != MISSING)).ravel(), len(classes))
         rate = float(error[self._open].mean()) if self._open.any() else 0.0
         return LabelAudit(
             classes=classes,
@@ -95,7 +95,7 @@ class Inference:
             verified=self.verified,
             noise_rate=np.nan if self.checks_to_measure else rate,
             noise_rate_interval=(min(rate, self.interval[0]), max(rate, self.interval[1])),
-            transition_matrix=shrunk_transition(scores.pair_counts(self.chances)),
+            transition_matrix=shrunk_transition(scores.pair_counts(self.posterior)),
             class_prior=sizes / sizes.sum(),
             index=evidence.index,
             measured=not self.checks_to_measure,
@@ -105,20 +105,20 @@ class Inference:
             evidence=evidence,
             answers=self.answers,
             consensus_error=None if evidence.votes is None else self._error_of(suggested),
-            chances=None if evidence.votes is None else self.chances,
+            chances=None if evidence.votes is None else self.posterior,
         )
 
     def _suggested(self, labels: np.ndarray, is_doubted: np.ndarray) -> np.ndarray:
         """The labels, with the likeliest other class, or else the consensus, where they are doubted."""
         scores, votes = self.evidence.scores, self.evidence.votes
         if votes is not None:
-            return np.where(is_doubted, consensus(scores, votes, self.evidence.prior, self.chances), labels)
+            return np.where(is_doubted, consensus(scores, votes, self.evidence.prior, self.posterior), labels)
         suggested, rows = labels.copy(), np.flatnonzero(is_doubted)
-        suggested[rows] = scores[rows].likeliest(np.where(scores.is_given[:, rows], -1, self.chances[:, rows]))
+        suggested[rows] = scores[rows].likeliest(np.where(scores.is_given[:, rows], -1, self.posterior[:, rows]))
         return suggested
 
     def _error_of(self, labels: np.ndarray) -> np.ndarray:
-        error = np.nan if self.checks_to_measure else _error(self.chances, self.evidence.scores.classes == labels)
+        error = np.nan if self.checks_to_measure else _error(self.posterior, self.evidence.scores.classes == labels)
         return np.where(self.verified, 0.0, error)
 
     @cached_property

@@ -75,7 +75,7 @@ def fit_calibration(problem: Problem, ensemble: Ensemble, inference: Inference) 
     """
     rows, rng, found = problem.noise_rows, own_rng(), inference.audit.errors_found
     belief_in_noise = 1 - 0.5 ** (found / _CORRECTIONS_FOR_EVEN_ODDS)
-    drawn = inference.evidence.scores[rows].draw(inference.chances[:, rows], rng)
+    drawn = inference.evidence.scores[rows].draw(inference.posterior[:, rows], rng)
     labels = np.where(rng.random(len(rows)) < belief_in_noise, drawn, problem.labels[rows])
     scores = Scores.from_probabilities(np.exp(ensemble.out_of_fold(rows)), labels)
     # EM is slow to find that there is no noise left, so it starts from the share of the pool's noise that fits best.
@@ -89,9 +89,9 @@ def learn_from_answers(
 ) -> Ensemble:
     """Train again on each row's likeliest class, now that answers have revised it, and pool with the first models."""
     scores, known = inference.evidence.scores, inference.known
-    likeliest = np.where(known == MISSING, scores.likeliest(inference.chances), known)
+    likeliest = np.where(known == MISSING, scores.likeliest(inference.posterior), known)
     # Weighted by its lead over the runner-up, a row costs what a wrong guess of it would cost on average.
-    runner_up, best = np.sort(inference.chances, axis=0)[-2:]
+    runner_up, best = np.sort(inference.posterior, axis=0)[-2:]
     usable = np.where(scores.labels == MISSING, inference.verified, problem.weights)
     weights = usable * np.where(known == MISSING, best - runner_up + 0.01, _ANSWER_WEIGHT)
     revised = replace(problem, labels=likeliest, weights=(weights / weights[weights > 0].mean()).astype(np.float32))
@@ -101,7 +101,7 @@ def learn_from_answers(
     # because the first models dispute them, so a pool that favoured them would learn to contradict those models.
     judged = replace(problem, labels=likeliest, weights=usable.astype(np.float32))
     rows = judged.scored
-    targets = scores[rows].by_class(inference.chances[:, rows]).T
+    targets = scores[rows].by_class(inference.posterior[:, rows]).T
     answered = np.flatnonzero(inference.verified[rows])
     targets[answered, known[rows[answered]]] = 1  # it may be outside the shortlist
     return ensemble.joined_by(judged, candidates, targets)

@@ -95,7 +95,7 @@ class Review:
             return []
         share = queue.random_share(error[open_rows]) if self._random_share is None else self._random_share
         rows = queue.mix(
-            queue.by_worth(error, self._inference.chances.max(axis=0), open_rows),
+            queue.by_worth(error, self._inference.posterior.max(axis=0), open_rows),
             self._order,
             self._asked,
             len(self._latest),
@@ -197,7 +197,7 @@ class Review:
             The classes, the likeliest first.
         """
         inference = self._inference
-        codes = inference.evidence.scores.classes[np.argsort(-inference.chances[:, row], kind="stable"), row]
+        codes = inference.evidence.scores.classes[np.argsort(-inference.posterior[:, row], kind="stable"), row]
         return list(as_objects(inference.evidence.classes[list(dict.fromkeys(codes.tolist()))[:n]]))
 
     def similar(self, row: int, n: int) -> list[int]:
