@@ -16,7 +16,7 @@ _ROUGH_ROUNDS = 2  # while the matrices are rough, a good model foretells any go
 _STEP = 0.7  # full steps can swing for ever, as all rows move at once
 _STEPS_FOR_MISTAKES = 3  # in each round; they are cheap, and settle slowly
 _ROWS_TO_CORRECT_A_CLASS = 10  # the strength of the prior that the model is as right as it says
-_EARNING_KAPPAS = (0.2, 0.6)  # between these values of its agreement with the majority, a model earns its say
+_EARNING_KAPPAS = (0.25, 0.6)  # between these values of its agreement with the majority, a model earns its say
 _DOMINANT_SHARES = (0.25, 0.45)  # of all votes; the mistakes of so busy a source do not average out
 # The log-odds that it takes to overrule the majority: as a rule, where a source dominates, and for soft labels.
 _MARGIN, _WIDEST_MARGIN, _SOFT_MARGIN = 2.0, 5.0, 0.5

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from raoloss.audit.consensus import consensus
 from raoloss.audit.evidence import Evidence
+from raoloss.audit.scores import posterior
 from raoloss.classifier.ensemble import Ensemble
 from raoloss.classifier.learning import learn
 from raoloss.classifier.method import Method
@@ -17,8 +18,8 @@ from raoloss.progress import Progress
 
 _WORTH_A_ROUND = 0.01  # the share of the rows whose consensus has changed
 _BUSY_SHARE, _FEWEST_RIVALS = 0.25, 30  # of all votes; other annotators' votes on the same rows
-_FORETOLD, _CLEARLY = 0.8, 0.05  # the share of a rule's votes that the model foretells; a difference in such shares
-_WEIGHT_OF_A_RULE = 0.05
+_FORETOLD, _CLEARLY = 0.8, 0.03  # the share of a rule's votes that the model foretells; a difference in such shares
+_WEIGHT_OF_A_RULE, _ODDS_AGAINST_A_RULE = 0.05, 3.0
 
 
 def learn_from_votes(
@@ -35,37 +36,47 @@ def learn_from_votes(
 
     trained_on = _on_majority(problem, votes)
     ensemble = learn(trained_on, method, progress)
-    evidence = weigh(ensemble, votes.majority, votes)
-    suspect = _suspected_rule(votes, _are_foretold(votes, ensemble))
+    foretold = _are_foretold(votes, ensemble)
+    suspect, rivals = _suspected_rule(votes, foretold)
     if suspect.any():
-        # The model has learnt the side that is easier to learn, so a model of the others must judge. An expert's votes
-        # are foretold as a rule's are, but that model foretells them too.
+        # An expert's votes are foretold as a rule's are. But a model that has learnt a rule is no good judge of the
+        # others' votes, and one that learns from the others does better.
         others = replace(votes, weights=np.where(suspect, _WEIGHT_OF_A_RULE * votes.weights, votes.weights))
         judge = learn_again(_on_majority(problem, others), "for a second opinion")
-        before, after = (_are_foretold(votes, one)[suspect].mean() for one in (ensemble, judge))
-        counted = others if before - after > _CLEARLY else votes
-        evidence = weigh(judge, counted.majority, counted)
-        evidence = replace(evidence, scores=replace(evidence.scores, labels=votes.majority), votes=votes)
-    elif votes.has_several[problem.trained].mean() < 0.5:
-        return trained_on, ensemble, evidence  # another round would only confirm the model's own opinion
+        if _are_foretold(votes, judge)[rivals].mean() > foretold[rivals].mean() + _CLEARLY:
+            evidence = weigh(judge, others.majority, others)
+            trained_on = _on_consensus(problem, others, evidence)
+            return trained_on, learn_again(trained_on, "round 2"), _of_all_votes(evidence, votes, trained_on.labels)
+    evidence = weigh(ensemble, votes.majority, votes)
     revised = _on_consensus(problem, votes, evidence)
-    if not suspect.any() and np.mean((revised.labels != trained_on.labels)[problem.trained]) < _WORTH_A_ROUND:
+    changed = np.mean((revised.labels != trained_on.labels)[problem.trained])
+    # Where most rows have one vote, another round would only confirm the model's own opinion.
+    if changed < _WORTH_A_ROUND or votes.has_several[problem.trained].mean() < 0.5:
         return trained_on, ensemble, evidence
     ensemble = learn_again(revised, "round 2")
-    return revised, ensemble, evidence if suspect.any() else weigh(ensemble, votes.majority, votes)
+    return revised, ensemble, weigh(ensemble, votes.majority, votes)
+
+
+def _of_all_votes(evidence: Evidence, votes: Votes, labels: np.ndarray) -> Evidence:
+    """With the rule's votes again. A majority of the rule's making gets no benefit of the doubt over `labels`."""
+    scores = evidence.scores
+    is_favoured = (scores.classes == labels) & (scores.labels != votes.majority)
+    leaning = posterior(evidence.posterior, np.where(is_favoured, _ODDS_AGAINST_A_RULE, 1).astype(np.float32))
+    return replace(evidence, scores=replace(scores, labels=votes.majority), posterior=leaning, votes=votes)
 
 
 def _are_foretold(votes: Votes, ensemble: Ensemble) -> np.ndarray:
     return ensemble.out_of_fold().argmax(axis=1)[votes.rows] == votes.labels
 
 
-def _suspected_rule(votes: Votes, foretold: np.ndarray) -> np.ndarray:
-    """The mask of the votes of the busy annotator, if any, whom the model foretells best and better than the others."""
+def _suspected_rule(votes: Votes, foretold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the votes of a busy annotator whom the model foretells best, if any, and of the others on their rows."""
     is_busy = np.bincount(votes.annotators, ~votes.by_narrow_rule) > _BUSY_SHARE * len(votes)
     rates = is_busy * np.bincount(votes.annotators, foretold) / np.bincount(votes.annotators).clip(1)
     own = votes.annotators == rates.argmax()
     rivals = ~own & np.isin(votes.rows, votes.rows[own])
-    return own & (rivals.sum() >= _FEWEST_RIVALS and rates.max() > max(_FORETOLD, foretold[rivals].mean() + _CLEARLY))
+    is_suspect = rivals.sum() >= _FEWEST_RIVALS and rates.max() > max(_FORETOLD, foretold[rivals].mean() + _CLEARLY)
+    return own & is_suspect, rivals
 
 
 def _on_majority(problem: Problem, votes: Votes) -> Problem:
