@@ -36,4 +36,5 @@ lint: .venv/.installed-dev
 
 .venv/.installed-dev: .venv/.installed
 	$(PIP) --editable ".[dev]"
+	$(PIP) --no-deps timm  # only its Mixup is run; its torchvision could bring another torch
 	touch $@

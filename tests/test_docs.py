@@ -1,8 +1,11 @@
 """Every Python example in the docs runs, a page's blocks in order, and every local link leads somewhere."""
 
 import dataclasses
+import importlib.util
 import inspect
 import re
+import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -17,11 +20,23 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
+@pytest.fixture
+def _timm_without_torchvision(monkeypatch):
+    """timm's `__init__` files import torchvision, which is not installed. Its other modules load as they are."""
+    (folder,) = importlib.util.find_spec("timm").submodule_search_locations
+    for name, path in (("timm", Path(folder)), ("timm.data", Path(folder, "data"))):
+        package = types.ModuleType(name)
+        package.__path__ = [str(path)]
+        monkeypatch.setitem(sys.modules, name, package)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for example in examples(page):
+        if "timm" in example:
+            request.getfixturevalue("_timm_without_torchvision")
         exec(compile(example, str(page), "exec"), namespace)
 
 

@@ -1,15 +1,13 @@
-"""What `own_loop.py` compares. Each method takes the numbers of rows and classes, and gives a criterion with rows."""
+"""What the loops compare. Each method takes the numbers of rows and classes, and gives a criterion with rows."""
 
 from functools import partial
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from sklearn.metrics import f1_score
 
 import raoloss
-from benchmarks.own_loop._tasks import domains
-from raoloss.correction.correctors import RowCorrector
-from raoloss.functional import fisher_rao_loss
-from raoloss.geometry import geodesic
 
 
 class EarlyLearningRegularisation:
@@ -19,7 +17,8 @@ class EarlyLearningRegularisation:
         self.memory, self.strength = torch.zeros(n_rows, n_classes), strength
 
     def __call__(self, logits, target, rows):
-        p = logits.softmax(1).clamp(1e-4, 1 - 1e-4)
+        p = logits.float().softmax(1).clamp(1e-4, 1 - 1e-4)
+        self.memory = self.memory.to(p.device)
         self.memory[rows] = memory = self.memory[rows].lerp(F.normalize(p.detach(), 1), 0.3)
         return F.cross_entropy(logits, target) + self.strength * (1 - (memory * p).sum(1)).log().mean()
 
@@ -32,40 +31,12 @@ def flat(loss):
     return lambda n_rows, n_classes: without_rows(loss)
 
 
-class FisherRaoAfterWarmUp(raoloss.SelfCorrectingLoss):
-    """The Fisher–Rao loss to the corrected target, once the correction has begun. Doubled, it has like curvature."""
-
-    def _row_losses(self, logits, targets, smoothing):
-        if self._corrector.trust == 0:
-            return super()._row_losses(logits, targets, smoothing)
-        return 2 * fisher_rao_loss(logits, targets, reduction="none", label_smoothing=smoothing)
-
-
-class GeodesicTargets(RowCorrector):
-    """The label moves towards the belief along the geodesic, by the posterior chance that it is wrong."""
-
-    def targets(self, beliefs, labels):
-        wrong = 1 - super().targets(beliefs, labels).gather(1, labels[:, None])[:, 0]
-        sharpened = (self.sharpness * beliefs.log()).softmax(1)
-        return geodesic(F.one_hot(labels, beliefs.shape[1]).float(), sharpened, wrong.clamp(0, 1))
-
-
-def with_corrector(corrector):
-    def build(n_rows, n_classes):
-        criterion = raoloss.SelfCorrectingLoss(n_rows, n_classes)
-        criterion._corrector = corrector(n_rows, n_classes, has_space=False)
-        return criterion
-
-    return build
-
-
-def fixed_sharpness(value):
-    return with_corrector(type("Fixed", (RowCorrector,), {"sharpness": value}))
-
-
-def with_domains(n_rows, n_classes, shuffled=False):
-    space = raoloss.LabelSpace.from_hierarchy(domains())
-    return raoloss.SelfCorrectingLoss(n_rows, n_classes, space.shuffled() if shuffled else space)
+def audit_scores(criterion, wrong):
+    """How well the criterion's audit finds the labels that are `wrong`, if it has one."""
+    if not isinstance(criterion, raoloss.SelfCorrectingLoss):
+        return {}
+    flagged = criterion.audit().flagged[: len(wrong)]
+    return {"F1": f1_score(wrong, flagged) if wrong.any() else np.nan, "flagged": 100 * flagged.mean()}
 
 
 OURS = {"self-correcting": raoloss.SelfCorrectingLoss}
@@ -73,16 +44,6 @@ FLAT = {
     "cross entropy": flat(F.cross_entropy),
     "smoothing 0.3": flat(partial(F.cross_entropy, label_smoothing=0.3)),
     "Fisher–Rao": flat(raoloss.FisherRaoLoss()),
-    "SCE": flat(raoloss.SymmetricCrossEntropyLoss(log_zero=-9.21)),
 }
-ELR = {f"ELR {strength}": partial(EarlyLearningRegularisation, strength=strength) for strength in (2, 3, 6, 9)}
-FISHER_RAO = {"Fisher–Rao after a warm-up": FisherRaoAfterWarmUp}
-ABLATIONS = {
-    "geodesic targets": with_corrector(GeodesicTargets),
-    "no smoothing": partial(raoloss.SelfCorrectingLoss, label_smoothing=0.0),
-    "always gentle": fixed_sharpness(1.5),
-    "always strict": fixed_sharpness(6.0),
-    "no memory of rows": lambda n_rows, n_classes: without_rows(raoloss.SelfCorrectingLoss(None, n_classes)),
-}
-SPACES = {"with the domains": with_domains, "with shuffled domains": partial(with_domains, shuffled=True)}
-METHODS = OURS | FLAT | ELR | FISHER_RAO | ABLATIONS | SPACES
+ELR = {f"ELR {strength}": partial(EarlyLearningRegularisation, strength=strength) for strength in (1, 2, 3, 6, 9)}
+METHODS = OURS | FLAT | ELR

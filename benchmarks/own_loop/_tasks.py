@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -52,14 +53,19 @@ class LoopTask:
 
 def load_loop_task(name, noise, seed):
     task = _clean_task(name)
-    if name.startswith("cifar10n"):
-        given = cifar_training(CIFAR_LABELS[noise])[: len(task.true)]
+    if name == "cifar10n":
+        given = cifar_part("train_0")[CIFAR_LABELS[noise]][:ROWS]
     elif noise == "domain40":
         given = wrong_labels(task.true.numpy(), domains(), "inside groups", seed)
     else:
-        kind, rate = (CONDITIONS | {"uniform50": ("uniform", 0.5)})[noise]
+        kind, rate = CONDITIONS[noise]
         given = corrupt(task.true.numpy(), rate, kind, seed)
     return replace(task, given=torch.tensor(given, dtype=torch.int64))
+
+
+def perceptron(*widths):
+    layers = [layer for pair in pairwise(widths) for layer in (torch.nn.Linear(*pair), torch.nn.ReLU())]
+    return torch.nn.Sequential(*layers[:-1])
 
 
 def domains():
@@ -71,19 +77,8 @@ def cifar_part(name):
     return dict(np.load(data_folder() / "cifar10n" / f"{name}.npz"))
 
 
-def cifar_training(key):
-    return np.concatenate([cifar_part(part)[key] for part in ("train_0", "train_1")])
-
-
 @cache
 def _clean_task(name):
-    if name == "full mnist":
-        images = load_mnist(data_folder() / "mnist")
-        return LoopTask.clean(images.inputs, images.labels, images.test_inputs, images.test_labels, 40)
-    if name == "cifar10n pixels":
-        images = cifar_training("images"), cifar_part("test")["images"]
-        train, test = (some.transpose(0, 3, 1, 2) / np.float32(64) - 2 for some in images)
-        return LoopTask.clean(train, cifar_training("true_label"), test, cifar_part("test")["label"], 20)
     if name == "cifar10n":
         train, test = cifar_part("train_0"), cifar_part("test")
         inputs = _standardised(_embed_images(train["images"][:ROWS]), _embed_images(test["images"]))

@@ -13,9 +13,8 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
-from raoloss import InputError, LabelSpace, SelfCorrectingLoss, with_rows
-from raoloss.losses import fused
-from tests.losses.contract import selectively_checkpointed, value_and_gradient
+from raoloss import FisherRaoLoss, InputError, LabelSpace, SelfCorrectingLoss, with_rows
+from tests.losses.contract import value_and_gradient
 
 K, N = 4, 64
 ROWS = torch.arange(N)
@@ -47,12 +46,22 @@ def same_state(one, other):
 both_forms = pytest.mark.parametrize("n_rows", [N, None])
 
 
-def test_at_first_it_is_smoothed_cross_entropy_with_a_tenth_of_the_rows_resting():
-    logits, labels = predictions(0).repeat(50, 1), LABELS.repeat(50)
-    losses = SelfCorrectingLoss(50 * N, K, reduction="none")(logits, labels, torch.arange(50 * N))
-    expected = F.cross_entropy(logits, labels, label_smoothing=0.3, reduction="none") / 0.7
-    assert_close(losses, expected * (losses != 0))
-    assert 0.08 < (losses == 0).float().mean() < 0.12
+def test_before_it_has_learnt_anything_its_targets_are_the_smoothed_labels():
+    assert_close(SelfCorrectingLoss(N, K).targets(LABELS, ROWS), F.one_hot(LABELS).float())
+    assert_close(SelfCorrectingLoss(N, K, label_smoothing=0.2).targets(LABELS, ROWS), 0.8 * F.one_hot(LABELS) + 0.05)
+    logits = predictions(0)
+    expected = F.cross_entropy(logits, LABELS, label_smoothing=0.2) / 0.8
+    assert_close(SelfCorrectingLoss(None, K, label_smoothing=0.2)(logits, LABELS), expected)
+
+
+def test_a_first_visit_has_the_direction_and_about_the_weight_of_the_fisher_rao_loss():
+    logits, labels = torch.randn(200, 100, generator=torch.Generator().manual_seed(0)), torch.zeros(200, dtype=int)
+    logits[:, 0] = torch.linspace(-4, 0, 200)
+    ours = step(SelfCorrectingLoss(1000, 100), logits, labels, torch.arange(200))[1][:, 0]
+    theirs = value_and_gradient(FisherRaoLoss(), logits, labels)[1][:, 0]
+    ratios = (ours / theirs)[ours != 0]
+    assert 160 < len(ratios) < 180  # the others rest
+    assert 0 < ratios.max() < 1.6 * ratios.min()  # for cross entropy, it would be 7
 
 
 @both_forms
@@ -115,14 +124,42 @@ def test_pixels_are_scored_as_rows_are():
 @both_forms
 def test_evaluation_changes_nothing(n_rows):
     criterion, logits = warmed(n_rows), predictions(9)
-    with torch.no_grad():
-        assert_close(criterion(logits, TRUE), F.cross_entropy(logits, TRUE))
+    with torch.inference_mode():
+        value = criterion(logits, TRUE)
         # A validation set's own row numbers must not fetch what is believed of the training rows.
-        assert_close(criterion(logits, TRUE, n_rows and ROWS), F.cross_entropy(logits, TRUE))
+        assert_close(criterion(logits, TRUE, n_rows and ROWS), value)
+        assert_close(SelfCorrectingLoss(n_rows, K)(logits, TRUE), F.cross_entropy(logits, TRUE))
     if n_rows:
         criterion.audit()
-    assert_close(step(criterion.eval(), logits, TRUE, ROWS + N)[0], F.cross_entropy(logits, TRUE))
+        criterion.targets(LABELS, ROWS)
+    assert_close(value_and_gradient(criterion.eval(), logits, TRUE)[0], value)
     assert same_state(criterion, warmed(n_rows))
+
+
+def test_with_gradients_and_rows_it_trains_even_after_eval():
+    left_on, plain = warmed().eval(), warmed()
+    assert_close(step(left_on, predictions(9)), step(plain, predictions(9)))
+    assert same_state(left_on, plain)
+
+
+@both_forms
+def test_reset_makes_it_new(n_rows):
+    criterion = warmed(n_rows)
+    criterion.reset()
+    assert same_state(criterion, SelfCorrectingLoss(n_rows, K))
+
+
+def test_once_it_observes_the_trained_logits_no_longer_count():
+    criterion = SelfCorrectingLoss(N, K)
+    for seed in range(3):
+        with torch.inference_mode():
+            criterion.observe(predictions(seed), LABELS, ROWS)
+    targets = criterion.targets(LABELS, ROWS)
+    assert targets.argmax(1).tolist() == TRUE.tolist()
+    assert_close(targets.sum(1), torch.ones(N))
+    for _ in range(3):
+        step(criterion, 9.0 * F.one_hot(LABELS))
+    assert_close(criterion.targets(LABELS, ROWS), targets)
 
 
 @both_forms
@@ -157,14 +194,6 @@ def test_the_memory_ignores_the_default_device(n_rows):
     assert same_state(criterion, plain)
 
 
-@both_forms
-def test_a_large_batch_is_scored_as_a_small_one(n_rows, monkeypatch):
-    logits, labels = predictions(9), LABELS.masked_fill(ROWS < 7, -100)
-    expected = step(warmed(n_rows), logits, labels)
-    monkeypatch.setattr(fused, "BLOCK", 32)
-    assert_close(step(warmed(n_rows), logits, labels), expected)
-
-
 def test_accumulated_batches_equal_one_large_one():
     whole, split = warmed(reduction="sum"), warmed(reduction="sum")
     for logits in map(predictions, range(3)):
@@ -172,36 +201,20 @@ def test_accumulated_batches_equal_one_large_one():
         assert_close(torch.cat(parts), step(whole, logits)[1])
 
 
-def test_a_row_drawn_twice_counts_with_its_mean_prediction():
-    twice, once, views = warmed(), warmed(), torch.stack([predictions(8), predictions(9)])
-    step(twice, views[:, :9].flatten(0, 1), LABELS[:9].repeat(2), ROWS[:9].repeat(2))
-    step(once, views.softmax(2).mean(0).log()[:9], LABELS[:9], ROWS[:9])
-    assert_close(step(twice, predictions(3)), step(once, predictions(3)))
+def test_a_row_drawn_three_times_makes_one_visit():
+    thrice, once = warmed(), warmed()
+    step(thrice, predictions(8)[:9].repeat(3, 1), LABELS[:9].repeat(3), ROWS[:9].repeat(3))
+    step(once, predictions(8)[:9], LABELS[:9], ROWS[:9])
+    assert_close(thrice.targets(LABELS, ROWS), once.targets(LABELS, ROWS))
 
 
 @both_forms
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        lambda loss: partial(checkpoint, loss, use_reentrant=False),
-        lambda loss: partial(checkpoint, loss, use_reentrant=True),
-        selectively_checkpointed,
-        partial(torch.compile, backend="aot_eager"),
-    ],
-    ids=["checkpoint", "reentrant", "selective", "compiled"],
-)
-def test_a_wrapped_step_has_the_same_gradient_and_learns_once(n_rows, wrap):
-    def gradients(wrap):
-        criterion = warmed(n_rows)
-        loss = wrap(lambda hidden: criterion(hidden.tanh() * 3, LABELS, n_rows and ROWS))
-        leaves = [predictions(seed).requires_grad_() for seed in range(2)]
-        for leaf in leaves:
-            loss(leaf).backward()
-        return criterion, [leaf.grad for leaf in leaves]
-
-    (criterion, found), (plain, expected) = gradients(wrap), gradients(lambda loss: loss)
-    assert_close(found, expected)
-    assert_close(step(criterion, predictions(7)), step(plain, predictions(7)))
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_around_it_is_refused(n_rows, reentrant):
+    criterion = warmed(n_rows)
+    loss = checkpoint(criterion, predictions(9).requires_grad_(), LABELS, n_rows and ROWS, use_reentrant=reentrant)
+    with pytest.raises(InputError, match="outside the checkpoint"):
+        loss.backward()
 
 
 def test_a_corrected_label_is_refused_until_its_row_is_forgotten():
@@ -228,14 +241,16 @@ LOGITS = predictions(0)
         (lambda loss: loss(LOGITS, LABELS + 1, ROWS), "target must be between 0 and 3"),
         (lambda loss: loss(LOGITS, LOGITS.softmax(1), ROWS), "class indices"),
         (lambda loss: loss(LOGITS[:, :3], LABELS, ROWS), "n_classes = 4"),
-        (lambda loss: loss(LOGITS[..., None], LABELS[:, None], ROWS), r"SelfCorrectingLoss\(None, 4\)"),
+        (lambda loss: loss(LOGITS[..., None, None], LABELS[:, None, None], ROWS), r"SelfCorrectingLoss\(None, 4\)"),
+        (lambda _: warmed()(LOGITS, F.one_hot(LABELS), ROWS), "cannot have tags"),
+        (lambda _: warmed(weight=torch.ones(3)), r"weight must have shape \(4,\)"),
         (lambda loss: setattr(loss, "n_rows", 99), "cannot change"),
         (lambda loss: loss.audit(), "nothing to audit"),
         (lambda _: warmed().audit(["a", "b"]), "4 distinct names"),
         (lambda _: warmed(None).audit(), "use audit_labels"),
         (lambda _: warmed(None)(LOGITS, LABELS, ROWS), "rows need a memory"),
         (lambda _: SelfCorrectingLoss(0, K), "n_rows must be"),
-        (lambda _: SelfCorrectingLoss(N, 1), "n_classes must be"),
+        (lambda _: SelfCorrectingLoss(N, 0), "n_classes must be"),
         (lambda _: SelfCorrectingLoss(N, K, LabelSpace.flat(3)), "space must have"),
         (lambda _: SelfCorrectingLoss(N, K, label_smoothing=1), "below 1"),
         (lambda _: with_rows(iter([])), "a length"),

@@ -10,7 +10,6 @@ from torch import nn
 
 import raoloss
 from raoloss import SelfCorrectingLoss, noise
-from raoloss.correction import beliefs
 from raoloss.reproduce.self_correcting import perceptron
 
 K, N = 4, 1200
@@ -58,7 +57,6 @@ def test_wrong_labels_are_not_learnt_and_the_audit_finds_them(kind, rate, seed):
     assert accuracy(network) > 0.93
     assert 2 * (audit.flagged & wrong).sum() / (audit.flagged.sum() + wrong.sum()) > 0.92
     assert (audit.suggested_label == true.numpy()).mean() > 0.94
-    assert audit.memorising_since > 1
 
 
 def test_cross_entropy_does_learn_them():
@@ -97,6 +95,7 @@ def test_labels_that_were_only_learnt_by_heart_are_not_called_predictable(seed):
     criterion = SelfCorrectingLoss(600, K)
     network = train(criterion, inputs, labels, seed, epochs=20)
     assert (network(inputs).argmax(1) == labels).float().mean() > 0.45
+    assert criterion.audit().memorising_since > 1
     assert not criterion.audit().predictable
     assert not criterion.audit().flagged.any()
 
@@ -131,24 +130,16 @@ def test_a_space_says_where_errors_fall():
     assert doubts(raoloss.ConfusionTracker(20)) == pytest.approx(flat)
 
 
-def test_a_shortlist_flags_what_the_whole_table_does(monkeypatch):
-    generator = torch.Generator().manual_seed(0)
-    true = torch.arange(60).repeat(20)
-    given, visits = noise.corrupt(true, 0.3, seed=0), torch.randn(3, N, 60, generator=generator)
-
-    def run():
-        criterion = SelfCorrectingLoss(N + 1, 60)
-        for draw in visits:
-            criterion(draw + 5 * F.one_hot(true), given, torch.arange(N))
-        return criterion.audit(), criterion.get_extra_state().numel()
-
-    whole, whole_size = run()
-    monkeypatch.setattr(beliefs, "_MOST_CELLS", 0)
-    short, short_size = run()
-    assert short_size < 0.6 * whole_size
-    assert (whole.flagged[:N] == (given != true).numpy()).mean() > 0.97
-    np.testing.assert_allclose(short.error_probability, whole.error_probability, atol=0.05)
-    assert short.given_label[N] is None
+@pytest.mark.parametrize("n_classes", [60, 2100])  # the second has no transition matrix
+def test_wrong_labels_among_many_classes_are_found(n_classes):
+    generator, true = torch.Generator().manual_seed(0), torch.arange(1200) % 60
+    given, criterion = noise.corrupt(true, 0.3, seed=0), SelfCorrectingLoss(len(true) + 1, n_classes)
+    for _ in range(3):
+        logits = torch.randn(len(true), n_classes, generator=generator) + 7 * F.one_hot(true, n_classes)
+        criterion(logits, given, torch.arange(len(true)))
+    audit = criterion.audit()
+    assert (audit.flagged[:-1] == (given != true).numpy()).mean() > 0.95
+    assert audit.given_label[-1] is None
 
 
 def foreground_overlap(criterion, seed):

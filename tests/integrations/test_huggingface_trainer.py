@@ -53,7 +53,35 @@ def test_equals_a_plain_loop_and_resumes_from_a_checkpoint(task, tmp_path):
     assert_close(whole.model.state_dict(), model.state_dict(), rtol=1e-4, atol=1e-4)
     assert_close(resumed.model.state_dict(), whole.model.state_dict())
     assert torch.equal(resumed.criterion.get_extra_state(), whole.criterion.get_extra_state())
-    assert whole.evaluate()["eval_loss"] == pytest.approx(model(**inputs, labels=labels).loss.item(), rel=1e-3)
+    with torch.no_grad():
+        validation_loss = criterion(model(**inputs).logits.movedim(-1, 1), labels).item()
+    assert whole.evaluate()["eval_loss"] == pytest.approx(validation_loss, rel=1e-3)
+
+
+def test_a_new_network_starts_with_a_new_criterion(tmp_path):
+    trainer = new_trainer("sequence", tmp_path, save_strategy="no", eval_strategy="no", max_steps=2)
+    trainer.model_init = lambda: tiny_model("sequence")
+    states = [(trainer.train(), trainer.criterion.get_extra_state())[1] for _ in range(2)]
+    assert torch.equal(*states)
+
+
+def test_a_checkpoint_made_on_a_signal_resumes_and_a_shared_model_has_no_labels(tmp_path):
+    options = {"save_strategy": "no", "eval_strategy": "no"}
+    whole, resumed = (new_trainer("sequence", tmp_path, **options) for _ in range(2))
+    cut = new_trainer("sequence", tmp_path, enable_jit_checkpoint=True, **options)
+    (manager,) = (one.jit_manager for one in cut.callback_handler.callbacks if hasattr(one, "jit_manager"))
+
+    class Preempt(transformers.TrainerCallback):
+        def on_step_end(self, args, state, control, **_):
+            manager.is_checkpoint_requested = state.global_step == 2  # as SIGTERM does, three seconds later
+
+    cut.add_callback(Preempt())
+    cut.train()
+    whole.train()
+    resumed.train(True)
+    assert torch.equal(resumed.criterion.get_extra_state(), whole.criterion.get_extra_state())
+    whole.save_model(tmp_path / "shared")
+    assert not list((tmp_path / "shared").glob("criterion*"))
 
 
 def test_dropped_row_numbers_are_refused(tmp_path):

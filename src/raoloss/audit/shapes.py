@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit.result import LabelAudit
+from raoloss.audit.spans import valid_suggestions
 from raoloss.errors import InputError
 from raoloss.labels.codes import is_missing, to_array
 
@@ -22,9 +23,10 @@ class ShapedAudit:
 
     Attributes:
         given_label: The labels as they came.
-        suggested_label: The given label or, where that is flagged, the likeliest other one.
+        suggested_label: The given label or, where that is flagged, the likeliest other one. For BIO tags, the
+            suggestions are the likeliest valid sequence.
         error_probability: The chance that the label is wrong, and NaN where it is ignored.
-        flagged: Whether the label is more likely wrong than right.
+        flagged: Whether another label is suggested, as it is where the label is more likely wrong than right.
         hard: Whether the model predicts another class, yet not surely enough for a flag. Consistent mistakes hide
             here until a reviewer has answered.
         row_error_probability: `(rows,)`, the highest of each sentence, image or row, to rank them for review.
@@ -87,7 +89,7 @@ def audit_shaped(
         # that the classes merely overlap.
         audit = audit_rows(given[counted], table[counted], classes, overlap=False)
         audits = {"labels": (np.flatnonzero(counted), audit)}
-    return _in_shape(audits, given, label_rows)
+    return in_shape(audits, given, label_rows)
 
 
 def _rows(values: Any) -> list[np.ndarray]:
@@ -142,13 +144,20 @@ def _audit_columns(
     return audits
 
 
-def _in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarray, rows: list) -> ShapedAudit:
+def in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarray, rows: list) -> ShapedAudit:
+    """Put flat audits, each after its labels' indices in `given`, back into the shapes of `rows`."""
     # A suggested name may be longer than every given one.
     suggested = given.astype(object) if given.dtype.kind in "US" else given.copy()
     error, (flagged, hard) = np.full(len(given), np.nan), np.zeros((2, len(given)), bool)
     for places, audit in audits.values():
         for name, values in zip(_FIELDS[1:], (suggested, error, flagged, hard), strict=True):
             values[places] = getattr(audit, name)
+    if "labels" in audits and all(row.ndim == 1 for row in rows):
+        places, audit = audits["labels"]
+        sentences = np.repeat(range(len(rows)), [row.size for row in rows])[places]
+        suggested[places] = valid_suggestions(audit, np.diff(sentences, prepend=-1) > 0)
+        flagged[places] = suggested[places] != given[places]
+        hard &= ~flagged
 
     def shaped(values: np.ndarray) -> Any:
         if len({row.shape for row in rows}) == 1:

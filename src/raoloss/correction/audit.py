@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import Evidence, Grouping
 from raoloss.audit.inference import Inference
 from raoloss.audit.result import LabelAudit
-from raoloss.audit.scores import Scores, posterior
-from raoloss.correction.beliefs import Beliefs
-from raoloss.correction.correctors import RowCorrector
-from raoloss.correction.ledger import NO_LABEL
+from raoloss.audit.scores import Scores
+from raoloss.audit.shapes import ShapedAudit, in_shape
+from raoloss.correction.corrector import Corrector
+from raoloss.correction.memory import unpacked
 from raoloss.errors import InputError
 from raoloss.labels.codes import MISSING, to_array
-from raoloss.labelspace.space import LabelSpace
 
 # Smoothed targets flatten the predictions, and averaging does so again.
-_SHARPNESS = 3
+_SHARPNESS, _STRICTNESS = 3, 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,46 +37,57 @@ class TrainingAudit(LabelAudit):
         return f"{super().__repr__()[:-1]}, the network began to memorise in epoch {self.memorising_since})"
 
 
-def audit_training(corrector: RowCorrector, classes: Sequence[Any] | None, space: LabelSpace | None) -> TrainingAudit:
-    given = corrector.ledger.labels
-    if (given == NO_LABEL).all():
+def audit_training(
+    corrector: Corrector, classes: Sequence[Any] | None, similarity: Tensor | None, ignore_index: int
+) -> TrainingAudit | ShapedAudit:
+    corrector = copy.deepcopy(corrector)  # an audit must not change the run
+    corrector.move(torch.device("cpu"))
+    sums, shortlists = unpacked(corrector.memory.entries)
+    seen = (sums[:, 0] > 0).numpy()
+    if not seen.any():
         raise InputError("there is nothing to audit yet: train with the criterion first")
-    labels = np.where(given == NO_LABEL, MISSING, given).astype(np.intp)
-    table: Any = _Sharpened(corrector.beliefs)
-    scores, grouping = Scores.from_probabilities(table, labels), Grouping.none(len(labels))
-    # `weigh_labels` would take these in-sample scores for a sign of clean labels, so the noise is the criterion's.
-    latest = copy.copy(corrector)  # an audit must not change the run
-    latest.noise, latest.generalisation = copy.deepcopy((corrector.noise, corrector.generalisation))
-    latest.estimate(None if space is None else space.similarity)
-    log_likelihood = latest.noise.log_likelihood(
-        torch.from_numpy(labels.clip(0)), _SHARPNESS, torch.from_numpy(scores.classes.T).long()
-    )
+    # Training is cautious, since there a guess would confirm itself. An audit need not be.
+    corrector.strictness = corrector.strictness.clamp_min(_STRICTNESS)
+    corrector.fit(similarity)
+    sums = sums.clamp_min(corrector.memory.floor)
+    corrector.least_sums.zero_()
+    # As (shortlist, rows, positions).
+    table = [some.movedim(1, 0).numpy() for some in (sums, shortlists, corrector.posterior(sums, shortlists))]
+    signal, given = corrector.trial.signal.item(), np.where(seen, table[1][0], MISSING)
+
+    def audit(names: np.ndarray, which: Any) -> LabelAudit:
+        return _audit(names, signal, given[which], *(some[:, *which] for some in table))
+
+    n_tags, n_positions = corrector.n_tags, seen.shape[1]
+    names = _class_names(classes, n_tags if n_tags > 1 else corrector.n_classes)
+    if n_positions == 1:
+        whole = audit(names, (slice(None), 0))
+        return TrainingAudit(**vars(whole), memorising_since=int(corrector.trial.memorising_since) or None)
+    labels = np.where(seen, given if n_tags else names.astype(int if classes is None else object)[given], ignore_index)
+    if not n_tags:
+        return in_shape({"labels": (np.flatnonzero(seen), audit(names, seen.nonzero()))}, labels.ravel(), list(labels))
+    rows = {tag: np.flatnonzero(seen[:, tag]) for tag in range(n_tags) if seen[:, tag].any()}
+    parts = {names.tolist()[tag]: (n_tags * some + tag, audit(np.arange(2), (some, tag))) for tag, some in rows.items()}
+    return in_shape(parts, labels.ravel(), list(labels))
+
+
+def _audit(
+    names: np.ndarray, signal: float, labels: np.ndarray, sums: np.ndarray, classes: np.ndarray, posterior: np.ndarray
+) -> LabelAudit:
+    """`weigh_labels` would take in-sample scores for a sign of clean labels, so the posterior is the criterion's."""
+    classes = np.where(labels == MISSING, np.arange(len(classes))[:, None], classes).astype(np.int32)
+    # `Scores` keeps a last place for a label that is not on the shortlist. Here it always is.
+    spare = np.zeros((1, len(labels)), np.float32)
+    log_odds = np.vstack([_SHARPNESS * np.log(sums / sums.max(axis=0)), spare - np.inf])
+    scores = Scores(labels.astype(np.intp), np.vstack([classes, classes[:1]]), log_odds, spare[0], len(names))
     beliefs = scores.beliefs()
-    chances = posterior(beliefs, np.where(labels == MISSING, 1, log_likelihood.softmax(1).numpy().T))
-    signal = latest.generalisation.chance_of_signal.item()
-    chances = np.where(labels == MISSING, chances, signal * chances + (1 - signal) * scores.is_given)
-    names = _class_names(classes, space, scores.n_classes)
-    evidence = Evidence(names, scores, beliefs, chances.astype(np.float32), signal, grouping)
-    audit = Inference(evidence, Answers()).audit
-    return TrainingAudit(**vars(audit), memorising_since=int(corrector.memorising_since) or None)
+    judged = signal * np.vstack([posterior, spare]) + (1 - signal) * scores.is_given
+    chances = np.where(labels == MISSING, beliefs, judged).astype(np.float32)
+    return Inference(Evidence(names, scores, beliefs, chances, signal, Grouping.none(len(labels))), Answers()).audit
 
 
-class _Sharpened:
-    """The beliefs as an array that is made slice by slice, as the whole may not fit in memory."""
-
-    def __init__(self, beliefs: Beliefs) -> None:
-        self._beliefs, self.shape = beliefs, beliefs.shape
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        return self._beliefs[rows].pow(_SHARPNESS).numpy()
-
-
-def _class_names(classes: Sequence[Any] | None, space: LabelSpace | None, n_classes: int) -> np.ndarray:
-    if classes is None:
-        return np.arange(n_classes) if space is None else to_array(list(space.classes))
-    names = to_array(classes)
+def _class_names(classes: Sequence[Any] | None, n_classes: int) -> np.ndarray:
+    names = np.arange(n_classes) if classes is None else to_array(classes)
     if names.shape != (n_classes,) or len(set(names.tolist())) != n_classes:
-        raise InputError(
-            f"classes must be {n_classes} distinct names, one for each column of the logits, got {classes}"
-        )
+        raise InputError(f"classes must be {n_classes} distinct names, one for each class or tag, got {classes}")
     return names

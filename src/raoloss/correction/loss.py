@@ -4,25 +4,22 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from raoloss.correction.correctors import RowCorrector, StreamCorrector
-from raoloss.correction.rows import as_rows
+from raoloss.correction import compiled, state
+from raoloss.correction.batch import Batch, as_batch, as_labels, is_single_logit, shaped_like
+from raoloss.correction.corrector import Corrector, inverse_temperature
+from raoloss.correction.rows import as_rows, check_rows
 from raoloss.errors import InputError
 from raoloss.labelspace.space import LabelSpace
 from raoloss.labelspace.tracker import ConfusionTracker, current_space
-from raoloss.losses.apply import apply_loss, reduce_rows
+from raoloss.losses.apply import reduce_rows
 from raoloss.losses.autocast import without_autocast
-from raoloss.losses.checks import check_options, check_shapes, explain_target_range
-from raoloss.losses.fused import takes_blocks, widened
-from raoloss.losses.q_cross_entropy import CrossEntropy
-from raoloss.losses.targets import as_indices, seen_within
-from raoloss.losses.tracing import is_recomputing, may_be_checkpointed, outside_checkpoint, script_refusal, untraced
-
-if TYPE_CHECKING:
-    from raoloss.correction.audit import TrainingAudit
+from raoloss.losses.checks import check_options
+from raoloss.losses.targets import mask_level
+from raoloss.losses.tracing import is_recomputing, script_refusal
 
 
 class SelfCorrectingLoss(nn.Module):
@@ -30,26 +27,30 @@ class SelfCorrectingLoss(nn.Module):
 
     A row with the label y gets the target q ∝ mᵃ · T[:, y], which is then smoothed. m is the mean of the row's
     predictions, T is the transition matrix of the surest rows, and a grows as the network is measured to memorise.
-    Call it as `criterion(input, target, rows)`. After `eval()` or under `no_grad` it is plain cross entropy, and learns
-    nothing. `weight`, `ignore_index` and `reduction` are those of `Loss`; a row weighs what its given label does.
+    Call it as `criterion(input, target, rows)`. Under `no_grad`, or after `eval()` and without rows, it learns nothing
+    and gives a validation loss for noisy labels: their negative log-likelihood through T.
+    `ignore_index` and `reduction` are those of `Loss`.
 
     Args:
-        n_rows: The length of the training set. With None there is no memory of rows, as suits tokens and pixels.
-        n_classes: The number of logits a row.
+        n_rows: The length of the training set. With None there is no memory of rows, as suits pixels.
+        n_classes: The number of classes or of tags. For a single logit it is 1 or 2.
         space: A `LabelSpace`, or a `ConfusionTracker` that you update. Errors are expected on similar classes, as far
             as the errors seen bear that out.
-        label_smoothing: By default it is 0.3, on which the method relies. Without `n_rows` it is 0, as smoothing can
-            keep a small foreground from being found.
+        weight: A weight for each class or tag. A row weighs what its given label does.
+        pos_weight: For tags or a single logit, the weight of each tag's positive labels.
+        label_smoothing: By default it is up to 0.3, and less for a rare class or a model that does not memorise.
+            For tags, and without `n_rows`, the default is 0.
 
     Shape:
-        - `input`: logits `(N, C)`. Without `n_rows` they may be `(N, C, d1, ...)`.
-        - `target`: class indices, shaped like `input` without its class axis.
+        - Classes: logits `(N, C)`, and class indices `(N,)`.
+        - Tokens: logits `(N, C, L)`, and class indices `(N, L)`. Without `n_rows`, any axes may follow `C`.
+        - Tags: logits `(N, C)`, and 0 or 1 in the same shape. A single logit is `(N,)` or `(N, 1)`.
         - `rows`: `(N,)`, each row's position in the training set, from `with_rows`. Without `n_rows` there are none.
 
     Examples:
         >>> criterion = SelfCorrectingLoss(n_rows=100, n_classes=2)
         >>> criterion(torch.zeros(2, 2), torch.tensor([0, 1]), rows=torch.tensor([17, 4]))
-        tensor(0.9902)
+        tensor(0.6931)
 
     References:
         The memory of each row's predictions follows Liu et al., *Early-Learning Regularization Prevents Memorization
@@ -63,58 +64,110 @@ class SelfCorrectingLoss(nn.Module):
         space: LabelSpace | ConfusionTracker | None = None,
         *,
         weight: Tensor | None = None,
+        pos_weight: Tensor | None = None,
         ignore_index: int = -100,
         reduction: str = "mean",
         label_smoothing: float | None = None,
     ) -> None:
         super().__init__()
-        if label_smoothing is None:
-            label_smoothing = 0.0 if n_rows is None else 0.3
         _check_options(reduction, label_smoothing)
         _check_sizes(n_rows, n_classes, space)
         self.n_rows = None if n_rows is None else int(n_rows)
         self.n_classes, self.space = int(n_classes), space
         self.ignore_index, self.reduction, self.label_smoothing = ignore_index, reduction, label_smoothing
         self.register_buffer("weight", weight)
-        sizes = (self.n_classes, space is not None)
-        with torch.device("cpu"):
-            self._corrector = StreamCorrector(*sizes) if self.n_rows is None else RowCorrector(self.n_rows, *sizes)
+        self.register_buffer("pos_weight", pos_weight)
+        self._key = compiled.register(self)
+        self.reset()
 
     if TYPE_CHECKING:
         weight: Tensor | None
+        pos_weight: Tensor | None
 
     def forward(self, input: Tensor, target: Tensor, rows: Tensor | None = None) -> Tensor:
         """The loss of one batch."""
         if torch.jit.is_scripting():
             raise RuntimeError(script_refusal())
-        # The memory's shapes depend on the data, so a compiled step leaves its graph here.
-        call = torch.compiler.disable(self._loss) if torch.compiler.is_compiling() else self._loss
-        return call(input, target, rows)
+        return self._loss(input, target, rows)
 
-    def audit(self, classes: Sequence[Any] | None = None) -> "TrainingAudit":
+    @torch.compiler.disable
+    def observe(self, input: Tensor, target: Tensor, rows: Tensor) -> None:
+        """Judge the labels by these logits, of an unaugmented view or of a teacher. The shapes are those of a call.
+
+        Once this has been called, the logits that are trained on no longer change the beliefs. So call it for every
+        row, in each step or after each epoch.
+        """
+        with torch.inference_mode(False), torch.no_grad(), without_autocast(input):
+            batch = as_batch(input, target, self.n_classes, self.ignore_index)
+            corrector, rows = self._ready(batch, self._required(rows, input, "observe"))
+            corrector.is_observed = True
+            corrector.observe(batch, rows)
+            if corrector.is_due():
+                corrector.fit(self._similarity())
+
+    @torch.compiler.disable
+    def targets(self, target: Tensor, rows: Tensor) -> Tensor:
+        """The smoothed targets that the rows have now, in the shape of their logits, for mixup or distillation.
+
+        It learns nothing, so call `observe` too. A row that has not been observed has its label.
+        """
+        has_tags = bool(self._corrector.n_tags) or (target.is_floating_point() and self._corrector.calls == 0)
+        labels, ignored = as_labels(target, None if has_tags else self.n_classes, self.ignore_index)
+        n_classes = 2 if has_tags else self.n_classes
+        blank = labels.new_zeros((), dtype=torch.float32).expand(len(labels), n_classes, labels.shape[2])
+        with torch.inference_mode(False), without_autocast(target):
+            corrector, rows = self._ready(
+                Batch(blank, labels, ignored, has_tags), self._required(rows, blank, "targets")
+            )
+            sums, classes = corrector.recall(labels, ignored, rows)
+            targets = self._even_share().expand_as(blank).scatter_add(1, classes, corrector.posterior(sums, classes))
+        targets = F.normalize(targets, 1, 1).masked_fill(ignored, 0)
+        return targets[:, 1].view(target.shape) if has_tags else targets.view(len(target), n_classes, *target.shape[1:])
+
+    def probabilities(self, input: Tensor) -> Tensor:
+        """The probabilities of the true classes or tags, from the network's logits, with the smoothing undone."""
+        logits = input.to(torch.promote_types(input.dtype, torch.float32)) * self._inverse_temperature().to(
+            input.device
+        )
+        return logits.sigmoid() if self._corrector.n_tags or is_single_logit(input) else logits.softmax(1)
+
+    def audit(self, classes: Sequence[Any] | None = None) -> Any:
         """Which labels are probably wrong. It does not change the criterion, so it may be called during training.
 
         Args:
             classes: The names of the logits' columns. By default they are those of `space`, or the columns' numbers.
 
         Returns:
-            A `LabelAudit` with an entry for each row number, and with `memorising_since`.
+            A `LabelAudit` with an entry for each row number, and with `memorising_since`. For tokens or several tags
+                it is a `ShapedAudit`.
         """
         from raoloss.correction.audit import audit_training
 
-        space = None if self.space is None else current_space(self.space)
-        return audit_training(self._with_rows("audit"), classes, space)
+        self._required([], torch.empty(0), "audit")
+        if classes is None and self.space is not None:
+            classes = list(current_space(self.space).classes)
+        return audit_training(self._corrector, classes, self._similarity(), self.ignore_index)
 
     def forget(self, rows: Any) -> None:
         """Start afresh with the row numbers `rows`, `(n,)`, so that they may come with other labels."""
-        corrector = self._with_rows("forget")
-        corrector.forget(as_rows(rows, len(corrector.visits)))
+        rows, entries = as_rows(rows), self._corrector.memory.entries
+        check_rows(self._required(rows, rows, "forget"), len(entries))
+        entries[rows.to(entries.device)] = 0
+
+    def reset(self) -> None:
+        """Forget everything, as is needed before training another network."""
+        n_tags = int(self.n_classes == 1)
+        self._corrector = Corrector(self.n_rows, self.n_classes + n_tags, n_tags, self.space is not None)
 
     def get_extra_state(self) -> Tensor:
-        return self._corrector.packed()
+        return state.packed(self._corrector)
 
-    def set_extra_state(self, state: Tensor) -> None:
-        self._corrector.unpack(state)
+    def set_extra_state(self, packed: Tensor) -> None:
+        self._corrector = state.unpacked(packed, self.n_rows, self.n_classes, self._similarity())
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        super().__setstate__(attributes)
+        self._key = compiled.register(self)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("n_rows", "n_classes") and name in vars(self):
@@ -125,92 +178,128 @@ class SelfCorrectingLoss(nn.Module):
         return f"n_rows={self.n_rows}, n_classes={self.n_classes}, label_smoothing={self.label_smoothing}"
 
     def _loss(self, input: Tensor, target: Tensor, rows: Any) -> Tensor:
-        self._check_batch(input, target)
-        # A reentrant checkpoint's first run has no gradients either, so it is the second that corrects and learns.
-        if not self.training or not torch.is_grad_enabled():
-            return apply_loss(CrossEntropy(), input, target, self.weight, self.ignore_index, self.reduction)
-        rows = self._checked_rows(rows, input)
-        checkpointed = may_be_checkpointed()
-        learns = not (checkpointed and is_recomputing())
-        # The first run's targets must be kept: a checkpoint would make them again from a later memory.
-        with without_autocast(input) as autocast_dtype, outside_checkpoint(checkpointed):
-            logits, smoothing = widened(input), self.label_smoothing
-            batch = (logits.detach(), target, rows, learns)
-            targets, weights, shares = untraced(self._prepare, *batch) if checkpointed else self._prepare(*batch)
-            # Smoothing shortens the gradient by this factor. Undoing that lets a learning rate carry over.
-            losses = self._row_losses(logits, targets, smoothing) * (weights / (1 - smoothing))
-            loss = reduce_rows(losses, self.reduction, shares)
+        _check_options(self.reduction, self.label_smoothing)
+        # Gradients and rows mean training even after `eval()`, which is easily left on after a validation.
+        trains = torch.is_grad_enabled() and (self.training or (rows is not None and input.requires_grad))
+        with without_autocast(input) as autocast_dtype:
+            batch = as_batch(input, target, self.n_classes, self.ignore_index)
+            weights, shares = self._weights(batch)
+            if trains:
+                rows = None if rows is None and self.n_rows is None else self._required(rows, input, "training")
+                loss = self._training_loss(batch, rows, weights, shares)
+            else:
+                loss = reduce_rows(self._validation_losses(batch) * weights[:, 0], self.reduction, shares)
+        loss = shaped_like(loss, target, batch.has_tags) if self.reduction == "none" else loss
         return loss if autocast_dtype else loss.to(input.dtype)
 
-    def _row_losses(self, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        """A method of its own, so that the benchmarks can try another loss on the same targets."""
-        if not takes_blocks(logits) and seen_within(logits, -1e30, 1e30):
-            # On a small batch with no mask or overflow to allow for, torch's own is the quicker.
-            return nn.functional.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
-        return apply_loss(CrossEntropy(), logits, targets, reduction="none", label_smoothing=smoothing)
+    def _weights(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Each label's weight in the sum, and its share of the mean's divisor. Both are as in torch."""
+        counted = ~batch.ignored
+        size = batch.log_p.shape[2 if batch.has_tags else 1]
+        for name, weight in (("weight", self.weight), ("pos_weight", self.pos_weight)):
+            if weight is not None and (weight.numel() != size or weight.dim() > 1):
+                raise InputError(f"{name} must have shape ({size},), one entry a logit, got {tuple(weight.shape)}")
+        if not batch.has_tags:
+            if self.pos_weight is not None:
+                raise InputError("pos_weight is for tags and single logits: give classes a weight")
+            weights = counted if self.weight is None else counted * self.weight.to(batch.log_p)[batch.labels]
+            return weights, weights
+        weights = counted if self.weight is None else counted * self.weight.to(batch.log_p)
+        if self.pos_weight is not None:
+            weights = weights * torch.where(batch.labels == 1, self.pos_weight.to(batch.log_p), 1)
+        return weights, counted
 
-    def _prepare(self, logits: Tensor, target: Tensor, rows: Any, learns: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """The targets `(N, C, *)`, and each row's weight `(N, *)` in the sum and in the mean's divisor."""
-        labels, counted = as_indices(target.flatten(), self.n_classes, self.ignore_index)
-        flat = logits.movedim(1, -1).flatten(0, -2)
-        if counted is not None:
-            explain_target_range(labels, self.n_classes, self.ignore_index)
-            flat = flat.where(counted.unsqueeze(1), -torch.inf)
-        # p is NaN in an ignored row, and after an overflow, which must reach the gradient scaler but not the memory.
-        p = flat.softmax(1)
-        shares = p.new_ones(labels.shape) if self.weight is None else self.weight.to(p)[labels]
-        weights = shares = shares if counted is None else shares * counted
-        corrector = self._corrector
-        if isinstance(corrector, RowCorrector):
-            if learns:
-                corrector.observe(p, labels, rows)
-            p = corrector.beliefs[rows].to(p)
-            weights = shares * torch.from_numpy(~corrector.memorisation.resting[rows]).to(p.device)
-        elif learns:
-            corrector.observe(p, labels)
-        targets = corrector.targets(p, labels)
-        if not seen_within(flat, torch.finfo(flat.dtype).min, torch.finfo(flat.dtype).max):
-            # A masked class is absent, whatever was believed of it. A row of zeros is padding.
-            targets.nan_to_num_(1.0).mul_(flat != -torch.inf)
-        if learns and corrector.is_due:
-            with torch.device("cpu"):  # the memory stays there, whatever the default device
-                corrector.fit(None if self.space is None else current_space(self.space).similarity)
-        targets = targets.view(*target.shape, self.n_classes).movedim(-1, 1)
-        return targets, weights.view(target.shape), shares.view(target.shape)
+    def _training_loss(self, batch: Batch, rows: Tensor | None, weights: Tensor, shares: Tensor) -> Tensor:
+        is_dense = rows is not None if self.label_smoothing is None else self.label_smoothing > 0
+        detached = batch._replace(log_p=batch.log_p.detach())
+        if torch.compiler.is_compiling():
+            classes, targets, trains = compiled.corrected(self._key, *detached, rows, is_dense)
+        else:
+            classes, targets, trains = self._corrected(detached, rows, is_dense)
+        log_p = batch.log_p if is_dense else batch.log_p.gather(1, classes)
+        log_p = F.threshold(log_p, mask_level(log_p), 0)  # a masked class is absent
+        # The divisor goes into the targets, and not after the sum, which spares the backward pass its own launches.
+        divisor = shares.sum(dtype=log_p.dtype).neg_().clamp_max_(-1e-30) if self.reduction == "mean" else -1
+        targets = targets.mul_(trains * weights / divisor)
+        return (targets * log_p).sum(1) if self.reduction == "none" else targets.flatten() @ log_p.flatten()
 
-    def _check_batch(self, input: Tensor, target: Tensor) -> None:
-        _check_options(self.reduction, self.label_smoothing)
-        if target.is_floating_point():
-            raise InputError(f"target must be class indices, the labels to correct, got {target.dtype}")
-        check_shapes(input, target, self.weight, self.ignore_index)
-        if input.dim() < 2 or input.shape[1] != self.n_classes:
-            raise InputError(f"input must have n_classes = {self.n_classes} on axis 1, got shape {tuple(input.shape)}")
+    def _corrected(self, batch: Batch, rows: Tensor | None, is_dense: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """The shortlists; the targets, over them or over all classes; and 0 for each row that rests, or else 1."""
+        if is_recomputing():
+            raise InputError("the criterion's memory changes at each call: compute the loss outside the checkpoint")
+        corrector, rows = self._ready(batch, rows)
+        if rows is None:
+            sums, classes = corrector.observe_sample(batch)
+            targets, trains = corrector.posterior(sums, classes), sums.new_ones(len(sums))
+        else:
+            trains = corrector.trial.trains.index_select(0, rows)
+            if corrector.is_observed:
+                sums, classes = corrector.recall(batch.labels, batch.ignored, rows)
+            else:
+                sums, classes = corrector.observe(batch, rows)
+            targets = corrector.posterior(sums, classes) * corrector.fisher_rao_factors(batch.log_p, classes)
+        if is_dense:
+            targets = self._even_share().to(targets).expand_as(batch.log_p).scatter_add(1, classes, targets)
+        if corrector.is_due():
+            corrector.fit(self._similarity())
+        return classes, targets.to(batch.log_p), trains.to(batch.log_p)[:, None, None]
 
-    def _checked_rows(self, rows: Any, input: Tensor) -> np.ndarray | None:
+    def _validation_losses(self, batch: Batch) -> Tensor:
+        """−log Σ p · T[:, label]. Plain cross entropy would rise as the network stops predicting the wrong labels."""
+        log_p, labels, _, has_tags = batch
+        if self._corrector.n_tags != has_tags * log_p.shape[2]:  # nothing has been learnt of this head
+            return -log_p.gather(1, labels)[:, 0]
+        noise, classes = self._corrector.noise, torch.arange(log_p.shape[1], device=log_p.device)[:, None]
+        likelihood = noise.lookup(noise.likelihood.to(log_p), labels, classes)
+        log_p = (log_p * self._inverse_temperature().to(log_p)).log_softmax(1)
+        return -(log_p + likelihood.log()).logsumexp(1)
+
+    def _ready(self, batch: Batch, rows: Any) -> tuple[Corrector, Any]:
+        """The corrector, made for this head and moved to its device, and the rows on that device too."""
+        _, n_classes, n_positions = batch.log_p.shape
+        if (n_tags := batch.has_tags * n_positions) != self._corrector.n_tags:
+            if self._corrector.calls or self.space is not None:
+                raise InputError(
+                    "a criterion with a space, or one that has had class indices, cannot have tags as well"
+                )
+            self._corrector = Corrector(self.n_rows, n_classes, n_tags)
+        self._corrector.move(batch.labels.device)
+        if rows is not None:
+            check_rows(rows, len(self._corrector.memory.entries))
+            rows = rows.to(batch.labels.device, non_blocking=rows.is_cpu)
+        return self._corrector, rows
+
+    def _required(self, rows: Any, input: Tensor, purpose: str) -> Tensor:
+        """`rows` as a tensor, for something that needs a memory of rows."""
         if self.n_rows is None:
-            if rows is not None:
-                raise InputError("rows need a memory: give SelfCorrectingLoss n_rows, the length of the training set")
-            return None
-        if input.dim() > 2:
             raise InputError(
-                f"input must have shape (N, {self.n_classes}), one label a row, got {tuple(input.shape)}. "
-                f"For tokens or pixels use SelfCorrectingLoss(None, {self.n_classes}), which takes no rows"
+                f"rows need a memory, and so does {purpose}: give SelfCorrectingLoss n_rows, the length of the "
+                "training set. For pixels, use audit_labels"
             )
         if rows is None:
-            raise InputError("training needs rows: call criterion(logits, target, rows), on with_rows(dataset)")
-        rows = as_rows(rows, self.n_rows)
-        if len(rows) != len(input):
+            raise InputError(f"{purpose} needs rows: call criterion(logits, target, rows), on with_rows(dataset)")
+        if input.dim() > 3:
+            raise InputError(f"pixels take no rows: use SelfCorrectingLoss(None, {self.n_classes})")
+        if len(rows := as_rows(rows)) != len(input):
             raise InputError(f"rows must have a number for each of the batch's {len(input)} rows, got {len(rows)}")
         return rows
 
-    def _with_rows(self, method: str) -> RowCorrector:
-        if not isinstance(self._corrector, RowCorrector):
-            raise InputError(f"{method} needs a memory of rows, so n_rows. For tokens and pixels, use audit_labels")
-        return self._corrector
+    def _even_share(self) -> Tensor:
+        """What smoothing adds to each class, beside a posterior that sums to 1. So a learning rate carries over."""
+        corrector, smoothing = self._corrector, self.label_smoothing
+        if smoothing is None:
+            return corrector.even_share
+        return torch.full_like(corrector.even_share, smoothing / (1 - smoothing) / corrector.n_classes)
+
+    def _inverse_temperature(self) -> Tensor:
+        return inverse_temperature(self._even_share() * self._corrector.n_classes)
+
+    def _similarity(self) -> Tensor | None:
+        return None if self.space is None else current_space(self.space).similarity
 
 
-def _check_options(reduction: str, label_smoothing: float) -> None:
-    check_options(reduction, label_smoothing)
+def _check_options(reduction: str, label_smoothing: float | None) -> None:
+    check_options(reduction, label_smoothing or 0)
     if label_smoothing == 1:
         raise InputError("label_smoothing must be below 1, or nothing is left of the labels")
 
@@ -218,7 +307,7 @@ def _check_options(reduction: str, label_smoothing: float) -> None:
 def _check_sizes(n_rows: Any, n_classes: Any, space: LabelSpace | ConfusionTracker | None) -> None:
     if n_rows is not None and not (isinstance(n_rows, Integral) and int(n_rows) >= 1):
         raise InputError(f"n_rows must be the length of the training set, or None, got {n_rows!r}")
-    if not (isinstance(n_classes, Integral) and int(n_classes) >= 2):
-        raise InputError(f"n_classes must be an integer of at least 2, got {n_classes!r}")
+    if not (isinstance(n_classes, Integral) and int(n_classes) >= 1):
+        raise InputError(f"n_classes must be the number of classes or of tags, got {n_classes!r}")
     if space is not None and len(current_space(space)) != n_classes:
         raise InputError(f"space must have n_classes = {n_classes} classes, got {len(current_space(space))}")

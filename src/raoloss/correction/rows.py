@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sized
 from typing import Any
 
-import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
 from raoloss.errors import InputError
+from raoloss.losses.targets import seen_within
 
 ROWS_KEY = "rows"
 
@@ -59,13 +60,16 @@ def _numbered(item: Any, row: int) -> Any:
     return {**item, ROWS_KEY: row}
 
 
-def as_rows(rows: Any, n_rows: int) -> np.ndarray:
-    """`rows`, checked, as int64 `(N,)`."""
-    rows = torch.as_tensor(rows, device="cpu")
+def as_rows(rows: Any) -> Tensor:
+    """`rows` as int64 `(N,)`, on whichever device they are."""
+    rows = rows if isinstance(rows, Tensor) else torch.as_tensor(rows, device="cpu")
     if rows.dim() != 1 or (len(rows) and (rows.is_floating_point() or rows.dtype == torch.bool)):
         raise InputError(f"rows must be integers of shape (N,), got {rows.dtype} of shape {tuple(rows.shape)}")
-    rows = rows.long().numpy()
-    outside = rows[(rows < 0) | (rows >= n_rows)]
-    if len(outside):
-        raise InputError(f"rows must be between 0 and {n_rows - 1}, as n_rows is {n_rows}, got {int(outside[0])}")
-    return rows
+    return rows.long()
+
+
+def check_rows(rows: Tensor, n_rows: int) -> None:
+    """On the CPU only. On an accelerator, a number out of range fails when it is looked up."""
+    if rows.is_cpu and len(rows) and not seen_within(rows, 0, n_rows - 1):
+        outside = int(rows[(rows < 0) | (rows >= n_rows)][0])
+        raise InputError(f"rows must be between 0 and {n_rows - 1}, as n_rows is {n_rows}, got {outside}")

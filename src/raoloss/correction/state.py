@@ -1,44 +1,61 @@
-"""What outlives a batch. It is kept in no buffers: DDP would send those every step, and `half()` would round them.
+"""A corrector as one tensor of bytes, which every checkpoint format can hold: a mark, and then a safetensors file."""
 
-What is read and written row by row at every step is in NumPy, whose calls cost a fraction of torch's.
-"""
-
-from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
 import torch
 from torch import Tensor
 
+from raoloss.correction.corrector import Corrector
+from raoloss.correction.memory import SHORTLIST
 from raoloss.errors import InputError
+from raoloss.stored.criterion import read_first_state
+
+_MARK = b"raoloss criterion 2\n"
+_NUMBERS = ("n_rows", "n_classes", "n_tags", "calls", "calls_at_fit", "visits", "visits_at_fit", "is_observed")
+_OTHER_SIZES = "the saved state is that of a SelfCorrectingLoss with another n_rows, n_classes or space"
 
 
-class State:
-    """Its tensors and arrays, and those of any `State` that it holds, stay on the CPU and are changed in place."""
+def packed(corrector: Corrector) -> Tensor:
+    from safetensors.torch import save
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # joblib and Ray hand a worker its arrays read-only.
-        for name, value in state.items():
-            setattr(self, name, np.require(value, requirements="W") if isinstance(value, np.ndarray) else value)
+    tensors = {_key(holder, name): tensor.cpu().clone().contiguous() for holder, name, tensor in corrector.tensors()}
+    tensors["numbers"] = torch.tensor([int(getattr(corrector, name) or 0) for name in _NUMBERS], device="cpu")
+    return torch.frombuffer(bytearray(_MARK) + save(tensors), dtype=torch.uint8)
 
-    def tensors(self) -> Iterator[Tensor]:
-        for value in vars(self).values():
-            if isinstance(value, State):
-                yield from value.tensors()
-            elif isinstance(value, Tensor | np.ndarray):
-                yield torch.as_tensor(value, device="cpu")
 
-    def packed(self) -> Tensor:
-        """One tensor of bytes, which every checkpoint format can hold."""
-        return torch.cat(self._bytes())
+def unpacked(state: Tensor, n_rows: int | None, n_classes: int, similarity: Tensor | None) -> Corrector:
+    from safetensors.torch import load
 
-    def unpack(self, packed: Tensor) -> None:
-        parts = self._bytes()
-        sizes = [len(part) for part in parts]
-        if packed.dtype != torch.uint8 or packed.shape != (sum(sizes),):
-            raise InputError("the saved state is that of a SelfCorrectingLoss with another n_rows, n_classes or space")
-        for part, saved in zip(parts, packed.split(sizes), strict=True):
-            part.copy_(saved)
+    data = state.cpu().numpy().tobytes()
+    if not data.startswith(_MARK):
+        return _converted(data, Corrector(n_rows, n_classes, 0, similarity is not None), similarity)
+    tensors = load(data[len(_MARK) :])
+    numbers = dict(zip(_NUMBERS, tensors["numbers"].tolist(), strict=True))
+    saved_rows, saved_classes, n_tags = (numbers.pop(name) for name in _NUMBERS[:3])
+    if saved_rows != (n_rows or 0) or n_classes not in (n_tags or saved_classes, 2 * (n_tags == 1)):
+        raise InputError(_OTHER_SIZES)
+    corrector = Corrector(n_rows, saved_classes, n_tags, similarity is not None)
+    if tensors["Noise.likelihood"].shape != corrector.noise.likelihood.shape:
+        raise InputError(_OTHER_SIZES)
+    vars(corrector).update(numbers)
+    for holder, name, _ in corrector.tensors():
+        setattr(holder, name, tensors[_key(holder, name)].clone())
+    return corrector
 
-    def _bytes(self) -> list[Tensor]:
-        return [tensor.view(-1).view(torch.uint8) for tensor in self.tensors()]
+
+def _key(holder: object, name: str) -> str:
+    return f"{type(holder).__name__}.{name}"
+
+
+def _converted(data: bytes, corrector: Corrector, similarity: Tensor | None) -> Corrector:
+    """Release 0.3 kept the same things in other forms. The noise is fitted anew from its beliefs."""
+    old = read_first_state(data, corrector.n_rows, corrector.n_classes, similarity is not None, SHORTLIST)
+    if old is None:
+        raise InputError(_OTHER_SIZES)
+    corrector.memory.entries = torch.from_numpy(old.entries)[..., None]
+    corrector.visits, corrector.strictness = old.visits, corrector.strictness.clamp_min(old.strictness)
+    for name in ("signal", "memorised", "memorising_since"):
+        setattr(corrector.trial, name, corrector.power.new_tensor(getattr(old, name)))
+    # Which rows rested is not carried over, so the first fit draws a turn before anything is measured.
+    corrector.trial.trains.fill_(1)
+    for _ in range(2 if old.visits else 0):
+        corrector.fit(similarity)
+    return corrector

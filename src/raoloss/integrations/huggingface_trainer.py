@@ -21,14 +21,14 @@ _STATE_FILE = "criterion.safetensors"
 
 
 class SelfCorrectingTrainer(transformers.Trainer):
-    """A `transformers.Trainer` for sequence or token classification with `SelfCorrectingLoss`.
+    """A `transformers.Trainer` for sequence, token or multi-label classification with `SelfCorrectingLoss`.
 
-    Checkpoints hold the criterion's state, and evaluation reports plain cross entropy.
+    `train` resets the criterion, unless it resumes from a checkpoint, which holds the criterion's state.
+    Evaluation reports the criterion's validation loss.
 
     Args:
         *arguments: The Trainer's own.
-        criterion: For sequences, give one with `n_rows`, and train on `with_rows(dataset)` with
-            `remove_unused_columns=False`. For tokens, give one whose `n_rows` is None.
+        criterion: If it has `n_rows`, train on `with_rows(dataset)`, with `remove_unused_columns=False`.
         **options: The Trainer's own, but for `compute_loss_func`.
     """
 
@@ -41,17 +41,25 @@ class SelfCorrectingTrainer(transformers.Trainer):
         if criterion.n_rows is not None and self.args.remove_unused_columns:
             raise InputError("the Trainer would drop the row numbers: set remove_unused_columns=False")
         self.criterion = criterion
-        self.add_callback(_SaveCriterion(criterion))
 
     def train(self, resume_from_checkpoint: Any = None, *arguments: Any, **options: Any) -> Any:
         folder = resume_from_checkpoint
         if folder is True:
             folder = transformers.trainer_utils.get_last_checkpoint(self.args.output_dir)
+        self.criterion.reset()  # `model_init` and `hyperparameter_search` start a new network at each call
         if folder:
             if not Path(folder, _STATE_FILE).is_file():
                 raise InputError(f"{folder} has no {_STATE_FILE}, so the criterion cannot resume from it")
             self.criterion.load_state_dict(load_file(Path(folder, _STATE_FILE)))
         return super().train(resume_from_checkpoint, *arguments, **options)
+
+    def save_model(self, output_dir: str | None = None, *arguments: Any, **options: Any) -> None:
+        # Every checkpoint passes through here, also one made on a signal, of which no callback hears. A model that is
+        # saved to be shared is no checkpoint, and must not carry the training rows' labels.
+        super().save_model(output_dir, *arguments, **options)
+        folder = Path(output_dir or "")
+        if self.args.should_save and folder.name.startswith(f"{transformers.trainer_utils.PREFIX_CHECKPOINT_DIR}-"):
+            save_file(self.criterion.state_dict(), folder / _STATE_FILE)
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *arguments: Any, **options: Any) -> Any:
         self._rows = inputs.pop(ROWS_KEY, None)
@@ -60,15 +68,6 @@ class SelfCorrectingTrainer(transformers.Trainer):
 
     def _criterion_loss(self, outputs: Any, labels: Tensor | None, num_items_in_batch: Any = None) -> Tensor:
         logits, labels = logits_and_labels(outputs, labels)
-        mean = self.criterion(logits.movedim(-1, 1), labels.reshape(logits.shape[:-1]), self._rows)
+        target = labels if labels.shape == logits.shape else labels.reshape(logits.shape[:-1])
+        mean = self.criterion(logits.movedim(-1, 1), target, self._rows)
         return over_count(mean * (labels != IGNORED).sum(), labels, num_items_in_batch)
-
-
-class _SaveCriterion(transformers.TrainerCallback):
-    def __init__(self, criterion: SelfCorrectingLoss) -> None:
-        self.criterion = criterion
-
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        folder = Path(args.output_dir, f"{transformers.trainer_utils.PREFIX_CHECKPOINT_DIR}-{state.global_step}")
-        if args.should_save and folder.is_dir():
-            save_file(self.criterion.state_dict(), folder / _STATE_FILE)
