@@ -55,3 +55,14 @@ def test_right_answers_do_not_spoil_a_weak_model_of_good_labels(seed):
     for _ in range(5):
         review.answer(asked := review.next(40), true[asked])
     assert model.fit(rows, y, review=review).score(texts[1200:], true[1200:]) > before - 0.01
+
+
+def test_a_model_stays_where_answers_would_only_reshuffle_its_guesses():
+    rng = np.random.default_rng(0)
+    true = rng.integers(5, size=300)
+    rows = rng.normal(size=(300, 40)) + 0.5 * np.eye(5, 40)[true]
+    y = corrupt(true, 0.1, seed=0)
+    model = RobustClassifier(loss="cross-entropy").fit(rows, y)
+    before, review = model.predict(rows), Review(model.audit_, rows)
+    review.answer(asked := review.next(30), true[asked])
+    np.testing.assert_array_equal(model.fit(rows, y, review=review).predict(rows), before)

@@ -20,6 +20,7 @@ from raoloss.progress import Progress
 
 _CORRECTIONS_FOR_EVEN_ODDS, _CALIBRATION_ROUNDS = 2, 8
 _SHARES = np.linspace(0.05, 1, 10) ** 2
+_TOLERATED_LOSS = 0.01  # of accuracy
 _ANSWER_WEIGHT = 2  # against a row that the posterior is sure of
 
 
@@ -104,4 +105,12 @@ def learn_from_answers(
     targets = scores[rows].by_class(inference.posterior[:, rows]).T
     answered = np.flatnonzero(inference.verified[rows])
     targets[answered, known[rows[answered]]] = 1  # it may be outside the shortlist
-    return ensemble.joined_by(judged, candidates, targets)
+    joined = ensemble.joined_by(judged, candidates, targets)
+    return ensemble if _may_be_worse(joined.out_of_fold(rows), ensemble.out_of_fold(rows), targets) else joined
+
+
+def _may_be_worse(new: np.ndarray, old: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether the `new` scores change so many predictions, for so little gain, that they may well cost accuracy."""
+    after, before, rows = new.argmax(axis=1), old.argmax(axis=1), np.arange(len(targets))
+    gain, standard_error = np.sum(targets[rows, after] - targets[rows, before]), np.sqrt(np.sum(after != before))
+    return bool(gain - 2 * standard_error < -_TOLERATED_LOSS * len(targets))
