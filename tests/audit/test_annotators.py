@@ -91,6 +91,15 @@ def test_rules_of_one_class_keep_a_rare_class_and_their_unanimous_votes(seed):
     assert audit.annotators.loc["junk", "accuracy"] == pytest.approx(accuracies(wide, true)["junk"], abs=0.1)
 
 
+def test_a_rule_may_give_every_row_both_of_its_classes():
+    true, _, probabilities, rng = task(200)
+    columns = [("ann", answer(true, 0.9, rng)), ("bo", answer(true, 0.9, rng)), ("rule", 0), ("rule", 1)]
+    frame = pd.concat(pd.DataFrame({"row": range(200), "annotator": name, "label": own}) for name, own in columns)
+    audit = audit_labels(Annotations(frame), probabilities)
+    assert np.isfinite(audit.error_probability).all()
+    assert audit.annotators.index[-1] == "rule"
+
+
 def test_the_error_of_the_consensus_has_no_figure_until_it_is_measured():
     X, true, answers = make_crowd("shared_cue", "fair", seed=0)
     review = Review(audit_labels(Annotations(answers), out_of_fold(X, answers, true.max() + 1)), X)

@@ -93,14 +93,14 @@ class AnnotatorModel:
         """
         is_rule, size = self._votes.by_narrow_rule, self._n_classes
         votes, weights = self._votes[is_rule], self._weights[is_rule]
-        rules, true, own = _numbered(votes.annotators), self._scores.classes[:, votes.rows], chances[:, votes.rows]
-        counts = np.bincount(rules)[:, None]
+        rules, true = _numbered(votes.annotators), self._scores.classes[:, votes.rows]
+        own, counts = chances[:, votes.rows] * votes.weights, np.bincount(rules, votes.weights)[:, None]
         class_sizes = np.bincount(self._scores.classes.ravel(), chances.ravel(), size)
         # Each rule's coverage of each class, as hits / trials, with a prior that is centred on its overall coverage.
-        hits = np.bincount((rules * size + true).ravel(), own.ravel(), len(counts) * size).reshape(-1, size)
-        hits = hits + _COVERAGE_PRIOR / size
+        seen = np.bincount((rules * size + true).ravel(), own.ravel(), len(counts) * size).reshape(-1, size)
+        hits = seen + _COVERAGE_PRIOR / size
         trials = class_sizes + _COVERAGE_PRIOR / size * (votes.n_rows + 1) / counts
-        silent = np.log1p(-hits / trials) * np.bincount(rules, weights)[:, None] / counts
+        silent = np.log((1 - hits / trials).clip(1e-9)) * np.bincount(rules, weights)[:, None] / counts
         voted = np.log((hits[rules, true] - own) / (trials[rules, true] - own)) * weights - silent[rules, true]
         logs = votes.sum_by_row(voted) + silent.sum(axis=0).astype(np.float32)[self._scores.classes]
         return logs / (1 + _CORRELATION_OF_RULES * (np.bincount(votes.rows, weights, votes.n_rows) - 1).clip(0))
