@@ -12,7 +12,7 @@ import filelock
 
 # Only the owner may look into a folder of drafts. Windows takes exactly 0o700 for an order to shut others out of the
 # files in it too, wherever they go afterwards. With the sticky bit, which changes nothing here, it ignores the mode.
-PRIVATE = 0o700 | stat.S_ISVTX
+_PRIVATE = 0o700 | stat.S_ISVTX
 _DRAFTS = ".raoloss-" + "?" * 8
 
 
@@ -35,7 +35,7 @@ def drafts_in(folder: Path) -> Iterator[Path]:
         with suppress(OSError), _cleared(left):  # a writer that is alive holds its lock
             pass
     with _cleared(folder / f".raoloss-{secrets.token_hex(4)}") as drafts:
-        drafts.mkdir(PRIVATE)
+        drafts.mkdir(_PRIVATE)
         yield drafts
 
 

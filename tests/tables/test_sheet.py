@@ -12,9 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from raoloss.errors import InputError
+from raoloss.review.corrections import Corrections
+from raoloss.review.history import History
+from raoloss.review.log import Heading
 from raoloss.stored.sheets import upgraded_sheet
 from raoloss.tables import clean_labels, read_table
-from raoloss.tables.corrections import Corrections
 from raoloss.tables.matching import GONE
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
@@ -27,11 +29,11 @@ def lines(data_path, sheet_path):
     frame = read_table(data_path)
     others, labels = frame.drop(columns="team"), clean_labels(frame["team"])
     sheet = upgraded_sheet(ReturnedSheet(sheet_path), Records(others), labels, others)
-    return Corrections(sheet, Records(others), labels, list(labels.classes), list(others)).read()
+    return Corrections(sheet, Records(others), History(labels), others, ()).read(Heading("team", None, (), 0), "ann")
 
 
 def decisions(data_path, sheet_path):
-    return {line.row: line.answer for line in lines(data_path, sheet_path) if line.is_answered}
+    return {row: entry.answer for entry, row, _ in lines(data_path, sheet_path) if entry.action == "answer"}
 
 
 @pytest.fixture
@@ -108,11 +110,10 @@ def test_a_list_of_rows_and_answers_is_enough(files, tmp_path):
     [
         ({"corrected_label": "biling"}, "row 5: 'biling' is not a class. Did you mean 'billing'"),
         ({"corrected_label": "billing"}, "row 5: It is listed twice"),
-        ({"given_label": "zebra", "corrected_label": ""}, "row 5: Its given_label is 'zebra'"),
+        ({"given_label": "Billing", "corrected_label": ""}, "row 5: Its given_label is 'Billing'"),
         ({"suggested_label": "café", "corrected_label": ""}, "row 5: Its suggested_label is 'café'"),
         ({"flagged": "café", "corrected_label": ""}, "row 5: Its flagged is 'café'"),
-        ({"spot_check": "x", "corrected_label": ""}, "row 5: Its spot_check is 'x'"),
-        ({"spot_check": "True", "corrected_label": ""}, "row 5: Its spot_check is 'True'"),
+        ({"spot_check": "café", "corrected_label": ""}, "row 5: Its spot_check is 'café'"),
         ({"error_probability": "café", "corrected_label": ""}, "row 5: Its error_probability is 'café'"),
         ({"row": "five"}, "'five', which is not a row number"),
         ({"fingerprint": "v3-anything"}, "A newer raoloss"),
@@ -124,6 +125,17 @@ def test_a_mistake_in_the_sheet_names_the_row(files, edit, message):
     fifth = next(row for row in rows if row["row"] == "5")
     with pytest.raises(InputError, match=message):
         decisions(data, write_rows(sheet, [*rows, fifth | edit]))
+
+
+@pytest.mark.parametrize(("classes", "truths"), [("01", ["0", "1"]), (["falsch", "wahr"], ["FALSCH", "WAHR"])])
+def test_truth_values_that_a_program_retypes_as_classes_are_not_taken_for_answers(files, classes, truths):
+    data, sheet = files(tickets().assign(team=list(classes) * 30))
+    rows = read_rows(answer(sheet, {1: classes[1]}))
+    rows = [row | {name: truths[row[name] == "True"] for name in ("flagged", "spot_check")} for row in rows]
+    assert decisions(data, write_rows(sheet, rows)) == {0: classes[1]}
+    rows[-1]["spot_check"] = classes[1]
+    with pytest.raises(InputError, match="typed over"):
+        decisions(data, write_rows(sheet, rows))
 
 
 def test_a_sheet_of_other_data_with_the_same_labels_is_refused(files):
@@ -144,7 +156,7 @@ def test_the_sample_of_format_1_includes_the_rows_deleted_from_the_sheet(tmp_pat
     rows = read_rows(GOLDEN / "review-v1.csv")
     cut = write_rows(tmp_path / "cut.csv", [row for row in rows if row["corrected_label"]])
     stored = {int(row["row"]) - 1 for row in rows if row["spot_check"] == "True"}
-    assert {line.row for line in lines(GOLDEN / "tickets.csv", cut) if line.is_check} == stored
+    assert {row for entry, row, _ in lines(GOLDEN / "tickets.csv", cut) if entry.why == "random"} == stored
 
 
 def test_format_1_answers_follow_their_content_when_rows_have_moved(tmp_path):

@@ -93,26 +93,27 @@ def test_apply_keeps_every_answer_and_adds_the_results(layout, classes):
     assert np.mean(by_item["consensus_label"].to_numpy() == frame["true"]) > 0.95
     assert pd.isna(by_item["consensus_label"].iloc[-1])
 
-    succeed("apply", "data.csv", "mailed.csv", "--out", "without-run.csv")
+    assert "that run's folder" in run("apply", "data.csv", "mailed.csv", "--out", "without-run.csv").errors
+    before[::-1].to_csv("sorted.csv", index=False)
+    succeed("apply", "sorted.csv", shutil.move("mailed.csv", OUT), "--out", "without-run.csv")
+    after = after[::-1].reset_index(drop=True)
     pd.testing.assert_frame_equal(pd.read_csv("without-run.csv", dtype=str), after.drop(columns="consensus_label"))
-    assert "--overwrite" in run("apply", "data.csv", "mailed.csv", "--out", "fixed.csv").errors
+    assert "--overwrite" in run("apply", "sorted.csv", OUT, "--out", "fixed.csv").errors
 
     shutil.copy("fixed.csv", "data.csv")
     assert audit(layout)["verified"] == 30
     assert "consensus_label" not in read_rows(newest_sheet())[0]
 
 
-def test_with_one_answer_an_item_apply_says_whose_answers_it_replaces():
+def test_with_one_answer_an_item_apply_replaces_it():
     frame = items()
     before = save(frame, "single")
     audit("single")
     answers = work_from_the_top(frame, 40)
     first = audit("single")
-    printed = succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
+    succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
     after = pd.read_csv("fixed.csv", dtype=str)
     assert after["label"].equals(before["id"].map(answers).fillna(before["label"]))
-    replaced = before[before["label"].notna() & (before["label"] != after["label"])]
-    assert f"{np.sum(replaced['worker'] == 'spammer')} by spammer" in printed
     shutil.copy("fixed.csv", "data.csv")
     assert audit("single")["annotators"] == first["annotators"]
 

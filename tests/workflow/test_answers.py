@@ -130,15 +130,14 @@ def test_row_numbers_are_not_trusted_once_the_rows_have_moved(kept):
 
 
 @pytest.mark.parametrize("is_logged", [False, True])
-def test_a_running_number_that_was_dealt_again_is_no_part_of_a_record_unless_it_is_the_id(is_logged):
+def test_a_running_number_that_was_dealt_again_stops_the_run_until_it_is_ignored(is_logged):
     audit(DATA.assign(n=range(200)))
     answers = work_from_the_top(DATA, 50)
     if is_logged:
         audit(DATA.assign(n=range(200)))
-    moved = DATA.iloc[np.r_[:100, 199:99:-1]].assign(n=range(200))
-    audit(moved, "--id", "n", out=shutil.copytree(OUT, "by id"))
-    assert answers_in(newest_sheet("by id")) == {key: answers[key] for key in DATA["id"][:100] if key in answers}
-    audit(moved)
+    save(SORTED.assign(n=range(200)))
+    assert "--ignore" in run("audit", "data.csv", "p.csv", "--label", "label").errors
+    audit(SORTED.assign(n=range(200)), "--ignore", "n")
     assert answers_in(newest_sheet()) == answers
 
 
@@ -150,7 +149,7 @@ def test_other_data_with_the_same_ids_gets_no_answer():
     assert (summary["verified"], summary["unused_answers"]) == (0, 50)
 
 
-def test_identical_records_keep_their_own_answers():
+def test_identical_records_keep_their_own_answers_while_they_stay_in_place():
     data = DATA[["colour", "label", "true", "believed"]]
     audit(data)
     answer(newest_sheet(), {row + 1: data["true"][row] for row in range(60)})
@@ -158,9 +157,6 @@ def test_identical_records_keep_their_own_answers():
     succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
     expected = [*data["true"][:60], *data["label"][60:]]
     assert pd.read_csv("fixed.csv")["label"].tolist() == expected
-    save(data[::-1])
-    succeed("apply", "data.csv", OUT, "--out", "turned.csv")
-    assert pd.read_csv("turned.csv").value_counts().to_dict() == pd.read_csv("fixed.csv").value_counts().to_dict()
 
 
 def test_images_are_known_by_their_bytes():
@@ -263,13 +259,6 @@ def test_a_column_that_is_ignored_later_does_not_come_back_as_notes():
     work_from_the_top(DATA, 200)
     audit(DATA.assign(secret=["X77"] * 100 + [None] * 100), "--ignore", "secret")
     assert "X77" not in (OUT / "answers.jsonl").read_text() + newest_sheet().read_text()
-
-
-def test_a_reviewer_who_only_corrects_is_told_once():
-    audit(DATA)
-    true = DATA.set_index("id")["true"]
-    work_from_the_top(DATA, 60, skip=lambda row: row["given_label"] == true[row["id"]])
-    assert ["confirming counts" in "".join(audit(DATA)["notes"]) for _ in range(2)] == [True, False]
 
 
 def test_fit_trains_on_the_logged_answers_beside_the_labels_as_first_given(monkeypatch):

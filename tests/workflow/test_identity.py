@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from raoloss.review.evidence_file import read_run, write_run
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import answer
@@ -58,14 +59,14 @@ def test_answers_do_not_land_on_another_column_of_labels():
     assert json.loads((OUT / "summary.json").read_text())["verified"] == 0
 
 
-def test_a_rewritten_column_is_named_and_can_be_left_out():
+def test_a_rewritten_column_can_be_left_out():
     data = DATA.assign(wild="TRUE")
     audit(data, *BY_ID)
     work_from_the_top(data, 10)
     audit(data, *BY_ID)
     summary = audit(data.assign(wild="yes"), *BY_ID, "--overwrite")
     assert (summary["verified"], summary["unused_answers"]) == (0, 10)
-    assert "If only 'wild' changed" in "".join(summary["notes"])
+    assert "--ignore" in "".join(summary["notes"])
     assert audit(data.assign(wild="yes"), *BY_ID, "--ignore", "wild")["verified"] == 10
 
 
@@ -80,7 +81,7 @@ def test_answers_for_ids_that_passed_to_other_records_are_listed_and_change_noth
     Run(OUT)
     save(DATA.assign(size=DATA["size"].mask(DATA.index >= 57, "8.5")), "reused.csv")
     output = succeed("apply", "reused.csv", OUT if source == "log" else "s.csv", "--out", "fixed.csv")
-    assert "Answers not used (record changed or gone): 3. They were for rows 58, 59, 60." in " ".join(output.split())
+    assert "Answers not used (record not found): 3. They were for rows 58, 59, 60." in " ".join(output.split())
     assert pd.read_csv("fixed.csv")["label"].compare(DATA["label"]).index.tolist() == list(range(50, 57))
 
 
@@ -100,17 +101,21 @@ def test_records_that_differ_only_deep_in_a_list_are_different_records(cell):
     assert answered([1, 3, 6]) == {}
 
 
-def test_identical_records_keep_their_own_answers_when_they_are_applied_and_moved():
+def test_identical_records_that_move_keep_their_answers_where_their_labels_tell_them_apart():
     data = pd.concat([DATA, DATA[:5], DATA[:5]], ignore_index=True).drop(columns="id")
+    data.loc[64, "label"] = NEXT[data["label"][4]]
     audit(data)
-    Run(OUT).answer({row: NEXT[data["label"][row]] for row in (10, 11, 12, 60, 61, 68)})
+    Run(OUT).answer({row: NEXT[data["label"][row]] for row in (10, 11, 12, 60, 61, 68)} | {64: data["label"][4]})
+    Run(OUT).answer({row: data["label"][row] for row in (4, 69)})
     succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
     fixed = pd.read_csv("fixed.csv", dtype=str)
-    assert fixed["label"].compare(data["label"]).index.tolist() == [10, 11, 12, 60, 61, 68]
-    for version in (fixed, fixed[::-1], pd.read_csv("data.csv", dtype=str)[::-1]):
+    assert fixed["label"].compare(data["label"]).index.tolist() == [10, 11, 12, 60, 61, 64, 68]
+    # A corrected copy that has moved cannot be told from an unanswered one that might still need the correction.
+    for version, n_unused in ((fixed, 0), (pd.read_csv("data.csv", dtype=str)[::-1], 0), (fixed[::-1], 3)):
         version.to_csv("moved.csv", index=False)
-        succeed("apply", "moved.csv", OUT, "--out", "again.csv", "--overwrite")
+        printed = succeed("apply", "moved.csv", OUT, "--out", "again.csv", "--overwrite")
         assert sorted(pd.read_csv("again.csv", dtype=str).values.tolist()) == sorted(fixed.values.tolist())
+        assert "not found): 3." in " ".join(printed.split()) if n_unused else "not used" not in printed
 
 
 def test_a_plain_file_s_id_stands_for_the_id_column():
@@ -144,27 +149,25 @@ def test_an_audit_makes_no_promise_about_the_folds_of_the_user_s_model():
     assert note.startswith("Copies of another row: 5. Unless your model's folds")
 
 
-def test_answers_follow_a_class_that_is_renamed_in_the_data():
+def test_a_folder_in_which_0_3_followed_a_renamed_class_keeps_its_answers():
     audit(DATA)
     answers = work_from_the_top(DATA, 30)
     audit(DATA)
-    for old, new in [("cat", "feline"), ("feline", "kitty")]:
-        for name in ("data.csv", "p.csv"):
-            Path(name).write_text(Path(name).read_text().replace(old, new))
-        succeed("apply", "data.csv", OUT, "--out", f"{new}.csv")
-        assert set(pd.read_csv(f"{new}.csv")["label"]) == {"ant", "bee", new}
-        succeed("audit", "data.csv", "p.csv", "--label", "label")
-        assert answers_in(newest_sheet()) == {key: answer.replace("cat", new) for key, answer in answers.items()}
-
-
-def test_answers_follow_a_class_that_is_renamed_in_the_corrected_copy():
-    audit(DATA)
-    answers = work_from_the_top(DATA, 60)
-    succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
-    Path("data.csv").write_text(Path("fixed.csv").read_text().replace("cat", "feline"))
-    Path("p.csv").write_text(Path("p.csv").read_text().replace("cat", "feline"))
-    succeed("audit", "data.csv", "p.csv", "--label", "label")
-    assert answers_in(newest_sheet()) == {key: answer.replace("cat", "feline") for key, answer in answers.items()}
+    for name in ("data.csv", "p.csv"):
+        Path(name).write_text(Path(name).read_text().replace("cat", "feline"))
+    succeed("audit", "data.csv", "p.csv", "--label", "label", "--out", "renamed")
+    stored = read_run(path := Path("renamed/evidence.safetensors"))
+    stored.settings["former_names"] = {"cat": "feline"}
+    write_run(stored, path)
+    for name in ("answers.jsonl", "review.csv"):
+        shutil.copy(OUT / name, "renamed")
+    answers = {key: name.replace("cat", "feline") for key, name in answers.items()}
+    for _ in range(2):
+        assert {DATA["id"][row]: name for row, name in Run("renamed").history.answers.items()} == answers
+        succeed("audit", "data.csv", "p.csv", "--label", "label", "--out", "renamed")
+        assert answers_in(newest_sheet("renamed")) == answers
+    succeed("apply", "data.csv", "renamed", "--out", "fixed.csv")
+    assert set(pd.read_csv("fixed.csv")["label"]) == {"ant", "bee", "feline"}
 
 
 def test_a_record_that_is_answered_again_after_apply_and_a_new_column_has_its_last_answer():
@@ -186,9 +189,11 @@ def relabelled(names, data=DATA):
     return run("audit", "data.csv", "p.npy", "--label", "label")
 
 
-@pytest.mark.parametrize("names", [{"ant": "0", "bee": "ant"}, {"ant": "bee", "bee": "ant"}, NEXT])
+@pytest.mark.parametrize(
+    "names", [{"ant": "0", "bee": "ant"}, {"ant": "bee", "bee": "ant"}, {"cat": "x"}, {"cat": "bee"}]
+)
 @pytest.mark.parametrize("answers_are", ["in the sheet", "in the log", "in the log, and a column is new"])
-def test_a_recode_that_gives_old_names_to_other_classes_stops(names, answers_are):
+def test_a_recode_stops(names, answers_are):
     audit(DATA)
     work_from_the_top(DATA, 30)
     if answers_are != "in the sheet":
@@ -199,28 +204,20 @@ def test_a_recode_that_gives_old_names_to_other_classes_stops(names, answers_are
     assert {file: file.read_bytes() for file in OUT.iterdir()} == before
 
 
-def test_a_recode_by_way_of_new_names_and_a_recode_under_a_mailed_sheet_stop_too():
+def test_a_recode_stops_under_a_mailed_sheet_and_under_a_single_answer_but_not_where_there_is_none():
     audit(DATA)
-    work_from_the_top(DATA, 30)
-    shutil.copy(newest_sheet(), "mailed.csv")
-    assert relabelled({"ant": "a", "bee": "b"}).status == 0
-    assert "recoded" in relabelled({"ant": "bee", "bee": "ant"}).errors
+    assert [relabelled(names).status for names in (NEXT, {})] == [0, 0]
+    row = int(np.argmax(DATA["label"] == "ant"))
+    answer(Path(shutil.copy(newest_sheet(), "mailed.csv")), {row + 1: "bee"})
+    Run(OUT).answer({row: "bee"})
+    assert "recoded" in relabelled(NEXT).errors
     assert "recoded" in run("apply", "data.csv", "mailed.csv", "--out", "fixed.csv").errors
 
 
-def test_answers_follow_a_merger_and_those_of_a_class_that_was_split_are_listed():
+def test_a_class_that_the_answers_have_emptied_is_no_recode():
     audit(DATA)
-    answers = work_from_the_top(DATA, 30)
-    audit(DATA)
-    shutil.copytree(OUT, "before")
+    Run(OUT).answer(dict.fromkeys(np.flatnonzero(DATA["label"] == "cat").tolist(), "bee"))
     assert relabelled({"cat": "bee"}).status == 0
-    assert answers_in(newest_sheet()) == {key: name.replace("cat", "bee") for key, name in answers.items()}
-    shutil.rmtree(OUT)
-    shutil.move("before", OUT)
-    split = DATA.assign(label=DATA["label"].mask((DATA["label"] == "cat") & (DATA["colour"] == "red"), "lion"))
-    assert "(class gone)" in " ".join(relabelled({"cat": "lynx"}, split).output.split())
-    kept = set(DATA["id"][DATA["label"] != "cat"])
-    assert answers_in(newest_sheet()) == {key: name for key, name in answers.items() if name != "cat" and key in kept}
 
 
 def test_relabelling_most_of_a_class_by_hand_is_no_recode():

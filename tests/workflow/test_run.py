@@ -58,11 +58,10 @@ def test_probabilities_may_come_in_the_usual_forms(no_report):
     audit(DATA)
     expected, given = chances(), pd.read_csv("p.csv")
     np.save("p.npy", given.to_numpy())
-    np.savetxt("bare.csv", given.to_numpy(), delimiter=",")
     pd.DataFrame(given.to_numpy()).to_csv("numbered.csv")
     given.iloc[:, ::-1].add_prefix("probability_").assign(id=DATA["id"], prediction="ant")[::-1].to_parquet("p.parquet")
     given.to_csv("german.csv", sep=";", decimal=",", index=False)
-    for name in ("p.npy", "bare.csv", "numbered.csv", "p.parquet", "german.csv"):
+    for name in ("p.npy", "numbered.csv", "p.parquet", "german.csv"):
         succeed("audit", "data.csv", name, "--label", "label")
         assert chances() == pytest.approx(expected, abs=1e-5), name
 

@@ -11,7 +11,7 @@ import pytest
 
 import raoloss
 from raoloss.workflow import results
-from raoloss.workflow.run_folder import locked, new_run
+from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import answer, tickets
 
@@ -105,8 +105,8 @@ def test_drafts_are_private_but_not_by_the_mode_that_would_stick_to_the_results_
     modes, mkdir = [], os.mkdir
 
     def recording(path, mode=0o777):
-        modes.extend([mode] * Path(path).name.startswith(".raoloss-"))
         mkdir(path, mode)
+        modes.extend([mode] * Path(path).name.startswith(".raoloss-"))
 
     monkeypatch.setattr(os, "mkdir", recording)
     assert fit().status == 0
@@ -169,31 +169,22 @@ def test_another_open_file_leaves_both_runs_whole(fit, out, hold_open):
     assert sorted(contents(out / "run-2")) == NAMES
 
 
-def write_run(folder, text):
-    with locked(folder), new_run(folder) as drafts:
-        for name in NAMES:
-            (drafts / name).write_text(text)
-
-
-@pytest.mark.parametrize("step", range(13))
-@pytest.mark.parametrize("killed", [False, True], ids=["interrupted", "killed"])
-def test_a_stop_at_any_rename_leaves_the_files_of_one_run(tmp_path, monkeypatch, step, killed):
-    write_run(tmp_path, "old")
-    replace, calls = os.replace, []
+@pytest.mark.parametrize("last", NAMES)
+def test_a_stop_between_the_renames_loses_nothing_and_the_next_run_goes_ahead(fit, out, monkeypatch, last):
+    answered = answer(out / "review.csv", {1: "billing"}).read_bytes()
+    assert fit().status == 0
+    replace = os.replace
 
     def stopping(source, target):
-        calls.append(source)
-        if len(calls) == step + 1 or (killed and len(calls) > step):  # a killed process tidies nothing up
-            raise KeyboardInterrupt
+        is_last = Path(target) == out / last.replace("review", "review-2") != Path(source)
         replace(source, target)
+        if is_last:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "replace", stopping)
-        with pytest.raises(KeyboardInterrupt):
-            write_run(tmp_path, "new")
-    model = (tmp_path / "model.raoloss").read_bytes()
-    assert {(tmp_path / name).read_bytes() for name in NAMES if (tmp_path / name).exists()} == {model}
-    if killed:
-        with locked(tmp_path):
-            pass
-    assert contents(tmp_path) == dict.fromkeys(NAMES, model)
+        assert fit("--seed", 1).status == 130
+    assert Run(out).history.answers == {0: "billing"}
+    assert fit("--seed", 2).status == 0
+    summary = json.loads((out / "summary.json").read_text())
+    assert (summary["seed"], summary["verified"], (out / "review.csv").read_bytes()) == (2, 1, answered)

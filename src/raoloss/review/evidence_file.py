@@ -112,10 +112,11 @@ def read_settings(path: Path) -> dict[str, Any]:
         return {}
 
 
-def read_keys(path: Path) -> pd.Series:
-    """The keys of the run's rows, indexed by the rows' places in its data."""
+def read_rows(path: Path) -> pd.DataFrame:
+    """The `key` and the `label` of each of the run's rows, indexed by its place in the data."""
     run = read_run(path)
-    return pd.Series(run.keys, run.table.index)
+    texts = np.append(run.evidence.classes, "")[run.evidence.scores.labels]
+    return pd.DataFrame({"key": run.keys, "label": texts}, run.table.index)
 
 
 def _votes(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Votes | None:

@@ -1,7 +1,7 @@
 """What a log comes to for one version of the data: each row's answer, and the random order."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
@@ -11,8 +11,8 @@ import numpy as np
 from raoloss.review.log import Entry
 from raoloss.tables import Labels
 from raoloss.tables.expressions import is_same_label
-from raoloss.tables.matching import GONE, Sought, locate, mismatch
-from raoloss.tables.records import DRAWS, Records
+from raoloss.tables.matching import GONE, Sought, locate
+from raoloss.tables.records import DRAWS, Record, Records
 
 _MOST_GROWTH = 1.1  # beyond it, a sample that no new row could enter does not stand for the data
 
@@ -89,22 +89,16 @@ class History:
 
         Where the keys have changed, as with a new column, the sample that was drawn by the old ones goes first.
         """
-        draws = records.draws.copy()
-        row_of = dict(zip(draws.tolist(), range(len(draws)), strict=True)) if self.entries else {}
-        rekeyed = defaultdict(list)
-        for row, entries in self.entries.items():
-            entry = next((entry for entry in entries if entry.record.draw is not None), entries[0])
-            has_grown = records.n_rows > _MOST_GROWTH * entry.heading.rows
-            if (draw := entry.record.draw) in row_of:
-                other = row_of[draw]  # itself, or an identical record that has changed places with it
-                row_of[int(draws[row])], row_of[draw] = other, row
-                draws[other], draws[row] = draws[row], draw
-            elif draw is not None and not has_grown:
-                rekeyed[entry.heading].append((row, draw, entry.why))
+        draws, rekeyed = records.draws.copy(), defaultdict(list)
+        todays = set(draws.tolist()) if self.entries else set()
+        for row, (first, *_) in self.entries.items():
+            draw, has_grown = first.record.draw, records.n_rows > _MOST_GROWTH * first.heading.rows
+            if draw is not None and draw not in todays and not has_grown:
+                rekeyed[first.heading].append((row, draw, first.why))
         for drawn in rekeyed.values():
-            end = max((draw for _, draw, why in drawn if why == "random"), default=-1)
+            end = max([-1, *(draw for _, draw, why in drawn if why == "random")])
             for row, draw, _ in drawn:
-                if draw <= max(end, -1):
+                if draw <= end:  # a suspect among the checks was drawn too, and the rate is too low without it
                     draws[row] = draw % DRAWS - DRAWS
         return draws
 
@@ -131,54 +125,41 @@ class Unmatched(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True)
-class Located:
-    rows: list[int]
-    """Each entry's row, or GONE."""
-    unmatched: list[Unmatched]
-    labels: list[tuple[str, str]]
-    """The label that each record had and the one that it has, unless an answer has taken its place."""
+def locate_entries(
+    entries: Sequence[Entry], records: Records, labels: Labels
+) -> tuple[list[int], list[Unmatched], list[tuple[str, str]]]:
+    """Each entry's row or GONE, the answers that hold for none, and the pairs for `check_not_recoded`.
 
-
-def locate_entries(entries: Sequence[Entry], records: Records, labels: Labels) -> Located:
-    """Entries about another column of labels have no row, and are not listed."""
+    Entries about another column of labels have no row, and are not listed.
+    """
     find = cache(lambda text: labels.find(text) or text)
+    is_our_label = cache(lambda name: is_same_label(name, str(labels.values.name), records.frame))
 
     def sought(places: list[int]) -> Sought:
-        had = [find(text) for n in places for text in (entries[n].given, entries[n].answer) if text is not None]
-        return Sought(entries[places[-1]].record, () if labels.is_majority else had)  # votes may turn a majority
+        had = {find(text) for n in places for text in (entries[n].given, entries[n].answer) if text is not None}
+        return Sought(entries[places[-1]].record, set() if labels.is_majority else had)  # votes may turn a majority
 
-    found = Located([GONE] * len(entries), [], [])
-    for row, places in _by_row(entries, records, labels, sought):
-        own = [entries[place] for place in places]
-        last = next(reversed(standing_answers(own)), None)
-        corrections = {find(one.answer) for one in own if one.answer not in (None, one.given)}
-        if row != GONE and labels.texts[row] not in corrections:
-            found.labels.append((own[-1].given, labels.texts[row]))
-        if not (reason := mismatch(sought(places), row, last.answer if last else None, labels)):
-            for place in places:
-                found.rows[place] = row
-        elif last:
-            found.unmatched.append(Unmatched(last.record.row, last.answer, last.by, reason))
-    return found
-
-
-def _by_row(
-    entries: Sequence[Entry], records: Records, labels: Labels, sought: Callable[[list[int]], Sought]
-) -> list[tuple[int, list[int]]]:
-    """Each record's row or GONE, and the places of its entries, which may have been logged with different columns."""
-    is_our_label = cache(lambda name: is_same_label(name, str(labels.values.name), records.frame))
-    layouts: dict[tuple[str, ...], dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
+    layouts: dict[tuple[str, ...], dict[Record, list[int]]] = defaultdict(lambda: defaultdict(list))
     for place, entry in enumerate(entries):
         if is_our_label(entry.heading.label):
             layouts[entry.heading.columns][replace(entry.record, row=None)].append(place)
-    found: dict[int, list[int]] = defaultdict(list)
-    gone = []
+    by_row, gone = defaultdict(list), []  # a row's entries may have been logged with different columns
     for columns, by_record in layouts.items():
-        rows = locate(records, labels.texts, list(map(sought, by_record.values())), columns).tolist()
-        for places, row in zip(by_record.values(), rows, strict=True):
+        located = locate(records, labels.texts, list(map(sought, by_record.values())), columns)
+        for places, row in zip(by_record.values(), located, strict=True):
             if row == GONE:
                 gone.append((row, places))
             else:
-                found[row] += places
-    return [(row, sorted(places)) for row, places in found.items()] + gone
+                by_row[row] = sorted(by_row[row] + places)
+
+    rows, unmatched, pairs = np.full(len(entries), GONE), [], []
+    for row, places in (*by_row.items(), *gone):
+        own = [entries[place] for place in places]
+        corrections = {find(one.answer) for one in own if one.answer not in (None, one.given)}
+        if row != GONE and labels.texts[row] not in corrections:
+            pairs.append((own[-1].given, labels.texts[row]))
+        if reason := sought(places).mismatch(row, labels.texts):
+            unmatched += [Unmatched(one.record.row, one.answer, one.by, reason) for one in standing_answers(own)[-1:]]
+        else:
+            rows[places] = row
+    return rows.tolist(), unmatched, pairs

@@ -1,8 +1,8 @@
 """The log of answers: JSON Lines, only ever appended to, by any number of processes."""
 
+import io
 import json
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,7 +12,8 @@ from typing import Any, Literal
 import filelock
 
 from raoloss.errors import InputError
-from raoloss.tables.records import Record
+from raoloss.tables import Labels
+from raoloss.tables.records import Record, Records
 
 FORMAT_VERSION = 2  # format 1 had no `undoes`
 _PADDING = b"\0 \t\r\n"  # a crash can leave zeros where a file had grown
@@ -26,6 +27,10 @@ class Heading:
     id: str | None
     columns: tuple[str, ...]
     rows: int
+
+    @classmethod
+    def of(cls, records: Records, labels: Labels) -> "Heading":
+        return cls(str(labels.values.name), records.id_column, tuple(records.columns), records.n_rows)
 
 
 @dataclass(frozen=True)
@@ -58,62 +63,36 @@ class AnswerLog:
     """
 
     def __init__(self, path: Path, heading: Heading | None = None) -> None:
-        self.path, self._first_heading = path, heading
-        self._file = _LogFile(path, heading)
+        self.path, self._heading, self._mode = path, heading, 0o666
         self._lock = filelock.FileLock(path.with_name(f".{path.stem}.lock"))
+        self._entries: list[Entry] = []
+        self._rewind()
 
     def read(self) -> list[Entry]:
         """Every entry so far. Later calls only add to the list, and parse only the new lines."""
-        if not self._file.read_on():
-            with self._lock:
-                self._file = self._restored()
-        return self._file.entries
+        self._read_on()
+        self.append([])
+        return self._entries
 
     def append(self, entries: Sequence[Entry]) -> None:
-        """They are on the disk when this returns."""
-        if entries:
+        """They are on the disk when this returns, and so are any that the file had lost."""
+        if entries or self._lost:
             with self._lock:
-                self.read()
-                self._file.write(entries)
+                self._read_on()
+                self._write([*self._lost, *entries])
+                self._read_on()
 
-    def _restored(self) -> "_LogFile":
-        old, new = self._file, _LogFile(self.path, self._first_heading)
-        if not self.path.exists():
-            self.path.touch(old.mode)
-        new.read_on()
-        unseen = _without(new.entries, old.entries)
-        new.write(_without(old.entries, new.entries))
-        new.entries = old.entries + unseen
-        return new
+    def _rewind(self) -> None:
+        """Every entry counts as lost until it is read again."""
+        self._lost = list(self._entries)
+        self._version, self._n_lines, self._n_bytes, self._last_line = 0, 0, 0, b""
 
-
-def _without(entries: Sequence[Entry], others: Sequence[Entry]) -> list[Entry]:
-    left, kept = Counter(map(repr, others)), []
-    for entry in entries:
-        left[repr(entry)] -= 1
-        if left[repr(entry)] < 0:
-            kept.append(entry)
-    return kept
-
-
-class _LogFile:
-    """One version of the file, as far as it has been read."""
-
-    def __init__(self, path: Path, heading: Heading | None) -> None:
-        self.entries: list[Entry] = []
-        self.mode = 0o666
-        self._path, self._heading, self._version = path, heading, 0
-        self._n_lines, self._n_bytes, self._last_line = 0, 0, b""
-
-    def read_on(self) -> bool:
-        """False if the file no longer has the line that was read last."""
-        if not self._path.exists():
-            return not self._last_line
-        with self._path.open("rb") as stream:
+    def _read_on(self) -> None:
+        with self.path.open("rb") if self.path.exists() else io.BytesIO() as stream:
             stream.seek(self._n_bytes - len(self._last_line))
             if stream.read(len(self._last_line)) != self._last_line:
-                return False
-            self.mode = os.fstat(stream.fileno()).st_mode
+                self._rewind()
+                stream.seek(0)
             for line in stream:
                 try:
                     if text := line.strip(_PADDING):
@@ -124,13 +103,14 @@ class _LogFile:
                     if not line.endswith(b"\n"):
                         break  # still being written, or cut short, and so never reported as saved
                     problem = f"Line {self._n_lines + 1} is damaged. Mend that line, or delete it and keep the others."
-                    raise InputError(f"{self._path}: {problem}") from None
+                    raise InputError(f"{self.path}: {problem}") from None
                 self._last_line = line if text else self._last_line + line
                 self._n_bytes += len(line)
                 self._n_lines += line.endswith(b"\n")
-        return True
+        if self.path.exists():
+            self._mode = self.path.stat().st_mode
 
-    def write(self, entries: Sequence[Entry]) -> None:
+    def _write(self, entries: Sequence[Entry]) -> None:
         """Add `entries` after all that has been read, in the place of any line that was cut short."""
         lines, heading = [], self._heading if self._version == FORMAT_VERSION else None
         for entry in entries:
@@ -139,22 +119,24 @@ class _LogFile:
                 lines.append({"format": FORMAT_VERSION, **vars(heading)})
             fields = {name: value for name, value in vars(entry).items() if name not in ("heading", "record")}
             lines.append(fields | {"record": vars(entry.record)})
-        with self._path.open("ab") as stream:
+        with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, self._mode)) as stream:
             stream.truncate(self._n_bytes)
             start = b"" if self._last_line[-1:] in (b"", b"\n") else b"\n"
             stream.write(start + "".join(json.dumps(line) + "\n" for line in lines).encode())
             stream.flush()
             os.fsync(stream.fileno())
-        self.read_on()
 
     def _take(self, line: dict[str, Any]) -> None:
         if "format" in line:
             if line["format"] > FORMAT_VERSION:
-                raise InputError(f"{self._path}: A newer raoloss wrote this log (format {line['format']}). Upgrade.")
+                raise InputError(f"{self.path}: A newer raoloss wrote this log (format {line['format']}). Upgrade.")
             self._heading = Heading(line["label"], line["id"], tuple(line["columns"]), line["rows"])
             self._version = line["format"]
             return
         record = Record(**line.pop("record"))
         if self._heading is None or len(bytes.fromhex(record.cells)) != 8 * len(self._heading.columns):
             raise ValueError
-        self.entries.append(Entry(self._heading, record=record, **line))
+        if (entry := Entry(self._heading, record=record, **line)) in self._lost:
+            self._lost.remove(entry)
+        else:
+            self._entries.append(entry)

@@ -11,15 +11,18 @@ import pyarrow.compute as pc
 
 from raoloss.cells.names import name_key
 from raoloss.cells.text import as_text
+from raoloss.labels.spelling import retyped_key
 from raoloss.stored.first_files import possible_first_readings
 from raoloss.tables import Labels
 from raoloss.tables.fingerprint import Fingerprint, label_code
 from raoloss.tables.matching import GONE
 from raoloss.tables.records import DRAWS, Records
-from raoloss.tables.returned_sheet import TRUTH, ReturnedSheet
+from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sheet import FINGERPRINT, FLAGGED, GIVEN, ROW, SPOT_CHECK
 
 _ROWS_A_BATCH = 10_000
+# As spreadsheet programs save it.
+_TRUE = "1 true wahr vrai verdadero verdadeiro vero waar sant sand sann tosi prawda pravda igaz doğru истина"
 
 
 def is_of_format_1(sheet: ReturnedSheet) -> bool:
@@ -32,15 +35,18 @@ def upgraded_sheet(sheet: ReturnedSheet, records: Records, labels: Labels, all_o
     if not is_of_format_1(sheet):
         return sheet
     rows = _rows_by_checksum(sheet, all_others)
-    flagged, marked = ([TRUTH.get(cell.casefold(), False) for cell in sheet[name]] for name in (FLAGGED, SPOT_CHECK))
+    true = set(_TRUE.split())
+    flagged, marked = ([cell.casefold() in true for cell in sheet[name]] for name in (FLAGGED, SPOT_CHECK))
     sample = _random_sample(sheet, rows, np.array(marked), labels).tolist()
     # These draws are negative, so that the sample leads the random order.
     draws = dict(zip(sample, np.random.RandomState(0).randint(-DRAWS, 0, len(sample), np.int64).tolist(), strict=True))
 
     def fingerprint(row: int, is_flagged: bool, given: str) -> str:
         key, content = f"{records.keys[row]:016x}", f"{records.contents[row]:x}"
-        draw, suggested = draws.get(row, int(records.draws[row])), None if is_flagged else labels.find(given)
-        return str(Fingerprint(key, draw, is_flagged, row in draws, "", label_code(suggested), "", "", content))
+        # Without a checksum of its given label, a line is checked against the data.
+        label = labels.texts[row] if given and retyped_key(given) == retyped_key(labels.texts[row]) else None
+        codes = label_code(label), label_code(None if is_flagged else label), "", ""
+        return str(Fingerprint(key, draws.get(row, int(records.draws[row])), is_flagged, row in draws, *codes, content))
 
     deleted = sorted(draws.keys() - set(rows.tolist()))
     frame = sheet.frame.reset_index(drop=True).reindex(range(len(sheet) + len(deleted)))

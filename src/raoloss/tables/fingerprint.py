@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -51,8 +50,3 @@ class Fingerprint:
 def label_code(label: str | None) -> str:
     """A short checksum of a label, in hexadecimal. It is empty for None."""
     return "" if label is None else f"{zlib.crc32(label.encode(errors='replace')):x}"
-
-
-def labels_by_code(classes: Iterable[str]) -> dict[str, str]:
-    """The reverse of `label_code`, for these classes and the empty label."""
-    return {label_code(name): name for name in ("", *classes)}

@@ -6,72 +6,80 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raoloss.cells.names import name_key
-from raoloss.tables.labels import Labels
-from raoloss.tables.records import Record, Records, combined, parsed_cells, spelled_cells
+from raoloss.tables.records import Record, Records, combined, parsed_cells
 
 GONE = -1
-CHANGED, RELABELLED, NO_CLASS = "record changed or gone", "label changed since", "class gone"
+NOT_FOUND, RELABELLED = "record not found", "label changed since"
 
 
 @dataclass(frozen=True, eq=False)
 class Sought:
-    """A record that a log or a sheet remembers."""
+    """A record that a log or a sheet remembers, and the labels that it has had or was answered with."""
 
     record: Record
-    had: Sequence[str] = ()
-    """Its labels, from the one first given to the last answer. With none, any label will do."""
+    labels: set[str]
 
     def fits(self, label: str) -> bool:
-        """Whether the record may have this label now."""
-        return not self.had or label in self.had
+        """Whether the record may have this label now. If none of its labels is known, any will do."""
+        return not self.labels or label in self.labels
+
+    def mismatch(self, row: int, labels: np.ndarray) -> str | None:
+        """Why the record's answers do not hold for the `row` at which it was located, if they do not."""
+        if row == GONE:
+            return NOT_FOUND
+        return None if self.fits(labels[row]) else RELABELLED
 
 
-def mismatch(sought: Sought, row: int, answer: str | None, labels: Labels) -> str | None:
-    """Why an answer does not hold for the `row` at which its record was located, if it does not."""
-    if row == GONE:
-        return CHANGED
-    if labels.former_names.get(answer or "") == "":
-        return NO_CLASS
-    return None if sought.fits(labels.texts[row]) else RELABELLED
-
-
-def locate(records: Records, labels: np.ndarray, sought: Sequence[Sought], columns: Sequence[str]) -> np.ndarray:
-    """The row of each record, or GONE. `columns` name their cells, and `labels` has each row's label as text.
-
-    Of several rows with a record's cells, its label and its old row number choose one. They never find a record.
-    """
+def locate(records: Records, labels: np.ndarray, sought: Sequence[Sought], columns: Sequence[str]) -> list[int]:
+    """The row of each record, or GONE. `columns` name their cells, and `labels` has each row's label as text."""
     old_rows = dict(zip(sought, records.rows_numbered(one.record.row for one in sought).tolist(), strict=True))
-    if _are_as_they_were(records, labels, old_rows, columns):
-        return np.array(list(old_rows.values()), np.intp)
-    groups = _with_equal_cells(records, sought, columns)
-    found = {one: rows[0] for some, rows in groups if len(rows) == 1 for one in some}
-    corrected = [(one.had[-1], row) for one, row in found.items() if len(set(one.had)) > 1]
-    is_applied = 2 * sum(labels[row] == answer for answer, row in corrected) > len(corrected)
-    none_moved = all({old_rows[one] for one in some} <= set(rows) for some, rows in groups)
-    for some, rows in groups:
-        places = set(rows)
-        are_identical = all(map(records.find, columns)) and len(set(records.keys[rows])) == 1
-        stayed = all(old_rows[one] in places and one.fits(labels[old_rows[one]]) for one in some)
-        if stayed and (are_identical or none_moved):
-            found |= {one: old_rows[one] for one in some}
-        elif are_identical and len(rows) > 1:
-            found |= _shared_out({one: old_rows[one] for one in some}, rows, labels, is_applied)
-    return np.array([found.get(one, GONE) for one in sought], np.intp)
+    compares_keys = not records.id_column and set(columns) == set(records.columns)
+
+    def has_key(key: str, row: int) -> bool:
+        """Only a key covers all of a cell that holds a list, and it then differs from the digest of the cells."""
+        is_own = key in ("", f"{records.keys[row]:016x}")
+        return is_own or not compares_keys or records.keys[row] == records.contents[row]
+
+    def stayed(one: Sought) -> bool:
+        return old_rows[one] != GONE and one.fits(labels[old_rows[one]]) and has_key(one.record.key, old_rows[one])
+
+    if all(map(stayed, sought)) and (theirs := _shared_cells(records, [one.record.cells for one in sought], columns)):
+        rows = list(old_rows.values())
+        if all(np.array_equal(records.digests(name, rows), digests) for name, digests in theirs.items()):
+            return rows
+
+    equal: dict[tuple[str, str], list[Sought]] = defaultdict(list)
+    for one in sought:
+        equal[one.record.key, one.record.cells].append(one)
+    found, has_all_columns = {}, all(map(records.find, columns))
+    for (key, cells), alike in zip(
+        equal, rows_with_cells(records, [cells for _, cells in equal], columns), strict=True
+    ):
+        some, rows = equal[key, cells], [row for row in alike if has_key(key, row)]
+        if len(rows) == 1:
+            found |= dict.fromkeys(some, rows[0])
+        elif has_all_columns and len(set(records.keys[rows])) == 1:  # the rows are identical
+            in_place = all(map(stayed, some)) and {old_rows[one] for one in some} <= set(rows)
+            found |= {one: old_rows[one] for one in some} if in_place else _by_label(some, rows, labels)
+    return [found.get(one, GONE) for one in sought]
+
+
+def _by_label(sought: Sequence[Sought], rows: list[int], labels: np.ndarray) -> dict[Sought, int]:
+    """Identical rows that have moved differ in their labels alone. A record that fits two of those takes no row."""
+    free, found = defaultdict(list), {}
+    for row in reversed(rows):
+        free[labels[row]].append(row)
+    for one in sorted(sought, key=lambda one: len(one.labels)):
+        fitting = [label for label in free if free[label] and one.fits(label)]
+        if len(fitting) == 1:
+            found[one] = free[fitting[0]].pop()
+    return found
 
 
 def rows_with_cells(records: Records, cells: Sequence[str], columns: Sequence[str]) -> list[list[int]]:
-    """For each record's `cells`, the rows that have them in the `columns` that the data still has.
-
-    Columns may come and go. But if new ones have replaced half of the old, the data is taken for another table.
-    """
-    shared = {name: place for place, old in enumerate(columns) if (name := records.find(old))}
-    if not shared or (2 * len(shared) <= len(columns) and len(shared) < len(records.columns)):
-        return [[] for _ in cells]
-    positions = [name for name in shared if name != records.id_column and records.is_running_number(name)]
-    shared = {name: place for name, place in shared.items() if name not in positions} or shared
-    theirs = dict(zip(shared, parsed_cells(cells, len(columns)).T[list(shared.values())], strict=True))
-    rows = np.arange(records.n_rows)
+    """For each record's `cells`, the rows that have them in the `columns` that the data still has."""
+    theirs = _shared_cells(records, cells, columns)
+    rows = np.arange(records.n_rows if theirs else 0)
     for name in sorted(theirs, key=lambda name: -len(set(theirs[name])))[:3]:  # digests are slow, so rule most rows out
         rows = rows[np.isin(records.digests(name, rows), theirs[name])]
     by_digest = defaultdict(list)
@@ -81,55 +89,8 @@ def rows_with_cells(records: Records, cells: Sequence[str], columns: Sequence[st
     return [by_digest[digest] for digest in combined(theirs.values(), len(cells)).tolist()]
 
 
-def digests_of(cells: Sequence[str], columns: Sequence[str]) -> np.ndarray:
-    """`Records.contents`, for remembered records."""
-    order = sorted(range(len(columns)), key=lambda place: name_key(columns[place]))
-    return combined(parsed_cells(cells, len(columns)).T[order], len(cells))
-
-
-def _are_as_they_were(records: Records, labels: np.ndarray, rows: dict[Sought, int], columns: Sequence[str]) -> bool:
-    """The usual case, which needs no search of the whole table."""
-    if list(columns) != records.columns or GONE in rows.values():
-        return False
-    cells = spelled_cells(records.content(np.array(list(rows.values()), np.intp)))
-    return all(
-        (one.record.key, one.record.cells) == (f"{records.keys[row]:016x}", now) and one.fits(labels[row])
-        for (one, row), now in zip(rows.items(), cells, strict=True)
-    )
-
-
-def _with_equal_cells(
-    records: Records, sought: Sequence[Sought], columns: Sequence[str]
-) -> list[tuple[list[Sought], list[int]]]:
-    """Each set of records that are equal, and the rows that are equal to them, if there are any."""
-    equal: dict[tuple[str, str], list[Sought]] = defaultdict(list)
-    for one in sought:
-        equal[one.record.key, one.record.cells].append(one)
-    groups, cells = [], [cells for _, cells in equal]
-    has_same_keys = not records.id_column and set(columns) == set(records.columns)
-    for (key, text), rows, digest in zip(
-        equal, rows_with_cells(records, cells, columns), digests_of(cells, columns), strict=True
-    ):
-        # Only the key covers all of a cell that holds a list. Such a key is neither the ID's digest nor the cells'.
-        with_key = [row for row in rows if f"{records.keys[row]:016x}" == key]
-        covers_lists = has_same_keys and key not in text and key != f"{digest:016x}"
-        if rows := with_key if with_key or covers_lists else rows:
-            groups.append((equal[key, text], rows))
-    return groups
-
-
-def _shared_out(
-    old_rows: dict[Sought, int], rows: list[int], labels: np.ndarray, is_applied: bool
-) -> dict[Sought, int]:
-    """Identical rows that have moved cannot be told apart, so each record takes any with the label it should have."""
-    free: dict[str, dict[int, None]] = defaultdict(dict)
-    for row in reversed(rows):
-        free[labels[row]][row] = None
-    wanted = {one: (one.had[::-1] if is_applied else one.had) or list(free) for one in old_rows}
-    found = {one: row for one, row in old_rows.items() if row in free[wanted[one][0]]}
-    for row in found.values():
-        free[labels[row]].pop(row, None)
-    for one in (one for one in old_rows if one not in found):
-        if spare := next((free[label] for label in wanted[one] if free[label]), None):
-            found[one] = spare.popitem()[0]
-    return found
+def _shared_cells(records: Records, cells: Sequence[str], columns: Sequence[str]) -> dict[str, np.ndarray]:
+    """The digests, by today's columns. If new columns have replaced half of the old, the data is another table."""
+    by_column = zip(map(records.find, columns), parsed_cells(cells, len(columns)).T, strict=True)
+    shared = {name: digests for name, digests in by_column if name}
+    return shared if 2 * len(shared) > len(columns) or len(shared) >= len(records.columns) else {}

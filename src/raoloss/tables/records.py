@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from raoloss.cells.text import as_text, is_nested, matches
 from raoloss.cells.vectors import as_vector
 
 DRAWS = 2**40
-_IMAGE_BYTES = "image bytes"
+_Rows = np.ndarray | list[int] | slice
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ class Records:
     is_image_folder: bool = False
     stored_keys: np.ndarray | None = None
     """The `keys` of a stored run, whose frame has only the start of each list."""
+    _images: dict[str, str] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -103,40 +104,31 @@ class Records:
         """The row that has each of these numbers, or else −1."""
         return pd.Index(self.row_numbers).get_indexer([number or 0 for number in numbers])
 
-    def content(self, rows: np.ndarray | slice = slice(None)) -> pd.DataFrame:
+    def content(self, rows: _Rows = slice(None)) -> pd.DataFrame:
         """An image of a folder is known by its bytes, since its path holds its label."""
         frame = self.frame.iloc[rows]
         if not self.is_image_folder:
             return frame
-        return pd.DataFrame({_IMAGE_BYTES: [hashlib.sha256(Path(p).read_bytes()).hexdigest() for p in frame["image"]]})
+        for path in set(frame["image"]) - self._images.keys():
+            self._images[path] = hashlib.sha256(Path(path).read_bytes()).hexdigest()
+        return pd.DataFrame({"image bytes": [self._images[path] for path in frame["image"]]})
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         """The names of the columns of `content`."""
         return list(self.content(slice(0)))
 
-    @cached_property
-    def _searched(self) -> dict[str, pd.Series]:
-        return {str(name): cells for frame in (self.frame, self.content()) for name, cells in frame.items()}
-
     def find(self, name: str) -> str | None:
         """The column that an earlier version, or a sheet, called `name`."""
-        return name if name in self._searched else self._by_name_key.get(name_key(name))
+        return name if name in self.frame else self._by_name_key.get(name_key(name))
 
     @cached_property
     def _by_name_key(self) -> dict[str, str]:
-        return {name_key(name): name for name in self._searched}
+        return {name_key(name): name for name in (*self.frame, *self.columns)}
 
-    def digests(self, name: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def digests(self, name: str, rows: _Rows = slice(None)) -> np.ndarray:
         """The `cell_digests` of one column."""
-        return cell_digests(self._searched[name].iloc[rows])
-
-    def is_running_number(self, name: str) -> bool:
-        """Whether a column just counts the rows, from 0 or 1. Its cells are then positions, and no record's own."""
-        cells = self._searched[name]
-        if as_text(cells.head(2)).to_pylist() not in (["0", "1"], ["1", "2"]):
-            return False
-        return bool((np.diff(pd.to_numeric(as_text(cells).to_pandas(), errors="coerce")) == 1).all())
+        return cell_digests(self.frame[name].iloc[rows] if name in self.frame else self.content(rows)[name])
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -165,9 +157,9 @@ class Records:
         copy = pd.Series(self.keys).groupby(self.keys).cumcount().to_numpy(np.uint64)
         return (combined([self.keys, copy], len(copy)) % np.uint64(DRAWS)).astype(np.int64)
 
-    def describe(self, rows: np.ndarray, draws: np.ndarray) -> list[Record]:
+    def describe(self, rows: list[int], draws: np.ndarray) -> list[Record]:
         """The rows as a log remembers them. `draws` are those of all the rows."""
         return [
             Record(f"{self.keys[row]:016x}", int(draws[row]), int(self.row_numbers[row]), cells)
-            for row, cells in zip(rows.tolist(), spelled_cells(self.content(rows)), strict=True)
+            for row, cells in zip(rows, spelled_cells(self.content(rows)), strict=True)
         ]

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from raoloss.atomic import atomic_path
 from raoloss.cells.names import name_key
 from raoloss.tables.fingerprint import Fingerprint, label_code
 from raoloss.tables.records import Records
@@ -78,9 +77,8 @@ def build_sheet(
 
 def write_sheet(sheet: pd.DataFrame, classes: Sequence[str], path: Path) -> None:
     """Write CSV or xlsx, by the ending of `path`. A long xlsx keeps its top, the spot checks and all answers."""
-    with atomic_path(path) as draft:
-        if path.suffix == ".xlsx":
-            kept = (np.arange(len(sheet)) < XLSX_ROWS) | sheet[SPOT_CHECK] | sheet[CORRECTED].notna()
-            write_xlsx(sheet[kept], draft, answer_column=CORRECTED, choices=[*classes, cannot_tell(classes)])
-        else:
-            write_csv(sheet, draft)
+    if path.suffix == ".xlsx":
+        kept = (np.arange(len(sheet)) < XLSX_ROWS) | sheet[SPOT_CHECK] | sheet[CORRECTED].notna()
+        write_xlsx(sheet[kept], path, answer_column=CORRECTED, choices=[*classes, cannot_tell(classes)])
+    else:
+        write_csv(sheet, path)

@@ -13,6 +13,7 @@ import pandas as pd
 from raoloss.atomic import atomic_path, drafts_in
 from raoloss.cells.names import match_name, name_key
 from raoloss.errors import InputError
+from raoloss.labels.spelling import spelling_key
 from raoloss.review.evidence_file import read_settings
 from raoloss.stored.sheets import is_of_format_1
 from raoloss.tables import ReadOptions, find_column, open_table
@@ -23,10 +24,10 @@ from raoloss.tables.limits import TooLargeError
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sample import numbered_as_in_file
-from raoloss.tables.sheet import VOTES, name_in_sheet
+from raoloss.tables.sheet import GIVEN, VOTES
 from raoloss.workflow.answers import GatheredAnswers
 from raoloss.workflow.applying_labels import copy_with_answers, is_earlier_copy, notes_on_restating
-from raoloss.workflow.applying_votes import copy_with_results, layout_of_sheet, replaced_answers
+from raoloss.workflow.applying_votes import copy_with_results
 from raoloss.workflow.column_defaults import with_defaults
 from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
 from raoloss.workflow.layouts import read_items
@@ -69,8 +70,9 @@ def apply_corrections(
     with open_table(data, reading, expect=expect) as whole:
         _check_format(whole, out)
         table, frame = _read(whole, replace(of_run, label=label or of_run.label), source, returned)
-        columns, is_of_run = _columns(table, frame, label, returned, of_run, sheet)
-        exact = exact_labels or columns.labels.exact or bool(returned and returned.has_exact_labels)
+        columns, is_of_run = _columns(table, frame, label, returned, of_run, source)
+        given = set(returned[GIVEN] if returned else ())  # only --exact-labels shows two spellings of one word
+        exact = exact_labels or columns.labels.exact or len(set(map(spelling_key, given))) < len(given)
         items = read_items(frame, replace(columns, labels=replace(columns.labels, exact=exact)))
         labels, others = items.labels, items.all_others.drop(columns=[*items.left_out, *columns.ignore])
         compared = _compared_columns(others, settings["shown"] if is_of_run else [])
@@ -81,9 +83,7 @@ def apply_corrections(
         )
         labels = with_former_names(labels, records, evidence_file)
         gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
-        gathered.add_edited_sheets(but=[data])
-        if returned:
-            gathered.add_sheet(returned)
+        gathered.add_sheets([returned] if returned else [], [data])
         history, has_run = gathered.history, is_of_run and is_data_of_run
         if not history.told and not (labels.is_majority and has_run):
             raise InputError(
@@ -103,7 +103,7 @@ def apply_corrections(
                 if has_content(out) and not (overwrite or is_earlier_copy(out, table, name, answered, copy)):
                     raise not_ours(out)
                 copy_with_answers(table, frame[name], labels, answers, copy)
-                notes = [*replaced_answers(labels, answers), *notes_on_restating(items.all_others, labels, answers)]
+                notes = notes_on_restating(items.all_others, labels, answers)
             _put_in_place(copy, out)
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
     changed_column = None if adds_columns else items.label_columns[0]
@@ -117,7 +117,7 @@ def _read(
     with suppress(TooLargeError):
         return whole, whole.read(columns.label, *columns.more_labels)
     head = next(whole.chunks())
-    label = columns.label or _label_column(head, sheet, None, str(source))
+    label = columns.label or _label_column(head, sheet, source)
     columns = replace(columns, label=label, id=match_name(head, columns.id), types={})
     sample = RandomSample(whole, columns, None if sheet else source, [sheet] if sheet else [])
     return sample, sample.read(label)
@@ -137,31 +137,26 @@ def _columns(
     label: str | None,
     sheet: ReturnedSheet | None,
     of_run: ColumnOptions,
-    source: str,
+    source: Path,
 ) -> tuple[ColumnOptions, bool]:
     """Which columns hold the labels, and whether they are the run's."""
     if table.export and not of_run.label and (label or table.export.label):
-        # A sheet that shows the annotator's column has a row for each answer, and not for each item.
-        shown = [name for name in table.export.bookkeeping if sheet and name_in_sheet(name) in sheet.others]
-        return with_defaults(ColumnOptions(label, types=dict.fromkeys(shown, "ignored")), table, frame), False
-    if sheet and VOTES in sheet and not (of_run.annotator or of_run.more_labels):
-        return layout_of_sheet(sheet, frame), False
-    label = find_column(frame, label) if label else _label_column(frame, sheet, of_run.label, source)
-    if name_key(label) in map(name_key, of_run.more_labels):
-        return of_run, True
-    if is_same_label(of_run.label, label, frame):
-        return replace(of_run, label=label), True
-    return layout_of_sheet(sheet, frame) if sheet and VOTES in sheet else ColumnOptions(label), False
+        return with_defaults(ColumnOptions(label), table, frame), False
+    if of_run.label:
+        label = find_column(frame, label or of_run.label)
+        if name_key(label) in map(name_key, of_run.more_labels):
+            return of_run, True
+        if is_same_label(of_run.label, label, frame):
+            return replace(of_run, label=label), True
+    if sheet and VOTES in sheet:
+        raise InputError(f"{source}: Only its run knows the annotators' columns. Put it into that run's folder.")
+    return ColumnOptions(find_column(frame, label) if label else _label_column(frame, sheet, source)), False
 
 
-def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, of_run: str | None, source: str) -> str:
-    """A sheet that merely lies in a run's folder may be of another column, which it then does not show."""
-    column = match_name(frame, of_run)
-    if sheet and (column is None or column in sheet.data_columns(frame).values()):
-        return sheet.label_column(frame)
-    if not of_run:
+def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, source: Path) -> str:
+    if not sheet:
         raise InputError(f"{source} holds no run that names the column of labels. Name it with --label.")
-    return find_column(frame, of_run)
+    return sheet.label_column(frame)
 
 
 def _compared_columns(others: pd.DataFrame, shown: list[str]) -> list[str]:

@@ -1,69 +1,20 @@
 """`raoloss apply` with annotators. Where items have several answers, those stay, and the results get new columns."""
 
-import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from raoloss.cells.names import listing, name_key
-from raoloss.cells.text import as_text, tidy
+from raoloss.cells.names import listing
 from raoloss.checks.leaks import CONSENSUS, REVIEWED
 from raoloss.errors import InputError
-from raoloss.labels.annotations import UNNAMED
 from raoloss.review.evidence_file import read_run
 from raoloss.review.history import History
-from raoloss.tables import Labels
 from raoloss.tables.file import TableFile
-from raoloss.tables.returned_sheet import ReturnedSheet
-from raoloss.tables.sheet import VOTES
-from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.answers import resumed
-from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.layouts import Items
 from raoloss.workflow.outputs import not_exact
-
-_NAMES_LISTED = 5
-
-
-def layout_of_sheet(sheet: ReturnedSheet, frame: pd.DataFrame) -> ColumnOptions:
-    """For a sheet that is away from its run: the columns that it hides, and whose names or cells its votes quote."""
-    listed = " ".join(re.findall(r"×\d+ (\(.*?\))(?:; |$)", "; ".join(sheet[VOTES][:5000])))
-    quoted = {name_key(name) for name in re.split(r"^\(|\) \(|\)$|, ", listed)}
-    shown = sheet.data_columns(frame)
-    hidden = [name for name in frame if name not in shown.values()]
-    has_id = any(mark and mark.content for mark in sheet.fingerprints)
-    key = next(iter(shown.values()), None) if has_id else None  # a sheet shows the ID first
-    if (wide := [name for name in hidden if name_key(name) in quoted])[1:]:
-        return ColumnOptions(wide[0], key, more_labels=wide[1:])
-    shares = {name: np.mean([name_key(cell) in quoted for cell in _distinct(frame[name])] or 0) for name in hidden}
-    annotator = max(shares, key=lambda name: shares[name], default=None)
-    if annotator is None or not shares[annotator]:
-        raise InputError(
-            f"{sheet.name}: Cannot tell which columns hold the votes that it shows. Put it into its run's folder."
-        )
-    return ColumnOptions(sheet.label_column(frame.drop(columns=annotator)), key, annotator=annotator)
-
-
-def _distinct(cells: pd.Series) -> list[str]:
-    return tidy(as_text(cells)).drop_null().unique()[:1000].to_pylist()
-
-
-def replaced_answers(labels: Labels, answers: Mapping[int, str]) -> list[str]:
-    """Where each item has one answer, a correction takes its place in the copy. This says whose answers those are."""
-    if not isinstance(labels, VotedLabels) or labels.answers is None:
-        return []
-    names = labels.answers.iloc[list(answers)].dropna(subset="label")["annotator"].fillna(UNNAMED).value_counts()
-    if not len(names):
-        return []
-    listed = ", ".join(f"{count:,} by {name}" for name, count in names.head(_NAMES_LISTED).items())
-    more = f", {names.iloc[_NAMES_LISTED:].sum():,} by others" if len(names) > _NAMES_LISTED else ""
-    return [
-        f"In the copy, corrections replace annotators' answers: {listed}{more}. Keep the original file if you need "
-        "what they said."
-    ]
 
 
 def copy_with_results(

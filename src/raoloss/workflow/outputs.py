@@ -82,8 +82,8 @@ def is_in_use(path: Path) -> bool:
     """On Windows, a file that a program such as Excel has open cannot be renamed, even to its own name."""
     try:
         path.replace(path)
-    except PermissionError:
-        return True
+    except OSError as error:
+        return isinstance(error, PermissionError)
     return False
 
 

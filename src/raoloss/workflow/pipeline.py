@@ -13,8 +13,7 @@ from raoloss.workflow.answers import GatheredAnswers
 from raoloss.workflow.inputs import TrainingData, job_data
 from raoloss.workflow.job import Job
 from raoloss.workflow.results import Predictions, Results, write_results
-from raoloss.workflow.run_folder import locked
-from raoloss.workflow.same_job import check_same_job
+from raoloss.workflow.run_folder import check_same_job, locked
 from raoloss.workflow.sampling import RandomSample
 
 
@@ -67,9 +66,7 @@ def _read(job: Job, whole: TableFile, sheets: list[ReturnedSheet]) -> tuple[Tabl
 def _gather_answers(job: Job, data: TrainingData, sheets: list[ReturnedSheet]) -> GatheredAnswers:
     """They are all in the folder's log before anything can fail."""
     answers = GatheredAnswers(job.out, data.records, data.labels, data.all_others)
-    answers.add_edited_sheets(but=job.inputs)
-    for sheet in sheets:
-        answers.add_sheet(sheet)
+    answers.add_sheets(sheets, job.inputs)
     answers.add_from_data(data.verified, by="ground truth")
     answers.save()
     return answers

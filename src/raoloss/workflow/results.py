@@ -28,11 +28,10 @@ from raoloss.review.queue import random_order
 from raoloss.tables import find_column
 from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, VOTES, build_sheet, cannot_tell, write_sheet
 from raoloss.workflow import outputs
-from raoloss.workflow.answers import GatheredAnswers, resumed, spelled
+from raoloss.workflow.answers import GatheredAnswers, resumed
 from raoloss.workflow.inputs import TrainingData, with_image_paths
 from raoloss.workflow.job import Job, data_checksum
-from raoloss.workflow.run_folder import new_run
-from raoloss.workflow.same_job import row_sample
+from raoloss.workflow.run_folder import new_run, row_sample
 from raoloss.workflow.summary import column_uses, summarise
 
 if TYPE_CHECKING:  # an audit needs neither, and they are slow to import
@@ -84,7 +83,7 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     summary |= {"columns": column_uses(data, predictions.schema), "grouped_by": list(predictions.grouped_by)}
     summary["seed"] = job.seed
     on_folds = grouping_notes(audit, predictions.grouped_by, data.records.row_numbers)
-    summary["notes"] = [*data.notes, *predictions.notes, *on_folds, *answers.notes(), *answers.advice()]
+    summary["notes"] = [*data.notes, *predictions.notes, *on_folds, *answers.notes()]
 
     disposable, latest = outputs.disposable_sheets(job.out, job.inputs), outputs.latest_sheet(job.out)
     sheet_name = outputs.free_sheet_path(job.out, ".xlsx" if job.xlsx else ".csv", disposable).name
@@ -186,7 +185,7 @@ def _sheet(
     if audit.evidence and (votes := audit.evidence.votes):
         remarks[VOTES] = {row: spelled_votes(tally) for row, tally in enumerate(tallies(votes, audit.classes))}
     for row, disagreement in history.disagreements.items():
-        remarks[DISAGREEMENT][row] = spelled(disagreement)
+        remarks[DISAGREEMENT][row] = ", ".join(f"{by}: {answer}" for by, answer in disagreement.items())
     taken = set(map(name_key, data.all_others))
     for row in history.entries:
         for column, text in history.notes_on(row).items():

@@ -16,14 +16,14 @@ from raoloss.progress import Progress, silent
 from raoloss.review import Review
 from raoloss.review.evidence_file import StoredRun, read_run
 from raoloss.review.history import History, locate_entries, standing_answers
-from raoloss.review.log import AnswerLog, Entry
+from raoloss.review.log import AnswerLog, Entry, Heading
 from raoloss.tables import Labels
 from raoloss.tables.reading import is_image_folder
 from raoloss.tables.records import Records
 from raoloss.tables.sample import Sample, take_rows
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow import outputs
-from raoloss.workflow.answers import GatheredAnswers, heading_of, is_logged, resumed
+from raoloss.workflow.answers import GatheredAnswers, is_logged, resumed
 from raoloss.workflow.applying import Applied, apply_corrections
 from raoloss.workflow.job import Job, data_checksum, job_of, with_columns
 from raoloss.workflow.layouts import read_items
@@ -75,11 +75,11 @@ class Run:
         self._records = Records(self.frame, job.columns.id, is_folder, stored.keys)
         self.n_rows, self.row_numbers = self._records.n_rows, self._records.row_numbers
         self.frame, self.scope = self.frame.reset_index(drop=True), stored.settings.get("scope", "")
-        self._heading = heading_of(self._records, self.labels)
+        self._heading = Heading.of(self._records, self.labels)
         self._log, self._mutex = AnswerLog(self.folder / outputs.LOG, self._heading), threading.RLock()
         if not all(is_logged(sheet, self._log.read()) for sheet in outputs.edited_sheets(self.folder, ())):
             sheets = GatheredAnswers(self.folder, self._records, self.labels, self._all_others())
-            sheets.add_edited_sheets(but=())
+            sheets.add_sheets()
             sheets.save()
         self._history, self._n_read = History(self.labels), 0
         self._why: dict[int, Any] = {}
@@ -204,7 +204,7 @@ class Run:
     def _append(self, action: Any, rows: Sequence[int], details: Sequence[dict[str, Any]], by: str) -> None:
         self._check_rows(rows)
         try:
-            described = self._records.describe(np.array(rows, int), self._stored.draws)
+            described = self._records.describe(list(rows), self._stored.draws)
         except FileNotFoundError:  # an image is known by its bytes
             self.check_data()
             raise
@@ -221,7 +221,8 @@ class Run:
         """Take in the log's new entries. Any that its file has lost are written back."""
         with self._mutex:
             if new := self._log.read()[self._n_read :]:
-                self._history = self._history.extended(new, locate_entries(new, self._records, self.labels).rows)
+                rows, *_ = locate_entries(new, self._records, self.labels)
+                self._history = self._history.extended(new, rows)
                 self._n_read += len(new)
 
 

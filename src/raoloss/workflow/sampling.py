@@ -18,7 +18,7 @@ from raoloss.tables.file import TableFile
 from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.matching import rows_with_cells
 from raoloss.tables.records import Record, Records, spelled_cells
-from raoloss.tables.returned_sheet import ReturnedSheet, plain_texts
+from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sample import Sample, row_digests, take_rows
 from raoloss.workflow import outputs
 from raoloss.workflow.column_defaults import with_defaults
@@ -166,8 +166,5 @@ def _in_folder(folder: Path) -> Iterator[_Sought]:
 
 def _in_sheet(sheet: ReturnedSheet, columns: Sequence[str]) -> _Sought:
     shown = sheet.data_columns(columns)
-    has_note = sheet.others.drop(columns=list(shown)).notna().any(axis=1).to_numpy()
-    is_check = np.array([bool(mark and mark.spot_check) for mark in sheet.fingerprints], bool)
-    lines = np.flatnonzero(sheet.answered | has_note | is_check)
-    texts = {column: plain_texts(sheet.others[name].iloc[lines]) for name, column in shown.items()}
-    return [sheet.rows[line] for line in lines], spelled_cells(pd.DataFrame(texts, lines, dtype=object)), list(texts)
+    lines = sheet.lines_to_log(name for name in sheet.others if name not in shown)
+    return [sheet.rows[line] for line in lines], spelled_cells(sheet.cells(lines, shown)), list(shown.values())
