@@ -7,7 +7,7 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import clean_labels, open_table
-from raoloss.tables.label_cells import LabelCells
+from raoloss.tables.label_cells import wrapped_labels
 from tests.tables.exported import (
     EXPORTS,
     doccano_files,
@@ -55,7 +55,7 @@ def test_a_copy_with_the_first_answer_corrected_is_the_export_that_has_it_right(
     expected = save(EXPORTS[name]([answers[0]._replace(label="fruit"), *answers[1:]]), tmp_path / f"right {name}")
     with open_table(save(EXPORTS[name](answers), tmp_path / name)) as table:
         column = table.read()[table.export.label]
-        table.copy_with(column.name, {0: LabelCells(column).holding(0, "fruit")}, out := tmp_path / f"copy {name}")
+        table.copy_with(column.name, wrapped_labels(column, {0: "fruit"}), out := tmp_path / f"copy {name}")
         assert list(table.changes_in(out, column.name)) == [0]
     # A model's guess is no answer, and stays as it was.
     guesses = {
@@ -86,7 +86,7 @@ def test_a_task_that_nobody_answered_gets_an_annotation_for_its_label(tmp_path):
     with open_table(save(json.dumps(tasks), tmp_path / "tasks.json")) as table:
         column = table.read()["topic"]
         assert (table.export.annotator, clean_labels(column).texts[4]) == (None, "")
-        table.copy_with("topic", {4: LabelCells(column).holding(4, "owl")}, tmp_path / "copy.json")
+        table.copy_with("topic", wrapped_labels(column, {4: "owl"}), tmp_path / "copy.json")
     result = {"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": ["owl"]}}
     tasks[4]["annotations"] = [{"result": [result]}]
     assert json.loads((tmp_path / "copy.json").read_text()) == tasks
@@ -193,7 +193,7 @@ def test_a_choice_for_a_region_is_not_the_tasks_and_is_kept(tmp_path):
     results.insert(0, results[0] | {"value": {"start": 0, "end": 3, "choices": ["bird"]}})
     with open_table(save(json.dumps(tasks), tmp_path / "tasks.json")) as table:
         column = table.read()["topic"]
-        table.copy_with("topic", {0: LabelCells(column).holding(0, "fruit")}, tmp_path / "copy.json")
+        table.copy_with("topic", wrapped_labels(column, {0: "fruit"}), tmp_path / "copy.json")
     assert clean_labels(column).texts[0] == "tool"
     results[1]["value"] = {"choices": ["fruit"]}
     assert json.loads((tmp_path / "copy.json").read_text()) == tasks
@@ -203,7 +203,7 @@ def test_a_choice_for_a_region_is_not_the_tasks_and_is_kept(tmp_path):
 def test_a_nested_choice_is_one_class_and_is_corrected_as_a_path(field):
     column = pd.Series([[{field: [["alive", name]]}] for name in ("bird", "fruit")] * 3)
     assert list(clean_labels(column).classes) == ["alive > bird", "alive > fruit"]
-    assert LabelCells(column).holding(0, "made > tool") == [{field: [["made", "tool"]]}]
+    assert wrapped_labels(column, {0: "made > tool"})[0] == [{field: [["made", "tool"]]}]
 
 
 @pytest.mark.parametrize("name", ["turk unnamed buttons.csv", "label-studio.csv"])

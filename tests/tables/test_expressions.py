@@ -8,7 +8,7 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import clean_labels, open_table
-from raoloss.tables.label_cells import LabelCells
+from raoloss.tables.label_cells import wrapped_labels
 
 NAMES = ["owl", "wren", "owl", "wren", "crow", "crow"]
 
@@ -48,7 +48,7 @@ def corrected(path, expression, changes):
     """The classes that the file has, and a copy with the changes."""
     with open_table(path, expect=[expression]) as table:
         frame = table.read(expression)
-        cells = {row: LabelCells(frame[expression]).holding(row, name) for row, name in changes.items()}
+        cells = wrapped_labels(frame[expression], changes)
         table.copy_with(expression, cells, copy := path.with_stem("copy"))
         assert table.changes_in(copy, expression).keys() == changes.keys()
         assert list(frame) == list(next(table.chunks())) == ["x", expression]
@@ -87,7 +87,7 @@ def test_a_record_of_ids_is_not_taken_for_votes():
 
 def test_a_computed_value_cannot_be_corrected(tmp_path):
     path = write([{"x": row} | chat(name, row) for row, name in enumerate(NAMES)], tmp_path / "data.jsonl")
-    with pytest.raises(InputError, match=r"Cannot correct .* in row 3: it leads to no place in 'turns'"):
+    with pytest.raises(InputError, match=r"Cannot correct .* no place of 'turns'"):
         corrected(path, "join('-', turns[1:2].[role, content][])", {2: "crow"})
 
 
@@ -98,7 +98,7 @@ def test_a_computed_value_cannot_be_corrected(tmp_path):
         ("turns[5].content", chat),
         ("reply", RECORDS["reply.body.choices[0].text"]),
         ("my votes", RECORDS['"my votes"[0]."class-name"']),
-        ("vote", lambda name, row: {"vote": {"name": "ann", "topic": name}}),
+        ("vote", lambda name, row: {"vote": [{"name": "ann", "topic": name}]}),
         ("votes[*].said", lambda name, row: {"votes": [{"said": name}, {"said": "owl"}]}),
         ("spans", lambda name, row: {"spans": [[0, row, name]]}),
     ],

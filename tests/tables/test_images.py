@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from PIL import Image
 
 from raoloss.errors import InputError
-from raoloss.tables.images import read_image_folder
+from raoloss.tables import open_table, read_table
 
 
 def fill(folder, *names):
@@ -16,10 +17,11 @@ def fill(folder, *names):
 
 
 def labels_by_name(folder):
-    table, unreadable = read_image_folder(folder)
+    with open_table(folder) as opened:
+        table = opened.read()
     assert list(table.columns) == ["image", "label"]
     labels = {Path(image).relative_to(folder).as_posix(): label for image, label in table.fillna("").to_numpy()}
-    return labels, [Path(file).name for file in unreadable]
+    return labels, re.findall("'(.*?)'", " ".join(opened.notes))
 
 
 def test_subfolders_are_classes_as_typed_and_loose_images_have_no_label(tmp_path):
@@ -49,7 +51,7 @@ def test_links_are_followed_but_not_in_a_circle(tmp_path):
 def test_splits_are_not_taken_for_classes(tmp_path):
     fill(tmp_path, "Train/cat/a.png", "Train/dog/a.png", "test/a.png")
     with pytest.raises(InputError, match=r"splits, not classes.*Train"):
-        read_image_folder(tmp_path)
+        read_table(tmp_path)
 
 
 def test_a_class_may_be_called_train(tmp_path):
@@ -59,4 +61,4 @@ def test_a_class_may_be_called_train(tmp_path):
 
 def test_nothing_to_read(tmp_path):
     with pytest.raises(InputError, match="no readable image"):
-        read_image_folder(tmp_path)
+        read_table(tmp_path)

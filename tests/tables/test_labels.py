@@ -1,12 +1,10 @@
-import string
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import LabelOptions, clean_labels
-from raoloss.tables.label_cells import LabelCells
+from raoloss.tables.label_cells import wrapped_labels
 
 
 def labels(values, dtype=None):
@@ -25,11 +23,6 @@ def test_spellings_join_under_the_commonest_and_are_told():
     assert cleaned.values.tolist() == ["Cat"] * 4 + ["dog"] * 3
     (note,) = cleaned.notes()
     assert "joined: 'CAT' and 'cat' as 'Cat'; 'dog.' as 'dog'. --exact-labels" in note
-
-
-def test_an_alphabet_keeps_its_cases():
-    assert len(labels(list(string.ascii_letters) * 3).classes) == 52
-    assert list(labels(list("YYyNNn")).classes) == ["N", "Y"]
 
 
 def test_empty_labels_and_rare_classes_get_one_note_each():
@@ -80,7 +73,7 @@ def test_a_mark_of_no_label_is_pointed_out_and_can_be_named(values):
 def test_a_skip_among_records_is_pointed_out_and_its_correction_is_a_record():
     column = pd.Series([{"kind": "owl"}, {"kind": "wren"}, "Skip"] * 3)
     assert "--missing-label=Skip" in clean_labels(column).notes()[0]
-    assert LabelCells(column).holding(2, "owl") == {"kind": "owl"}
+    assert wrapped_labels(column, {2: "owl"})[2] == {"kind": "owl"}
 
 
 def test_a_spreadsheet_s_error_is_no_class():

@@ -23,7 +23,7 @@ from raoloss.tables import (
     read_table,
     text,
 )
-from raoloss.tables.label_cells import LabelCells
+from raoloss.tables.label_cells import wrapped_labels
 from raoloss.tables.records import Records
 from tests.tables.exported import save
 
@@ -82,11 +82,6 @@ def test_parquet_records_are_flattened_and_a_label_inside_one_is_corrected(tmp_p
     ]
 
 
-def test_a_bag_of_words_stays_one_column(tmp_path):
-    records = [{"counts": {f"word{row}": 1, "the": 2}, "label": row % 2} for row in range(300)]
-    assert list(read_table(save(json.dumps(records), tmp_path / "bags.json"))) == ["counts", "label"]
-
-
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -114,12 +109,6 @@ WRAPPED = {
     "choices": lambda name, row: {"choices": [name]},
     "one field": lambda name, row: {"topic": name},
     "a path": lambda name, row: {"choices": [[name]]},
-    "with a confidence": lambda name, row: {"label": name, "score": row / 10},
-    "spans": lambda name, row: json.dumps([{"start": at, "end": 5 + row, "labels": [name]} for at in (0, 2)]),
-    "marks": lambda name, row: {other: float(other == name) for other in "abc"},
-    "booleans": lambda name, row: repr({other: other == name for other in "abc"}),
-    "ranked": lambda name, row: [{"label": other, "score": float(other == name)} for other in "abc"],
-    "marks as text": lambda name, row: {other: "TRUE" if other == name else "FALSE" for other in "abc"},
 }
 
 
@@ -127,27 +116,16 @@ WRAPPED = {
 def test_a_wrapped_label_is_its_class_and_is_corrected_in_its_own_form(form):
     column = pd.Series([*(WRAPPED[form](name, row) for row, name in enumerate("abcabc")), None], dtype=object)
     assert clean_labels(column).texts.tolist() == [*"abcabc", ""]
-    corrected, expected = LabelCells(column).holding(3, "b"), WRAPPED[form]("b", 3)
+    corrected, expected = wrapped_labels(column, {3: "b"})[3], WRAPPED[form]("b", 3)
     assert corrected == (expected.tolist() if form == "array" else expected)
-    column[6] = LabelCells(column).holding(6, "c")
+    column[6] = wrapped_labels(column, {6: "c"})[6]
     assert (clean_labels(column).texts[6], type(column[6])) == ("c", type(corrected))
 
 
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
-        (
-            [{"a": 0.2, "b": 0.45, "c": 0.35}, {"a": 0.9, "b": 0.1}, {"a": 0, "b": 0}, {"a": 0.5, "b": 0.5}],
-            ["b", "a", "", ""],
-        ),
-        ([{"a": 3, "b": 2}, {"a": 1, "b": 1}, {"b": 1}], ["a", "", "b"]),
-        ([{"a": -2.5, "b": -0.1}, {"a": 0.7, "b": 0.6}], ["b", "a"]),
-        ([{"value": 1, "name": 0}, {"value": 0, "name": 1}], ["value", "name"]),
-        ([{"label": 2, "confidence": 0.9}, {"label": 0, "confidence": 0.8}], ["2", "0"]),
-        ([{"id": 0.9, "ms": 0.1}, {"id": 0.3, "ms": 0.7}], ["id", "ms"]),
         ([{"SPAM": 1.0}, {"SPAM": 0.0}], ["1", "0"]),
-        ([[0, 1, 0], [1, 0, 0]], ["1", "0"]),
-        (["[0.1, 0.9]", "[0.8, 0.2]"], ["1", "0"]),
         (["[3]", "[10]", "[]"], ["3", "10", ""]),
         ([{"taxonomy": [["animal", "cat"]]}, {"taxonomy": [["plant"]]}], ["animal > cat", "plant"]),
         (["[0, 10]", "[10, 20]", "[UNK]"], ["[0, 10]", "[10, 20]", "[UNK]"]),
@@ -155,7 +133,7 @@ def test_a_wrapped_label_is_its_class_and_is_corrected_in_its_own_form(form):
         (["1", "1,5", "5"], ["1", "1,5", "5"]),
     ],
 )
-def test_scores_give_their_best_class_and_odd_names_stay(values, expected):
+def test_the_only_value_is_the_class_and_odd_names_stay(values, expected):
     assert clean_labels(pd.Series(values * 3)).texts.tolist() == expected * 3
 
 
@@ -166,11 +144,8 @@ def test_scores_give_their_best_class_and_odd_names_stay(values, expected):
         ["a", '{"choices": ["a", "b"]}', "b"],
         ["['a']", "['a' 'b']", "['b']"],
         ["[1]", "[1, 2]", "[2]"],
-        [{"a": 1, "b": 0}, {"a": 1, "b": 1}, {"a": 0, "b": 1}],
-        [{"a": 0.9, "b": 0.1}, {"a": 0.9, "b": 0.8}, {"a": 0.2, "b": 0.7}],
-        [[1, 0, 0], [1, 1, 0], [0, 1, 0]],
         *(["a", f"a{joint}B", "b"] for joint in ("#", "|", "; ", ", ")),
-        ["3", "3,10", "10"],
+        ["3", "3|10", "10"],
         ["a", "a#c", "b"],
     ],
     ids=str,
@@ -184,13 +159,30 @@ def test_combinations_are_classes_on_request():
     assert len(clean_labels(pd.Series(["a", "a#b", "b"] * 3), LabelOptions(exact=True)).classes) == 3
 
 
-def test_a_flattened_record_of_scores_is_one_label_column_and_is_corrected(tmp_path):
-    lines = '{{"text": "t", "cats": {{"v1.0": {}, "b": {}}}}}\n{{"text": "u", "cats": {{"v1.0": 0.0, "b": 1.0}}}}\n'
-    with open_table(save(lines.format("1.0", "0.0"), tmp_path / "data.jsonl")) as table:
-        frame = table.read("Cats")
-        assert (list(frame), clean_labels(frame["cats"]).texts.tolist()) == (["text", "cats"], ["v1.0", "b"])
-        table.copy_with("cats", {0: LabelCells(frame["cats"]).holding(0, "b")}, tmp_path / "copy")
-    assert (tmp_path / "copy").read_text() == lines.format("0.0", "1.0")
+@pytest.mark.parametrize(
+    "values",
+    [
+        [{"a": 0.2, "b": 0.8}, {"a": 0.9, "b": 0.1}],
+        [{"a": 3}, {"b": 2}],
+        [[0, 1, 0], [1, 0, 0]],
+        [[{"label": "a", "score": 0.9}], [{"label": "b", "score": 0.9}]],
+    ],
+    ids=str,
+)
+def test_scores_are_not_taken_for_classes(values):
+    with pytest.raises(InputError, match="replace it by a column of the classes"):
+        clean_labels(pd.Series(values * 3))
+
+
+def test_a_flattened_record_is_a_label_only_if_it_has_one_field(tmp_path):
+    lines = '{{"meta": {{"a": 1, "b": 2}}, "kind": {{"choices": ["{}"]}}}}\n{{"kind": {{"choices": ["y"]}}}}\n'
+    with open_table(save(lines.format("x"), tmp_path / "data.jsonl")) as table:
+        with pytest.raises(InputError, match=r"Name one of its fields: 'meta\.a' and 'meta\.b'"):
+            table.read("meta")
+        column = table.read("Kind")["kind"]
+        assert clean_labels(column).texts.tolist() == ["x", "y"]
+        table.copy_with("kind", wrapped_labels(column, {0: "z"}), tmp_path / "copy")
+    assert (tmp_path / "copy").read_text() == lines.format("z")
 
 
 TABLE = pd.DataFrame({"x": [1.5, 2.5, 3.5], "when": pd.to_datetime(["2024-01-01"] * 3, utc=True), "label": [*"aba"]})
@@ -208,7 +200,7 @@ def test_columns_are_added_to_text_and_all_else_is_kept(tmp_path):
 
 
 def test_columns_are_added_to_a_file_without_a_header(tmp_path):
-    with open_table(save("1 a\n2 b\n3 a\n", tmp_path / "data.txt"), ReadOptions(header=False)) as table:
+    with open_table(save("1 a\n2 b\n3 a\n", tmp_path / "data.txt"), ReadOptions(delimiter=" ", header=False)) as table:
         table.copy_adding(ADDED, tmp_path / "copy")
         assert table.changes_in(tmp_path / "copy", *ADDED) == {0: "a, b", 2: "c"}
 

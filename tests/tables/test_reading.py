@@ -41,7 +41,6 @@ SAVED = {
     "stray spaces": (" " + CLEAN + " ").rename(columns=" {} ".format).to_csv(index=False).encode(),
     "spaces around quotes": CSV.replace(',"About', ', "About').replace('""",', '""" , ').encode(),
     "footer": (CSV + "\nSource: help desk, 2024\nAll amounts are in euros,,,,,\n(60 rows)\n").encode(),
-    "psql": (CLEAN.to_csv(index=False, sep="|").replace("\n", "\n---+---\n", 1) + "(60 rows)\n").encode(),
     "rows without the last fields": CSV.replace("team\n", "team,,\n").encode(),
     "gzip": gzip.compress(CSV.encode()),
     "JSON Lines": TYPED.to_json(orient="records", lines=True, date_format="iso").encode(),

@@ -91,7 +91,7 @@ def test_odd_names_are_still_a_header(read, names):
 
 def test_columns_aligned_with_spaces(read):
     text = "".join(f"{a:>7} {b:>5}   {c} \n" for a, b, c in NO_HEADER["numbers"])
-    assert read(text, header=False)[0] == read(text, header=False, delimiter="space")[0] == NO_HEADER["numbers"]
+    assert read(text, header=False, delimiter="space")[0] == NO_HEADER["numbers"]
 
 
 def test_without_a_header_a_row_with_an_extra_field_is_still_named(read):
@@ -109,7 +109,7 @@ def test_a_last_text_with_no_label_is_no_footer(read):
     text = "text,label\n" + "it came late,a\nit broke at once,b\n" * 3 + "where is my parcel,\n"
     assert read(text)[0][-1] == ["where is my parcel", None]
     rows, notes = read(text + "Source: help desk\n")
-    assert (len(rows), notes) == (7, "Line 9 holds a footer and was left out.")
+    assert (len(rows), notes) == (7, "Line 9 holds totals or a remark, and was left out.")
 
 
 def test_a_last_row_that_starts_like_others_is_no_footer(read):
@@ -119,7 +119,10 @@ def test_a_last_row_that_starts_like_others_is_no_footer(read):
 @pytest.mark.parametrize("last", ["Total;;", "Sum:;;", "Total;41;"])
 def test_a_last_line_of_totals_is_left_out_even_without_its_sums(read, last):
     rows, notes = read("key;x;label\n001;20;a\n002;21;b\n" + last + "\n")
-    assert (rows, notes) == ([["001", "20", "a"], ["002", "21", "b"]], "Line 4 holds totals and was left out.")
+    assert (rows, notes) == (
+        [["001", "20", "a"], ["002", "21", "b"]],
+        "Line 4 holds totals or a remark, and was left out.",
+    )
 
 
 @pytest.mark.parametrize("block", [16, 17, 1 << 18])

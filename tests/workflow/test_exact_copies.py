@@ -81,8 +81,7 @@ def correct(tmp_path, rng, suffix, classes, write):
 def test_parquet(tmp_path, seed):
     rng, int96 = np.random.default_rng(seed), bool(seed % 2)
     kinds = [PARQUET_COLUMNS[place] for place in rng.choice(len(PARQUET_COLUMNS), 8, replace=False)]
-    kinds = [(kind, values) for kind, values in kinds if not (seed % 4 == 1 and kind == pa.timestamp("ns"))]
-    kinds = [(kind, values) for kind, values in kinds if not (seed % 4 == 3 and "timestamp[us]" in str(kind))]
+    kinds = [(kind, values) for kind, values in kinds if not (int96 and kind == pa.timestamp("ns"))]
     columns = {f"c{place}": pa.array(cells(rng, values), kind) for place, (kind, values) in enumerate(kinds)}
     label_type, classes = PARQUET_LABELS[seed % len(PARQUET_LABELS)]
     flags = ("store_schema", "store_decimal_as_integer", "use_compliant_nested_type")
@@ -179,11 +178,11 @@ def test_a_copy_that_reads_back_otherwise_is_not_handed_over(tmp_path, monkeypat
     assert sorted(file.name for file in tmp_path.iterdir()) == ["data.csv", "sheet.csv"]
 
 
-def test_times_that_no_one_unit_holds_are_refused_rather_than_rounded(tmp_path):
+def test_nanoseconds_of_int96_are_refused_rather_than_rounded(tmp_path):
     times = {"far": pa.array(FAR[:1] * N_ROWS), "fine": pa.array([1] * N_ROWS, pa.timestamp("ns"))}
 
     def write(path, labels):
         pq.write_table(pa.table(times | {"label": labels}), path, use_deprecated_int96_timestamps=True)
 
-    with pytest.raises(InputError, match="column 'fine' differs"):
+    with pytest.raises(InputError, match="lose the nanoseconds"):
         correct(tmp_path, np.random.default_rng(0), ".parquet", ["a", "b"], write)

@@ -172,14 +172,11 @@ def test_an_export_with_several_labels_in_a_row_is_refused_by_name():
 
 WRAPPED = {
     "label": lambda name, row: {"label": [name]},
-    "cats": lambda name, row: {"cats": {other: float(other == name) for other in CLASSES}},
-    "review.spans": lambda name, row: {"review": {"spans": [{"start": 0, "end": row, "labels": [name]}]}},
+    "review.topic": lambda name, row: {"review": {"topic": {"choices": [name]}}},
 }
 
 
-@pytest.mark.parametrize(
-    ("label", "suffix"), [("label", "json"), ("cats", "csv"), ("cats", "parquet"), ("review.spans", "csv")]
-)
+@pytest.mark.parametrize(("label", "suffix"), [("label", "json"), ("review.topic", "csv"), ("review.topic", "parquet")])
 def test_a_wrapped_label_is_corrected_in_its_own_form(label, suffix):
     record = WRAPPED[label]
 

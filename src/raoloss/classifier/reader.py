@@ -12,7 +12,8 @@ from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.matrices import Features
 from raoloss.progress import Progress, silent
-from raoloss.tables.expressions import Selected, expressions_among
+from raoloss.tables.expressions import expressions_among, with_expressions
+from raoloss.tables.views import View
 
 Table: TypeAlias = pd.DataFrame | sparse.csr_matrix
 
@@ -54,7 +55,7 @@ class Reader:
         by_name = by_name or (inputs.is_frame(X) and set(map(str, table.columns)) == set(names))
         if not by_name:
             return table.set_axis(names, axis=1)
-        return Selected(table, expressions_among(used, map(str, table.columns))).frame
+        return with_expressions(View(table), expressions_among(used, map(str, table.columns))).frame
 
     def features(self, table: Table, progress: Progress = silent) -> Features:
         if self.featurizer is None:

@@ -114,8 +114,6 @@ def detect_delimiter(lines: Iterable[str], expect: Sequence[str]) -> str:
         raise InputError(UNKNOWN_ENCODING)
     if not sample or _starts_with_lone_name(sample, expect):
         return ","
-    if _is_spaced_numbers(sample):
-        return " "
     unquoted = re.sub(r'"[^"]*"', "", sample).splitlines()
 
     def lines_split_alike(delimiter: str) -> int:
@@ -129,17 +127,6 @@ def _starts_with_lone_name(sample: str, expect: Sequence[str]) -> bool:
     first_line = name_key(sample.splitlines()[0].strip('"'))
     cells = [name_key(cell.strip('"')) for cell in re.split(r"[\r\n,;\t|]", sample)]
     return first_line in map(name_key, expect) and first_line not in cells[1:]
-
-
-def _is_spaced_numbers(sample: str) -> bool:
-    """Whether only spaces separate, and every line has as many words, with numbers among them."""
-    rows = [line.split() for line in sample.splitlines() if line.strip()]
-    return (
-        not set(sample) & set(_DELIMITERS)
-        and len({len(row) for row in rows}) == 1
-        and len(rows[0]) > 1
-        and all(any(re.fullmatch(r"[-+]?\.?\d[-+\d.eE]*", word) for word in row) for row in rows[1:])
-    )
 
 
 def quotes_are_text(lines: Iterable[str], delimiter: str) -> bool:

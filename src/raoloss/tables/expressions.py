@@ -5,17 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import jmespath
+import numpy as np
 import pandas as pd
 from jmespath.exceptions import JMESPathError
 from jmespath.parser import ParsedResult
 
 from raoloss.cells.names import name_key
 from raoloss.errors import InputError
-from raoloss.tables.nested import Path, leaves, parsed, spelled_like, with_value
-from raoloss.tables.views import Edits, View, fields_of
+from raoloss.tables.nested import Path, fields_of, leaves, parsed, spelled_like, with_value
+from raoloss.tables.views import Cells, View
 
 _ROWS_TO_SUGGEST_FROM = 200
 
@@ -52,24 +54,27 @@ class Expression:
         except (JMESPathError, TypeError):  # a function or a comparison was given another type, such as null
             return None
 
-    def assigned(self, value: Any, new: Any, example: Any) -> Any:
-        """A copy of a parsed cell in which the expression finds `new`.
+    def written(self, example: Any, row: Cells, new: Any) -> Cells:
+        """The cell that makes the expression find `new` in a row.
 
         JMESPath tells what it finds, but not where. So each place that holds the old value is tried, until the
-        expression finds the new one. If the cell has no value yet, so is each place of the cell `example`.
+        expression finds the new one. If the row has no value yet, so is each place of the cell `example`.
         """
-        before = dict(leaves(self.search(value)))
+        value = parsed(row[self.column])
+        form, before = row[self.column] if value else example, dict(leaves(self.search(value)))
         for place, item in leaves(_unlisted(new)):
             if repr(old := before.get(place)) == repr(item):
                 continue
             paths = [path for path, leaf in leaves(value) if leaf == old]
-            paths += [path for path, _ in leaves(example)] if old is None else []
+            paths += [path for path, _ in leaves(parsed(example))] if old is None else []
             wanted = repr(with_value(self.search(value), place, item))
             attempts = (with_value(value, path, item) for path in paths)
             value = next((attempt for attempt in attempts if repr(self.search(attempt)) == wanted), None)
             if value is None:
-                raise InputError(f"it leads to no place in {self.column!r} that could take {item!r}")
-        return value
+                raise InputError(
+                    f"Cannot correct a label: it is in no place of {self.column!r} that could take {item!r}."
+                )
+        return {self.column: spelled_like(form, value)}
 
 
 def _occurrence(column: str, text: str) -> re.Match[str] | None:
@@ -104,35 +109,14 @@ def is_same_label(then: str | None, now: str, others: Container[str]) -> bool:
     return then not in others and Expression.parse(now, [then]) is not None
 
 
-class Selected(View):
+def with_expressions(view: View, expressions: Mapping[str, Expression]) -> View:
     """With a further column for each expression."""
-
-    def __init__(self, source: pd.DataFrame | View, expressions: Mapping[str, Expression]) -> None:
-        super().__init__(source)
-        self._expressions, self._stored = expressions, self.frame
-        sources = {one.column for one in expressions.values()}
-        self._values = {column: list(map(parsed, self.frame[column])) for column in sources}
-        self._found = {name: list(map(one.search, self._values[one.column])) for name, one in expressions.items()}
-        for name, cells in self._found.items():
-            self.frame = self.frame.assign(**{name: pd.Series(cells, self.frame.index, object)})
-
-    def _source_edits(self, edits: Edits) -> Edits:
-        found: dict[str, dict[int, Any]] = defaultdict(dict)
-        for name, cells in edits.items():
-            if name not in self._expressions:
-                found[name] |= cells
-                continue
-            expression = self._expressions[name]
-            stored, values = self._stored[expression.column], self._values[expression.column]
-            example = next((row for row, cell in enumerate(self._found[name]) if cell is not None), 0)
-            for row, cell in cells.items():
-                value = parsed(found[expression.column].get(row, values[row]))
-                try:
-                    value = expression.assigned(value, cell, values[example])
-                except InputError as error:
-                    raise InputError(f"Cannot correct {name!r} in row {row + 1}: {error}.") from None
-                found[expression.column][row] = spelled_like(stored.iloc[row if values[row] else example], value)
-        return found
+    values = {column: list(map(parsed, view.frame[column])) for column in {one.column for one in expressions.values()}}
+    for name, expression in expressions.items():
+        found = list(map(expression.search, values[expression.column]))
+        example = view.frame[expression.column].iloc[np.argmax([cell is not None for cell in found])] if found else None
+        view = view.with_column(name, found, partial(expression.written, example))
+    return view
 
 
 def spelled_path(start: str, path: Path) -> str:

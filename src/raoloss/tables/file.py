@@ -1,5 +1,6 @@
 """What every format of table offers: its rows in chunks, or whole, and a copy with some labels changed."""
 
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
@@ -15,10 +16,12 @@ from raoloss.cells.names import listing, match_name
 from raoloss.cells.text import as_text, is_nested, narrowed
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.tables.exports import view_of_export
-from raoloss.tables.expressions import Selected, advice_on_naming, expressions_among, suggestions
+from raoloss.tables.exports import as_export
+from raoloss.tables.exports.roles import with_roles
+from raoloss.tables.expressions import advice_on_naming, expressions_among, suggestions, with_expressions
+from raoloss.tables.label_cells import with_class_names, with_record_as_column
 from raoloss.tables.nested import parsed
-from raoloss.tables.views import Edits, Export, Named, View, with_record
+from raoloss.tables.views import Edits, Export, View
 
 SUFFIXES = {
     "text": (".csv", ".tsv", ".tab", ".txt"),
@@ -133,15 +136,18 @@ class TableFile(ABC):
                 self.replaced = list(dict.fromkeys(one.column for one in expressions.values()))
                 sources = {name: frame[one.column] for name, one in expressions.items()}
                 advice = {name: advice_on_naming(cells) for name, cells in sources.items() if any(map(parsed, cells))}
-            view = Selected(frame, expressions)
+            view = with_expressions(View(frame), expressions)
             advice = {name: text for name, text in advice.items() if view.frame[name].isna().all()}
             yield view
         for name, text in advice.items():
             raise InputError(f"{self.name}: The expression {name!r} finds nothing in any row. {text}".strip())
 
     def _named(self, view: View, labels: Iterable[str]) -> View:
-        columns = filter(None, (match_name(view.frame, label) for label in labels))
-        return Named(view, {column: names for column in columns if (names := self.class_names(column))})
+        for label in filter(None, labels):
+            view = with_record_as_column(view, label)
+            if (column := match_name(view.frame, label)) and (names := self.class_names(column)):
+                view = with_class_names(view, column, names)
+        return view
 
     def stored_chunks(self) -> Iterator[pd.DataFrame]:
         """Like `chunks`, but with just the file's own columns, as they are stored."""
@@ -169,15 +175,14 @@ class TableFile(ABC):
     def read(self, label: str | None = None, *more_labels: str) -> pd.DataFrame:
         """The whole table, with each column in the type that all its cells share, if they share one.
 
-        A labelling tool's export gives one row for each answer, and sets `export`. If the user's `label` names a
-        record, that stays one column. It and `more_labels` get the names of their classes, if the file has those.
+        A labelling tool's export gives one row for each answer, and sets `export`. The columns `label` and
+        `more_labels` get the names of their classes, if the file has those.
         """
         self._labels, self._records = (label or "", *more_labels), self.records()
         (view,) = self._selected([self._records])
         with self._naming_the_file():
-            view = self._named(view, self._labels)
-            export = None if self.options.plain_table else view_of_export(view, label)
-            self._view = export or with_record(view, label)
+            view = self._named(view if self.options.plain_table else as_export(view, label), self._labels)
+        self._view = with_roles(view, view.export, label) if view.export else view
         self.export, whole = self._view.export, self._view.frame
         for note in self._view.notes:
             self.note(note)
@@ -225,7 +230,7 @@ class TableFile(ABC):
         if len(ours) != len(theirs) or set(ours) != set(theirs):
             raise InputError("the rows or the columns differ")
         for name in ours:
-            if not ours[name].equals(theirs[name]):
+            if not _are_equal(ours[name], theirs[name]):
                 raise InputError(f"column {name!r} differs")
 
     def _last_view(self) -> View:
@@ -252,6 +257,13 @@ def changed_cells(before: Sequence[Any], after: Sequence[Any]) -> dict[int, Any]
     pairs = enumerate(zip(before, after, strict=True))
     changes = ((row, _none_if_empty(old), _none_if_empty(new)) for row, (old, new) in pairs if repr(old) != repr(new))
     return {row: new for row, old, new in changes if not (old is new is None)}
+
+
+def _are_equal(ours: pd.Series, theirs: pd.Series) -> bool:
+    """pandas cannot compare records that hold arrays, so nested cells are compared as bytes."""
+    if not is_nested(ours):
+        return ours.equals(theirs)
+    return all(pickle.dumps(old) == pickle.dumps(new) for old, new in zip(ours, theirs, strict=True))
 
 
 def _none_if_empty(cell: Any) -> Any:

@@ -1,6 +1,5 @@
 """A folder with one subfolder of images per class, opened like any other table."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,57 +8,63 @@ from typing import Any
 
 import pandas as pd
 
+from raoloss.cells.images import open_image
 from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.tables.file import TableFile
-from raoloss.tables.images import read_image_folder, visible_files
 from raoloss.tables.views import Edits
+
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
+_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
 
 
 class ImageFolder(TableFile):
-    """A table with the columns `image` and `label`."""
+    """A table of each `image`, sorted by path, and its `label`: the subfolder that holds it, at any depth, if any."""
 
     suffixes = ("",)
 
     @cached_property
-    def _images(self) -> pd.DataFrame:
-        frame, unreadable = read_image_folder(self.path)
+    def _images(self) -> list[Path]:
+        """From the folder on."""
+        images, unreadable = [], []
+        for file in visible_files(self.path):
+            try:
+                open_image(file, at_least=1)
+                images.append(file.relative_to(self.path))
+            except InputError:
+                unreadable.append(file.name)
+        if not images:
+            raise InputError("It holds no readable image. If the data is a table in it, name that file.")
         if unreadable:
-            names = listing((Path(file).name for file in unreadable), most=3)
+            names = listing(unreadable, most=3)
             self.note(f"Files left out because they are not readable images: {len(unreadable):,} ({names}).")
-        return frame
+        return images
 
     def _frames(self) -> Iterator[pd.DataFrame]:
-        yield self._images.copy()
+        labels = [image.parts[0] if image.parts[1:] else None for image in self._images]
+        subfolders = sorted(set(filter(None, labels)))
+        if {name.lower() for name in subfolders} <= _SPLITS and any(image.parts[2:] for image in self._images):
+            raise InputError(f"Its subfolders are splits, not classes. Give one of them: {listing(subfolders, 'or')}.")
+        yield pd.DataFrame({"image": [str(self.path / image) for image in self._images], "label": labels})
 
     def _write(self, edits: Edits, out: Path) -> None:
         (labels,) = edits.values()
         shutil.copytree(self.path, out, ignore=_dead_links)
+        self._moved = {}
         for row, label in labels.items():
-            old = Path(self._images["image"][row]).relative_to(self.path)
             if Path(label).name != label or label.startswith("."):
                 raise InputError(f"The class {label!r} cannot be the name of a folder.")
-            new = out / label / old.name
-            new.parent.mkdir(exist_ok=True)
-            while new.exists():  # classes often number their files alike
+            old = self._images[row]
+            new = Path(label, old.name)
+            while (out / new).exists():  # classes often number their files alike
                 new = new.with_name(f"{old.parent.name}_{new.name}")
-            (out / old).rename(new)
+            (out / label).mkdir(exist_ok=True)
+            (out / old).rename(out / new)
+            self._moved[row] = new
 
     def changes_in(self, path: Path, column: str, *others: str) -> dict[int, Any]:
-        """A moved image has another path, and is known by its content and the end of its name."""
-        ours, theirs = _digests(self.path), _digests(path)
-        left, arrived = dict(sorted(ours.items() - theirs.items())), dict(sorted(theirs.items() - ours.items()))
-        changes = {}
-        for row, image in enumerate(self._images["image"]):
-            old = Path(image).relative_to(self.path)
-            if old in left:
-                same = (new for new, digest in arrived.items() if digest == left[old] and new.name.endswith(old.name))
-                if new := next(same, None):
-                    changes[row] = new.parts[0]
-                    del left[old], arrived[new]
-        if left or arrived:
-            raise InputError(f"the file {listing([*left, *arrived], most=1)} differs")
-        return changes
+        """For the copy that was written last. Moved images change their rows, so it is not read as a table."""
+        return {row: image.parts[0] for row, image in self._moved.items() if (path / image).is_file()}
 
 
 def _dead_links(folder: str, names: list[str]) -> list[str]:
@@ -68,6 +73,12 @@ def _dead_links(folder: str, names: list[str]) -> list[str]:
     return [link.name for link in links if not link.exists() or link.resolve() in map(Path.resolve, link.parents)]
 
 
-def _digests(folder: Path) -> dict[Path, bytes]:
-    files = filter(Path.is_file, visible_files(folder))
-    return {file.relative_to(folder): hashlib.sha256(file.read_bytes()).digest() for file in files}
+def visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    """List files at any depth. Links are followed, except those that lead back up."""
+    if folder.resolve() in above:
+        return []
+    files = []
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if not entry.name.startswith(".") and entry.name.lower() not in _SYSTEM_FILES:
+            files += visible_files(entry, above | {folder.resolve()}) if entry.is_dir() else [entry]
+    return files

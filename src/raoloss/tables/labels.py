@@ -20,12 +20,10 @@ from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import likely_mark, retyped_key, spelling_key
 from raoloss.tables import limits
-from raoloss.tables.joined_labels import check_not_joined
-from raoloss.tables.label_cells import plain_labels
+from raoloss.tables.label_cells import plain_labels, several_labels
 from raoloss.tables.nested import leaves, parsed
 
 _RARE = 2  # rows
-_ALPHABET = 10  # with this many letters as classes in both cases, `a` and `A` are meant to differ
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV")
 
 
@@ -164,7 +162,7 @@ def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labe
         column = column.astype("Int64")  # a gap turns whole numbers into floats
     labels = Labels(column, {}, options) if column.dtype.kind in "biuf" else _joined_spellings(column, options)
     if not options.exact and not set(labels.classes) <= set(options.known):
-        check_not_joined(column.name, labels.classes, labels.texts)
+        _check_not_joined(labels)
     _check_classes(str(column.name), labels)
     return labels
 
@@ -182,14 +180,26 @@ def _without_marks(column: pd.Series, options: LabelOptions) -> pd.Series:
 def _joined_spellings(column: pd.Series, options: LabelOptions) -> Labels:
     texts = [text and text.strip() for text in as_text(column).to_pylist()]
     counts = Counter(filter(None, texts))
-    letters = {text for text in counts if len(text) == 1 and text.swapcase() != text and text.swapcase() in counts}
-    distinct = letters if len(letters) >= 2 * _ALPHABET else set()
     spellings = defaultdict(list)
     for text, _ in counts.most_common():
-        spellings[text if options.exact or text in distinct else spelling_key(text)].append(text)
+        spellings[text if options.exact else spelling_key(text)].append(text)
     usual = {text: group[0] for group in spellings.values() for text in group}
     values = pd.Series([usual.get(text) for text in texts], index=column.index, name=column.name, dtype=object)
     return Labels(values, {group[0]: group[1:] for group in spellings.values() if len(group) > 1}, options)
+
+
+def _check_not_joined(labels: Labels) -> None:
+    """Raises if a class such as `billing#bug` is a list of other classes. `1,5` is a number."""
+    alone = set(map(spelling_key, labels.classes))
+    for separator in "#|;,":
+        parts = {name: name.split(separator) for name in labels.classes if not re.fullmatch(r"\d+,\d\d?", name)}
+        # Other separators also set a subclass off from its class. `#` is how doccano joins labels.
+        enough = any if separator == "#" else all
+        parts = {name: split for name, split in parts.items() if split[1:] and all(split)}
+        if any(enough(spelling_key(part) in alone for part in split) for split in parts.values()):
+            rows = np.flatnonzero(pd.Index(labels.texts).isin(parts)).tolist()
+            advice = "If each combination is a class of its own, pass --exact-labels."
+            raise several_labels(labels.values.name, rows, parts[labels.texts[rows[0]]], advice)
 
 
 def _check_classes(name: str, labels: Labels) -> None:

@@ -1,7 +1,7 @@
 """Find the table in a grid of cells: its header, and the rows that are data rather than decoration."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -10,22 +10,17 @@ from raoloss.cells.names import listing, name_key
 from raoloss.cells.text import PLACEHOLDER
 from raoloss.errors import InputError
 from raoloss.tables.file import UNNAMED
-from raoloss.tables.header import filled, find_header, is_filled, looks_like_data, starts_like_a_number
 
 HEAD_ROWS = 100
 _MOST_FOOTER_ROWS = 10
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|合计|合計):?")
-_FOOTER = re.compile(
-    r"(?i)\(?\d[\d,]* (rows?|records?)\b|(data )?(sources?|notes?|quelle|fuente) ?:|```|©|copyright [©(\d]"
-    r"|(generated|exported|printed|downloaded|last updated)( on| at| by| from|:| \d)|end of (report|file|data)"
-)
+_REMARK = re.compile(r"(?i)\(\d+ rows\)|(source|note)s?:|```|(generated|exported) (on|at|by)")
 
 
 class Row(NamedTuple):
-    """A row of the grid."""
+    """A row of the grid, with the line on which it starts, counted from 1."""
 
     line: int
-    """Where the row starts in the file, counted from 1."""
     cells: list[Any]
 
 
@@ -42,25 +37,20 @@ class Layout:
         head = list(islice(self._rest, HEAD_ROWS))
         if not head:
             raise InputError("The file is empty.")
-        self._has_header, self._expected = has_header, {name_key(name) for name in expect}
+        self._has_header, self._expected = has_header, set(map(name_key, expect))
         if has_header is False:
             usual = max(head, key=lambda row: sum(len(row.cells) == len(other.cells) for other in head))
             self._top, self.head = 0, head
-            self.header = Row(usual.line, self.names(len(usual.cells)))
+            self.header = Row(usual.line, [str(place + 1) for place in range(len(usual.cells))])
         else:
-            self._top = find_header([row.cells for row in head], self._expected)
+            self._top = _find_header(head, self._expected)
             self.header, self.head = head[self._top], head[self._top + 1 :]
-        self.n_expected = len(self._expected.intersection(map(name_key, filled(self.header.cells))))
+        self.n_expected = len(self._expected.intersection(map(name_key, _filled(self.header).values())))
 
     def names(self, width: int) -> list[str]:
         """The names of the first `width` columns. One without a name is numbered."""
-        if self._has_header is False:
-            return [str(place) for place in range(1, width + 1)]
-        cells = self.header.cells + [None] * (width - len(self.header.cells))
-        return [
-            " ".join(str(cell).split()) if is_filled(cell) else f"{UNNAMED}{place}"
-            for place, cell in enumerate(cells[:width], start=1)
-        ]
+        names, prefix = _filled(self.header), "" if self._has_header is False else UNNAMED
+        return [" ".join(names.get(place, f"{prefix}{place + 1}").split()) for place in range(width)]
 
     def data_rows(self, note: Callable[[str], None]) -> Iterator[Row]:
         """`note` is told of every row that is left out."""
@@ -69,9 +59,8 @@ class Layout:
         for row in rows:
             last.append(row)
             yield last.popleft()
-        while last and (content := self._decoration(last[-1])):
-            note(f"Line {last[-1].line} holds {content} and was left out.")
-            last.pop()
+        while last and self._is_footer(last[-1]):
+            note(f"Line {last.pop().line} holds totals or a remark, and was left out.")
         yield from last
 
     def _below_header(self, note: Callable[[str], None]) -> Iterator[Row]:
@@ -80,81 +69,79 @@ class Layout:
             self._check_header(note)
         if self._top:
             note(f"The header is on line {header.line}; what is above it was left out.")
-        if head and _is_rule(head[0].cells):
-            note(f"Line {head[0].line} underlines the header and was left out.")
-            head = head[1:]
-        if len(head) > 3 and _is_units(head[0].cells, [row.cells for row in head[1:]]):
+        if len(head) > 3 and self._has_only_words_among_numbers(head[0]):
             note(f"Line {head[0].line} holds units and was left out.")
             head = head[1:]
-        n_headers = 0
         for row in chain(head, self._rest):
             if row.cells == header.cells and len(row.cells) > 1:
-                n_headers += 1
+                note("Repeats of the header were left out.")
             else:
                 yield row
-        if n_headers:
-            note(f"Repeats of the header were left out: {n_headers:,}.")
+
+    def _column(self, place: int, but: Row) -> list[str]:
+        """The values of a column in the first rows, without those of one row."""
+        rows = (row.cells for row in self.head if row.line != but.line and row.cells != self.header.cells)
+        texts = (str(cells[place]).strip() for cells in rows if place < len(cells) and cells[place] is not None)
+        return [text for text in texts if text and not re.match(PLACEHOLDER, text)]
+
+    def _has_only_words_among_numbers(self, row: Row) -> bool:
+        cells = {place: text for place, text in _filled(row).items() if not re.match(PLACEHOLDER, text)}
+        is_stray = (not _are_numbers([text]) and _are_numbers(self._column(at, row)) for at, text in cells.items())
+        return bool(cells) and all(is_stray)
+
+    def _is_footer(self, row: Row) -> bool:
+        """Whether one of the last rows has gaps, and starts with words that are no value of their column."""
+        cells, width = _filled(row), len(_filled(self.header))
+        if not 0 < len(cells) < width:
+            return False
+        (place, first), *others = cells.items()
+        is_total = _TOTAL.fullmatch(first) and all(re.search(r"\d", text) for _, text in others)
+        is_remark = _REMARK.match(first) and (not others or len(row.cells) < width)
+        return bool(is_total or is_remark or self._has_only_words_among_numbers(row)) and (
+            first not in self._column(place, row)
+        )
 
     def _check_header(self, note: Callable[[str], None]) -> None:
-        line, names = self.header.line, filled(self.header.cells)
-        if not looks_like_data(self.header.cells, [row.cells for row in self.head], self._expected):
+        """It looks like data if some name is like the cells below it, and none is plainly a name."""
+        line, names = self.header.line, _filled(self.header)
+        verdicts = {self._is_value(text, self._column(place, self.header)) for place, text in names.items()}
+        if True not in verdicts or False in verdicts:
             return
         counting = [str(number) for number in range(len(names) + 1)]
-        if names not in (counting[:-1], counting[1:]) and not self.n_expected == len(self._expected) > 1:
+        if [*names.values()] not in (counting[:-1], counting[1:]) and not self.n_expected == len(self._expected) > 1:
             raise InputError(
-                f"Line {line} looks like data, not like names of columns: {listing(names, most=4)}. Pass --no-header, "
-                f"which names the columns 1 to {len(self.header.cells)}, or --header if these are their names."
+                f"Line {line} looks like data, not like names of columns: {listing(names.values(), most=4)}. Pass "
+                f"--no-header, which names the columns 1 to {len(self.header.cells)}, or --header if these are names."
             )
         note(f"Line {line} was read as the header, though its names are numbers. If it is data, pass --no-header.")
 
-    def _decoration(self, row: Row) -> str | None:
-        """What one of the last rows holds, unless it is data."""
-        above = [other.cells for other in self.head if other.line < row.line]
-        if _is_total(row.cells, self.header.cells, above):
-            return "totals"
-        return "a footer" if _is_footer(row.cells, self.header.cells, above) else None
-
-
-def _is_rule(cells: list[Any]) -> bool:
-    return {bool(re.fullmatch(r"[-+=:]{3,}", text)) for text in filled(cells)} == {True}
-
-
-def _is_units(cells: list[Any], below: list[list[Any]]) -> bool:
-    """Whether a row has only short words such as `kg`, each above a column of numbers."""
-    units = {place: str(cell).strip() for place, cell in enumerate(cells) if is_filled(cell)}
-    if all(re.match(PLACEHOLDER, unit) for unit in units.values()):
-        return False
-    for place, unit in units.items():
-        column = filled(row[place] for row in below if place < len(row))
-        if len(unit) > 12 or starts_like_a_number(unit) or sum(map(starts_like_a_number, column)) <= 0.9 * len(column):
+    def _is_value(self, text: str, column: list[str]) -> bool | None:
+        """True for a value of the `column`, False for its name, and None if it could be either."""
+        if name_key(text) in self._expected and not _are_numbers([text]) and column.count(text) <= 1:
             return False
-    return True
+        if re.match(PLACEHOLDER, text):
+            return None
+        return True if text in column else _are_numbers([text]) if _are_numbers(column) else None
 
 
-def _is_total(cells: list[Any], header: list[Any], above: list[list[Any]]) -> bool:
-    """Whether a row starts with a word such as `Total` that no other row has, and goes on with sums and gaps."""
-    first, *others = filled(cells) or [""]
-    return (
-        bool(_TOTAL.fullmatch(first))
-        and len(others) < len(filled(header)) - 1
-        and all(re.search(r"\d", other) for other in others)
-        and not any(first in filled(row) for row in above)
-    )
+def _filled(row: Row) -> dict[int, str]:
+    """The text of each cell that holds more than spaces, by its place."""
+    return {place: text for place, cell in enumerate(row.cells) if cell is not None and (text := str(cell).strip())}
 
 
-def _is_footer(cells: list[Any], header: list[Any], above: list[list[Any]]) -> bool:
-    """Whether a row is a remark such as `Source: ...`, which would not pass for a cell of the first column."""
-    if len(header) < 2 or not is_filled(cells[0]):
-        return False
-    first, is_alone = str(cells[0]).strip(), len(filled(cells)) == 1
-    column = filled(row[0] for row in above if len(filled(row)) >= max(2, len(filled(header)) / 2))
-    has_phrases = not column or sum(map(_is_phrase, column)) > 0.1 * len(column)
-    if first in column:
-        return False
-    if _FOOTER.match(first):
-        return is_alone or not has_phrases
-    return is_alone and _is_phrase(first) and not has_phrases
+def _are_numbers(texts: list[str]) -> bool:
+    """Whether nearly all texts start with a digit after any signs, as numbers, dates and amounts do."""
+    return sum(bool(re.match(r"\W*\d", text)) for text in texts) > 0.9 * len(texts)
 
 
-def _is_phrase(text: str) -> bool:
-    return " " in text and bool(re.search(r"[^\W\d]{3}", text))
+def _find_header(rows: list[Row], expected: set[str]) -> int:
+    """The place of the first row that has the most `expected` names and spans the table."""
+    keys = [[name_key(text[:200]) for text in _filled(row).values()] for row in rows]
+    # A name stands in one row. A word that is in several is a value, such as a class typed as --label.
+    occurrences = Counter(key for row in keys for key in expected.intersection(row))
+    names = {key for key, count in occurrences.items() if count == 1}
+    usual = sorted(map(len, keys))[len(keys) * 3 // 4]
+    scores = [(len(row) >= usual / 2 and len(names.intersection(row)), len(row) >= 0.75 * usual) for row in keys]
+    # A row as wide as the table that names an expected column is the header, even if a cell below repeats the name.
+    top = next((place for place, (_, is_wide) in enumerate(scores) if is_wide), 0)
+    return top if expected.intersection(keys[top]) else scores.index(max(scores))

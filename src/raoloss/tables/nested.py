@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raoloss.cells.names import name_key
 from raoloss.tables.json_text import rewritten
 
 Path = tuple[str | int, ...]
 """The keys and positions that lead to a value."""
 
-# A record with this many keys, most of them absent from most rows, is a bag of words or the like, and stays one cell.
-_MANY_KEYS = 200
-_LEAST_FILLED = 0.1
 _CONTAINERS = (dict, list, tuple, set, np.ndarray)
 
 
@@ -26,7 +24,6 @@ class Shape:
 
     def __init__(self, records: Iterable[Mapping[str, Any]] = ()) -> None:
         self._fields: dict[str, Shape] = {}
-        self._n_records = self._n_values = 0
         self._has_other_values = False
         self._last_form: tuple[object, ...] = ()
         self._last_nested: list[str] = []
@@ -34,8 +31,6 @@ class Shape:
             self._add(record)
 
     def _add(self, record: Mapping[str, Any]) -> None:
-        self._n_records += 1
-        self._n_values += len(record)
         form = (*record, *map(type, record.values()))
         if form != self._last_form:  # most records are like the one before
             self._last_form, self._last_nested = form, [key for key in record if isinstance(record[key], dict)]
@@ -47,9 +42,7 @@ class Shape:
 
     @property
     def _has_columns(self) -> bool:
-        n_keys = len(self._fields)
-        is_bag = n_keys > _MANY_KEYS and self._n_values < _LEAST_FILLED * n_keys * self._n_records
-        return n_keys > 0 and not self._has_other_values and not is_bag
+        return bool(self._fields) and not self._has_other_values
 
     def paths(self) -> Iterator[tuple[str, ...]]:
         """The way to each column's values."""
@@ -76,6 +69,14 @@ class Shape:
         records = {".".join(path[:end]): path[:end] for path in paths.values() for end in range(1, len(path))}
         record, _, field = column.rpartition(".")
         return paths.get(column) or ((*records[record], field) if record in records else (column,))
+
+
+def fields_of(columns: Iterable[str], name: str) -> list[str]:
+    """The columns that the record `name` was flattened to. There are none if a column has that name itself."""
+    keys = {column: name_key(column) for column in columns}
+    if name_key(name) in keys.values():
+        return []
+    return [column for column, key in keys.items() if key.startswith(f"{name_key(name)}.")]
 
 
 def with_value(container: Any, path: Path, value: Any) -> Any:

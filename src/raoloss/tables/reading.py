@@ -23,8 +23,8 @@ from raoloss.tables.expressions import expressions_among
 from raoloss.tables.file import ReadOptions, TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.json_file import JsonFile
+from raoloss.tables.nested import fields_of
 from raoloss.tables.saved_dataset import SavedDataset, is_saved_dataset
-from raoloss.tables.views import fields_of
 
 STANDARD_INPUT = "-"
 _JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s[]*\{\s*"')  # after any byte-order mark

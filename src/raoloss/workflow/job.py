@@ -9,7 +9,7 @@ from typing import Any
 
 from raoloss.tables import LabelOptions, ReadOptions, open_table
 from raoloss.tables.file import TableFile
-from raoloss.tables.images import visible_files
+from raoloss.tables.folder import visible_files
 from raoloss.tables.saved_dataset import STATE, is_saved_dataset
 from raoloss.workflow.outputs import checksum
 

@@ -17,7 +17,7 @@ from raoloss.labels.annotations import Annotations
 from raoloss.labels.codes import to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.tables import Labels, clean_labels, find_column
-from raoloss.tables.label_cells import LabelCells
+from raoloss.tables.label_cells import is_wrapped
 from raoloss.tables.nested import parsed
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.job import ColumnOptions
@@ -104,7 +104,7 @@ def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items
 def _each_answer(labels: pd.Series, annotators: pd.Series) -> pd.DataFrame:
     """The two columns, indexed by the lines' places. A line that lists annotators gives a row for each."""
     answers = pd.concat([labels, annotators], axis=1).reset_index(drop=True)
-    if not LabelCells(annotators).are_wrapped:
+    if not is_wrapped(annotators):
         return answers
     answers = answers.astype(object).map(lambda cell: value if isinstance(value := parsed(cell), list) else [value])
     n_labels, n_annotators = answers.map(len).clip(lower=1).to_numpy().T

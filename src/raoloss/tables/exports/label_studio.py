@@ -3,136 +3,112 @@
 JSON has a record for each task, with the annotations inside it. JSON-MIN, CSV and TSV have a row for each annotation.
 """
 
+from dataclasses import replace
 from typing import Any
 
-import pandas as pd
+import jmespath
 
-from raoloss.cells.names import match_name
-from raoloss.tables.exports.roles import class_answers, with_roles
+from raoloss.cells.names import match_name, name_key
 from raoloss.tables.nested import with_value
-from raoloss.tables.views import Edits, Export, Respelled, Taken, View
+from raoloss.tables.views import Cells, Edits, Export, View
 
 _TOOL, _KEY, _ANNOTATOR, _DATA = "Label Studio", "id", "completed_by", "data."
 _IN_EVERY_ROW = (_KEY, "annotator", "annotation_id", "lead_time")
-_IN_ROWS = (*_IN_EVERY_ROW, "created_at", "updated_at", "agreement", "history")
-_TYPES_OF_CLASSES = ("choices", "taxonomy", "rating")
+_IN_ROWS = {name_key(name) for name in (*_IN_EVERY_ROW, "created_at", "updated_at", "agreement", "history")}
 
-Annotation = dict[str, Any]
+Record = dict[str, Any]
 
 
-def read_rows(records: View, asked: str | None) -> View | None:
-    """JSON-MIN, CSV or TSV, which do not say which columns are answers and which are the task's data."""
-    view = Respelled(records, _IN_ROWS)
+def read_rows(view: View, asked: str | None) -> View | None:
+    """JSON-MIN, CSV or TSV. Only a task that nobody has annotated shows which columns are answers: it lacks them."""
     frame = view.frame
-    if not set(_IN_EVERY_ROW) <= set(frame):
+    key, annotator, annotation, _ = found = [match_name(frame, name) for name in _IN_EVERY_ROW]
+    if not all(found):
         return None
-    own = [name for name in frame if name.partition(".")[0] in _IN_ROWS]
-    others = [name for name in frame if name not in own]
-    # A task that nobody has annotated has its data, and no answers.
-    is_open = frame["annotation_id"].isna() & frame[others].notna().any(axis=1)
-    possible = [name for name in others if frame[name][is_open].isna().all() and not name.startswith("_data_")]
-    answers = _answers_by_order(frame) or [
-        name for name in possible if is_open.any() and frame[name][~is_open].notna().all()
-    ]
-    export = Export(_TOOL, _KEY, "annotator", None, answers, own)
-    return with_roles(view, export, asked, others if asked else _answers_by_order(frame) or possible)
+    own = [name for name in frame if name_key(name).partition(".")[0] in _IN_ROWS]
+    others = frame.drop(columns=own)
+    open_tasks = others[frame[annotation].isna()].dropna(how="all")
+    answers = [name for name in others if len(open_tasks) and open_tasks[name].isna().all()]
+    return replace(view, export=Export(_TOOL, key, annotator, answers, own))
 
 
-def _answers_by_order(frame: pd.DataFrame) -> list[str]:
-    """JSON-MIN has a task's data, its ID, the answers and the annotator, in this order. CSV sorts the columns.
-
-    If the data has an `id` too, the task's ID takes its place, and more of the data may follow.
-    """
-    names = list(frame)
-    start, end = names.index(_KEY), names.index("annotator")
-    between = frame[names[start + 1 : end] if start else []].items()
-    return [name for name, cells in between if cells.isna().any() or len(class_answers(cells, frame[_KEY]))]
-
-
-def read_tasks(records: View, asked: str | None) -> View | None:
-    """JSON."""
-    stored = records.frame
+def read_tasks(view: View, asked: str | None) -> View | None:
+    """JSON. Each control of the form becomes a column."""
+    stored = view.frame
     field = next((name for name in ("annotations", "completions") if name in stored), None)
-    if not field or not any(name.startswith(_DATA) for name in stored) or not _holds_annotations(stored[field]):
+    if not field or not any(name.startswith(_DATA) for name in stored):
         return None
-    tasks = _Annotations(records, field)
-    own = [name for name in tasks.frame if not name.startswith(_DATA)]
-    if asked and not match_name(tasks.controls, asked) and match_name(stored, asked):
-        # The label is the task's own, so there is a row for each task.
-        return with_roles(View(records), Export(_TOOL, _KEY, None, None, [], own), asked)
-    answers = list(tasks.controls)
-    truths = frozenset(row for row, annotation in enumerate(tasks.given) if annotation.get("ground_truth"))
-    of_classes = [name for name in answers if tasks.controls[name].get("type") in _TYPES_OF_CLASSES]
-    export = Export(_TOOL, _KEY, _ANNOTATOR, None, answers, own, verified_rows=truths)
-    return with_roles(tasks, export, asked, answers if asked else of_classes or answers)
+    if not jmespath.search("[][].result[].from_name", stored[field].tolist()):
+        return None
+    rows = _by_annotation(view, field)
+    controls = {result["from_name"]: result for one in rows.frame[field] for result in _results(one).values()}
+    own = [name for name in rows.frame if not name.startswith(_DATA)]
+    if asked and not match_name(controls, asked) and match_name(stored, asked):  # the label is the task's own
+        return replace(view, export=Export(_TOOL, _KEY, None, [], own))
+    truths = frozenset(row for row, annotation in enumerate(rows.frame[field]) if annotation.get("ground_truth"))
+    for control in controls.values():
+        rows = _with_control(rows, field, control)
+    return replace(rows, export=Export(_TOOL, _KEY, _ANNOTATOR, list(controls), own, verified_rows=truths))
 
 
-class _Annotations(Taken):
-    """A row for each annotation, and one for a task that has none. Each control of the form is a column."""
+def _by_annotation(view: View, field: str) -> View:
+    """A row for each annotation that counts, with just that in `field`. A task that has none gets an empty one."""
+    lists = [cell or [] for cell in view.frame[field]]
+    counted = [
+        [at for at, one in enumerate(own) if not (one.get("was_cancelled") or one.get("skipped"))] for own in lists
+    ]
+    places = [(task, at) for task, own in enumerate(counted) for at in own or [len(lists[task])]]
+    annotations = [[*lists[task], {}][at] for task, at in places]
+    frame = view.frame.iloc[[task for task, _ in places]].reset_index(drop=True)
+    frame = frame.assign(**{field: annotations, _ANNOTATOR: list(map(_annotator, annotations))})
+    if _KEY not in frame:
+        frame.insert(0, _KEY, [task + 1 for task, _ in places])
 
-    def __init__(self, source: View, field: str) -> None:
-        self._field, self._cells = field, [cell or [] for cell in source.frame[field]]
-        counted = ([place for place, one in enumerate(cell) if not _is_skipped(one)] for cell in self._cells)
-        self._places = [
-            (task, place) for task, places in enumerate(counted) for place in places or [len(self._cells[task])]
-        ]
-        super().__init__(source, [task for task, _ in self._places])
-        self.given: list[Annotation] = [[*self._cells[task], {}][place] for task, place in self._places]
-        results = [result for annotation in self.given for result in _results(annotation).values()]
-        # A control may ask about the whole item and about regions of it. Only a region's value has a position too.
-        self._of_items = {result["from_name"] for result in results if len(result["value"]) == 1}
-        self.controls = {result["from_name"]: result for result in results}
-        """One result of each control, by the control's name."""
-        columns = {_ANNOTATOR: list(map(_annotator, self.given))}
-        for name in self.controls:
-            columns[name] = [list(self._values(annotation, name).values()) or None for annotation in self.given]
-        if _KEY not in self.frame:
-            self.frame.insert(0, _KEY, [task + 1 for task in self._rows])
-        self.frame = self.frame.assign(**{name: pd.Series(cells, dtype=object) for name, cells in columns.items()})
-        if n_skipped := sum(_is_skipped(annotation) for cell in self._cells for annotation in cell):
-            self.notes.append(f"Annotations that were skipped count as no answer: {n_skipped:,}.")
-
-    def _values(self, annotation: Annotation, control: str) -> dict[int, Any]:
-        """The control's answers, by their places among the annotation's results."""
-        own = {place: one["value"] for place, one in _results(annotation).items() if one["from_name"] == control}
-        return {place: value for place, value in own.items() if len(value) == 1 or control not in self._of_items}
-
-    def _source_edits(self, edits: Edits) -> Edits:
-        found = dict(super()._source_edits({name: edits[name] for name in edits if name not in self.controls}))
+    def back(edits: Edits) -> Edits:
+        found: dict[str, dict[int, Any]] = {name: {} for name in edits}
+        for name, cells in edits.items():
+            for row, cell in cells.items():
+                task, at = places[row]
+                found[name][task] = (
+                    with_value(found[name].get(task, lists[task]), (at,), cell) if name == field else cell
+                )
         # An import drops the fields that it does not know, except those in a task's data.
-        found |= {_DATA + name: found[name] for name in found if "." not in name}
-        changed: dict[int, Any] = {}
-        for name in self.controls.keys() & edits:
-            control = {key: self.controls[name].get(key) for key in ("from_name", "to_name", "type")}
-            for row, values in edits[name].items():
-                (task, place), results = self._places[row], self.given[row].get("result") or []
-                for at, value in zip(self._values(self.given[row], name) or [len(results)], values, strict=True):
-                    result = [*results, control][at] | {"value": value}
-                    changed[task] = with_value(changed.get(task, self._cells[task]), (place, "result", at), result)
-        return found | ({self._field: changed} if changed else {})
+        return found | {_DATA + name: found[name] for name in found if "." not in name and name != field}
+
+    n_skipped = sum(map(len, lists)) - sum(map(len, counted))
+    return view.derived(frame, back).counting("Annotations that were skipped count as no answer", n_skipped)
 
 
-def _holds_annotations(column: pd.Series) -> bool:
-    cells = column.dropna()
-    return all(isinstance(cell, list) and all(isinstance(one, dict) for one in cell) for cell in cells) and any(
-        "result" in annotation for cell in cells for annotation in cell
-    )
+def _with_control(view: View, field: str, example: Record) -> View:
+    """With the answers to the control that gave the result `example`, without the positions of any regions."""
+    name, kind = example["from_name"], example.get("type")
+
+    def values(annotation: Record) -> dict[int, Record]:
+        return {at: result["value"] for at, result in _results(annotation).items() if result["from_name"] == name}
+
+    # A control may ask about the whole item and about regions of it. The answers about the item then count alone.
+    is_of_items = any(len(value) == 1 for one in view.frame[field] for value in values(one).values())
+
+    def answers(annotation: Record) -> dict[int, Record]:
+        own = {at: value for at, value in values(annotation).items() if len(value) == 1 or not is_of_items}
+        return {at: {kind: value[kind]} if kind in value else value for at, value in own.items()}
+
+    def write(row: Cells, new: list[Record]) -> Cells:
+        blank = {key: example.get(key) for key in ("from_name", "to_name", "type")} | {"value": {}}
+        results = list(row[field].get("result") or [])
+        for at, value in zip(answers(row[field]) or [len(results)], new, strict=False):
+            result = [*results, blank][at]
+            results[at : at + 1] = [result | {"value": result["value"] | value}]
+        return {field: row[field] | {"result": results}}
+
+    return view.with_column(name, (list(answers(one).values()) or None for one in view.frame[field]), write)
 
 
-def _is_skipped(annotation: Annotation) -> bool:
-    return bool(annotation.get("was_cancelled") or annotation.get("skipped"))
-
-
-def _results(annotation: Annotation) -> dict[int, dict[str, Any]]:
+def _results(annotation: Record) -> dict[int, Record]:
     """By their places. A relation between regions is a result too, but of no control."""
-    results = enumerate(annotation.get("result") or [])
-    return {
-        at: one
-        for at, one in results
-        if isinstance(one, dict) and "from_name" in one and isinstance(one.get("value"), dict)
-    }
+    return {at: one for at, one in enumerate(annotation.get("result") or []) if {"from_name", "value"} <= one.keys()}
 
 
-def _annotator(annotation: Annotation) -> Any:
+def _annotator(annotation: Record) -> Any:
     user = annotation.get(_ANNOTATOR)
     return user.get("email") or user.get("id") if isinstance(user, dict) else user

@@ -2,63 +2,75 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 import jmespath
 import numpy as np
 import pandas as pd
 
-from raoloss.cells.names import match_name
+from raoloss.cells.names import match_name, name_key
 from raoloss.cells.text import as_text, matches
 from raoloss.errors import InputError
-from raoloss.tables.exports.roles import with_roles
-from raoloss.tables.expressions import Expression, Selected, spelled_path
+from raoloss.tables.expressions import Expression, spelled_path, with_expressions
 from raoloss.tables.nested import Shape, parsed
-from raoloss.tables.views import Export, Folded, Respelled, View
-
-_KEY, _ANNOTATOR, _STATUS = "HITId", "WorkerId", "AssignmentStatus"
-_INPUT, _ANSWER, _FORM = "Input.", "Answer.", "Answer.taskAnswers"
+from raoloss.tables.views import Cells, Export, View
 
 
-def read(records: View, asked: str | None) -> View | None:
+def read(view: View, asked: str | None) -> View | None:
     """The answers, if the records are a batch of results. `asked` is the label that the user has named."""
-    view: View = Respelled(records, (_KEY, _ANNOTATOR, _STATUS, _INPUT, _ANSWER))
     frame = view.frame
-    if not {_KEY, _ANNOTATOR} <= set(frame) or not _answers(frame):
+    key, annotator, status, form = (
+        match_name(frame, name) for name in ("HITId", "WorkerId", "AssignmentStatus", "Answer.taskAnswers")
+    )
+    if not (key and annotator and _columns(frame, "answer")):
         return None
-    is_rejected = matches(as_text(frame.reindex(columns=[_STATUS])[_STATUS]), "(?i)^rejected$")
-    view.frame = frame.assign(**{name: frame[name].astype(object).mask(is_rejected, None) for name in _answers(frame)})
-    if is_rejected.any():
-        view.notes.append(f"Assignments that were rejected count as no answer: {is_rejected.sum():,}.")
-    if _FORM in frame and not match_name([_FORM], asked):
-        view = Selected(view, _fields_of_forms(frame[_FORM]))
-        view.frame = view.frame.drop(columns=_FORM)
-    for name, columns in _radio_buttons(view.frame).items():
-        if name not in view.frame and not match_name(columns.values(), asked):
-            view = Folded(view, name, columns)
-    own, void = [name for name in view.frame if not name.startswith(_INPUT)], np.flatnonzero(is_rejected).tolist()
-    export = Export("Mechanical Turk", _KEY, _ANNOTATOR, None, _answers(view.frame), own, frozenset(void))
-    return with_roles(view, export, asked)
+    is_rejected = matches(as_text(frame[status]), "(?i)^rejected$") if status else np.zeros(len(frame), bool)
+    counted = {name: frame[name].astype(object).mask(is_rejected, None) for name in _columns(frame, "answer")}
+    view = view.derived(frame.assign(**counted))
+    view = view.counting("Assignments that were rejected count as no answer", int(is_rejected.sum()))
+    if form and not match_name([form], asked):
+        view = with_expressions(view, _fields_of_form(view.frame[form])).without([form])
+    for name, buttons in _radio_buttons(view.frame).items():
+        if name not in view.frame and not match_name(buttons.values(), asked):
+            view = _with_pressed(view, name, buttons)
+    own = [name for name in view.frame if name not in _columns(frame, "input")]
+    void = frozenset(np.flatnonzero(is_rejected).tolist())
+    export = Export("Mechanical Turk", key, annotator, _columns(view.frame, "answer"), own, void_rows=void)
+    return replace(view, export=export)
 
 
-def _answers(frame: pd.DataFrame) -> list[str]:
-    return [name for name in frame if f"{name}.".startswith(_ANSWER)]
+def _columns(frame: pd.DataFrame, prefix: str) -> list[str]:
+    return [name for name in frame if name_key(name).partition(".")[0] == prefix]
 
 
-def _fields_of_forms(cells: pd.Series) -> dict[str, Expression]:
+def _fields_of_form(cells: pd.Series) -> dict[str, Expression]:
     """Some forms put all their answers into one cell, as JSON. Each gets the name that other forms would give it."""
-    forms = {cell: jmespath.search("[0]", parsed(cell)) for cell in cells.dropna()}
-    for cell in (cell for cell, form in forms.items() if not isinstance(form, dict)):
-        raise InputError(f"The column {_FORM!r} should hold a form's answers as JSON, but has {cell[:40]!r}.")
-    paths = Shape(forms.values()).paths()
-    return {_ANSWER + ".".join(path): Expression(_FORM, jmespath.compile(spelled_path("[0]", path))) for path in paths}
+    forms = (jmespath.search("[0]", parsed(cell)) for cell in cells)
+    paths = Shape(form for form in forms if isinstance(form, dict)).paths()
+    found = {".".join(["Answer", *path]): jmespath.compile(spelled_path("[0]", path)) for path in paths}
+    return {name: Expression(str(cells.name), compiled) for name, compiled in found.items()}
 
 
 def _radio_buttons(frame: pd.DataFrame) -> dict[str, dict[str, str]]:
     """A form gives each button a column of true or false: `Answer.topic.sport`, or `Answer.sport.on`."""
     groups: dict[str, dict[str, str]] = defaultdict(dict)
-    for column in _answers(frame):
-        texts = as_text(frame[column]).drop_null().unique()
+    for column in _columns(frame, "answer"):
+        texts = as_text(frame[column]).drop_null()
         if len(texts) and matches(texts, "(?i)^(true|false)$").all():
             name, _, button = re.sub(r"(?i)\.on$", "", column).rpartition(".")
             groups[name][button] = column
-    return {name: columns for name, columns in groups.items() if len(columns) > 1}
+    return {name: buttons for name, buttons in groups.items() if len(buttons) > 1}
+
+
+def _with_pressed(view: View, name: str, buttons: dict[str, str]) -> View:
+    """With one column in place of the buttons' own, which lists those that were pressed."""
+    rows = view.frame[list(buttons.values())].to_numpy(object)
+    spelled = {str(cell).lower(): cell for cell in rows.flat}
+
+    def write(_: Cells, pressed: list[str]) -> Cells:
+        if not set(pressed) <= set(buttons):
+            raise InputError(f"The form {name!r} has no button for the class {pressed[0]!r}.")
+        return {column: spelled["true" if button in pressed else "false"] for button, column in buttons.items()}
+
+    cells = ([button for button, cell in zip(buttons, row, strict=True) if str(cell).lower() == "true"] for row in rows)
+    return view.with_column(name, cells, write).without(buttons.values())

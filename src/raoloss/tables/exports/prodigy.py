@@ -5,12 +5,12 @@ In both, `answer` says whether the annotator pressed accept, reject or ignore.
 """
 
 import re
+from dataclasses import replace
 
 import pandas as pd
 
-from raoloss.cells.names import name_key
-from raoloss.tables.exports.roles import with_roles
-from raoloss.tables.views import Edits, Export, View
+from raoloss.cells.names import match_name
+from raoloss.tables.views import Export, View
 
 _ANSWER, _ACCEPT, _LABEL = "answer", "accept", "label"
 _BOOKKEEPING = re.compile(
@@ -19,44 +19,28 @@ _BOOKKEEPING = re.compile(
 )
 
 
-def read(records: View, asked: str | None) -> View | None:
-    """The answers, if the records are Prodigy's. `asked` is the label that the user has named."""
-    stored = records.frame
+def read(view: View, asked: str | None) -> View | None:
+    """The answers, if the records are Prodigy's. A label is empty where the annotator did not stand by it."""
+    stored = view.frame
     if not {"_input_hash", _ANSWER} <= set(stored):
         return None
-    n_proposed = stored[_LABEL].nunique() if _LABEL in stored else 0
-    label = _ACCEPT if _ACCEPT in stored else _LABEL if n_proposed > 1 else _ANSWER
-    label = next((name for name in (_ACCEPT, _LABEL, _ANSWER) if name in stored and name == name_key(asked)), label)
-    own = list(filter(_BOOKKEEPING.fullmatch, stored))
-    # Where the button pressed is the label, an item is a text together with the class that was proposed for it.
-    asks_about_classes = label == _ANSWER and n_proposed > 1 and "_task_hash" in stored
-    annotators = [name for name in ("_annotator_id", "_session_id") if name in stored]
+    proposes_several = _LABEL in stored and stored[_LABEL].nunique() > 1
+    usual = _ACCEPT if _ACCEPT in stored else _LABEL if proposes_several else _ANSWER
+    label = match_name(stored.columns.intersection([_ACCEPT, _LABEL, _ANSWER]), asked) or usual
+    key, own = "_input_hash", list(filter(_BOOKKEEPING.fullmatch, stored))
+    if label == _ANSWER and proposes_several:  # an item is then a text together with the class proposed for it
+        key, own = "_task_hash", [name for name in own if name != _LABEL]
+    annotators = stored.columns.intersection(["_annotator_id", "_session_id"])
     annotator = max(annotators, key=lambda name: stored[name].count(), default=None)
-    key = "_task_hash" if asks_about_classes else "_input_hash"
-    own = [name for name in own if not (asks_about_classes and name == _LABEL)]
-    return with_roles(_Answers(records, label, annotator), Export("Prodigy", key, annotator, None, [label], own), asked)
 
-
-class _Answers(View):
-    """The label is empty where the annotator did not stand by it."""
-
-    def __init__(self, records: View, label: str, annotator: str | None) -> None:
-        super().__init__(records)
-        source = records.frame
-        self._label, pressed = label, source[_ANSWER]
-        counts = pressed.ne("ignore") if label == _ANSWER else pressed.eq(_ACCEPT)
-        counts = counts.fillna(False).astype(bool)
-        cells = source[label].astype(object).where(counts, None)
-        if label == _LABEL:
-            cells = _with_other_accepted(cells, source.filter(["_input_hash", "text", "image", annotator]))
-        self.frame = source.assign(**{label: cells})
-        for button, n_tasks in pressed[~counts].value_counts().items():
-            self.notes.append(f"Tasks answered with {button!r} count as no answer: {n_tasks:,}.")
-
-    def _source_edits(self, edits: Edits) -> Edits:
-        if self._label == _ANSWER or self._label not in edits:
-            return edits
-        return {**edits, _ANSWER: dict.fromkeys(edits[self._label], _ACCEPT)}
+    counts = stored[_ANSWER].isin([_ACCEPT, "reject"] if label == _ANSWER else [_ACCEPT])
+    cells = stored[label].astype(object).where(counts, None)
+    if label == _LABEL:
+        cells = _with_other_accepted(cells, stored.filter(["_input_hash", "text", "image", annotator]))
+    view = view.with_column(label, cells, lambda _, cell: {_ANSWER: _ACCEPT, label: cell})
+    for button, n_tasks in stored[_ANSWER][~counts].value_counts().items():
+        view = view.counting(f"Tasks answered with {button!r} count as no answer", n_tasks)
+    return replace(view, export=Export("Prodigy", key, annotator, [label], own))
 
 
 def _with_other_accepted(labels: pd.Series, tasks: pd.DataFrame) -> pd.Series:
