@@ -16,9 +16,6 @@ from raoloss.tables import (
     LabelOptions,
     ReadOptions,
     clean_labels,
-    find_columns,
-    json_file,
-    limits,
     open_table,
     read_table,
     text,
@@ -50,22 +47,12 @@ def cells(frame):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_json_in_any_layout_is_flattened_and_copied_to_the_character(tmp_path, monkeypatch, layout, block):
     monkeypatch.setattr(text, "BLOCK", block)
-    monkeypatch.setattr(json_file, "BLOCK", block)
     with open_table(save(LAYOUTS[layout](RECORDS), tmp_path / "data.json"), ReadOptions(encoding="utf-8")) as table:
         frame = table.read()
         table.copy_with("item.text", {1: "plain"}, tmp_path / "copy")
     assert (list(frame), cells(frame)) == (["key", "item.text", "item.size.w", "label"], FLAT)
     changed = [RECORDS[0], RECORDS[1] | {"item": {"text": "plain", "size": None}}, RECORDS[2]]
     assert (tmp_path / "copy").read_bytes() == LAYOUTS[layout](changed).encode()
-    assert find_columns(list(frame), "Item") == ["item.text", "item.size.w"]
-
-
-def test_the_limit_on_a_line_is_one_on_a_record_of_an_array(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "LINE_LENGTH", 1000)
-    monkeypatch.setattr(text, "BLOCK", 300)
-    assert len(read_table(save(json.dumps(RECORDS * 50), tmp_path / "long.json"))) == 150
-    with pytest.raises(InputError, match="at most 1,000 characters in one record"):
-        read_table(save(json.dumps([{"text": "a" * 5000}]), tmp_path / "wide.json"))
 
 
 def test_parquet_records_are_flattened_and_a_label_inside_one_is_corrected(tmp_path):
@@ -86,7 +73,7 @@ def test_parquet_records_are_flattened_and_a_label_inside_one_is_corrected(tmp_p
     ("name", "content", "message"),
     [
         ("a.json", json.dumps(RECORDS)[:-1], "not closed"),
-        ("a.json", json.dumps(RECORDS, indent=1)[:-20], "Line 20 is not a JSON object"),
+        ("a.json", json.dumps(RECORDS, indent=1)[:-20] + "]", "Line 22 is not a JSON object"),
         ("a.json", "[[1, 2], [3, 4]]", "Line 1 is not a JSON object"),
         ("a.json", '// exported\n[{"a": "b"}]', "Line 1 is not a JSON object"),
         ("a.json", "[]", "empty"),

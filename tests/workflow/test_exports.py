@@ -123,11 +123,12 @@ def test_ground_truth_is_verified_and_the_results_are_where_an_import_keeps_them
     assert list(again.features) == ["id", "data.text"]
 
 
-def test_one_repeated_key_does_not_take_the_text_from_a_plain_table():
+def test_one_repeated_key_does_not_merge_different_records_of_a_plain_table():
     rows = pd.DataFrame(made_up(N_ITEMS, 1)).drop(columns="counts")
     rows.replace({"item": {7: 3}}).to_csv("answers.csv", index=False)
     data = load_training_data("answers.csv", ColumnOptions("label", "item", annotator="person"), ReadOptions())
-    assert "text" in data.features
+    assert data.features["text"].tolist() == rows["text"].tolist()
+    assert "were kept apart" in data.notes[0]
 
 
 def test_a_text_that_is_the_key_is_a_feature_on_request():

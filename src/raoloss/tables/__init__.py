@@ -2,7 +2,7 @@
 
 from raoloss.tables.file import ReadOptions
 from raoloss.tables.labels import LabelOptions, Labels, clean_labels
-from raoloss.tables.reading import find_column, find_columns, open_table, read_table
+from raoloss.tables.reading import find_column, open_table, read_table
 from raoloss.tables.views import Export
 
 __all__ = [
@@ -12,7 +12,6 @@ __all__ = [
     "ReadOptions",
     "clean_labels",
     "find_column",
-    "find_columns",
     "open_table",
     "read_table",
 ]

@@ -1,6 +1,7 @@
 """CSV and TSV."""
 
 import csv
+import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -35,21 +36,21 @@ class DelimitedFile(TextFile):
         self.points_are_likely = self.delimiter == ","
 
     def _content(self) -> Iterator[str]:
-        lines = self._lines()
-        return chain([line.removeprefix("\ufeff") for line in islice(lines, 1)], lines)
+        """The lines with their ends, without ever holding an endless one."""
+        for place, block in enumerate(self._text_blocks()):
+            lines = io.StringIO(block if place else block.removeprefix("\ufeff"), newline="").readlines()
+            limits.check(max(map(len, lines), default=0), limits.LINE_LENGTH, "characters in one line")
+            yield from lines
 
     def _check_size(self) -> None:
         if self.path.stat().st_size <= limits.ROWS:  # so short a file is soon read
             return
         records = filter(any, Dialect(self.delimiter).reader(self._content()))
         with suppress(csv.Error):  # reading the rows will name the line
-            head = map(Row, count(1), islice(records, HEAD_ROWS))
-            layout = Layout(head, self.expect, self.options.header)
-            width = len(layout.header.cells)
-            most = min(limits.ROWS, limits.CELLS // width)
-            if sum(block.count(b"\n") + block.count(b"\r") for block in self._blocks()) < most:
-                return
-            limits.check_size(len(layout.head) + sum(1 for _ in islice(records, most + 1)), width)
+            layout = Layout(map(Row, count(1), islice(records, HEAD_ROWS)), self.expect, self.options.header)
+            most = min(limits.ROWS, limits.CELLS // len(layout.header.cells))
+            if sum(block.count(b"\n") for block in self._blocks()) >= most:  # a row may have several lines
+                limits.check_size(len(layout.head) + sum(1 for _ in islice(records, most)), len(layout.header.cells))
 
     @cached_property
     def _dialect(self) -> Dialect:
@@ -65,21 +66,18 @@ class DelimitedFile(TextFile):
 
     def _rows(self) -> Iterator[Row]:
         n_blank, told = 0, False
-        try:
-            for record in self._dialect.records(self._content()):
-                line, cells, lines = record
-                if len(lines) > 1 and not told and holds_whole_rows(record, self.delimiter):
-                    self.note(f"Lines {line} to {line + len(lines) - 1} are one row, as quotation marks join them.")
-                    told = True
-                # A line of just "" is how a table of one column writes an empty cell.
-                if any(map(str.strip, cells)) or (cells == [""] and self._has_one_column):
-                    is_padded = self.delimiter == " " and lines[-1].rstrip("\r\n").endswith(" ")
-                    yield Row(line, cells[:-1] if is_padded else cells)
-                else:
-                    n_blank += 1
-                    limits.check(n_blank, limits.ROWS, "empty rows")
-        except csv.Error as error:
-            raise InputError(f"The row on line {error} has a quotation mark that is not closed properly.") from None
+        for record in self._dialect.records(self._content()):
+            line, cells, lines = record
+            if len(lines) > 1 and not told and holds_whole_rows(record, self.delimiter):
+                self.note(f"Lines {line} to {line + len(lines) - 1} are one row, as quotation marks join them.")
+                told = True
+            # A line of just "" is how a table of one column writes an empty cell.
+            if any(map(str.strip, cells)) or (cells == [""] and self._has_one_column):
+                is_padded = self.delimiter == " " and lines[-1].rstrip("\r\n").endswith(" ")
+                yield Row(line, cells[:-1] if is_padded else cells)
+            else:
+                n_blank += 1
+                limits.check(n_blank, limits.ROWS, "empty rows")
 
     def _layout(self) -> tuple[Layout, list[str]]:
         """With the names of the columns."""
@@ -99,16 +97,13 @@ class DelimitedFile(TextFile):
                 is_short = 1 < usual <= n_cells < width
                 is_padded = n_cells == usual and not lacks_named_fields and not any(map(str.strip, row.cells[width:]))
                 if not (is_short or is_padded):
+                    cure = f"Quote cells that hold {self.delimiter!r}" if n_cells > width else "Complete or delete it"
                     raise InputError(
-                        f"Line {layout.header.line} has {width} fields, but line {row.line} has {n_cells}. "
-                        + self._advice(too_many=n_cells > width)
+                        f"Line {layout.header.line} has {width} fields, but line {row.line} has {n_cells}. {cure}, or "
+                        "name the separator with --delimiter."
                     )
                 row = Row(row.line, (row.cells + [""] * width)[:width])
             yield row
-
-    def _advice(self, too_many: bool) -> str:
-        cure = f"Quote cells that hold {self.delimiter!r}" if too_many else "Complete that line or delete it"
-        return f"{cure}, or name the separator with --delimiter."
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         layout, names = self._layout()
@@ -127,7 +122,7 @@ class DelimitedFile(TextFile):
         edited = set().union(*edits.values())
         rows = {row.line: at for at, row in enumerate(self._fitted(layout, len(names))) if added or at in edited}
         with self._writing(out) as text:
-            text.write("\ufeff" if next(self._lines()).startswith("\ufeff") else "")
+            text.write("\ufeff" if next(self._text_blocks()).startswith("\ufeff") else "")
             for line, cells, lines in self._dialect.records(self._content()):
                 fields = {}
                 if (row := rows.get(line)) is not None:

@@ -16,15 +16,13 @@ from raoloss.tables.text import UNKNOWN_ENCODING
 
 _DELIMITERS = ["\t", ";", "|", ","]  # in a tie the earlier wins, since texts and numbers often hold commas
 _NAMED_DELIMITERS = {"tab": "\t", r"\t": "\t", "space": " "}
-_SAMPLE_CHARACTERS = 20_000
 _SAMPLE_LINES = 60
 
 
 class Record(NamedTuple):
-    """A row's cells, with the lines of the file that spell them."""
+    """A row's cells, with the lines of the file that spell them, and the number of the first."""
 
     line: int
-    """Where it starts, counted from 1."""
     cells: list[str]
     lines: list[str]
 
@@ -46,7 +44,7 @@ class Dialect:
         )
 
     def records(self, lines: Iterable[str]) -> Iterator[Record]:
-        """Raises `csv.Error`, with the line's number, for quoting that is broken."""
+        """Raises for quoting that is broken."""
         taken: list[str] = []
 
         def remembered() -> Iterator[str]:
@@ -62,7 +60,7 @@ class Dialect:
                 yield Record(number, cells, taken)
                 number, taken = number + len(taken), []
         except csv.Error:
-            raise csv.Error(number) from None
+            raise InputError(f"The row on line {number} has a quotation mark that is not closed properly.") from None
 
     @cached_property
     def _field(self) -> str:
@@ -105,11 +103,7 @@ def named_delimiter(name: str) -> str:
 
 def detect_delimiter(lines: Iterable[str], expect: Sequence[str]) -> str:
     """The delimiter that splits most of a file's first lines alike. `expect` names columns that the caller needs."""
-    sample = ""
-    for count, line in enumerate(islice(lines, _SAMPLE_LINES), start=1):
-        sample += line
-        if len(sample) > _SAMPLE_CHARACTERS and count >= 5:
-            break
+    sample = "".join(islice(lines, _SAMPLE_LINES))
     if sample.count("\0") > len(sample) / 4:
         raise InputError(UNKNOWN_ENCODING)
     if not sample or _starts_with_lone_name(sample, expect):
@@ -140,7 +134,7 @@ def quotes_are_text(lines: Iterable[str], delimiter: str) -> bool:
                 most_lines = max(most_lines, len(record.lines))
             elif not is_tsv and record.lines[0].count(delimiter) >= len(record.cells) > 0:
                 return False
-    except csv.Error:
+    except InputError:
         return is_tsv
     # Texts seldom hold tabs, but two lines of one may well hold a comma each.
     return most_lines >= (2 if is_tsv else 3)

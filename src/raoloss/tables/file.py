@@ -98,11 +98,6 @@ class TableFile(ABC):
         if text not in self.notes:
             self.notes.append(text)
 
-    @property
-    def n_rows(self) -> int:
-        """The number of the file's own records."""
-        return sum(map(len, self.stored_chunks()))
-
     def class_names(self, column: str) -> list[str] | None:
         """The names of the classes whose numbers a column holds, if the file has them and they are to be used."""
         return None
@@ -149,14 +144,15 @@ class TableFile(ABC):
                 view = with_class_names(view, column, names)
         return view
 
-    def stored_chunks(self) -> Iterator[pd.DataFrame]:
-        """Like `chunks`, but with just the file's own columns, as they are stored."""
+    def stored_chunks(self, to_hold: bool = False) -> Iterator[pd.DataFrame]:
+        """Like `chunks`, but with just the file's own columns, as they are stored. `to_hold` limits their number."""
         n_rows = 0
         with self._naming_the_file():
             for frame in self._frames():
                 _check_chunk(frame)
                 frame.index = pd.RangeIndex(n_rows, n_rows + len(frame))
                 n_rows += len(frame)
+                limits.check_size(n_rows if to_hold else 0, frame.shape[1])
                 yield frame
             if n_rows == 0:
                 raise InputError("There is a header, but no rows.")
@@ -165,12 +161,7 @@ class TableFile(ABC):
         """All of the file's own records, with each cell in the type that it is stored in."""
         with self._naming_the_file():
             self._check_size()
-        chunks = []
-        for chunk in self.stored_chunks():
-            with self._naming_the_file():
-                limits.check_size(chunk.index.stop, chunk.shape[1])
-            chunks.append(chunk)
-        return pd.concat(chunks, ignore_index=True)
+        return pd.concat(self.stored_chunks(to_hold=True), ignore_index=True)
 
     def read(self, label: str | None = None, *more_labels: str) -> pd.DataFrame:
         """The whole table, with each column in the type that all its cells share, if they share one.
@@ -189,10 +180,12 @@ class TableFile(ABC):
         kept = (name for name in whole if not name.startswith(UNNAMED) or whole[name].notna().any())
         return pd.DataFrame({name: narrowed(whole[name]) for name in kept if name not in self.replaced}, copy=False)
 
-    def inner_values(self) -> dict[str, set[Any]]:
-        """After `read`, the `suggestions` for all columns that hold lists or records."""
+    def longest_inner_text(self) -> str | None:
+        """After `read`, an expression for the longest texts inside the table's lists and records, if there are any."""
         nested = (cells for name, cells in self._records.items() if name in self.replaced or is_nested(cells))
-        return {name: values for cells in nested for name, values in suggestions(cells).items()}
+        found = {name: values for cells in nested for name, values in suggestions(cells).items()}
+        lengths = {name: sum(len(one) for one in values if isinstance(one, str)) for name, values in found.items()}
+        return max(filter(lengths.get, lengths), key=lengths.__getitem__, default=None)
 
     def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
         """Write a copy of the file with new cells in `column`, by their rows in the table that `read` gives."""
@@ -216,10 +209,7 @@ class TableFile(ABC):
             theirs, copy._records = theirs.rename(columns=numbers), copy._records.rename(columns=numbers)
         if len(ours) != len(theirs) or not set(columns) <= set(theirs):
             raise InputError("the rows or the columns differ")
-        changes = {
-            name: changed_cells(ours[name].tolist() if name in ours else [None] * len(ours), theirs[name].tolist())
-            for name in columns
-        }
+        changes = {name: _changed_cells(ours.get(name, [None] * len(ours)), theirs[name]) for name in columns}
         filled = {name: {row: cell for row, cell in changes[name].items() if cell is not None} for name in columns}
         self._check_copy(copy, but=set(view.stored_edits(filled)))
         return changes[column]
@@ -252,11 +242,10 @@ class TableFile(ABC):
             raise InputError(f"{self.name}: The file is damaged or is not a table ({error}).") from error
 
 
-def changed_cells(before: Sequence[Any], after: Sequence[Any]) -> dict[int, Any]:
-    """The new cells by row. Unlike ==, `repr` tells 1 from True, and takes NaN to equal NaN."""
-    pairs = enumerate(zip(before, after, strict=True))
-    changes = ((row, _none_if_empty(old), _none_if_empty(new)) for row, (old, new) in pairs if repr(old) != repr(new))
-    return {row: new for row, old, new in changes if not (old is new is None)}
+def _changed_cells(before: Iterable[Any], after: Iterable[Any]) -> dict[int, Any]:
+    """The new cells by row. Unlike ==, `repr` tells 1 from True."""
+    pairs = ([None if pd.isna(cell) is True else cell for cell in pair] for pair in zip(before, after, strict=True))
+    return {row: new for row, (old, new) in enumerate(pairs) if repr(old) != repr(new)}
 
 
 def _are_equal(ours: pd.Series, theirs: pd.Series) -> bool:
@@ -264,10 +253,6 @@ def _are_equal(ours: pd.Series, theirs: pd.Series) -> bool:
     if not is_nested(ours):
         return ours.equals(theirs)
     return all(pickle.dumps(old) == pickle.dumps(new) for old, new in zip(ours, theirs, strict=True))
-
-
-def _none_if_empty(cell: Any) -> Any:
-    return None if pd.isna(cell) is True else cell
 
 
 def _check_chunk(frame: pd.DataFrame) -> None:

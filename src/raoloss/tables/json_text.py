@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-_DECODER = json.JSONDecoder()
+DECODER = json.JSONDecoder()
 _PUNCTUATION = re.compile(r"[\s,:]*")
 
 
@@ -17,15 +17,14 @@ def rewritten(text: str, old: Any, new: Any, ascii_only: bool) -> str:
     """
     if old is new or repr(old) == repr(new):  # unlike ==, repr tells 1 from True, and takes NaN to equal NaN
         return text
-    spans = list(_spans(text)) if isinstance(old, dict | list) else []
     places: dict[Any, tuple[int, int]]
     if isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
-        places = dict(zip(old, _by_key(text, spans).values(), strict=True))
+        places = dict(zip(old, fields(text).values(), strict=True))
         if added := {key: value for key, value in new.items() if key not in old}:
-            end, fields = spans[-1][1] if spans else 1, json.dumps(added, ensure_ascii=ascii_only)[1:-1]
-            text = f"{text[:end]}{', ' if spans else ''}{fields}{text[end:]}"
+            end, more = len(text[:-1].rstrip()), json.dumps(added, ensure_ascii=ascii_only)[1:-1]
+            text = f"{text[:end]}{', ' if old else ''}{more}{text[end:]}"
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        places = dict(enumerate(spans))
+        places = dict(enumerate(_spans(text, 0)))
     else:
         return json.dumps(new, ensure_ascii=ascii_only)
     for key, (start, end) in sorted(places.items(), key=lambda item: item[1], reverse=True):
@@ -33,19 +32,15 @@ def rewritten(text: str, old: Any, new: Any, ascii_only: bool) -> str:
     return text
 
 
-def span_of_field(text: str, key: str) -> tuple[int, int]:
-    """Where the value of `key` starts and ends in the text of an object."""
-    return _by_key(text, list(_spans(text)))[key]
-
-
-def _by_key(text: str, spans: list[tuple[int, int]]) -> dict[str, tuple[int, int]]:
-    """The span of each value of an object. Of a repeated key, the last one holds."""
+def fields(text: str, start: int = 0) -> dict[str, tuple[int, int]]:
+    """Where each value of the object at `start` begins and ends. Of a repeated key, the last one holds."""
+    spans = list(_spans(text, start))
     return {json.loads(text[slice(*key)]): value for key, value in zip(spans[::2], spans[1::2], strict=True)}
 
 
-def _spans(text: str) -> Iterator[tuple[int, int]]:
+def _spans(text: str, start: int) -> Iterator[tuple[int, int]]:
     """Those of an array's items, or of an object's keys and values in turn."""
-    end = 1
+    end = start + 1
     while text[start := next(_PUNCTUATION.finditer(text, end)).end()] not in "]}":
-        _, end = _DECODER.raw_decode(text, start)
+        _, end = DECODER.raw_decode(text, start)
         yield start, end

@@ -17,16 +17,13 @@ import pandas as pd
 from raoloss.cells.names import find_name
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.tables.bundle import Bundle, holds_tables
+from raoloss.tables.bundle import Archive, UnpackedArchive, holds_tables
 from raoloss.tables.delimited import DelimitedFile
-from raoloss.tables.expressions import expressions_among
-from raoloss.tables.file import ReadOptions, TableFile
+from raoloss.tables.file import SUFFIXES, ReadOptions, TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.json_file import JsonFile
-from raoloss.tables.nested import fields_of
 from raoloss.tables.saved_dataset import SavedDataset, is_saved_dataset
 
-STANDARD_INPUT = "-"
 _JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s[]*\{\s*"')  # after any byte-order mark
 
 
@@ -39,18 +36,17 @@ def open_table(
     `expect` is as for `TableFile`. Any temporary file behind the table is deleted on leaving the context.
     """
     name, file, options = os.fspath(path), Path(path), options or ReadOptions()
-    if name != STANDARD_INPUT and file.is_dir():
+    if name != "-" and not file.exists():
+        raise InputError(f"{name}: There is no such file.")
+    if name != "-" and file.is_dir():
         yield _format_of_folder(file)(file.resolve(), name, options, expect)
         return
-    if name != STANDARD_INPUT and not file.exists():
-        raise InputError(f"{name}: There is no such file.")
     with tempfile.TemporaryDirectory(prefix="raoloss-") as scratch:
-        if name == STANDARD_INPUT or not file.is_file():  # a pipe can be read only once
-            with nullcontext(sys.stdin.buffer) if name == STANDARD_INPUT else file.open("rb") as pipe:
-                file = Path(scratch, "piped")
-                with file.open("wb") as copy:
-                    shutil.copyfileobj(pipe, copy)
-        name = "standard input" if name == STANDARD_INPUT else name
+        if name == "-" or not file.is_file():  # a pipe can be read only once
+            pipe, file = nullcontext(sys.stdin.buffer) if name == "-" else file.open("rb"), Path(scratch, "piped")
+            with pipe as stream, file.open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        name = "standard input" if name == "-" else name
         if _start_of(file).startswith(b"\x1f\x8b"):
             file = _unpacked(file, name, Path(scratch, "unpacked"))
         yield _format_of(file, name)(file, name, options, expect)
@@ -69,24 +65,13 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     return find_name(frame.columns, name)
 
 
-def find_columns(columns: Sequence[str], name: str) -> list[str]:
-    """The columns that a typed name stands for: one, all the fields of a record, or the one that an expression reads.
-
-    >>> columns = ["meta.source", "meta.year", "votes"]
-    >>> find_columns(columns, "Meta"), find_columns(columns, "votes[0].by")
-    (['meta.source', 'meta.year'], ['votes'])
-    """
-    read = [expression.column for expression in expressions_among([name], columns).values()]
-    return fields_of(columns, name) or read or [find_name(columns, name)]
-
-
 def is_image_folder(path: Path) -> bool:
     """Any folder is taken for one, unless it holds a data set or nothing but tables."""
     return path.is_dir() and _format_of_folder(path) is ImageFolder
 
 
 def _format_of_folder(folder: Path) -> type[TableFile]:
-    return SavedDataset if is_saved_dataset(folder) else Bundle if holds_tables(folder) else ImageFolder
+    return SavedDataset if is_saved_dataset(folder) else UnpackedArchive if holds_tables(folder) else ImageFolder
 
 
 def _start_of(file: Path) -> bytes:
@@ -111,20 +96,14 @@ def _format_of(file: Path, name: str) -> type[TableFile]:
     if start.startswith(b"PK\x03\x04"):
         from raoloss.tables.workbook import Workbook
 
-        return Bundle if _holds_other_files(file) else Workbook
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+            return Workbook if any(name.startswith("xl/") for name in archive.namelist()) else Archive
+        return Workbook  # which says that it is damaged
     if start.startswith(b"PAR1\x15"):
         from raoloss.tables.parquet import ParquetFile
 
         return ParquetFile
-    if {".jsonl", ".ndjson"} & set(Path(name.lower()).suffixes) or _JSON.match(start.replace(b"\0", b"")):
-        return JsonFile
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name}: This is an xls workbook, or one with a password. Save it as plain xlsx or CSV.")
-    return JsonFile if name.lower().endswith(".json") and re.search(rb"(?m)^\s?[\[{]", start) else DelimitedFile
-
-
-def _holds_other_files(file: Path) -> bool:
-    """Whether a zip archive is whole, and no workbook."""
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
-        return not any(name.startswith("xl/") for name in archive.namelist())
-    return False
+    is_json = name.lower().removesuffix(".gz").endswith(SUFFIXES["json"]) or _JSON.match(start.replace(b"\0", b""))
+    return JsonFile if is_json else DelimitedFile

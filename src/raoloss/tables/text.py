@@ -1,6 +1,5 @@
 """What the formats that are plain text share: bytes as lines."""
 
-import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -46,20 +45,10 @@ class TextFile(TableFile):
         return encoding
 
     def _blocks(self) -> Iterator[bytes]:
-        """The bytes in pieces that end with a line."""
-        return _pieces(lambda: self.path.open("rb"), BLOCK)
-
-    def _lines(self) -> Iterator[str]:
-        """The lines with their ends, without ever holding an endless one."""
-        longest = limits.LINE_LENGTH
-        for piece in _pieces(self._reading, longest + 1):
-            for line in io.StringIO(piece, newline=""):
-                if len(line) > longest:
-                    limits.check(len(line), longest, "characters in one line")
-                yield line
+        return _pieces(lambda: self.path.open("rb"))
 
     def _text_blocks(self) -> Iterator[str]:
-        return _pieces(self._reading, 0)
+        return _pieces(self._reading)
 
     @contextmanager
     def _reading(self) -> Iterator[TextIO]:
@@ -83,13 +72,13 @@ class TextFile(TableFile):
             ) from None
 
 
-def _pieces(opened: Callable[[], AbstractContextManager[IO[AnyStr]]], rest_of_line: int) -> Iterator[AnyStr]:
-    """The file is closed between pieces. A reader that fails would leave it open, and Windows could not delete it."""
+def _pieces(opened: Callable[[], AbstractContextManager[IO[AnyStr]]]) -> Iterator[AnyStr]:
+    """Each ends with a line. The file is closed between them, or a reader that fails would keep it open on Windows."""
     place = 0
     while True:
         with opened() as stream:
             stream.seek(place)
-            piece, place = stream.read(BLOCK) + stream.readline(rest_of_line), stream.tell()
+            piece, place = stream.read(BLOCK) + stream.readline(limits.LINE_LENGTH), stream.tell()
         if not piece:
             return
         yield piece

@@ -4,20 +4,22 @@ from dataclasses import replace
 
 import pandas as pd
 
-from raoloss.cells.names import listing, match_name
+from raoloss.cells.names import find_name, listing, match_name
 from raoloss.cells.text import is_nested
 from raoloss.errors import InputError
-from raoloss.tables import Export, find_column, find_columns
+from raoloss.tables import Export, find_column
+from raoloss.tables.expressions import expressions_among
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
+from raoloss.tables.nested import fields_of
 from raoloss.workflow.job import ColumnOptions
 
 
 def with_defaults(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame) -> ColumnOptions:
     """`frame` is what `table.read` gave. The result names a label, and spells out the fields of records."""
     names = [*frame, *table.replaced]
-    ignore = [column for name in columns.ignore for column in find_columns(names, name) if column in frame]
-    types = {column: kind for name, kind in columns.types.items() for column in find_columns(list(frame), name)}
+    ignore = [column for name in columns.ignore for column in _columns_named(names, name) if column in frame]
+    types = {column: kind for name, kind in columns.types.items() for column in _columns_named(list(frame), name)}
     for name in (name for name, kind in types.items() if kind == "text" and is_nested(frame[name])):
         raise InputError(
             f"""{name!r} holds lists or records. To use a list of texts, pass --type "join(' ', {name})=text"."""
@@ -29,10 +31,14 @@ def with_defaults(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame)
     if table.export:
         return _of_export(columns, table.export, frame)
     if columns.label is None:
-        texts = [name for name, values in table.inner_values().items() if set(map(type, values)) == {str}]
-        inside = f" Values inside them include {', '.join(map(repr, texts[:3]))}." if texts else ""
-        raise InputError(f"Name the column of labels with --label. The columns are {listing(frame)}.{inside}")
+        raise InputError(f"Name the column of labels with --label. The columns are {listing(frame)}.")
     return columns
+
+
+def _columns_named(columns: list[str], name: str) -> list[str]:
+    """One column, all the fields of a record, or the column that an expression reads."""
+    read = [expression.column for expression in expressions_among([name], columns).values()]
+    return fields_of(columns, name) or read or [find_name(columns, name)]
 
 
 def _of_export(columns: ColumnOptions, export: Export, frame: pd.DataFrame) -> ColumnOptions:
@@ -52,11 +58,8 @@ def _of_export(columns: ColumnOptions, export: Export, frame: pd.DataFrame) -> C
 
 def advice_on_features(table: TableFile) -> str:
     """For a table with nothing to learn from: how to name the longest text inside its lists and records, if any."""
-    lengths = {
-        name: sum(len(one) for one in values if isinstance(one, str)) for name, values in table.inner_values().items()
-    }
-    longest = max(lengths, key=lengths.__getitem__, default="")
-    return f"To learn from a nested value, name it, as in --type {longest + '=text'!r}." if lengths.get(longest) else ""
+    longest = table.longest_inner_text()
+    return f"To learn from a nested value, name it, as in --type {longest + '=text'!r}." if longest else ""
 
 
 def note_on_export(export: Export, columns: ColumnOptions) -> str:

@@ -76,27 +76,26 @@ def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items
     if hidden := ignored & {annotator, key}:
         raise InputError(f"--ignore cannot name {listing(hidden)}: it shows which answers belong together.")
     others = frame.drop(columns=[label, annotator])
-    of_line = _item_numbers(frame[key]) if key else np.arange(len(frame))
-    answers = _each_answer(frame[label], frame[annotator])
-    of_answer = of_line[answers.index]
-    is_majority = bool(of_line.max() + 1 < len(answers))
-    cells = clean_labels(answers[label].reset_index(drop=True), columns.labels)
-    labels = _voted(cells, of_answer, _names(answers[annotator]), is_majority)
-    if not is_majority:
-        return Items(labels, [label], others, of_line, annotator)
-
     left_out, notes = _added_columns(others)
-    differing = {
-        name: _share_differing(cells, of_line) for name, cells in others.items() if name not in (*left_out, *ignored)
-    }
+    of_line = _item_numbers(frame[key]) if key else np.arange(len(frame))
+    own = [name for name in others if name not in (*left_out, *ignored) and of_line.max() + 1 < len(frame)]
+    differing = {name: share for name in own if (share := _share_differing(others[name], of_line))}
     per_answer = [name for name, share in differing.items() if share > _MOST_ITEMS_DIFFERING]
     if per_answer:
         notes.append(
             f"Lines that share their {key!r} are taken for answers to one item. Left out, as they differ between an "
             f"item's lines: {listing(per_answer)}."
         )
-    if named := [name for name, share in differing.items() if share and name not in per_answer]:
-        notes.append(f"The lines of a few items differ in {listing(named)}. Each item's first value was used.")
+    if telling := [name for name in differing if name not in per_answer and _tells_apart(others[name], of_line)]:
+        of_line = pd.MultiIndex.from_arrays([of_line, *(_codes(others[name]) for name in telling)]).factorize()[0]
+        notes.append(f"Lines that share their {key!r} but differ in {listing(telling)} were kept apart.")
+    answers = _each_answer(frame[label], frame[annotator])
+    of_answer = of_line[answers.index]
+    is_majority = bool(of_line.max() + 1 < len(answers))
+    cells = clean_labels(answers[label].reset_index(drop=True), columns.labels)
+    labels = _voted(cells, of_answer, _names(answers[annotator]), is_majority)
+    if not is_majority:
+        return Items(labels, [label], others, of_line, annotator, notes=notes if telling else [])
     items = pd.DataFrame({name: _first_filled(cells, of_line) for name, cells in others.items()}, copy=False)
     return Items(labels, [label], items, of_line, annotator, [*left_out, *per_answer], notes)
 
@@ -155,6 +154,12 @@ def _share_differing(cells: pd.Series, of_line: np.ndarray) -> float:
     codes = _codes(cells)
     by_item = pd.Series(codes[codes >= 0]).groupby(of_line[codes >= 0]).agg(["size", "min", "max"])
     return float((by_item["min"] != by_item["max"]).sum() / max((by_item["size"] > 1).sum(), _FEWEST_ITEMS_TO_TELL))
+
+
+def _tells_apart(cells: pd.Series, of_line: np.ndarray) -> bool:
+    """Whether every line has this cell, and most items have one of their own, as with a text."""
+    codes = _codes(cells)
+    return bool(codes.min() >= 0 and codes.max() > of_line.max() / 2)
 
 
 def _first_filled(cells: pd.Series, of_line: np.ndarray) -> pd.Series:
