@@ -73,7 +73,7 @@ def test_parquet_records_are_flattened_and_a_label_inside_one_is_corrected(tmp_p
     ("name", "content", "message"),
     [
         ("a.json", json.dumps(RECORDS)[:-1], "not closed"),
-        ("a.json", json.dumps(RECORDS, indent=1)[:-20] + "]", "Line 22 is not a JSON object"),
+        ("a.json", json.dumps(RECORDS, indent=1)[:-20] + "]", "Line 20 is not a JSON object"),
         ("a.json", "[[1, 2], [3, 4]]", "Line 1 is not a JSON object"),
         ("a.json", '// exported\n[{"a": "b"}]', "Line 1 is not a JSON object"),
         ("a.json", "[]", "empty"),

@@ -152,8 +152,7 @@ def test_a_sheet_with_a_row_for_each_answer_corrects_that_answer():
     save(mechanical_turk(made_up(N_ITEMS // 3, 3)), Path("batch.csv"))
     audit("batch.csv", "--type", "WorkerId=ignored")
     answer({1: "fruit"})
-    shutil.copy(newest_sheet(), "mailed.csv")
-    succeed("apply", "batch.csv", "mailed.csv", "--out", "fixed.csv")
+    succeed("apply", "batch.csv", newest_sheet(), "--out", "fixed.csv")
     assert read("fixed.csv")[1][:3] == ["tool", "fruit", "tool"]
 
 

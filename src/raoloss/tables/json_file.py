@@ -44,10 +44,7 @@ class JsonFile(TextFile):
         """Each record with its text, and None with what stands between. Joined, the texts are the file."""
         has_lines, n_lines = _TWO_LINES.match("".join(islice(self._text_blocks(), 2))), 0
         for text in self._text_blocks() if has_lines else ["".join(self._text_blocks())]:
-            try:
-                yield from _pieces_of(text, *((0, len(text)) if has_lines else _span_of_table(text)))
-            except json.JSONDecodeError as error:
-                raise InputError(f"Line {n_lines + error.lineno} is not a JSON object: {error.msg}. {_FORMS}") from None
+            yield from _pieces_of(text, (0, len(text)) if has_lines else _span_of_table(text), n_lines)
             n_lines += text.count("\n")
 
     def _objects(self) -> Iterator[Record]:
@@ -74,18 +71,27 @@ class JsonFile(TextFile):
                 row += old is not None
 
 
-def _pieces_of(text: str, start: int, stop: int) -> Iterator[tuple[str, Record | None]]:
-    end = 0
+def _pieces_of(text: str, span: tuple[int, int], n_lines_before: int) -> Iterator[tuple[str, Record | None]]:
+    (start, stop), end = span, 0
     while (start := next(_RECORD_START.finditer(text, start)).start()) < stop:
         yield text[end:start], None
-        record, end = DECODER.raw_decode(text, start)
-        if not isinstance(record, dict):
-            raise json.JSONDecodeError("it has no keys", text, start)
+        record, end = _record_at(text, start, n_lines_before)
         if _ESCAPED_SURROGATE.search(text, start, end):  # a text cut to length may end in half an emoji
             record = json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(record, ensure_ascii=False)))
         yield text[start:end], record
         start = end
     yield text[end:], None
+
+
+def _record_at(text: str, start: int, n_lines_before: int) -> tuple[Record, int]:
+    try:
+        if text.startswith("{", start):
+            return DECODER.raw_decode(text, start)
+        problem = "it has no keys"
+    except json.JSONDecodeError as error:
+        problem = error.msg
+    line = n_lines_before + text.count("\n", 0, start) + 1
+    raise InputError(f"Line {line} is not a JSON object ({problem}). {_FORMS}")
 
 
 def _span_of_table(text: str) -> tuple[int, int]:
@@ -95,7 +101,7 @@ def _span_of_table(text: str) -> tuple[int, int]:
         raise InputError("The JSON array is not closed. The file may be cut short.")
     if "[" in text[:start] or not text.startswith("{", start):
         return 0, len(text)
-    record, end = DECODER.raw_decode(text, start)
+    record, end = _record_at(text, start, 0)
     if all(isinstance(value, dict) and "0" in value for value in record.values()):
         raise InputError(_FORMS)
     spans = {} if text[end:].strip() else fields(text, start)

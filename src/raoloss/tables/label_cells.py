@@ -126,14 +126,3 @@ def _classes(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
             yield from _classes(item, (*path, step))
     elif value is not None:
         yield path, value
-
-
-class LabelCells:
-    """One row of `wrapped_labels` at a time."""
-
-    def __init__(self, column: pd.Series) -> None:
-        self._column = column
-
-    def holding(self, row: int, name: Any) -> Any:
-        """The cell of `row` with the class `name`."""
-        return wrapped_labels(self._column, {row: name})[row]

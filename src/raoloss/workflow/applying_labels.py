@@ -13,7 +13,7 @@ from raoloss.cells.text import as_text, computable
 from raoloss.errors import InputError
 from raoloss.tables import Labels, open_table
 from raoloss.tables.file import TableFile
-from raoloss.tables.label_cells import LabelCells, plain_labels
+from raoloss.tables.label_cells import plain_labels, wrapped_labels
 from raoloss.workflow.outputs import not_exact
 
 _RESTATING_SHARE = 0.9
@@ -30,8 +30,7 @@ def copy_with_answers(
 def _new_cells(column: pd.Series, labels: Labels, answers: Mapping[int, str]) -> dict[int, Any]:
     """Each corrected row's cell, in the form that the column's cells have."""
     cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(plain_labels(column), labels)
-    forms = LabelCells(column)
-    return {row: forms.holding(row, cells[answer]) for row, answer in answers.items()}
+    return wrapped_labels(column, {row: cells[answer] for row, answer in answers.items()})
 
 
 def _cell_of_each_class(column: pd.Series, labels: Labels) -> dict[str, Any]:
