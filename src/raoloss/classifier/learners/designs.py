@@ -31,7 +31,7 @@ class Designs:
         axes = PrincipalAxes(features.dense, features.unranked)
         # The step is a fixed share of the largest that is stable for such batches.
         rate = 3 / (axes.variances[0] + axes.variances.sum() / batch) * axes.variances.mean()
-        return Design("linear", axes.view(0), Recipe((), "sgd", batch, 3), rate, 0.0, self._steps // 2, family="linear")
+        return Design("linear", axes.view(0), Recipe((), "sgd", batch, 3), rate, 0.0, self._steps // 2)
 
     def small_network(self) -> Design:
         view = self._axes.view(0.25, _NETWORK_INPUTS)

@@ -28,7 +28,6 @@ class Design:
     learning_rate: float
     weight_decay: float
     most_steps: int
-    family: str = "networks"
     input_scales: np.ndarray | None = None
     """(folds, inputs)."""
 
@@ -61,7 +60,7 @@ def train_networks(
 
     predictor = _exported(design.view.absorb(best), design.view.wide)
     out_of_fold = _out_of_fold(best, inputs, folds).log_softmax(0).T.contiguous().numpy()
-    return Candidate(design.name, design.family, loss_name, predictor, out_of_fold, transition is not None, best_steps)
+    return Candidate(design.name, "networks", loss_name, predictor, out_of_fold, transition is not None, best_steps)
 
 
 def _exported(stack: Network, wide: bool) -> Networks:
