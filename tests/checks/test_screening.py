@@ -113,7 +113,7 @@ def test_ids_that_tell_nothing_are_left_out_in_silence(seed):
 def test_the_numbers_of_a_file_that_was_sorted_by_label_are_left_out_with_a_note(order):
     found = screen({"weight": order}, np.sort(LABELS)[order])
     assert list(left_out(found)) == ["weight"]
-    assert "'weight' only numbers rows" in found.notes[0]
+    assert "'weight' only numbers the rows" in found.notes[0]
 
 
 def test_a_key_whose_rows_share_their_label_groups_them():
@@ -136,6 +136,10 @@ def test_repeated_rows_make_no_column_a_key():
     table = pd.DataFrame({"price": draw(5).integers(200, size=120), "size": draw(6).random(120)}).iloc[PEOPLE]
     found = screen_columns(table, LABELS[PEOPLE], CLASSES)
     assert (found.entity, found.notes) == (None, [])
+
+
+def test_classes_that_lie_apart_are_no_leak():
+    assert screen(named(8 * np.eye(3)[LABELS] + draw(5).standard_normal((ROWS, 3)))).notes == []
 
 
 def test_the_only_column_stays():

@@ -127,8 +127,8 @@ def _ballots(
         if len(candidates) >= size:
             names, counts = _one_for_each_class(candidates, labels, size)
             totals = counts.sum(axis=1)
-            have_one_total = np.isclose(totals, np.median(totals), rtol=0.02).mean() > 0.5
-            yield names, counts, bool(counts.min() >= 0 and have_one_total)
+            if counts.min() >= 0:  # or else they are measurements, which often part the classes so
+                yield names, counts, bool(np.isclose(totals, np.median(totals), rtol=0.02).mean() > 0.5)
 
 
 def _one_for_each_class(

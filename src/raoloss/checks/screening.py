@@ -99,7 +99,9 @@ def _screen_ids(found: Screening, sample: pd.DataFrame, rows: np.ndarray, labels
     running = [column.name for column in found.schema.columns if column.reason == RUNNING_NUMBER]
     for name in [*running, *ids]:
         if informs(pd.Series(rough_numbers(sample[name])), labels):
-            found.notes.append(f"Column {name!r} only numbers rows that were sorted by their label. {_LEFT_OUT}")
+            found.notes.append(
+                f"Column {name!r} only numbers the rows, in an order that follows the label. {_LEFT_OUT}"
+            )
 
 
 def _screen_entities(found: Screening, rows: np.ndarray, labels: np.ndarray) -> None:

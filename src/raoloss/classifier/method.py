@@ -53,7 +53,10 @@ class Method:
     def quick_learners(self, designs: Designs) -> list[Learner]:
         """Those that learn the labels as given, and so reveal the noise. Boosting, which is slower, joins them."""
         features, plain, robust = designs.problem.features, self.only_loss or _PLAIN, self.only_loss or _ROBUST
-        pairs = [(designs.linear(), plain), (designs.small_network(), robust)] if features.dense.shape[1] else []
+        pairs = []
+        if features.dense.shape[1]:
+            pairs.append((designs.linear(), plain))
+            pairs.append((designs.network(64, whitening=0.25, noise=0.3, seed=2), robust))
         if features.sparse.shape[1]:
             pairs += [(designs.sparse_linear("sgd", seed=6), loss) for loss in dict([plain, robust]).items()]
         networks = [partial(train_networks, design, loss, None) for design, loss in pairs]
@@ -72,7 +75,7 @@ class Method:
         """Those that follow once the noise is known. Without a `transition`, the labels are taken to be right."""
         features, chosen = designs.problem.features, []
         if features.dense.shape[1]:
-            chosen += [designs.ridge(), designs.network(whitening=0.25, noise=0.2, seed=4)]
+            chosen += [designs.ridge(), designs.network(128, whitening=0.25, noise=0.2, seed=4)]
             chosen += [designs.focused_network(one.importances) for one in earlier if one.importances is not None]
         if features.sparse.shape[1]:
             chosen += [designs.sparse_linear("sgd", seed=7), designs.sparse_linear("adamw", seed=8)]
@@ -80,8 +83,11 @@ class Method:
         return self._networks(chosen, transition) + ([fit_naive_bayes] if are_counts and not self.only_loss else [])
 
     def last_learners(self, designs: Designs, transition: np.ndarray | None) -> list[Learner]:
-        """A second large network, for the noise as the whole pool sees it."""
-        return self._networks([designs.network(whitening=0.5, noise=0.3, seed=5)], transition)
+        """Those that train on the dense features through the noise as the whole pool sees it."""
+        large = designs.network(128, whitening=0.5, noise=0.3, seed=5)
+        small = designs.network(64, whitening=0.5, noise=0.4, seed=13)
+        robust = partial(train_networks, small, self.only_loss or _ROBUST, transition)
+        return [*self._networks([large], transition), robust]
 
     def _networks(self, chosen: list[Design], transition: np.ndarray | None) -> list[Learner]:
         pairs = [(design, self.only_loss or _PLAIN) for design in chosen]

@@ -33,13 +33,12 @@ class Designs:
         rate = 3 / (axes.variances[0] + axes.variances.sum() / batch) * axes.variances.mean()
         return Design("linear", axes.view(0), Recipe((), "sgd", batch, 3), rate, 0.0, self._steps // 2)
 
-    def small_network(self) -> Design:
-        view = self._axes.view(0.25, _NETWORK_INPUTS)
-        return self._dense("network 64-64", (64, 64), view, noise=0.3, seed=2, share=1 / 3)
-
-    def network(self, whitening: float, noise: float, seed: int) -> Design:
-        name = "network 128-128" + ", whitened" * (whitening >= 0.5)
-        return self._dense(name, (128, 128), self._axes.view(whitening, _NETWORK_INPUTS), noise, seed, share=1)
+    def network(self, width: int, whitening: float, noise: float, seed: int) -> Design:
+        name, view = (
+            f"network {width}-{width}" + ", whitened" * (whitening >= 0.5),
+            self._axes.view(whitening, _NETWORK_INPUTS),
+        )
+        return self._dense(name, (width, width), view, noise, seed, share=1 if width >= 128 else 1 / 3)
 
     def focused_network(self, importances: np.ndarray) -> Design:
         """Useless columns mislead a network, so this one weighs each column by what its fold's trees made of it."""
