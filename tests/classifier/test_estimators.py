@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from distributed import Client, LocalCluster
 from joblib import parallel_config
 from sklearn.compose import make_column_transformer
@@ -93,3 +94,15 @@ def test_a_dask_cluster_gives_the_result_of_one_process():
     assert "boosted trees" in set(spread.trials_.model)
     np.testing.assert_array_equal(spread.predict_proba(X), alone.predict_proba(X))
     np.testing.assert_array_equal(spread.audit_.error_probability, alone.audit_.error_probability)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_processes_train_after_the_parent_has_used_its_threads():
+    X, threads = np.random.default_rng(0).standard_normal((300, 5)), torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        torch.ones(10**6).exp()
+        with parallel_config("multiprocessing"):
+            assert RobustClassifier(n_jobs=2).fit(X, X[:, 0] + X[:, 1] > 0).score(X, X[:, 0] + X[:, 1] > 0) > 0.9
+    finally:
+        torch.set_num_threads(threads)

@@ -30,7 +30,7 @@ def misses_by_lookup(column: pd.Series, labels: np.ndarray) -> int:
 def misses_by_order(values: np.ndarray, labels: np.ndarray) -> int:
     """The rows that stray if `values` are cut into one range a class. Each changes the label twice."""
     changes = np.count_nonzero(np.diff(labels[np.argsort(values, kind="stable")]))
-    return (changes + 2 - np.count_nonzero(np.bincount(labels))) // 2
+    return int(changes + 2 - np.count_nonzero(np.bincount(labels))) // 2
 
 
 def informs(values: pd.Series, labels: np.ndarray, others: Sequence[pd.Series] = ()) -> bool:

@@ -111,7 +111,8 @@ def _ballots(
     categories = [column.name for column in columns if column.kind == "category"]
     voters = {name: votes for name in categories if (votes := _votes(table[name], classes)) is not None}
     if len(voters) > 1:
-        yield list(voters), sum(one[:, None] == np.arange(size) for one in voters.values()), _has_own_names(classes)
+        tally = np.sum([one[:, None] == np.arange(size) for one in voters.values()], axis=0)
+        yield list(voters), tally, _has_own_names(classes)
 
     numbers = [(one.name, table[one.name].fillna(0).to_numpy()) for one in columns if one.kind == "number"]
     for name in categories:

@@ -28,7 +28,7 @@ class Designs:
         It reads no ranks, which would bend a boundary that is straight in the numbers themselves.
         """
         features, batch = self.problem.features, max(self._batch, _RIDGE_BATCH)
-        axes = PrincipalAxes(features.dense, features.unranked)
+        axes = PrincipalAxes(features.dense, features.unranked) if features.n_ranked else self._axes
         # The step is a fixed share of the largest that is stable for such batches.
         rate = 3 / (axes.variances[0] + axes.variances.sum() / batch) * axes.variances.mean()
         return Design("linear", axes.view(0), Recipe((), "sgd", batch, 3), rate, 0.0, self._steps // 2)
