@@ -22,7 +22,7 @@ def test_spellings_join_under_the_commonest_and_are_told():
     cleaned = labels(["CAT", "Cat", "cat ", "Cat", "dog", "dog", "dog."])
     assert cleaned.values.tolist() == ["Cat"] * 4 + ["dog"] * 3
     (note,) = cleaned.notes()
-    assert "joined: 'CAT' and 'cat' as 'Cat'; 'dog.' as 'dog'. --exact-labels" in note
+    assert "joined, such as 'CAT' and 'cat' as 'Cat'; 'dog.' as 'dog'. --exact-labels" in note
 
 
 def test_empty_labels_and_rare_classes_get_one_note_each():

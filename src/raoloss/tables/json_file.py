@@ -87,7 +87,7 @@ def _record_at(text: str, start: int, n_lines_before: int) -> tuple[Record, int]
     try:
         if text.startswith("{", start):
             return DECODER.raw_decode(text, start)
-        problem = "it has no keys"
+        problem = f"it starts with {text[start : start + 12]!r}"
     except json.JSONDecodeError as error:
         problem = error.msg
     line = n_lines_before + text.count("\n", 0, start) + 1

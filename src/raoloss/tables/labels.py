@@ -10,11 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from raoloss.cells.names import listing
-from raoloss.cells.numbers import rough_numbers
 from raoloss.cells.text import as_text, computable, narrowed
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
@@ -115,10 +112,7 @@ class Labels:
         notes, is_test = [], bool(self.options.known)
         if self.merged:
             examples = [f"{listing(others, most=3)} as {name!r}" for name, others in list(self.merged.items())[:5]]
-            more = f"; and {len(self.merged) - 5} more classes" if len(self.merged) > 5 else ""
-            notes.append(
-                f"Spellings of one class were joined: {'; '.join(examples)}{more}. --exact-labels keeps them apart."
-            )
+            notes.append(f"Spellings were joined, such as {'; '.join(examples)}. --exact-labels keeps them apart.")
         if mark := likely_mark(self.classes):
             notes.append(f"{mark!r} was taken for a class. If it means no label, pass --missing-label={mark}")
         if n_empty := int(self.values.isna().sum()):
@@ -154,10 +148,8 @@ def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labe
     """
     options = options or LabelOptions()
     column = _without_marks(computable(plain_labels(column)), options)
-    if column.dtype.kind == "f" and np.isinf(column).any():
-        raise InputError(
-            f"The label column {column.name!r} has an infinite value in row {np.isinf(column).argmax() + 1}."
-        )
+    if column.dtype.kind == "f" and (is_infinite := np.isinf(column)).any():
+        raise InputError(f"The label column {column.name!r} has an infinite value in row {is_infinite.argmax() + 1}.")
     if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
         column = column.astype("Int64")  # a gap turns whole numbers into floats
     labels = Labels(column, {}, options) if column.dtype.kind in "biuf" else _joined_spellings(column, options)
@@ -173,8 +165,7 @@ def _without_marks(column: pd.Series, options: LabelOptions) -> pd.Series:
     marks = [text for text in texts.drop_null().unique().to_pylist() if options.is_missing(text.strip())]
     if not marks:
         return column
-    is_mark = pc.is_in(texts, pa.array(marks, texts.type)).to_numpy(zero_copy_only=False)
-    return computable(column.astype(object).mask(is_mark, None))
+    return computable(column.astype(object).mask(texts.to_pandas().isin(marks).to_numpy(), None))
 
 
 def _joined_spellings(column: pd.Series, options: LabelOptions) -> Labels:
@@ -210,9 +201,8 @@ def _check_classes(name: str, labels: Labels) -> None:
         return
     if len(classes) == 1:
         raise InputError(f"The label column {name!r} has only one class, {classes[0]!r}. It needs at least two.")
-    numbers = rough_numbers(pd.Series(classes[:2000]))
-    has_fractions = np.isfinite(numbers).mean() > 0.9 and np.any(numbers[np.isfinite(numbers)] % 1 > 0)
-    is_continuous = has_fractions and len(classes) > 20 and labels.values.value_counts().median() < 5
+    n_fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d+", text)) for text in classes)
+    is_continuous = n_fractions > max(len(classes) / 2, 20) and labels.values.value_counts().median() < 5
     if is_continuous or len(classes) > max(n_labelled / 2, 2):
         raise InputError(
             f"The label column {name!r} is continuous or nearly unique per row, with {len(classes):,} values such as "

@@ -46,7 +46,7 @@ def copy_with_cells(source: Path, title: str, values: Mapping[int, Mapping[int, 
         return size[1] + get_column_letter(max(column_index_from_string(size[2]), last_column))
 
     with zipfile.ZipFile(source) as original, zipfile.ZipFile(out, "w") as copy:
-        sheet_part = part_of_sheet(original, title)
+        sheet_part = _part_of_sheet(original, title)
         sheets = (name for name in original.namelist() if name.startswith("xl/worksheets/"))
         has_formulas = any(_FORMULA.search(original.read(name)) for name in sheets)
         for part in original.infolist():
@@ -69,7 +69,7 @@ def _recalculating(workbook: str) -> str:
     return f'{workbook[: last.end()]}<{last[1] or last[2] or ""}calcPr fullCalcOnLoad="1"/>{workbook[last.end() :]}'
 
 
-def part_of_sheet(archive: zipfile.ZipFile, title: str) -> str:
+def _part_of_sheet(archive: zipfile.ZipFile, title: str) -> str:
     """The name, within a workbook's archive, of the XML of the sheet `title`."""
     sheets = ElementTree.fromstring(archive.read(_WORKBOOK)).iterfind("{*}sheets/{*}sheet")
     sheet = next(sheet for sheet in sheets if sheet.get("name") == title)

@@ -91,10 +91,9 @@ def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items
         notes.append(f"Lines that share their {key!r} but differ in {listing(telling)} were kept apart.")
     answers = _each_answer(frame[label], frame[annotator])
     of_answer = of_line[answers.index]
-    is_majority = bool(of_line.max() + 1 < len(answers))
     cells = clean_labels(answers[label].reset_index(drop=True), columns.labels)
-    labels = _voted(cells, of_answer, _names(answers[annotator]), is_majority)
-    if not is_majority:
+    labels = _voted(cells, of_answer, _names(answers[annotator]), is_majority=bool(of_line.max() + 1 < len(answers)))
+    if not labels.is_majority:
         return Items(labels, [label], others, of_line, annotator, notes=notes if telling else [])
     items = pd.DataFrame({name: _first_filled(cells, of_line) for name, cells in others.items()}, copy=False)
     return Items(labels, [label], items, of_line, annotator, [*left_out, *per_answer], notes)
