@@ -9,7 +9,9 @@ from raoloss.errors import InputError
 from raoloss.tables import clean_labels, open_table
 from raoloss.tables.label_cells import wrapped_labels
 from tests.tables.exported import (
+    CLASSES,
     EXPORTS,
+    FORMS,
     doccano_files,
     label_studio_csv,
     label_studio_tasks,
@@ -90,6 +92,26 @@ def test_a_task_that_nobody_answered_gets_an_annotation_for_its_label(tmp_path):
     result = {"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": ["owl"]}}
     tasks[4]["annotations"] = [{"result": [result]}]
     assert json.loads((tmp_path / "copy.json").read_text()) == tasks
+
+
+@pytest.mark.parametrize("odd", [[5], "none"])
+def test_annotations_of_another_form_make_a_plain_table(tmp_path, odd):
+    tasks = json.loads(label_studio_tasks(ANSWERS))
+    tasks[2]["annotations"] = odd
+    assert read(save(json.dumps(tasks), tmp_path / "tasks.json"))[1] is None
+
+
+def test_radio_buttons_in_one_cell_are_corrected_together(tmp_path, monkeypatch):
+    def form(label):
+        return {"Answer.taskAnswers": json.dumps([{"topic": {name: name == label for name in CLASSES}}])}
+
+    monkeypatch.setitem(FORMS, "both", form)
+    with open_table(save(mechanical_turk(ANSWERS, "both"), tmp_path / "batch.csv")) as table:
+        table.copy_with("Answer.topic", {0: ["bird"]}, tmp_path / "copy.csv")
+        with pytest.raises(InputError, match="no button for the class 'owl'"):
+            table.copy_with("Answer.topic", {0: ["owl"]}, tmp_path / "other.csv")
+    right = mechanical_turk([ANSWERS[0]._replace(label="bird"), *ANSWERS[1:]], "both")
+    assert (tmp_path / "copy.csv").read_bytes() == right.encode()
 
 
 def test_with_two_questions_the_label_must_be_named_and_the_other_answer_is_no_feature(tmp_path):

@@ -1,3 +1,5 @@
+import string
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,6 +25,11 @@ def test_spellings_join_under_the_commonest_and_are_told():
     assert cleaned.values.tolist() == ["Cat"] * 4 + ["dog"] * 3
     (note,) = cleaned.notes()
     assert "joined, such as 'CAT' and 'cat' as 'Cat'; 'dog.' as 'dog'. --exact-labels" in note
+
+
+def test_an_alphabet_keeps_its_cases():
+    assert len(labels(list(string.ascii_letters) * 3).classes) == 52
+    assert list(labels(list("YYyNNn")).classes) == ["N", "Y"]
 
 
 def test_empty_labels_and_rare_classes_get_one_note_each():

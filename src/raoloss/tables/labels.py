@@ -21,6 +21,7 @@ from raoloss.tables.label_cells import plain_labels, several_labels
 from raoloss.tables.nested import leaves, parsed
 
 _RARE = 2  # rows
+_ALPHABET = 20  # with this many letters as classes in both cases, `a` and `A` are meant to differ
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV")
 
 
@@ -171,9 +172,10 @@ def _without_marks(column: pd.Series, options: LabelOptions) -> pd.Series:
 def _joined_spellings(column: pd.Series, options: LabelOptions) -> Labels:
     texts = [text and text.strip() for text in as_text(column).to_pylist()]
     counts = Counter(filter(None, texts))
+    letters = {text for text in counts if len(text) == 1 and text.swapcase() != text and text.swapcase() in counts}
     spellings = defaultdict(list)
     for text, _ in counts.most_common():
-        spellings[text if options.exact else spelling_key(text)].append(text)
+        spellings[text if options.exact or len(letters) >= _ALPHABET else spelling_key(text)].append(text)
     usual = {text: group[0] for group in spellings.values() for text in group}
     values = pd.Series([usual.get(text) for text in texts], index=column.index, name=column.name, dtype=object)
     return Labels(values, {group[0]: group[1:] for group in spellings.values() if len(group) > 1}, options)

@@ -22,7 +22,7 @@ from raoloss.tables.nested import parsed
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.job import ColumnOptions
 
-_MOST_ITEMS_DIFFERING = 0.2  # in a column that describes the item, and so should be the same in all its lines
+_MOST_DIFFERING = 0.2  # of the items, in a column that describes the item, and so should be the same in all its lines
 _FEWEST_ITEMS_TO_TELL = 10
 
 
@@ -78,25 +78,43 @@ def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items
     others = frame.drop(columns=[label, annotator])
     left_out, notes = _added_columns(others)
     of_line = _item_numbers(frame[key]) if key else np.arange(len(frame))
-    own = [name for name in others if name not in (*left_out, *ignored) and of_line.max() + 1 < len(frame)]
-    differing = {name: share for name in own if (share := _share_differing(others[name], of_line))}
-    per_answer = [name for name, share in differing.items() if share > _MOST_ITEMS_DIFFERING]
-    if per_answer:
-        notes.append(
-            f"Lines that share their {key!r} are taken for answers to one item. Left out, as they differ between an "
-            f"item's lines: {listing(per_answer)}."
-        )
-    if telling := [name for name in differing if name not in per_answer and _tells_apart(others[name], of_line)]:
-        of_line = pd.MultiIndex.from_arrays([of_line, *(_codes(others[name]) for name in telling)]).factorize()[0]
-        notes.append(f"Lines that share their {key!r} but differ in {listing(telling)} were kept apart.")
+    compared = others.drop(columns=[*left_out, *ignored], errors="ignore")
+    of_line, per_answer, on_lines = _compare_lines(compared, of_line, frame[annotator])
+    if on_lines:
+        notes.append(f"Lines that share their {key!r} are taken for answers to one item. {' '.join(on_lines)}")
     answers = _each_answer(frame[label], frame[annotator])
     of_answer = of_line[answers.index]
     cells = clean_labels(answers[label].reset_index(drop=True), columns.labels)
     labels = _voted(cells, of_answer, _names(answers[annotator]), is_majority=bool(of_line.max() + 1 < len(answers)))
     if not labels.is_majority:
-        return Items(labels, [label], others, of_line, annotator, notes=notes if telling else [])
+        return Items(labels, [label], others, of_line, annotator, notes=notes if on_lines else [])
     items = pd.DataFrame({name: _first_filled(cells, of_line) for name, cells in others.items()}, copy=False)
     return Items(labels, [label], items, of_line, annotator, [*left_out, *per_answer], notes)
+
+
+def _compare_lines(
+    others: pd.DataFrame, of_line: np.ndarray, annotators: pd.Series
+) -> tuple[np.ndarray, list[str], list[str]]:
+    """Deal with the columns that differ between an item's lines.
+
+    Returns:
+        The item of each line, the columns that describe an answer rather than its item, and what to tell the user.
+    """
+    codes = {name: _codes(cells) for name, cells in others.items()} if of_line.max() + 1 < len(of_line) else {}
+    differing = [name for name in codes if _share_differing(codes[name], of_line)]
+    # An annotator's second line may be of another record with the same key, so it says nothing about a column.
+    first = ~pd.MultiIndex.from_arrays([of_line, _codes(annotators)]).duplicated()
+    per_answer = [name for name in differing if _share_differing(codes[name][first], of_line[first]) > _MOST_DIFFERING]
+    differing = [name for name in differing if name not in per_answer]
+    # Every line has a text or the like, and most items have one of their own.
+    telling = [name for name in differing if codes[name].min() >= 0 and codes[name].max() > of_line.max() / 2]
+    notes = [f"Left out, as they differ between an item's lines: {listing(per_answer)}."] if per_answer else []
+    if telling:
+        of_line = pd.MultiIndex.from_arrays([of_line, *map(codes.get, telling)]).factorize()[0]
+        notes.append(f"Those that differ in {listing(telling)} were kept apart.")
+    elif differing:
+        notes.append(f"A few differ in {listing(differing)}, where the item's first value was used.")
+    return of_line, per_answer, notes
 
 
 def _each_answer(labels: pd.Series, annotators: pd.Series) -> pd.DataFrame:
@@ -148,17 +166,10 @@ def _names(cells: pd.Series) -> np.ndarray:
     return texts.map({text: usual[spelling_key(text)] for text in spellings}).to_numpy(object)
 
 
-def _share_differing(cells: pd.Series, of_line: np.ndarray) -> float:
+def _share_differing(codes: np.ndarray, of_line: np.ndarray) -> float:
     """Of the items that have this cell filled in several lines, the share whose lines disagree."""
-    codes = _codes(cells)
     by_item = pd.Series(codes[codes >= 0]).groupby(of_line[codes >= 0]).agg(["size", "min", "max"])
     return float((by_item["min"] != by_item["max"]).sum() / max((by_item["size"] > 1).sum(), _FEWEST_ITEMS_TO_TELL))
-
-
-def _tells_apart(cells: pd.Series, of_line: np.ndarray) -> bool:
-    """Whether every line has this cell, and most items have one of their own, as with a text."""
-    codes = _codes(cells)
-    return bool(codes.min() >= 0 and codes.max() > of_line.max() / 2)
 
 
 def _first_filled(cells: pd.Series, of_line: np.ndarray) -> pd.Series:

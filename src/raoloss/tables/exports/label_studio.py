@@ -6,8 +6,6 @@ JSON has a record for each task, with the annotations inside it. JSON-MIN, CSV a
 from dataclasses import replace
 from typing import Any
 
-import jmespath
-
 from raoloss.cells.names import match_name, name_key
 from raoloss.tables.nested import with_value
 from raoloss.tables.views import Cells, Edits, Export, View
@@ -38,7 +36,8 @@ def read_tasks(view: View, asked: str | None) -> View | None:
     field = next((name for name in ("annotations", "completions") if name in stored), None)
     if not field or not any(name.startswith(_DATA) for name in stored):
         return None
-    if not jmespath.search("[][].result[].from_name", stored[field].tolist()):
+    annotations = [one for cell in stored[field].dropna() for one in (cell if isinstance(cell, list) else [None])]
+    if not all(isinstance(one, dict) for one in annotations) or not any(map(_results, annotations)):
         return None
     rows = _by_annotation(view, field)
     controls = {result["from_name"]: result for one in rows.frame[field] for result in _results(one).values()}
@@ -106,7 +105,8 @@ def _with_control(view: View, field: str, example: Record) -> View:
 
 def _results(annotation: Record) -> dict[int, Record]:
     """By their places. A relation between regions is a result too, but of no control."""
-    return {at: one for at, one in enumerate(annotation.get("result") or []) if {"from_name", "value"} <= one.keys()}
+    results = {at: one for at, one in enumerate(annotation.get("result") or []) if isinstance(one, dict)}
+    return {at: one for at, one in results.items() if "from_name" in one and isinstance(one.get("value"), dict)}
 
 
 def _annotator(annotation: Record) -> Any:

@@ -28,8 +28,8 @@ def read(view: View, asked: str | None) -> View | None:
     counted = {name: frame[name].astype(object).mask(is_rejected, None) for name in _columns(frame, "answer")}
     view = view.derived(frame.assign(**counted))
     view = view.counting("Assignments that were rejected count as no answer", int(is_rejected.sum()))
-    if form and not match_name([form], asked):
-        view = with_expressions(view, _fields_of_form(view.frame[form])).without([form])
+    if form and not match_name([form], asked) and (fields := _fields_of_form(view.frame[form])):
+        view = with_expressions(view, fields).without([form])
     for name, buttons in _radio_buttons(view.frame).items():
         if name not in view.frame and not match_name(buttons.values(), asked):
             view = _with_pressed(view, name, buttons)
