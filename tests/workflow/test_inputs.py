@@ -8,6 +8,7 @@ from raoloss.errors import InputError
 from raoloss.tables import ReadOptions
 from raoloss.workflow.inputs import load_test_data, load_training_data
 from raoloss.workflow.job import ColumnOptions
+from tests.tables.exported import made_up
 from tests.tables.samples import tickets
 
 
@@ -45,6 +46,15 @@ def test_rows_are_grouped_by_a_named_key_or_a_repeated_id_even_if_ignored(load):
     assert not {"site", "record"} & used(data.schema())
     assert list(load(frame, group="site", ignore=["site"]).groups) == ["ignored column 1"]
     assert list(load(frame.assign(record=range(60)), id="record").groups) == []
+
+
+@pytest.mark.parametrize(("n_people", "n_keys"), [(1, 15), (3, 29), (3, 15)])
+def test_different_records_that_share_an_id_stay_apart(tmp_path, n_people, n_keys):
+    rows, path = pd.DataFrame(made_up(30, n_people)).drop(columns="counts"), tmp_path / "answers.csv"
+    rows.assign(item=rows["item"] % n_keys).to_csv(path, index=False)
+    data = load_training_data(str(path), ColumnOptions("label", "item", annotator="person"), ReadOptions())
+    assert data.features["text"].tolist() == rows["text"].unique().tolist()
+    assert "were kept apart" in data.notes[0]
 
 
 def test_embeddings_and_bytes_are_no_obstacle(tmp_path):

@@ -36,8 +36,9 @@ def read_tasks(view: View, asked: str | None) -> View | None:
     field = next((name for name in ("annotations", "completions") if name in stored), None)
     if not field or not any(name.startswith(_DATA) for name in stored):
         return None
-    annotations = [one for cell in stored[field].dropna() for one in (cell if isinstance(cell, list) else [None])]
-    if not all(isinstance(one, dict) for one in annotations) or not any(map(_results, annotations)):
+    lists = stored[field].dropna()
+    is_sound = all(isinstance(own, list) and all(isinstance(one, dict) for one in own) for own in lists)
+    if not (is_sound and any(_results(one) for own in lists for one in own)):
         return None
     rows = _by_annotation(view, field)
     controls = {result["from_name"]: result for one in rows.frame[field] for result in _results(one).values()}
@@ -57,7 +58,7 @@ def _by_annotation(view: View, field: str) -> View:
         [at for at, one in enumerate(own) if not (one.get("was_cancelled") or one.get("skipped"))] for own in lists
     ]
     places = [(task, at) for task, own in enumerate(counted) for at in own or [len(lists[task])]]
-    annotations = [[*lists[task], {}][at] for task, at in places]
+    annotations: list[Record] = [[*lists[task], {}][at] for task, at in places]
     frame = view.frame.iloc[[task for task, _ in places]].reset_index(drop=True)
     frame = frame.assign(**{field: annotations, _ANNOTATOR: list(map(_annotator, annotations))})
     if _KEY not in frame:
@@ -93,7 +94,7 @@ def _with_control(view: View, field: str, example: Record) -> View:
         return {at: {kind: value[kind]} if kind in value else value for at, value in own.items()}
 
     def write(row: Cells, new: list[Record]) -> Cells:
-        blank = {key: example.get(key) for key in ("from_name", "to_name", "type")} | {"value": {}}
+        blank: Record = {key: example.get(key) for key in ("from_name", "to_name", "type")} | {"value": {}}
         results = list(row[field].get("result") or [])
         for at, value in zip(answers(row[field]) or [len(results)], new, strict=False):
             result = [*results, blank][at]

@@ -17,7 +17,7 @@ def with_roles(view: View, export: Export, asked: str | None) -> View:
     bookkeeping = [name for name in frame if name in export.bookkeeping and name not in (key, *export.answers)]
     export = replace(export, key=key, bookkeeping=bookkeeping)
     # Where the layout shows no answers, any column but the tool's own may be one.
-    candidates = export.answers or [name for name in frame if name not in (key, *bookkeeping)]
+    candidates = list(export.answers) or [name for name in frame if name not in (key, *bookkeeping)]
     export = replace(export, label=match_name(frame, asked) if asked else _only_label(frame, candidates, key))
     # A column of the item, such as the consensus of an earlier round, is nobody's answer.
     if export.label not in candidates or export.annotator not in frame:
