@@ -28,10 +28,8 @@ from .losses.bounds import (
     loss_curve,
     noise_bounds,
 )
-from .losses.forward_corrected import ForwardCorrectedLoss
+from .losses.forward import ForwardCorrectedLoss
 from .losses.gaussian import GaussianFisherRaoLoss
-from .losses.generalized_cross_entropy import GeneralizedCrossEntropyLoss
-from .losses.jensen_shannon import JensenShannonLoss
 from .losses.kernel import Kernel, Profile
 from .losses.modules import (
     BrierLoss,
@@ -42,10 +40,14 @@ from .losses.modules import (
     MAELoss,
     QCrossEntropyLoss,
 )
-from .losses.nce_agce import NCEAGCELoss
-from .losses.nce_rce import NCERCELoss
 from .losses.registry import get_loss, loss_names, register_loss
-from .losses.symmetric_cross_entropy import SymmetricCrossEntropyLoss
+from .losses.rivals import (
+    GeneralizedCrossEntropyLoss,
+    JensenShannonLoss,
+    NCEAGCELoss,
+    NCERCELoss,
+    SymmetricCrossEntropyLoss,
+)
 from .review import Review
 
 __all__ = [

@@ -17,17 +17,12 @@ from torch import Tensor
 
 from raoloss.labelspace import modules as curved
 from raoloss.labelspace.tracker import compiled_guard, current_space
-from raoloss.losses import modules
+from raoloss.losses import modules, rivals
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.binary import binary_loss
-from raoloss.losses.forward_corrected import ForwardCorrectedLoss
+from raoloss.losses.forward import ForwardCorrectedLoss
 from raoloss.losses.gaussian import gaussian_fisher_rao_loss
-from raoloss.losses.generalized_cross_entropy import GeneralizedCrossEntropyLoss
-from raoloss.losses.jensen_shannon import JensenShannonLoss
 from raoloss.losses.linear import linear_loss
-from raoloss.losses.nce_agce import NCEAGCELoss
-from raoloss.losses.nce_rce import NCERCELoss
-from raoloss.losses.symmetric_cross_entropy import SymmetricCrossEntropyLoss
 from raoloss.losses.tracing import untraced
 
 Arguments = ParamSpec("Arguments")
@@ -43,7 +38,7 @@ def _function(
     kind: Any = module
     parameters = list(inspect.signature(module).parameters.values())
     defaults = {one.name: one.default for one in parameters if one.name not in _SHARED and one.default is not one.empty}
-    build: Any = getattr(kind, "_build", None) or type(kind.kernel)
+    build: Any = getattr(kind, "_build", None) or (lambda: kind.kernel)
 
     def flat(input: Tensor, target: Tensor, weight: Tensor | None = None, **options: Any) -> Tensor:
         shared = {option: options.pop(option) for option in _SHARED if option in options}
@@ -69,11 +64,11 @@ fisher_rao_loss = _function("fisher_rao_loss", modules.FisherRaoLoss)
 hellinger_loss = _function("hellinger_loss", modules.HellingerLoss)
 mae_loss = _function("mae_loss", modules.MAELoss)
 q_cross_entropy_loss = _function("q_cross_entropy_loss", modules.QCrossEntropyLoss)
-generalized_cross_entropy_loss = _function("generalized_cross_entropy_loss", GeneralizedCrossEntropyLoss)
-jensen_shannon_loss = _function("jensen_shannon_loss", JensenShannonLoss)
-nce_agce_loss = _function("nce_agce_loss", NCEAGCELoss)
-nce_rce_loss = _function("nce_rce_loss", NCERCELoss)
-symmetric_cross_entropy_loss = _function("symmetric_cross_entropy_loss", SymmetricCrossEntropyLoss)
+generalized_cross_entropy_loss = _function("generalized_cross_entropy_loss", rivals.GeneralizedCrossEntropyLoss)
+jensen_shannon_loss = _function("jensen_shannon_loss", rivals.JensenShannonLoss)
+nce_agce_loss = _function("nce_agce_loss", rivals.NCEAGCELoss)
+nce_rce_loss = _function("nce_rce_loss", rivals.NCERCELoss)
+symmetric_cross_entropy_loss = _function("symmetric_cross_entropy_loss", rivals.SymmetricCrossEntropyLoss)
 forward_corrected_loss = _function("forward_corrected_loss", ForwardCorrectedLoss)
 curved_cross_entropy_loss = _function("curved_cross_entropy_loss", curved.CurvedCrossEntropyLoss)
 curved_fisher_rao_loss = _function("curved_fisher_rao_loss", curved.CurvedFisherRaoLoss)

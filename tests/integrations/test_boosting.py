@@ -111,16 +111,13 @@ def test_xgboost_stops_on_the_weighted_loss(data):
 
 def test_lightgbms_metrics_are_what_it_computes_for_its_own_objective(data):
     X, y, weight = data
-    if y.max() == 1:
-        names, options = "auc,binary_error,l1,mse,rmse,xentropy,average_precision", {}
-    else:
-        names, options = ["multi_error", "auc_mu"], {"multi_error_top_k": 2}
+    names = "auc,binary_error,average_precision" if y.max() == 1 else ["multi_error"]
 
     def three_arguments(labels, p, weight):
         return "mine", np.average(p.reshape(len(p), -1)[:, -1], weights=weight), False
 
     validation = {"eval_set": [(X[300:], y[300:])], "eval_sample_weight": [weight[300:]]}
-    host = lightgbm_model(metric=names, **options)
+    host = lightgbm_model(metric=names)
     ours = LightGBMClassifier(host, loss="cross-entropy")
     for model in (ours, host):
         model.fit(X[:300], y[:300], eval_metric=["logloss", three_arguments], **validation)
@@ -143,10 +140,17 @@ def test_xgboost_gives_a_metric_probabilities(data, metric):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"unbalance": True}, {"unbalanced_sets": "true"}, {"application": "binary"}, {"metrics": "huber"}]
+    "setting",
+    [
+        {"unbalance": True},
+        {"unbalanced_sets": "true"},
+        {"application": "binary"},
+        {"metrics": "huber"},
+        {"multi_error_top_k": 2},
+    ],
 )
 def test_lightgbms_other_spellings_are_refused_too(setting):
-    with pytest.raises(raoloss.InputError, match=r"unbalance|application|huber"):
+    with pytest.raises(raoloss.InputError, match=r"unbalance|application|huber|top_k"):
         LightGBMClassifier(lightgbm_model(**setting)).fit(np.eye(2), [0, 1])
 
 

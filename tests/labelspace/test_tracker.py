@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 from raoloss.errors import InputError
 from raoloss.functional import curved_fisher_rao_loss
 from raoloss.labelspace import ConfusionTracker, CurvedFisherRaoLoss, LabelSpace
-from raoloss.losses.forward_corrected import ForwardCorrectedLoss
+from raoloss.losses.forward import ForwardCorrectedLoss
 from raoloss.losses.modules import FisherRaoLoss
 
 K = 3

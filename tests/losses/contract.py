@@ -203,6 +203,11 @@ class LossContract:
         loss = build(K, weight=torch.ones(K)).to("meta")
         assert value_and_gradient(loss, logits.to("meta"), target.to("meta"))[1].shape == logits.shape
 
+    def test_the_rows_losses_can_be_masked_in_place(self, build, draw):
+        loss, mask = build(K, reduction="none"), torch.tensor([1.0, 0, 2])
+        found = value_and_gradient(lambda *batch: loss(*batch).mul_(mask), *draw(3, K))
+        assert_close(found, value_and_gradient(lambda *batch: loss(*batch) * mask, *draw(3, K)))
+
     def test_pickles(self, build):
         logits, index, _ = sample(5, K)
         loss = build(K, weight=torch.arange(1.0, K + 1), reduction="none")

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 import raoloss
 from raoloss.functional import forward_corrected_loss
-from raoloss.losses.forward_corrected import ForwardCorrectedLoss
+from raoloss.losses.forward import ForwardCorrectedLoss
 from tests.losses.contract import sample, value_and_gradient
 
 TRANSITION = torch.tensor([[0.5, 0.5, 0.0], [0.125, 0.75, 0.125], [0.0, 0.25, 0.75]], dtype=torch.float64)

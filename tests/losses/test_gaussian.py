@@ -75,3 +75,8 @@ def test_reductions_and_an_empty_batch():
 def test_bad_input_is_explained(std, target, target_std, message):
     with pytest.raises(InputError, match=message):
         gaussian_fisher_rao_loss(torch.ones(3), std, target, target_std=target_std)
+
+
+def test_never_reads_a_tensor_on_the_host():
+    values = torch.ones(3, device="meta")
+    assert gaussian_fisher_rao_loss(values, values, values, target_std=1.0).is_meta

@@ -120,3 +120,9 @@ def test_bad_arguments_are_named(change, message):
     arguments = {"input": torch.zeros(2, 4), "linear_weight": torch.zeros(C, 4), "target": torch.tensor([0, 1])}
     with pytest.raises(raoloss.InputError, match=message):
         linear_loss(**arguments | change)
+
+
+def test_half_precision_class_weights_are_summed_without_overflow():
+    hidden, head, target = torch.zeros(100, 2), torch.zeros(2, 2), torch.zeros(100, dtype=torch.long)
+    value = linear_loss(hidden, head, target, weight=torch.full((2,), 1000.0, dtype=torch.float16))
+    assert value.item() == pytest.approx((torch.pi / 4) ** 2)

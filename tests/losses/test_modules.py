@@ -95,6 +95,12 @@ class TestTorchScript:
         saved.seek(0)
         assert_close(torch.jit.load(saved)(torch.ones(1, 2)), model(torch.ones(1, 2)))
 
+    @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+    def test_a_traced_loss_passes_torchs_check_and_skips_ignored_rows(self):
+        loss = raoloss.FisherRaoLoss()
+        batch = sample(2, K)[0], torch.tensor([-100, 1])
+        assert_close(torch.jit.trace(loss, sample(3, K)[:2])(*batch), loss(*batch))
+
     def test_calling_a_scripted_loss_says_what_to_do(self):
         with pytest.raises(torch.jit.Error, match="outside the scripted model"):
             torch.jit.script(raoloss.FisherRaoLoss())(*sample(2, K)[:2])

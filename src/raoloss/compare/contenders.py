@@ -41,7 +41,7 @@ def noises(kinds: Sequence[str], rates: Sequence[float], space: LabelSpace | Non
     """Every kind at every rate. A rate of 0 is the same for all kinds, and comes once."""
     if not all(0 <= rate < 1 for rate in rates):
         raise InputError(f"noise rates must be shares from 0 to below 1, such as 0.2, got {list(rates)}")
-    models = [_noise(kind) if kind != "similar" else _similar_noise(space) for kind in dict.fromkeys(kinds)]
+    models = [_noise(kind, space) for kind in dict.fromkeys(kinds)]
     added = [replace(model, rate=rate) for model in models for rate in sorted(set(rates) - {0})]
     return [Noise(), *added] if 0 in rates else added
 
@@ -55,13 +55,11 @@ def told_the_noise(run: Run, task: Task) -> Run:
     return replace(run, kernel=ForwardCorrected(run.kernel, torch.tensor(counts / counts.sum(1, keepdims=True))))
 
 
-def _noise(kind: Any) -> Noise:
+def _noise(kind: Any, space: LabelSpace | None) -> Noise:
     if kind not in _NOISE_KINDS:
         raise InputError(f"a noise kind must be one of {', '.join(_NOISE_KINDS)}, got {kind!r}")
-    return Noise(kind)
-
-
-def _similar_noise(space: LabelSpace | None) -> Noise:
+    if kind != "similar":
+        return Noise(kind)
     if space is None:
         raise InputError("the noise kind 'similar' needs a hierarchy")
     between = space.similarity.fill_diagonal_(0).numpy()

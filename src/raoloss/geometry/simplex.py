@@ -9,8 +9,6 @@ from torch import Tensor
 from raoloss.errors import InputError
 from raoloss.geometry.arrays import Array, as_distributions, as_tensor, check_broadcast
 
-_PAIRS_AT_ONCE = 1 << 22
-
 
 def fisher_rao_distance(p: Array, q: Array) -> Array:
     """2 arccos Σ√(pq), from 0 to π.
@@ -60,16 +58,10 @@ def pairwise_distances(
     (p, q), restore = as_distributions(p=p, q=p if q is None else q)
     if min(p.dim(), q.dim()) < 2:
         raise InputError(f"p and q must have a row a distribution, got shapes {tuple(p.shape)} and {tuple(q.shape)}")
-    batch = check_broadcast(p=p.shape[:-2], q=q.shape[:-2])
-    root_p, root_q = _root(p), _root(q)
-    distances = p.new_empty(*batch, p.shape[-2], q.shape[-2])
-    step = max(1, _PAIRS_AT_ONCE // max(1, batch.numel() * q.shape[-2]))
-    for start in range(0, p.shape[-2], step):
-        rows = slice(start, start + step)
-        # The matrix-product mode is off by 1e-3 between near neighbours.
-        chords = torch.cdist(root_p[..., rows, :], root_q, compute_mode="donot_use_mm_for_euclid_dist")
-        distances[..., rows, :] = chords if metric == "hellinger" else _arc(chords)
-    return restore(distances)
+    check_broadcast(p=p.shape[:-2], q=q.shape[:-2])
+    # The matrix-product mode is off by 1e-3 between near neighbours.
+    chords = torch.cdist(_root(p), _root(q), compute_mode="donot_use_mm_for_euclid_dist")
+    return restore(chords if metric == "hellinger" else _arc(chords))
 
 
 def fisher_information(p: Array) -> Array:

@@ -48,7 +48,11 @@ class ProbabilityMetric:
 
 
 class BoostingObjective:
-    """A loss's gradient with cross entropy's Hessian. Its own Hessian is negative on the rows it gets wrong."""
+    """A loss's gradient with cross entropy's Hessian. Its own Hessian is negative on the rows it gets wrong.
+
+    Args:
+        loss: A name or a module, which supplies only the formula.
+    """
 
     def __init__(self, loss: "str | Loss" = "fisher-rao") -> None:
         self.loss = loss
@@ -85,7 +89,12 @@ class BoostingObjective:
 
 
 class BoostedClassifier(ClassifierMixin, BaseEstimator):
-    """Trains a copy of `estimator`, kept as `estimator_`, with `loss` as objective and early-stopping metric."""
+    """A scikit-learn classifier that trains a copy of a boosting library's, which it keeps as `estimator_`.
+
+    Args:
+        estimator: The library's unfitted classifier.
+        loss: A name or a module. It becomes the objective and the early-stopping metric.
+    """
 
     def __init__(self, estimator: Any, loss: "str | Loss" = "fisher-rao") -> None:
         self.estimator = estimator

@@ -13,14 +13,7 @@ __all__ = ["XGBoostClassifier", "XGBoostObjective", "probabilities"]
 
 
 class XGBoostObjective(BoostingObjective):
-    """For `xgboost.train`: pass this as `obj`, and its `metric` as `custom_metric`.
-
-    It gives the loss's gradient with cross entropy's Hessian, for raw scores `(n,)` with two classes and `(n, K)` with
-    more.
-
-    Args:
-        loss: A name or a module, which supplies only the formula.
-    """
+    """For `xgboost.train`: pass this as `obj`, and its `metric` as `custom_metric`."""
 
     def metric(self, margins: np.ndarray, data: Any) -> tuple[str, float]:
         """The weighted mean loss of the raw scores `margins` on the `DMatrix` `data`, named `robust_loss`."""
@@ -31,17 +24,7 @@ class XGBoostObjective(BoostingObjective):
 
 
 class XGBoostClassifier(BoostedClassifier):
-    """A scikit-learn classifier that trains an `XGBClassifier` with any loss, and predicts labels and probabilities.
-
-    Further arguments of `fit`, such as a validation set, go to the estimator's `fit`.
-
-    Args:
-        estimator: An unfitted `XGBClassifier`, which is copied.
-        loss: A name or a module. It becomes the objective and the early-stopping metric.
-
-    Attributes:
-        estimator_: The fitted copy.
-    """
+    """A `BoostedClassifier` around an `XGBClassifier`."""
 
     def _set_objective(self, estimator: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
         objective = XGBoostObjective(self.loss)

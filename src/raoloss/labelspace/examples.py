@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from raoloss.errors import InputError
 from raoloss.labelspace.kernels import credited_cross_entropy
 from raoloss.labelspace.latent import LatentSpace
-from raoloss.labelspace.space import GENTLE_STRENGTH, check_strength
+from raoloss.labelspace.space import GENTLE_STRENGTH, check_share
 from raoloss.losses.apply import apply_loss
 from raoloss.losses.checks import check_options
 from raoloss.losses.kernel import Kernel
@@ -56,7 +56,7 @@ class ExampleCurvedLoss(nn.Module):
         reduction: str = "mean",
     ) -> None:
         super().__init__()
-        check_strength(strength)
+        check_share("strength", strength, 0.5)
         check_options(reduction)
         self.latent, self.strength, self.ignore_index, self.reduction = latent, strength, ignore_index, reduction
         self.register_buffer("weight", weight)
@@ -64,7 +64,7 @@ class ExampleCurvedLoss(nn.Module):
     def forward(self, input: Tensor, target: Tensor, examples: Tensor) -> Tensor:
         if torch.jit.is_scripting():
             raise RuntimeError(script_refusal())
-        check_strength(self.strength)
+        check_share("strength", self.strength, 0.5)
         credit = self.latent.similarity(examples) * (self.strength / (1 - self.strength))
         if input.dim() != 2 or input.shape != credit.shape:
             raise InputError(

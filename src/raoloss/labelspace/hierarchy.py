@@ -11,14 +11,7 @@ from torch import Tensor
 from raoloss.errors import InputError
 from raoloss.labels.spelling import spelling_key as spelling
 from raoloss.labelspace.hierarchy_table import read_parents
-from raoloss.labelspace.names import (
-    Classes,
-    as_classes,
-    as_list,
-    check_class_count,
-    in_default_order,
-    positions,
-)
+from raoloss.labelspace.names import Classes, as_classes, as_list, check_class_count, in_default_order, positions
 
 if TYPE_CHECKING:
     import pandas as pd

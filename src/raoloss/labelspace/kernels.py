@@ -1,14 +1,13 @@
 """The curved losses, row by row. Inside a kernel the classes are moved last, where a matrix product wants them."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from raoloss.errors import InputError
-from raoloss.labelspace.space import DEFAULT_STRENGTH, GENTLE_STRENGTH, LabelSpace, squared_distance
-from raoloss.losses.checks import check_constants
+from raoloss.labelspace.space import DEFAULT_STRENGTH, GENTLE_STRENGTH, LabelSpace, check_share, squared_distance
 from raoloss.losses.fisher_rao import chord_and_cosine, squared_angle_over
 from raoloss.losses.kernel import Kernel, one_hot, pick
 from raoloss.losses.targets import one_if_zero
@@ -17,8 +16,27 @@ from raoloss.losses.tracing import may_keep, untraced
 Form = Literal["proper", "similarity", "paper"]
 FisherRaoForm = Literal["groups", "mixed"]
 
-# More slows a network's learning inside the groups. See docs/curvature-results.md.
-_DEFAULT_GROUP_WEIGHT = 0.4
+# Each form's one option, and its default. docs/curvature-results.md says how they were chosen.
+Forms = dict[str, tuple[str, float | None]]
+FISHER_RAO_FORMS: Forms = {"groups": ("group_weight", 0.4), "mixed": ("strength", DEFAULT_STRENGTH)}
+CROSS_ENTROPY_FORMS: Forms = {
+    "proper": ("strength", GENTLE_STRENGTH),
+    "similarity": ("strength", DEFAULT_STRENGTH),
+    "paper": ("scale", None),
+}
+
+
+def form_option(forms: Forms, form: str, **given: float | None) -> tuple[str, float]:
+    """The name and the value of the option that this form takes. Another form's option is refused."""
+    if form not in forms:
+        raise InputError(f"form must be one of {', '.join(forms)}, got {form!r}")
+    name, default = forms[form]
+    for other, (option, _) in forms.items():
+        if option != name and given[option] is not None:
+            raise InputError(f"{option} belongs to form={other!r}; form={form!r} takes {name}")
+    if (value := default if given[name] is None else given[name]) is None:
+        raise InputError(f"form={form!r} needs a {name}")
+    return name, value
 
 
 class _ClassMatrix:
@@ -104,30 +122,11 @@ def curved_fisher_rao(
     space: LabelSpace, form: FisherRaoForm = "groups", group_weight: float | None = None, strength: float | None = None
 ) -> Kernel:
     """The kernel of one of the two forms: the classes beside their groups, or the mixed classes alone."""
-    options = fisher_rao_options(form, group_weight, strength)
+    _, value = form_option(FISHER_RAO_FORMS, form, group_weight=group_weight, strength=strength)
     if form == "mixed":
-        return CurvedFisherRao(space.mixing(options["strength"]), 1.0)
-    return CurvedFisherRao(space.grouping(), options["group_weight"])
-
-
-def fisher_rao_options(form: FisherRaoForm, group_weight: float | None, strength: float | None) -> dict[str, Any]:
-    """The options, checked, and with the form's default."""
-    if form not in ("groups", "mixed"):
-        raise InputError(f"form must be 'groups' or 'mixed', got {form!r}")
-    if form == "mixed":
-        if group_weight is not None:
-            raise InputError("group_weight belongs to form='groups'; form='mixed' takes strength")
-        return {"form": form, "group_weight": None, "strength": DEFAULT_STRENGTH if strength is None else strength}
-    if strength is not None:
-        raise InputError("strength belongs to form='mixed'; form='groups' takes group_weight")
-    group_weight = _DEFAULT_GROUP_WEIGHT if group_weight is None else group_weight
-    check_constants(group_weight=group_weight)
-    if not 0 <= group_weight < 1:
-        raise InputError(
-            f"group_weight must be at least 0 and below 1, got {group_weight}: "
-            "at 1, a wrong class can cost no more than the right one"
-        )
-    return {"form": form, "group_weight": group_weight, "strength": None}
+        return CurvedFisherRao(space.mixing(value), 1.0)
+    check_share("group_weight", value, 1)
+    return CurvedFisherRao(space.grouping(), value)
 
 
 class ProperCrossEntropy(Kernel):
@@ -190,27 +189,11 @@ def curved_cross_entropy(
     space: LabelSpace, form: Form = "proper", strength: float | None = None, scale: float | None = None
 ) -> Kernel:
     """The kernel of one of the three forms. The paper's takes `scale`, and the other two `strength`."""
-    options = cross_entropy_options(form, strength, scale)
+    _, value = form_option(CROSS_ENTROPY_FORMS, form, strength=strength, scale=scale)
     if form == "paper":
-        return CreditCrossEntropy(space.metric(scale))
+        check_share("scale", value, 1)
+        return CreditCrossEntropy(space.metric(value))
     if form == "proper":
-        return ProperCrossEntropy(space, options["strength"])
-    mixing = space.mixing(options["strength"])
+        return ProperCrossEntropy(space, value)
+    mixing = space.mixing(value)
     return CreditCrossEntropy(mixing / mixing.diagonal()[:, None])
-
-
-def cross_entropy_options(form: Form, strength: float | None, scale: float | None) -> dict[str, Any]:
-    """The options, checked, and with the form's default."""
-    if form not in ("proper", "similarity", "paper"):
-        raise InputError(f"form must be 'proper', 'similarity' or 'paper', got {form!r}")
-    if form == "paper":
-        if scale is None or strength is not None or scale >= 1:
-            raise InputError(
-                f"form='paper' needs a scale below 1 and no strength, got scale={scale}, strength={strength}: "
-                "from 1 on, a wrong class can cost no more than the right one"
-            )
-    elif scale is not None:
-        raise InputError(f"scale belongs to form='paper'; form={form!r} takes strength")
-    elif strength is None:
-        strength = GENTLE_STRENGTH if form == "proper" else DEFAULT_STRENGTH
-    return {"form": form, "strength": strength, "scale": scale}

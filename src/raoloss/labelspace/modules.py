@@ -1,20 +1,12 @@
 """The curved losses as modules. `space` is a `LabelSpace`, or a `ConfusionTracker` whose latest space they follow."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from raoloss.labelspace.kernels import (
-    CurvedQuadratic,
-    FisherRaoForm,
-    Form,
-    cross_entropy_options,
-    curved_cross_entropy,
-    curved_fisher_rao,
-    fisher_rao_options,
-)
+from raoloss.labelspace import kernels
+from raoloss.labelspace.kernels import FisherRaoForm, Form
 from raoloss.labelspace.space import LabelSpace
 from raoloss.labelspace.tracker import ConfusionTracker, compiled_guard, current_space
 from raoloss.losses.kernel import Kernel
@@ -28,14 +20,16 @@ class CurvedLoss(Loss):
     if TYPE_CHECKING:  # TorchScript would try to compile these types
         space: LabelSpace | ConfusionTracker
         _built: tuple[LabelSpace, Kernel]
-        _with_defaults: Callable[..., dict[str, Any]]
-    _with_defaults = dict
+        _forms: kernels.Forms
 
     def _configure(self, **options: Any) -> None:
         """`_build` takes the space before the options, and is called again whenever the space has changed."""
         space = current_space(self.space)
         built = (space, untraced(self._build, space, **options))
-        vars(self).update(self._with_defaults(**options), _built=built, _options=options)
+        vars(self).update(options, _built=built, _options=options)
+        if "form" in options:  # the attribute shows the form's default
+            name, value = kernels.form_option(self._forms, **options)
+            vars(self)[name] = value
 
     @property
     @torch.jit.unused
@@ -65,7 +59,7 @@ class CurvedQuadraticLoss(CurvedLoss):
         Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, eqs. 4 and 6.
     """
 
-    _build = staticmethod(CurvedQuadratic)
+    _build = staticmethod(kernels.CurvedQuadratic)
 
     def __init__(
         self,
@@ -104,8 +98,8 @@ class CurvedCrossEntropyLoss(CurvedLoss):
         Sheehan, Day and Liò, *Introducing Curvature to the Label Space*, eq. 7.
     """
 
-    _build = staticmethod(curved_cross_entropy)
-    _with_defaults = staticmethod(cross_entropy_options)
+    _build = staticmethod(kernels.curved_cross_entropy)
+    _forms = kernels.CROSS_ENTROPY_FORMS
 
     def __init__(
         self,
@@ -144,8 +138,8 @@ class CurvedFisherRaoLoss(CurvedLoss):
         It joins the loss of Miyamoto, Meneghetti and Costa with the label space of Sheehan, Day and Liò.
     """
 
-    _build = staticmethod(curved_fisher_rao)
-    _with_defaults = staticmethod(fisher_rao_options)
+    _build = staticmethod(kernels.curved_fisher_rao)
+    _forms = kernels.FISHER_RAO_FORMS
 
     def __init__(
         self,

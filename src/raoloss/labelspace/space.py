@@ -144,7 +144,7 @@ class LabelSpace:
 
         Below ½ the diagonal dominates, so the matrix is invertible and the right class always costs least.
         """
-        check_strength(strength)
+        check_share("strength", strength, 0.5)
         odds = self._between.sum(1, keepdim=True)
         allowed = strength / (1 - strength)
         rows = (self._between * torch.where(odds > allowed, allowed / odds, 1.0)).fill_diagonal_(1)
@@ -206,12 +206,12 @@ def confusion_space(precision: Tensor, classes: Classes) -> LabelSpace:
     return space
 
 
-def check_strength(strength: float) -> None:
-    check_constants(strength=strength)
-    if not 0 <= strength < 0.5:
+def check_share(name: str, value: float, limit: float) -> None:
+    check_constants(**{name: value})
+    if not 0 <= value < limit:
         raise InputError(
-            f"strength must be at least 0 and below 0.5, got {strength}: "
-            "from 0.5 on, a wrong class can cost no more than the right one"
+            f"{name} must be at least 0 and below {limit}, got {value}: "
+            f"from {limit} on, a wrong class can cost no more than the right one"
         )
 
 

@@ -1,4 +1,4 @@
 """Losses. A `Kernel` holds one loss's mathematics; `apply_loss` gives every kernel cross entropy's interface."""
 
 # Forward correction takes its inner loss by name, so it builds on the registry and enters itself there.
-from raoloss.losses import forward_corrected  # noqa: F401
+from raoloss.losses import forward  # noqa: F401

@@ -123,8 +123,8 @@ class _Rows:
         logits, target, counted = _prepared(logits, target, counted)
         if counted is None:
             return self._unmasked(logits, target)
-        # Padding may hold NaN or only −inf, which would reach the gradient.
-        logits = torch.where(counted.unsqueeze(1), logits, 0.0) if torch.is_grad_enabled() else logits
+        if torch.is_grad_enabled() or is_traced():  # padding may hold NaN or only −inf, which would reach the gradient
+            logits = torch.where(counted.unsqueeze(1), logits, 0.0)
         return torch.where(counted, self._unmasked(logits, target), 0.0)
 
     def _unmasked(self, logits: Tensor, target: Tensor) -> Tensor:

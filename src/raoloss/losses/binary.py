@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from raoloss.errors import InputError
 from raoloss.losses.apply import reduce_rows
 from raoloss.losses.autocast import without_autocast
-from raoloss.losses.checks import check_options
+from raoloss.losses.checks import check_broadcasts, check_options
 from raoloss.losses.kernel import Kernel
 from raoloss.losses.modules import Loss
 from raoloss.losses.registry import bare_loss, formula_of
@@ -121,13 +121,7 @@ def _check_shapes(input: Tensor, target: Tensor, **weights: Tensor | None) -> No
         raise InputError(f"input must be floating-point logits, got {input.dtype}")
     if target.shape != input.shape:
         raise InputError(f"target must have the shape of input, {tuple(input.shape)}, got {tuple(target.shape)}")
-    for name, weight in weights.items():
-        if weight is None:
-            continue
-        try:
-            weight.expand(input.shape)
-        except RuntimeError:
-            raise InputError(f"{name} must broadcast to {tuple(input.shape)}, got {tuple(weight.shape)}") from None
+    check_broadcasts(input.shape, **weights)
 
 
 def _check_options(reduction: str, ignore_index: int) -> None:

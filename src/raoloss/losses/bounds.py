@@ -15,8 +15,8 @@ from raoloss.errors import InputError
 from raoloss.geometry.arrays import Array, as_distributions, as_tensor, as_transition, in_float64
 from raoloss.losses.brier import Brier
 from raoloss.losses.kernel import Kernel, Profile
+from raoloss.losses.mixtures import Mixture, NormalizedCrossEntropy
 from raoloss.losses.modules import Loss
-from raoloss.losses.nce_rce import ActivePassive
 from raoloss.losses.registry import get_loss
 
 _TINY = torch.finfo(torch.float64).tiny
@@ -94,7 +94,7 @@ def label_sum_range(loss: str | Loss, /, n_classes: int, **options: Any) -> tupl
 
 
 def _label_sum_range(loss: str | Loss, kernel: Kernel, n_classes: int) -> tuple[float, float]:
-    if isinstance(kernel, ActivePassive):  # normalised cross entropy sums to 1 over the labels
+    if isinstance(kernel, Mixture) and isinstance(kernel.active, NormalizedCrossEntropy):  # which sums to 1
         low, high = _label_sum_range(loss, kernel.passive, n_classes)
         return kernel.alpha + kernel.beta * low, kernel.alpha + kernel.beta * high
     if isinstance(kernel, Brier):

@@ -61,6 +61,14 @@ def check_shapes(input: Tensor, target: Tensor, weight: Tensor | None, ignore_in
             )
 
 
+def check_broadcasts(shape: tuple[int, ...], **tensors: Tensor | None) -> None:
+    for name, tensor in tensors.items():
+        given = () if tensor is None else tuple(tensor.shape)
+        sizes = zip(reversed(given), reversed(shape), strict=False)
+        if len(given) > len(shape) or any(size not in (1, wanted) for size, wanted in sizes):
+            raise InputError(f"{name} must broadcast to {tuple(shape)}, got {given}")
+
+
 def explain_target_range(target: Tensor, n_classes: int, ignore_index: int) -> None:
     """Raise if a target is out of range. It waits for the device, so a fast path calls it only after a failure."""
     outside = target[(target < 0) | (target >= n_classes)]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from raoloss.losses.fused import Slope
-from raoloss.losses.kernel import Profile, sum_of_squares
+from raoloss.losses.kernel import Profile
 from raoloss.losses.statistics import Needs, Statistics, Terms, exp_in_place
 
 
@@ -26,17 +26,6 @@ def chord_and_cosine(root_p: Tensor, root_t: Tensor) -> tuple[Tensor, Tensor]:
 def squared_angle_over(chord_squared: Tensor, cos: Tensor) -> Tensor:
     """θ², from the chord, which is exact for near points, and the cosine, which is exact for far ones."""
     return _angle_terms(chord_squared * (1 - chord_squared / 4), cos)[0]
-
-
-def towards_target(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """sin²θ and cos θ between √p and √t, and the gradient of 2 cos θ in the logits."""
-    root_p = exp_in_place(logits.log_softmax(1), 0.5)
-    # On the zeros that fill a mixup target, torch's own sqrt is several times as slow as this.
-    root_t = target.rsqrt().reciprocal_()
-    cos = (root_p * root_t).sum(1)
-    # The part of √t that is tangent to the sphere at √p. Its length is sin θ.
-    tangent = root_t.addcmul_(root_p, cos.unsqueeze(1), value=-1)
-    return sum_of_squares(tangent), cos, tangent.mul_(root_p)
 
 
 @dataclass(frozen=True)
@@ -64,6 +53,13 @@ class FisherRao(Profile):
         return squared_angle_over(*chord_and_cosine((0.5 * logits.log_softmax(1)).exp(), target.sqrt()))
 
     def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        sin_squared, cos, direction = towards_target(logits, target)
+        root_p = exp_in_place(logits.log_softmax(1), 0.5)
+        # On the zeros that fill a mixup target, torch's own sqrt is several times as slow as this.
+        root_t = target.rsqrt().reciprocal_()
+        cos = (root_p * root_t).sum(1)
+        # The part of √t that is tangent to the sphere at √p. Its length is sin θ.
+        tangent = root_t.addcmul_(root_p, cos.unsqueeze(1), value=-1)
+        # torch's norm needs no temporary, but is slow along any axis but the last.
+        sin_squared = tangent.square().sum(1) if tangent.dim() > 2 else torch.linalg.vector_norm(tangent, dim=1) ** 2
         value, ratio = _angle_terms(sin_squared, cos)
-        return Slope(value, direction, -ratio)
+        return Slope(value, tangent.mul_(root_p), -ratio)

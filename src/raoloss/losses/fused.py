@@ -130,9 +130,10 @@ class _FusedLoss(torch.autograd.Function):
         # run, so nothing may be overwritten. A float16 buffer would lose what a gradient scaler has yet to enlarge.
         waits = may_be_checkpointed() or (logits.dtype == torch.float16 and takes_blocks(logits))
         if waits or not (is_grad_enabled and logits.requires_grad):
-            return _values(ctx.plain, logits, *targets)
-        value, *ctx.slope = _slope(ctx.fused, logits, *targets)
-        return value
+            value = _values(ctx.plain, logits, *targets)
+        else:
+            value, *ctx.slope = _slope(ctx.fused, logits, *targets)
+        return value.detach()  # autograd would refuse `losses *= mask` on a view
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:

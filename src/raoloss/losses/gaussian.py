@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from raoloss.errors import InputError
 from raoloss.losses.apply import reduce_rows
-from raoloss.losses.checks import check_constants, check_options
+from raoloss.losses.checks import check_broadcasts, check_constants, check_options
+from raoloss.losses.targets import refuse_where
 from raoloss.losses.tracing import script_refusal
 
 
@@ -23,7 +24,10 @@ def gaussian_fisher_rao_loss(
         tensor(0.9609)
     """
     _check_options(target_std, reduction)
-    _check_prediction(mean, std, target)
+    if target.shape != mean.shape:  # broadcasting (N, 1) against (N,) would compare every row with every other
+        raise InputError(f"target must have the shape of mean, {tuple(mean.shape)}, got {tuple(target.shape)}")
+    check_broadcasts(mean.shape, std=std)
+    refuse_where(std <= 0, std.detach(), "std must be positive, as from softplus or exp")
     dtype = torch.promote_types(mean.dtype, torch.float32)
     std = std.to(dtype)
     scale = 2 * math.sqrt(target_std) * std.sqrt()
@@ -75,14 +79,3 @@ def _check_options(target_std: float, reduction: str) -> None:
     check_constants(target_std=target_std)
     if not 0 < target_std < math.inf:
         raise InputError(f"target_std must be a positive number, got {target_std}")
-
-
-def _check_prediction(mean: Tensor, std: Tensor, target: Tensor) -> None:
-    # Broadcasting (N, 1) against (N,) would silently compare every row with every other.
-    if target.shape != mean.shape:
-        raise InputError(f"target must have the shape of mean, {tuple(mean.shape)}, got {tuple(target.shape)}")
-    sizes = zip(reversed(std.shape), reversed(mean.shape), strict=False)
-    if std.dim() > mean.dim() or any(size not in (1, wanted) for size, wanted in sizes):
-        raise InputError(f"std must broadcast to the shape of mean, {tuple(mean.shape)}, got {tuple(std.shape)}")
-    if not torch.compiler.is_compiling() and (std <= 0).any():
-        raise InputError(f"std must be positive, got {std.min().item():g}: pass it through softplus or exp")

@@ -65,12 +65,8 @@ class IndexLoss(torch.autograd.Function):
             with suppress(RuntimeError):
                 options = (call.ignore_index, call.needs.power)
                 return torch.ops.raoloss.row_gradient(logits, target, grad, *saved, *options), None, None, None
-        return (
-            gradient_of(lambda view: call.portable(view, target, weight).to(call.dtype), logits, grad),
-            None,
-            None,
-            None,
-        )
+        gradient = gradient_of(lambda view: call.portable(view, target, weight).to(call.dtype), logits, grad)
+        return gradient, None, None, None
 
 
 def _new_results(logits: Tensor, target: Tensor, *_: Any) -> Tensor:

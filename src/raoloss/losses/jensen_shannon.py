@@ -8,13 +8,13 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.checks import check_constants
-from raoloss.losses.kernel import SoftProfile, floored_log
-from raoloss.losses.modules import Loss
+from raoloss.losses.kernel import Profile
 from raoloss.losses.q_cross_entropy import MAE
+from raoloss.losses.statistics import exp
 
 
 @dataclass(frozen=True)
-class JensenShannon(SoftProfile):
+class JensenShannon(Profile):
     pi: float
 
     def __post_init__(self) -> None:
@@ -30,42 +30,16 @@ class JensenShannon(SoftProfile):
         own = p * (log_p.clamp_min(-1e4) - log_mixture) / -log_rest
         return miss + own - self.pi * log_mixture / self._scale, p - own
 
-    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        floor = torch.finfo(p.dtype).tiny ** 0.5  # under a lower one the second derivative would overflow
-        log_mixture = floored_log(p.lerp(target, self.pi), floor)
-        from_target = (target * (floored_log(target, floor) - log_mixture)).sum(1)
-        weight = p * (log_mixture - log_p.clamp_min(math.log(floor))) * ((1 - self.pi) / self._scale)
-        return from_target * (self.pi / self._scale) - weight.sum(1), weight
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        log_p = logits.log_softmax(1)
+        p = exp(log_p)
+        # A floor keeps 0·log 0 at 0. Under a lower one the second derivative would overflow.
+        floor = torch.finfo(p.dtype).tiny ** 0.5
+        log_mixture = p.lerp(target, self.pi).clamp_min(floor).log()
+        from_target = (target * (target.clamp_min(floor).log() - log_mixture)).sum(1)
+        from_p = (p * (log_p.clamp_min(math.log(floor)) - log_mixture)).sum(1)
+        return from_p.lerp(from_target, self.pi) / self._scale
 
     @property
     def _scale(self) -> float:
         return -(1 - self.pi) * math.log1p(-self.pi)
-
-
-class JensenShannonLoss(Loss):
-    """The weighted Jensen–Shannon divergence between target and prediction.
-
-    It is (π KL(t‖m) + (1 − π) KL(p‖m)) / Z, with m = πt + (1 − π)p and Z = −(1 − π) log(1 − π). The paper's term
-    between augmented copies of an input is not included. The other arguments and the shapes are those of `Loss`.
-
-    Args:
-        pi: π, between 0 and 1. The loss tends to cross entropy near 0, and to MAE near 1.
-
-    References:
-        Englesson and Azizpour, *Generalized Jensen-Shannon Divergence Loss for Learning with Noisy Labels*,
-        NeurIPS 2021.
-    """
-
-    _build = staticmethod(JensenShannon)
-
-    def __init__(
-        self,
-        weight: Tensor | None = None,
-        *,
-        pi: float = 0.5,
-        ignore_index: int = -100,
-        reduction: str = "mean",
-        label_smoothing: float = 0.0,
-    ) -> None:
-        super().__init__(weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing)
-        self._configure(pi=pi)

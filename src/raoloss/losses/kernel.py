@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from raoloss.errors import InputError
-from raoloss.losses.fused import Fused, Slope, by_autograd, level_scale
-from raoloss.losses.statistics import Needs, Statistics, Terms, exp, slope_by_statistics
+from raoloss.losses.fused import Fused, by_autograd
+from raoloss.losses.statistics import Needs, Statistics, Terms, slope_by_statistics
 
 
 class Kernel:
@@ -63,7 +63,7 @@ class FusedKernel(Kernel):
     """
 
     soft_slope: Fused | None = None
-    """`soft` and its gradient, where that is written out."""
+    """`soft` and its gradient, if that is written out. Otherwise autograd finds it, a block at a time."""
 
     def needs(self, smoothing: float) -> Needs | None:
         """What `formula` reads. None means that under this smoothing there is no formula, and `soft` is used."""
@@ -104,43 +104,6 @@ class Profile(FusedKernel):
 
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         return Terms(*self.terms(row.log_p))
-
-
-class SoftProfile(Profile):
-    """A `Profile` whose `soft` and `soft_slope` both follow from `soft_terms`."""
-
-    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss h `(N, *)` against probabilities, and each class's weight −∂h/∂(log p), `(N, C, *)`.
-
-        Like `soft`, it must use no operation in place, which a selective checkpoint would refuse.
-        """
-        raise NotImplementedError
-
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        log_p = logits.log_softmax(1)
-        return self.soft_terms(log_p, exp(log_p), target)[0]
-
-    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        log_p = logits.log_softmax(1)
-        p = exp(log_p)
-        return through_softmax(p, *self.soft_terms(log_p, p, target))
-
-
-def through_softmax(p: Tensor, value: Tensor, weight: Tensor) -> Slope:
-    """The slope of a loss with the weights w = −∂h/∂(log p), which is p·Σw − w. It overwrites `p`."""
-    return Slope(value, p.mul_(weight.sum(1, keepdim=True)).sub_(weight), level_scale(value))
-
-
-def floored_log(values: Tensor, floor: float) -> Tensor:
-    """A floor keeps 0·log 0 at 0, and spares torch's logarithm its slow path for zeros."""
-    return values.clamp_min(floor).log()
-
-
-def sum_of_squares(values: Tensor) -> Tensor:
-    """Over the classes, with no temporary where that is quicker."""
-    if values.dim() > 2:  # torch's norm is slow along any axis but the last
-        return values.square().sum(1)
-    return torch.linalg.vector_norm(values, dim=1).square()
 
 
 def one_hot(target: Tensor, logits: Tensor) -> Tensor:

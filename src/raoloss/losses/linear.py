@@ -1,6 +1,7 @@
 """An output layer and its loss together, a few rows at a time, so that all the logits never exist at once."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from raoloss.losses.autocast import without_autocast
 from raoloss.losses.checks import check_options
 from raoloss.losses.modules import Loss
 from raoloss.losses.registry import formula_of
-from raoloss.losses.tracing import may_be_checkpointed, outside_checkpoint
+from raoloss.losses.tracing import may_be_checkpointed
 
 RowLoss = Callable[[Tensor, Tensor], Tensor]
 
@@ -78,7 +79,8 @@ def linear_loss(
         values = values.reshape(target.shape)
     else:
         counted = labels != ignore_index
-        values = reduce_rows(values, reduction, counted if weight is None else weight[labels * counted] * counted)
+        shares = counted if weight is None else weight.to(wide)[labels * counted] * counted
+        values = reduce_rows(values, reduction, shares)
     return values if autocast_dtype else values.to(input.dtype)
 
 
@@ -133,7 +135,9 @@ def _rows_and_gradient(
     if not logits.requires_grad:
         return row_loss(logits, target), None
     checkpointed = may_be_checkpointed()
-    with torch.enable_grad(), outside_checkpoint(checkpointed):  # a checkpoint would run again for each chunk
+    # These hooks keep what autograd saves. A checkpoint's would drop it, and run again for each chunk.
+    keeping = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, Tensor.detach) if checkpointed else nullcontext()
+    with torch.enable_grad(), keeping:
         values = row_loss(logits, target)
         # A selective checkpoint may have kept the fused path's buffer, which `create_graph` leaves as it is.
         gradient = torch.autograd.grad(values, logits, scale, create_graph=checkpointed)[0]

@@ -12,7 +12,7 @@ from raoloss.losses.brier import Brier
 from raoloss.losses.checks import check_options
 from raoloss.losses.fisher_rao import FisherRao
 from raoloss.losses.kernel import Kernel
-from raoloss.losses.q_cross_entropy import MAE, CrossEntropy, Hellinger, QCrossEntropy
+from raoloss.losses.q_cross_entropy import MAE, CrossEntropy, QCrossEntropy
 from raoloss.losses.tracing import script_refusal
 
 
@@ -82,8 +82,7 @@ class Loss(nn.CrossEntropyLoss):
 class FisherRaoLoss(Loss):
     """A quarter of the squared Fisher–Rao distance between prediction and target.
 
-    It is arccos²(√p_y), or arccos²(Σ√(pt)), and at most π²/4.
-    It has the arguments and shapes of `Loss`.
+    It is arccos²(√p_y), or arccos²(Σ√(pt)), and at most π²/4. It takes the arguments of `Loss`.
 
     References:
         Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 11.
@@ -95,21 +94,19 @@ class FisherRaoLoss(Loss):
 class HellingerLoss(Loss):
     """The squared Hellinger distance between prediction and target.
 
-    It is 2(1 − √p_y), or 2(1 − Σ√(pt)), and at most 2.
-    It has the arguments and shapes of `Loss`.
+    It is 2(1 − √p_y), or 2(1 − Σ√(pt)), and at most 2. It takes the arguments of `Loss`.
 
     References:
         Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 12.
     """
 
-    kernel = Hellinger()
+    kernel = QCrossEntropy(0.5)
 
 
 class MAELoss(Loss):
     """The total variation distance, which is half the summed absolute error.
 
-    It is 1 − p_y, or ½‖p − t‖₁, and at most 1.
-    It has the arguments and shapes of `Loss`.
+    It is 1 − p_y, or ½‖p − t‖₁, and at most 1. It takes the arguments of `Loss`.
 
     References:
         Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 7.
@@ -121,8 +118,7 @@ class MAELoss(Loss):
 class BrierLoss(Loss):
     """The Brier score, which the Fisher–Rao paper calls MSE.
 
-    It is ‖p − e_y‖², or ‖p − t‖², summed over the classes, and at most 2.
-    It has the arguments and shapes of `Loss`.
+    It is ‖p − e_y‖², or ‖p − t‖², summed over the classes, and at most 2. It takes the arguments of `Loss`.
 
     References:
         Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*.
@@ -134,8 +130,7 @@ class BrierLoss(Loss):
 class CrossEntropyLoss(Loss):
     """torch's cross entropy, with this library's handling of masks and empty batches.
 
-    It is −log p_y, or −Σ t log p.
-    It has the arguments and shapes of `Loss`.
+    It is −log p_y, or −Σ t log p. It takes the arguments of `Loss`.
     """
 
     kernel = CrossEntropy()
@@ -144,8 +139,8 @@ class CrossEntropyLoss(Loss):
 class QCrossEntropyLoss(Loss):
     """A family that runs from MAE, at q = 0, through Hellinger, at q = ½, to cross entropy, at q = 1.
 
-    It is (1 − p_y^(1−q)) / (1 − q), or (1 − Σ t^q p^(1−q)) / (1 − q). The second form is the KL divergence at q = 1.
-    At q = 0 it vanishes and is refused: use `MAELoss`. The other arguments and the shapes are those of `Loss`.
+    It is (1 − p_y^(1−q)) / (1 − q), or (1 − Σ t^q p^(1−q)) / (1 − q). The second form is the KL divergence at q = 1. At
+    q = 0 it vanishes and is refused: use `MAELoss`. The other arguments and the shapes are those of `Loss`.
 
     Args:
         q: From 0 to 1; smaller is more robust. Zhang and Sabuncu's q is 1 minus this one, so their 0.7 is 0.3 here.

@@ -7,10 +7,9 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.checks import check_constants
-from raoloss.losses.fisher_rao import towards_target
-from raoloss.losses.fused import Slope, level_scale
-from raoloss.losses.kernel import SoftProfile
-from raoloss.losses.statistics import Needs, Statistics, Terms, exp, exp_in_place
+from raoloss.losses.fused import level_scale
+from raoloss.losses.kernel import Profile
+from raoloss.losses.statistics import Needs, Statistics, Terms, exp
 from raoloss.losses.targets import seen_at_least
 
 # Below this power, a sum of powers less 1 would lose too many digits.
@@ -23,7 +22,7 @@ def _expm1(x: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class QCrossEntropy(SoftProfile):
+class QCrossEntropy(Profile):
     """(1 − p^(1−q)) / (1 − q), with q in the Fisher–Rao paper's convention: smaller is more robust."""
 
     q: float
@@ -52,29 +51,19 @@ class QCrossEntropy(SoftProfile):
         from_label = exp(row.log_p, power) * own
         return Terms((1 - from_label - row.others * even).clamp_min(0) / power, from_label, even)
 
-    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         if self.q == 0:
             raise InputError(
                 "q must be above 0 for probability targets or label smoothing, got 0: the loss vanishes there. Use MAE."
             )
-        log_ratio = log_p - (target + (1 - target.sign())).log()  # log 1 stands in for log 0
+        log_ratio = logits.log_softmax(1) - (target + (1 - target.sign())).log()  # log 1 stands in for log 0
         if self.q == 1:
-            return _cross_entropy(log_ratio, target), target
+            return _cross_entropy(log_ratio, target)
         power = 1 - self.q
+        if power < _LEAST_POWER:
+            return (target * _expm1(power * log_ratio)).sum(1) / -power
         root = exp(log_ratio, power / 2)  # its square would overflow where t is tiny
-        weight = target * root * root
-        excess = weight - target if power >= _LEAST_POWER else target * _expm1(power * log_ratio)
-        return excess.sum(1) / -power, weight
-
-
-@dataclass(frozen=True)
-class Hellinger(QCrossEntropy):
-    q: float = field(default=0.5, init=False, repr=False)
-
-    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        sin_squared, cos, direction = towards_target(logits, target)
-        value = 2 * sin_squared / (1 + cos)  # 2(1 − cos θ), with its digits near 0
-        return Slope(value, direction, level_scale(value, -1.0))
+        return (target * root * root - target).sum(1) / -power
 
 
 @dataclass(frozen=True)
@@ -83,8 +72,6 @@ class MAE(QCrossEntropy):
 
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return 0.5 * (logits.softmax(1) - target).abs().sum(1)
-
-    soft_slope = None  # type: ignore[assignment]  # autograd is as quick
 
 
 @dataclass(frozen=True)
@@ -102,20 +89,18 @@ class CrossEntropy(QCrossEntropy):
         own, even = row.shares(smoothing)
         return Terms(row.log_p * -own - row.others * even, own, even)
 
-    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        return _cross_entropy(log_p, target), target
-
-    # These two are quicker than what follows from `soft_terms`: the loss needs no p, and the weights sum to 1.
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
         return _cross_entropy(logits.log_softmax(1), target)
 
-    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        log_p = logits.log_softmax(1)
-        value = _cross_entropy(log_p, target)
-        return Slope(value, exp_in_place(log_p).sub_(target), level_scale(value))
-
     def weighted_soft(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
         return self.soft(logits, target * weight)
+
+
+def generalized_cross_entropy(q: float) -> QCrossEntropy:
+    """Zhang and Sabuncu count q from the other end."""
+    if not 0 <= q <= 1:
+        raise InputError(f"q must be between 0 and 1, got {q}")
+    return MAE() if q == 1 else QCrossEntropy(1 - q)
 
 
 def _cross_entropy(log_p: Tensor, target: Tensor) -> Tensor:

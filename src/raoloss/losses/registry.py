@@ -5,16 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from raoloss.errors import InputError
-from raoloss.losses import modules
-from raoloss.losses.generalized_cross_entropy import GeneralizedCrossEntropyLoss
-from raoloss.losses.jensen_shannon import JensenShannonLoss
+from raoloss.losses import modules, rivals
 from raoloss.losses.kernel import Kernel, ModuleKernel
 from raoloss.losses.modules import Loss
-from raoloss.losses.nce_agce import NCEAGCELoss
-from raoloss.losses.nce_rce import NCERCELoss
-from raoloss.losses.symmetric_cross_entropy import SymmetricCrossEntropyLoss
 
-# `forward_corrected.py` builds on this module, and so adds its own name.
+# `forward.py` builds on this module, and so adds its own name.
 _LOSSES: dict[str, Callable[..., Loss]] = {
     "cross-entropy": modules.CrossEntropyLoss,
     "fisher-rao": modules.FisherRaoLoss,
@@ -22,11 +17,11 @@ _LOSSES: dict[str, Callable[..., Loss]] = {
     "q-cross-entropy": modules.QCrossEntropyLoss,
     "mae": modules.MAELoss,
     "mse": modules.BrierLoss,
-    "gce": GeneralizedCrossEntropyLoss,
-    "sce": SymmetricCrossEntropyLoss,
-    "nce+rce": NCERCELoss,
-    "nce+agce": NCEAGCELoss,
-    "jensen-shannon": JensenShannonLoss,
+    "gce": rivals.GeneralizedCrossEntropyLoss,
+    "sce": rivals.SymmetricCrossEntropyLoss,
+    "nce+rce": rivals.NCERCELoss,
+    "nce+agce": rivals.NCEAGCELoss,
+    "jensen-shannon": rivals.JensenShannonLoss,
 }
 _ALIASES = {
     "brier": "mse",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 import torch
@@ -28,13 +27,6 @@ def may_be_checkpointed() -> bool:
             return False
     except RuntimeError:
         return True
-
-
-def outside_checkpoint(checkpointed: bool) -> AbstractContextManager[None]:
-    """In this context autograd keeps what it saves, where a checkpoint would drop it and compute it again."""
-    if not checkpointed:
-        return nullcontext()
-    return torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, torch.Tensor.detach)
 
 
 def untraced(function: Callable[..., Result], *arguments: Any, **options: Any) -> Result:

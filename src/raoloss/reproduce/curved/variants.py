@@ -6,16 +6,8 @@ from functools import partial
 
 from torch import nn
 
-from raoloss.labelspace import (
-    ConfusionTracker,
-    CurriculumSampler,
-    CurvedCrossEntropyLoss,
-    CurvedFisherRaoLoss,
-    CurvedQuadraticLoss,
-    ExampleCurvedLoss,
-    LabelSpace,
-    LatentSpace,
-)
+from raoloss.labelspace import ConfusionTracker, CurriculumSampler, ExampleCurvedLoss, LabelSpace, LatentSpace
+from raoloss.labelspace.modules import CurvedCrossEntropyLoss, CurvedFisherRaoLoss, CurvedQuadraticLoss
 from raoloss.losses.modules import BrierLoss, CrossEntropyLoss, FisherRaoLoss
 from raoloss.reproduce.curved.all_cnn import Objective
 
@@ -30,11 +22,6 @@ class Knowledge:
     latent: Callable[[], LatentSpace]
     seed: int
 
-    @property
-    def constant(self) -> LabelSpace:
-        return self.hierarchy.constant()
-
-    @property
     def shuffled(self) -> LabelSpace:
         return self.hierarchy.shuffled(self.seed)
 
@@ -60,11 +47,11 @@ VARIANTS: dict[Variant, Callable[[Knowledge], Objective]] = {
     ("paper form", "confusion"): partial(_tracked, partial(CurvedCrossEntropyLoss, form="paper", scale=0.1)),
     ("proper form", "confusion"): partial(_tracked, CurvedCrossEntropyLoss),
     ("proper form", "hierarchy"): lambda known: Objective(CurvedCrossEntropyLoss(known.hierarchy)),
-    ("proper form", "constant"): lambda known: Objective(CurvedCrossEntropyLoss(known.constant)),
-    ("proper form", "shuffled"): lambda known: Objective(CurvedCrossEntropyLoss(known.shuffled)),
+    ("proper form", "constant"): lambda known: Objective(CurvedCrossEntropyLoss(known.hierarchy.constant())),
+    ("proper form", "shuffled"): lambda known: Objective(CurvedCrossEntropyLoss(known.shuffled())),
     ("curved Fisher–Rao", "hierarchy"): lambda known: Objective(CurvedFisherRaoLoss(known.hierarchy)),
-    ("curved Fisher–Rao", "constant"): lambda known: Objective(CurvedFisherRaoLoss(known.constant)),
-    ("curved Fisher–Rao", "shuffled"): lambda known: Objective(CurvedFisherRaoLoss(known.shuffled)),
+    ("curved Fisher–Rao", "constant"): lambda known: Objective(CurvedFisherRaoLoss(known.hierarchy.constant())),
+    ("curved Fisher–Rao", "shuffled"): lambda known: Objective(CurvedFisherRaoLoss(known.shuffled())),
     ("proper form", "autoencoder"): lambda known: Objective(CurvedCrossEntropyLoss(known.latent().space)),
     ("by example, with curriculum", "autoencoder"): _by_example,
 }
