@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -38,8 +37,9 @@ def chats(labels):
 
 def test_a_chat_is_fitted_corrected_and_predicted():
     options = ["--label", LABEL, "--id", "about[0].key", "--group", "about[1].shop", "--loss", "mse"]
-    shown = re.search(r"--type '(.*?)'", " ".join(run("fit", write(chats(GIVEN)), *options[:2]).errors.split()))[1]
-    assert shown == f"{QUESTION}=text"
+    errors = " ".join(run("fit", write(chats(GIVEN)), *options[:2]).errors.split())
+    assert "Only the values named in 'turns' are read" in errors
+    shown = f"{QUESTION}=text"
     succeed("fit", "data.jsonl", *options, "--type", shown, "--ignore", "turns[0].said", "--test", "data.jsonl")
     assert list(Run(OUT).frame) == ["about[0].key", "about[1].shop", QUESTION]
     assert "Secret" not in newest_sheet().read_text()

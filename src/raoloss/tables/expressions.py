@@ -131,11 +131,8 @@ def spelled_path(start: str, path: Path) -> str:
     return start + "".join(f"[{name}]" if isinstance(name, int) else f".{name}" for name in names)
 
 
-def suggestions(column: pd.Series) -> dict[str, set[Any]]:
-    """Expressions for the values that vary between a column's cells, with some of those values.
-
-    Texts that repeat, as classes do, come first.
-    """
+def advice_on_naming(column: pd.Series) -> str:
+    """A sentence with expressions for values that vary between the column's cells, or "" if there are none."""
     cells, values = column.dropna().head(_ROWS_TO_SUGGEST_FROM), defaultdict(list)
     for cell in cells:
         for path, leaf in leaves(parsed(cell)):
@@ -143,16 +140,12 @@ def suggestions(column: pd.Series) -> dict[str, set[Any]]:
                 values[path].append(leaf)
 
     def rank(path: Path) -> tuple[bool, bool, bool, int]:
+        """Texts that most cells have, and that repeat as classes do, come first."""
         n_distinct, is_rare = len(set(values[path])), len(values[path]) < len(cells) / 2
         return is_rare, n_distinct > len(cells) / 2, not isinstance(values[path][0], str), n_distinct
 
-    varying = (path for path in values if len(set(values[path])) > 1)
+    best = sorted((path for path in values if len(set(values[path])) > 1), key=rank)[:3]
     # If the column is itself a projection, as `votes[*].value` is, a further step would apply to each of its items.
     start = f"{column.name} | @" if re.search(r"\[[*?\]]", str(column.name)) else str(column.name)
-    return {spelled_path(start, path): set(values[path]) for path in sorted(varying, key=rank)}
-
-
-def advice_on_naming(column: pd.Series) -> str:
-    """A sentence that shows how to name a value in the column's cells, or "" if they hold none."""
-    found = list(suggestions(column))[:3]
-    return f"Name one value in it with an expression, such as {' or '.join(map(repr, found))}." if found else ""
+    found = " or ".join(repr(spelled_path(start, path)) for path in best)
+    return found and f"Name one value in it with an expression, such as {found}."

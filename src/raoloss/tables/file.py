@@ -18,7 +18,7 @@ from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.exports import as_export
 from raoloss.tables.exports.roles import with_roles
-from raoloss.tables.expressions import advice_on_naming, expressions_among, suggestions, with_expressions
+from raoloss.tables.expressions import advice_on_naming, expressions_among, with_expressions
 from raoloss.tables.label_cells import with_class_names, with_record_as_column
 from raoloss.tables.nested import parsed
 from raoloss.tables.views import Edits, Export, View
@@ -179,13 +179,6 @@ class TableFile(ABC):
             self.note(note)
         kept = (name for name in whole if not name.startswith(UNNAMED) or whole[name].notna().any())
         return pd.DataFrame({name: narrowed(whole[name]) for name in kept if name not in self.replaced}, copy=False)
-
-    def longest_inner_text(self) -> str | None:
-        """After `read`, an expression for the longest texts inside the table's lists and records, if there are any."""
-        nested = (cells for name, cells in self._records.items() if name in self.replaced or is_nested(cells))
-        found = {name: values for cells in nested for name, values in suggestions(cells).items()}
-        lengths = {name: sum(len(one) for one in values if isinstance(one, str)) for name, values in found.items()}
-        return max(filter(lengths.get, lengths), key=lengths.__getitem__, default=None)
 
     def copy_with(self, column: str, changes: Mapping[int, Any], out: Path) -> None:
         """Write a copy of the file with new cells in `column`, by their rows in the table that `read` gives."""

@@ -57,9 +57,9 @@ def _of_export(columns: ColumnOptions, export: Export, frame: pd.DataFrame) -> C
 
 
 def advice_on_features(table: TableFile) -> str:
-    """For a table with nothing to learn from: how to name the longest text inside its lists and records, if any."""
-    longest = table.longest_inner_text()
-    return f"To learn from a nested value, name it, as in --type {longest + '=text'!r}." if longest else ""
+    """For a table with nothing to learn from, where that may be because an expression has taken a column's place."""
+    advice = "Name each feature in it, as in --type 'messages[1].content=text'."
+    return f"Only the values named in {listing(table.replaced)} are read. {advice}" if table.replaced else ""
 
 
 def note_on_export(export: Export, columns: ColumnOptions) -> str:
