@@ -10,40 +10,26 @@ from typing import Annotated
 
 import typer
 
-from raoloss.cli import apply, bounds, compare, demo, fit, predict, reproduce, reproduce_curved, review
-from raoloss.cli.console import err, out
+from raoloss.cli import apply, compare, console, fit, papers, predict, review
 from raoloss.errors import InputError
 from raoloss.extras import MissingExtraError
 
-_PAPERS = "The two papers"
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Train a model and fix its labels": [fit.fit, review.review, apply.apply, predict.predict, fit.evaluate],
+    "More": [fit.audit, fit.demo, compare.compare],
+    "The two papers": [papers.bounds],
+}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-def _add(panel: str, *commands: Callable[..., None]) -> None:
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
-
-
-_add("Train a model and fix its labels", fit.fit, review.review, apply.apply, predict.predict, fit.evaluate)
-_add("More", fit.audit, demo.demo, compare.compare)
-_add(_PAPERS, bounds.bounds)
-
-papers = typer.Typer(no_args_is_help=True, help="Run the two papers' experiments.")
-for experiment in (
-    reproduce.theory,
-    reproduce.synthetic,
-    reproduce.mnist,
-    reproduce_curved.curvature,
-    reproduce_curved.transfer,
-):
-    papers.command()(experiment)
-app.add_typer(papers, name="reproduce", rich_help_panel=_PAPERS)
+app.add_typer(papers.reproduce, name="reproduce", rich_help_panel="The two papers")
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        out.print(f"raoloss {version('raoloss')}")
+        console.out.print(f"raoloss {version('raoloss')}")
         raise typer.Exit
 
 
@@ -62,5 +48,5 @@ def main() -> None:
     try:
         app(prog_name="raoloss")
     except (InputError, MissingExtraError, OSError) as error:
-        err.print("error:", " ".join(str(error).splitlines()))
+        console.err.print("error:", " ".join(str(error).splitlines()))
         sys.exit(1)

@@ -1,14 +1,11 @@
 """`raoloss apply`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from raoloss.cli import console, options
-
-if TYPE_CHECKING:
-    from raoloss.tables import ReadOptions
 
 _CHANGES_LISTED = 15
 
@@ -19,10 +16,10 @@ def apply(
     review: Annotated[
         str, typer.Argument(metavar="REVIEW", help="A review sheet, or the folder of a run for all its answers.")
     ],
-    out: Annotated[Path, options.option(None, "FILE", "Where to write the corrected data, in the format of DATA.")],
-    reading: "ReadOptions",
+    out: Annotated[Path, options.option("FILE", "Where to write the corrected data, in the format of DATA.")],
+    reading: options.Reading,
     overwrite: options.Overwrite = False,
-    label: Annotated[str | None, options.option(None, "COLUMN", "The labels, if the sheet leaves it open.")] = None,
+    label: Annotated[str | None, options.option("COLUMN", "The labels, if the sheet leaves it open.")] = None,
     exact_labels: options.ExactLabels = False,
 ) -> None:
     """Write a copy of the data with a reviewer's corrections."""

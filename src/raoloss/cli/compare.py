@@ -5,55 +5,38 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from raoloss.cli import console, options
-from raoloss.cli.options import option
+from raoloss.cli.options import TRAINING, option
 from raoloss.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from raoloss.tables import ReadOptions
-    from raoloss.workflow.job import ColumnOptions
-
-_TRAINING, _OUT = "Training", Path("raoloss-compare")
+_OUT, _LOSSES = Path("raoloss-compare"), "cross-entropy,mse,fisher-rao,hellinger"
 
 
 @options.with_groups("id", "annotator", "group")
 def compare(
     data: options.Data,
-    columns: "ColumnOptions",
-    reading: "ReadOptions",
-    test: Annotated[str | None, option(None, "FILE", "Rows with trusted labels. Default: a fifth of DATA.")] = None,
-    out: Annotated[Path, option(None, "DIR", "The folder for the results. Run again with it to resume.")] = _OUT,
-    overwrite: options.Overwrite = False,
-    losses: Annotated[
-        str, option(None, "NAME,...", "Registered losses, with options as in q-cross-entropy:q=0.3; or all.")
-    ] = "cross-entropy,mse,fisher-rao,hellinger",
-    noise_kinds: Annotated[
-        str, option(None, "KIND,...", "uniform, pair, feature or, with --hierarchy, similar.")
-    ] = "uniform",
-    noise_rates: Annotated[
-        str, option(None, "SHARE,...", "Labels to make wrong. 0 keeps them as given.")
-    ] = "0,0.2,0.4",
-    hierarchy: Annotated[
-        str | None, option(None, "FILE", "Each class and its parent: adds the curved losses and mistake severity.")
-    ] = None,
-    seeds: Annotated[int, typer.Option(min=1, help="Repeats of each run.", rich_help_panel=_TRAINING)] = 3,
-    epochs: Annotated[int, typer.Option(min=1, help="Passes over the rows.", rich_help_panel=_TRAINING)] = 30,
-    hidden: Annotated[
-        str | None, option(_TRAINING, "UNITS,...", "Hidden layers; 0 for none. Default: 64,64, and none for text.")
-    ] = None,
-    learning_rates: Annotated[
-        str | None, option(_TRAINING, "RATE,...", "AdamW rates to try for each loss. Default: 0.0001 to 0.03.")
-    ] = None,
-    encoder: Annotated[str | None, option(_TRAINING, "NAME", "A pretrained model for text or images.")] = None,
-    device: Annotated[str, option(_TRAINING, "NAME", "cpu or cuda.")] = "cpu",
-    jobs: Annotated[int, typer.Option(min=1, help="Processes that train at once.", rich_help_panel=_TRAINING)] = 1,
+    columns: options.Columns,
+    reading: options.Reading,
+    test: options.Test = None,
     test_sheet: options.TestSheet = None,
+    out: Annotated[Path, option("DIR", "The folder for the results. Run again with it to resume.")] = _OUT,
+    overwrite: options.Overwrite = False,
+    losses: Annotated[str, option("NAME,...", "Each may have options, as in q-cross-entropy:q=0.3. Or all.")] = _LOSSES,
+    noise_kinds: Annotated[str, option("KIND,...", "uniform, pair, feature or, in a hierarchy, similar.")] = "uniform",
+    noise_rates: Annotated[str, option("SHARE,...", "Labels to make wrong. 0 keeps them as given.")] = "0,0.2,0.4",
+    hierarchy: Annotated[str | None, option("FILE", "Each class and its parent. It adds the curved losses.")] = None,
+    seeds: Annotated[int, option("N", "Repeats of each run.", TRAINING, min=1)] = 3,
+    epochs: Annotated[int, option("N", "Passes over the rows.", TRAINING, min=1)] = 30,
+    hidden: Annotated[str | None, option("UNITS,...", "Default: 64,64, and 0 (no layer) for text.", TRAINING)] = None,
+    learning_rates: Annotated[str | None, option("RATE,...", "For AdamW. Default: 0.0001 to 0.03.", TRAINING)] = None,
+    encoder: options.Encoder = None,
+    device: options.Device = "cpu",
+    jobs: options.Jobs = 1,
 ) -> None:
-    """Find the loss that copes best with wrong labels on your data."""
+    """Find the loss that copes best with wrong labels on your data. Without --test, a fifth is held out."""
     from raoloss.compare.tables import CURVES, FIGURE, RESULTS, compare_losses
     from raoloss.losses.registry import loss_names
     from raoloss.workflow import outputs
@@ -116,15 +99,10 @@ def _print_results(results: "pd.DataFrame", seeds: int) -> None:
     console.out.print(f"Accuracy (%) against {results['scored_against'].iloc[0]}.")
     console.out.print(f"Mean ± standard deviation over seeds: {seeds}. Rates and epochs were chosen on noisy rows.")
     for (noise, rate), rows in results.groupby(["noise", "noise_rate"], sort=False):
-        shown = rows[["loss"]].assign(
-            **{
-                "last epoch": _percentages(rows, "last_accuracy"),
-                "rate": _rates(rows, "last"),
-                "stopped early": _percentages(rows, "stopped_accuracy"),
-                "its rate": _rates(rows, "stopped"),
-                "epoch": rows["stopped_epoch"].round().astype(int),
-            }
-        )
+        shown = rows[["loss"]].copy()
+        shown["last epoch"], shown["rate"] = _percentages(rows, "last_accuracy"), _rates(rows, "last")
+        shown["stopped early"], shown["its rate"] = _percentages(rows, "stopped_accuracy"), _rates(rows, "stopped")
+        shown["epoch"] = rows["stopped_epoch"].round().astype(int)
         if "stopped_outside_group" in rows:
             shown["outside group"] = _percentages(rows, "stopped_outside_group")
             shown["tree distance"] = rows["stopped_tree_distance"].round(3)

@@ -1,25 +1,20 @@
 """What `raoloss fit`, `audit` and `evaluate` print."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
-from raoloss.cli.console import out, progress_bars
+from raoloss.cli.console import out
 from raoloss.cli.review import review_command
-from raoloss.progress import Progress
 from raoloss.report.wording import clip, counted
-
-if TYPE_CHECKING:
-    from raoloss.workflow.job import Job
-    from raoloss.workflow.results import Results
+from raoloss.workflow.job import Job
+from raoloss.workflow.results import Results
 
 _MOST_LISTED = 20  # columns, or classes
 
 
-def run_and_print(run_job: "Callable[[Job, Progress], Results]", job: "Job") -> None:
-    """Print the result, the notes that may need a decision, and what to do next. The summary and report have more."""
-    with progress_bars() as progress:
-        results = run_job(job, progress)
+def print_results(job: Job, results: Results) -> None:
+    """The result, the notes that may need a decision, and what to do next. The summary and report have more."""
     summary, folder = results.summary, job.out
     out.print(f"Read {summary['rows']:,} rows in {len(summary['classes']):,} classes from {summary['data']}.\n")
     if job.trains:  # otherwise the use of the columns is settled

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
@@ -14,27 +14,36 @@ if TYPE_CHECKING:
     from raoloss.tables import ReadOptions
     from raoloss.workflow.job import ColumnOptions
 
+Columns: TypeAlias = "ColumnOptions"
+Reading: TypeAlias = "ReadOptions"
 OUT = Path("raoloss-out")
 
 
-def option(panel: str | None, metavar: str | None, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
+def option(value: str, help: str, panel: str | None = None, **limits: Any) -> Any:
+    """`value` is what the help calls the option's value or, for a flag, which has none, the flag itself."""
+    if value.startswith("--"):
+        return typer.Option(value, help=help, rich_help_panel=panel)
+    return typer.Option(metavar=value, help=help, rich_help_panel=panel, **limits)
 
 
-_COLUMNS, _READING, _REVIEW = "Columns", "Reading the table", "Review"
+_COLUMNS, _READING, _REVIEW, TRAINING = "Columns", "Reading the table", "Review", "Training"
 _FORMATS = (
     "CSV, TSV, xlsx, Parquet, JSON or JSON Lines, gzipped or not; a labelling tool's export; - for standard input"
 )
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help=f"{_FORMATS}; or a folder of images.")]
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model.raoloss file.")]
-Out = Annotated[Path, option(None, "DIR", "The folder for the results and the answers.")]
-Overwrite = Annotated[bool, option(None, None, "Replace what --out holds, even from another job.", "--overwrite")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
-Corrections = Annotated[list[str] | None, option(_REVIEW, "SHEET", "A sheet with answers outside --out. Repeatable.")]
-Xlsx = Annotated[bool, option(_REVIEW, None, "Write the sheet as a workbook with a drop-down of classes.", "--xlsx")]
-TestSheet = Annotated[str | None, option(_READING, "NAME", "The sheet of the --test workbook.")]
-ExactLabels = Annotated[bool, option(_COLUMNS, None, "Keep labels such as mW and MW apart.", "--exact-labels")]
+Out = Annotated[Path, option("DIR", "The folder for the results and the answers.")]
+Overwrite = Annotated[bool, option("--overwrite", "Replace what --out holds, even from another job.")]
+Seed = Annotated[int, option("N", "The same seed gives the same result.", min=0, max=2**32 - 1)]
+Device = Annotated[str, option("NAME", "cpu or cuda.", TRAINING)]
+Jobs = Annotated[int, option("N", "Processes that train at once.", TRAINING, min=1)]
+Encoder = Annotated[str | None, option("NAME", "A pretrained Hugging Face model for text or images.", TRAINING)]
+Test = Annotated[str | None, option("FILE", "Rows with trusted labels, on which to score.")]
+Corrections = Annotated[list[str] | None, option("SHEET", "A sheet with answers outside --out. Repeatable.", _REVIEW)]
+Xlsx = Annotated[bool, option("--xlsx", "Write the sheet as a workbook with a drop-down of classes.", _REVIEW)]
+TestSheet = Annotated[str | None, option("NAME", "The sheet of the --test workbook.", _READING)]
+ExactLabels = Annotated[bool, option("--exact-labels", "Keep labels such as mW and MW apart.", _COLUMNS)]
 
 _LABEL = "The column of labels. Repeat it if each annotator has a column. Image folders and exports need none."
 _ANNOTATOR = "Who gave each label. Lines that share an --id are then answers to one item."
@@ -45,33 +54,33 @@ _HEADER = "Whether a row names the columns. If none does, they are 1, 2, 3 and s
 
 
 def _columns(
-    label: Annotated[list[str] | None, option(None, "COLUMN", _LABEL)] = None,
-    id: Annotated[str | None, option(_COLUMNS, "COLUMN", "Your key for a row. Never a feature.", "--id")] = None,
-    annotator: Annotated[str | None, option(_COLUMNS, "COLUMN", _ANNOTATOR)] = None,
-    group: Annotated[str | None, option(_COLUMNS, "COLUMN", _GROUP)] = None,
-    ignore: Annotated[list[str] | None, option(_COLUMNS, "COLUMN", _IGNORE)] = None,
-    types: Annotated[list[str] | None, option(_COLUMNS, "COLUMN=TYPE", _TYPE, "--type")] = None,
-    missing_label: Annotated[list[str] | None, option(_COLUMNS, "MARK", "No label, such as -1. Repeatable.")] = None,
+    label: Annotated[list[str] | None, option("COLUMN", _LABEL)] = None,
+    id: Annotated[str | None, option("COLUMN", "Your key for a row. Never a feature.", _COLUMNS)] = None,
+    annotator: Annotated[str | None, option("COLUMN", _ANNOTATOR, _COLUMNS)] = None,
+    group: Annotated[str | None, option("COLUMN", _GROUP, _COLUMNS)] = None,
+    ignore: Annotated[list[str] | None, option("COLUMN", _IGNORE, _COLUMNS)] = None,
+    type: Annotated[list[str] | None, option("COLUMN=TYPE", _TYPE, _COLUMNS)] = None,
+    missing_label: Annotated[list[str] | None, option("MARK", "No label, such as -1. Repeatable.", _COLUMNS)] = None,
     exact_labels: ExactLabels = False,
-    decimal: Annotated[str | None, option(_READING, ".|,", "The decimal mark, where 1,234 leaves it open.")] = None,
-    date_order: Annotated[str | None, option(_READING, "dmy|mdy", "Where 01/02/2024 leaves it open.")] = None,
-) -> "ColumnOptions":
+    decimal: Annotated[str | None, option(".|,", "The decimal mark, where 1,234 leaves it open.", _READING)] = None,
+    date_order: Annotated[str | None, option("dmy|mdy", "Where 01/02/2024 leaves it open.", _READING)] = None,
+) -> Columns:
     from raoloss.tables import LabelOptions
     from raoloss.workflow.job import ColumnOptions
 
     first, *more = label or [""]
-    kinds = {name: kind.lower() for name, kind in pairs(types, "--type takes COLUMN=TYPE, as in zip=category").items()}
+    kinds = {name: kind.lower() for name, kind in pairs(type, "--type takes COLUMN=TYPE, as in zip=category").items()}
     labels = LabelOptions(missing_label or (), exact_labels)
     return ColumnOptions(first or None, id, ignore or (), kinds, decimal, date_order, labels, group, annotator, more)
 
 
 def _reading(
-    sheet: Annotated[str | None, option(_READING, "NAME", "The sheet of a workbook.")] = None,
-    encoding: Annotated[str | None, option(_READING, "NAME", "If not UTF-8, UTF-16 or Windows-1252.")] = None,
-    delimiter: Annotated[str | None, option(_READING, "CHAR", "The separator of fields, or tab or space.")] = None,
-    header: Annotated[bool | None, option(_READING, None, _HEADER, "--header/--no-header")] = None,
-    plain_table: Annotated[bool, option(_READING, None, "Read an export as any other table.", "--plain-table")] = False,
-) -> "ReadOptions":
+    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.", _READING)] = None,
+    encoding: Annotated[str | None, option("NAME", "If not UTF-8, UTF-16 or Windows-1252.", _READING)] = None,
+    delimiter: Annotated[str | None, option("CHAR", "The separator of fields, or tab or space.", _READING)] = None,
+    header: Annotated[bool | None, option("--header/--no-header", _HEADER, _READING)] = None,
+    plain_table: Annotated[bool, option("--plain-table", "Read an export as any other table.", _READING)] = False,
+) -> Reading:
     from raoloss.tables import ReadOptions
 
     return ReadOptions(sheet, encoding, delimiter, header, plain_table)

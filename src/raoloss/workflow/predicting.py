@@ -4,9 +4,7 @@ import codecs
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -34,39 +32,6 @@ _PROBABILITY = "probability_"
 _DECIMALS = 6
 
 
-@dataclass(frozen=True)
-class PredictJob:
-    """The arguments of `raoloss predict`. Without `out`, CSV goes to standard output."""
-
-    model: Path
-    data: str
-    out: Path | None
-    columns: ColumnOptions
-    reading: ReadOptions
-    probabilities: bool = False
-    overwrite: bool = False
-
-
-def predict_file(job: PredictJob, on_rows: Callable[[int], None]) -> list[str]:
-    """Returns notes for the user. `on_rows` is told how many rows are done."""
-    if job.out is not None:
-        _check_out(job, job.out)
-    model, schema = load_table_model(job.model)
-    notes: Notes = {}
-    expect = [*(column.name for column in schema.used), *filter(None, [job.columns.id])]
-    with open_table(job.data, job.reading, expect=expect) as table:
-        chunks = _predictions(job, model, schema, table, notes, on_rows)
-        if job.out is None:
-            _write_text(chunks, sys.stdout.buffer, ",")
-        else:
-            with atomic_path(job.out) as draft, draft.open("wb") as stream:
-                if job.out.suffix.lower() == ".parquet":
-                    _write_parquet(chunks, stream)
-                else:
-                    _write_text_file(chunks, stream, "\t" if job.out.suffix.lower() == ".tsv" else ",")
-    return [*table.notes, *notes.values()]
-
-
 def load_table_model(path: Path) -> tuple[Model, Schema]:
     """A saved model that can read a table, and its columns."""
     model = Model.load(path)
@@ -75,56 +40,69 @@ def load_table_model(path: Path) -> tuple[Model, Schema]:
     return model, model.schema
 
 
-def _check_out(job: PredictJob, out: Path) -> None:
+def predict_chunks(
+    path: Path, data: str, columns: ColumnOptions, reading: ReadOptions, every_class: bool, notes: list[str]
+) -> Iterator[pd.DataFrame]:
+    """What the model at `path` says of each row of `data`. After the last chunk, `notes` has those for the user."""
+    model, stored = load_table_model(path)
+    odd_cells: Notes = {}
+    expect = [*(column.name for column in stored.used), *filter(None, [columns.id])]
+    with open_table(data, reading, expect=expect) as table:
+        first = next(_as_trained(table, stored))
+        key = columns.id or ("image" if isinstance(table, ImageFolder) else key_of(first))
+        schema = schema_for(stored, table, first, columns)
+        # The cell that shows whether the day or the month comes first may be in the last row.
+        notation = schema.evidence(_as_trained(table, stored))
+        for chunk in _as_trained(table, stored):
+            parsed, found = schema.read(chunk, notation)
+            odd_cells = found | odd_cells
+            probabilities = model.probabilities(parsed)
+            result: dict[str, object] = {"row": chunk.index + 1}
+            if key:
+                name = find_column(chunk, key)
+                ids = pd.array(as_text(chunk[name]).to_pylist(), dtype="string")
+                result[f"{name} (data)" if name in _OWN_COLUMNS else name] = ids
+            rounded = probabilities.astype(float).round(_DECIMALS)
+            result |= {"prediction": model.classes[probabilities.argmax(axis=1)], "confidence": rounded.max(axis=1)}
+            if every_class:
+                result |= {f"{_PROBABILITY}{name}": one for name, one in zip(model.classes, rounded.T, strict=True)}
+            yield pd.DataFrame(result)
+    notes += [*table.notes, *odd_cells.values()]
+
+
+def _as_trained(table: TableFile, schema: Schema) -> Iterator[pd.DataFrame]:
+    for chunk in table.chunks():
+        if table.options.header is False and chunk.shape[1] == len(schema.columns):
+            chunk.columns = [column.name for column in schema.columns]  # the label's absence has shifted their numbers
+        yield as_read_for(schema, table, chunk)
+
+
+def check_out(out: Path, inputs: list[str], overwrite: bool) -> None:
+    """Unasked, only a file with just the columns of predictions is replaced."""
     if out.suffix.lower() in (".xlsx", ".json", ".jsonl", ".gz"):
         raise InputError("Predictions are written as CSV, TSV or Parquet. Give --out such a name.")
-    check_output_file(out, [job.model, job.data])
-    if has_content(out) and not (job.overwrite or _holds_predictions(out)):
-        raise not_ours(out)
+    check_output_file(out, inputs)
+    if has_content(out) and not overwrite:
+        names = [name for name in column_names(out, _OWN_COLUMNS) if not name.startswith(_PROBABILITY)]
+        if len(names) not in (3, 4) or (names[0], *names[-2:]) != _OWN_COLUMNS:
+            raise not_ours(out)
 
 
-def _holds_predictions(path: Path) -> bool:
-    """Whether a file has the columns that `predict` writes, and no others."""
-    names = [name for name in column_names(path, _OWN_COLUMNS) if not name.startswith(_PROBABILITY)]
-    return len(names) in (3, 4) and (names[0], *names[-2:]) == _OWN_COLUMNS
+def write_predictions(chunks: Iterator[pd.DataFrame], out: Path | None) -> None:
+    """Without `out`, CSV goes to standard output."""
+    if out is None:
+        _write_text(chunks, sys.stdout.buffer, ",")
+    elif out.suffix.lower() == ".parquet":
+        from raoloss.tables.parquet import write_tables  # slow to import
 
-
-def _as_trained(table: TableFile, schema: Schema, chunk: pd.DataFrame) -> pd.DataFrame:
-    if table.options.header is False and chunk.shape[1] == len(schema.columns):
-        # With no label among them, the columns are the model's, in its order.
-        chunk = chunk.set_axis([column.name for column in schema.columns], axis=1)
-    return as_read_for(schema, table, chunk)
-
-
-def _predictions(
-    job: PredictJob,
-    model: Model,
-    stored: Schema,
-    table: TableFile,
-    notes: Notes,
-    on_rows: Callable[[int], None],
-) -> Iterator[pd.DataFrame]:
-    chunks = (_as_trained(table, stored, chunk) for chunk in table.chunks())
-    first = next(chunks)
-    key = job.columns.id or ("image" if isinstance(table, ImageFolder) else key_of(first))
-    schema = schema_for(stored, table, first, job.columns)
-    # The cell that shows whether the day or the month comes first may be in the last row.
-    evidence = schema.evidence(chain([first], chunks))
-    for chunk in table.chunks():
-        features, found = schema.read(_as_trained(table, schema, chunk), evidence)
-        notes |= found | notes
-        chances = model.probabilities(features)
-        result: dict[str, object] = {"row": chunk.index + 1}
-        if key:
-            name = find_column(chunk, key)
-            ids = pd.array(as_text(chunk[name]).to_pylist(), dtype="string")
-            result[f"{name} (data)" if name in _OWN_COLUMNS else name] = ids
-        rounded = chances.astype(float).round(_DECIMALS)
-        result |= {"prediction": model.classes[chances.argmax(axis=1)], "confidence": rounded.max(axis=1)}
-        if job.probabilities:
-            result |= {f"{_PROBABILITY}{name}": rounded[:, place] for place, name in enumerate(model.classes)}
-        yield pd.DataFrame(result)
-        on_rows(chunk.index.stop)
+        with atomic_path(out) as draft:
+            write_tables((pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks), draft)
+    else:
+        with tempfile.TemporaryFile() as rows, atomic_path(out) as draft, draft.open("wb") as stream:
+            if not _write_text(chunks, rows, "\t" if out.suffix.lower() == ".tsv" else ","):
+                stream.write(codecs.BOM_UTF8)  # Excel needs it, and only the last row can tell
+            rows.seek(0)
+            shutil.copyfileobj(rows, stream)
 
 
 def _write_text(chunks: Iterator[pd.DataFrame], stream: IO[bytes], delimiter: str) -> bool:
@@ -136,17 +114,3 @@ def _write_text(chunks: Iterator[pd.DataFrame], stream: IO[bytes], delimiter: st
         stream.write(text.encode())
         stream.flush()
     return is_ascii
-
-
-def _write_text_file(chunks: Iterator[pd.DataFrame], stream: IO[bytes], delimiter: str) -> None:
-    """With a byte-order mark if Excel needs one, which only the last row can tell."""
-    with tempfile.TemporaryFile() as rows:
-        stream.write(b"" if _write_text(chunks, rows, delimiter) else codecs.BOM_UTF8)
-        rows.seek(0)
-        shutil.copyfileobj(rows, stream)
-
-
-def _write_parquet(chunks: Iterator[pd.DataFrame], stream: IO[bytes]) -> None:
-    from raoloss.tables.parquet import write_tables  # slow to import
-
-    write_tables((pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks), stream)
