@@ -88,6 +88,7 @@ def test_a_review_corrects_the_figures_and_only_random_checks_make_one_unbiased(
     low, high = summary["test_true_accuracy_interval"]
     assert first["test_accuracy"] < low < np.mean(predicted == true) < high
     assert summary["about_test"][0].startswith(f"Test accuracy: {summary['test_true_accuracy']:.1%} against the true")
+    assert f"<h1>{summary['about_test'][0]}</h1>" in (OUT / "report.html").read_text(encoding="utf-8")
 
     succeed("apply", "test.csv", OUT, "--out", "fixed.csv")
     assert np.mean(pd.read_csv("fixed.csv")["label"] == predicted) == summary["test_accuracy"]
@@ -101,7 +102,7 @@ def test_a_batch_has_no_rate_until_it_is_measured(evaluate, noise):
     summary, review = evaluate(frame), Run(OUT)
     assert (summary["noise_rate"], summary["test_true_accuracy"]) == (None, None)
     assert summary["printed"].split("\n\n")[1].startswith("Test accuracy")
-    assert "may be higher or lower" in summary["about_test"][0]
+    assert "may be far higher or lower" in summary["about_test"][1]
     for _ in range(3):
         review.answer({row: true[row] for row in review.next(40)})
     low, high = evaluate(None)["spot_check"]["noise_rate_interval"]
@@ -164,6 +165,13 @@ def test_fit_does_not_flatter_itself_on_its_training_file(fitted, evaluate):
     )
     notes = json.loads(Path("again/summary.json").read_text())["notes"]
     assert any("trained on: 400 of 400" in note and "out-of-fold" in note for note in notes)
+
+
+def test_a_test_file_that_cannot_be_parsed_is_refused_before_training(fitted, tmp_path, monkeypatch):
+    monkeypatch.setattr("raoloss.classifier.fitting.fit_model", lambda *_: pytest.fail("it trained"))
+    table(30, 2)[0].assign(x="soon").to_csv(tmp_path / "bad.csv", index=False)
+    result = run("fit", fitted / "train.csv", "--label", "label", "--test", tmp_path / "bad.csv", "--out", tmp_path)
+    assert all(part in result.errors for part in ("bad.csv", "'x'"))
 
 
 def test_what_cannot_be_evaluated_is_refused_and_nothing_is_replaced(fitted, evaluate):

@@ -123,7 +123,7 @@ def test_a_sheet_may_answer_any_row_of_the_file():
         succeed("apply", "data.parquet", sheet, "--label", "label", "--out", "fixed.parquet", "--overwrite")
         assert pd.read_parquet("fixed.parquet").compare(frame).index.tolist() == [row - 1]
     assert len(Run(OUT, "data.parquet").history.answers) == 1
-    assert "1 more" in succeed(*FIT, "--corrections", "own.csv")
+    assert "sample of 1,001 rows" in succeed(*FIT, "--corrections", "own.csv")
     assert set(results()[1].query("verified")["row"]) == {outside, int(rows[0]["row"])}
 
     frame[::-1].to_parquet("sorted.parquet", index=False)

@@ -38,3 +38,8 @@ def test_the_estimate_leads_and_its_interval_covers_the_truth(copied, flipped):
     assert np.mean([run["test_true_accuracy"] for run in runs]) == pytest.approx(0.6, abs=0.06)
     assert abs(np.mean([run["test_accuracy_as_given"] for run in runs]) - 0.6) > 0.12
     assert all(run["about_test"][0].startswith(f"Test accuracy: {run['test_true_accuracy']:.1%} ") for run in runs)
+
+
+def test_checks_that_confirm_every_label_leave_the_estimate_where_it_was():
+    for figures in (reviewed(seed, 0, 0, 120) for seed in range(3)):
+        assert figures["test_true_accuracy"] == pytest.approx(figures["test_accuracy_as_given"])

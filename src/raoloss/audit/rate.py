@@ -8,19 +8,20 @@ _TAIL = 0.025
 
 
 def wrong_label_bounds(
-    predicted: np.ndarray, sample: np.ndarray, least: np.ndarray, most: np.ndarray
+    predicted: np.ndarray, sample: np.ndarray, least: np.ndarray, most: np.ndarray, extreme_draws: float = 0.5
 ) -> tuple[float, float]:
     """A 95% interval for the number of wrong labels, by prediction-powered inference.
 
     `predicted` is each row's error probability, made without its own answer. `least` and `most` say whether it is
     wrong: 0 and 1 where that is unknown. The `sample` measures how far the predictions are off, so they narrow the
     interval when they are good, and cannot mislead it. A sampled row with no answer counts as the worst case.
+    Half an extreme draw covers 95% on average, as Jeffreys' interval does. A whole one is like Clopper and Pearson's.
     """
     if not len(sample):
         return float(least.sum()), float(most.sum())
     unsampled = np.sqrt(1 - len(sample) / len(predicted))
-    low = predicted.mean() - _upper_mean((predicted - least)[sample], predicted.max(), unsampled)
-    high = predicted.mean() + _upper_mean((most - predicted)[sample], 1 - predicted.min(), unsampled)
+    low = predicted.mean() - _upper_mean((predicted - least)[sample], predicted.max(), extreme_draws, unsampled)
+    high = predicted.mean() + _upper_mean((most - predicted)[sample], 1 - predicted.min(), extreme_draws, unsampled)
     low, high = np.clip(np.array([low, high]) * len(predicted), least.sum(), most.sum())
     return float(low), float(high)
 
@@ -36,13 +37,12 @@ def most_errors(expected: float, n_answers: int, n_checks: int) -> int:
     return int(stats.betabinom.isf(_TAIL, n_answers, wrong + 0.5, n_checks - wrong + 0.5))
 
 
-def _upper_mean(values: np.ndarray, greatest: float, shrinkage: float) -> float:
-    """An upper bound on a mean: the Bayesian bootstrap's, with half a draw of the greatest value possible.
+def _upper_mean(values: np.ndarray, greatest: float, extreme_draws: float, shrinkage: float) -> float:
+    """An upper bound on a mean: the Bayesian bootstrap's, with `extreme_draws` of the greatest value possible.
 
-    That half draw keeps it sound on a small sample that happens to hold no surprise. For values of 0 and 1 it is
-    close to Jeffreys' bound. The bootstrap's distribution is matched by three moments.
+    Those keep it sound on a small sample that holds no surprise. The distribution is matched by three moments.
     """
-    points, weights = np.append(values, greatest), np.append(np.ones(len(values)), 0.5)
+    points, weights = np.append(values, greatest), np.append(np.ones(len(values)), extreme_draws)
     total, mean = weights.sum(), np.average(points, weights=weights)
     variance = np.average((points - mean) ** 2, weights=weights) / (total + 1) + 1e-12
     third_moment = 2 * np.average((points - mean) ** 3, weights=weights) / (total + 1) / (total + 2)

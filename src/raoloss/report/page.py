@@ -51,6 +51,7 @@ def render_report(
     label: str,
     ids: pd.Series | None = None,
     row_numbers: np.ndarray | None = None,
+    lead: Sequence[str] = (),
     test_accuracy: float | None = None,
     notes: Sequence[str] | None = None,
     left_out: Mapping[str, str] | None = None,
@@ -66,6 +67,7 @@ def render_report(
         label: The name of its column of labels.
         ids: Your key for each row, of shape (rows,), to show beside the suspects.
         row_numbers: What to call each row, of shape (rows,). By default they are counted from 1.
+        lead: A headline and further sentences, to put before the verdict on the labels.
         test_accuracy: A share between 0 and 1, to show among the figures.
         notes: Sentences to show in place of the model's own notes.
         left_out: For each column of `frame` that the model was not given, the reason.
@@ -97,7 +99,7 @@ def render_report(
     return _TEMPLATES.get_template("page.html").render(
         source=source,
         label=label,
-        verdict=verdict(audit),
+        verdict=[*lead, *verdict(audit)],
         next_step=next_step,
         notes=own_notes if notes is None else notes,
         test_accuracy=test_accuracy,

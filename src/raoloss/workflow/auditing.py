@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from raoloss.audit.evidence import Evidence, weigh_votes_alone
+from raoloss.audit.evidence import weigh_votes_alone
 from raoloss.audit.probabilities import ColumnOrderWarning, weigh_probabilities
 from raoloss.classifier.rows import read_rows
 from raoloss.errors import InputError
@@ -26,55 +26,46 @@ from raoloss.workflow.results import Predictions, Results
 
 
 def audit_file(job: Job, progress: Progress = silent) -> Results:
-    return run_job(job, _ProbabilityFile, progress)
+    return run_job(job, _from_file, progress)
 
 
-class _ProbabilityFile:
-    def __init__(self, job: Job, _: TableFile, data: TrainingData) -> None:
-        assert job.probabilities is not None, "a job without them is a fit"
-        self._path, self._data = job.probabilities, data
-        self._classes, self._probabilities = read_probabilities(job.probabilities, data.labels, data.records)
-        self._checksum = hashlib.sha256(self._probabilities.data).hexdigest()
-        _check_not_stale(job, data, self._checksum)
-
-    def predict(self, history: History, progress: Progress) -> Predictions:
-        data, classes = self._data, self._classes
-        originals = {row: label for row, label in history.originals.items() if label in ("", *classes)}
-        labels = data.labels.replaced_texts(originals)
-        given = annotations_as_texts(data.labels, originals) if isinstance(data.labels, VotedLabels) else labels
-        evidence, notes = _weigh(given, self._probabilities, classes, self._path)
-        predictions = Predictions(evidence, notes=notes, figures=lambda _: {"probabilities_sha256": self._checksum})
-        return _with_features(predictions, data, labels, progress)
+def _from_file(job: Job, _: TableFile, data: TrainingData, history: History, progress: Progress) -> Predictions:
+    classes, probabilities = read_probabilities(str(job.probabilities), data.labels, data.records)
+    checksum = hashlib.sha256(probabilities.data).hexdigest()
+    _check_not_stale(job, data, checksum)
+    labels, annotations = labels_as_given(data, history.originals, classes)
+    given = labels if annotations is None else annotations
+    try:
+        evidence, doubts = weigh_probabilities(given, probabilities, np.array(classes, dtype=object))
+    except InputError as error:
+        raise InputError(f"{job.probabilities}: {error}") from None
+    for doubt in doubts:
+        if isinstance(doubt, ColumnOrderWarning):
+            raise InputError(f"{job.probabilities}: {doubt.problem} Give each column the name of its class.")
+    found = Predictions(evidence, notes=list(map(str, doubts)), figures=lambda _: {"probabilities_sha256": checksum})
+    return _with_features(found, data, labels, progress)
 
 
 def from_votes_alone(data: TrainingData) -> Predictions:
     """What `fit` goes by for a file that has annotators' answers and nothing to train on."""
-    assert isinstance(data.labels, VotedLabels), "the data has annotators"
-    classes = np.array(list(data.labels.classes), dtype=object)
-    votes = annotations_as_texts(data.labels, {}).votes(classes, len(data.others))
+    classes, annotations = list(data.labels.classes), labels_as_given(data, {}, [])[1]
+    assert annotations is not None, "the data has annotators"
+    votes = annotations.votes(np.array(classes, dtype=object), len(data.others))
     votes.require_cross_checks()
     note = "There is no column to learn from, so no model was trained. The consensus is that of the votes alone."
-    return Predictions(weigh_votes_alone(classes, votes), notes=[note])
+    return Predictions(weigh_votes_alone(np.array(classes, dtype=object), votes), notes=[note])
 
 
-def annotations_as_texts(labels: VotedLabels, originals: dict[int, str]) -> Annotations:
-    """With the classes as texts, as the probabilities name them."""
-    answers = labels.answers_as_given(originals).dropna(subset="label")
-    return Annotations(answers.assign(label=answers["label"].astype(object).map(str)))
-
-
-def _weigh(
-    labels: np.ndarray | Annotations, probabilities: np.ndarray, classes: list[str], path: str
-) -> tuple[Evidence, list[str]]:
-    """Doubts about the probabilities become notes, except that columns in another order are an error."""
-    try:
-        evidence, doubts = weigh_probabilities(labels, probabilities, np.array(classes, dtype=object))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    for doubt in doubts:
-        if isinstance(doubt, ColumnOrderWarning):
-            raise InputError(f"{path}: {doubt.problem} Give each column the name of its class.")
-    return evidence, list(map(str, doubts))
+def labels_as_given(
+    data: TrainingData, originals: dict[int, str], classes: list[str]
+) -> tuple[np.ndarray, Annotations | None]:
+    """The labels and any annotators' answers, as texts. Those `originals` that are among `classes` are put back."""
+    originals = {row: label for row, label in originals.items() if label in ("", *classes)}
+    labels = data.labels.replaced_texts(originals)
+    if not isinstance(data.labels, VotedLabels):
+        return labels, None
+    answers = data.labels.answers_as_given(originals).dropna(subset="label")
+    return labels, Annotations(answers.assign(label=answers["label"].astype(object).map(str)))
 
 
 def _check_not_stale(job: Job, data: TrainingData, checksum: str) -> None:
@@ -94,20 +85,12 @@ def _with_features(predictions: Predictions, data: TrainingData, labels: np.ndar
     if "image" in data.column_types.values() or not data.has_features:
         return predictions
     classes, codes = encode(labels)
-    options: dict[str, Any] = {
-        "column_types": data.column_types,
-        "decimal": data.decimal,
-        "date_order": data.date_order,
-    }
+    options: dict[str, Any] = {name: getattr(data, name) for name in ("column_types", "decimal", "date_order")}
     try:
         rows = read_rows(data.features, codes, classes, label_name=data.label, progress=progress, **options)
     except InputError as error:
         note = f"The review will learn from the probabilities alone. {error}"
         return replace(predictions, notes=[*predictions.notes, note])
-    return replace(
-        predictions,
-        evidence=replace(predictions.evidence, grouping=rows.grouping),
-        features=rows.features,
-        schema=rows.reader.featurizer.schema if rows.reader.featurizer else None,
-        notes=[*rows.notes, *predictions.notes],
-    )
+    evidence = replace(predictions.evidence, grouping=rows.grouping)
+    schema = rows.reader.featurizer.schema if rows.reader.featurizer else None
+    return Predictions(evidence, rows.features, schema, [*rows.notes, *predictions.notes], figures=predictions.figures)

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from raoloss.audit import LabelAudit
 from raoloss.audit.evidence import Evidence, Grouping, weigh_labels
 from raoloss.audit.scores import Scores
 from raoloss.cells.names import listing
@@ -23,8 +25,7 @@ from raoloss.review.history import History
 from raoloss.stored.first_files import as_read_for
 from raoloss.tables.file import TableFile
 from raoloss.tables.labels import meant_class
-from raoloss.tables.voted_labels import VotedLabels
-from raoloss.workflow.auditing import annotations_as_texts
+from raoloss.workflow.auditing import labels_as_given
 from raoloss.workflow.inputs import TrainingData, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, MODEL, checksum
@@ -37,47 +38,37 @@ from raoloss.workflow.spelling import schema_for
 
 
 def evaluate_file(job: Job, progress: Progress = silent) -> Results:
-    assert job.model is not None, "a job without one is a fit or an audit"
-    model, schema = load_table_model(Path(job.model))
-    job = _with_classes(job, [str(name) for name in model.classes.tolist()])
-    reading = replace(job.reading, class_numbers=all(name.isdecimal() for name in job.columns.labels.known))
-    job = replace(job, reading=reading, features=[column.name for column in schema.used])
-    return run_job(job, partial(_SavedModel, model, schema), progress)
-
-
-class _SavedModel:
-    def __init__(self, model: Model, schema: Schema, job: Job, table: TableFile, data: TrainingData) -> None:
-        self._model, self._path, self._data = model, str(job.model), data
-        self._parsed, self._notes = _parse(job, table, data, schema)
-        self._classes, self._unknown = _spelled_as_in(data, list(job.columns.labels.known))
-
-    def predict(self, history: History, progress: Progress) -> Predictions:
-        model, data, parsed, notes = self._model, self._data, self._parsed, list(self._notes)
-        classes, unknown = self._classes, self._unknown
-        features = model.reader.features(parsed, progress)
-        probabilities, on_seen_rows = _out_of_sample(Path(self._path), model, features)
-        if unknown:
-            notes.append(f"Labels that the model lacks count as misses, and it cannot judge them: {listing(unknown)}.")
-        evidence = _weigh(data, history, [*classes, *unknown], model, parsed, probabilities)
-        if data.labels.values.nunique() == 1:
-            evidence = replace(evidence, signal=1.0)  # the labels cannot show it, and the model was trained elsewhere
-            notes.append("With one class among the labels, a wrong label looks just like a mistake of the model.")
-
-        corrected = data.labels.replaced_texts(history.told)
-        figures = figures_on_test(corrected[corrected != ""].tolist(), probabilities[corrected != ""], classes)
-        return Predictions(
-            evidence,
-            features,
-            model.schema,
-            notes=[*on_seen_rows, *notes],
-            figures=lambda audit: with_review(figures, audit, probabilities.argmax(axis=1)) | {"model": self._path},
-        )
-
-
-def _with_classes(job: Job, known: list[str]) -> Job:
-    """A reviewer may answer with any class of the model. If two differ in spelling alone, so do the test labels."""
+    model, schema = load_table_model(Path(str(job.model)))
+    # A reviewer may answer with any class of the model. If two differ in spelling alone, so do the test labels.
+    known = [str(name) for name in model.classes.tolist()]
     exact = job.columns.labels.exact or len(set(map(spelling_key, known))) < len(known)
-    return replace(job, columns=replace(job.columns, labels=replace(job.columns.labels, known=known, exact=exact)))
+    columns = replace(job.columns, labels=replace(job.columns.labels, known=known, exact=exact))
+    reading = replace(job.reading, class_numbers=all(name.isdecimal() for name in known))
+    job = replace(job, columns=columns, reading=reading, features=[column.name for column in schema.used])
+    return run_job(job, partial(_from_model, model, schema), progress)
+
+
+def _from_model(
+    model: Model, schema: Schema, job: Job, table: TableFile, data: TrainingData, history: History, progress: Progress
+) -> Predictions:
+    parsed, notes = _parse(job, table, data, schema)
+    classes, unknown = _spelled_as_in(data, list(job.columns.labels.known))
+    features = model.reader.features(parsed, progress)
+    probabilities, on_seen_rows = _out_of_sample(Path(str(job.model)), model, features)
+    if unknown:
+        notes.append(f"Labels that the model lacks count as misses, and it cannot judge them: {listing(unknown)}.")
+    prior, alike = probabilities / model.class_weights, alike_in_table(parsed, schema)
+    evidence = replace(_weigh(data, history, [*classes, *unknown], prior, alike), read_features=model.reader)
+    if data.labels.values.nunique() == 1:
+        evidence = replace(evidence, signal=1.0)  # the labels cannot show it, and the model was trained elsewhere
+        notes.append("With one class among the labels, a wrong label looks just like a mistake of the model.")
+
+    def figures(audit: LabelAudit) -> dict[str, Any]:
+        corrected = data.labels.replaced_texts(history.told)
+        as_corrected = figures_on_test(corrected[corrected != ""].tolist(), probabilities[corrected != ""], classes)
+        return with_review(as_corrected, audit, probabilities.argmax(axis=1)) | {"model": job.model}
+
+    return Predictions(evidence, features, schema, [*on_seen_rows, *notes], figures=figures)
 
 
 def _parse(job: Job, table: TableFile, data: TrainingData, stored: Schema) -> tuple[pd.DataFrame, list[str]]:
@@ -118,34 +109,20 @@ def _out_of_sample(path: Path, model: Model, features: Features) -> tuple[np.nda
     return model.probabilities_from(features), [skipped]
 
 
-def _weigh(
-    data: TrainingData,
-    history: History,
-    classes: list[str],
-    model: Model,
-    parsed: pd.DataFrame,
-    probabilities: np.ndarray,
-) -> Evidence:
-    """`classes` begin with the model's. Its probabilities are of the true class, once its class weights are undone."""
-    assert model.schema is not None, "the model has columns"
-    originals = {row: label for row, label in history.originals.items() if label in ("", *classes)}
-    names, labels = np.array(classes, dtype=object), data.labels.replaced_texts(originals)
-    codes, votes = pd.Index(names).get_indexer(labels), None
-    if isinstance(data.labels, VotedLabels):
-        votes = annotations_as_texts(data.labels, originals).votes(names, len(codes))
-        codes = votes.majority
-    prior = np.pad(probabilities / model.class_weights, [(0, 0), (0, len(classes) - len(model.classes))])
-    is_known = (codes != MISSING) & (codes < len(model.classes))
-    scores, alike = Scores.from_probabilities(prior, codes), alike_in_table(parsed, model.schema)
-    # The prior serves as the features. It then predicts the labels even where two classes have swapped names.
-    evidence = weigh_labels(
+def _weigh(data: TrainingData, history: History, classes: list[str], prior: np.ndarray, alike: np.ndarray) -> Evidence:
+    """`prior` has the model's probabilities of the true class, for the first of `classes`."""
+    names, (labels, annotations) = np.array(classes, dtype=object), labels_as_given(data, history.originals, classes)
+    votes = None if annotations is None else annotations.votes(names, len(labels))
+    codes = pd.Index(names).get_indexer(labels) if votes is None else votes.majority
+    is_known = (codes != MISSING) & (codes < prior.shape[1])
+    prior = np.pad(prior, [(0, 0), (0, len(classes) - prior.shape[1])])
+    return weigh_labels(
         names,
-        scores,
+        Scores.from_probabilities(prior, codes),
         Grouping(alike, alike),
         usable=is_known,
         familiarity=is_known,
-        features=np.sqrt(prior, dtype=np.float32),
+        features=np.sqrt(prior, dtype=np.float32),  # these predict the labels even where two classes have swapped names
         votes=votes,
         trained_elsewhere=True,
     )
-    return replace(evidence, read_features=model.reader)

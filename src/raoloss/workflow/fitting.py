@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from raoloss.review.queue import drawn_sample, random_order
 from raoloss.tables import Labels
 from raoloss.tables.file import TableFile
 from raoloss.tables.voted_labels import VotedLabels
-from raoloss.workflow.all_rows import AllRows
+from raoloss.workflow.all_rows import write_all_rows
 from raoloss.workflow.auditing import from_votes_alone
 from raoloss.workflow.column_defaults import advice_on_features
 from raoloss.workflow.inputs import TrainingData, load_test_data, with_image_paths
@@ -35,7 +36,7 @@ IMAGE_ENCODER = "facebook/dinov2-small"
 
 
 def fit_file(job: Job, progress: Progress = silent) -> Results:
-    return run_job(job, _Training, progress)
+    return run_job(job, _train, progress)
 
 
 class _Classifier(RobustClassifier):
@@ -46,54 +47,49 @@ class _Classifier(RobustClassifier):
         return super().with_fitted(fitted)
 
 
-class _Training:
-    def __init__(self, job: Job, table: TableFile, data: TrainingData) -> None:
-        reading = replace(job.reading, sheet=job.test_sheet)
-        self._test = load_test_data(job.test, data, job.columns, reading) if job.test else None
-        self._job, self._table, self._data, self._classifier = job, table, data, _classifier(job, data)
-
-    def predict(self, history: History, progress: Progress) -> Predictions:
-        data, classifier, given = self._data, self._classifier, _labels_and_answers(self._data, history)
-        try:
-            with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # `notes_` says the same
-                classifier.fit(data.features, groups=data.groups, progress=progress, **given)
-        except NoFeaturesError as error:
-            if self._test or not data.labels.is_majority:
-                raise NoFeaturesError(f"{error} {advice_on_features(self._table)}".strip()) from None
-            return from_votes_alone(data)
-        evidence, schema, features = classifier.audit_.evidence, classifier.schema_, classifier.fitted.rows.features
-        assert evidence is not None, "a model that was just fitted has its evidence"
-        assert schema is not None, "and one that was fitted on a table has its columns"
-        notes, seen = [*classifier.notes_, *schema.notes], TrainingRows(classifier.fitted.model, evidence, features)
-        figures, all_rows, paths_from = {}, None, self._job.paths_from
-        if self._test:
-            parsed, on_cells = self._test.read(schema)
-            parsed = with_image_paths(parsed, data.column_types, paths_from)
-            probabilities, on_seen_rows = seen.predict(seen.model.reader.features(parsed))
-            figures = figures_on_test(
-                self._test.label_texts, probabilities, list(map(str, classifier.classes_.tolist()))
-            )
-            notes += [*on_cells, *on_seen_rows]
-        if isinstance(self._table, RandomSample):
-            all_rows = AllRows(self._table, data, seen, paths_from, progress)
-        return Predictions(
-            evidence, features, schema, notes, classifier.grouped_by_, classifier, lambda _: figures, all_rows
-        )
+def _train(job: Job, table: TableFile, data: TrainingData, history: History, progress: Progress) -> Predictions:
+    reading, classifier = replace(job.reading, sheet=job.test_sheet), _classifier(job, data)
+    test = load_test_data(job.test, data, job.columns, reading) if job.test else None
+    try:
+        if test:
+            test.read(data.schema())  # a mistake in it shows now, and not after the training
+        with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # `notes_` says the same
+            classifier.fit(data.features, groups=data.groups, progress=progress, **_labels_and_answers(data, history))
+    except NoFeaturesError as error:
+        if test or not data.labels.is_majority:
+            raise NoFeaturesError(f"{error} {advice_on_features(table)}".strip()) from None
+        return from_votes_alone(data)
+    model, evidence, features = classifier.fitted.model, classifier.audit_.evidence, classifier.fitted.rows.features
+    assert evidence is not None, "a model that was just fitted has its evidence"
+    assert model.schema is not None, "and one that was fitted on a table has its columns"
+    notes, seen, figures = [*classifier.notes_, *model.schema.notes], TrainingRows(model, evidence, features), {}
+    if test:
+        parsed, on_cells = test.read(model.schema)
+        parsed = with_image_paths(parsed, data.column_types, job.paths_from)
+        probabilities, on_seen_rows = seen.predict(model.reader.features(parsed))
+        figures = figures_on_test(test.label_texts, probabilities, list(map(str, model.classes.tolist())))
+        notes += [*on_cells, *on_seen_rows]
+    predictions = Predictions(evidence, features, model.schema, notes, classifier, lambda _: figures)
+    if isinstance(table, RandomSample):
+        return replace(predictions, all_rows=partial(write_all_rows, table, data, seen, job.paths_from, progress))
+    return predictions
 
 
 def _classifier(job: Job, data: TrainingData) -> _Classifier:
-    classes = list(data.labels.classes.values())
+    classes, encoder = list(data.labels.classes.values()), job.encoder
+    if encoder and (job.paths_from / encoder).is_dir():
+        encoder = str(job.paths_from / encoder)
     return _Classifier(
         loss=job.loss,
         class_weight=_class_weight(job, data.labels),
         label_space=LabelSpace.from_hierarchy(job.hierarchy, classes) if job.hierarchy else None,
-        encoder=_encoder(job) or (IMAGE_ENCODER if "image" in data.column_types.values() else None),
-        column_types=data.column_types,
-        decimal=data.decimal,
-        date_order=data.date_order,
+        encoder=encoder or (IMAGE_ENCODER if "image" in data.column_types.values() else None),
         n_jobs=job.n_jobs,
         device=job.device,
         random_state=job.seed,
+        column_types=data.column_types,
+        decimal=data.decimal,
+        date_order=data.date_order,
     )
 
 
@@ -106,10 +102,6 @@ def _class_weight(job: Job, labels: Labels) -> str | dict[Any, float] | None:
             raise InputError(f"--class-weight: {typed!r} is not a class. {labels.hint(typed)}")
         weights[labels.value_of(name)] = weight
     return weights
-
-
-def _encoder(job: Job) -> str | None:
-    return str(job.paths_from / job.encoder) if job.encoder and (job.paths_from / job.encoder).is_dir() else job.encoder
 
 
 def _labels_and_answers(data: TrainingData, history: History) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The steps that `fit`, `audit` and `evaluate` share. They differ only in where their predictions come from."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 from raoloss.progress import Progress
 from raoloss.review.history import History
@@ -16,32 +15,27 @@ from raoloss.workflow.results import Predictions, Results, write_results
 from raoloss.workflow.run_folder import check_same_job, locked
 from raoloss.workflow.sampling import RandomSample
 
-
-class Source(Protocol):
-    """Where the predictions come from."""
-
-    def predict(self, history: History, progress: Progress) -> Predictions:
-        """Judge every label as it was first given."""
+Source = Callable[[Job, TableFile, TrainingData, History, Progress], Predictions]
+"""Where the predictions come from. It judges every label as it was first given."""
 
 
-def run_job(job: Job, open_source: Callable[[Job, TableFile, TrainingData], Source], progress: Progress) -> Results:
-    """Read the data and the answers so far, judge the labels by a source's predictions, and write the results.
-
-    `open_source` reads any further files, and so refuses a mistake before the job's folder is touched.
-    """
+def run_job(job: Job, source: Source, progress: Progress) -> Results:
+    """Read the data and the answers so far, judge the labels by a source's predictions, and write the results."""
     progress("Reading", 0)
     for name in (outputs.MODEL, outputs.REPORT, outputs.SUMMARY, outputs.EVIDENCE, outputs.LOG):
         outputs.check_not_input(job.out / name, job.inputs)
     sheets = [ReturnedSheet(path) for path in job.corrections]
     with job.open_data() as whole:
         table, data = _read(job, whole, sheets)
-        source = open_source(job, table, data)
         with locked(job.out):
             if not job.overwrite:
                 check_same_job(job.out, data, trains=job.trains and data.has_features)
-            answers = _gather_answers(job, data, sheets)
+            answers = GatheredAnswers(job.out, data.records, data.labels, data.all_others)
+            answers.add_sheets(sheets, job.inputs)
+            answers.add_from_data(data.verified, by="ground truth")
+            answers.save()  # before anything else can fail
             progress("Reading", 1)
-            predictions = source.predict(answers.history, progress)
+            predictions = source(job, table, data, answers.history, progress)
             progress("Writing", 0)
             results = write_results(job, data, answers, predictions)
     progress("Writing", 1)
@@ -61,12 +55,3 @@ def _read(job: Job, whole: TableFile, sheets: list[ReturnedSheet]) -> tuple[Tabl
         raise outputs.not_ours(path)
     sample = RandomSample(whole, job.columns, job.out, sheets)
     return sample, job_data(job, sample)
-
-
-def _gather_answers(job: Job, data: TrainingData, sheets: list[ReturnedSheet]) -> GatheredAnswers:
-    """They are all in the folder's log before anything can fail."""
-    answers = GatheredAnswers(job.out, data.records, data.labels, data.all_others)
-    answers.add_sheets(sheets, job.inputs)
-    answers.add_from_data(data.verified, by="ground truth")
-    answers.save()
-    return answers

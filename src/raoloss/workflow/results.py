@@ -34,9 +34,8 @@ from raoloss.workflow.job import Job, data_checksum
 from raoloss.workflow.run_folder import new_run, row_sample
 from raoloss.workflow.summary import column_uses, summarise
 
-if TYPE_CHECKING:  # an audit needs neither, and they are slow to import
+if TYPE_CHECKING:  # an audit does not need it, and it is slow to import
     from raoloss.classifier import RobustClassifier
-    from raoloss.workflow.all_rows import AllRows
 
 # A sheet cannot adapt as it is filled in, so its top has random checks at one steady share.
 _RANDOM_SHARE = 0.25
@@ -52,13 +51,12 @@ class Predictions:
     features: Features | None = None
     schema: Schema | None = None
     notes: Sequence[str] = ()
-    grouped_by: Sequence[str] = ()
     classifier: "RobustClassifier | None" = None
     """A model that was trained for this run, and is saved with it."""
     figures: Callable[[LabelAudit], dict[str, Any]] = lambda _: {}
     """Further keys of the summary. They may depend on the answers, which the audit holds."""
-    all_rows: "AllRows | None" = None
-    """If the rows are a sample of a large file, what judges the others."""
+    all_rows: Callable[[LabelAudit, dict[str, Any], Path], dict[str, Any]] | None = None
+    """If the rows are a sample of a large file, it writes the others' results to a folder and amends the summary."""
 
 
 @dataclass(frozen=True)
@@ -79,10 +77,11 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     data = replace(data, column_types=data.column_types | images)
     review = resumed(evidence, features, draws, history, _RANDOM_SHARE)
     audit, (order, spot_check) = review.audit, _sheet_order(review, draws, history)
-    summary = summarise(data, answers, audit, spot_check) | predictions.figures(audit)
-    summary |= {"columns": column_uses(data, predictions.schema), "grouped_by": list(predictions.grouped_by)}
-    summary["seed"] = job.seed
-    on_folds = grouping_notes(audit, predictions.grouped_by, data.records.row_numbers)
+    figures, grouped_by = predictions.figures(audit), list(model.grouped_by_) if model else []
+    # The figures are merged twice, so that they come first and also replace the defaults.
+    summary = figures | summarise(data, answers, audit, spot_check) | figures
+    summary |= {"columns": column_uses(data, predictions.schema), "grouped_by": grouped_by, "seed": job.seed}
+    on_folds, about_test = grouping_notes(audit, grouped_by, data.records.row_numbers), figures.get("about_test", [])
     summary["notes"] = [*data.notes, *predictions.notes, *on_folds, *answers.notes()]
 
     disposable, latest = outputs.disposable_sheets(job.out, job.inputs), outputs.latest_sheet(job.out)
@@ -98,8 +97,9 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         label=", ".join(data.label_columns),
         ids=data.others[data.id_column] if data.id_column else None,
         row_numbers=data.records.row_numbers,
-        test_accuracy=None if "test_accuracy_as_given" in summary and summary["verified"] else summary["test_accuracy"],
-        notes=[*summary.get("about_test", ()), *summary["notes"]],
+        lead=about_test if job.model else (),
+        test_accuracy=None if job.model else summary["test_accuracy"],
+        notes=summary["notes"] if job.model else [*about_test, *summary["notes"]],
         next_step=summary["next_step"],
         column_types={name: kind for name, kind in kinds.items() if name in data.others} | data.column_types,
     )
@@ -108,7 +108,7 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     outdated = [path for path in earlier if not outputs.is_input(path, job.inputs)]
     with new_run(job.out, outdated=[*disposable, *outdated, job.out / outputs.MODEL]) as drafts:
         if predictions.all_rows:
-            summary = predictions.all_rows.write(audit, summary, drafts)
+            summary = predictions.all_rows(audit, summary, drafts)
         if model:
             model.save(drafts / outputs.MODEL)
             settings["model_sha256"] = outputs.checksum(drafts / outputs.MODEL)

@@ -12,12 +12,12 @@ from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.codes import MISSING
 from raoloss.review.evidence_file import read_settings
-from raoloss.review.log import AnswerLog, Heading
+from raoloss.review.log import AnswerLog
 from raoloss.tables import LabelOptions, find_column, limits
 from raoloss.tables.file import TableFile
 from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.matching import rows_with_cells
-from raoloss.tables.records import Record, Records, spelled_cells
+from raoloss.tables.records import Records, spelled_cells
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sample import Sample, row_digests, take_rows
 from raoloss.workflow import outputs
@@ -25,22 +25,19 @@ from raoloss.workflow.column_defaults import with_defaults
 from raoloss.workflow.job import ColumnOptions
 
 SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_BYTES = 200_000, 50_000_000, 1_000_000_000
-_MOST_HELD_OUT = 20_000
 _FEWEST_GROUPS = 50
 _ROWS_OF_A_RARE_LABEL = 40
 _MOST_EQUAL_ROWS = 20  # that are held for one remembered record
 
 
 class RandomSample(Sample):
-    """Labelled rows, drawn by a digest of their group, ID or cells.
+    """Labelled rows, drawn by a digest of their group, ID or cells, and the rows that have a rare label or an answer.
 
     So a group is drawn whole, and the same rows are drawn again once the file has been corrected or sorted.
 
     Attributes:
         spellings: For each row of the file, a number for its label as it is written, or `MISSING`.
-        n_drawn: How many of the rows were drawn. The others have a rare label or an answer.
-        held_out: Further rows drawn at random, if the file has any that the sample lacks.
-        splits_groups: Whether some rows share their group, ID or cells with too many others to be drawn with them.
+        splits_groups: Whether some rows share their digest with too many others, and were drawn by their position.
     """
 
     def __init__(
@@ -50,32 +47,25 @@ class RandomSample(Sample):
         columns = with_defaults(columns, whole, head)
         if columns.annotator or columns.more_labels:
             raise InputError(f"{whole.name} is too large to hold, and annotators' answers cannot be sampled.")
-        label, keys = find_column(head, str(columns.label)), _key_columns(head, columns)
+        label, key = find_column(head, str(columns.label)), columns.group or columns.id
+        unused = {label, *(find_column(head, name) for name in columns.ignore)}
+        drawn_by = [find_column(head, key)] if key else sorted(set(head) - unused)
         remembered, numbers = _Remembered(folder, sheets, list(head)), dict[str, int]()
         spellings, digests = [], []
         for chunk in whole.chunks(label):
             spellings.append(_spellings(chunk[label], numbers, columns.labels))
-            digests.append([row_digests(chunk[names]) for names in keys])
+            digests.append(row_digests(chunk[drawn_by]))
             remembered.search(chunk)
         if not numbers:
             raise InputError(f"The label column {label!r} is empty.")
-        self.spellings = np.concatenate(spellings)
-        size = _sample_size(head)
-        draws, self.splits_groups = _draws(np.hstack(digests), size // _FEWEST_GROUPS)
-        del digests
-        drawn, held_out = _lowest(draws, self.spellings != MISSING, size)
-        own = np.unique(np.r_[drawn, _of_rare_labels(self.spellings, drawn, draws), remembered.positions()])
-        rows = take_rows(whole, np.union1d(own, held_out))
-        super().__init__(whole, rows[rows.index.isin(own)])
-        others = rows[~rows.index.isin(own)]
-        self.n_drawn, self.held_out = len(drawn), Sample(whole, others) if len(others) else None
-
-
-def _key_columns(head: pd.DataFrame, columns: ColumnOptions) -> list[list[str]]:
-    """The sets of columns by which to draw, the most binding first."""
-    named = [[find_column(head, name)] for name in (columns.group, columns.id) if name]
-    unused = {find_column(head, name) for name in (str(columns.label), *columns.ignore)}
-    return named if columns.id else [*named, sorted(set(head) - unused)]
+        self.spellings, draws = np.concatenate(spellings), np.concatenate(digests)
+        bytes_a_row = head.memory_usage(deep=True).sum() / len(head)
+        size = int(min(SAMPLE_ROWS, _SAMPLE_CELLS / head.shape[1], _SAMPLE_BYTES / bytes_a_row))
+        in_large_groups = _in_large_groups(draws, size // _FEWEST_GROUPS)  # drawn whole, a few would be all the sample
+        draws[in_large_groups] = pd.util.hash_array(in_large_groups + 1)
+        self.splits_groups = len(in_large_groups) > 0
+        rows = np.union1d(_drawn(draws, self.spellings, size), remembered.positions())
+        super().__init__(whole, take_rows(whole, rows))
 
 
 def _spellings(labels: pd.Series, numbers: dict[str, int], options: LabelOptions) -> np.ndarray:
@@ -89,82 +79,62 @@ def _spellings(labels: pd.Series, numbers: dict[str, int], options: LabelOptions
     return np.array(codes, np.int16)[texts.indices.to_numpy()]
 
 
-def _sample_size(head: pd.DataFrame) -> int:
-    bytes_a_row = head.memory_usage(deep=True).sum() / len(head)
-    return int(min(SAMPLE_ROWS, _SAMPLE_CELLS / head.shape[1], _SAMPLE_BYTES / bytes_a_row))
+def _in_large_groups(digests: np.ndarray, most_rows: int) -> np.ndarray:
+    """The positions of the digests that more than `most_rows` rows share."""
+    ordered = np.sort(digests)
+    common = np.unique(ordered[most_rows:][ordered[most_rows:] == ordered[:-most_rows]])
+    return np.flatnonzero(pd.Index(digests).isin(common))
 
 
-def _draws(keys: np.ndarray, most_rows: int) -> tuple[np.ndarray, bool]:
-    """Each row's first key that at most `most_rows` share, or else a digest of its position. And whether any lacks one.
-
-    Drawn whole, a few large groups would be all of the sample.
-    """
-    draws, is_crowded = pd.util.hash_array(np.arange(keys.shape[1]) + 1), np.zeros(0, bool)
-    for key in keys[::-1]:
-        ordered = np.sort(key)
-        is_crowded = pd.Index(key).isin(np.unique(ordered[most_rows:][ordered[most_rows:] == ordered[:-most_rows]]))
-        np.copyto(draws, key, where=~is_crowded)
-    return draws, bool(is_crowded.any())
-
-
-def _lowest(draws: np.ndarray, labelled: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of about `size` labelled rows with the lowest draws, and of the next few, to be held out."""
-    ranks = [size, size + min(size, _MOST_HELD_OUT)]
-    if labelled.sum() <= ranks[1]:
-        return np.flatnonzero(labelled), np.zeros(0, np.intp)
-    first, second = np.partition(draws[labelled], ranks)[ranks]
-    return np.flatnonzero(labelled & (draws < first)), np.flatnonzero(labelled & (first <= draws) & (draws < second))
-
-
-def _of_rare_labels(spellings: np.ndarray, drawn: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """Enough rows of each label that the `drawn` rows have too few of."""
-    is_rare = np.bincount(spellings[drawn], minlength=spellings.max() + 1) < _ROWS_OF_A_RARE_LABEL
-    rows = np.flatnonzero(np.append(is_rare, False)[spellings])  # `MISSING` reads the last entry
-    rows = rows[np.argsort(draws[rows])]
-    return pd.Series(rows).groupby(spellings[rows]).head(_ROWS_OF_A_RARE_LABEL).to_numpy()
+def _drawn(draws: np.ndarray, spellings: np.ndarray, size: int) -> np.ndarray:
+    """The positions of about `size` labelled rows with the lowest draws, and of enough rows of each rare label."""
+    is_drawn = spellings != MISSING
+    if is_drawn.sum() > size:
+        is_drawn &= draws < np.partition(draws[is_drawn], size)[size]
+    is_rare = np.bincount(spellings[is_drawn], minlength=spellings.max() + 1) < _ROWS_OF_A_RARE_LABEL
+    rare = np.flatnonzero(np.append(is_rare, False)[spellings])  # `MISSING` reads the last entry
+    rare = rare[np.argsort(draws[rare])]
+    is_drawn[pd.Series(rare).groupby(spellings[rare]).head(_ROWS_OF_A_RARE_LABEL).to_numpy()] = True
+    return np.flatnonzero(is_drawn)
 
 
 class _Remembered:
     """Rows that may be those of a folder's log, or of sheets. Which they really are is settled as for any table."""
 
     def __init__(self, folder: Path | None, sheets: Sequence[ReturnedSheet], columns: list[str]) -> None:
-        edited = map(ReturnedSheet, outputs.edited_sheets(folder, ())) if folder else ()
-        self._sought = [
-            *(_in_folder(folder) if folder else ()),
-            *(_in_sheet(one, columns) for one in (*sheets, *edited)),
-        ]
+        self._sought: dict[tuple[str, ...], set[tuple[int | None, str]]] = defaultdict(set)
+        for names, number, cells in _remembered(folder, sheets, columns):
+            self._sought[tuple(names)].add((number, cells))
         self._found: dict[str, set[int]] = defaultdict(set)
 
     def search(self, chunk: pd.DataFrame) -> None:
         records = Records(chunk)
-        for numbers, cells, columns in self._sought:
-            for number, record, rows in zip(numbers, cells, rows_with_cells(records, cells, columns), strict=True):
+        for names, sought in self._sought.items():
+            alike = rows_with_cells(records, [cells for _, cells in sought], names)
+            for (number, cells), rows in zip(sought, alike, strict=True):
                 for position in (chunk.index.start + row for row in rows):
-                    if position + 1 == number or len(self._found[record]) < _MOST_EQUAL_ROWS:
-                        self._found[record].add(position)
+                    if position + 1 == number or len(self._found[cells]) < _MOST_EQUAL_ROWS:
+                        self._found[cells].add(position)
 
     def positions(self) -> np.ndarray:
         """Of the rows with a record's cells. Where there are none, as for a sheet without cells, of its row number."""
-        pairs = (pair for numbers, cells, _ in self._sought for pair in zip(numbers, cells, strict=True))
-        numbered = [number - 1 for number, record in pairs if number and not self._found.get(record)]
+        sought = set().union(*self._sought.values())
+        numbered = [number - 1 for number, cells in sought if number and not self._found.get(cells)]
         return np.array([*numbered, *set().union(*self._found.values())], np.intp)
 
 
-_Sought = tuple[Sequence[int | None], Sequence[str], Sequence[str]]
-"""The row numbers of some records, the digests of their cells, and the names of those cells."""
-
-
-def _in_folder(folder: Path) -> Iterator[_Sought]:
-    by_heading: dict[Heading, set[Record]] = defaultdict(set)
-    for entry in AnswerLog(folder / outputs.LOG).read():
-        by_heading[entry.heading].add(entry.record)
-    for heading, records in by_heading.items():
-        yield [record.row for record in records], [record.cells for record in records], heading.columns
-    if known := read_settings(folder / outputs.EVIDENCE).get("row_sample"):  # by these, the job is known again
-        yield [None] * len(known["cells"]), known["cells"], known["columns"]
-
-
-def _in_sheet(sheet: ReturnedSheet, columns: Sequence[str]) -> _Sought:
-    shown = sheet.data_columns(columns)
-    lines = sheet.lines_to_log(name for name in sheet.others if name not in shown)
-    return [sheet.rows[line] for line in lines], spelled_cells(sheet.cells(lines, shown)), list(shown.values())
+def _remembered(
+    folder: Path | None, sheets: Sequence[ReturnedSheet], columns: list[str]
+) -> Iterator[tuple[Sequence[str], int | None, str]]:
+    """For each record: the names of its cells, its row number, and the cells' digests."""
+    if folder:
+        sheets = [*sheets, *map(ReturnedSheet, outputs.edited_sheets(folder, ()))]
+        for entry in AnswerLog(folder / outputs.LOG).read():
+            yield entry.heading.columns, entry.record.row, entry.record.cells
+        if known := read_settings(folder / outputs.EVIDENCE).get("row_sample"):  # by these, the job is known again
+            yield from ((known["columns"], None, cells) for cells in known["cells"])
+    for sheet in sheets:
+        shown = sheet.data_columns(columns)
+        lines = sheet.lines_to_log(name for name in sheet.others if name not in shown)
+        for line, cells in zip(lines, spelled_cells(sheet.cells(lines, shown)), strict=True):
+            yield list(shown.values()), sheet.rows[line], cells

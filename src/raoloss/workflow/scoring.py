@@ -9,11 +9,11 @@ from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from raoloss.audit import LabelAudit
+from raoloss.audit.answers import Answers
+from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import wrong_label_bounds
 from raoloss.labels.codes import MISSING
 from raoloss.report.wording import counted, percent_range
-
-_AS_GIVEN = "on {}, against the labels as given"
 
 
 def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -23,15 +23,15 @@ def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: S
     precisions, recalls, _, sizes = precision_recall_fscore_support(
         codes, predicted, labels=range(len(names)), zero_division=np.nan
     )
-    accuracy, interval, auc = float(np.mean(codes == predicted)), _wilson((codes == predicted).sum(), len(codes)), None
-    about = [_headline(accuracy, _AS_GIVEN.format(counted(len(codes), "row")), interval)]
+    hits = codes == predicted
+    about, auc = [_as_given(hits)], None
     if len(classes) == 2 and sizes[:2].all():
         auc = float(roc_auc_score(codes[codes < 2], probabilities[codes < 2, 1]))
         about.append(f"Area under the ROC curve: {auc:.3f}.")
     return {
         "test_rows": len(codes),
-        "test_accuracy": accuracy,
-        "test_accuracy_interval": list(interval),
+        "test_accuracy": float(hits.mean()),
+        "test_accuracy_interval": _wilson(hits.sum(), len(hits)),
         "test_auc": auc,
         "test_classes": [
             {"class": name, "rows": int(size), "precision": _or_none(precision), "recall": _or_none(recall)}
@@ -50,44 +50,52 @@ def with_review(figures: dict[str, Any], audit: LabelAudit, predicted: np.ndarra
     assert audit.evidence is not None, "a review's audit has its evidence"
     given = audit.evidence.scores.labels
     hits = (given == predicted)[given != MISSING]
-    as_given, about = float(hits.mean()), figures["about_test"][1:]
+    accuracy, interval, about = None, None, figures["about_test"][1:]
     if n_checked := int(audit.verified.sum()):
         n_changed = int(np.sum(audit.answers.labels != given[audit.answers.rows]))
         review = (
-            f"The review changed {n_changed:,} of the {n_checked:,} labels that it checked, and so the accuracy from "
-            f"{as_given:.1%} to {figures['test_accuracy']:.1%}. The figures below are against the corrected labels."
+            f"The review changed {n_changed:,} of the {n_checked:,} labels that it checked. The model agrees with "
+            f"{hits.mean():.1%} of the labels as given, and with {figures['test_accuracy']:.1%} as corrected. "
+            "Precision, recall and any AUC are against the corrected labels."
         )
-        caveat = "A review looks first at the labels that the model disputes, so its corrections favour the model."
+        caveat = "Unchecked labels may still be wrong, and a review's first corrections favour the model."
         about = [review, *[caveat] * bool(audit.unverified.any()), *about]
-    accuracy, interval = _true_accuracy(audit, predicted) if audit.measured else (None, None)
-    if accuracy is not None and interval is not None:
-        headline = _headline(accuracy, "against the true classes, by the review's random checks", interval)
+    if audit.measured:
+        accuracy, interval = _true_accuracy(audit.evidence, audit.answers, predicted)
+        lead = [_headline(accuracy, "against the true classes, by the review's random checks", interval)]
     else:
-        headline = _headline(as_given, _AS_GIVEN.format(counted(len(hits), "row")), _wilson(hits.sum(), len(hits)))
-        checks = counted(audit.checks_to_measure, "more random check")
-        headline += f" The accuracy against the true classes may be higher or lower: measuring it takes {checks}."
-    true = {"test_true_accuracy": accuracy, "test_true_accuracy_interval": interval and list(interval)}
-    return figures | true | {"test_accuracy_as_given": as_given, "about_test": [headline, *about]}
+        checks = counted(audit.checks_to_measure, "more random check" if n_checked else "random check")
+        unknown = f"The accuracy against the true classes may be far higher or lower. Measuring it takes {checks}."
+        lead = [_as_given(hits), unknown]
+    true = {"test_true_accuracy": accuracy, "test_true_accuracy_interval": interval}
+    return true | {"test_accuracy_as_given": float(hits.mean())} | figures | {"about_test": [*lead, *about]}
+
+
+def _as_given(hits: np.ndarray) -> str:
+    against = f"on {counted(len(hits), 'row')}, against the labels as given"
+    return _headline(hits.mean(), against, _wilson(hits.sum(), len(hits)))
 
 
 def _headline(accuracy: float, against: str, interval: tuple[float, float]) -> str:
-    return f"Test accuracy: {accuracy:.1%} {against}. 95% interval: {percent_range(interval)}."
+    return f"Test accuracy: {accuracy:.1%} {against} (95% interval: {percent_range(interval)})."
 
 
-def _true_accuracy(audit: LabelAudit, predicted: np.ndarray) -> tuple[float, tuple[float, float]]:
-    """By prediction-powered inference: what the audit expected before any answer, corrected by the random sample.
+def _true_accuracy(evidence: Evidence, answers: Answers, predicted: np.ndarray) -> tuple[float, tuple[float, float]]:
+    """By prediction-powered inference: what was expected before any answer, corrected by the random sample.
 
     The interval joins that sample's error to the error of taking these test rows for all that may come.
     """
-    assert audit.evidence is not None, "a review's audit has its evidence"
-    scores, answers = audit.evidence.scores, audit.answers
-    labelled = scores.labels != MISSING
-    expected = (audit.evidence.posterior * (scores.classes == predicted)).sum(axis=0, dtype=float)[labelled]
+    scores, labelled = evidence.scores, evidence.scores.labels != MISSING
     hits = np.full(len(scores), np.nan)
     hits[answers.rows] = answers.labels == predicted[answers.rows]
     hits, sample, n_rows = hits[labelled], (np.cumsum(labelled) - 1)[answers.sample], int(labelled.sum())
+    # The audit knows better where labels are wrong at random, and the labels do where it is the model that errs.
+    guesses = (evidence.posterior * (scores.classes == predicted)).sum(axis=0), scores.labels == predicted
+    expected = min(
+        (one[labelled].astype(float) for one in guesses), key=lambda one: np.nansum((hits - one)[sample] ** 2)
+    )
     least, most = np.nan_to_num(hits, nan=0), np.nan_to_num(hits, nan=1)
-    ends = np.array(wrong_label_bounds(expected, sample, least, most)) / n_rows
+    ends = np.array(wrong_label_bounds(expected, sample, least, most, extreme_draws=1)) / n_rows
     surprises = pd.Series((hits - expected)[sample]).dropna()
     accuracy = float(np.clip(expected.mean() + surprises.sum() / max(len(surprises), 1), *ends))
     below, above = np.hypot(ends - accuracy, np.array(_wilson(accuracy * n_rows, n_rows)) - accuracy).tolist()
