@@ -1,3 +1,4 @@
+import html
 import json
 import shutil
 from pathlib import Path
@@ -88,7 +89,7 @@ def test_a_review_corrects_the_figures_and_only_random_checks_make_one_unbiased(
     low, high = summary["test_true_accuracy_interval"]
     assert first["test_accuracy"] < low < np.mean(predicted == true) < high
     assert summary["about_test"][0].startswith(f"Test accuracy: {summary['test_true_accuracy']:.1%} against the true")
-    assert f"<h1>{summary['about_test'][0]}</h1>" in (OUT / "report.html").read_text(encoding="utf-8")
+    assert f"<h1>{summary['about_test'][0]}</h1>" in html.unescape((OUT / "report.html").read_text(encoding="utf-8"))
 
     succeed("apply", "test.csv", OUT, "--out", "fixed.csv")
     assert np.mean(pd.read_csv("fixed.csv")["label"] == predicted) == summary["test_accuracy"]
@@ -169,7 +170,7 @@ def test_fit_does_not_flatter_itself_on_its_training_file(fitted, evaluate):
 
 def test_a_test_file_that_cannot_be_parsed_is_refused_before_training(fitted, tmp_path, monkeypatch):
     monkeypatch.setattr("raoloss.classifier.fitting.fit_model", lambda *_: pytest.fail("it trained"))
-    table(30, 2)[0].assign(x="soon").to_csv(tmp_path / "bad.csv", index=False)
+    table(30, 2)[0].assign(x=["soon", "never", "n/a?"] * 10).to_csv(tmp_path / "bad.csv", index=False)
     result = run("fit", fitted / "train.csv", "--label", "label", "--test", tmp_path / "bad.csv", "--out", tmp_path)
     assert all(part in result.errors for part in ("bad.csv", "'x'"))
 

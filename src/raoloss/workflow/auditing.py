@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.inputs import TrainingData
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, last_summary
-from raoloss.workflow.pipeline import run_job
+from raoloss.workflow.pipeline import Source, run_job
 from raoloss.workflow.results import Predictions, Results
 
 
@@ -29,20 +30,27 @@ def audit_file(job: Job, progress: Progress = silent) -> Results:
     return run_job(job, _from_file, progress)
 
 
-def _from_file(job: Job, _: TableFile, data: TrainingData, history: History, progress: Progress) -> Predictions:
+def _from_file(job: Job, _: TableFile, data: TrainingData) -> Source:
     classes, probabilities = read_probabilities(str(job.probabilities), data.labels, data.records)
-    checksum = hashlib.sha256(probabilities.data).hexdigest()
-    _check_not_stale(job, data, checksum)
+    _check_not_stale(job, data, hashlib.sha256(probabilities.data).hexdigest())
+    return partial(_weigh, data, str(job.probabilities), classes, probabilities)
+
+
+def _weigh(
+    data: TrainingData, path: str, classes: list[str], probabilities: np.ndarray, history: History, progress: Progress
+) -> Predictions:
+    """Doubts about the probabilities become notes, except that columns in another order are an error."""
     labels, annotations = labels_as_given(data, history.originals, classes)
     given = labels if annotations is None else annotations
     try:
         evidence, doubts = weigh_probabilities(given, probabilities, np.array(classes, dtype=object))
     except InputError as error:
-        raise InputError(f"{job.probabilities}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
     for doubt in doubts:
         if isinstance(doubt, ColumnOrderWarning):
-            raise InputError(f"{job.probabilities}: {doubt.problem} Give each column the name of its class.")
-    found = Predictions(evidence, notes=list(map(str, doubts)), figures=lambda _: {"probabilities_sha256": checksum})
+            raise InputError(f"{path}: {doubt.problem} Give each column the name of its class.")
+    figures = {"probabilities_sha256": hashlib.sha256(probabilities.data).hexdigest()}
+    found = Predictions(evidence, notes=list(map(str, doubts)), figures=lambda _: figures)
     return _with_features(found, data, labels, progress)
 
 

@@ -3,12 +3,10 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from raoloss.audit import LabelAudit
 from raoloss.audit.evidence import Evidence, Grouping, weigh_labels
 from raoloss.audit.scores import Scores
 from raoloss.cells.names import listing
@@ -29,7 +27,7 @@ from raoloss.workflow.auditing import labels_as_given
 from raoloss.workflow.inputs import TrainingData, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, MODEL, checksum
-from raoloss.workflow.pipeline import run_job
+from raoloss.workflow.pipeline import Source, run_job
 from raoloss.workflow.predicting import load_table_model
 from raoloss.workflow.results import Predictions, Results
 from raoloss.workflow.scoring import figures_on_test, with_review
@@ -45,30 +43,29 @@ def evaluate_file(job: Job, progress: Progress = silent) -> Results:
     columns = replace(job.columns, labels=replace(job.columns.labels, known=known, exact=exact))
     reading = replace(job.reading, class_numbers=all(name.isdecimal() for name in known))
     job = replace(job, columns=columns, reading=reading, features=[column.name for column in schema.used])
-    return run_job(job, partial(_from_model, model, schema), progress)
+    return run_job(job, partial(_saved_model, model, schema), progress)
 
 
-def _from_model(
-    model: Model, schema: Schema, job: Job, table: TableFile, data: TrainingData, history: History, progress: Progress
-) -> Predictions:
+def _saved_model(model: Model, schema: Schema, job: Job, table: TableFile, data: TrainingData) -> Source:
     parsed, notes = _parse(job, table, data, schema)
     classes, unknown = _spelled_as_in(data, list(job.columns.labels.known))
-    features = model.reader.features(parsed, progress)
-    probabilities, on_seen_rows = _out_of_sample(Path(str(job.model)), model, features)
     if unknown:
         notes.append(f"Labels that the model lacks count as misses, and it cannot judge them: {listing(unknown)}.")
-    prior, alike = probabilities / model.class_weights, alike_in_table(parsed, schema)
-    evidence = replace(_weigh(data, history, [*classes, *unknown], prior, alike), read_features=model.reader)
-    if data.labels.values.nunique() == 1:
-        evidence = replace(evidence, signal=1.0)  # the labels cannot show it, and the model was trained elsewhere
-        notes.append("With one class among the labels, a wrong label looks just like a mistake of the model.")
 
-    def figures(audit: LabelAudit) -> dict[str, Any]:
+    def predict(history: History, progress: Progress) -> Predictions:
+        features = model.reader.features(parsed, progress)
+        probabilities, on_seen_rows = _out_of_sample(Path(str(job.model)), model, features)
+        prior, alike = probabilities / model.class_weights, alike_in_table(parsed, schema)
+        evidence = replace(_weigh(data, history, [*classes, *unknown], prior, alike), read_features=model.reader)
+        if data.labels.values.nunique() == 1:
+            evidence = replace(evidence, signal=1.0)  # the labels cannot show it, and the model was trained elsewhere
+            notes.append("With one class among the labels, a wrong label looks just like a mistake of the model.")
         corrected = data.labels.replaced_texts(history.told)
         as_corrected = figures_on_test(corrected[corrected != ""].tolist(), probabilities[corrected != ""], classes)
-        return with_review(as_corrected, audit, probabilities.argmax(axis=1)) | {"model": job.model}
+        figures = partial(with_review, as_corrected | {"model": job.model}, predicted=probabilities.argmax(axis=1))
+        return Predictions(evidence, features, schema, [*on_seen_rows, *notes], figures=figures)
 
-    return Predictions(evidence, features, schema, [*on_seen_rows, *notes], figures=figures)
+    return predict
 
 
 def _parse(job: Job, table: TableFile, data: TrainingData, stored: Schema) -> tuple[pd.DataFrame, list[str]]:

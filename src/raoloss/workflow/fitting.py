@@ -1,8 +1,10 @@
 """`raoloss fit`: the predictions come from training a classifier, each row's out of fold."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -24,9 +26,9 @@ from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.all_rows import write_all_rows
 from raoloss.workflow.auditing import from_votes_alone
 from raoloss.workflow.column_defaults import advice_on_features
-from raoloss.workflow.inputs import TrainingData, load_test_data, with_image_paths
+from raoloss.workflow.inputs import HeldOutData, TrainingData, load_test_data, with_image_paths
 from raoloss.workflow.job import Job
-from raoloss.workflow.pipeline import run_job
+from raoloss.workflow.pipeline import Source, run_job
 from raoloss.workflow.results import Predictions, Results
 from raoloss.workflow.sampling import RandomSample
 from raoloss.workflow.scoring import figures_on_test
@@ -36,7 +38,7 @@ IMAGE_ENCODER = "facebook/dinov2-small"
 
 
 def fit_file(job: Job, progress: Progress = silent) -> Results:
-    return run_job(job, _train, progress)
+    return run_job(job, _training, progress)
 
 
 class _Classifier(RobustClassifier):
@@ -47,12 +49,25 @@ class _Classifier(RobustClassifier):
         return super().with_fitted(fitted)
 
 
-def _train(job: Job, table: TableFile, data: TrainingData, history: History, progress: Progress) -> Predictions:
-    reading, classifier = replace(job.reading, sheet=job.test_sheet), _classifier(job, data)
-    test = load_test_data(job.test, data, job.columns, reading) if job.test else None
-    try:
-        if test:
+def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
+    test = None
+    if job.test:
+        test = load_test_data(job.test, data, job.columns, replace(job.reading, sheet=job.test_sheet))
+        with suppress(NoFeaturesError):  # the training will say so, with advice
             test.read(data.schema())  # a mistake in it shows now, and not after the training
+    return partial(_train, _classifier(job, data), job.paths_from, table, data, test)
+
+
+def _train(
+    classifier: _Classifier,
+    paths_from: Path,
+    table: TableFile,
+    data: TrainingData,
+    test: HeldOutData | None,
+    history: History,
+    progress: Progress,
+) -> Predictions:
+    try:
         with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # `notes_` says the same
             classifier.fit(data.features, groups=data.groups, progress=progress, **_labels_and_answers(data, history))
     except NoFeaturesError as error:
@@ -65,13 +80,13 @@ def _train(job: Job, table: TableFile, data: TrainingData, history: History, pro
     notes, seen, figures = [*classifier.notes_, *model.schema.notes], TrainingRows(model, evidence, features), {}
     if test:
         parsed, on_cells = test.read(model.schema)
-        parsed = with_image_paths(parsed, data.column_types, job.paths_from)
+        parsed = with_image_paths(parsed, data.column_types, paths_from)
         probabilities, on_seen_rows = seen.predict(model.reader.features(parsed))
         figures = figures_on_test(test.label_texts, probabilities, list(map(str, model.classes.tolist())))
         notes += [*on_cells, *on_seen_rows]
     predictions = Predictions(evidence, features, model.schema, notes, classifier, lambda _: figures)
     if isinstance(table, RandomSample):
-        return replace(predictions, all_rows=partial(write_all_rows, table, data, seen, job.paths_from, progress))
+        return replace(predictions, all_rows=partial(write_all_rows, table, data, seen, paths_from, progress))
     return predictions
 
 

@@ -15,18 +15,22 @@ from raoloss.workflow.results import Predictions, Results, write_results
 from raoloss.workflow.run_folder import check_same_job, locked
 from raoloss.workflow.sampling import RandomSample
 
-Source = Callable[[Job, TableFile, TrainingData, History, Progress], Predictions]
+Source = Callable[[History, Progress], Predictions]
 """Where the predictions come from. It judges every label as it was first given."""
 
 
-def run_job(job: Job, source: Source, progress: Progress) -> Results:
-    """Read the data and the answers so far, judge the labels by a source's predictions, and write the results."""
+def run_job(job: Job, open_source: Callable[[Job, TableFile, TrainingData], Source], progress: Progress) -> Results:
+    """Read the data and the answers so far, judge the labels by a source's predictions, and write the results.
+
+    `open_source` reads any further files, and so refuses a mistake before the job's folder is touched.
+    """
     progress("Reading", 0)
     for name in (outputs.MODEL, outputs.REPORT, outputs.SUMMARY, outputs.EVIDENCE, outputs.LOG):
         outputs.check_not_input(job.out / name, job.inputs)
     sheets = [ReturnedSheet(path) for path in job.corrections]
     with job.open_data() as whole:
         table, data = _read(job, whole, sheets)
+        source = open_source(job, table, data)
         with locked(job.out):
             if not job.overwrite:
                 check_same_job(job.out, data, trains=job.trains and data.has_features)
@@ -35,7 +39,7 @@ def run_job(job: Job, source: Source, progress: Progress) -> Results:
             answers.add_from_data(data.verified, by="ground truth")
             answers.save()  # before anything else can fail
             progress("Reading", 1)
-            predictions = source(job, table, data, answers.history, progress)
+            predictions = source(answers.history, progress)
             progress("Writing", 0)
             results = write_results(job, data, answers, predictions)
     progress("Writing", 1)

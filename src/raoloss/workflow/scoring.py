@@ -31,7 +31,7 @@ def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: S
     return {
         "test_rows": len(codes),
         "test_accuracy": float(hits.mean()),
-        "test_accuracy_interval": _wilson(hits.sum(), len(hits)),
+        "test_accuracy_interval": list(_wilson(hits.sum(), len(hits))),
         "test_auc": auc,
         "test_classes": [
             {"class": name, "rows": int(size), "precision": _or_none(precision), "recall": _or_none(recall)}
@@ -67,7 +67,7 @@ def with_review(figures: dict[str, Any], audit: LabelAudit, predicted: np.ndarra
         checks = counted(audit.checks_to_measure, "more random check" if n_checked else "random check")
         unknown = f"The accuracy against the true classes may be far higher or lower. Measuring it takes {checks}."
         lead = [_as_given(hits), unknown]
-    true = {"test_true_accuracy": accuracy, "test_true_accuracy_interval": interval}
+    true = {"test_true_accuracy": accuracy, "test_true_accuracy_interval": interval and list(interval)}
     return true | {"test_accuracy_as_given": float(hits.mean())} | figures | {"about_test": [*lead, *about]}
 
 
