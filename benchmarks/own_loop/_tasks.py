@@ -81,17 +81,17 @@ def cifar_part(name):
 def _clean_task(name):
     if name == "cifar10n":
         train, test = cifar_part("train_0"), cifar_part("test")
-        inputs = _standardised(_embed_images(train["images"][:ROWS]), _embed_images(test["images"]))
+        inputs = standardised(_embed_images(train["images"][:ROWS]), _embed_images(test["images"]))
         return LoopTask.clean(inputs[0], train["true_label"][:ROWS], inputs[1], test["label"], 30)
     if name == "clinc150":
         table, index = load_task(name), pd.Index(domains().classes).get_indexer
         embed = Encoder("sentence-transformers/all-MiniLM-L6-v2").embed_texts
-        inputs = _standardised(embed(table.train["text"]), embed(table.test["text"]))
+        inputs = standardised(embed(table.train["text"]), embed(table.test["text"]))
         return LoopTask.clean(inputs[0], index(table.given), inputs[1], index(table.test_labels), 30)
     if name == "letter":
         table = load_task(name)
         index = pd.Index(np.unique(table.given)).get_indexer
-        inputs = _standardised(table.train[:ROWS], table.test)
+        inputs = standardised(table.train[:ROWS], table.test)
         return LoopTask.clean(inputs[0], index(table.given[:ROWS]), inputs[1], index(table.test_labels), 50)
     images = load_mnist(data_folder() / name)
     project = PCA(50, random_state=0).fit(images.inputs[:ROWS]).transform
@@ -100,7 +100,7 @@ def _clean_task(name):
     )
 
 
-def _standardised(train, test):
+def standardised(train, test):
     scaler = StandardScaler().fit(train)
     return scaler.transform(train), scaler.transform(test)
 

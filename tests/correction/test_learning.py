@@ -15,21 +15,23 @@ from raoloss.reproduce.self_correcting import perceptron
 K, N = 4, 1200
 
 
-def blobs(n_rows, seed, shares=(1, 1, 1, 1), distance=4):
+def blobs(n_rows, seed, shares=(1, 1, 1, 1), distance=4, width=20):
     generator = torch.Generator().manual_seed(seed)
     labels = torch.multinomial(torch.tensor(shares).float(), n_rows, replacement=True, generator=generator)
-    return torch.randn(n_rows, 20, generator=generator) + distance * F.one_hot(labels, 20), labels
+    return torch.randn(n_rows, width, generator=generator) + distance * F.one_hot(labels, width), labels
 
 
-def train(criterion, inputs, labels, seed, widths=(20, 128, K), epochs=30):
+def train(criterion, inputs, labels, seed, widths=(20, 128, K), epochs=30, order=None, after_epoch=None):
     torch.manual_seed(seed)
     network = perceptron(*widths)
     optimizer = torch.optim.Adam(network.parameters(), 0.01)
     for _ in range(epochs):
-        for rows in torch.randperm(len(labels)).split(150):
+        for rows in (order() if order else torch.randperm(len(labels))).split(150):
             optimizer.zero_grad()
             criterion(network(inputs[rows]), labels[rows], rows).backward()
             optimizer.step()
+        if after_epoch:
+            after_epoch(network)
     return network
 
 

@@ -50,7 +50,6 @@ def audit_training(
     corrector.strictness = corrector.strictness.clamp_min(_STRICTNESS)
     corrector.fit(similarity)
     sums = sums.clamp_min(corrector.memory.floor)
-    corrector.least_sums.zero_()
     # As (shortlist, rows, positions).
     table = [some.movedim(1, 0).numpy() for some in (sums, shortlists, corrector.posterior(sums, shortlists))]
     signal, given = corrector.trial.signal.item(), np.where(seen, table[1][0], MISSING)

@@ -64,6 +64,22 @@ def as_labels(target: Tensor, n_classes: int | None, ignore_index: int) -> tuple
     return labels, ignored
 
 
+def weights_of(batch: Batch, weight: Tensor | None, pos_weight: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Each label's weight in the sum, and its share of the mean's divisor. Both are as in torch."""
+    log_p, labels, ignored, has_tags = batch
+    counted, size = ~ignored, log_p.shape[2 if has_tags else 1]
+    for name, some in (("weight", weight), ("pos_weight", pos_weight)):
+        if some is not None and (some.numel() != size or some.dim() > 1):
+            raise InputError(f"{name} must have shape ({size},), one entry a logit, got {tuple(some.shape)}")
+    if not has_tags:
+        if pos_weight is not None:
+            raise InputError("pos_weight is for tags and single logits: give classes a weight")
+        weights = counted if weight is None else counted * weight.to(log_p)[labels]
+        return weights, weights
+    weights = counted if weight is None else counted * weight.to(log_p)
+    return weights if pos_weight is None else weights * pos_weight.to(log_p) ** labels, counted
+
+
 def shaped_like(values: Tensor, target: Tensor, has_tags: bool) -> Tensor:
     """A value for each label, `(rows, positions)`, in the shape of `target`."""
     if has_tags and target.dim() > 2 and values.shape[1] > 1:

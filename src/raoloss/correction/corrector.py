@@ -17,7 +17,7 @@ from raoloss.correction.trial import BEGUN, COMPLETE, Trial, scattered
 _POWER, _DECAY = (1.3, 6.0), (0.75, 0.95)
 _STRICTNESS_WITHOUT_ROWS = 1 / 3
 _OBSERVED_STRICTNESS, _OBSERVED_EPOCHS = 0.5, 30
-_CREDIBLE = 0.55  # a rival needs this share of the usual belief in a row's likeliest class
+_KEPT = 0.05  # the share of a target that stays with the label
 _SMOOTHING = 0.3
 _SMOOTHING_FADES, _LEAD_FADES = (3, 9), (2, 4)  # epochs
 # The Fisher–Rao loss has cross entropy's gradient times θ / tan θ, where cos²θ = p. From p = 0.01 on, this power of p
@@ -51,7 +51,7 @@ class Corrector:
             # Among few classes, a network needs to memorise very little before a wrong label is its likeliest class.
             self.strictness = zero + (2 / max(n_classes, 3) if n_rows else _STRICTNESS_WITHOUT_ROWS)
             self.power, self.decay = _between(_POWER, self.strictness), _between(_DECAY, self.strictness)
-            self.least_sums = zero.new_zeros(self.memory.length, 1)
+            self.label_alone = torch.eye(self.memory.length, 1, dtype=torch.float32)
             self.even_share = zero
             """What smoothing adds to each class, beside a posterior that sums to 1."""
             self.lead = zero + _FISHER_RAO_POWER
@@ -115,14 +115,13 @@ class Corrector:
         return sums, classes
 
     def posterior(self, sums: Tensor, classes: Tensor) -> Tensor:
-        """q ∝ sumᵃ · T[class, label], over the shortlist.
-
-        A rival that is believed far less than is usual does not count. Otherwise the network would follow its own
-        guesses on hard rows, and on rows of no class, until it was sure of them.
-        """
-        log_sums = sums.masked_fill(sums < self.least_sums[: sums.shape[1]], 0).log_()
+        """q ∝ sumᵃ · T[class, label], over the shortlist."""
         log_odds = self.noise.lookup(self.noise.log_odds, classes[:, :1], classes)
-        return log_odds.addcmul_(log_sums.to(log_odds), self.power).softmax(1)
+        return log_odds.addcmul_(sums.log().to(log_odds), self.power).softmax(1)
+
+    def targets(self, sums: Tensor, classes: Tensor) -> Tensor:
+        """A little stays with the label, so the network is less sure of rows of no class, whose labels are random."""
+        return self.posterior(sums, classes).lerp_(self.label_alone, _KEPT)
 
     def fisher_rao_factors(self, log_p: Tensor, classes: Tensor) -> Tensor:
         """While the memory is thin, each class of the posterior is trained on as by the Fisher–Rao loss.
@@ -136,9 +135,9 @@ class Corrector:
     def is_due(self) -> bool:
         """After each epoch. The host cannot see how many rows are in use, so early on it is more often."""
         calls = self.calls - self.calls_at_fit
-        ends_epoch = (
-            self.visits // self.n_rows > self.visits_at_fit // self.n_rows if self.n_rows else calls >= _CALLS_AN_EPOCH
-        )
+        ends_epoch = calls >= _CALLS_AN_EPOCH
+        if self.n_rows:
+            ends_epoch = self.visits // self.n_rows > self.visits_at_fit // self.n_rows
         return ends_epoch or calls >= max(_FEWEST_CALLS_A_FIT, _GROWTH_A_FIT * self.calls)
 
     def fit(self, similarity: Tensor | None) -> None:
@@ -146,8 +145,6 @@ class Corrector:
         sample, rows, n_seen = self._sample()
         epochs = self.visits / n_seen.clamp_min(1) if self.n_rows else torch.ones_like(self.power)
         predicted, trust = self.noise.fit(sample, epochs, similarity)
-        self.least_sums = torch.full_like(self.least_sums, _CREDIBLE) * sample.mean(sample.sums.amax(2, keepdim=True))
-        self.least_sums[:1].zero_()
         if self.n_rows:
             self.trial.update(sample, rows, predicted, epochs)
             self._schedule(sample, epochs)
@@ -164,14 +161,14 @@ class Corrector:
 
         # Rows may not be resting for a user who trains on `targets`, so with `observe` time stands in for the trial.
         by_time = self.is_observed * _OBSERVED_STRICTNESS * ramp(epochs, 0, _OBSERVED_EPOCHS)
-        self.strictness = self.strictness.maximum(ramp(self.trial.memorised, BEGUN, COMPLETE)).maximum(by_time)
+        self.strictness = self.strictness.maximum(ramp(self.trial.memorised, 0, COMPLETE)).maximum(by_time)
         self.power, self.decay = _between(_POWER, self.strictness), _between(_DECAY, self.strictness)
 
         # Smoothing keeps the first guesses from settling, and later slows memorising. It harms a model that is too
-        # small to memorise. It also drowns a rare class, so no class gets more than twice the rarest one's share of it.
+        # small to memorise. It also drowns a rare class, so it shrinks once one has under half an even share.
         at_first = (1 - ramp(epochs, *_SMOOTHING_FADES)) * (1 - self.strictness)
         needed = (at_first + ramp(self.trial.memorised, BEGUN / 2, 1.5 * BEGUN) + self.is_observed).clamp_max(1)
-        smoothing = _SMOOTHING * needed * (2 * self.n_classes * self.noise.prior.amin()).clamp_max(1)
+        smoothing = _SMOOTHING * needed * (2 * self.n_classes * self.noise.prior.amin()).clamp_max(1).square()
         self.even_share = smoothing / (1 - smoothing) / self.n_classes * (not self.n_tags)  # tags do better without
 
     def _sample(self) -> tuple[Sample, Tensor, Tensor]:

@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from raoloss.correction import compiled, state
-from raoloss.correction.batch import Batch, as_batch, as_labels, is_single_logit, shaped_like
+from raoloss.correction.batch import Batch, as_batch, as_labels, is_single_logit, shaped_like, weights_of
 from raoloss.correction.corrector import Corrector, inverse_temperature
-from raoloss.correction.rows import as_rows, check_rows
+from raoloss.correction.rows import as_rows, check_rows, rows_of
 from raoloss.errors import InputError
 from raoloss.labelspace.space import LabelSpace
 from raoloss.labelspace.tracker import ConfusionTracker, current_space
@@ -95,11 +95,11 @@ class SelfCorrectingLoss(nn.Module):
         """Judge the labels by these logits, of an unaugmented view or of a teacher. The shapes are those of a call.
 
         Once this has been called, the logits that are trained on no longer change the beliefs. So call it for every
-        row, in each step or after each epoch.
+        row, in each step or after each epoch. Like `targets`, it runs outside any compiled graph.
         """
         with torch.inference_mode(False), torch.no_grad(), without_autocast(input):
             batch = as_batch(input, target, self.n_classes, self.ignore_index)
-            corrector, rows = self._ready(batch, self._required(rows, input, "observe"))
+            corrector, rows = self._ready(batch, rows_of(input, rows, self.n_rows))
             corrector.is_observed = True
             corrector.observe(batch, rows)
             if corrector.is_due():
@@ -116,19 +116,16 @@ class SelfCorrectingLoss(nn.Module):
         n_classes = 2 if has_tags else self.n_classes
         blank = labels.new_zeros((), dtype=torch.float32).expand(len(labels), n_classes, labels.shape[2])
         with torch.inference_mode(False), without_autocast(target):
-            corrector, rows = self._ready(
-                Batch(blank, labels, ignored, has_tags), self._required(rows, blank, "targets")
-            )
+            corrector, rows = self._ready(Batch(blank, labels, ignored, has_tags), rows_of(blank, rows, self.n_rows))
             sums, classes = corrector.recall(labels, ignored, rows)
-            targets = self._even_share().expand_as(blank).scatter_add(1, classes, corrector.posterior(sums, classes))
+            targets = self._even_share().expand_as(blank).scatter_add(1, classes, corrector.targets(sums, classes))
         targets = F.normalize(targets, 1, 1).masked_fill(ignored, 0)
         return targets[:, 1].view(target.shape) if has_tags else targets.view(len(target), n_classes, *target.shape[1:])
 
     def probabilities(self, input: Tensor) -> Tensor:
         """The probabilities of the true classes or tags, from the network's logits, with the smoothing undone."""
-        logits = input.to(torch.promote_types(input.dtype, torch.float32)) * self._inverse_temperature().to(
-            input.device
-        )
+        logits = input.to(torch.promote_types(input.dtype, torch.float32))
+        logits = logits * self._inverse_temperature().to(input.device)
         return logits.sigmoid() if self._corrector.n_tags or is_single_logit(input) else logits.softmax(1)
 
     def audit(self, classes: Sequence[Any] | None = None) -> Any:
@@ -143,7 +140,7 @@ class SelfCorrectingLoss(nn.Module):
         """
         from raoloss.correction.audit import audit_training
 
-        self._required([], torch.empty(0), "audit")
+        self._require_memory("audit")
         if classes is None and self.space is not None:
             classes = list(current_space(self.space).classes)
         return audit_training(self._corrector, classes, self._similarity(), self.ignore_index)
@@ -151,7 +148,7 @@ class SelfCorrectingLoss(nn.Module):
     def forget(self, rows: Any) -> None:
         """Start afresh with the row numbers `rows`, `(n,)`, so that they may come with other labels."""
         rows, entries = as_rows(rows), self._corrector.memory.entries
-        check_rows(self._required(rows, rows, "forget"), len(entries))
+        check_rows(rows, self._require_memory("forget"))
         entries[rows.to(entries.device)] = 0
 
     def reset(self) -> None:
@@ -183,31 +180,14 @@ class SelfCorrectingLoss(nn.Module):
         trains = torch.is_grad_enabled() and (self.training or (rows is not None and input.requires_grad))
         with without_autocast(input) as autocast_dtype:
             batch = as_batch(input, target, self.n_classes, self.ignore_index)
-            weights, shares = self._weights(batch)
+            weights, shares = weights_of(batch, self.weight, self.pos_weight)
             if trains:
-                rows = None if rows is None and self.n_rows is None else self._required(rows, input, "training")
+                rows = None if rows is None and self.n_rows is None else rows_of(input, rows, self.n_rows)
                 loss = self._training_loss(batch, rows, weights, shares)
             else:
                 loss = reduce_rows(self._validation_losses(batch) * weights[:, 0], self.reduction, shares)
         loss = shaped_like(loss, target, batch.has_tags) if self.reduction == "none" else loss
         return loss if autocast_dtype else loss.to(input.dtype)
-
-    def _weights(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each label's weight in the sum, and its share of the mean's divisor. Both are as in torch."""
-        counted = ~batch.ignored
-        size = batch.log_p.shape[2 if batch.has_tags else 1]
-        for name, weight in (("weight", self.weight), ("pos_weight", self.pos_weight)):
-            if weight is not None and (weight.numel() != size or weight.dim() > 1):
-                raise InputError(f"{name} must have shape ({size},), one entry a logit, got {tuple(weight.shape)}")
-        if not batch.has_tags:
-            if self.pos_weight is not None:
-                raise InputError("pos_weight is for tags and single logits: give classes a weight")
-            weights = counted if self.weight is None else counted * self.weight.to(batch.log_p)[batch.labels]
-            return weights, weights
-        weights = counted if self.weight is None else counted * self.weight.to(batch.log_p)
-        if self.pos_weight is not None:
-            weights = weights * torch.where(batch.labels == 1, self.pos_weight.to(batch.log_p), 1)
-        return weights, counted
 
     def _training_loss(self, batch: Batch, rows: Tensor | None, weights: Tensor, shares: Tensor) -> Tensor:
         is_dense = rows is not None if self.label_smoothing is None else self.label_smoothing > 0
@@ -237,7 +217,7 @@ class SelfCorrectingLoss(nn.Module):
                 sums, classes = corrector.recall(batch.labels, batch.ignored, rows)
             else:
                 sums, classes = corrector.observe(batch, rows)
-            targets = corrector.posterior(sums, classes) * corrector.fisher_rao_factors(batch.log_p, classes)
+            targets = corrector.targets(sums, classes) * corrector.fisher_rao_factors(batch.log_p, classes)
         if is_dense:
             targets = self._even_share().to(targets).expand_as(batch.log_p).scatter_add(1, classes, targets)
         if corrector.is_due():
@@ -259,9 +239,7 @@ class SelfCorrectingLoss(nn.Module):
         _, n_classes, n_positions = batch.log_p.shape
         if (n_tags := batch.has_tags * n_positions) != self._corrector.n_tags:
             if self._corrector.calls or self.space is not None:
-                raise InputError(
-                    "a criterion with a space, or one that has had class indices, cannot have tags as well"
-                )
+                raise InputError("a criterion serves one head: with a space or class indices, it cannot have tags")
             self._corrector = Corrector(self.n_rows, n_classes, n_tags)
         self._corrector.move(batch.labels.device)
         if rows is not None:
@@ -269,20 +247,10 @@ class SelfCorrectingLoss(nn.Module):
             rows = rows.to(batch.labels.device, non_blocking=rows.is_cpu)
         return self._corrector, rows
 
-    def _required(self, rows: Any, input: Tensor, purpose: str) -> Tensor:
-        """`rows` as a tensor, for something that needs a memory of rows."""
+    def _require_memory(self, purpose: str) -> int:
         if self.n_rows is None:
-            raise InputError(
-                f"rows need a memory, and so does {purpose}: give SelfCorrectingLoss n_rows, the length of the "
-                "training set. For pixels, use audit_labels"
-            )
-        if rows is None:
-            raise InputError(f"{purpose} needs rows: call criterion(logits, target, rows), on with_rows(dataset)")
-        if input.dim() > 3:
-            raise InputError(f"pixels take no rows: use SelfCorrectingLoss(None, {self.n_classes})")
-        if len(rows := as_rows(rows)) != len(input):
-            raise InputError(f"rows must have a number for each of the batch's {len(input)} rows, got {len(rows)}")
-        return rows
+            raise InputError(f"{purpose} needs n_rows, the length of the training set. For pixels, use audit_labels")
+        return self.n_rows
 
     def _even_share(self) -> Tensor:
         """What smoothing adds to each class, beside a posterior that sums to 1. So a learning rate carries over."""

@@ -15,7 +15,7 @@ _EPOCHS_A_TURN, _LONGEST_FIRST_TURN = 3, 10
 _SIGNIFICANT = (2.5, 3.25)  # standard errors above chance
 # Even a linear model is a little better on the rows that it trains on. This much more of a gap an epoch is let pass.
 _ALLOWANCE = 0.001
-BEGUN, COMPLETE = 0.01, 0.04
+BEGUN, COMPLETE = 0.01, 0.025
 """From the first total on, the network is said to memorise. At the second, the trial ends."""
 
 
