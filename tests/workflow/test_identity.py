@@ -118,6 +118,18 @@ def test_identical_records_that_move_keep_their_answers_where_their_labels_tell_
         assert "not found): 3." in " ".join(printed.split()) if n_unused else "not used" not in printed
 
 
+def test_a_log_and_a_sheet_never_share_out_the_same_identical_rows_twice():
+    data = pd.concat([DATA[:1], DATA], ignore_index=True).drop(columns="id")
+    first, second = NEXT[data["label"][0]], NEXT[NEXT[data["label"][0]]]
+    audit(data)
+    Run(OUT).answer({1: first})
+    answer(newest_sheet(), {1: second})
+    summary = audit(data[::-1])
+    assert ([one["answer"] for one in summary["unmatched"]], Run(OUT).history.answers) == ([second], {59: first})
+    Run(OUT).answer({60: second})
+    assert sorted(Run(OUT).history.told.values()) == sorted([first, second])
+
+
 def test_a_plain_file_s_id_stands_for_the_id_column():
     Path("plain.csv").write_text(f"id,corrected_label\n{DATA['id'][3]},bee\n")
     assert audit(DATA.rename(columns={"id": "ticket"}), "--id", "ticket", "--corrections", "plain.csv")["verified"] == 1

@@ -95,7 +95,11 @@ class Corrections:
                 f"{sheet.name}: None of its records is in the data with the cells that it had, so this sheet belongs "
                 "to other data, or to a run with other options. Keep it in its run's folder, with its fingerprints."
             )
-        return {line: row for line, row in rows.items() if row != GONE}
+        # The log has shared out the identical rows that it has answers for, and a second sharing might differ.
+        is_shared = np.isin(records.keys, records.keys[list(self._history.answers)])
+        is_shared &= pd.Index(records.keys).duplicated(keep=False)
+        moved = {line for line, row in rows.items() if sheet.rows[line] != records.row_numbers[row]}
+        return {line: row for line, row in rows.items() if row != GONE and not (line in moved and is_shared[row])}
 
     def _fingerprinted(self, lines: list[int]) -> Iterator[pd.DataFrame]:
         """The cells that give each line's digest, by line. A spreadsheet may retype the sheet's, so they come last."""
@@ -103,7 +107,7 @@ class Corrections:
         marks = {line: mark for line in lines if (mark := sheet.fingerprints[line])}
         wanted = pd.Series({line: int(mark.content or mark.key, 16) for line, mark in marks.items()}, dtype=np.uint64)
         as_shown = Records(self._all_others[list(sheet.data_columns(self._all_others).values())])
-        for version in (records, as_shown, Records(sheet.cells(lines, self._of_data))):
+        for version in (records, as_shown, Records(sheet.cells(list(marks), self._of_data))):
             if len(wanted):
                 rows = pd.Series(np.tile(np.arange(version.n_rows), 2), np.r_[version.contents, version.keys])
                 rows = wanted.map(rows[~rows.index.duplicated()]).dropna().astype(np.intp)

@@ -90,10 +90,14 @@ class History:
         Where the keys have changed, as with a new column, the sample that was drawn by the old ones goes first.
         """
         draws, rekeyed = records.draws.copy(), defaultdict(list)
-        todays = set(draws.tolist()) if self.entries else set()
+        row_of = {draw: row for row, draw in enumerate(draws.tolist())} if self.entries else {}
         for row, (first, *_) in self.entries.items():
             draw, has_grown = first.record.draw, records.n_rows > _MOST_GROWTH * first.heading.rows
-            if draw is not None and draw not in todays and not has_grown:
+            if draw in row_of:  # a record keeps its draw, even if it has changed places with an identical one
+                other = row_of[draw]
+                row_of[int(draws[row])], row_of[draw] = other, row
+                draws[other], draws[row] = draws[row], draw
+            elif draw is not None and not has_grown:
                 rekeyed[first.heading].append((row, draw, first.why))
         for drawn in rekeyed.values():
             end = max([-1, *(draw for _, draw, why in drawn if why == "random")])

@@ -36,6 +36,12 @@ def is_logged(sheet: Path, entries: Iterable[Entry]) -> bool:
     return sheet.is_file() and outputs.checksum(sheet) in last_of_each.values()
 
 
+def with_former_names(labels: Labels, folder: Path) -> Labels:
+    """0.3 followed renamed classes, so its log may call a class by a name that only the evidence file explains."""
+    former = read_settings(folder / outputs.EVIDENCE).get("former_names", {})
+    return replace(labels, former_names={old: name for old, name in former.items() if name in labels.classes})
+
+
 def resumed(
     evidence: Evidence,
     features: Features | None,
@@ -70,7 +76,8 @@ class GatheredAnswers:
                 if not is_logged(path, self._entries):
                     self._add_sheet(ReturnedSheet(path))
             except OtherDataError:
-                self._notes.append(f"{path.name} was kept, but not used: its records are not in this data.")
+                advice = "If it has answers, run once on the data as it was."
+                self._notes.append(f"{path.name} was kept, but not used: its records are not in this data. {advice}")
         for sheet in sheets:
             if not is_logged(Path(sheet.name), self._entries):
                 self._add_sheet(sheet)

@@ -25,14 +25,13 @@ from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sample import numbered_as_in_file
 from raoloss.tables.sheet import GIVEN, VOTES
-from raoloss.workflow.answers import GatheredAnswers
+from raoloss.workflow.answers import GatheredAnswers, with_former_names
 from raoloss.workflow.applying_labels import copy_with_answers, is_earlier_copy, notes_on_restating
 from raoloss.workflow.applying_votes import copy_with_results
 from raoloss.workflow.column_defaults import with_defaults
 from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
 from raoloss.workflow.layouts import read_items
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
-from raoloss.workflow.renamed_classes import with_former_names
 from raoloss.workflow.sampling import RandomSample
 
 
@@ -81,7 +80,7 @@ def apply_corrections(
             match_name(compared, columns.id),
             isinstance(table, ImageFolder),
         )
-        labels = with_former_names(labels, records, evidence_file)
+        labels = with_former_names(labels, evidence_file.parent)
         gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
         gathered.add_sheets([returned] if returned else [], [data])
         history, has_run = gathered.history, is_of_run and is_data_of_run

@@ -19,11 +19,10 @@ from raoloss.tables.folder import ImageFolder
 from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.records import Records
 from raoloss.tables.sample import numbered_as_in_file
+from raoloss.workflow.answers import with_former_names
 from raoloss.workflow.column_defaults import note_on_export, with_defaults
 from raoloss.workflow.job import ColumnOptions, Job
 from raoloss.workflow.layouts import Items, read_items
-from raoloss.workflow.outputs import EVIDENCE
-from raoloss.workflow.renamed_classes import with_former_names
 from raoloss.workflow.spelling import likely_decimal, schema_for
 
 
@@ -153,7 +152,7 @@ def _verified(table: TableFile, frame: pd.DataFrame, items: Items) -> dict[int, 
 def job_data(job: Job, table: TableFile) -> TrainingData:
     """The job's data, knowing what its folder knows of renamed classes, and with images that open from anywhere."""
     data = _training_data(table, job.columns)
-    labels = with_former_names(data.labels, data.records, job.out / EVIDENCE)
+    labels = with_former_names(data.labels, job.out)
     return replace(data, labels=labels, features=with_image_paths(data.features, data.column_types, job.paths_from))
 
 
