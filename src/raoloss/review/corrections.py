@@ -144,10 +144,8 @@ class Corrections:
         earlier, given = history.entries.get(row, ()), self._given[line] or ""
         known = {note for one in earlier for note in one.notes.items()} | history.notes_on(row).items()
         given = self._by_code.get(mark.original, given) if mark else given
-        why = "random" if mark and mark.spot_check else "suspect"
-        entry = Entry(
-            heading, "show", self._sought(line).record, given, None, by, why, notes=dict(notes.items() - known)
-        )
+        entry = Entry(heading, "show", self._sought(line).record, given, by=by, notes=dict(notes.items() - known))
+        entry = replace(entry, why="random" if mark and mark.spot_check else "suspect")
         if not typed:
             return entry
         answer = typed if row == GONE else self._class_of(line)

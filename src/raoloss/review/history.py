@@ -147,7 +147,8 @@ def locate_entries(
     for place, entry in enumerate(entries):
         if is_our_label(entry.heading.label):
             layouts[entry.heading.columns][replace(entry.record, row=None)].append(place)
-    by_row, gone = defaultdict(list), []  # a row's entries may have been logged with different columns
+    by_row: dict[int, list[int]] = defaultdict(list)  # a row's entries may have been logged with different columns
+    gone = []
     for columns, by_record in layouts.items():
         located = locate(records, labels.texts, list(map(sought, by_record.values())), columns)
         for places, row in zip(by_record.values(), located, strict=True):

@@ -51,7 +51,7 @@ def locate(records: Records, labels: np.ndarray, sought: Sequence[Sought], colum
     equal: dict[tuple[str, str], list[Sought]] = defaultdict(list)
     for one in sought:
         equal[one.record.key, one.record.cells].append(one)
-    found, has_all_columns = {}, all(map(records.find, columns))
+    found, has_all_columns = dict.fromkeys(sought, GONE), all(map(records.find, columns))
     for (key, cells), alike in zip(
         equal, rows_with_cells(records, [cells for _, cells in equal], columns), strict=True
     ):
@@ -61,7 +61,7 @@ def locate(records: Records, labels: np.ndarray, sought: Sequence[Sought], colum
         elif has_all_columns and len(set(records.keys[rows])) == 1:  # the rows are identical
             in_place = all(map(stayed, some)) and {old_rows[one] for one in some} <= set(rows)
             found |= {one: old_rows[one] for one in some} if in_place else _by_label(some, rows, labels)
-    return [found.get(one, GONE) for one in sought]
+    return list(found.values())
 
 
 def _by_label(sought: Sequence[Sought], rows: list[int], labels: np.ndarray) -> dict[Sought, int]:

@@ -88,17 +88,17 @@ class ReturnedSheet:
     def check_not_typed_over(self, labels: Labels, by_code: Mapping[str, str]) -> None:
         """An answer in the wrong column would be lost. A program that retypes a value does so on every line."""
         marks = {line: mark for line, mark in enumerate(self.fingerprints) if mark}
-        for name, written in {
-            GIVEN: {line: by_code.get(mark.given) for line, mark in marks.items()},
-            SUGGESTED: {line: by_code.get(mark.suggested) for line, mark in marks.items()},
-            FLAGGED: {line: str(mark.flagged) for line, mark in marks.items()},
-            SPOT_CHECK: {line: str(mark.spot_check) for line, mark in marks.items()},
-            PROBABILITY: dict.fromkeys(marks, "a number"),
-        }.items():
-            cells, n_written = self[name], Counter(written.values())
-            n_read = Counter((value, cells[line]) for line, value in written.items())
-            for line, value in written.items():
-                cell = cells[line]
+        written: dict[str, list[str | None]] = {
+            GIVEN: [by_code.get(mark.given) for mark in marks.values()],
+            SUGGESTED: [by_code.get(mark.suggested) for mark in marks.values()],
+            FLAGGED: [str(mark.flagged) for mark in marks.values()],
+            SPOT_CHECK: [str(mark.spot_check) for mark in marks.values()],
+            PROBABILITY: ["a number"] * len(marks),
+        }
+        for name, values in written.items():
+            cells = list(map(self[name].__getitem__, marks))
+            n_written, n_read = Counter(values), Counter(zip(values, cells, strict=True))
+            for line, value, cell in zip(marks, values, cells, strict=True):
                 is_as_written = value in (None, cell) or (name == PROBABILITY and not cell[:1].isalpha())
                 is_odd = not is_as_written and 2 * n_read[value, cell] <= n_written[value]
                 if is_odd and not self[CORRECTED][line] and labels.find(cell):
