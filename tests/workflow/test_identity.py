@@ -6,13 +6,25 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from raoloss.review.evidence_file import read_run, write_run
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import answer
-from tests.workflow.reviewing import OUT, answers_in, audit, newest_sheet, save, succeed, table, work_from_the_top
+from tests.workflow.reviewing import (
+    CLASSES,
+    OUT,
+    answers_in,
+    audit,
+    newest_sheet,
+    save,
+    succeed,
+    table,
+    work_from_the_top,
+)
 
 DATA, BY_ID = table(60), ("--id", "id")
 NEXT = {"ant": "bee", "bee": "cat", "cat": "ant"}
@@ -128,6 +140,33 @@ def test_a_log_and_a_sheet_never_share_out_the_same_identical_rows_twice():
     assert ([one["answer"] for one in summary["unmatched"]], Run(OUT).history.answers) == ([second], {59: first})
     Run(OUT).answer({60: second})
     assert sorted(Run(OUT).history.told.values()) == sorted([first, second])
+
+
+def test_rows_with_nothing_but_a_label_keep_their_answers_only_in_place():
+    data = DATA[["label", "true", "believed"]]
+    audit(data)
+    Run(OUT).answer({0: NEXT[data["label"][0]]})
+    save(data.iloc[np.r_[0, 1, 59:1:-1]])
+    assert "no column but the label" in run("apply", "data.csv", OUT, "--out", "moved.csv").errors
+    answer(newest_sheet(), {2: NEXT[data["label"][1]]})
+    assert audit(data)["verified"] == 2
+    succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
+    assert pd.read_csv("fixed.csv")["label"].compare(data["label"]).index.tolist() == [0, 1]
+
+
+def test_answers_that_name_classes_by_number_hold_once_the_file_s_names_are_read():
+    numbered = pa.table({"size": DATA["size"], "label": DATA["label"].map(CLASSES.index)})
+    info = {"info": {"features": {"label": {"names": CLASSES, "_type": "ClassLabel"}}}}
+    pq.write_table(numbered, "d.parquet")
+    np.save("p.npy", np.full((60, 3), 1 / 3))
+    succeed("audit", "d.parquet", "p.npy", "--label", "label")
+    answer(newest_sheet(), dict.fromkeys(range(1, 6), "2"))
+    Run(OUT).answer(dict.fromkeys(range(5, 10), "1"))
+    pq.write_table(numbered.replace_schema_metadata({"huggingface": json.dumps(info)}), "d.parquet")
+    succeed("apply", "d.parquet", shutil.copy(newest_sheet(), "mailed.csv"), "--out", "fixed.parquet")
+    assert pd.read_parquet("fixed.parquet")["label"][:5].tolist() == [2] * 5
+    succeed("audit", "d.parquet", "p.npy", "--label", "label")
+    assert Run(OUT).history.told == dict(enumerate(["cat"] * 5 + ["bee"] * 5))
 
 
 def test_a_plain_file_s_id_stands_for_the_id_column():

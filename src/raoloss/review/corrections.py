@@ -93,7 +93,8 @@ class Corrections:
         if set(rows.values()) <= {GONE}:
             raise OtherDataError(
                 f"{sheet.name}: None of its records is in the data with the cells that it had, so this sheet belongs "
-                "to other data, or to a run with other options. Keep it in its run's folder, with its fingerprints."
+                "to other data or other options. Keep it in its run's folder. If the rows have moved, it needs its "
+                "fingerprint column, or an ID."
             )
         # The log has shared out the identical rows that it has answers for, and a second sharing might differ.
         is_shared = np.isin(records.keys, records.keys[list(self._history.answers)])

@@ -43,7 +43,8 @@ def locate(records: Records, labels: np.ndarray, sought: Sequence[Sought], colum
     def stayed(one: Sought) -> bool:
         return old_rows[one] != GONE and one.fits(labels[old_rows[one]]) and has_key(one.record.key, old_rows[one])
 
-    if all(map(stayed, sought)) and (theirs := _shared_cells(records, [one.record.cells for one in sought], columns)):
+    theirs = _shared_cells(records, [one.record.cells for one in sought], columns)
+    if all(map(stayed, sought)) and (theirs or not columns):
         rows = list(old_rows.values())
         if all(np.array_equal(records.digests(name, rows), digests) for name, digests in theirs.items()):
             return rows

@@ -37,8 +37,9 @@ def is_logged(sheet: Path, entries: Iterable[Entry]) -> bool:
 
 
 def with_former_names(labels: Labels, folder: Path) -> Labels:
-    """0.3 followed renamed classes, so its log may call a class by a name that only the evidence file explains."""
-    former = read_settings(folder / outputs.EVIDENCE).get("former_names", {})
+    """What 0.3 may have called the classes: by the numbers that a file has for them, or as before a renaming."""
+    former = {str(number): name for number, name in enumerate(labels.options.numbered)}
+    former |= read_settings(folder / outputs.EVIDENCE).get("former_names", {})
     return replace(labels, former_names={old: name for old, name in former.items() if name in labels.classes})
 
 
@@ -157,8 +158,10 @@ class GatheredAnswers:
         settings = read_settings(folder / outputs.EVIDENCE) if self.history.answers else {}
         if settings and settings["job"]["columns"]["label"] == self._heading.label:
             now = pd.DataFrame({"key": self._records.keys, "now": self._labels.texts}).drop(list(self.history.answers))
-            sides = read_rows(folder / outputs.EVIDENCE), now
-            both = pd.merge(*(side.drop_duplicates("key", keep=False) for side in sides), on="key")
+            then = read_rows(folder / outputs.EVIDENCE)
+            if not self._records.columns and (then["label"].reindex(now.index) != now["now"]).any():
+                raise InputError(f"{folder}: The data has changed, and has no column but the label to find rows by.")
+            both = pd.merge(*(side.drop_duplicates("key", keep=False) for side in (then, now)), on="key")
             check_not_recoded(zip(both["label"], both["now"], strict=True), self._labels, folder)
 
     def notes(self) -> list[str]:

@@ -72,7 +72,8 @@ def apply_corrections(
         columns, is_of_run = _columns(table, frame, label, returned, of_run, source)
         given = set(returned[GIVEN] if returned else ())  # only --exact-labels shows two spellings of one word
         exact = exact_labels or columns.labels.exact or len(set(map(spelling_key, given))) < len(given)
-        items = read_items(frame, replace(columns, labels=replace(columns.labels, exact=exact)))
+        options = replace(columns.labels, exact=exact, numbered=table.class_names(str(columns.label)) or ())
+        items = read_items(frame, replace(columns, labels=options))
         labels, others = items.labels, items.all_others.drop(columns=[*items.left_out, *columns.ignore])
         compared = _compared_columns(others, settings["shown"] if is_of_run else [])
         records = Records(

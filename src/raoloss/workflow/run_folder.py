@@ -75,8 +75,9 @@ def check_same_job(folder: Path, data: TrainingData, trains: bool) -> None:
 
 
 def _is_same_data(folder: Path, last: dict[str, Any], data: TrainingData) -> bool:
-    """Whether half of the last run's records are still there. Without its evidence, the file's name decides."""
-    if not (sample := read_settings(folder / EVIDENCE).get("row_sample")):
+    """Whether half of the last run's records are still there. Without their cells, the file's name decides."""
+    sample = read_settings(folder / EVIDENCE).get("row_sample")
+    if not sample or not sample["columns"]:
         return PurePath(last["data"]).name == PurePath(data.name).name
     found = rows_with_cells(data.records, sample["cells"], sample["columns"])
     return 2 * sum(map(bool, found)) >= len(found)
