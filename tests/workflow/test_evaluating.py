@@ -244,5 +244,5 @@ def test_a_model_that_is_sure_but_mostly_fails_flags_next_to_nothing(animals, tm
     frame, true = animal_rows(600, rng)
     (frame + rng.normal(0, 12, frame.shape)).assign(label=ANIMALS[true]).to_csv(tmp_path / "test.csv", index=False)
     printed = succeed("evaluate", animals, tmp_path / "test.csv", "--label", "label", "--out", tmp_path / "out")
-    assert "does too badly" in printed
+    assert "disputes too many" in printed
     assert pd.read_csv(tmp_path / "out/review.csv")["error_probability"].max() < 0.5

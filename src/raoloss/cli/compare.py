@@ -20,7 +20,7 @@ def compare(
     data: options.Data,
     columns: options.Columns,
     reading: options.Reading,
-    test: options.Test = None,
+    test: Annotated[str | None, option("FILE", "Rows with trusted labels. Default: a fifth of DATA.")] = None,
     test_sheet: options.TestSheet = None,
     out: Annotated[Path, option("DIR", "The folder for the results. Run again with it to resume.")] = _OUT,
     overwrite: options.Overwrite = False,
@@ -36,7 +36,7 @@ def compare(
     device: options.Device = "cpu",
     jobs: options.Jobs = 1,
 ) -> None:
-    """Find the loss that copes best with wrong labels on your data. Without --test, a fifth is held out."""
+    """Find the loss that copes best with wrong labels on your data."""
     from raoloss.compare.tables import CURVES, FIGURE, RESULTS, compare_losses
     from raoloss.losses.registry import loss_names
     from raoloss.workflow import outputs

@@ -27,8 +27,8 @@ def verdict(audit: LabelAudit) -> list[str]:
         original = _rate(audit.original_noise_rate, audit.original_noise_rate_interval, f"original {kind}s were")
         return [original, _rate(audit.noise_rate, audit.noise_rate_interval, f"{label}s are"), *seen]
     if hard := int((audit.hard & ~audit.verified).sum()):
-        some = f"{hard:,} more" if audit.flagged.any() else counted(hard, label)
-        seen.append(f"The model disagrees with {some}, less surely.")
+        some = f"{hard:,} more, less surely" if audit.flagged.any() else counted(hard, label)
+        seen.append(f"The model disagrees with {some}.")
     if has_majority:
         why = "A mistake that most annotators share does not show"
     elif audit.predictable:
@@ -57,7 +57,7 @@ def _what_stands_out(audit: LabelAudit, label: str, has_majority: bool) -> str:
     if not (audit.predictable or has_majority):
         return "As the model reads them, the columns do not predict the label, so nothing is flagged."
     if not has_majority and audit.hard[audit.unverified].mean() > _MOST_DISPUTED:
-        return "The model does too badly on these rows to tell wrong labels from its own mistakes."
+        return "The model disputes too many of these labels to tell wrong ones from its own mistakes."
     return f"No {label} stands out as wrong."
 
 

@@ -1,10 +1,8 @@
 """`raoloss fit`: the predictions come from training a classifier, each row's out of fold."""
 
 import warnings
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +24,7 @@ from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.all_rows import write_all_rows
 from raoloss.workflow.auditing import from_votes_alone
 from raoloss.workflow.column_defaults import advice_on_features
-from raoloss.workflow.inputs import HeldOutData, TrainingData, load_test_data, with_image_paths
+from raoloss.workflow.inputs import TrainingData, load_test_data, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.pipeline import Source, run_job
 from raoloss.workflow.results import Predictions, Results
@@ -50,44 +48,34 @@ class _Classifier(RobustClassifier):
 
 
 def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
-    test = None
-    if job.test:
-        test = load_test_data(job.test, data, job.columns, replace(job.reading, sheet=job.test_sheet))
-        with suppress(NoFeaturesError):  # the training will say so, with advice
-            test.read(data.schema())  # a mistake in it shows now, and not after the training
-    return partial(_train, _classifier(job, data), job.paths_from, table, data, test)
+    reading, classifier = replace(job.reading, sheet=job.test_sheet), _classifier(job, data)
+    test = load_test_data(job.test, data, job.columns, reading) if job.test else None
 
+    def predict(history: History, progress: Progress) -> Predictions:
+        given = _labels_and_answers(data, history)
+        try:
+            with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # `notes_` says the same
+                classifier.fit(data.features, groups=data.groups, progress=progress, **given)
+        except NoFeaturesError as error:
+            if test or not data.labels.is_majority:
+                raise NoFeaturesError(f"{error} {advice_on_features(table)}".strip()) from None
+            return from_votes_alone(data)
+        model, evidence, features = classifier.fitted.model, classifier.audit_.evidence, classifier.fitted.rows.features
+        assert evidence is not None, "a model that was just fitted has its evidence"
+        assert model.schema is not None, "and one that was fitted on a table has its columns"
+        notes, seen, figures = [*classifier.notes_, *model.schema.notes], TrainingRows(model, evidence, features), {}
+        if test:
+            parsed, on_cells = test.read(model.schema)
+            parsed = with_image_paths(parsed, data.column_types, job.paths_from)
+            probabilities, on_seen_rows = seen.predict(model.reader.features(parsed))
+            figures = figures_on_test(test.label_texts, probabilities, list(map(str, model.classes.tolist())))
+            notes += [*on_cells, *on_seen_rows]
+        predictions = Predictions(evidence, features, model.schema, notes, classifier, lambda _: figures)
+        if isinstance(table, RandomSample):
+            return replace(predictions, all_rows=partial(write_all_rows, table, data, seen, job.paths_from, progress))
+        return predictions
 
-def _train(
-    classifier: _Classifier,
-    paths_from: Path,
-    table: TableFile,
-    data: TrainingData,
-    test: HeldOutData | None,
-    history: History,
-    progress: Progress,
-) -> Predictions:
-    try:
-        with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # `notes_` says the same
-            classifier.fit(data.features, groups=data.groups, progress=progress, **_labels_and_answers(data, history))
-    except NoFeaturesError as error:
-        if test or not data.labels.is_majority:
-            raise NoFeaturesError(f"{error} {advice_on_features(table)}".strip()) from None
-        return from_votes_alone(data)
-    model, evidence, features = classifier.fitted.model, classifier.audit_.evidence, classifier.fitted.rows.features
-    assert evidence is not None, "a model that was just fitted has its evidence"
-    assert model.schema is not None, "and one that was fitted on a table has its columns"
-    notes, seen, figures = [*classifier.notes_, *model.schema.notes], TrainingRows(model, evidence, features), {}
-    if test:
-        parsed, on_cells = test.read(model.schema)
-        parsed = with_image_paths(parsed, data.column_types, paths_from)
-        probabilities, on_seen_rows = seen.predict(model.reader.features(parsed))
-        figures = figures_on_test(test.label_texts, probabilities, list(map(str, model.classes.tolist())))
-        notes += [*on_cells, *on_seen_rows]
-    predictions = Predictions(evidence, features, model.schema, notes, classifier, lambda _: figures)
-    if isinstance(table, RandomSample):
-        return replace(predictions, all_rows=partial(write_all_rows, table, data, seen, paths_from, progress))
-    return predictions
+    return predict
 
 
 def _classifier(job: Job, data: TrainingData) -> _Classifier:

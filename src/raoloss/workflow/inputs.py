@@ -1,6 +1,7 @@
 """Turn the files that `fit` is given into what the classifier takes. Every mistake shows here, before training."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from raoloss.cells.text import as_text
 from raoloss.checks.likeness import key_codes
 from raoloss.checks.screening import screen_columns
 from raoloss.errors import InputError
-from raoloss.features.schema import Schema
+from raoloss.features.schema import NoFeaturesError, Schema
 from raoloss.labels.codes import encode, to_array
 from raoloss.tables import Labels, ReadOptions, find_column, open_table
 from raoloss.tables.file import TableFile
@@ -198,6 +199,6 @@ def load_test_data(path: str, data: TrainingData, columns: ColumnOptions, readin
         notes.append(f"Test labels that the training data lacks count as misses: {listing(unknown)}.")
     labels = [found[text] or text for text in texts if text in found]
     test = HeldOutData(table, columns, frame[[text in found for text in texts]], labels, notes)
-    if not set(data.features) <= {*frame, data.id_column}:
-        test.read(data.schema())  # a column that the model will need is missed now, and not after the training
+    with suppress(NoFeaturesError):  # that is a fault of the training data, and is reported as such
+        test.read(data.schema())  # a missing or unreadable column shows now, and not after the training
     return test

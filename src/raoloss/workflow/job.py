@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from raoloss.tables.file import TableFile
 from raoloss.tables.folder import visible_files
 from raoloss.tables.saved_dataset import STATE, is_saved_dataset
 from raoloss.workflow.outputs import checksum
+
+_NOT_STORED = ("out", "corrections", "overwrite", "paths_from", "features")
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,14 @@ class Job:
 
     def open_data(self) -> AbstractContextManager[TableFile]:
         return open_table(self.data, self.reading, expect=[*self.columns.named, *self.features])
+
+
+def stored_job(job: Job) -> dict[str, Any]:
+    """As plain values, for `job_of`. Its paths hold from any folder, and it names no column that may be ignored."""
+    kept = asdict(replace(job, columns=replace(job.columns, ignore=(), group=None)))
+    paths = {name: kept[name] for name in ("data", "probabilities", "model", "test", "hierarchy")}
+    kept |= {name: str(Path(path).resolve()) for name, path in paths.items() if path and Path(path).exists()}
+    return {name: value for name, value in kept.items() if name not in _NOT_STORED}
 
 
 def job_of(settings: dict[str, Any], out: Path) -> Job:

@@ -4,7 +4,7 @@ import json
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +30,7 @@ from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, VOTES, build_sheet, ca
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, resumed
 from raoloss.workflow.inputs import TrainingData, with_image_paths
-from raoloss.workflow.job import Job, data_checksum
+from raoloss.workflow.job import Job, data_checksum, stored_job
 from raoloss.workflow.run_folder import new_run, row_sample
 from raoloss.workflow.summary import column_uses, summarise
 
@@ -40,7 +40,6 @@ if TYPE_CHECKING:  # an audit does not need it, and it is slow to import
 # A sheet cannot adapt as it is filled in, so its top has random checks at one steady share.
 _RANDOM_SHARE = 0.25
 _FEWEST_CHECKS, _MOST_CHECKS = CHECKS_TO_MEASURE + 5, 100  # a few may be skipped
-_NOT_KEPT = ("out", "corrections", "overwrite", "paths_from", "features")
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,15 +126,12 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
 
 
 def _settings(job: Job, data: TrainingData) -> dict[str, Any]:
-    """What `job_of` reads, as plain values. They name the columns that were used, and never an ignored one."""
-    kept = {name: value for name, value in asdict(job).items() if name not in _NOT_KEPT}
-    paths = {name: kept[name] for name in ("data", "probabilities", "model", "test", "hierarchy")}
-    kept |= {name: str(Path(path).resolve()) for name, path in paths.items() if path and Path(path).exists()}
+    """The job with the columns that it turned out to use, and what a later run needs to know of this one."""
+    types = dict(data.column_types.items() - {(data.id_column, "ignored")})
+    columns = replace(job.columns, label=data.label, id=data.id_column, annotator=data.annotator, types=types)
     group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
-    kept["columns"] |= {"label": data.label, "id": data.id_column, "annotator": data.annotator}
-    kept["columns"] |= {"ignore": [], "group": None}
-    kept["columns"]["types"] = dict(data.column_types.items() - {(data.id_column, "ignored")})
-    settings = {"job": kept, "shown": list(data.others), "group": group, "paths_from": str(job.paths_from.absolute())}
+    settings = {"job": stored_job(replace(job, columns=columns)), "shown": list(data.others), "group": group}
+    settings |= {"paths_from": str(job.paths_from.absolute())}
     settings |= {"is_majority": data.labels.is_majority, "former_names": dict(data.labels.former_names)}
     return settings | {"data_sha256": data_checksum(Path(job.data)), "row_sample": row_sample(data.records)}
 
