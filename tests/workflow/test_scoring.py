@@ -1,9 +1,12 @@
 """The accuracy against the true classes, as a review of wrong test labels estimates it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from raoloss import Review, audit_labels
+from raoloss.audit.answers import Answers
 from raoloss.workflow.scoring import figures_on_test, with_review
 
 CLASSES = ["a", "b", "c"]
@@ -43,3 +46,18 @@ def test_the_estimate_leads_and_its_interval_covers_the_truth(copied, flipped):
 def test_checks_that_confirm_every_label_leave_the_estimate_where_it_was():
     for figures in (reviewed(seed, 0, 0, 120) for seed in range(3)):
         assert figures["test_true_accuracy"] == pytest.approx(figures["test_accuracy_as_given"])
+
+
+@pytest.mark.parametrize(("accuracy", "n_checks"), [(0.6, 20), (0.8, 35), (0.9, 25)])
+def test_the_interval_covers_at_least_95_percent_where_the_labels_repeat_the_models_mistakes(accuracy, n_checks):
+    rng, true = np.random.default_rng(0), np.arange(2000) % 2
+    predicted = np.where(np.arange(2000) < accuracy * 2000, true, 1 - true)
+    given = np.where(rng.random(2000) < 0.9, predicted, true)
+    audit = audit_labels(given, np.eye(2)[predicted] * 0.6 + 0.2)
+    covers = []
+    for _ in range(300):
+        sample = rng.permutation(2000)[:n_checks]
+        checked = replace(audit, measured=True, answers=Answers(sample, true[sample], sample))
+        low, high = with_review({"about_test": []}, checked, predicted)["test_true_accuracy_interval"]
+        covers.append(low < accuracy < high)
+    assert np.mean(covers) >= 0.95

@@ -14,6 +14,7 @@ from raoloss.audit.evidence import Evidence
 from raoloss.audit.rate import wrong_label_bounds
 from raoloss.labels.codes import MISSING
 from raoloss.report.wording import counted, percent_range
+from raoloss.workflow.summary import json_number
 
 
 def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: S
         "test_accuracy_interval": list(_wilson(hits.sum(), len(hits))),
         "test_auc": auc,
         "test_classes": [
-            {"class": name, "rows": int(size), "precision": _or_none(precision), "recall": _or_none(recall)}
+            {"class": name, "rows": int(size), "precision": json_number(precision), "recall": json_number(recall)}
             for name, size, precision, recall in zip(names, sizes, precisions, recalls, strict=True)
         ],
         "about_test": about,
@@ -105,7 +106,3 @@ def _true_accuracy(evidence: Evidence, answers: Answers, predicted: np.ndarray) 
 def _wilson(hits: float, n_rows: int) -> tuple[float, float]:
     low, high = binomtest(round(hits), n_rows).proportion_ci(method="wilson")
     return float(low), float(high)
-
-
-def _or_none(share: float) -> float | None:
-    return None if np.isnan(share) else float(share)

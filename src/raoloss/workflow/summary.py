@@ -30,10 +30,10 @@ def summarise(
         "rows": data.records.n_rows,
         "unlabelled": int(np.isnan(audit.error_probability).sum()),
         "classes": [data.labels.value_of(name) for name in history.classes],
-        "noise_rate": _number(audit.noise_rate),
+        "noise_rate": json_number(audit.noise_rate),
         "noise_rate_interval": list(audit.noise_rate_interval),
-        "original_noise_rate": _number(audit.original_noise_rate),
-        "original_noise_rate_interval": list(map(_number, audit.original_noise_rate_interval)),
+        "original_noise_rate": json_number(audit.original_noise_rate),
+        "original_noise_rate_interval": list(map(json_number, audit.original_noise_rate_interval)),
         "conflicting_copies": [numbers[rows].tolist() for rows in audit.conflicts],
         "verified": int(audit.verified.sum()),
         "corrected": int(changed.sum()),
@@ -67,11 +67,11 @@ def _spot_check(audit: LabelAudit, marked: np.ndarray, changed: np.ndarray) -> d
         "rows": int(marked.sum()),
         "checked": int(audit.verified[sample].sum()),
         "wrong": int(changed[sample].sum()),
-        "noise_rate": _number(audit.original_noise_rate),
-        "noise_rate_interval": list(map(_number, audit.original_noise_rate_interval)) if audit.measured else None,
+        "noise_rate": json_number(audit.original_noise_rate),
+        "noise_rate_interval": list(map(json_number, audit.original_noise_rate_interval)) if audit.measured else None,
     }
 
 
-def _number(value: float) -> float | None:
+def json_number(value: float) -> float | None:
     """JSON has no NaN."""
     return None if np.isnan(value) else float(value)
