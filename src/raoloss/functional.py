@@ -39,13 +39,19 @@ def _function(
     parameters = list(inspect.signature(module).parameters.values())
     defaults = {one.name: one.default for one in parameters if one.name not in _SHARED and one.default is not one.empty}
     build: Any = getattr(kind, "_build", None) or (lambda: kind.kernel)
+    known = [one.name for one in parameters]
+
+    def take_shared(options: dict[str, Any]) -> dict[str, Any]:
+        if unknown := [option for option in options if option not in known]:
+            raise TypeError(f"{name}() got an unexpected keyword argument {unknown[0]!r}")
+        return {option: options.pop(option) for option in _SHARED if option in options}
 
     def flat(input: Tensor, target: Tensor, weight: Tensor | None = None, **options: Any) -> Tensor:
-        shared = {option: options.pop(option) for option in _SHARED if option in options}
+        shared = take_shared(options)
         return apply_loss(build(**(defaults | options)), input, target, weight, **shared)
 
     def in_space(input: Tensor, target: Tensor, space: Any, *arguments: Any, **options: Any) -> Tensor:
-        shared = {option: options.pop(option) for option in _SHARED if option in options}
+        shared = take_shared(options)
         kernel = _curved_kernel(build, current_space(space), *arguments, **options)
         return apply_loss(kernel, input, target, **shared) + compiled_guard(space)
 

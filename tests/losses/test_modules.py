@@ -165,7 +165,7 @@ def test_a_function_has_its_modules_signature_and_pickles():
     ]
     for name in functional.__all__:
         assert pickle.loads(pickle.dumps(getattr(functional, name))).__name__ == name
-    with pytest.raises(TypeError, match="smoothing"):
+    with pytest.raises(TypeError, match=r"nce_rce_loss\(\).*smoothing"):
         function(*sample(2, K)[:2], smoothing=0.1)
 
 
