@@ -43,15 +43,45 @@ def mirror(digits, tmp_path, monkeypatch):
         server.shutdown()
 
 
+def printed_table_1(k, eta, q=0.7):
+    room = k - 1 - eta * k
+    angle_squared = np.arccos(k**-0.5) ** 2
+    return {
+        "MSE": (eta, -eta * (k - 1) / room),
+        "MAE": (0, 0),
+        "Cross": (np.inf, -np.inf),
+        "q-cross": (eta * (k**q - 1) / ((1 - q) * (k - 1)), eta * (1 - k**q) / ((1 - q) * room)),
+        "Fisher–Rao": (
+            eta * (np.pi**2 / 4 - k / (k - 1) * angle_squared),
+            eta * (k * angle_squared - np.pi**2 / 4 * (k - 1)) / room,
+        ),
+        "Hellinger": (eta * 2 * (k**0.5 - 1) / (k - 1), eta * 2 * (1 - k**0.5) / room),
+    }
+
+
+def printed_table_2(p, q=0.7):
+    angle = np.arccos(np.sqrt(p))
+    return {
+        "MAE": (1 - p, np.ones_like(p)),
+        "Cross": (-np.log(p), 1 / p),
+        "q-cross": ((1 - p ** (1 - q)) / (1 - q), p**-q),
+        "Fisher–Rao": (angle**2, angle / np.sqrt(p * (1 - p))),
+        "Hellinger": (2 * (1 - np.sqrt(p)), p**-0.5),
+    }
+
+
 def test_theory_agrees_with_the_printed_formulas_and_draws_three_figures(tmp_path):
     assert run("reproduce", "theory", "--out", tmp_path).status == 0
     bounds, curves = (pd.read_csv(tmp_path / f"table-{number}.csv") for number in (1, 2))
-    np.testing.assert_allclose(bounds[["A", "B"]], bounds[["paper A", "paper B"]])
+    printed = printed_table_1(10, 0.3)
+    np.testing.assert_allclose(bounds[["A", "B"]], [printed[loss.split()[0]] for loss in bounds["loss"]])
     assert bounds.set_index("loss").loc["Hellinger", "A"] == pytest.approx(0.3 * 2 * (10**0.5 - 1) / 9)
     assert curves.set_index("loss").loc["Fisher–Rao", ["h(0.5)", "|h′|(0.5)"]].tolist() == pytest.approx(
         [(np.pi / 4) ** 2, np.pi / 2]
     )
-    assert (curves["largest gap to the paper"] < 1e-12).all()
+    printed = printed_table_2(np.array([0.1, 0.5, 0.9]))
+    expected = [np.concatenate(printed[loss.split()[0]]) for loss in curves["loss"]]
+    np.testing.assert_allclose(curves.iloc[:, 1:], expected, rtol=0, atol=1e-12)
     assert len(list(tmp_path.glob("figure-[123].png"))) == 3
 
 
