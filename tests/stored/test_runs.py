@@ -5,6 +5,7 @@ evidence. `expected.json` has what that release made of them. The models and rep
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.review.evidence_file import read_run, write_run
+from raoloss.workflow.outputs import checksum
 from raoloss.workflow.run import Run
 from tests.tables.samples import read_rows
 from tests.workflow.reviewing import newest_sheet, succeed
@@ -78,6 +80,20 @@ def test_the_next_round_goes_on_from_it(enter, name):
     }
     assert {rows[number]["spot_check"] for number in sample} == {"True"}
     assert "ask sales" in {row["remark"] for row in rows.values()}
+
+
+def test_answers_that_0_3_had_followed_to_changed_cells_are_taken_from_its_sheet(enter):
+    """The log is made to remember other cells, as if a running number had been dealt anew since."""
+    enter("by-id")
+    filled = {int(row["row"]): row["corrected_label"] for row in read_rows(Path("run/review-2.csv"))}
+    summary = json.loads(Path("run/summary.json").read_text())
+    summary["review_sheet_sha256"] = checksum(Path("run/review-2.csv"))
+    Path("run/summary.json").write_text(json.dumps(summary))
+    log = Path("run/answers.jsonl")
+    log.write_text(re.sub(r'"cells": "\w{16}', '"cells": "' + "0" * 16, log.read_text()))
+    run = Run("run", "data.csv")
+    told = {run.row_numbers[row]: answer for row, answer in run.history.told.items()}
+    assert told == {row: answer for row, answer in filled.items() if answer not in ("", "?")} != {}
 
 
 def test_a_large_file_s_answers_and_checks_carry_over_to_a_sample(enter, monkeypatch):

@@ -23,5 +23,10 @@ def upgraded_run(plain: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any],
 
 
 def upgraded_summary(summary: dict[str, Any]) -> dict[str, Any]:
-    """0.2 had no log, so a sheet that it wrote with answers in it must be read as if someone had edited it."""
-    return summary | {"review_sheet_sha256": None} if "next_step" not in summary and summary["verified"] else summary
+    """An older sheet that came with answers must be read even if nobody has edited it.
+
+    0.2 had no log. 0.3 followed records whose cells had changed, and only its sheet shows where it found them.
+    """
+    if "unmatched" in summary or not summary["verified"]:
+        return summary
+    return summary | {"read_sheet": True} | ({} if "next_step" in summary else {"review_sheet_sha256": None})

@@ -78,7 +78,7 @@ class GatheredAnswers:
                     self._add_sheet(ReturnedSheet(path))
             except OtherDataError:
                 advice = "If it has answers, run once on the data as it was."
-                self._notes.append(f"{path.name} was kept, but not used: its records are not in this data. {advice}")
+                self._notes.append(f"{path.name} was not used: its records are not in this data. {advice}")
         for sheet in sheets:
             if not is_logged(Path(sheet.name), self._entries):
                 self._add_sheet(sheet)

@@ -111,7 +111,7 @@ def disposable_sheets(folder: Path, inputs: Iterable[str | Path]) -> list[Path]:
 def edited_sheets(folder: Path, but: Iterable[str | Path]) -> list[Path]:
     """The sheets that runs wrote to `folder` and that may hold more than its log, the oldest first."""
     last = last_summary(folder)
-    untouched = last["review_sheet_sha256"] if last and _is_in_log(folder, last) else None
+    untouched = last["review_sheet_sha256"] if last and _is_in_log(folder, last) and "read_sheet" not in last else None
     ours = [path for path in _sheets(folder) if last and _SHEET_NAME.fullmatch(path.stem)]
     edited = [path for path in ours if not is_input(path, but) and checksum(path) != untouched]
     return sorted(edited, key=lambda path: path.stat().st_mtime_ns)
