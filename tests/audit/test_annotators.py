@@ -51,10 +51,10 @@ def test_the_consensus_is_close_to_that_of_the_true_matrices_and_knows_its_error
         matrix = pd.crosstab(true, labels, normalize="index").reindex(columns=range(4), fill_value=0).to_numpy()
         ideal[labels.notna()] += np.log(matrix + 1e-9).T[labels.dropna().astype(int)]
     wrong = audit.suggested_label != true
-    likeliest, least = audit.evidence.scores.likeliest(audit.chances), np.mean(ideal.argmax(axis=1) != true)
+    likeliest, least = audit.evidence.scores.likeliest(audit.posterior), np.mean(ideal.argmax(axis=1) != true)
     assert np.mean(likeliest != true) < least + 0.02
     assert wrong.mean() < least + 0.035  # the majority has the benefit of the doubt
-    assert 1 - audit.chances.max(axis=0).mean() == pytest.approx(wrong.mean(), abs=0.03)
+    assert 1 - audit.posterior.max(axis=0).mean() == pytest.approx(wrong.mean(), abs=0.03)
     voted = wide.notna().any(axis=1).to_numpy()
     assert np.nanmean(audit.error_probability) == pytest.approx(np.mean((audit.given_label != true)[voted]), abs=0.03)
     assert np.isnan(audit.error_probability[~voted]).all()
@@ -211,7 +211,7 @@ def test_soft_labels_tell_more_than_their_top_class(kind):
     audit = audit_labels(pd.DataFrame(soft, columns=NAMES), probabilities)
     wrong = audit.suggested_label != NAMES[true]
     assert wrong.mean() < np.mean(audit_labels(soft.argmax(axis=1), probabilities).suggested_label != true) - 0.01
-    assert 1 - audit.chances.max(axis=0).mean() == pytest.approx(wrong.mean(), abs=0.06)
+    assert 1 - audit.posterior.max(axis=0).mean() == pytest.approx(wrong.mean(), abs=0.06)
     assert audit.annotators is None
 
 

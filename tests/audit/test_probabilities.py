@@ -121,7 +121,7 @@ def test_columns_in_another_order_are_named(order):
     _, given, probabilities = simulate(noise.uniform_transition(len(order), 0.2), rows=500)
     with pytest.raises(ValueError, match=r"another order.*classes="):
         audit_labels(given, probabilities[:, order])
-    with pytest.warns(UserWarning, match="Check classes="):
+    with pytest.warns(UserWarning, match="another order.*classes="):
         audit_labels(given, probabilities[:, order], classes=range(len(order)))
     stated = audit_labels(given, probabilities[:, order], classes=order)
     np.testing.assert_array_equal(stated.flagged, audit_labels(given, probabilities).flagged)

@@ -12,10 +12,10 @@ import pytest
 from PIL import Image
 from werkzeug.test import Client
 
-from raoloss.browser.desk import Desk
 from raoloss.browser.guard import Guard
 from raoloss.browser.routes import create_app
 from raoloss.browser.server import usual_port
+from raoloss.browser.service import ReviewService
 from raoloss.workflow.run import Run
 from tests.browser import runs
 from tests.browser.runs import OUT, TABLE, logged
@@ -24,24 +24,24 @@ from tests.workflow.reviewing import audit
 
 
 @pytest.fixture
-def desk():
+def service():
     runs.table_run()
-    desk = Desk(Run(OUT))
-    yield desk
-    desk.close()
+    service = ReviewService(Run(OUT))
+    yield service
+    service.close()
 
 
 @pytest.fixture
-def client(desk):
-    return create_app(desk).test_client()
+def client(service):
+    return create_app(service).test_client()
 
 
 def action(name, *marks):
     return {"request": name, "marks": [{"row": one["row"], "key": one["key"], "label": to} for one, to in marks]}
 
 
-def test_nothing_is_served_without_the_token_or_to_another_site(desk):
-    guard = Guard(create_app(desk))
+def test_nothing_is_served_without_the_token_or_to_another_site(service):
+    guard = Guard(create_app(service))
     client, home, ticket = Client(guard), f"/{guard.token}", f"/{guard.ticket}/"
     for path in ("/", "/state", "/static/main.js", "/report", "/picture/0/0", f"{home}x/state", "/é/state"):
         assert client.get(path).status_code == 403, path
@@ -49,18 +49,25 @@ def test_nothing_is_served_without_the_token_or_to_another_site(desk):
     for headers in ({"Host": "localhost.example"}, {"Origin": "http://localhost:1"}, {"Origin": "null"}):
         assert client.get(f"{home}/state", headers=headers).status_code == 403
         assert client.post(f"{home}/retrain", headers=headers).status_code == 403
-    for path in ("static/../desk.py", "static/..%2fdesk.py", "picture/0/0", "card/200", "corrected", "answers.jsonl"):
+    for path in (
+        "static/../service.py",
+        "static/..%2fdesk.py",
+        "picture/0/0",
+        "card/200",
+        "corrected",
+        "answers.jsonl",
+    ):
         assert client.get(f"{home}/{path}").status_code == 404, path
     assert client.get(home).location.endswith(f"{home}/")
     assert client.get(ticket).location == f"{home}/"
     assert client.get(ticket).status_code == 403
 
 
-def test_a_log_that_was_deleted_after_the_last_tab_closed_is_written_back_on_stopping(desk, client):
+def test_a_log_that_was_deleted_after_the_last_tab_closed_is_written_back_on_stopping(service, client):
     card = client.get("state").json["cards"][0]
     client.post("answer", json=action("one", (card, "ant")))
     (OUT / "answers.jsonl").unlink()
-    desk.close()
+    service.close()
     assert logged() == [("answer", card["row"], "ant")]
 
 
@@ -93,7 +100,7 @@ def test_checks_look_like_suspects_and_nothing_is_forecast_until_they_have_measu
 
 def test_the_list_filters_by_suggestion_and_shows_the_answers():
     runs.table_run(TABLE.assign(believed=TABLE["true"]))
-    client = create_app(Desk(Run(OUT))).test_client()
+    client = create_app(ReviewService(Run(OUT))).test_client()
     listed = client.get("list?show=flagged").json["rows"]
     flagged = client.get("list?show=flagged&suggested=bee").json["rows"]
     assert len(listed) > len(flagged) > 0
@@ -107,9 +114,9 @@ def test_the_list_filters_by_suggestion_and_shows_the_answers():
     assert client.get("list?show=answered").json["rows"][0]["suggested"] is None  # the list would not show it
 
 
-def test_nobody_is_told_to_go_on_when_no_row_is_left(desk):
-    desk.run.answer(dict.fromkeys(range(len(TABLE))))
-    assert (desk.state()["cards"], desk.state()["progress"]["advice"]) == ([], None)
+def test_nobody_is_told_to_go_on_when_no_row_is_left(service):
+    service.run.answer(dict.fromkeys(range(len(TABLE))))
+    assert (service.state()["cards"], service.state()["progress"]["advice"]) == ([], None)
 
 
 @runs.without_report
@@ -121,9 +128,9 @@ def test_relative_images_outlast_retraining_from_another_folder_and_a_move(monke
     monkeypatch.chdir(tmp_path)
     Run("project" / OUT).retrain()
     assert Path.cwd() == tmp_path
-    assert Desk(Run("project" / OUT)).rows.pictures.encoded(0, 0)
+    assert ReviewService(Run("project" / OUT)).rows.pictures.encoded(0, 0)
     monkeypatch.chdir(Path("project").rename("moved"))
-    assert Desk(Run(OUT, "data.csv")).rows.pictures.encoded(0, 0)
+    assert ReviewService(Run(OUT, "data.csv")).rows.pictures.encoded(0, 0)
 
 
 def test_bad_or_repeated_actions_leave_the_log_right(client):
@@ -139,7 +146,7 @@ def test_bad_or_repeated_actions_leave_the_log_right(client):
 def test_a_late_answer_never_lands_on_the_record_that_has_since_taken_its_id(client):
     card = client.get("card/3").json
     runs.table_run(TABLE[::-1].assign(id=TABLE["id"].to_numpy()))
-    restarted = create_app(Desk(Run(OUT))).test_client()
+    restarted = create_app(ReviewService(Run(OUT))).test_client()
     assert restarted.post("answer", json=action("a", (card, "ant"))).json == {"gone": 1}
     assert Run(OUT).history.answers == {}
     client.post("answer", json=action("a", (card, "ant")))  # to the server that still has the old data
@@ -156,7 +163,7 @@ def test_data_that_changes_during_a_review_is_named_and_the_answers_go_on(client
     assert "has changed" in status["error"]
 
 
-def test_the_command_says_what_is_in_its_way(desk):
+def test_the_command_says_what_is_in_its_way(service):
     assert "holds no run" in run("review", "nowhere").errors
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "another --port" in run("review", "--port", taken.getsockname()[1]).errors
@@ -164,15 +171,15 @@ def test_the_command_says_what_is_in_its_way(desk):
     assert "--data FILE" in run("review").errors
 
 
-def test_two_processes_write_one_log_and_the_second_says_that_its_port_is_taken(desk, serve):
+def test_two_processes_write_one_log_and_the_second_says_that_its_port_is_taken(service, serve):
     with socket.create_server(("127.0.0.1", usual_port(OUT))):
         server, address = serve()
     assert "is taken" in server.stdout.readline() + server.stdout.readline()
-    cards = [desk.card(row) for row in range(60)]
+    cards = [service.card(row) for row in range(60)]
 
     def answer(card):
         if card["row"] % 2:
-            return desk.run.answer({card["row"]: "ant"})
+            return service.run.answer({card["row"]: "ant"})
         body = json.dumps(action(card["key"], (card, "ant"))).encode()
         request = Request(f"{address}answer", body, {"Content-Type": "application/json"})
         return build_opener(ProxyHandler({})).open(request).close()

@@ -64,6 +64,10 @@ STRONG = {
     "finer classes": {"p": [f"kind {label}{one % 5}" for label, one in zip(LABELS, PEOPLE, strict=True)]},
     "a code with slips": {"p": slipped(LABELS, 0.02)},
     "a score that was cut": {"p": LABELS + draw(5).random(ROWS)},
+    "a sentence that names it": {
+        "p": [f"Sent to the {CLASSES[one]} team as case {row}" for row, one in enumerate(LABELS)]
+    },
+    "a stock reply": {"p": [f"We have now sent you standard letter {'XYZ'[one]}" for one in LABELS]},
     "a suggestion": {"p": CLASSES[slipped(LABELS, 0.15)]},
     "the largest of three": named(np.eye(3)[LABELS] * draw(5).random((ROWS, 1)) + 9 * draw(6).random((ROWS, 1))),
 }
@@ -140,6 +144,12 @@ def test_repeated_rows_make_no_column_a_key():
 
 def test_classes_that_lie_apart_are_no_leak():
     assert screen(named(8 * np.eye(3)[LABELS] + draw(5).standard_normal((ROWS, 3)))).notes == []
+
+
+def test_a_prompt_that_lists_every_class_is_no_leak():
+    assert (
+        screen({"p": [f"Is case {row} about a late parcel, a refund or a login?" for row in range(ROWS)]}).notes == []
+    )
 
 
 def test_the_only_column_stays():

@@ -27,7 +27,7 @@ def test_a_poor_rule_does_not_overrule_a_good_person(coverage):
     audit = audit_of(X, rule=rule, person=np.where(answered, person, np.nan))
     right = audit.suggested_label == true
     assert right[answered].mean() > np.mean((person == true)[answered]) - 0.03
-    assert audit.chances.max(axis=0).mean() == pytest.approx(right.mean(), abs=0.1)
+    assert audit.posterior.max(axis=0).mean() == pytest.approx(right.mean(), abs=0.1)
     assert audit.annotators.loc["rule", "accuracy"] == pytest.approx(np.mean(rule == true), abs=0.12)
 
 
@@ -36,7 +36,7 @@ def test_consistent_mistakes_lead_the_review_where_a_sloppy_second_opinion_dispu
     person = np.where((true == 0) & (X[:, 1] > 0), 2, noise.corrupt(true, 0.1, seed=1))
     audit = audit_of(X, person=person, sloppy=noise.corrupt(true, 0.25, seed=2))
     assert roc_auc_score(audit.given_label != true, audit.error_probability) > 0.85
-    assert audit.chances.max(axis=0).mean() < np.mean(audit.suggested_label == true) + 0.06
+    assert audit.posterior.max(axis=0).mean() < np.mean(audit.suggested_label == true) + 0.06
 
 
 def test_an_expert_is_not_taken_for_a_rule():

@@ -14,6 +14,10 @@ def test_a_mark_for_no_answer_is_named_and_can_be_left_out(classes, mark):
     assert audit_labels(Annotations.from_wide(wide, missing=mark)).suggested_label.tolist() == true.tolist()
 
 
+def test_a_number_marks_no_answer_in_cells_of_text_too():
+    assert Annotations.from_wide([["-1", "a"], ["b", "a"]], missing=-1).classes.tolist() == ["a", "b"]
+
+
 @pytest.mark.filterwarnings("error")
 def test_minus_one_can_be_a_class():
     assert Annotations.from_wide([[-1, 1], [1, 1]]).classes.tolist() == [-1, 1]

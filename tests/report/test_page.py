@@ -124,7 +124,7 @@ def test_a_bare_audit_with_its_conflicting_copies():
         )
     )
     assert page.rows["suspects"][1] == ["7", "size 6.5", "dog → cat", "90%"]
-    assert page.rows["conflicts"][1] == ["1, 5", "cat · dog"]
+    assert "Copies with different labels: 1 set (rows 1, 5)" in page.text["answer"]
     assert "models" not in page.text
 
 
@@ -138,13 +138,12 @@ def test_suspects_are_numbered_by_position_and_leave_out_ignored_columns(pets):
 
 
 def test_the_heat_map_has_true_classes_in_rows(pets):
-    assert pets.rows["confusion"][1:5] == [
+    assert pets.rows["confusion"][1:] == [
         ["True class", "cat", "dog", "fox"],
         ["cat", "80", "20", ""],
         ["dog", "", "80", "20"],
         ["fox", "20", "", "80"],
     ]
-    assert pets.rows["confusion"][6:] == [["dog → cat", "2"], ["fox → dog", "1"]]
 
 
 def test_noisiest_class_comes_first(pets):

@@ -204,6 +204,11 @@ def test_a_shuffled_frame_s_rows_go_by_name_or_are_refused():
     for plain in (names.tolist(), names.to_numpy()):
         with pytest.raises(ValueError, match="positions, or names"):
             review.answer(plain, TRUE[names])
+    for size in (12, 200):  # rows picked at will, most of which are no suspects
+        some = labels.index[:size]
+        with pytest.raises(ValueError, match="positions, or names"):
+            review.answer(some.tolist(), TRUE[some])
+        Review(first).answer(np.arange(size), TRUE[some])
     with pytest.raises(ValueError, match="name each row once"):
         review.answer(pd.Index([1500]), [0])
     review.answer(names, TRUE[names])

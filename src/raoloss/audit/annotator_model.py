@@ -46,16 +46,16 @@ class AnnotatorModel:
         self._own_label = _numbered(annotators * self._n_classes + votes.labels)
         self._own_cell = _numbered(annotators * self._n_classes**2 + self._pair)
         self._own_row = _numbered(annotators * self._n_classes + true)
-        beliefs = (scores.beliefs(value)[:, votes.rows] for value in _ECHO_INVERSE_TEMPERATURES)
-        self._echoes = np.stack([(some * self._is_right).sum(axis=0) for some in beliefs])  # (temperatures, votes)
+        priors = (scores.prior(value)[:, votes.rows] for value in _ECHO_INVERSE_TEMPERATURES)
+        self._echoes = np.stack([(some * self._is_right).sum(axis=0) for some in priors])  # (temperatures, votes)
         self._batch_logs = self._find_batches()
         # What the last round found.
         self._factors = np.ones(1, np.float32)  # each vote's factor in its row's likelihood
         self._not_echoed: np.ndarray | float = 1.0
 
-    def refit(self, chances: np.ndarray, finds_echoes: bool) -> np.ndarray:
+    def refit(self, posteriors: np.ndarray, finds_echoes: bool) -> np.ndarray:
         """From the posterior of the true classes to each row's likelihood, both (shortlist, rows)."""
-        votes, own = self._votes, chances[:, self._votes.rows]
+        votes, own = self._votes, posteriors[:, self._votes.rows]
         counted = own * self._not_echoed
         centres, skill = self._prior_centres(counted)
         in_cell = _group_sums(self._own_cell, counted * votes.weights) - counted * votes.weights
@@ -68,7 +68,7 @@ class AnnotatorModel:
 
         logs = np.log(table) * (self._weights / (1 + _CORRELATION * self._company(skill)))
         self._factors = np.exp(logs.clip(-60))
-        totals = votes.sum_by_row(logs) + self._coverage_logs(chances) + self._batch_logs
+        totals = votes.sum_by_row(logs) + self._coverage_logs(posteriors) + self._batch_logs
         return np.exp(totals - totals.max(axis=0))
 
     def _find_batches(self) -> np.ndarray:
@@ -85,7 +85,7 @@ class AnnotatorModel:
         logs = np.log((others / usual + _BATCH_PRIOR) / (n_others + _BATCH_PRIOR))
         return votes.sum_by_row(logs * votes.weights * ~votes.by_narrow_rule) / votes.per_row.clip(1).astype(np.float32)
 
-    def _coverage_logs(self, chances: np.ndarray) -> np.ndarray:
+    def _coverage_logs(self, posteriors: np.ndarray) -> np.ndarray:
         """(shortlist, rows): the log-likelihood of which rules have voted on a row, and which have abstained.
 
         A rule of one class always says the same, so its matrix tells nothing. People's gaps are not read in this way,
@@ -94,8 +94,8 @@ class AnnotatorModel:
         is_rule, size = self._votes.by_narrow_rule, self._n_classes
         votes, weights = self._votes[is_rule], self._weights[is_rule]
         rules, true = _numbered(votes.annotators), self._scores.classes[:, votes.rows]
-        own, counts = chances[:, votes.rows] * votes.weights, np.bincount(rules, votes.weights)[:, None]
-        class_sizes = np.bincount(self._scores.classes.ravel(), chances.ravel(), size)
+        own, counts = posteriors[:, votes.rows] * votes.weights, np.bincount(rules, votes.weights)[:, None]
+        class_sizes = np.bincount(self._scores.classes.ravel(), posteriors.ravel(), size)
         # Each rule's coverage of each class, as hits / trials, with a prior that is centred on its overall coverage.
         seen = np.bincount((rules * size + true).ravel(), own.ravel(), len(counts) * size).reshape(-1, size)
         hits = seen + _COVERAGE_PRIOR / size
@@ -136,13 +136,13 @@ class AnnotatorModel:
         votes, by_class = self._votes, (without_vote * table).sum(axis=0)
 
         def evidence(share: float, echo: np.ndarray) -> np.ndarray:
-            chances = (1 - share) * by_class + share * echo
-            return np.bincount(votes.annotators, votes.weights * company.clip(0, 1) * np.log(chances + 1e-9))
+            likelihood = (1 - share) * by_class + share * echo
+            return np.bincount(votes.annotators, votes.weights * company.clip(0, 1) * np.log(likelihood + 1e-9))
 
         fits = np.array([[evidence(share, echo) for echo in self._echoes] for share in _ECHO_SHARES])
         none = evidence(0, by_class) + _NATS_FOR_AN_ECHO
-        chances = np.exp(fits - np.logaddexp(logsumexp(fits, axis=(0, 1)), none))
-        shares = np.tensordot(_ECHO_SHARES, chances, 1).astype(np.float32)[:, votes.annotators]  # by temperature
+        weights = np.exp(fits - np.logaddexp(logsumexp(fits, axis=(0, 1)), none))
+        shares = np.tensordot(_ECHO_SHARES, weights, 1).astype(np.float32)[:, votes.annotators]  # by temperature
         return shares.sum(axis=0), (shares * self._echoes).sum(axis=0)
 
 

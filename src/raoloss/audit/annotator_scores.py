@@ -31,7 +31,7 @@ def score_annotators(
     votes: Votes,
     classes: np.ndarray,
     scores: Scores,
-    chances: np.ndarray,
+    posterior: np.ndarray,
     answers: np.ndarray,
     measured: bool,
     predictable: bool,
@@ -42,13 +42,13 @@ def score_annotators(
         votes: What the annotators said.
         classes: The name of each class number.
         scores: The model's out-of-fold scores.
-        chances: The posterior of the true classes, over the shortlists of `scores`.
+        posterior: The posterior of the true classes, over the shortlists of `scores`.
         answers: For each row, the class that a reviewer gave it, or MISSING.
-        measured: Whether random checks have held `chances` to account.
+        measured: Whether random checks have held `posterior` to account.
         predictable: Whether the model knows enough to confirm a vote.
     """
     checked = answers[votes.rows] != MISSING
-    right = (chances[:, votes.rows] * (scores.classes[:, votes.rows] == votes.labels)).sum(axis=0, dtype=float)
+    right = (posterior[:, votes.rows] * (scores.classes[:, votes.rows] == votes.labels)).sum(axis=0, dtype=float)
     right = np.where(checked, answers[votes.rows] == votes.labels, right.clip(0, 1))
 
     def total(values: np.ndarray | float) -> np.ndarray:
@@ -69,7 +69,7 @@ def score_annotators(
     least, most = ((total(bound) / counts.clip(1e-9)).clip(max=1) for bound in bounds)
     low = stats.beta.ppf(0.025, least * known + 0.5, (1 - least) * known + 1)
     high = stats.beta.ppf(0.975, most * known + 1, (1 - most) * known + 0.5)
-    consensus = np.where(answers == MISSING, scores.likeliest(chances), answers)
+    consensus = np.where(answers == MISSING, scores.likeliest(posterior), answers)
     columns = {
         "answers": counts.round().astype(int),
         "accuracy": accuracy,
@@ -82,8 +82,8 @@ def score_annotators(
     return table[counts > 0].sort_values("accuracy_low", ascending=False, kind="stable")
 
 
-def _with_odds(chances: np.ndarray, factor: float) -> np.ndarray:
-    return factor * chances / (factor * chances + 1 - chances)
+def _with_odds(shares: np.ndarray, factor: float) -> np.ndarray:
+    return factor * shares / (factor * shares + 1 - shares)
 
 
 def _shrunk(right: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -75,9 +75,9 @@ def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, l
     process = np.zeros((len(learnt) + 1, len(scores)), np.float32)  # the last row is for the classes not learnt
     process[:-1] = kernel.apply(rows, dual / n_processes).T
     process[:-1, rows] = unseen[learnt]
-    place = np.full(scores.n_classes, len(learnt), np.int32)
-    place[learnt] = np.arange(len(learnt))
-    logits = process_weight * np.take_along_axis(process, place[scores.classes], axis=0)
+    index = np.full(scores.n_classes, len(learnt), np.int32)
+    index[learnt] = np.arange(len(learnt))
+    logits = process_weight * np.take_along_axis(process, index[scores.classes], axis=0)
     for weight, term in zip(weights, _terms(*tables), strict=True):
         logits += weight * term
     logits[-1, np.isinf(scores.log_odds[-1])] = -np.inf

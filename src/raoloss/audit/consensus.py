@@ -37,20 +37,20 @@ def weigh_votes(
         trust: For each row, the chance that the model is fit to judge it. If it is not, only the classes' sizes count.
     """
     annotators = AnnotatorModel(votes, scores)
-    chances = posterior(np.where(votes.has_several, scores.vote_counts(votes), of_majority), np.ones(1, np.float32))
-    mistakes = _ModelMistakes(scores, chances)
+    posteriors = posterior(np.where(votes.has_several, scores.vote_counts(votes), of_majority), np.ones(1, np.float32))
+    mistakes = _ModelMistakes(scores, posteriors)
     for number in range(_ROUNDS):
-        likelihood = annotators.refit(chances, finds_echoes=number >= _ROUGH_ROUNDS and bool(trust.any()))
+        likelihood = annotators.refit(posteriors, finds_echoes=number >= _ROUGH_ROUNDS and bool(trust.any()))
         for _ in range(_STEPS_FOR_MISTAKES):
             corrected = scores.trusted(mistakes.corrected(prior), trust)
             found = np.where(votes.has_several, posterior(corrected, likelihood), of_majority)
             mistakes.refit(trust * found / corrected.clip(1e-12))
-        chances += _STEP * (posterior(corrected, likelihood) - chances)
-    return np.where(votes.per_row > 0, chances, of_majority)
+        posteriors += _STEP * (posterior(corrected, likelihood) - posteriors)
+    return np.where(votes.per_row > 0, posteriors, of_majority)
 
 
-def consensus(scores: Scores, votes: Votes, prior: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Each row's likeliest class by `chances` where that leads the majority by a margin, and otherwise the majority.
+def consensus(scores: Scores, votes: Votes, prior: np.ndarray, posteriors: np.ndarray) -> np.ndarray:
+    """Each row's likeliest class by `posteriors` where that leads the majority by a margin, and otherwise the majority.
 
     The model's `prior` counts towards that lead only as far as the model has earned, and without such a model
     unanimous votes stand. It earns nothing against rules, which read the same features.
@@ -64,13 +64,13 @@ def consensus(scores: Scores, votes: Votes, prior: np.ndarray, chances: np.ndarr
     margin = unaided * np.interp(earned, (0, 1), (1, _EARNED_FACTOR))
 
     def lead_by(table: np.ndarray) -> np.ndarray:
-        rival = np.take_along_axis(table, chances.argmax(axis=0)[None], axis=0)[0]
+        rival = np.take_along_axis(table, posteriors.argmax(axis=0)[None], axis=0)[0]
         return np.log(rival.clip(1e-9) / (table * scores.is_given).sum(axis=0).clip(1e-9))
 
     # A model that is barely better than chance may have learnt just what misleads the annotators.
-    lead = lead_by(chances) - (1 - earned) ** 3 * lead_by(prior).clip(0)
+    lead = lead_by(posteriors) - (1 - earned) ** 3 * lead_by(prior).clip(0)
     is_clear = np.where(votes.are_unanimous, earned * lead > _MARGIN_IF_UNANIMOUS, lead > margin)
-    return np.where(is_clear | (scores.labels == MISSING), scores.likeliest(chances), scores.labels)
+    return np.where(is_clear | (scores.labels == MISSING), scores.likeliest(posteriors), scores.labels)
 
 
 def _kappa(scores: Scores) -> float:
@@ -87,19 +87,19 @@ class _ModelMistakes:
     A model grows sure of classes that the features cannot tell apart, and the annotators would get the blame.
     """
 
-    def __init__(self, scores: Scores, chances: np.ndarray) -> None:
+    def __init__(self, scores: Scores, posteriors: np.ndarray) -> None:
         self._size, self._counted = scores.n_classes**2, scores.labels != MISSING
         self._pairs = scores.predicted.astype(np.intp) * scores.n_classes + scores.classes
         n_rows = np.bincount(scores.predicted, self._counted, scores.n_classes) + _ROWS_TO_CORRECT_A_CLASS
         self._per_row = (np.isfinite(scores.log_odds) / n_rows[scores.predicted]).astype(np.float32)
-        self._chances = self._pooled(chances) / 2  # (shortlist, rows)
+        self._rates = self._pooled(posteriors) / 2  # (shortlist, rows)
 
     def corrected(self, prior: np.ndarray) -> np.ndarray:
-        return (1 - self._chances.sum(axis=0)) * prior + self._chances
+        return (1 - self._rates.sum(axis=0)) * prior + self._rates
 
     def refit(self, gains: np.ndarray) -> None:
         """One step of EM. `gains` are the factors by which the votes have changed each class's chance."""
-        self._chances = self._pooled(self._chances * gains)
+        self._rates = self._pooled(self._rates * gains)
 
     def _pooled(self, shares: np.ndarray) -> np.ndarray:
         counts = np.bincount(self._pairs.ravel(), (shares * self._counted).ravel(), self._size)

@@ -90,7 +90,7 @@ class NoiseFit:
 
     def weigh(self, scores: Scores, familiarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The prior and the posterior. In as far as the model is unfit to judge a row, its label stands."""
-        prior, trust = scores.beliefs(self.inverse_temperature), self.signal * familiarity.astype(np.float32)
+        prior, trust = scores.prior(self.inverse_temperature), self.signal * familiarity.astype(np.float32)
         judged = trust * posterior(prior, self.noise.likelihood(scores)) + (1 - trust) * scores.is_given
         balanced = posterior(prior, (1 / (self.label_counts + 1)).astype(np.float32)[scores.classes])
         mixed = (1 - _GUESSED_SHARE) * judged + _GUESSED_SHARE * balanced
@@ -130,9 +130,9 @@ def weigh_votes_alone(classes: np.ndarray, votes: Votes, index: pd.Index | None 
     shares = np.bincount(labels[labels != MISSING], minlength=len(classes)) + np.float32(1)
     scores = Scores.from_probabilities(np.broadcast_to(shares, (votes.n_rows, len(classes))), labels)
     scores = scores.including(votes.rows, votes.labels)
-    start = np.where(labels == MISSING, scores.beliefs(), scores.is_given)
+    start = np.where(labels == MISSING, scores.prior(), scores.is_given)
     trust = np.zeros(len(labels), np.float32)
-    prior, judged = _vote_posterior(scores, votes, np.eye(len(classes)), scores.beliefs(), start, trust)
+    prior, judged = _vote_posterior(scores, votes, np.eye(len(classes)), scores.prior(), start, trust)
     return Evidence(classes, scores, prior, judged, 0.0, Grouping.none(len(labels)), index, votes=votes)
 
 

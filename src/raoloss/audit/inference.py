@@ -105,7 +105,7 @@ class Inference:
             evidence=evidence,
             answers=self.answers,
             consensus_error=None if evidence.votes is None else self._error_of(suggested),
-            chances=None if evidence.votes is None else self.posterior,
+            posterior=None if evidence.votes is None else self.posterior,
         )
 
     def _suggested(self, labels: np.ndarray, is_doubted: np.ndarray) -> np.ndarray:

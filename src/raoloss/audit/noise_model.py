@@ -66,7 +66,7 @@ def fit_inverse_temperature(scores: Scores, noise: TransitionNoise) -> float:
     likelihood = noise.likelihood(scores)
 
     def cost(log_value: float) -> float:
-        observed = (scores.beliefs(np.exp(log_value)) * likelihood).sum(axis=0, dtype=float)
+        observed = (scores.prior(np.exp(log_value)) * likelihood).sum(axis=0, dtype=float)
         return -np.log(observed + 1e-300).sum() + (log_value / _TEMPERATURE_SPREAD) ** 2 / 2
 
     return float(np.exp(minimize_scalar(cost, bounds=(-3, 3), options={"xatol": 0.02}).x))
@@ -83,8 +83,8 @@ def _share_by_likelihood(scores: Scores, transition: np.ndarray, groups: np.ndar
     likelihood, shares = TransitionNoise(transition).likelihood(scores), _SHARES[:, None].astype(np.float32)
     log_likelihoods = []
     for inverse_temperature in _INVERSE_TEMPERATURES:
-        beliefs = scores.beliefs(inverse_temperature)
-        clean, noisy = (beliefs * scores.is_given).sum(axis=0), (beliefs * likelihood).sum(axis=0)
+        prior = scores.prior(inverse_temperature)
+        clean, noisy = (prior * scores.is_given).sum(axis=0), (prior * likelihood).sum(axis=0)
         log_likelihoods.append(np.log((clean + shares * (noisy - clean)).clip(1e-9)).sum(axis=1, dtype=float))
     repeats = design_effect(scores.predicted != scores.labels, groups)
     evidence = logsumexp(np.array(log_likelihoods) / repeats, axis=0)

@@ -23,19 +23,16 @@ from raoloss.labels.codes import MISSING, encode, to_array
 
 # A forest's 0 means "no tree of a hundred or so", not "impossible".
 _PROBABILITY_FLOOR = 0.01
-_OWN_WEIGHT, _POLL_WEIGHT = 0.4, 1.2
+_OWN_WEIGHT, _VOTE_WEIGHT = 0.4, 1.2
 _MOST_FITTED_CELLS = 2_000_000
 _ROWS_IN_CACHE = 512
 _SUM_TOLERANCE, _SIGN_TOLERANCE = 0.02, 1e-4
 _ROWS_TO_EXPECT_A_DISPUTE = 100
-
-
-class ColumnOrderWarning(UserWarning):
-    """The columns of the probabilities do not seem to be those that `classes=` names."""
-
-    def __init__(self, problem: str) -> None:
-        super().__init__(f"{problem} Check classes=.")
-        self.problem = problem
+OUT_OF_ORDER = "The columns of probabilities seem to be in another order"
+_IN_SAMPLE = (
+    "The probabilities look in-sample: they agree with every label. A model hides the wrong labels that it was "
+    "trained on, so pass out-of-fold probabilities, as from cross_val_predict."
+)
 
 
 def audit_labels(
@@ -107,7 +104,7 @@ def _audit_rows(
 
 def weigh_probabilities(
     labels: Any, probabilities: Any, classes: Any, ignore_index: Any = None, overlap: bool = True
-) -> tuple[Evidence, list[UserWarning]]:
+) -> tuple[Evidence, list[str]]:
     """The evidence on one label a row, and any reasons to doubt the probabilities."""
     if isinstance(probabilities, pd.DataFrame) and all(dtype.kind in "fiu" for dtype in probabilities.dtypes):
         matrix = probabilities.to_numpy(np.float32, na_value=np.nan)  # also from pandas' own number types
@@ -130,22 +127,23 @@ def weigh_probabilities(
             f"probabilities has {matrix.shape[1]} columns, but there are {len(names)} classes. "
             "Name the columns with classes=."
         )
-    if (codes == MISSING).all():
-        raise InputError("every label is empty")
     votes = labels.votes(names, len(matrix)) if has_votes else None
     codes = codes if votes is None else votes.majority
 
     if not (usable := (codes != MISSING) & ~skipped).any():
-        raise InputError("the probabilities of every labelled row are NaN")
+        raise InputError("every label is empty, or the probabilities of every labelled row are NaN")
     rows = fitting_rows(usable, len(names))
-    doubts = _check_column_order(matrix, codes, rows, names, stated=classes is not None)
+    doubts = _check_column_order(matrix, codes, rows, names)
+    if doubts and classes is None:
+        raise InputError(doubts[0])
     if skipped.any():  # the model is taken to agree with these labels, though not surely
         matrix[skipped] = np.where(codes[skipped, None] == np.arange(len(names)), len(names) + 1, 1) / (2 * len(names))
-        doubts.append(UserWarning(f"Rows whose probabilities are NaN are not judged: {skipped.sum():,}."))
+        doubts.append(f"Rows whose probabilities are NaN are not judged: {skipped.sum():,}.")
     factors = _prior_factors(matrix, codes, rows)
     scores = Scores.from_probabilities(matrix, codes, _PROBABILITY_FLOOR / len(names), factors)
     sample = scores[rows]
-    doubts += _check_out_of_sample(sample)
+    if len(sample) >= _ROWS_TO_EXPECT_A_DISPUTE and (sample.predicted == sample.labels).all():
+        doubts.append(_IN_SAMPLE)
     scores = _denoised(scores, anchor_transition(_denoised(sample, anchor_transition(sample))))
     index = index_of(labels, probabilities)
     options: dict[str, Any] = {"corrected": False, "usable": usable, "overlap": overlap}
@@ -155,13 +153,13 @@ def weigh_probabilities(
 def _denoised(scores: Scores, transition: np.ndarray) -> Scores:
     """From scores of the given label to scores of the true class: w₁ · log p + w₂ · Σ_given p · `vote_weights`."""
     weights, votes = vote_weights(transition), softmax(scores.log_odds[:-1], axis=0)
-    polled = np.empty_like(scores.log_odds)
+    voted = np.empty_like(scores.log_odds)
     for start in range(0, len(scores), _ROWS_IN_CACHE):
         rows = slice(start, start + _ROWS_IN_CACHE)
         classes = scores.classes[:, rows].astype(np.intp)
         pairs = weights.take(classes[:, None] * scores.n_classes + classes[:-1])
-        polled[:, rows] = np.einsum("tgr,gr->tr", pairs, votes[:, rows])
-    log_odds = _OWN_WEIGHT * scores.log_odds + _POLL_WEIGHT * polled
+        voted[:, rows] = np.einsum("tgr,gr->tr", pairs, votes[:, rows])
+    log_odds = _OWN_WEIGHT * scores.log_odds + _VOTE_WEIGHT * voted
     highest = log_odds[:-1].max(axis=0)
     return replace(scores, log_odds=np.minimum(log_odds - highest, 0))
 
@@ -207,9 +205,7 @@ def _checked(matrix: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return matrix if (least >= 0).all() else matrix.clip(0), skipped
 
 
-def _check_column_order(
-    matrix: np.ndarray, codes: np.ndarray, rows: np.ndarray, names: np.ndarray, stated: bool
-) -> list[UserWarning]:
+def _check_column_order(matrix: np.ndarray, codes: np.ndarray, rows: np.ndarray, names: np.ndarray) -> list[str]:
     """A column should be highest in its own class's rows. Noise weakens that, but does not reverse it."""
     rows = rows[:: 1 + len(rows) * matrix.shape[1] // (5 * _MOST_FITTED_CELLS)]
     sample, labels = matrix[rows].astype(np.float32), codes[rows]
@@ -223,17 +219,5 @@ def _check_column_order(
     if not moved.any() or gains[moved].sum() < (4 + np.log(len(names))) * np.sqrt(moved.sum()) * 1.4:
         return []
     label, listed = gains.argmax(), names.tolist()
-    problem = (
-        f"The columns of probabilities seem to be in another order: the column taken for {listed[columns[label]]!r} "
-        f"fits the label {listed[label]!r}."
-    )
-    if not stated:
-        raise InputError(f"{problem} Name the columns' classes, in their order, with classes=.")
-    return [ColumnOrderWarning(problem)]
-
-
-def _check_out_of_sample(scores: Scores) -> list[UserWarning]:
-    if len(scores) < _ROWS_TO_EXPECT_A_DISPUTE or (scores.predicted != scores.labels).any():
-        return []
-    problem = "The probabilities look in-sample: they agree with every label. A model hides the wrong labels that it"
-    return [UserWarning(f"{problem} was trained on, so pass out-of-fold probabilities, as from cross_val_predict.")]
+    example = f"the column taken for {listed[columns[label]]!r} fits the label {listed[label]!r}"
+    return [f"{OUT_OF_ORDER}: {example}. Give each column the name of its class (in Python, with classes=)."]

@@ -61,7 +61,7 @@ class LabelAudit:
     consensus_error: np.ndarray | None = None
     """With annotators or soft labels, the chance that each row's consensus, its `suggested_label`, is wrong. It is
     NaN until it is `measured`, since votes do not show the mistakes that annotators share."""
-    chances: np.ndarray | None = None
+    posterior: np.ndarray | None = None
     """With annotators or soft labels, each row's posterior over the shortlist of `evidence.scores`."""
 
     @property
@@ -103,12 +103,12 @@ class LabelAudit:
         tuple (true, given, rows, share). The lines are sorted by `accuracy_low`, so a few lucky answers do not lead.
         """
         evidence = self.evidence
-        if evidence is None or evidence.votes is None or evidence.votes.names is None or self.chances is None:
+        if evidence is None or evidence.votes is None or evidence.votes.names is None or self.posterior is None:
             return None
         answers = np.full(len(self.flagged), MISSING)
         answers[self.answers.rows] = self.answers.labels
         return score_annotators(
-            evidence.votes, self.classes, evidence.scores, self.chances, answers, self.measured, self.predictable
+            evidence.votes, self.classes, evidence.scores, self.posterior, answers, self.measured, self.predictable
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -124,7 +124,7 @@ class LabelAudit:
 
     def __repr__(self) -> str:
         low, high = self.noise_rate_interval
-        is_judged = self.predictable or (self.chances is not None and self.flagged.any())
+        is_judged = self.predictable or (self.posterior is not None and self.flagged.any())
         found = f"{self.flagged.sum()} flagged" + ("" if is_judged else ": the columns do not predict the label")
         rate = f"{self.noise_rate:.1%} ({low:.1%} to {high:.1%})" if self.measured else "not measured"
         return f"LabelAudit({len(self.flagged)} rows, {found}, noise rate {rate})"

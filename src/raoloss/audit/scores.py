@@ -68,7 +68,7 @@ class Scores:
     def label_counts(self) -> np.ndarray:
         return np.bincount(self.labels[self.labels != MISSING], minlength=self.n_classes)
 
-    def beliefs(self, inverse_temperature: float = 1.0) -> np.ndarray:
+    def prior(self, inverse_temperature: float = 1.0) -> np.ndarray:
         """P(true class | features), over the shortlist."""
         odds = np.exp(np.float32(inverse_temperature) * self.log_odds)
         return odds / (odds.sum(axis=0) + self.tail * odds[:-1].min(axis=0))

@@ -15,22 +15,22 @@ _MOST_TESTED_ROWS = 1_500
 
 
 def chance_of_signal(
-    scores: Scores, groups: np.ndarray, features: np.ndarray | sparse.csr_matrix | None, places: np.ndarray
+    scores: Scores, groups: np.ndarray, features: np.ndarray | sparse.csr_matrix | None, indices: np.ndarray
 ) -> float:
     """Near 1 if the scores, or the `features` themselves, depend on the labels.
 
-    Every row of `scores` has a label, and `places` says where each of them is among the rows of `features`.
+    Every row of `scores` has a label, and `indices` says where each of them is among the rows of `features`.
     """
     excess = _excess_agreement(scores, groups)
     if features is not None and excess < _BEYOND_DOUBT:
         rows = own_rng().permutation(len(scores))[:_MOST_TESTED_ROWS]
-        excess = max(excess, _excess_dependence(features[places[rows]], scores.labels[rows], groups[rows]))
+        excess = max(excess, _excess_dependence(features[indices[rows]], scores.labels[rows], groups[rows]))
     return float(expit(_SLOPE * (excess - _EVEN_ODDS)))
 
 
 def _excess_agreement(scores: Scores, groups: np.ndarray) -> float:
     """How far the belief in each row's own label exceeds the belief in another row's, as a z-score."""
-    roots, shares = np.sqrt(scores.beliefs()), scores.label_counts / len(scores)  # roots, for a rare class's sake
+    roots, shares = np.sqrt(scores.prior()), scores.label_counts / len(scores)  # roots, for a rare class's sake
     usual = np.bincount(scores.classes.ravel(), roots.ravel(), scores.n_classes) / len(scores)
     others = (roots * shares[scores.classes]).sum(axis=0) - usual @ shares
 

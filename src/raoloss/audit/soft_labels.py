@@ -44,18 +44,18 @@ def weigh_soft_labels(
 
     def cost(weights: np.ndarray) -> float:
         likelihood = _likelihood(sample, its_shares, its_errors, weights)
-        beliefs = softmax(np.exp(weights[3]) * sample.log_odds.astype(float), axis=0)
-        usual = np.bincount(sample.classes.ravel(), beliefs.ravel(), scores.n_classes)[sample.classes] / len(rows)
+        prior = softmax(np.exp(weights[3]) * sample.log_odds.astype(float), axis=0)
+        usual = np.bincount(sample.classes.ravel(), prior.ravel(), scores.n_classes)[sample.classes] / len(rows)
         # How much likelier the soft label is with the row's own scores than with those of a row drawn at random.
         elsewhere = (1 - (usual * np.isfinite(sample.log_odds)).sum(axis=0)).clip(0) * likelihood[:-1].min(axis=0)
-        ratio = (beliefs * likelihood).sum(axis=0) / ((usual * likelihood).sum(axis=0) + elsewhere)
+        ratio = (prior * likelihood).sum(axis=0) / ((usual * likelihood).sum(axis=0) + elsewhere)
         explained = np.log(trust[rows] * ratio + 1 - trust[rows]).sum()
         return np.square((weights - _PRIOR_MEAN) / _PRIOR_SPREAD).sum() / 2 - explained
 
     weights = minimize(cost, _PRIOR_MEAN, bounds=_BOUNDS, options={"maxiter": 30, "ftol": 1e-6}).x
     likelihood = _likelihood(scores, shares, errors, weights)
-    beliefs = scores.beliefs(np.exp(weights[3]))
-    return beliefs, posterior(scores.trusted(beliefs, trust), likelihood.astype(np.float32))
+    prior = scores.prior(np.exp(weights[3]))
+    return prior, posterior(scores.trusted(prior, trust), likelihood.astype(np.float32))
 
 
 def _likelihood(scores: Scores, shares: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> np.ndarray:

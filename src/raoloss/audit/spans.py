@@ -25,21 +25,21 @@ def valid_suggestions(audit: LabelAudit, starts: np.ndarray) -> np.ndarray:
 
     if invalid(given).sum() >= np.array([name[0] == "B" for name in names])[given].sum():
         return audit.suggested_label  # most spans begin with I-, as they do in the older IOB1
-    chances = audit.evidence.scores.by_class(audit.evidence.posterior).T + 1e-6
+    posterior = audit.evidence.scores.by_class(audit.evidence.posterior).T + 1e-6
     tokens, error = np.arange(len(given)), audit.error_probability.clip(1e-6, 1 - 1e-6)
-    chances[tokens, given] = 0
-    chances *= (error / chances.sum(axis=1))[:, None]
-    chances[tokens, given] = 1 - error
+    posterior[tokens, given] = 0
+    posterior *= (error / posterior.sum(axis=1))[:, None]
+    posterior[tokens, given] = 1 - error
     broken = invalid(suggested)
     for start, end in pairwise([*np.flatnonzero(starts), len(starts)]):
         if broken[start:end].any():
-            suggested[start:end] = _viterbi(np.log(chances[start:end]), np.where(allowed, 0, -np.inf))
+            suggested[start:end] = _viterbi(np.log(posterior[start:end]), np.where(allowed, 0, -np.inf))
     return audit.classes[suggested]
 
 
-def _viterbi(log_chances: np.ndarray, log_allowed: np.ndarray) -> list[int]:
-    best, origins = log_allowed[-1] + log_chances[0], []
-    for token in log_chances[1:]:
+def _viterbi(log_posterior: np.ndarray, log_allowed: np.ndarray) -> list[int]:
+    best, origins = log_allowed[-1] + log_posterior[0], []
+    for token in log_posterior[1:]:
         ways = best[:, None] + log_allowed[:-1]
         origins.append(ways.argmax(axis=0))
         best = ways.max(axis=0) + token

@@ -23,8 +23,8 @@ def surest(predicted: np.ndarray, doubt: np.ndarray, share: float) -> np.ndarray
     tie_break = own_rng().random(len(predicted))  # not the row order: files are often sorted by label
     order = np.lexsort((tie_break, doubt, predicted))
     sizes = np.bincount(predicted)
-    place = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[predicted[order]]
-    return order[place < share * sizes[predicted[order]]]
+    rank = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[predicted[order]]
+    return order[rank < share * sizes[predicted[order]]]
 
 
 def anchor_transition(scores: Scores, similarity: np.ndarray | None = None, share: float = 0.45) -> np.ndarray:
@@ -36,7 +36,7 @@ def anchor_transition(scores: Scores, similarity: np.ndarray | None = None, shar
 
 def em_transition(scores: Scores, start: np.ndarray, rounds: int, similarity: np.ndarray | None = None) -> np.ndarray:
     """Rounds of expectation–maximisation from `start`, taking the scores for calibrated."""
-    transition, prior = start, scores.beliefs()
+    transition, prior = start, scores.prior()
     for _ in range(rounds):
         judged = posterior(prior, transition[scores.classes, scores.labels])
         transition = shrunk_transition(scores.pair_counts(judged), similarity)

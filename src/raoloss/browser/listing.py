@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raoloss.audit import LabelAudit
-from raoloss.browser.rows import Rows
+from raoloss.browser.rows import RowDisplay
 from raoloss.review.history import History
 
 
@@ -20,7 +20,7 @@ class Filter(NamedTuple):
     text: str
 
 
-def matching_rows(wanted: Filter, audit: LabelAudit, history: History, cells: Rows) -> np.ndarray:
+def matching_rows(wanted: Filter, audit: LabelAudit, history: History, cells: RowDisplay) -> np.ndarray:
     """The most suspect first or, of the answered rows, the latest."""
     answered = np.array(list(history.answers), np.intp)
     if wanted.show == "answered":

@@ -27,10 +27,10 @@ class Pictures:
     def __len__(self) -> int:
         return len(self._image_columns) + bool(self.pixel_columns)
 
-    def encoded(self, row: int, place: int) -> tuple[bytes, str]:
+    def encoded(self, row: int, index: int) -> tuple[bytes, str]:
         """The content and its media type. A file is decoded and encoded anew, so only its pixels are ever served."""
-        if place < len(self._image_columns):
-            image = open_image(self._paths_from / str(self._frame[self._image_columns[place]].iloc[row]), _LONGEST_SIDE)
+        if index < len(self._image_columns):
+            image = open_image(self._paths_from / str(self._frame[self._image_columns[index]].iloc[row]), _LONGEST_SIDE)
         else:
             image = require("PIL.Image", "embed").fromarray(self._ink(row))
         image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))

@@ -7,8 +7,8 @@ from typing import Any
 from flask import Flask, Response, abort, request, send_file
 from werkzeug.exceptions import BadRequest
 
-from raoloss.browser.desk import Desk, Mark
 from raoloss.browser.listing import Filter
+from raoloss.browser.service import Mark, ReviewService
 from raoloss.errors import InputError
 from raoloss.workflow.outputs import REPORT
 
@@ -23,12 +23,12 @@ _HEADERS = {
 }
 
 
-def create_app(desk: Desk) -> Flask:
+def create_app(service: ReviewService) -> Flask:
     mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which browsers refuse to run
     app = Flask(__name__)
-    _add_files(app, desk)
-    _add_questions(app, desk)
-    _add_actions(app, desk)
+    _add_files(app, service)
+    _add_questions(app, service)
+    _add_actions(app, service)
     for error in (InputError, OSError):
         app.register_error_handler(error, lambda error: ({"error": str(error)}, 409))
 
@@ -41,7 +41,7 @@ def create_app(desk: Desk) -> Flask:
     return app
 
 
-def _add_files(app: Flask, desk: Desk) -> None:
+def _add_files(app: Flask, service: ReviewService) -> None:
     @app.get("/")
     def page() -> Response:
         return app.send_static_file("index.html")
@@ -52,54 +52,54 @@ def _add_files(app: Flask, desk: Desk) -> None:
 
     @app.get("/report")
     def report() -> Response:
-        return Response((desk.run.folder / REPORT).read_bytes(), headers={"Content-Security-Policy": _REPORT_POLICY})
+        return Response((service.run.folder / REPORT).read_bytes(), headers={"Content-Security-Policy": _REPORT_POLICY})
 
-    @app.get("/picture/<int:row>/<int:place>")
-    def picture(row: int, place: int) -> Response:
-        if row >= len(desk.run.frame) or place >= len(desk.rows.pictures):
+    @app.get("/picture/<int:row>/<int:index>")
+    def picture(row: int, index: int) -> Response:
+        if row >= len(service.run.frame) or index >= len(service.rows.pictures):
             abort(404)
-        content, kind = desk.rows.pictures.encoded(row, place)
+        content, kind = service.rows.pictures.encoded(row, index)
         return Response(content, mimetype=kind, headers={"Cache-Control": "private, max-age=3600"})
 
     @app.get("/corrected")
     def corrected() -> Response:
-        response = send_file(desk.download.path or abort(404), as_attachment=True)
+        response = send_file(service.download.path or abort(404), as_attachment=True)
         response.cache_control.no_store = True
         return response
 
 
-def _add_questions(app: Flask, desk: Desk) -> None:
-    app.get("/about")(desk.about)
-    app.get("/status")(desk.status)
-    app.get("/state")(desk.state)
+def _add_questions(app: Flask, service: ReviewService) -> None:
+    app.get("/about")(service.about)
+    app.get("/status")(service.status)
+    app.get("/state")(service.state)
 
     @app.get("/card/<int:row>")
     def card(row: int) -> dict[str, Any]:
-        return desk.card(row) if row < len(desk.run.frame) else abort(404)
+        return service.card(row) if row < len(service.run.frame) else abort(404)
 
     @app.get("/list")
     def listed() -> dict[str, Any]:
         wanted = Filter(*(request.args.get(name, "") for name in Filter._fields))
-        return desk.listed(wanted, max(0, request.args.get("start", 0, int)))
+        return service.listed(wanted, max(0, request.args.get("start", 0, int)))
 
 
-def _add_actions(app: Flask, desk: Desk) -> None:
+def _add_actions(app: Flask, service: ReviewService) -> None:
     @app.post("/answer")
     def answer() -> dict[str, int]:
-        return {"gone": desk.answer(*_action())}
+        return {"gone": service.answer(*_action())}
 
     @app.post("/undo")
     def undo() -> dict[str, int]:
-        return {"gone": desk.undo(*_action())}
+        return {"gone": service.undo(*_action())}
 
     @app.post("/retrain")
     def retrain() -> dict[str, Any]:
-        desk.retraining.start()
-        return desk.status()
+        service.retraining.start()
+        return service.status()
 
     @app.post("/corrected")
     def correct() -> dict[str, Any]:
-        return desk.download.prepare(desk.run)
+        return service.download.prepare(service.run)
 
 
 def _action() -> tuple[list[Mark], str]:

@@ -18,7 +18,7 @@ _LONGEST_FIELD = 80  # characters; a longer cell is set as a text
 _BRIEF_TEXT, _BRIEF_TEXTS, _BRIEF_FIELDS = 240, 2, 6
 
 
-class Rows:
+class RowDisplay:
     def __init__(self, run: Run) -> None:
         kinds = {column["name"]: column["use"] for column in last_summary(run.folder).get("columns", ())}
         kinds |= run.job.columns.types
@@ -35,7 +35,7 @@ class Rows:
                 texts.append((name, cell))
             else:
                 fields.append((name, cell))
-        pictures = [f"picture/{row}/{place}" for place in range(len(self.pictures))]
+        pictures = [f"picture/{row}/{index}" for index in range(len(self.pictures))]
         return {"pictures": pictures, "texts": texts, "fields": fields}
 
     def brief(self, row: int) -> dict[str, Any]:

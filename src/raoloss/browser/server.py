@@ -7,9 +7,9 @@ from pathlib import Path
 
 import waitress
 
-from raoloss.browser.desk import Desk
 from raoloss.browser.guard import Guard
 from raoloss.browser.routes import create_app
+from raoloss.browser.service import ReviewService
 from raoloss.errors import InputError
 from raoloss.workflow.run import Run
 
@@ -21,8 +21,8 @@ _THREADS = 8  # a browser opens six connections, and an answer must not wait beh
 class Server:
     def __init__(self, run: Run, port: int | None = None) -> None:
         listener = _listener(port, run.folder)
-        self._desk = Desk(run)
-        guard = Guard(create_app(self._desk))
+        self._service = ReviewService(run)
+        guard = Guard(create_app(self._service))
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
         self._server = waitress.create_server(guard, sockets=[listener], threads=_THREADS)
         usual, used = usual_port(run.folder), listener.getsockname()[1]
@@ -36,7 +36,7 @@ class Server:
             self._server.run()
         finally:
             self._server.close()
-            self._desk.close()
+            self._service.close()
 
 
 def usual_port(folder: Path) -> int:

@@ -60,6 +60,9 @@ def _names(leaks: list[Leak]) -> list[str]:
 
 
 def _in_column(column: Column, cells: pd.Series, labels: np.ndarray, classes: np.ndarray) -> Leak | None:
+    if column.kind == "text":
+        misses = min(misses_by_lookup(cells, labels), _misses_by_mention(cells, labels, classes))
+        return Leak([column.name], 1 - misses / len(labels)) if decides(misses, labels) else None
     if column.kind not in ("number", "date", "category"):
         return None
     filled = cells.notna().to_numpy()
@@ -77,6 +80,13 @@ def _in_column(column: Column, cells: pd.Series, labels: np.ndarray, classes: np
         if decides(wrong, labels[filled], share=0.5):
             return Leak([column.name], 1 - wrong / filled.sum(), is_label=wrong <= _STALE_CELLS * filled.sum())
     return Leak([column.name], 1 - misses / len(labels)) if decides(misses, labels) else None
+
+
+def _misses_by_mention(texts: pd.Series, labels: np.ndarray, classes: np.ndarray) -> int:
+    """The texts that lack their label's name. One that has another class's too, as a prompt does, tells nothing."""
+    names = [str(name).casefold() for name in classes.tolist()]
+    pairs = zip(texts.fillna("").str.casefold(), labels.tolist(), strict=True)
+    return sum(names[label] not in text or names[label - 1] in text.replace(names[label], "") for text, label in pairs)
 
 
 def _has_own_names(classes: np.ndarray) -> bool:
@@ -139,7 +149,7 @@ def _one_for_each_class(
     values = pd.DataFrame(np.column_stack([cells for _, cells in candidates]))
     ranks = values.rank(pct=True).groupby(labels).mean().reindex(range(size), fill_value=0.0)
     chosen = linear_sum_assignment(ranks.to_numpy(), maximize=True)[1]
-    return list(dict.fromkeys(candidates[place][0] for place in chosen)), values.to_numpy()[:, chosen]
+    return list(dict.fromkeys(candidates[index][0] for index in chosen)), values.to_numpy()[:, chosen]
 
 
 def _misses_of_plurality(votes: np.ndarray, labels: np.ndarray) -> int:

@@ -89,10 +89,10 @@ def _on_majority(problem: Problem, votes: Votes) -> Problem:
 
 def _on_consensus(problem: Problem, votes: Votes, evidence: Evidence) -> Problem:
     """Each row is weighted by the lead of its consensus over the likeliest other class."""
-    scores, chances = evidence.scores, evidence.posterior
-    labels = consensus(scores, votes, evidence.prior, chances)
+    scores, posteriors = evidence.scores, evidence.posterior
+    labels = consensus(scores, votes, evidence.prior, posteriors)
     is_label = scores.classes == labels
-    return _relabelled(problem, labels, (chances * is_label).sum(axis=0) - (chances * ~is_label).max(axis=0))
+    return _relabelled(problem, labels, (posteriors * is_label).sum(axis=0) - (posteriors * ~is_label).max(axis=0))
 
 
 def _relabelled(problem: Problem, labels: np.ndarray, lead: np.ndarray) -> Problem:

@@ -25,8 +25,7 @@ from raoloss.classifier.learning import fit_calibration, learn, learn_from_answe
 from raoloss.classifier.method import Method
 from raoloss.classifier.model import Model
 from raoloss.classifier.problem import Problem
-from raoloss.classifier.rows import Rows, read_rows
-from raoloss.classifier.source import Source
+from raoloss.classifier.rows import PreparedRows, read_rows
 from raoloss.classifier.supervision import Supervision
 from raoloss.errors import InputError
 from raoloss.labels.annotations import index_of
@@ -41,7 +40,7 @@ class Fitted:
     model: Model
     audit: LabelAudit
     trials: pd.DataFrame
-    rows: Rows
+    rows: PreparedRows
 
 
 def fit_model(
@@ -67,7 +66,7 @@ def fit_model(
     for note in rows.notes:
         warnings.warn(note, ColumnWarning, stacklevel=3)
     folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)
-    source = Source.of(X, rows.reader) if method.estimators else None
+    source = rows.reader.in_form_of(X) if method.estimators else None
     features = replace(rows.features, source=source(X)) if source else rows.features
     problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.n_jobs)
 

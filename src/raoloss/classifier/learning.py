@@ -80,7 +80,7 @@ def fit_calibration(problem: Problem, ensemble: Ensemble, inference: Inference) 
     labels = np.where(rng.random(len(rows)) < belief_in_noise, drawn, problem.labels[rows])
     scores = Scores.from_probabilities(np.exp(ensemble.out_of_fold(rows)), labels)
     # EM is slow to find that there is no noise left, so it starts from the share of the pool's noise that fits best.
-    predicted, starts = scores.beliefs(), (with_share_of_errors(ensemble.transition, share) for share in _SHARES)
+    predicted, starts = scores.prior(), (with_share_of_errors(ensemble.transition, share) for share in _SHARES)
     start = max(starts, key=lambda one: np.log((predicted * one[scores.classes, labels]).sum(axis=0)).sum())
     return em_transition(scores, start, _CALIBRATION_ROUNDS)
 

@@ -10,7 +10,6 @@ import numpy as np
 from raoloss.classifier import model_file
 from raoloss.classifier.predictors import Predictor, log_softmax
 from raoloss.classifier.reader import Reader, Table
-from raoloss.classifier.source import Source
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.matrices import Features
@@ -31,8 +30,8 @@ class Model:
     """Those of the classifier's arguments that are plain values."""
     calibration: np.ndarray | None
     """[predicted, label]: how often a row of each predicted class has each label. The first formats had none."""
-    source: Source | None = None
-    """What the user's own estimators read, if there are any."""
+    source: Callable[[Any], Any] | None = None
+    """Gives what the user's own estimators read, if there are any."""
 
     @property
     def schema(self) -> Schema | None:
@@ -43,25 +42,20 @@ class Model:
 
     def probabilities(self, table: Table, source: Any = None) -> np.ndarray:
         """(rows, classes), for a table that the schema has parsed."""
-
-        def features(rows: slice) -> Features:
-            return replace(self.reader.features(table[rows]), source=None if source is None else source[rows])
-
-        return self._in_chunks(table.shape[0], features, self.calibration)
+        chunks = [np.empty((0, len(self.classes)))]
+        for rows in _chunks(table.shape[0]):
+            features = replace(self.reader.features(table[rows]), source=None if source is None else source[rows])
+            chunk = self._uncalibrated(features)
+            chunks.append(chunk if self.calibration is None else _calibrated(chunk, self.calibration))
+        return np.concatenate(chunks)
 
     def probabilities_from(self, features: Features) -> np.ndarray:
         """Without the calibration, and so as an audit needs them: as if all that looks like noise were noise."""
-        return self._in_chunks(len(features), features.__getitem__, None)
+        chunks = [self._uncalibrated(features[rows]) for rows in _chunks(len(features))]
+        return np.concatenate([np.empty((0, len(self.classes))), *chunks])
 
-    def _in_chunks(
-        self, n_rows: int, features: Callable[[slice], Features], calibration: np.ndarray | None
-    ) -> np.ndarray:
-        chunks = [np.empty((0, len(self.classes)))]
-        for start in range(0, n_rows, _ROWS_PER_PREDICTION):
-            scores = self.predictor.log_proba(features(slice(start, start + _ROWS_PER_PREDICTION)))
-            chunk = np.exp(log_softmax(scores + np.log(self.class_weights)))
-            chunks.append(chunk if calibration is None else _calibrated(chunk, calibration))
-        return np.concatenate(chunks)
+    def _uncalibrated(self, features: Features) -> np.ndarray:
+        return np.exp(log_softmax(self.predictor.log_proba(features) + np.log(self.class_weights)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if self.source:
@@ -96,6 +90,10 @@ class Model:
             state["parameters"],
             state["calibration"],
         )
+
+
+def _chunks(n_rows: int) -> list[slice]:
+    return [slice(start, start + _ROWS_PER_PREDICTION) for start in range(0, n_rows, _ROWS_PER_PREDICTION)]
 
 
 def _calibrated(probabilities: np.ndarray, calibration: np.ndarray) -> np.ndarray:

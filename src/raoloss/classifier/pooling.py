@@ -72,10 +72,10 @@ def _most_probable(
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
         point = torch.tensor(vector, dtype=torch.float32)
-        beliefs = (torch.tensordot(point[:count], stacked, 1) + point[count:, None]).softmax(0)
-        joint = beliefs * likelihood
+        prior = (torch.tensordot(point[:count], stacked, 1) + point[count:, None]).softmax(0)
+        joint = prior * likelihood
         given = joint.sum(0).clamp_min(1e-30)
-        slope = (beliefs - joint / given) * row_weights
+        slope = (prior - joint / given) * row_weights
         gradient = torch.cat([stacked.flatten(1) @ slope.flatten(), slope.sum(1)]).double().numpy()
         pull = np.r_[precision @ (vector[:count] - shares), vector[count:] / _BIAS_SPREAD**2]
         return float(-given.log().double() @ row_weights.double()) + (vector - start) @ pull / 2, gradient + pull

@@ -1,12 +1,15 @@
 """From `X`, in any of its forms, to features: learnt once, and applied alike at prediction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from raoloss.cells.names import find_name
 from raoloss.classifier import inputs
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
@@ -61,3 +64,18 @@ class Reader:
         if self.featurizer is None:
             return Features(np.zeros((table.shape[0], 0), np.float32), table * np.float32(self.sparse_scale))
         return self.featurizer.transform(table, self.device, progress, self.n_jobs)
+
+    def in_form_of(self, X: Any) -> Callable[[Any], Any]:
+        """A reader for the user's estimators. It gives the form of `X`, without such columns as an ID or a leak."""
+        if self.featurizer is None:
+            return self.named
+        used = {column.name for column in self.featurizer.schema.used}
+        columns = [name for name in inputs.as_table(X).columns if str(name) in used]
+        return partial(self._in_form, columns, inputs.is_frame(X), inputs.is_one_column(X))
+
+    def _in_form(self, columns: list[Any], is_frame: bool, is_flat: bool, X: Any) -> Any:
+        table = self.named(X).rename(columns=str)
+        names = [name if name in table else find_name(table.columns, name) for name in map(str, columns)]
+        if is_frame:
+            return table[names].set_axis(columns, axis=1)
+        return table[names[0] if is_flat else names].to_numpy()

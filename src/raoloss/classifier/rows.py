@@ -1,6 +1,5 @@
 """Read the training rows: screen the columns, learn the features, and find the rows that belong together."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +19,7 @@ from raoloss.progress import Progress, silent
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class PreparedRows:
     """The training rows, read."""
 
     reader: Reader
@@ -36,39 +35,35 @@ def read_rows(
     labels: np.ndarray,
     classes: np.ndarray,
     *,
-    label_name: str = "",
     groups: Any = None,
-    column_types: Mapping[Any, str] | None = None,
-    decimal: str | None = None,
-    date_order: str | None = None,
     encoder: str | None = None,
     device: str = "cpu",
     n_jobs: int | None = None,
     progress: Progress = silent,
-) -> Rows:
-    """`groups` has a key for each row, or a column of keys for each kind of group."""
+    **for_screening: Any,
+) -> PreparedRows:
+    """`groups` has a key for each row, or a column of keys for each kind. The rest go to `screen_columns`."""
     table = inputs.as_table(X)
     has_names = inputs.is_frame(X) and all(isinstance(name, str) for name in table.columns)
     names = list(table.columns) if has_names else None
     keys = inputs.group_keys(groups, table.shape[0])
     if sparse.issparse(table):
         reader = Reader(table.shape[1], names, None, inputs.unit_scale(table))
-        return Rows(reader, reader.features(table), _grouping(alike_in_matrix(table), keys), list(keys), [])
+        return PreparedRows(reader, reader.features(table), _grouping(alike_in_matrix(table), keys), list(keys), [])
 
     table = table.rename(columns=str)
-    options: dict[str, Any] = {"column_types": column_types, "decimal": decimal, "date_order": date_order}
-    screening = screen_columns(table, labels, classes, label_name=label_name, keys=list(keys), **options)
+    screening = screen_columns(table, labels, classes, keys=list(keys), **for_screening)
     schema = screening.schema
     parsed = screening.parsed[[column.name for column in schema.used]]
     alike = alike_in_table(parsed, schema)
-    options = {"encoder": encoder, "device": device, "n_jobs": n_jobs, "progress": progress}
+    options: dict[str, Any] = {"encoder": encoder, "device": device, "n_jobs": n_jobs, "progress": progress}
     featurizer = Featurizer.fit(schema, parsed, alike=alike, n_classes=len(classes), **options)
     reader = Reader(table.shape[1], names, featurizer, device=device, n_jobs=n_jobs)
     features = reader.features(parsed, progress)
     if not features.dense.shape[1] and not features.sparse.shape[1]:
         raise InputError("There is nothing to learn from: no category or word occurs in more than one row.")
     keys |= {screening.entity: table[screening.entity]} if screening.entity else {}
-    return Rows(reader, features, _grouping(alike, keys), list(keys), screening.notes)
+    return PreparedRows(reader, features, _grouping(alike, keys), list(keys), screening.notes)
 
 
 def _grouping(alike: np.ndarray, keys: dict[str, pd.Series]) -> Grouping:

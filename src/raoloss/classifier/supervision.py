@@ -38,52 +38,24 @@ class Supervision:
             raise InputError("review= holds the answers, so it takes no verified=, random_sample= or original_labels=")
         if not isinstance(y, Annotations) and len(shape := _shape(y)) == 2 and shape[1] > 1:
             y = _soft_labels(y)
-        if isinstance(y, Annotations):
-            if original_labels is not None:
-                raise InputError("Annotations are the labels as first given, so they take no original_labels=")
-            return cls.from_annotations(y, n_rows, review, verified, random_sample)
-        labels = inputs.label_column(y, n_rows)
-        if review is None:
-            return cls.from_verified(labels, verified, random_sample, original_labels)
-        return cls.from_review(labels, review)
-
-    @classmethod
-    def from_annotations(
-        cls, annotations: Annotations, n_rows: int, review: "Review | None", verified: Any, random_sample: Any
-    ) -> "Supervision":
-        """`verified` has the checked label of each row, or None."""
-        voted = _with_answered(inputs.encode_classes(annotations.labels, n_rows)[0], annotations.classes)
-        votes = annotations.votes(voted, n_rows)
-        if review is None:
-            answers, answered = _gold(verified, random_sample, votes.majority != MISSING)
+        if not isinstance(y, Annotations):
+            votes, given = None, inputs.label_column(y, n_rows)
+            if review is None:
+                return _from_masks(given, verified, random_sample, original_labels)
+            named = inputs.encode_classes(given)[0]
+        elif original_labels is not None:
+            raise InputError("Annotations are the labels as first given, so they take no original_labels=")
         else:
-            answers, answered = _answers_of(review, with_gaps(voted, votes.majority))[:2]
-        classes = _with_answered(voted, answered)
-        votes = votes.renumbered(_positions(classes, voted))
-        answers = replace(answers, labels=_positions(classes, answered))
-        return cls(classes, votes.majority, answers, np.zeros(n_rows, bool), votes=votes)
-
-    @classmethod
-    def from_review(cls, y: np.ndarray, review: "Review") -> "Supervision":
-        answers, answered, lost = _answers_of(review, y)
-        classes = _with_answered(inputs.encode_classes(y)[0], answered)
-        answers = replace(answers, labels=_positions(classes, answered))
-        return cls(classes, _positions(classes, y), answers, lost)
-
-    @classmethod
-    def from_verified(cls, y: np.ndarray, verified: Any, random_sample: Any, original_labels: Any) -> "Supervision":
-        classes, labels = inputs.encode_classes(y)
-        checked = inputs.row_mask(verified, len(y), "verified") & (labels != MISSING)
-        sample = inputs.row_mask(random_sample, len(y), "random_sample")
-        given, lost = labels, checked
-        if original_labels is not None:
-            original = inputs.label_column(original_labels, len(y), "original_labels")
-            codes = _positions(classes, original)
-            lost = checked & (codes == MISSING) & ~is_missing(original)
-            given = np.where(checked & ~lost, codes, labels)
-        # Without first labels, the rest of a sample would be just its unanswered rows.
-        sample = np.flatnonzero(sample & ~lost & (given != MISSING) & (original_labels is not None))
-        return cls(classes, given, Answers(np.flatnonzero(checked), labels[checked], sample), lost)
+            named = _with_answered(inputs.encode_classes(y.labels, n_rows)[0], y.classes)
+            votes = y.votes(named, n_rows)
+            given = with_gaps(named, votes.majority)
+        answers, answered, lost = (
+            _gold(verified, random_sample, given) if review is None else _answers_of(review, given)
+        )
+        classes = _with_answered(named, answered)
+        votes = None if votes is None else votes.renumbered(_positions(classes, named))
+        labels = _positions(classes, given) if votes is None else votes.majority
+        return cls(classes, labels, replace(answers, labels=_positions(classes, answered)), lost, votes)
 
     def labels_before_checking(self, log_proba: np.ndarray) -> np.ndarray:
         """The labels to estimate the noise on, given a model's out-of-fold `log_proba` (rows, classes).
@@ -99,6 +71,22 @@ class Supervision:
         rows = sureness.nlargest(int(np.clip(8 * (sureness - 0.5).sum(), 0, disputes))).index.to_numpy()
         labels[rows] = (labels[rows] + rng.integers(1, len(self.classes), len(rows))) % len(self.classes)
         return labels
+
+
+def _from_masks(y: np.ndarray, verified: Any, random_sample: Any, original_labels: Any) -> Supervision:
+    """`y` has the checked labels in place of the first ones."""
+    classes, labels = inputs.encode_classes(y)
+    checked = inputs.row_mask(verified, len(y), "verified") & (labels != MISSING)
+    sample = inputs.row_mask(random_sample, len(y), "random_sample")
+    given, lost = labels, checked
+    if original_labels is not None:
+        original = inputs.label_column(original_labels, len(y), "original_labels")
+        codes = _positions(classes, original)
+        lost = checked & (codes == MISSING) & ~is_missing(original)
+        given = np.where(checked & ~lost, codes, labels)
+    # Without first labels, the rest of a sample would be just its unanswered rows.
+    sample = np.flatnonzero(sample & ~lost & (given != MISSING) & (original_labels is not None))
+    return Supervision(classes, given, Answers(np.flatnonzero(checked), labels[checked], sample), lost)
 
 
 def _answers_of(review: "Review", y: np.ndarray) -> tuple[Answers, np.ndarray, np.ndarray]:
@@ -118,15 +106,15 @@ def _answers_of(review: "Review", y: np.ndarray) -> tuple[Answers, np.ndarray, n
     return answers, evidence.classes[answers.labels], lost
 
 
-def _gold(verified: Any, random_sample: Any, labelled: np.ndarray) -> tuple[Answers, np.ndarray]:
-    """Answers from a column of checked labels, and the class that each of them names."""
-    n_rows = len(labelled)
+def _gold(verified: Any, random_sample: Any, y: np.ndarray) -> tuple[Answers, np.ndarray, np.ndarray]:
+    """The same, from a column that has each row's checked label, or None."""
+    n_rows = len(y)
     gold = np.full(n_rows, None) if verified is None else inputs.label_column(verified, n_rows, "verified")
     if gold.dtype.kind == "b":
         raise InputError("With Annotations or soft labels, verified= is no mask: it has each checked label, or None")
     rows = np.flatnonzero(~is_missing(gold))
-    sample = np.flatnonzero(inputs.row_mask(random_sample, n_rows, "random_sample") & labelled)
-    return Answers(rows, sample=sample), gold[rows]
+    sample = np.flatnonzero(inputs.row_mask(random_sample, n_rows, "random_sample") & ~is_missing(y))
+    return Answers(rows, sample=sample), gold[rows], np.zeros(n_rows, bool)
 
 
 def _with_answered(classes: np.ndarray, answered: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ def _audit(
     spare = np.zeros((1, len(labels)), np.float32)
     log_odds = np.vstack([_SHARPNESS * np.log(sums / sums.max(axis=0)), spare - np.inf])
     scores = Scores(labels.astype(np.intp), np.vstack([classes, classes[:1]]), log_odds, spare[0], len(names))
-    beliefs = scores.beliefs()
+    beliefs = scores.prior()
     judged = signal * np.vstack([posterior, spare]) + (1 - signal) * scores.is_given
     chances = np.where(labels == MISSING, beliefs, judged).astype(np.float32)
     return Inference(Evidence(names, scores, beliefs, chances, signal, Grouping.none(len(labels))), Answers()).audit

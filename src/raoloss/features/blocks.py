@@ -47,8 +47,8 @@ class NumberBlock:
             if ranked:
                 out[width + index] = np.interp(filled, *self._rank_scores[index])
         out[: width + ranked] *= 0.5**0.5 if ranked else 1  # a column weighs the same with and without its rank
-        for place, index in enumerate(self.gappy):
-            out[width + ranked + place] = np.isnan(columns[index])
+        for flag, index in enumerate(self.gappy):
+            out[width + ranked + flag] = np.isnan(columns[index])
         return out.T
 
     @cached_property
@@ -68,9 +68,9 @@ def _summary(values: np.ndarray) -> np.ndarray:
 
 def _quantiles(ordered: np.ndarray) -> np.ndarray:
     """Each end lies between the two outermost values, since the least or greatest value may single out a person."""
-    places = _QUANTILES * (len(ordered) - 1)
-    places[0], places[-1] = min(places[1], 0.5), max(places[-2], places[-1] - 0.5)
-    return np.interp(places, np.arange(len(ordered)), ordered)
+    indices = _QUANTILES * (len(ordered) - 1)
+    indices[0], indices[-1] = min(indices[1], 0.5), max(indices[-2], indices[-1] - 0.5)
+    return np.interp(indices, np.arange(len(ordered)), ordered)
 
 
 def _rank_scores(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

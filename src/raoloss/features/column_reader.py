@@ -32,22 +32,22 @@ class Notation:
     unit: str = ""
 
 
-Evidence = Mapping[str, Notation]
+Notations = Mapping[str, Notation]
 
 
-def gather_evidence(used: Sequence[Column], chunks: Iterable[Mapping[str, ColumnCells]]) -> Evidence:
+def find_notations(used: Sequence[Column], chunks: Iterable[Mapping[str, ColumnCells]]) -> Notations:
     columns = [column for column in used if column.kind in ("number", "date")]
-    evidence = {column.name: Notation() for column in columns}
+    notations = {column.name: Notation() for column in columns}
     for chunk in chunks:
         for column in columns:
-            notation, cells = evidence[column.name], chunk[column.name]
+            notation, cells = notations[column.name], chunk[column.name]
             if column.kind == "number" and _shows_nothing_new(cells, notation):
                 continue
             if written := cells.written(column.kind):
                 notation.settings |= needed_settings(written)
                 if column.kind == "number" and not notation.unit:
                     notation.unit = cells.units.usual()
-    return evidence
+    return notations
 
 
 def _shows_nothing_new(cells: ColumnCells, notation: Notation) -> bool:
@@ -65,15 +65,15 @@ class ColumnReader:
         cells: Mapping[str, ColumnCells],
         decimal: str | None,
         date_order: str | None,
-        evidence: Evidence | None = None,
+        notations: Notations | None = None,
     ) -> None:
         self._cells = cells
-        self._evidence = evidence or gather_evidence(used, [cells])
+        self._notations = notations or find_notations(used, [cells])
         self._asked = {"number": decimal, "date": date_order}
         needed: dict[str, set[str]] = {"number": set(), "date": set()}
         for column in used:
             if column.kind in needed:
-                needed[column.kind] |= self._evidence[column.name].settings
+                needed[column.kind] |= self._notations[column.name].settings
         self._shown = {kind: proven_setting(settings) for kind, settings in needed.items()}
         self._settings: dict[str, str | None] = {}
         self.notes: Notes = {}
@@ -82,7 +82,7 @@ class ColumnReader:
         """Add to `column` how its numbers or dates are written. That goes into the model file, and quotes no cell."""
         if column.kind not in self._asked:
             return column
-        column = replace(column, unit=self._evidence[column.name].unit)
+        column = replace(column, unit=self._notations[column.name].unit)
         values, setting = self.read(column), self._settings.get(column.name)
         remarks = [column.reason, *([f"in {column.unit}"] if column.unit else [])]
         if setting in _SETTINGS_TO_TELL and (written := self._cells[column.name].written(column.kind)):
@@ -128,7 +128,7 @@ class ColumnReader:
 
     def _in_unit(self, column: Column, cells: ColumnCells, units: Units) -> np.ndarray:
         """The number that each distinct text stands for, and NaN where it is in a unit that is not the column's."""
-        unit = column.unit or self._evidence[column.name].unit
+        unit = column.unit or self._notations[column.name].unit
         values = np.where(units.other_than(unit), np.nan, units.scaled(self._settle(column, cells.numbers)))
         known = ~np.isnan(values)
         if (multiplied := known & (units.powers > 0)).any():
@@ -160,7 +160,7 @@ class ColumnReader:
         return to_datetimes(self._spread(column, cells, seconds))
 
     def _settle(self, column: Column, written: Written) -> np.ndarray:
-        own = proven_setting(self._evidence[column.name].settings)
+        own = proven_setting(self._notations[column.name].settings)
         preferences = own, self._asked[column.kind], self._shown[column.kind], column.setting
         self._settings[column.name], values = settle(column.name, written, *preferences)
         return values

@@ -122,8 +122,7 @@ def _open_encoder(name: str | None, schema: Schema, device: str) -> Encoder | No
         if _names(schema, "image"):
             raise InputError("An image column needs an encoder, such as facebook/dinov2-small.")
         return None
-    found = Encoder(name)
-    encoder = _kept_encoder(found.name, found.revision, found.recipe, device)
+    encoder = Encoder(name, device=device)
     if not any(_names(schema, kind) for kind in encoder.kinds):
         raise InputError(f"The encoder {name} embeds {' or '.join(sorted(encoder.kinds))}, and no column holds that.")
     return encoder

@@ -2,17 +2,19 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fnmatch import fnmatch
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from raoloss.errors import InputError
 from raoloss.extras import require
 from raoloss.features.embedding_cache import EmbeddingCache
+from raoloss.features.workers import run_job
 from raoloss.progress import Progress, silent
 
 if TYPE_CHECKING:  # it imports torch, which only a vector that is not in the cache needs
@@ -24,7 +26,6 @@ _TEMPLATES = "*.jinja"  # of chats; they are read from recipe 3 on
 _BATCH_SIZE = 32
 # How texts are embedded. Raise it when the same model and text would give another vector: a stored model keeps its own.
 RECIPE = 3
-_Which = tuple[str, str, int, str, str]  # the arguments of `_network`
 
 
 class Encoder:
@@ -77,18 +78,14 @@ class Encoder:
         files = list(map(Path, paths))
         digests = list(map(_file_digest, files))
         # Another process may have another working folder.
-        return self._embed(
-            "image", digests, dict(zip(digests, map(Path.absolute, files), strict=True)), progress, n_jobs
-        )
+        by_digest = dict(zip(digests, map(Path.absolute, files), strict=True))
+        return self._embed("image", digests, by_digest, progress, n_jobs)
 
     def _embed(
-        self,
-        kind: Literal["text", "image"],
-        digests: list[bytes],
-        inputs: dict[bytes, Any],
-        progress: Progress,
-        n_jobs: int | None,
+        self, kind: str, digests: list[bytes], inputs: dict[bytes, Any], progress: Progress, n_jobs: int | None
     ) -> np.ndarray:
+        from joblib import Parallel, delayed, effective_n_jobs  # `raoloss predict` starts without it
+
         if kind not in self.kinds:
             lacking = "tokenizer" if kind == "text" else "preprocessor_config.json"
             raise InputError(f"the encoder {self.name} does not embed {kind}s: it has no {lacking}")
@@ -97,33 +94,24 @@ class Encoder:
         cache = EmbeddingCache(f"{self.revision}-{kind}-{self.recipe if kind == 'text' else 1}")
         vectors = cache.read(set(inputs))
         missing = [digest for digest in inputs if digest not in vectors]
-        progress(f"Embedding {kind}s", 0.0 if missing else 1.0)
-        which = (self.name, self.revision, self.recipe, self.device, kind)
-        for done, found in _batches(which, [inputs[digest] for digest in missing], n_jobs) if missing else ():
-            fresh = dict(zip(missing[done - len(found) : done], found, strict=True))
-            cache.write(fresh)  # as they come, so that an interrupted run is not lost
-            vectors |= fresh
-            progress(f"Embedding {kind}s", done / len(missing))
+        batches = [missing[start : start + _BATCH_SIZE] for start in range(0, len(missing), _BATCH_SIZE)]
+        embed = partial(_embed_batch, self.name, self.revision, self.recipe, self.device, kind)
+        step = effective_n_jobs(n_jobs)
+        # Vectors are stored as they come, so that an interrupted run is not lost. Not every backend can yield them.
+        with Parallel(n_jobs) as parallel:
+            for start in range(0, len(batches), step):
+                progress(f"Embedding {kind}s", start / len(batches))
+                some = batches[start : start + step]
+                found = parallel(delayed(run_job)(embed, [inputs[digest] for digest in batch]) for batch in some)
+                fresh = dict(zip(chain(*some), chain(*found), strict=True))
+                cache.write(fresh)
+                vectors |= fresh
+        progress(f"Embedding {kind}s", 1.0)
         return np.stack([vectors[digest] for digest in digests])
 
 
-def _batches(which: _Which, inputs: list[Any], n_jobs: int | None) -> Iterator[tuple[int, np.ndarray]]:
-    """The number of inputs done so far, and the latest vectors. Not every joblib backend can yield them itself."""
-    from joblib import Parallel, delayed, effective_n_jobs  # `raoloss predict` starts without it
-
-    step = _BATCH_SIZE * effective_n_jobs(n_jobs)
-    with Parallel(n_jobs) as parallel:
-        for start in range(0, len(inputs), step):
-            end = min(start + step, len(inputs))
-            calls = (
-                delayed(_run)(which, inputs[first : first + _BATCH_SIZE]) for first in range(start, end, _BATCH_SIZE)
-            )
-            yield end, np.concatenate(parallel(calls))
-
-
-def _run(which: _Which, inputs: list[Any]) -> np.ndarray:
-    """One batch, in whichever process joblib has sent it to."""
-    return _network(*which)(inputs).cpu().numpy()
+def _embed_batch(name: str, revision: str, recipe: int, device: str, kind: str, inputs: list[Any]) -> np.ndarray:
+    return _network(name, revision, recipe, device, kind)(inputs).cpu().numpy()
 
 
 @lru_cache(maxsize=2)

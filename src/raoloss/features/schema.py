@@ -11,7 +11,7 @@ from raoloss.cells.dates import WrittenDates
 from raoloss.cells.names import find_name, listing, name_key
 from raoloss.cells.numbers import WrittenNumbers
 from raoloss.errors import InputError
-from raoloss.features.column_reader import ColumnReader, Evidence, Notes, gather_evidence
+from raoloss.features.column_reader import ColumnReader, Notations, Notes, find_notations
 from raoloss.features.kinds import Column, ColumnCells, infer_kind
 
 KINDS = ("number", "category", "date", "text", "image", "vector", "ignored")
@@ -57,18 +57,18 @@ class Schema:
         """
         return self.read(frame)[0]
 
-    def read(self, frame: pd.DataFrame, evidence: Evidence | None = None) -> tuple[pd.DataFrame, Notes]:
-        """Like `parse`, with notes on odd cells. For one chunk of a table, pass the `evidence` of them all."""
-        reader = self._reader(self._used_cells(frame), evidence)
+    def read(self, frame: pd.DataFrame, notations: Notations | None = None) -> tuple[pd.DataFrame, Notes]:
+        """Like `parse`, with notes on odd cells. For one chunk of a table, pass the `notations` of them all."""
+        reader = self._reader(self._used_cells(frame), notations)
         values = {column.name: reader.read(column) for column in self.used}
         return pd.DataFrame(values, index=frame.index, copy=False), reader.notes
 
-    def evidence(self, chunks: Iterable[pd.DataFrame]) -> Evidence:
+    def notations(self, chunks: Iterable[pd.DataFrame]) -> Notations:
         """What a whole table shows of how its numbers and dates are written."""
-        return gather_evidence(self.used, map(self._used_cells, chunks))
+        return find_notations(self.used, map(self._used_cells, chunks))
 
-    def _reader(self, cells: Mapping[str, ColumnCells], evidence: Evidence | None) -> ColumnReader:
-        return ColumnReader(self.used, cells, self.decimal, self.date_order, evidence)
+    def _reader(self, cells: Mapping[str, ColumnCells], notations: Notations | None) -> ColumnReader:
+        return ColumnReader(self.used, cells, self.decimal, self.date_order, notations)
 
     def _used_cells(self, frame: pd.DataFrame) -> dict[str, ColumnCells]:
         cells = _cells_by_name(frame)

@@ -26,6 +26,9 @@ class Annotations:
             `annotator` and `label`. Lines with an empty label are skipped, and a row may have no answer at all.
             An annotator who answered a row several times has one vote on it, which those answers share.
 
+    Attributes:
+        labels: The label of each answer, of shape (answers,).
+
     Raises:
         InputError: If a column is missing, or `row` holds anything but positions.
 
@@ -43,10 +46,10 @@ class Annotations:
             )
         labels = to_array(frame["label"])
         answered = ~is_missing(labels)
-        self._rows, self._labels = _positions(frame["row"][answered]), labels[answered]
-        self._annotators: np.ndarray | None = to_array(frame["annotator"])[answered]
+        self._rows, self.labels = _positions(frame["row"][answered]), labels[answered]
+        self._annotators = to_array(frame["annotator"])[answered]
         self._names = getattr(frame["annotator"].dtype, "categories", None)  # their order, if they have one
-        self._weights: np.ndarray | None = None
+        self._weights: np.ndarray | None = None  # of soft labels only
         self._n_rows: int | None = None
         self._declared: np.ndarray | None = None
         self.index: pd.Index | None = None
@@ -73,17 +76,14 @@ class Annotations:
             raise InputError("from_wide needs one column for each annotator, each with its own name")
         columns = [to_array(cells) for _, cells in table.items()]
         marks = [] if missing is None else missing if pd.api.types.is_list_like(missing) else [missing]
+        marks = [*marks, *map(str, marks)]  # a file that was read as text has "-1"
         rows = [np.flatnonzero(~is_missing(cells) & ~pd.Series(cells).isin(marks)) for cells in columns]
         # A gap turns a column of whole numbers into floats.
         labels = [pd.Series(cells[some]).convert_dtypes() for cells, some in zip(columns, rows, strict=True)]
-        answers = {
-            "row": np.concatenate(rows),
-            "annotator": pd.Categorical.from_codes(
-                np.repeat(range(len(rows)), list(map(len, rows))), table.columns.to_flat_index()
-            ),
-            "label": pd.concat([some for some in labels if len(some)] or labels, ignore_index=True),
-        }
-        annotations = cls(pd.DataFrame(answers))
+        codes, names = np.repeat(range(len(rows)), list(map(len, rows))), table.columns.to_flat_index()
+        label = pd.concat([some for some in labels if len(some)] or labels, ignore_index=True)
+        annotator = pd.Categorical.from_codes(codes, names)
+        annotations = cls({"row": np.concatenate(rows), "annotator": annotator, "label": label})
         annotations._n_rows, annotations.index = len(table), index_of(frame)
         if missing is None and (mark := likely_mark(annotations.classes.tolist())):
             warnings.warn(
@@ -113,21 +113,15 @@ class Annotations:
             raise InputError(f"Soft labels with {table.shape[1]} columns need as many distinct classes")
         counts = _shares(table)
         rows, columns = np.nonzero(counts > _LEAST_SHARE * counts.max(axis=1, keepdims=True))
-        annotations = cls(pd.DataFrame({"row": rows, "annotator": 0, "label": names[columns]}))
-        annotations._annotators, annotations._weights = None, counts[rows, columns]
+        annotations = cls({"row": rows, "annotator": 0, "label": names[columns]})
+        annotations._weights, annotations._declared = counts[rows, columns], names
         annotations._n_rows, annotations.index = len(table), index_of(shares)
-        annotations._declared = names
         return annotations
-
-    @property
-    def labels(self) -> np.ndarray:
-        """The label of each answer, of shape (answers,)."""
-        return self._labels
 
     @property
     def classes(self) -> np.ndarray:
         """The sorted classes, of shape (classes,). Soft labels have one for each column, even if no row uses it."""
-        return encode(self._labels if self._declared is None else self._declared)[0]
+        return encode(self.labels if self._declared is None else self._declared)[0]
 
     @property
     def n_rows(self) -> int:
@@ -135,15 +129,7 @@ class Annotations:
         return int(self._rows.max(initial=-1)) + 1 if self._n_rows is None else self._n_rows
 
     def votes(self, classes: np.ndarray, n_rows: int) -> Votes:
-        """The answers as numbers.
-
-        Args:
-            classes: Every class, in the order in which to number them.
-            n_rows: The number of rows in the data.
-
-        Raises:
-            InputError: If the answers do not fit that many rows, or a label is not among the classes.
-        """
+        """The answers as numbers, for data of `n_rows`. The labels are numbered by their order in `classes`."""
         if self._n_rows is not None and self._n_rows != n_rows:
             raise InputError(f"The labels are for {self._n_rows:,} rows, but the data has {n_rows:,}")
         if self.n_rows > n_rows:
@@ -151,9 +137,8 @@ class Annotations:
                 f"The annotations name row {self.n_rows - 1:,}, but the data has {n_rows:,} rows. `row` is a position, "
                 "counted from 0."
             )
-        labels = encode(self._labels, classes)[1]
-        if self._annotators is None:
-            assert self._weights is not None, "soft labels have weights"
+        labels = encode(self.labels, classes)[1]
+        if self._weights is not None:
             rows, nobody = self._rows.astype(np.int32), np.zeros(len(labels), np.int32)
             return Votes(rows, nobody, labels.astype(np.int32), self._weights, None, n_rows)
         names, annotators = encode(self._annotators, self._names)
@@ -163,7 +148,7 @@ class Annotations:
 
     def __repr__(self) -> str:
         rows = len(pd.unique(self._rows))
-        if self._annotators is None:
+        if self._weights is not None:
             return f"Annotations(soft labels for {rows} rows)"
         annotators = len(pd.unique(self._annotators))
         return f"Annotations({len(self._rows)} answers for {rows} rows from {annotators} annotators)"
@@ -182,9 +167,7 @@ def is_soft(labels: Any) -> bool:
     elif len(getattr(labels, "shape", ())) != 2:
         return False
     matrix = _numbers(labels)
-    if matrix is None or matrix.ndim != 2 or matrix.shape[1] < 2:
-        return False
-    return bool(((matrix > 0) & (matrix < 1)).any())
+    return matrix is not None and matrix.ndim == 2 and matrix.shape[1] > 1 and bool(((matrix > 0) & (matrix < 1)).any())
 
 
 def _as_frame(table: Any) -> pd.DataFrame:

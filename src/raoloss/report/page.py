@@ -16,14 +16,13 @@ from raoloss.features.schema import Schema
 from raoloss.report import confusion, wording
 from raoloss.report.loss_styles import loss_title
 from raoloss.report.suspects import suspects
-from raoloss.report.verdict import grouping_notes, listed_rows, verdict
+from raoloss.report.verdict import grouping_notes, verdict
 from raoloss.report.votes import annotators_shown, annotators_verdict
 
 if TYPE_CHECKING:
     from raoloss.classifier import RobustClassifier
 
 _MOST_COLUMNS_LISTED_SINGLY = 30
-_MOST_CONFLICTS = 50
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("raoloss.report"),
@@ -54,7 +53,6 @@ def render_report(
     lead: Sequence[str] = (),
     test_accuracy: float | None = None,
     notes: Sequence[str] | None = None,
-    left_out: Mapping[str, str] | None = None,
     column_types: Mapping[str, str] | None = None,
     next_step: str = "answer the rows that raoloss.Review asks for, which include those checks.",
 ) -> str:
@@ -70,7 +68,6 @@ def render_report(
         lead: A headline and further sentences, to put before the verdict on the labels.
         test_accuracy: A share between 0 and 1, to show among the figures.
         notes: Sentences to show in place of the model's own notes.
-        left_out: For each column of `frame` that the model was not given, the reason.
         column_types: With a bare audit, the type of any column, such as `image`. The others' types are inferred.
         next_step: What the page tells the reader to do while the noise rate is not measured.
 
@@ -82,19 +79,20 @@ def render_report(
     """
     table = as_table(frame)
     frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(index=range(table.shape[0]))  # too wide to show
-    if isinstance(model, LabelAudit):
-        audit, trials, own_notes = model, [], grouping_notes(model, [])
-        columns = _inferred_columns(frame, label, column_types or {})
-    elif not hasattr(model, "audit_"):
+    numbers = np.arange(len(frame)) + 1 if row_numbers is None else row_numbers
+    audit = model if isinstance(model, LabelAudit) else getattr(model, "audit_", None)
+    if audit is None:
         raise InputError("A report needs a classifier that was just fitted. A model file holds no audit.")
-    else:
-        audit, own_notes = model.audit_, [*model.notes_, *grouping_notes(model.audit_, model.grouped_by_)]
-        trials = model.trials_.sort_values(["weight", "agreement"], ascending=False).to_dict("records")
-        columns = _columns(frame, model.schema_, label, left_out or {})
     if len(frame) != len(audit.flagged):
         raise InputError(f"frame has {len(frame):,} rows, but the audit has {len(audit.flagged):,}")
+    if isinstance(model, LabelAudit):
+        trials, own_notes = [], grouping_notes(audit, [], numbers)
+        columns = _inferred_columns(frame, label, column_types or {})
+    else:
+        own_notes = [*model.notes_, *grouping_notes(audit, model.grouped_by_, numbers)]
+        trials = model.trials_.sort_values(["weight", "agreement"], ascending=False).to_dict("records")
+        columns = _columns(frame, model.schema_, label)
     n_open, n_flagged = int(audit.unverified.sum()), int(audit.flagged.sum())
-    numbers = np.arange(len(frame)) + 1 if row_numbers is None else row_numbers
     has_errors = audit.noise_rate * n_open >= 1 if audit.measured else n_flagged > 0
     return _TEMPLATES.get_template("page.html").render(
         source=source,
@@ -109,13 +107,8 @@ def render_report(
         n_flagged=n_flagged,
         has_errors=has_errors,
         suspects=suspects(audit, frame, columns, ids, numbers),
-        annotators=[] if audit.annotators is None else annotators_shown(audit),
-        about_annotators=[] if audit.annotators is None else annotators_verdict(audit)[:1],
-        conflicts=[
-            (listed_rows(numbers[rows]), pd.unique(audit.given_label[rows])[:6])
-            for rows in audit.conflicts[:_MOST_CONFLICTS]
-        ],
-        changes=confusion.commonest_changes(audit).to_dict("records"),
+        annotators=annotators_shown(audit),
+        about_annotators=annotators_verdict(audit)[:1],
         heat_map=confusion.heat_map(audit),
         labels=confusion.noise_by_label(audit).to_dict("records"),
         trials=trials,
@@ -123,13 +116,11 @@ def render_report(
     )
 
 
-def _columns(frame: pd.DataFrame, schema: Schema | None, label: str, left_out: Mapping[str, str]) -> list[Column]:
+def _columns(frame: pd.DataFrame, schema: Schema | None, label: str) -> list[Column]:
     """The use of each column, in the frame's order."""
     known = {column.name: column for column in schema.columns} if schema else {}
     names = [name for name in map(str, frame.columns) if name != label or name in known]
-    return [
-        known.get(name) or Column(name, "ignored", left_out.get(name, "left out before training")) for name in names
-    ]
+    return [known.get(name) or Column(name, "ignored", "left out before training") for name in names]
 
 
 def _inferred_columns(frame: pd.DataFrame, label: str, types: Mapping[str, str]) -> list[Column]:

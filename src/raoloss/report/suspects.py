@@ -3,8 +3,8 @@
 import base64
 import io
 import re
-from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,61 +16,42 @@ from raoloss.errors import InputError
 from raoloss.features.kinds import Column
 from raoloss.report.votes import spelled_votes, tally
 
-_MOST_ROWS = 60
-_MOST_UNFLAGGED_ROWS = 6
+_MOST_ROWS, _MOST_UNFLAGGED_ROWS = 60, 6
 _WORTH_A_LOOK = 0.05
 _THUMBNAIL_PIXELS = 240
-_MOST_TEXTS = 2
-_MOST_FIELDS = 6
-_MOST_COLUMNS_SEARCHED = 200
+_MOST_TEXTS, _MOST_FIELDS, _MOST_COLUMNS_SEARCHED = 2, 6, 200
 _LONG_FRACTION = re.compile(r"-?\d{1,6}\.\d{7,}(e[-+]?\d+)?")
-
-
-@dataclass(frozen=True)
-class Suspect:
-    row: int
-    """Counted from 1, as in the review sheet."""
-    id: str | None
-    given: object
-    suggested: object
-    """None if no other class is suggested."""
-    error_probability: float
-    picture: str | None
-    texts: list[str]
-    fields: dict[str, str]
-    votes: str
-    """What the annotators said, if there are any."""
 
 
 def suspects(
     audit: LabelAudit, frame: pd.DataFrame, columns: list[Column], ids: pd.Series | None, numbers: np.ndarray
-) -> list[Suspect]:
+) -> list[dict[str, Any]]:
     """The top of the review sheet. If no row is flagged, the few that come closest."""
     rows = _top_rows(audit)
-    if not len(rows):
-        return []
     shown = frame.iloc[rows].rename(columns=str)
 
     def cells(kinds: tuple[str, ...], most: int) -> dict[str, list[str | None]]:
-        return {column.name: _spelled(shown[column.name]) for column in [c for c in columns if c.kind in kinds][:most]}
+        names = [column.name for column in columns if column.kind in kinds]
+        return {name: as_text(shown[name]).to_pylist() for name in names[:most]}
 
     paths = next(iter(cells(("image",), 1).values()), [None] * len(rows))
-    texts = cells(("text",), _MOST_TEXTS)
-    fields = _telling(cells(("number", "category", "date"), _MOST_COLUMNS_SEARCHED))
-    keys = [None] * len(rows) if ids is None else _spelled(ids.iloc[rows])
+    texts, fields = cells(("text",), _MOST_TEXTS), cells(("number", "category", "date"), _MOST_COLUMNS_SEARCHED)
+    # A column that is the same in every row shown tells least.
+    telling = sorted(fields, key=lambda name: len(set(fields[name])) == 1)[:_MOST_FIELDS]
+    keys = [None] * len(rows) if ids is None else as_text(ids.iloc[rows]).to_pylist()
     return [
-        Suspect(
-            row=int(numbers[row]),
-            id=key or (PurePath(path).name if path else None),
-            given=audit.given_label[row],
-            suggested=audit.suggested_label[row] if audit.suggested_label[row] != audit.given_label[row] else None,
-            error_probability=float(audit.error_probability[row]),
-            picture=_thumbnail(path) if path else None,
-            texts=[text for column in texts.values() if (text := column[place])],
-            fields={name: _brief(cell) for name, column in fields.items() if (cell := column[place])},
-            votes=spelled_votes(tally(audit, row)),
-        )
-        for place, (row, key, path) in enumerate(zip(rows.tolist(), keys, paths, strict=True))
+        {
+            "row": int(numbers[row]),
+            "id": key or (PurePath(path).name if path else None),
+            "given": audit.given_label[row],
+            "suggested": audit.suggested_label[row] if audit.flagged[row] else None,
+            "error_probability": float(audit.error_probability[row]),
+            "picture": _thumbnail(path) if path else None,
+            "texts": [text for column in texts.values() if (text := column[index])],
+            "fields": {name: _brief(cell) for name in telling if (cell := fields[name][index])},
+            "votes": spelled_votes(tally(audit, row)),
+        }
+        for index, (row, key, path) in enumerate(zip(rows.tolist(), keys, paths, strict=True))
     ]
 
 
@@ -95,19 +76,9 @@ def _thumbnail(path: str) -> str | None:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
 
 
-def _spelled(column: pd.Series) -> list[str | None]:
-    return as_text(column).to_pylist()
-
-
 def _brief(cell: str) -> str:
     """
     >>> _brief("0.30000000000000004"), _brief("1234567.50")
     ('0.3', '1234567.50')
     """
     return f"{float(cell):.6g}" if _LONG_FRACTION.fullmatch(cell) else cell
-
-
-def _telling(fields: dict[str, list[str | None]]) -> dict[str, list[str | None]]:
-    """The first few columns, passing over those that are the same in every row shown."""
-    kept = set(sorted(fields, key=lambda name: len(set(fields[name])) == 1)[:_MOST_FIELDS])
-    return {name: column for name, column in fields.items() if name in kept}

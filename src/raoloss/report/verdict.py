@@ -8,8 +8,7 @@ from raoloss.audit import LabelAudit
 from raoloss.cells.names import listing
 from raoloss.report.wording import counted, percent, percent_range
 
-_CONFLICTS_LISTED = 3
-_ROWS_LISTED = 6
+_CONFLICTS_LISTED, _ROWS_LISTED = 5, 6
 _MOST_DISPUTED = 0.3
 
 
@@ -61,8 +60,8 @@ def _what_stands_out(audit: LabelAudit, label: str, has_majority: bool) -> str:
     return f"No {label} stands out as wrong."
 
 
-def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str], numbers: np.ndarray | None = None) -> list[str]:
-    """What was kept in one fold, and the copies whose labels conflict. Rows go by their `numbers`, or from 1."""
+def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str], numbers: np.ndarray) -> list[str]:
+    """What was kept in one fold, and the copies whose labels conflict. Rows go by their `numbers`."""
     notes = []
     if audit.evidence is not None:
         copies, groups = np.bincount(audit.evidence.grouping.copies), np.bincount(audit.evidence.grouping.groups)
@@ -77,12 +76,11 @@ def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str], numbers: np.nda
                 "A row is never judged by a model that saw its group."
             )
     if audit.conflicts:
-        numbers = np.arange(len(audit.flagged)) + 1 if numbers is None else numbers
-        shown = "; ".join(listed_rows(numbers[rows]) for rows in audit.conflicts[:_CONFLICTS_LISTED])
+        shown = "; ".join(_listed_rows(numbers[rows]) for rows in audit.conflicts[:_CONFLICTS_LISTED])
         more = "; and others" if audit.conflicts[_CONFLICTS_LISTED:] else ""
         notes.append(f"Copies with different labels: {counted(len(audit.conflicts), 'set')} (rows {shown}{more}).")
     return notes
 
 
-def listed_rows(numbers: np.ndarray) -> str:
+def _listed_rows(numbers: np.ndarray) -> str:
     return ", ".join(map(str, numbers[:_ROWS_LISTED])) + (", …" if len(numbers) > _ROWS_LISTED else "")

@@ -57,23 +57,21 @@ def spelled_names(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_LISTED]) + (", …" if names[_NAMES_LISTED:] else "")
 
 
-def weak_annotators(audit: LabelAudit) -> pd.DataFrame:
+def _weak_annotators(table: pd.DataFrame) -> pd.DataFrame:
     """The lines of `audit.annotators` whose whole interval lies below the accuracy of all votes, the worst first."""
-    table = audit.annotators
-    assert table is not None, "the audit has annotators"
     overall = np.average(table["accuracy"], weights=table["answers"])
     return table[table["accuracy_high"] < overall].sort_values("accuracy_high", kind="stable")
 
 
 def annotators_verdict(audit: LabelAudit) -> list[str]:
     """Sentences on the annotators as a whole, and on those who are clearly worse than the rest."""
-    table, weak = audit.annotators, weak_annotators(audit)
-    assert table is not None, "the audit has annotators"
+    if (table := audit.annotators) is None:
+        return []
     sentences = [f"{counted(len(table), 'annotator')} gave {counted(int(table['answers'].sum()), 'answer')}."]
     votes = audit.evidence.votes if audit.evidence else None
     if votes and not (audit.predictable or audit.measured or votes.are_cross_checked):
         sentences[0] += " Too few items have several answers to tell who errs, so the accuracies are not known yet."
-    if len(weak):
+    if len(weak := _weak_annotators(table)):
         listed = [
             f"{clip(name, 40)} (about {percent(line['accuracy'])} right in {counted(line['answers'], 'answer')})"
             for name, line in weak.head(_WEAK_LISTED).iterrows()
@@ -85,11 +83,8 @@ def annotators_verdict(audit: LabelAudit) -> list[str]:
 
 def annotators_shown(audit: LabelAudit) -> list[dict[str, Any]]:
     """The report's lines: the weak annotators, the worst first, and then the others by their number of answers."""
-    table, weak = audit.annotators, weak_annotators(audit)
-    assert table is not None, "the audit has annotators"
-    others = table.drop(weak.index).sort_values("answers", ascending=False, kind="stable")
-    parts = [
-        weak.head(max(_MOST_SHOWN // 2, _MOST_SHOWN - len(others))).assign(is_weak=True),
-        others.assign(is_weak=False),
-    ]
-    return [line for part in parts for line in part.head(_MOST_SHOWN).reset_index().to_dict("records")][:_MOST_SHOWN]
+    if (table := audit.annotators) is None:
+        return []
+    weak = _weak_annotators(table).assign(is_weak=True)
+    others = table.drop(weak.index).sort_values("answers", ascending=False, kind="stable").assign(is_weak=False)
+    return pd.concat([weak, others]).head(_MOST_SHOWN).reset_index().to_dict("records")

@@ -2,8 +2,6 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable
 
 # Control characters, and those that XML or UTF-8 cannot hold.
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -17,20 +15,6 @@ def clip(value: object, most: int) -> str:
     """
     text = " ".join(_UNWRITABLE.sub(" ", str(value)).split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
-
-
-def short_names(classes: Iterable[object], most: int) -> list[str]:
-    """Clipped names, numbered where they would look the same.
-
-    >>> short_names(["long A name", "long B name", "cat"], 9)
-    ['lo…me #1', 'lo…me #2', 'cat']
-    """
-    names = [clip(name, most) for name in classes]
-    uses = Counter(names)
-    return [
-        name if uses[name] == 1 else f"{clip(name, most - len(f' #{number}') - 1)} #{number}"
-        for number, name in enumerate(names, start=1)
-    ]
 
 
 def percent(share: float, decimals: int = 0) -> str:

@@ -23,6 +23,7 @@ from raoloss.review import queue
 
 WORTHWHILE_YIELD = 0.1
 """Errors an answer."""
+_CLEAR_LEAD = 3  # answers
 
 
 class Review:
@@ -59,8 +60,7 @@ class Review:
         if random_share is not None and not 0 <= random_share <= 1:
             raise InputError(f"random_share must be between 0 and 1, got {random_share}")
         self._evidence, self._kernel = _with_rows(audit.evidence, X)
-        self._random_share, self._earlier_sample = random_share, audit.answers.sample
-        self._suspect, self._offered = audit.flagged | audit.hard, set[int]()
+        self._first_audit, self._random_share, self._offered = audit, random_share, set[int]()
         labels = self._evidence.scores.labels
         self._order = queue.random_order(_draws(random_state, len(labels)), labels != MISSING)
         self._names = {name: name for name in as_objects(self._evidence.classes)}
@@ -69,25 +69,14 @@ class Review:
         self._history: list[dict[int, Any]] = [dict.fromkeys(audit.answers.unsure.tolist()) | told]
 
     def next(self, n: int = 10) -> np.ndarray:
-        """Choose the rows to answer next. This changes nothing, so a second call gives the same rows.
+        """The positions of the next `n` rows to answer, or of as many as are left. Random checks are mixed in.
 
-        Args:
-            n: How many rows to give. There are fewer if fewer are left.
-
-        Returns:
-            Their positions, of shape (n,). The random checks are mixed in among the suspects.
+        This changes nothing, so a second call gives the same rows.
         """
         return np.array([row for row, _ in self.plan(n)], np.intp)
 
     def plan(self, n: int) -> list[tuple[int, bool]]:
-        """Choose rows as `next` does, and say why.
-
-        Args:
-            n: How many rows to give.
-
-        Returns:
-            For each row, its position and whether it comes as a random check. A reviewer should not be shown that.
-        """
+        """The rows of `next`, each with whether it comes as a random check. A reviewer should not be shown that."""
         if n < 0:
             raise InputError(f"n must not be negative, got {n}")
         error, open_rows = self.audit.error_probability, self._order[~self._asked[self._order]]
@@ -118,7 +107,8 @@ class Review:
         Raises:
             InputError: If a row does not exist, the two differ in length, or plain numbers seem to be names of rows.
         """
-        positions, values = self._positions(rows), np.atleast_1d(to_array(labels))
+        values = np.atleast_1d(to_array(labels))
+        positions = self._positions(rows, values)
         if values.shape != positions.shape:
             raise InputError(f"labels must have one entry for each of the {len(positions)} rows, got {values.shape}")
         names = [
@@ -129,14 +119,7 @@ class Review:
         self._forget_results()
 
     def undo(self, rows: Any = None) -> None:
-        """Take answers back.
-
-        Args:
-            rows: The rows whose answers are all taken back, as for `answer`. By default, its last call is.
-
-        Raises:
-            InputError: If no rows are named, and there is no call left to take back.
-        """
+        """Take back all answers for `rows`, which are as for `answer`. By default, its last call is taken back."""
         if rows is not None:
             gone = set(self._positions(rows).tolist())
             self._history = [{row: name for row, name in call.items() if row not in gone} for call in self._history]
@@ -162,24 +145,13 @@ class Review:
         return float(self.audit.noise_rate * self.audit.unverified.sum())
 
     def forecast(self, n: int = 50) -> float:
-        """Estimate what going on would yield.
-
-        Args:
-            n: A number of further answers, in the order of `next`.
-
-        Returns:
-            The number of wrong labels to expect among them. It is NaN until `audit.measured`.
-        """
+        """The number of wrong labels to expect among the `next` `n` rows. It is NaN until `audit.measured`."""
         return float(self.audit.error_probability[self.next(n)].sum()) if self.audit.measured else np.nan
 
     def can_stop(self, n: int = 50) -> bool:
-        """Say whether the random checks show that going on would yield little.
+        """Whether the random checks show that going on would yield little, or no row is left to ask about.
 
-        Args:
-            n: A number of further answers, in the order of `next`.
-
-        Returns:
-            Whether at most one in ten of them would find an error, with 97.5% confidence, or no row is left to ask.
+        That is so if, with 97.5% confidence, at most one in ten of the `next` `n` answers would find an error.
         """
         if not (n := len(self.next(n))):
             return True
@@ -187,29 +159,13 @@ class Review:
         return self.audit.measured and most_errors(self.forecast(n), n, checks) <= WORTHWHILE_YIELD * n
 
     def likeliest(self, row: int, n: int) -> list[Any]:
-        """List the classes that a row may have.
-
-        Args:
-            row: Its position.
-            n: The most classes to give.
-
-        Returns:
-            The classes, the likeliest first.
-        """
+        """Up to `n` classes that the row at the position `row` may have, the likeliest first."""
         inference = self._inference
         codes = inference.evidence.scores.classes[np.argsort(-inference.posterior[:, row], kind="stable"), row]
         return list(as_objects(inference.evidence.classes[list(dict.fromkeys(codes.tolist()))[:n]]))
 
     def similar(self, row: int, n: int) -> list[int]:
-        """Find other rows that are like one. Their labels play no part.
-
-        Args:
-            row: Its position.
-            n: The most rows to give.
-
-        Returns:
-            Their positions, the most alike first. Of several copies of a row, only one is given.
-        """
+        """The positions of up to `n` rows like `row`, the most alike first. Of a row's copies, one is given."""
         similarity, copies = self._kernel.similarity(row), self._evidence.grouping.copies
         found: list[int] = []
         similarity[row] = 0
@@ -240,7 +196,7 @@ class Review:
         answers = Answers(
             np.array(list(told), np.intp),
             np.array([codes[name] for name in told.values()], np.intp),
-            np.union1d(self._earlier_sample, queue.drawn_sample(self._order, self._asked)),
+            np.union1d(self._first_audit.answers.sample, queue.drawn_sample(self._order, self._asked)),
             np.array([row for row in self._latest if row not in told], np.intp),
         )
         return Inference(self._evidence.with_new_classes(list(codes)[len(classes) :]), answers, self._kernel)
@@ -249,30 +205,36 @@ class Review:
         for name in ("_latest", "_asked", "_inference"):
             self.__dict__.pop(name, None)
 
-    def _positions(self, rows: Any) -> np.ndarray:
+    def _positions(self, rows: Any, labels: np.ndarray | None = None) -> np.ndarray:
         index = self._evidence.index
         if isinstance(rows, pd.Index) and index is not None:
             if (unclear := rows[~rows.isin(index.drop_duplicates(keep=False))]).size:
                 raise InputError(f"The audit's index must name each row once, unlike {unclear[0]!r}. Pass positions.")
             return index.get_indexer_for(rows)
         positions, n_rows = np.atleast_1d(to_array(rows)), len(self._evidence.scores)
-        if positions.ndim != 1 or (len(positions) and positions.dtype.kind not in "iu"):
-            raise InputError(
-                f"rows must be positions, as `next` gives them, got {positions.dtype} of {positions.shape}"
-            )
-        if ((positions < 0) | (positions >= n_rows)).any():
-            raise InputError(
-                f"rows must be positions from 0 to {n_rows - 1}, got {positions.min()} to {positions.max()}"
-            )
+        are_whole = positions.ndim == 1 and (positions.dtype.kind in "iu" or not len(positions))
+        if not are_whole or ((positions < 0) | (positions >= n_rows)).any():
+            raise InputError(f"rows must be positions from 0 to {n_rows - 1}, as `next` gives them, got {positions}")
         if index is not None and index.is_unique and not self._offered.issuperset(positions.tolist()):
             # On a shuffled frame, `flagged.index.tolist()` holds valid positions too, but of other rows.
             named = index.get_indexer(positions)
-            if (named >= 0).all() and self._suspect[named].all() and not self._suspect[positions].all():
+            if (named >= 0).all() and (named != positions).any() and self._fit_better(named, positions, labels):
                 raise InputError(
                     "These numbers may be positions, or names in the frame's index. Pass pd.Index(names), or "
                     "X.index[positions]."
                 )
         return positions
+
+    def _fit_better(self, rows: np.ndarray, others: np.ndarray, labels: np.ndarray | None) -> bool:
+        """Whether `rows` are more like what a person would answer: all suspects, or rows that `labels` suit better."""
+        suspect, suggested = self._first_audit.flagged | self._first_audit.hard, self._first_audit.suggested_label
+        if suspect[rows].all() and not suspect[others].all():
+            return True
+        if labels is None or labels.shape != rows.shape:
+            return False
+        told = list(map(spelling_key, labels))
+        hits = [np.sum(np.array(list(map(spelling_key, suggested[some]))) == told) for some in (rows, others)]
+        return bool(hits[0] - hits[1] >= max(_CLEAR_LEAD, len(rows) ** 0.5))
 
     def _class_of(self, label: Any) -> Any:
         """The class that `label` means, however it was typed. If there is none, it is a new one."""
@@ -287,12 +249,9 @@ class Review:
 def _draws(random_state: Any, n_rows: int) -> np.ndarray:
     if np.shape(random_state) == (n_rows,):
         return np.asarray(random_state)
-    seed = (
-        random_state
-        if isinstance(random_state, int | np.integer)
-        else np.random.default_rng(random_state).integers(2**31)
-    )
-    return own_rng(int(seed)).random(n_rows)
+    if not isinstance(random_state, int | np.integer):
+        random_state = np.random.default_rng(random_state).integers(2**31)
+    return own_rng(int(random_state)).random(n_rows)
 
 
 def _with_rows(evidence: Evidence, X: Any) -> tuple[Evidence, RowKernel]:

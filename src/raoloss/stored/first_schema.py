@@ -11,7 +11,7 @@ import pandas as pd
 
 from raoloss.cells.numbers import WrittenNumbers
 from raoloss.cells.units import Units
-from raoloss.features.column_reader import ColumnReader, Evidence
+from raoloss.features.column_reader import ColumnReader, Notations
 from raoloss.features.kinds import Column, ColumnCells
 from raoloss.features.schema import Schema
 
@@ -24,8 +24,8 @@ class FirstSchema(Schema):
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"reading": 1}
 
-    def _reader(self, cells: Mapping[str, ColumnCells], evidence: Evidence | None) -> ColumnReader:
-        return _FirstReader(self.used, cells, self.decimal, self.date_order, evidence)
+    def _reader(self, cells: Mapping[str, ColumnCells], notations: Notations | None) -> ColumnReader:
+        return _FirstReader(self.used, cells, self.decimal, self.date_order, notations)
 
     def _used_cells(self, frame: pd.DataFrame) -> dict[str, ColumnCells]:
         return {name: _FirstCells(cells.column) for name, cells in super()._used_cells(frame).items()}

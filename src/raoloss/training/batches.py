@@ -9,7 +9,6 @@ from scipy import sparse
 from torch import Tensor
 
 Inputs: TypeAlias = np.ndarray | sparse.csr_matrix
-Rows: TypeAlias = Tensor | slice
 
 
 class DenseBatch:
@@ -20,7 +19,7 @@ class DenseBatch:
         """`table` (inputs, units) applied to each row: (units, batch)."""
         return table.to(self.rows.dtype).T @ self.rows.T
 
-    def table_gradient(self, delta: Tensor) -> tuple[Rows, Tensor]:
+    def table_gradient(self, delta: Tensor) -> tuple[slice, Tensor]:
         """Which rows of the table the batch touches, and their gradient from the units' `delta` (units, batch)."""
         return slice(None), self.rows.T @ delta.T
 

@@ -42,14 +42,11 @@ class Network:
         """Views of every parameter with the members first."""
         return [self.table.permute(1, 2, 0), *self.weights, *self.biases]
 
-    def select(self, members: Sequence[int], device: torch.device | str | None = None) -> "Network":
+    def select(self, members: Sequence[int]) -> "Network":
         """A copy that holds only these members."""
         index = torch.as_tensor(members, device=self.table.device)
-        return Network(
-            self.table.index_select(1, index).to(device),
-            [weight[index].to(device) for weight in self.weights],
-            [bias[index].to(device) for bias in self.biases],
-        )
+        weights, biases = [weight[index] for weight in self.weights], [bias[index] for bias in self.biases]
+        return Network(self.table.index_select(1, index), weights, biases)
 
     def activations(self, batch: Batch) -> list[Tensor]:
         """Each hidden layer's output, then the logits. They have a dense batch's precision."""

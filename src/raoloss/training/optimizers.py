@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from raoloss.training.batches import Batch, Rows
+from raoloss.training.batches import Batch
 from raoloss.training.network import Network
 
 
@@ -63,7 +63,7 @@ class AdamW:
                     network.table, gradient.view(-1, *network.table.shape[1:]), rates[:, 0] * self.input_scales, rows
                 )
 
-    def _move(self, tensor: Tensor, gradient: Tensor, rates: Tensor, rows: Rows = slice(None)) -> None:
+    def _move(self, tensor: Tensor, gradient: Tensor, rates: Tensor, rows: Tensor | slice = slice(None)) -> None:
         stored, gradient = self.moments[tensor], gradient.to(tensor.dtype)
         mean, square = stored if isinstance(rows, slice) else (moment.index_select(0, rows) for moment in stored)
         mean.lerp_(gradient, 1 - self.BETAS[0])

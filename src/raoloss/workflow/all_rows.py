@@ -44,7 +44,7 @@ def write_all_rows(
 
     model, evidence, schema = seen.model, seen.evidence, seen.model.schema
     assert schema is not None, "the model was fitted on a table"
-    classes, notation = pd.Index(model.classes).map(str), schema.evidence([data.features])
+    classes, notation = pd.Index(model.classes).map(str), schema.notations([data.features])
     class_of_spelling = np.full(sample.spellings.max() + 2, MISSING)  # `MISSING` reads the last entry
     class_of_spelling[sample.spellings[sample.rows.index]] = classes.get_indexer(data.labels.texts)
     names = pa.array(model.classes.tolist() if len(set(map(type, model.classes))) == 1 else classes)

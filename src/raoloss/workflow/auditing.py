@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from raoloss.audit.evidence import weigh_votes_alone
-from raoloss.audit.probabilities import ColumnOrderWarning, weigh_probabilities
+from raoloss.audit.probabilities import OUT_OF_ORDER, weigh_probabilities
 from raoloss.classifier.rows import read_rows
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations
@@ -46,11 +46,10 @@ def _weigh(
         evidence, doubts = weigh_probabilities(given, probabilities, np.array(classes, dtype=object))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    for doubt in doubts:
-        if isinstance(doubt, ColumnOrderWarning):
-            raise InputError(f"{path}: {doubt.problem} Give each column the name of its class.")
+    if doubts and doubts[0].startswith(OUT_OF_ORDER):
+        raise InputError(f"{path}: {doubts[0]}")
     figures = {"probabilities_sha256": hashlib.sha256(probabilities.data).hexdigest()}
-    found = Predictions(evidence, notes=list(map(str, doubts)), figures=lambda _: figures)
+    found = Predictions(evidence, notes=doubts, figures=lambda _: figures)
     return _with_features(found, data, labels, progress)
 
 

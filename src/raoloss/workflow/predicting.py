@@ -52,7 +52,7 @@ def predict_chunks(
         key = columns.id or ("image" if isinstance(table, ImageFolder) else key_of(first))
         schema = schema_for(stored, table, first, columns)
         # The cell that shows whether the day or the month comes first may be in the last row.
-        notation = schema.evidence(_as_trained(table, stored))
+        notation = schema.notations(_as_trained(table, stored))
         for chunk in _as_trained(table, stored):
             parsed, found = schema.read(chunk, notation)
             odd_cells = found | odd_cells

@@ -89,7 +89,7 @@ class Boosting:
 
 
 def export_booster(booster: Any, columns: np.ndarray, n_classes: int, depth: int) -> BoostedTrees:
-    """`columns` are the places, among the dense features, of those that it was fitted on."""
+    """`columns` are the indices, among the dense features, of those that it was fitted on."""
     trees: list[dict[str, Any]] = [{"value": 0.0}]
     classes = np.arange(n_classes)
     if booster is not None:
@@ -100,15 +100,15 @@ def export_booster(booster: Any, columns: np.ndarray, n_classes: int, depth: int
     shape = len(trees), 2**depth - 1
     parent, column, threshold = np.zeros(shape, np.uint8), np.zeros(shape, np.int32), np.full(shape, np.inf, np.float32)
     logits = np.zeros((len(trees), 2**depth, n_classes), np.float32)
-    for place, tree in enumerate(trees):
+    for index, tree in enumerate(trees):
         nodes = [tree]  # by the number of the leaf that each is, or is yet to be split from
         for leaf, node in enumerate(nodes):
             while split := node.get("split"):
-                at = place, len(nodes) - 1
+                at = index, len(nodes) - 1
                 parent[at], column[at], threshold[at] = leaf, columns[split["float_feature_index"]], split["border"]
                 nodes.append(node["right"])
                 node = node["left"]
             # Of two classes, a leaf has the second's logit alone.
-            logits[place, leaf, classes[-np.size(node["value"]) :]] = node["value"]
+            logits[index, leaf, classes[-np.size(node["value"]) :]] = node["value"]
     logits[0][:, ~np.isin(np.arange(n_classes), classes)] = _ABSENT_LOGIT
     return BoostedTrees(parent, column, threshold, logits[..., 1:] - logits[..., :1])

@@ -56,14 +56,14 @@ def _fit_gaussians(problem: Problem, rows: np.ndarray, rounds: int) -> Networks:
     weights = torch.from_numpy(problem.weights[rows] / problem.weights[rows].sum())[:, None]
     given = torch.nn.functional.one_hot(torch.from_numpy(problem.labels[rows]), problem.n_classes).float()
     scatter = points.T @ (weights * points) + _RIDGE * torch.eye(points.shape[1])
-    beliefs = given
+    posterior = given
     for done in range(rounds + 1):
-        shares = beliefs * weights
+        shares = posterior * weights
         prior = shares.sum(0) + 1e-9
         means = shares.T @ points / prior[:, None]
         slopes = torch.linalg.solve(scatter - means.T * prior @ means, means.T)
         bias = prior.log() - (means.T * slopes).sum(0) / 2
         # The counts start on the diagonal, where they would stay.
         transition = shares.T @ given / prior[:, None] + (0.1 / problem.n_classes if done == 0 else 1e-6)
-        beliefs = (points @ slopes + bias + given @ transition.T.log()).softmax(1)
+        posterior = (points @ slopes + bias + given @ transition.T.log()).softmax(1)
     return Networks.linear(slopes.numpy(), (bias - centre @ slopes).numpy(), wide=False)

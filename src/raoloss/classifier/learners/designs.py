@@ -34,10 +34,8 @@ class Designs:
         return Design("linear", axes.view(0), Recipe((), "sgd", batch, 3), rate, 0.0, self._steps // 2)
 
     def network(self, width: int, whitening: float, noise: float, seed: int) -> Design:
-        name, view = (
-            f"network {width}-{width}" + ", whitened" * (whitening >= 0.5),
-            self._axes.view(whitening, _NETWORK_INPUTS),
-        )
+        name = f"network {width}-{width}" + ", whitened" * (whitening >= 0.5)
+        view = self._axes.view(whitening, _NETWORK_INPUTS)
         return self._dense(name, (width, width), view, noise, seed, share=1 if width >= 128 else 1 / 3)
 
     def focused_network(self, importances: np.ndarray) -> Design:

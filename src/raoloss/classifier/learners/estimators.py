@@ -32,15 +32,14 @@ class UsersModel:
 
     def log_proba(self, features: Features) -> np.ndarray:
         inputs = features.source if self.reads_source else features.matrix()
-        chances = np.zeros((len(features), self.n_classes))
-        chances[:, self.classes] = self._chances(inputs)
-        return log_softmax(np.log(chances + _FLOOR / self.n_classes))
-
-    def _chances(self, inputs: Any) -> np.ndarray:
+        probabilities = np.zeros((len(features), self.n_classes))
         if hasattr(self.estimator, "predict_proba"):
-            return self.estimator.predict_proba(inputs)
-        margins = self.estimator.decision_function(inputs)
-        return np.exp(log_softmax(margins if margins.ndim == 2 else np.column_stack([-margins, margins])))
+            probabilities[:, self.classes] = self.estimator.predict_proba(inputs)
+        else:
+            margins = self.estimator.decision_function(inputs)
+            margins = margins if margins.ndim == 2 else np.column_stack([-margins, margins])
+            probabilities[:, self.classes] = np.exp(log_softmax(margins))
+        return log_softmax(np.log(probabilities + _FLOOR / self.n_classes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +77,7 @@ class UsersEstimator:
 
 
 def users_learners(estimators: Any, classes: np.ndarray) -> list[UsersEstimator]:
-    """From an estimator, a list of them or of (name, estimator) pairs, or a mapping of names to them."""
-    if isinstance(estimators, Mapping):
-        estimators = list(estimators.items())
+    """From an estimator, or a list of them or of (name, estimator) pairs."""
     entries = estimators if isinstance(estimators, list | tuple) else [] if estimators is None else [estimators]
     learners = []
     for entry in entries:

@@ -12,10 +12,8 @@ _LOGIT_SPREAD = 2.0  # its own logits have no meaningful scale, so they get a ne
 
 
 def fit_naive_bayes(problem: Problem) -> Candidate:
-    slopes, bias = (
-        [_slopes(problem, fold) for fold in range(len(problem.folds))],
-        np.zeros(problem.n_classes, np.float32),
-    )
+    slopes = [_slopes(problem, fold) for fold in range(len(problem.folds))]
+    bias = np.zeros(problem.n_classes, np.float32)
     out_of_fold = problem.out_of_fold([Networks.linear(one, bias, wide=True) for one in slopes])
     centred = out_of_fold - out_of_fold.mean(axis=1, keepdims=True)
     scale = np.float32(_LOGIT_SPREAD / (centred.std() + 0.01))

@@ -77,8 +77,8 @@ def useful_columns(features: Features, importances: np.ndarray) -> tuple[DenseVi
 
     A fold's scales come from its own trees. Chosen by all the labels, useless columns would seem to predict them.
     """
-    places = np.sort(np.argsort(-importances.sum(axis=0), kind="stable")[:_MOST_USEFUL_COLUMNS])
-    columns, shares = features.unranked[places], importances[:, places].clip(0) + 1e-9
+    indices = np.sort(np.argsort(-importances.sum(axis=0), kind="stable")[:_MOST_USEFUL_COLUMNS])
+    columns, shares = features.unranked[indices], importances[:, indices].clip(0) + 1e-9
     typical = np.average(shares, axis=1, weights=shares, keepdims=True)
     projection = np.zeros((features.dense.shape[1], len(columns)), np.float32)
     projection[columns, np.arange(len(columns))] = 1

@@ -11,7 +11,7 @@ from raoloss.browser.download import Download
 from raoloss.browser.listing import Filter, matching_rows
 from raoloss.browser.progress import progress
 from raoloss.browser.retraining import Retraining
-from raoloss.browser.rows import Rows
+from raoloss.browser.rows import RowDisplay
 from raoloss.progress import Progress
 from raoloss.report.votes import spelled_names, tally
 from raoloss.report.wording import percent
@@ -33,7 +33,7 @@ class Mark(NamedTuple):
     label: str | None
 
 
-class Desk:
+class ReviewService:
     def __init__(self, run: Run) -> None:
         self._ranking = threading.Lock()  # a `Review` is for one thread at a time; saving an answer does not need it
         self.retraining, self.download = Retraining(self._retrain), Download()
@@ -96,7 +96,7 @@ class Desk:
         self.run.sync()
 
     def _open(self, run: Run) -> None:
-        rows, review = Rows(run), run.review
+        rows, review = RowDisplay(run), run.review
         with self._ranking:
             self.run, self.rows = run, rows
             self._similar = lru_cache(1000)(partial(review.similar, n=_SIMILAR_ROWS))
