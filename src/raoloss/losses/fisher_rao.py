@@ -28,6 +28,19 @@ def squared_angle_over(chord_squared: Tensor, cos: Tensor) -> Tensor:
     return _angle_terms(chord_squared * (1 - chord_squared / 4), cos)[0]
 
 
+def towards_target(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """sin²θ and cos θ between √p and √t, and the gradient of 2 cos θ in the logits."""
+    root_p = exp_in_place(logits.log_softmax(1), 0.5)
+    # On the zeros that fill a mixup target, torch's own sqrt is several times as slow as this.
+    root_t = target.rsqrt().reciprocal_()
+    cos = (root_p * root_t).sum(1)
+    # The part of √t that is tangent to the sphere at √p. Its length is sin θ.
+    tangent = root_t.addcmul_(root_p, cos.unsqueeze(1), value=-1)
+    # torch's norm needs no temporary, but is slow along any axis but the last.
+    sin_squared = tangent.square().sum(1) if tangent.dim() > 2 else torch.linalg.vector_norm(tangent, dim=1) ** 2
+    return sin_squared, cos, tangent.mul_(root_p)
+
+
 @dataclass(frozen=True)
 class FisherRao(Profile):
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,13 +66,6 @@ class FisherRao(Profile):
         return squared_angle_over(*chord_and_cosine((0.5 * logits.log_softmax(1)).exp(), target.sqrt()))
 
     def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
-        root_p = exp_in_place(logits.log_softmax(1), 0.5)
-        # On the zeros that fill a mixup target, torch's own sqrt is several times as slow as this.
-        root_t = target.rsqrt().reciprocal_()
-        cos = (root_p * root_t).sum(1)
-        # The part of √t that is tangent to the sphere at √p. Its length is sin θ.
-        tangent = root_t.addcmul_(root_p, cos.unsqueeze(1), value=-1)
-        # torch's norm needs no temporary, but is slow along any axis but the last.
-        sin_squared = tangent.square().sum(1) if tangent.dim() > 2 else torch.linalg.vector_norm(tangent, dim=1) ** 2
+        sin_squared, cos, direction = towards_target(logits, target)
         value, ratio = _angle_terms(sin_squared, cos)
-        return Slope(value, tangent.mul_(root_p), -ratio)
+        return Slope(value, direction, -ratio)

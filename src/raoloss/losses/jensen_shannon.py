@@ -8,13 +8,12 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.checks import check_constants
-from raoloss.losses.kernel import Profile
+from raoloss.losses.kernel import SoftProfile
 from raoloss.losses.q_cross_entropy import MAE
-from raoloss.losses.statistics import exp
 
 
 @dataclass(frozen=True)
-class JensenShannon(Profile):
+class JensenShannon(SoftProfile):
     pi: float
 
     def __post_init__(self) -> None:
@@ -30,15 +29,13 @@ class JensenShannon(Profile):
         own = p * (log_p.clamp_min(-1e4) - log_mixture) / -log_rest
         return miss + own - self.pi * log_mixture / self._scale, p - own
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        log_p = logits.log_softmax(1)
-        p = exp(log_p)
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         # A floor keeps 0·log 0 at 0. Under a lower one the second derivative would overflow.
         floor = torch.finfo(p.dtype).tiny ** 0.5
         log_mixture = p.lerp(target, self.pi).clamp_min(floor).log()
         from_target = (target * (target.clamp_min(floor).log() - log_mixture)).sum(1)
-        from_p = (p * (log_p.clamp_min(math.log(floor)) - log_mixture)).sum(1)
-        return from_p.lerp(from_target, self.pi) / self._scale
+        weight = p * (log_mixture - log_p.clamp_min(math.log(floor))) * ((1 - self.pi) / self._scale)
+        return from_target * (self.pi / self._scale) - weight.sum(1), weight
 
     @property
     def _scale(self) -> float:

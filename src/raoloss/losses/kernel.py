@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from raoloss.errors import InputError
-from raoloss.losses.fused import Fused, by_autograd
-from raoloss.losses.statistics import Needs, Statistics, Terms, slope_by_statistics
+from raoloss.losses.fused import Fused, Slope, by_autograd, level_scale
+from raoloss.losses.statistics import Needs, Statistics, Terms, exp, slope_by_statistics
 
 
 class Kernel:
@@ -104,6 +104,31 @@ class Profile(FusedKernel):
 
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         return Terms(*self.terms(row.log_p))
+
+
+class SoftKernel(FusedKernel):
+    """A kernel whose `soft` and `soft_slope` follow from `soft_terms`. On a CPU that halves autograd's time."""
+
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss h `(N, *)` against probabilities, and each class's weight w = −∂h/∂(log p), `(N, C, *)`.
+
+        Like `soft`, it must use no operation in place, which a selective checkpoint would refuse.
+        """
+        raise NotImplementedError
+
+    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+        log_p = logits.log_softmax(1)
+        return self.soft_terms(log_p, exp(log_p), target)[0]
+
+    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        log_p = logits.log_softmax(1)
+        p = exp(log_p)
+        value, weight = self.soft_terms(log_p, p, target)
+        return Slope(value, p.mul_(weight.sum(1, keepdim=True)).sub_(weight), level_scale(value))
+
+
+class SoftProfile(Profile, SoftKernel):
+    """A `Profile` that takes probability targets too."""
 
 
 def one_hot(target: Tensor, logits: Tensor) -> Tensor:

@@ -8,18 +8,18 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.checks import check_constants
-from raoloss.losses.kernel import FusedKernel, Profile
+from raoloss.losses.kernel import SoftKernel, SoftProfile
 from raoloss.losses.q_cross_entropy import MAE, CrossEntropy
 from raoloss.losses.statistics import Needs, Statistics, Terms
 from raoloss.losses.targets import mask_level, one_if_zero, seen_at_least
 
 
 @dataclass(frozen=True)
-class Mixture(FusedKernel):
+class Mixture(SoftKernel):
     """α·`active` + β·`passive`. Only the first may read a sum over the other classes."""
 
-    active: FusedKernel
-    passive: Profile
+    active: SoftKernel
+    passive: SoftProfile
     alpha: float
     beta: float
 
@@ -36,17 +36,18 @@ class Mixture(FusedKernel):
         value, own = self._mix(active.value, passive.value), self._mix(active.own, passive.own)
         return Terms(value, own, self.alpha * active.other)
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return self._mix(self.active.soft(logits, target), self.passive.soft(logits, target))
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        value, weight = map(self._mix, *(part.soft_terms(log_p, p, target) for part in (self.active, self.passive)))
+        return value, weight
 
     def _mix(self, active: Tensor | float, passive: Tensor | float) -> Tensor:
         return torch.add(self.alpha * active, passive, alpha=self.beta)
 
 
-class ProfileMixture(Mixture, Profile):
+class ProfileMixture(Mixture, SoftProfile):
     """A mixture of two profiles is a profile."""
 
-    active: Profile
+    active: SoftProfile
 
     def terms(self, log_p: Tensor) -> tuple[Tensor, Tensor]:
         value, weight = map(self._mix, self.active.terms(log_p), self.passive.terms(log_p))
@@ -54,7 +55,7 @@ class ProfileMixture(Mixture, Profile):
 
 
 @dataclass(frozen=True)
-class NormalizedCrossEntropy(FusedKernel):
+class NormalizedCrossEntropy(SoftKernel):
     """log p_y / Σ log p. A masked class is left out of the sum, and as a label it costs 1."""
 
     def needs(self, smoothing: float) -> Needs:
@@ -67,16 +68,19 @@ class NormalizedCrossEntropy(FusedKernel):
         value = (log_p * own + row.others * even if smoothing else log_p) / total
         return Terms(value, (value - own) / total, (value - even if smoothing else value) / total)
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        log_p, on_masked = logits.log_softmax(1), target.new_zeros(())
-        if not seen_at_least(log_p, mask_level(log_p)):
-            masked = log_p < mask_level(log_p)
-            log_p, on_masked = torch.where(masked, 0.0, log_p), (target * masked).sum(1)
-        return (target * log_p).sum(1) / one_if_zero(log_p.sum(1)) + on_masked
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        masked = None if seen_at_least(log_p, mask_level(log_p)) else log_p < mask_level(log_p)
+        log_p = log_p if masked is None else torch.where(masked, 0.0, log_p)
+        total = one_if_zero(log_p.sum(1, keepdim=True))
+        value = (target * log_p).sum(1, keepdim=True) / total
+        weight = (value - target) * total.reciprocal()
+        if masked is None:
+            return value.squeeze(1), weight
+        return value.squeeze(1) + (target * masked).sum(1), torch.where(masked, 0.0, weight)
 
 
 @dataclass(frozen=True)
-class ReverseCrossEntropy(Profile):
+class ReverseCrossEntropy(SoftProfile):
     """−Σ p log t, with log t kept from falling below `log_zero`. Against a class index this is a multiple of MAE."""
 
     log_zero: float
@@ -100,14 +104,14 @@ class ReverseCrossEntropy(Profile):
         log_own, log_even = (share.log().clamp_min(self.log_zero) for share in shares)
         return Terms(-(row.p * log_own + row.miss * log_even), row.p * (log_own - log_even))
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         # The first floor spares torch's logarithm its slow path for zeros. It is 0 where `log_zero` is very low.
-        log_target = target.clamp_min(math.exp(self.log_zero)).log().clamp_min(self.log_zero)
-        return -(logits.softmax(1) * log_target).sum(1)
+        weight = p * target.clamp_min(math.exp(self.log_zero)).log().clamp_min(self.log_zero)
+        return -weight.sum(1), weight
 
 
 @dataclass(frozen=True)
-class AsymmetricGeneralizedCrossEntropy(Profile):
+class AsymmetricGeneralizedCrossEntropy(SoftProfile):
     """((a + 1)^q − (a + p)^q) / q, and its mean over the classes of a probability target."""
 
     a: float
@@ -125,8 +129,11 @@ class AsymmetricGeneralizedCrossEntropy(Profile):
     def formula(self, row: Statistics, smoothing: float) -> Terms:
         return Terms(self._value(row.miss), self._weight(row.p))
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return (target * self._value(1 - logits.softmax(1))).sum(1)
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        values = target * self._value(1 - p)
+        # (a + p)^q follows from the value, which spares a second power.
+        powers = torch.add(target * (self.a + 1) ** self.q, values, alpha=-self.q)
+        return values.sum(1), powers * p / (p + self.a)
 
     def _value(self, miss: Tensor) -> Tensor:
         """It is written so that it keeps its digits near p = 1."""

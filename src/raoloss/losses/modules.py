@@ -12,7 +12,7 @@ from raoloss.losses.brier import Brier
 from raoloss.losses.checks import check_options
 from raoloss.losses.fisher_rao import FisherRao
 from raoloss.losses.kernel import Kernel
-from raoloss.losses.q_cross_entropy import MAE, CrossEntropy, QCrossEntropy
+from raoloss.losses.q_cross_entropy import MAE, CrossEntropy, Hellinger, QCrossEntropy
 from raoloss.losses.tracing import script_refusal
 
 
@@ -100,7 +100,7 @@ class HellingerLoss(Loss):
         Miyamoto, Meneghetti and Costa, *The Fisher–Rao Loss for Learning under Label Noise*, eq. 12.
     """
 
-    kernel = QCrossEntropy(0.5)
+    kernel = Hellinger()
 
 
 class MAELoss(Loss):

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from raoloss.errors import InputError
 from raoloss.losses.checks import check_constants
-from raoloss.losses.fused import level_scale
-from raoloss.losses.kernel import Profile
+from raoloss.losses.fisher_rao import towards_target
+from raoloss.losses.fused import Slope, level_scale
+from raoloss.losses.kernel import SoftProfile
 from raoloss.losses.statistics import Needs, Statistics, Terms, exp
 from raoloss.losses.targets import seen_at_least
 
@@ -22,7 +23,7 @@ def _expm1(x: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class QCrossEntropy(Profile):
+class QCrossEntropy(SoftProfile):
     """(1 − p^(1−q)) / (1 − q), with q in the Fisher–Rao paper's convention: smaller is more robust."""
 
     q: float
@@ -51,27 +52,38 @@ class QCrossEntropy(Profile):
         from_label = exp(row.log_p, power) * own
         return Terms((1 - from_label - row.others * even).clamp_min(0) / power, from_label, even)
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         if self.q == 0:
             raise InputError(
                 "q must be above 0 for probability targets or label smoothing, got 0: the loss vanishes there. Use MAE."
             )
-        log_ratio = logits.log_softmax(1) - (target + (1 - target.sign())).log()  # log 1 stands in for log 0
+        log_ratio = log_p - (target + (1 - target.sign())).log()  # log 1 stands in for log 0
         if self.q == 1:
-            return _cross_entropy(log_ratio, target)
+            return _cross_entropy(log_ratio, target), target
         power = 1 - self.q
-        if power < _LEAST_POWER:
-            return (target * _expm1(power * log_ratio)).sum(1) / -power
         root = exp(log_ratio, power / 2)  # its square would overflow where t is tiny
-        return (target * root * root - target).sum(1) / -power
+        weight = target * root * root
+        excess = weight - target if power >= _LEAST_POWER else target * _expm1(power * log_ratio)
+        return excess.sum(1) / -power, weight
+
+
+@dataclass(frozen=True)
+class Hellinger(QCrossEntropy):
+    q: float = field(default=0.5, init=False, repr=False)
+
+    def soft_slope(self, logits: Tensor, target: Tensor) -> Slope:
+        sin_squared, cos, direction = towards_target(logits, target)
+        value = 2 * sin_squared / (1 + cos)  # 2(1 − cos θ), with its digits near 0
+        return Slope(value, direction, level_scale(value, -1.0))
 
 
 @dataclass(frozen=True)
 class MAE(QCrossEntropy):
     q: float = field(default=0.0, init=False, repr=False)
 
-    def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return 0.5 * (logits.softmax(1) - target).abs().sum(1)
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        shortfall = target - p
+        return 0.5 * shortfall.abs().sum(1), 0.5 * p * shortfall.sign()
 
 
 @dataclass(frozen=True)
@@ -89,8 +101,11 @@ class CrossEntropy(QCrossEntropy):
         own, even = row.shares(smoothing)
         return Terms(row.log_p * -own - row.others * even, own, even)
 
+    def soft_terms(self, log_p: Tensor, p: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        return _cross_entropy(log_p, target), target
+
     def soft(self, logits: Tensor, target: Tensor) -> Tensor:
-        return _cross_entropy(logits.log_softmax(1), target)
+        return _cross_entropy(logits.log_softmax(1), target)  # it needs no p
 
     def weighted_soft(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
         return self.soft(logits, target * weight)
