@@ -187,6 +187,20 @@ def test_the_figures_follow_errors_that_no_column_shows(n_classes, rate):
     assert not any(stops) if rate else all(stops[4::5])
 
 
+def test_hidden_errors_in_one_label_are_not_expected_of_the_other():
+    suspicions = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        given = rng.integers(2, size=1500)
+        true = np.where(rng.random(1500) < 0.4, 0, given)
+        review = Review(audit_labels(given, softmax(4 * np.eye(2)[given] + rng.standard_normal((1500, 2)), axis=1)))
+        audit = work(review, 15, true)
+        suspicions.append([audit.error_probability[audit.unverified & (given == label)].mean() for label in (0, 1)])
+    sound, noisy = np.mean(suspicions, axis=0)
+    assert sound < 0.15  # few of its rows are asked about, so it still leans to the other label's share
+    assert noisy == pytest.approx(0.4, abs=0.07)
+
+
 def test_errors_found_elsewhere_do_not_shrink_the_bound_on_the_rest():
     """The checks are the first 100 rows, and miss every error. Other answers find most, which the model cannot see."""
     given = np.where(np.arange(1500) < 1385, TRUE, (TRUE + 1) % 3)

@@ -3,7 +3,7 @@
     q = (1 − ε) · softmax(a · log posterior + b · log prior + c · [is the given label] + d · f(row)) + ε · others
 
 It starts at the audit's own posterior (a = 1, b = c = ε = 0). ε is the share of labels that are wrong for reasons that
-no column shows, and `others` spreads it evenly over the classes that were not given.
+no column shows, and `others` spreads it evenly over the classes that were not given. Each given label has its own.
 
 f is a Gaussian process for each class, and finds the kinds of row that are wrong. Its weight d is fitted on answers
 that f has not seen, so where errors are random it fades. Which rows are asked depends only on what is conditioned on,
@@ -24,6 +24,7 @@ _LEAST_POSTERIOR, _LEAST_PRIOR = 1e-5, 1e-4
 
 # The values of ε that are tried. Its prior counts as a few answers that found no such error.
 _HIDDEN_SHARES, _PRIOR_CONFIRMATIONS = 0.9 * np.linspace(0.01, 1, 100) ** 2, 4
+_ANSWERS_TO_TELL_A_LABEL = 25  # the strength of the prior that a label's ε is that of all labels
 # Reviewers slip too. Without this, one slip on a plain row would move the whole model.
 _SLIP_RATE = 0.02
 
@@ -38,7 +39,7 @@ class _AnswerLikelihood:
     """The chance of each answer. A confirmation may be a slip, and a correction may be of a hidden error."""
 
     def __init__(self, answers: np.ndarray, given: np.ndarray, n_classes: int) -> None:
-        is_answer = np.arange(n_classes)[:, None] == answers
+        self._given, is_answer = given, np.arange(n_classes)[:, None] == answers
         self._if_plain = np.where(is_answer, 1, _SLIP_RATE * (answers == given)).astype(np.float32)
         self._if_hidden = ((answers != given) / (n_classes - 1)).astype(np.float32)
 
@@ -50,6 +51,16 @@ class _AnswerLikelihood:
         """Of all the answers, for the softmax `predicted` (classes, answers) and each of the shares `hidden`."""
         plain = (predicted * self._if_plain).sum(axis=0)
         return np.log(np.outer(1 - hidden, plain) + np.outer(hidden, self._if_hidden)).sum(axis=1)
+
+    def hidden_by_label(self, predicted: np.ndarray, overall: float) -> np.ndarray:
+        """ε for each given label, by EM, and last that for no label. Errors often run one way only."""
+        given, plain, size = self._given, (predicted * self._if_plain).sum(axis=0), len(predicted) + 1
+        shares, counts = np.full(size, overall), np.bincount(given, minlength=size) + _ANSWERS_TO_TELL_A_LABEL
+        for _ in range(5):
+            hidden = shares[given] * self._if_hidden
+            blamed = np.bincount(given, hidden / (hidden + (1 - shares[given]) * plain + 1e-12), size)
+            shares = (blamed + _ANSWERS_TO_TELL_A_LABEL * overall) / counts
+        return shares.astype(np.float32)
 
 
 def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -70,7 +81,10 @@ def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, l
         dual[part], unseen[np.ix_(learnt, part)] = _fit_process(
             kernel.gram(rows[part]), *_lumped(offset[:, part], likelihood[:, part], learnt), folds[part]
         )
-    (*weights, process_weight), hidden = _fit_weights(np.concatenate([terms, unseen[None]]), answer, _HIDDEN_SHARES)
+    terms = np.concatenate([terms, unseen[None]])
+    fitted, overall = _fit_weights(terms, answer, _HIDDEN_SHARES)
+    hidden = answer.hidden_by_label(softmax(np.tensordot(fitted, terms, 1), axis=0), overall)[scores.labels]
+    *weights, process_weight = fitted
 
     process = np.zeros((len(learnt) + 1, len(scores)), np.float32)  # the last row is for the classes not learnt
     process[:-1] = kernel.apply(rows, dual / n_processes).T
