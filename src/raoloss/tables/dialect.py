@@ -19,7 +19,7 @@ _NAMED_DELIMITERS = {"tab": "\t", r"\t": "\t", "space": " "}
 _SAMPLE_LINES = 60
 
 
-class Record(NamedTuple):
+class CsvRecord(NamedTuple):
     """A row's cells, with the lines of the file that spell them, and the number of the first."""
 
     line: int
@@ -43,7 +43,7 @@ class Dialect:
             lines, delimiter=self.delimiter, quotechar='"' if self.quoted else None, skipinitialspace=True
         )
 
-    def records(self, lines: Iterable[str]) -> Iterator[Record]:
+    def records(self, lines: Iterable[str]) -> Iterator[CsvRecord]:
         """Raises for quoting that is broken."""
         taken: list[str] = []
 
@@ -57,7 +57,7 @@ class Dialect:
             for cells in self.reader(remembered()):
                 if '"' in taken[0] and not self._record.fullmatch("".join(taken)):
                     raise csv.Error
-                yield Record(number, cells, taken)
+                yield CsvRecord(number, cells, taken)
                 number, taken = number + len(taken), []
         except csv.Error:
             raise InputError(f"The row on line {number} has a quotation mark that is not closed properly.") from None
@@ -140,7 +140,7 @@ def quotes_are_text(lines: Iterable[str], delimiter: str) -> bool:
     return most_lines >= (2 if is_tsv else 3)
 
 
-def holds_whole_rows(record: Record, delimiter: str) -> bool:
+def holds_whole_rows(record: CsvRecord, delimiter: str) -> bool:
     """Whether each of a record's lines has the fields of a row of its own."""
     widths = {line.count(delimiter) + 1 for line in record.lines if line.strip()}
     return len(widths) == 1 and widths != {1} and (delimiter == "\t" or widths == {len(record.cells)})

@@ -26,7 +26,7 @@ _NAMES_OF_TABLES = ("data", "rows", "records", "items", "examples", "samples", "
 _FORMS = 'A table in JSON is one object a line, or an array of objects. In pandas, use orient="records".'
 _LONG_LIST = 32
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class JsonFile(TextFile):
@@ -40,14 +40,14 @@ class JsonFile(TextFile):
             n_rows = sum(f"\n{block}".count("\n{") for block in self._text_blocks())
             limits.check_size(n_rows, len(list(Shape(islice(self._objects(), 1)).paths())))
 
-    def _pieces(self) -> Iterator[tuple[str, Record | None]]:
+    def _pieces(self) -> Iterator[tuple[str, JsonObject | None]]:
         """Each record with its text, and None with what stands between. Joined, the texts are the file."""
         has_lines, n_lines = _TWO_LINES.match("".join(islice(self._text_blocks(), 2))), 0
         for text in self._text_blocks() if has_lines else ["".join(self._text_blocks())]:
             yield from _pieces_of(text, (0, len(text)) if has_lines else _span_of_table(text), n_lines)
             n_lines += text.count("\n")
 
-    def _objects(self) -> Iterator[Record]:
+    def _objects(self) -> Iterator[JsonObject]:
         return (record for _, record in self._pieces() if record is not None)
 
     @cached_property
@@ -71,7 +71,7 @@ class JsonFile(TextFile):
                 row += old is not None
 
 
-def _pieces_of(text: str, span: tuple[int, int], n_lines_before: int) -> Iterator[tuple[str, Record | None]]:
+def _pieces_of(text: str, span: tuple[int, int], n_lines_before: int) -> Iterator[tuple[str, JsonObject | None]]:
     (start, stop), end = span, 0
     while (start := next(_RECORD_START.finditer(text, start)).start()) < stop:
         yield text[end:start], None
@@ -83,7 +83,7 @@ def _pieces_of(text: str, span: tuple[int, int], n_lines_before: int) -> Iterato
     yield text[end:], None
 
 
-def _record_at(text: str, start: int, n_lines_before: int) -> tuple[Record, int]:
+def _record_at(text: str, start: int, n_lines_before: int) -> tuple[JsonObject, int]:
     try:
         if text.startswith("{", start):
             return DECODER.raw_decode(text, start)
@@ -109,7 +109,7 @@ def _span_of_table(text: str) -> tuple[int, int]:
     return next(tables, (0, len(text)))
 
 
-def _with_arrays(record: Record) -> Record:
+def _with_arrays(record: JsonObject) -> JsonObject:
     """As a list, an embedding would take four times the memory."""
     for key, value in record.items() if list in map(type, record.values()) else ():
         if type(value) is list and len(value) >= _LONG_LIST and set(map(type, value)) == {float}:

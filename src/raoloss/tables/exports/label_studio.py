@@ -14,7 +14,7 @@ _TOOL, _KEY, _ANNOTATOR, _DATA = "Label Studio", "id", "completed_by", "data."
 _IN_EVERY_ROW = (_KEY, "annotator", "annotation_id", "lead_time")
 _IN_ROWS = {name_key(name) for name in (*_IN_EVERY_ROW, "created_at", "updated_at", "agreement", "history")}
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 def read_rows(view: View, asked: str | None) -> View | None:
@@ -58,7 +58,7 @@ def _by_annotation(view: View, field: str) -> View:
         [at for at, one in enumerate(own) if not (one.get("was_cancelled") or one.get("skipped"))] for own in lists
     ]
     places = [(task, at) for task, own in enumerate(counted) for at in own or [len(lists[task])]]
-    annotations: list[Record] = [[*lists[task], {}][at] for task, at in places]
+    annotations: list[JsonObject] = [[*lists[task], {}][at] for task, at in places]
     frame = view.frame.iloc[[task for task, _ in places]].reset_index(drop=True)
     frame = frame.assign(**{field: annotations, _ANNOTATOR: list(map(_annotator, annotations))})
     if _KEY not in frame:
@@ -79,22 +79,22 @@ def _by_annotation(view: View, field: str) -> View:
     return view.derived(frame, back).counting("Annotations that were skipped count as no answer", n_skipped)
 
 
-def _with_control(view: View, field: str, example: Record) -> View:
+def _with_control(view: View, field: str, example: JsonObject) -> View:
     """With the answers to the control that gave the result `example`, without the positions of any regions."""
     name, kind = example["from_name"], example.get("type")
 
-    def values(annotation: Record) -> dict[int, Record]:
+    def values(annotation: JsonObject) -> dict[int, JsonObject]:
         return {at: result["value"] for at, result in _results(annotation).items() if result["from_name"] == name}
 
     # A control may ask about the whole item and about regions of it. The answers about the item then count alone.
     is_of_items = any(len(value) == 1 for one in view.frame[field] for value in values(one).values())
 
-    def answers(annotation: Record) -> dict[int, Record]:
+    def answers(annotation: JsonObject) -> dict[int, JsonObject]:
         own = {at: value for at, value in values(annotation).items() if len(value) == 1 or not is_of_items}
         return {at: {kind: value[kind]} if kind in value else value for at, value in own.items()}
 
-    def write(row: Cells, new: list[Record]) -> Cells:
-        blank: Record = {key: example.get(key) for key in ("from_name", "to_name", "type")} | {"value": {}}
+    def write(row: Cells, new: list[JsonObject]) -> Cells:
+        blank: JsonObject = {key: example.get(key) for key in ("from_name", "to_name", "type")} | {"value": {}}
         results = list(row[field].get("result") or [])
         for at, value in zip(answers(row[field]) or [len(results)], new, strict=False):
             result = [*results, blank][at]
@@ -104,12 +104,12 @@ def _with_control(view: View, field: str, example: Record) -> View:
     return view.with_column(name, (list(answers(one).values()) or None for one in view.frame[field]), write)
 
 
-def _results(annotation: Record) -> dict[int, Record]:
+def _results(annotation: JsonObject) -> dict[int, JsonObject]:
     """By their places. A relation between regions is a result too, but of no control."""
     results = {at: one for at, one in enumerate(annotation.get("result") or []) if isinstance(one, dict)}
     return {at: one for at, one in results.items() if "from_name" in one and isinstance(one.get("value"), dict)}
 
 
-def _annotator(annotation: Record) -> Any:
+def _annotator(annotation: JsonObject) -> Any:
     user = annotation.get(_ANNOTATOR)
     return user.get("email") or user.get("id") if isinstance(user, dict) else user
