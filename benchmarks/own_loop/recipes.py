@@ -33,6 +33,8 @@ class Recipe:
     repeats: int = 1
     classless: int = 0
     """So many of the classes become rows of no class, with random labels."""
+    merged: int = 0
+    """The classes are merged into so many, which a young network cannot tell apart."""
     stops_early: bool = False
 
 
@@ -47,6 +49,7 @@ RECIPES = {
     "each row three times": Recipe("mnist", repeats=3),
     "rows of no class": Recipe("letter", classless=3),
     "linear": Recipe("letter", rows=8000, hidden=(), rate=0.01),
+    "two hard classes": Recipe("letter", hidden=(64, 64), merged=2),
     "149 rows": Recipe("glass", epochs=60, batch=32),
 }
 
@@ -67,6 +70,9 @@ def load(recipe, seed):
     if recipe.data not in ("mnist", "letter"):
         return clean_table(recipe.data)
     task = load_loop_task(recipe.data, recipe.noise, seed)
+    if recipe.merged:
+        true, test_labels = (some * recipe.merged // task.n_classes for some in (task.true, task.test_labels))
+        return replace(task, given=true, true=true, test_labels=test_labels)
     kept = task.n_classes - recipe.classless
     return replace(task, given=torch.where(task.true < kept, task.given, torch.randint(kept, task.true.shape)))
 

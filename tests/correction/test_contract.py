@@ -145,8 +145,18 @@ def test_with_gradients_and_rows_it_trains_even_after_eval():
 @both_forms
 def test_reset_makes_it_new(n_rows):
     criterion = warmed(n_rows)
-    criterion.reset()
-    assert same_state(criterion, SelfCorrectingLoss(n_rows, K))
+    with torch.inference_mode():
+        criterion.reset()
+    assert_close(step(criterion, predictions(0)), step(SelfCorrectingLoss(n_rows, K), predictions(0)))
+
+
+def test_targets_alone_are_the_labels_and_are_refused_in_the_end():
+    tags = (LOGITS > 0).long()
+    criterion = SelfCorrectingLoss(N, K)
+    for _ in range(3):
+        assert_close(criterion.targets(tags, ROWS), tags.float())
+    with pytest.raises(InputError, match="call observe"):
+        criterion.targets(tags, ROWS)
 
 
 def test_once_it_observes_the_trained_logits_no_longer_count():
@@ -242,6 +252,8 @@ LOGITS = predictions(0)
         (lambda loss: loss(LOGITS, LOGITS.softmax(1), ROWS), "class indices"),
         (lambda loss: loss(LOGITS[:, :3], LABELS, ROWS), "n_classes = 4"),
         (lambda loss: loss(LOGITS[..., None, None], LABELS[:, None, None], ROWS), r"SelfCorrectingLoss\(None, 4\)"),
+        (lambda loss: loss(LOGITS[..., None], F.one_hot(LABELS)[..., None], ROWS), "tags of tokens"),
+        (lambda loss: loss(LOGITS, loss.targets(LABELS, ROWS), ROWS), "one-hot"),
         (lambda _: warmed()(LOGITS, F.one_hot(LABELS), ROWS), "cannot have tags"),
         (lambda _: warmed(weight=torch.ones(3)), r"weight must have shape \(4,\)"),
         (lambda loss: setattr(loss, "n_rows", 99), "cannot change"),

@@ -44,7 +44,7 @@ def test_steps_and_fits_run_on_meta_and_a_step_has_at_most_45_operations(n_rows,
 def test_a_step_compiles_once_as_a_whole_and_learns_as_without(head):
     torch.compiler.reset()
     n_rows, rows = (None, None) if head == "no rows" else (N, ROWS)
-    target = torch.nn.functional.one_hot(LABELS).float() if head == "tags" else LABELS
+    target = (predictions(0) > 1).float() if head == "tags" else LABELS
     criterion, plain = SelfCorrectingLoss(n_rows, K), SelfCorrectingLoss(n_rows, K)
     compiled = torch.compile(criterion, backend="aot_eager", fullgraph=True)
     for seed in range(18 if rows is None else 4):

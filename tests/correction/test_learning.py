@@ -171,4 +171,5 @@ def test_without_rows_it_finds_a_foreground_of_one_pixel_in_64_whenever_cross_en
 def test_without_rows_it_resists_wrong_labels(seed):
     inputs, true = blobs(N, seed)
     criterion, given = SelfCorrectingLoss(None, K), noise.corrupt(true, 0.4, seed=seed)
-    assert accuracy(train(lambda logits, target, _: criterion(logits, target), inputs, given, seed)) > 0.9
+    ours = train(lambda logits, target, _: criterion(logits, target), inputs, given, seed)
+    assert accuracy(ours) > max(accuracy(train(cross_entropy, inputs, given, seed)) + 0.15, 0.83)

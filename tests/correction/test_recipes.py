@@ -98,6 +98,20 @@ def test_a_linear_model_of_many_overlapping_classes_is_level_with_cross_entropy(
 
 
 @both_seeds
+@pytest.mark.parametrize(("n_logits", "n_rows"), [(1, N), (2, N), (2, None)])
+def test_a_boundary_that_is_learnt_late_is_not_taken_for_noise(n_logits, n_rows, seed):
+    """Two classes of ten clusters each. The first fit is almost linear, and is sure that whole clusters are wrong."""
+    centres = 1.5 * torch.randn(20, 6, generator=torch.Generator().manual_seed(seed))
+    points = centres.repeat(120, 1) + 0.4 * torch.randn(2 * N, 6, generator=torch.Generator().manual_seed(9))
+    labels, criterion = torch.arange(2 * N) % 2, SelfCorrectingLoss(n_rows, 2)
+    widths = (6, 32, n_logits)
+    network = train(lambda z, y, rows: criterion(z, y, n_rows and rows), points[:N], labels[:N], seed, widths, 20)
+    predicted = F.pad(network(points[N:]), (2 - n_logits, 0)).argmax(1)
+    assert (predicted == labels[N:]).float().mean() > 0.97
+    assert n_rows is None or criterion.audit().flagged.mean() < 0.02
+
+
+@both_seeds
 def test_a_wide_network_is_corrected_before_it_memorises(seed):
     (inputs, true), (test_inputs, test_labels) = (blobs(N, one, (1, 1, 1), 4, 100) for one in (seed, 99))
     given = noise.corrupt(true, 0.35, seed=seed)

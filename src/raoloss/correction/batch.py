@@ -64,6 +64,11 @@ def as_labels(target: Tensor, n_classes: int | None, ignore_index: int) -> tuple
     return labels, ignored
 
 
+def looks_one_hot(batch: Batch) -> bool:
+    """Whether many rows have exactly one tag each. Only on the CPU, where looking is free."""
+    return len(batch.labels) >= 32 and batch.labels.shape[2] > 1 and seen_within(batch.labels.sum(2), 1, 1)
+
+
 def weights_of(batch: Batch, weight: Tensor | None, pos_weight: Tensor | None) -> tuple[Tensor, Tensor]:
     """Each label's weight in the sum, and its share of the mean's divisor. Both are as in torch."""
     log_p, labels, ignored, has_tags = batch

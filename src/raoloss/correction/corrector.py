@@ -15,7 +15,6 @@ from raoloss.correction.trial import BEGUN, COMPLETE, Trial, scattered
 # Strictness, from 0 to 1, sets these two. A gentle power lets hard rows win the network over, and a strict one stops
 # wrong labels doing so. Until the network memorises, its latest predictions are its best; afterwards its early ones.
 _POWER, _DECAY = (1.3, 6.0), (0.75, 0.95)
-_STRICTNESS_WITHOUT_ROWS = 1 / 3
 _OBSERVED_STRICTNESS, _OBSERVED_EPOCHS = 0.5, 30
 _KEPT = 0.05  # the share of a target that stays with the label
 _SMOOTHING = 0.3
@@ -43,14 +42,14 @@ class Corrector:
         self.calls = self.calls_at_fit = self.visits = self.visits_at_fit = 0
         self.is_observed = False
         """Whether the beliefs come from `observe`, and not from the calls that train."""
-        with torch.device("cpu"):
+        with torch.device("cpu"), torch.inference_mode(False):
             self.memory = Memory(n_rows or _RECENT, n_classes, n_tags or 1)
             self.noise = Noise(n_tags or 1, n_classes, has_space or n_classes <= MOST_CLASSES_FOR_A_MATRIX)
             self.trial = Trial(n_rows or 0)
             zero = torch.zeros((), dtype=torch.float32)
-            # Among few classes, a network needs to memorise very little before a wrong label is its likeliest class.
-            self.strictness = zero + (2 / max(n_classes, 3) if n_rows else _STRICTNESS_WITHOUT_ROWS)
-            self.power, self.decay = _between(_POWER, self.strictness), _between(_DECAY, self.strictness)
+            self.strictness = zero
+            # With no memory to steady it, any power over 1 would confirm a young network's mistakes.
+            self.power, self.decay = zero + (_POWER[0] if n_rows else 1), zero + _DECAY[0]
             self.label_alone = torch.eye(self.memory.length, 1, dtype=torch.float32)
             self.even_share = zero
             """What smoothing adds to each class, beside a posterior that sums to 1."""

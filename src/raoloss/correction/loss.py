@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from raoloss.correction import compiled, state
-from raoloss.correction.batch import Batch, as_batch, as_labels, is_single_logit, shaped_like, weights_of
+from raoloss.correction.batch import Batch, as_batch, as_labels, is_single_logit, looks_one_hot, shaped_like, weights_of
 from raoloss.correction.corrector import Corrector, inverse_temperature
 from raoloss.correction.rows import as_rows, check_rows, rows_of
 from raoloss.errors import InputError
@@ -99,7 +99,7 @@ class SelfCorrectingLoss(nn.Module):
         """
         with torch.inference_mode(False), torch.no_grad(), without_autocast(input):
             batch = as_batch(input, target, self.n_classes, self.ignore_index)
-            corrector, rows = self._ready(batch, rows_of(input, rows, self.n_rows))
+            corrector, rows = self._ready(batch, rows_of(input, rows, self.n_rows, batch.has_tags))
             corrector.is_observed = True
             corrector.observe(batch, rows)
             if corrector.is_due():
@@ -111,12 +111,18 @@ class SelfCorrectingLoss(nn.Module):
 
         It learns nothing, so call `observe` too. A row that has not been observed has its label.
         """
-        has_tags = bool(self._corrector.n_tags) or (target.is_floating_point() and self._corrector.calls == 0)
+        has_tags = bool(self._corrector.n_tags)
+        if not self._corrector.calls:  # only the target can tell which head this is
+            has_tags = has_tags or target.is_floating_point() or target.shape[1:] == (self.n_classes,)
+            self._unjudged += len(target)
+            if self._unjudged > 3 * self._require_memory("targets"):
+                raise InputError("targets has given three epochs of labels that nothing has judged: call observe too")
         labels, ignored = as_labels(target, None if has_tags else self.n_classes, self.ignore_index)
         n_classes = 2 if has_tags else self.n_classes
         blank = labels.new_zeros((), dtype=torch.float32).expand(len(labels), n_classes, labels.shape[2])
         with torch.inference_mode(False), without_autocast(target):
-            corrector, rows = self._ready(Batch(blank, labels, ignored, has_tags), rows_of(blank, rows, self.n_rows))
+            rows = rows_of(target, rows, self.n_rows, has_tags)
+            corrector, rows = self._ready(Batch(blank, labels, ignored, has_tags), rows)
             sums, classes = corrector.recall(labels, ignored, rows)
             targets = self._even_share().expand_as(blank).scatter_add(1, classes, corrector.targets(sums, classes))
         targets = F.normalize(targets, 1, 1).masked_fill(ignored, 0)
@@ -153,7 +159,7 @@ class SelfCorrectingLoss(nn.Module):
 
     def reset(self) -> None:
         """Forget everything, as is needed before training another network."""
-        n_tags = int(self.n_classes == 1)
+        n_tags, self._unjudged = int(self.n_classes == 1), 0
         self._corrector = Corrector(self.n_rows, self.n_classes + n_tags, n_tags, self.space is not None)
 
     def get_extra_state(self) -> Tensor:
@@ -182,7 +188,9 @@ class SelfCorrectingLoss(nn.Module):
             batch = as_batch(input, target, self.n_classes, self.ignore_index)
             weights, shares = weights_of(batch, self.weight, self.pos_weight)
             if trains:
-                rows = None if rows is None and self.n_rows is None else rows_of(input, rows, self.n_rows)
+                rows = (
+                    None if rows is None and self.n_rows is None else rows_of(input, rows, self.n_rows, batch.has_tags)
+                )
                 loss = self._training_loss(batch, rows, weights, shares)
             else:
                 loss = reduce_rows(self._validation_losses(batch) * weights[:, 0], self.reduction, shares)
@@ -240,6 +248,10 @@ class SelfCorrectingLoss(nn.Module):
         if (n_tags := batch.has_tags * n_positions) != self._corrector.n_tags:
             if self._corrector.calls or self.space is not None:
                 raise InputError("a criterion serves one head: with a space or class indices, it cannot have tags")
+            if self.pos_weight is None and looks_one_hot(batch):
+                raise InputError(
+                    "target looks one-hot: pass class indices. If these are tags, say so with pos_weight=torch.ones(C)"
+                )
             self._corrector = Corrector(self.n_rows, n_classes, n_tags)
         self._corrector.move(batch.labels.device)
         if rows is not None:

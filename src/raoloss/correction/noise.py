@@ -16,6 +16,9 @@ _LEAST_RATE = 1e-4
 MOST_CLASSES_FOR_A_MATRIX = 2048
 # The shift is fitted to squared beliefs, since smoothing flattens them, and is drawn towards 0 in each round.
 _SHIFT_POWER, _SHIFT_ROUNDS, _SHIFT_KEPT = 2, 6, 0.97
+# An anchor leads its runner-up by as much as is usual in its class, or by this much in log-belief. Among the rows
+# that are surer than that, the lead tells only how much of its own label a row has been taught.
+_SURE_LEAD = 2.0
 # Trust in a class rises from 0 to 1 through each of these ranges:
 _PRECISE = (0.4, 0.55)  # the share of all anchors that have their predicted class as the label
 _ABOVE_CHANCE = (0.05, 0.15)  # Cohen's kappa of the anchors
@@ -103,7 +106,7 @@ class Noise:
         top, place = self.fit_shift(sample).topk(2)
         predicted, lead = sample.classes.gather(2, place[..., :1]), top[..., :1] - top[..., 1:]
         usual_lead = sample.total(predicted, lead) / sample.total(predicted).clamp_min(1)
-        anchors = (lead >= of_class(usual_lead, predicted) - 1e-4).float()
+        anchors = (lead >= of_class(usual_lead.clamp_max(_SURE_LEAD), predicted) - 1e-4).float()
         sizes, right = sample.total(predicted, anchors), sample.total(predicted, anchors * (predicted == sample.labels))
         precision = (right.sum(1, keepdim=True) / sizes.sum(1, keepdim=True).clamp_min(1))[..., None]
         centre = torch.cat([1 - precision, precision], 2).clamp_min(_LEAST_RATE)
@@ -138,7 +141,7 @@ class Noise:
         lag = (by_label / sample.mean(belief).clamp_min(1e-6)).clamp(1e-6, 1).log()
         handicap = (self._of_rivals(self.shift) - self.shift[..., None]).clamp_max(0) + lag[..., None]
         # The likelihood already holds the trust once.
-        handicap = power * handicap + (power - 1) * trust.log()
+        handicap = power * handicap + torch.xlogy(power - 1, trust)
         self.log_odds = self.likelihood.log() + handicap.masked_fill(self._is_label(), 0)
 
     def _is_label(self) -> Tensor:

@@ -68,14 +68,14 @@ def as_rows(rows: Any) -> Tensor:
     return rows.long()
 
 
-def rows_of(input: Tensor, rows: Any, n_rows: int | None) -> Tensor:
+def rows_of(input: Tensor, rows: Any, n_rows: int | None, has_tags: bool) -> Tensor:
     """The row numbers of a batch that is to be remembered."""
     if n_rows is None:
         raise InputError("rows need a memory: give SelfCorrectingLoss n_rows, the length of the training set")
     if rows is None:
         raise InputError("training needs rows: call criterion(logits, target, rows), on with_rows(dataset)")
-    if input.dim() > 3:
-        raise InputError(f"pixels take no rows: use SelfCorrectingLoss(None, {input.shape[1]})")
+    if input.dim() > (2 if has_tags else 3):
+        raise InputError(f"pixels, and tags of tokens, take no rows: use SelfCorrectingLoss(None, {input.shape[1]})")
     if len(rows := as_rows(rows)) != len(input):
         raise InputError(f"rows must have a number for each of the batch's {len(input)} rows, got {len(rows)}")
     return rows

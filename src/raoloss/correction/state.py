@@ -21,6 +21,7 @@ def packed(corrector: Corrector) -> Tensor:
     return torch.frombuffer(bytearray(_MARK) + save(tensors), dtype=torch.uint8)
 
 
+@torch.inference_mode(False)
 def unpacked(state: Tensor, n_rows: int | None, n_classes: int, similarity: Tensor | None) -> Corrector:
     from safetensors.torch import load
 

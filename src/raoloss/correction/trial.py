@@ -13,8 +13,9 @@ from raoloss.correction.noise import Sample, ramp
 _RESTING_SHARE = 0.15
 _EPOCHS_A_TURN, _LONGEST_FIRST_TURN = 3, 10
 _SIGNIFICANT = (2.5, 3.25)  # standard errors above chance
-# Even a linear model is a little better on the rows that it trains on. This much more of a gap an epoch is let pass.
-_ALLOWANCE = 0.001
+# Even a linear model is a little better on the rows that it trains on, and the more so the less sure it is. Each
+# epoch, the gap may grow by this share of the network's doubt.
+_ALLOWANCE = 0.0035
 BEGUN, COMPLETE = 0.01, 0.025
 """From the first total on, the network is said to memorise. At the second, the trial ends."""
 
@@ -38,7 +39,7 @@ class Trial:
 
     def update(self, sample: Sample, rows: Tensor, predicted: Tensor, epochs: Tensor) -> None:
         """Measure on `sample`, whose items are of the row numbers `rows`, and draw the rows that rest from now on."""
-        resting = 1 - self.trains[rows]
+        resting = self._drawn(len(self.trains))[rows]
         is_testing = (self.turn == 0) & (self.signal < 1) & (self.epochs < _LONGEST_FIRST_TURN)
         # In the first epoch, no row had been trained on when it was predicted.
         unseen = torch.where(epochs <= 1, 1.0, resting)
@@ -48,17 +49,17 @@ class Trial:
 
         # A mean over more visits moves less, so the gap's growth is scaled by their number.
         growth = (_gap(sample, resting) - self.gap) * (sample.mean(sample.sums.sum(2, keepdim=True)) / 3).clamp_min(1)
-        growth = growth - _ALLOWANCE * (epochs - self.epochs)
-        self.total = self.total + growth * ((resting * sample.seen).any() & (epochs > 1))
+        growth = growth - _ALLOWANCE * (epochs - self.epochs) * (1 - sample.mean(sample.beliefs.amax(2, keepdim=True)))
+        self.total = self.total + growth * ((resting * sample.seen).any() & (epochs > 1) & (self.memorised < COMPLETE))
         self.memorised, self.epochs = self.memorised.maximum(self.total), epochs
         has_begun = (self.memorised >= BEGUN) & (self.memorising_since == 0)
         self.memorising_since = torch.where(has_begun, epochs.ceil(), self.memorising_since)
 
         turn = torch.where(is_testing, 0, self.turn.maximum(epochs // _EPOCHS_A_TURN))
         self.total, self.turn = torch.where(turn > self.turn, self.total.clamp_min(0), self.total), turn
-        goes_on = is_testing | ((turn > 0) & (self.memorised < COMPLETE))
-        self.trains = 1 - self._drawn(len(self.trains)) * goes_on
-        self.gap = _gap(sample, 1 - self.trains[rows])
+        goes_on = is_testing | (epochs < 1) | ((turn > 0) & (self.memorised < COMPLETE))
+        drawn = self._drawn(len(self.trains))
+        self.trains, self.gap = 1 - drawn * goes_on, _gap(sample, drawn[rows])
 
     def _drawn(self, n_rows: int) -> Tensor:
         return ((scattered(n_rows, 0.618034, self.turn.device) + 0.382 * self.turn) % 1 < _RESTING_SHARE).float()
