@@ -1,4 +1,4 @@
-"""States that release 0.3 saved. Row i has the class i mod K, and every seventh row is labelled as the next class."""
+"""States that releases saved. Row i has the class i mod K, and every seventh row is labelled as the next class."""
 
 from pathlib import Path
 
@@ -6,10 +6,15 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from safetensors.numpy import load_file
 
 from raoloss import InputError, SelfCorrectingLoss
 
-STATES = np.load(Path(__file__).parent / "golden" / "criterion-0.3.npz")
+GOLDEN = Path(__file__).parent / "golden"
+STATES = {
+    **np.load(GOLDEN / "criterion-0.3.npz"),
+    "format 2": load_file(GOLDEN / "criterion-2.safetensors")["_extra_state"],
+}
 
 
 def loaded(name, n_rows, n_classes):
@@ -23,8 +28,9 @@ def labels(n_rows, n_classes):
     return true, torch.where(torch.arange(n_rows) % 7 == 0, (true + 1) % n_classes, true)
 
 
-def test_a_memory_of_rows_keeps_its_audit_and_goes_on_correcting():
-    criterion, (true, given) = loaded("rows", 121, 4), labels(120, 4)
+@pytest.mark.parametrize("name", ["rows", "format 2"])
+def test_a_memory_of_rows_keeps_its_audit_and_goes_on_correcting(name):
+    criterion, (true, given) = loaded(name, 121, 4), labels(120, 4)
     audit = criterion.audit()
     assert audit.given_label.tolist() == [*given.tolist(), None]
     assert audit.flagged[:120].tolist() == (given != true).tolist()

@@ -26,7 +26,7 @@ class ShapedAudit:
         suggested_label: The given label or, where that is flagged, the likeliest other one. For BIO tags, the
             suggestions are the likeliest valid sequence.
         error_probability: The chance that the label is wrong, and NaN where it is ignored.
-        flagged: Whether another label is suggested, as it is where the label is more likely wrong than right.
+        flagged: Whether the label is more likely wrong than right, or must change for a valid sequence.
         hard: Whether the model predicts another class, yet not surely enough for a flag. Consistent mistakes hide
             here until a reviewer has answered.
         row_error_probability: `(rows,)`, the highest of each sentence, image or row, to rank them for review.
@@ -156,7 +156,7 @@ def in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarray
         places, audit = audits["labels"]
         sentences = np.repeat(range(len(rows)), [row.size for row in rows])[places]
         suggested[places] = valid_suggestions(audit, np.diff(sentences, prepend=-1) > 0)
-        flagged[places] = suggested[places] != given[places]
+        flagged[places] |= suggested[places] != given[places]
         hard &= ~flagged
 
     def shaped(values: np.ndarray) -> Any:
