@@ -199,6 +199,14 @@ def test_undo_takes_back_only_one_s_own_answer(opened):
     assert Run(OUT).history.answers == {7: "ant"}
 
 
+def test_undo_without_a_name_is_for_whoever_last_answered_through_that_object(opened):
+    opened.answer({7: "ant"}, by="ann")
+    Run(OUT).undo([7])
+    assert opened.history.answers == {7: "ant"}
+    opened.undo([7])
+    assert opened.history.answers == {}
+
+
 def test_data_that_has_moved_or_changed_is_named(opened):
     Path("data.csv").rename("moved.csv")
     with pytest.raises(InputError, match="no longer at"):

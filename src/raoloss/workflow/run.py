@@ -83,6 +83,7 @@ class Run:
             sheets.save()
         self._history, self._n_read = History(self.labels), 0
         self._why: dict[int, Any] = {}
+        self._last_by = _user()
         self.sync()
         # Rows that were chosen by suspicion get random checks of their own, which say nothing of the whole file.
         self._is_chosen = stored.settings.get("is_chosen", False)
@@ -144,19 +145,21 @@ class Run:
                 {"answer": name, "replaces": row in history.answers, "request": request}
                 for row, name in zip(answers, names, strict=True)
             ]
-            self._append("answer", list(answers), details, by or _user())
+            self._last_by = by or _user()
+            self._append("answer", list(answers), details, self._last_by)
 
     def undo(self, rows: Sequence[int], by: str | None = None, request: str | None = None) -> None:
         """Take back one's own last answer for each of `rows`. Other people's answers, and one's earlier ones, stay.
 
         Args:
             rows: Positions in `frame`.
-            by: Whose answers to take back. By default it is the name of the system's user.
+            by: Whose answers to take back. By default it is whoever last answered through this object, or else the
+                system's user.
             request: If given, only an answer that came with it is taken back.
         """
         self._check_rows(rows)
         with self._mutex:
-            by, entries = by or _user(), self.history.entries
+            by, entries = by or self._last_by, self.history.entries
             last = {row: one for row in rows for one in standing_answers(entries.get(row, ())) if one.by == by}
             rows = [row for row, entry in last.items() if request in (None, entry.request)]
             self._append("undo", rows, [{"undoes": by}] * len(rows), by)
