@@ -1,7 +1,7 @@
 """Judge each label on a plain view, and train on a hard one: a ResNet from scratch on CIFAR-10N, on any device.
 
 python -m benchmarks cifar10n [--device cuda] [--resnet 18] [--method "ELR 3" --augmentation weak]
-python -m benchmarks cifar10n --width 8 --rows 8000 --epochs 30 --batch-size 128    # on a CPU
+python -m benchmarks cifar10n --width 16 --rows 5000 --epochs 40 --batch-size 128    # on a CPU
 """
 
 import argparse

@@ -142,7 +142,7 @@ def main():
         for loss in ("self-correcting", "cross entropy")
         for seed in range(arguments.seeds)
     )
-    print(table.groupby(["recipe", "loss"], sort=False).mean().round(1).to_string(na_rep=""))
+    print(table.groupby(["recipe", "loss"], sort=False).mean().round(2).to_string(na_rep=""))
 
 
 if __name__ == "__main__":
