@@ -42,15 +42,13 @@ nav:
       - Your own training loop: own-loop.md
       - Losses: losses.md
       - Compare losses: compare.md
-      - Regression: regression.md
       - Other libraries: integrations.md
   - The two papers:
       - The Fisher–Rao loss: fisher-rao-paper.md
       - Geometry and guarantees: geometry.md
       - Curved label spaces: curved-label-spaces.md
-      - When curvature helps: curvature-results.md
+      - Their paper: curvature-paper.md
   - Reference:
-      - Commands: reference/commands.md
       - Classifier, audit and review: reference/classifier.md
       - Losses: reference/losses.md
       - Label spaces: reference/label-spaces.md
@@ -59,9 +57,8 @@ nav:
   - Files:
       - Tables and exports: tables.md
       - The review sheet: review-sheet.md
-      - The report: report.md
       - The model file: model-file.md
   - The project:
-      - Benchmark results: benchmark.md
-      - Running the benchmarks: running-benchmarks.md
+      - Results: results.md
+      - How it works: method.md
       - Architecture: architecture.md

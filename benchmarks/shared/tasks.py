@@ -34,7 +34,7 @@ class Task:
 
 def data_folder():
     if "RAOLOSS_DATA" not in os.environ:
-        raise SystemExit("Set RAOLOSS_DATA to the folder of data sets; docs/running-benchmarks.md has its layout.")
+        raise SystemExit("Set RAOLOSS_DATA to the folder of data sets; benchmarks/README.md has its layout.")
     return Path(os.environ["RAOLOSS_DATA"])
 
 

@@ -12,7 +12,8 @@ def summarise(curves: pd.DataFrame) -> pd.DataFrame:
 
     Columns that start with `last_` describe the last epoch. Those that start with `stopped_` describe each seed's best
     epoch on the validation rows, and are absent if there were none. Each of the two has its own learning rate, and
-    `_rate_at_edge` says that it was the smallest or the largest of several.
+    `_rate_at_edge` says that it was the smallest or the largest of several. The measures are `accuracy` and, with a
+    hierarchy, `tree_distance` and `outside_group`, which are those of `mistake_severity`.
     """
     measures = list(curves.loc[:, "accuracy":].columns)
     table = _describe(_last_epochs(curves), measures).add_prefix("last_")

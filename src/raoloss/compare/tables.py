@@ -61,6 +61,7 @@ def compare_losses(
         X_test: Test rows. Without them, a fifth of the rows is held out and scored against its given labels.
         y_test: The test rows' labels.
         losses: Names, with any options after colons as in `"gce:q=0.5"`; or a mapping from names to modules or kernels.
+            A module gets the rows of several models at once, so a row's loss must depend on that row alone.
         noise_kinds: Any of `"uniform"`, `"pair"`, `"feature"` and, with a hierarchy, `"similar"`.
         noise_rates: Shares of labels to make wrong. 0 keeps them as given.
         n_seeds: The number of runs of each setting.

@@ -23,7 +23,10 @@ _METRICS = ("logloss", "error", *_RANKINGS)
 
 
 class LightGBMObjective(BoostingObjective):
-    """For `lightgbm.train`: pass this as the parameter "objective", and its `metric` as `feval`."""
+    """For `lightgbm.train`: pass this as the parameter "objective", and its `metric` as `feval`.
+
+    The booster then predicts raw scores, so pass them through `probabilities`. LightGBM's own metrics misread them.
+    """
 
     def metric(self, margins: np.ndarray, data: Any) -> tuple[str, float, bool]:
         """The weighted mean loss of the raw scores `margins` on the `Dataset` `data`, named `robust_loss`."""
@@ -37,7 +40,10 @@ class LightGBMObjective(BoostingObjective):
 
 
 class LightGBMClassifier(BoostedClassifier):
-    """A `BoostedClassifier` around an `LGBMClassifier`."""
+    """A `BoostedClassifier` around an `LGBMClassifier`.
+
+    It takes the metrics `logloss`, `error`, `auc` and `average_precision` by name, and any other as a function.
+    """
 
     def _set_objective(self, estimator: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
         objective, settings = LightGBMObjective(self.loss), estimator.get_params()

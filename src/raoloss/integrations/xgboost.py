@@ -13,7 +13,10 @@ __all__ = ["XGBoostClassifier", "XGBoostObjective", "probabilities"]
 
 
 class XGBoostObjective(BoostingObjective):
-    """For `xgboost.train`: pass this as `obj`, and its `metric` as `custom_metric`."""
+    """For `xgboost.train`: pass this as `obj`, and its `metric` as `custom_metric`.
+
+    Set the parameter "objective" to "multi:softprob" or "binary:logistic", which turns the scores into probabilities.
+    """
 
     def metric(self, margins: np.ndarray, data: Any) -> tuple[str, float]:
         """The weighted mean loss of the raw scores `margins` on the `DMatrix` `data`, named `robust_loss`."""

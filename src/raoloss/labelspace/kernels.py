@@ -16,7 +16,8 @@ from raoloss.losses.tracing import may_keep, untraced
 Form = Literal["proper", "similarity", "paper"]
 FisherRaoForm = Literal["groups", "mixed"]
 
-# Each form's one option, and its default. docs/curvature-results.md says how they were chosen.
+# Each form's one option, and its default, from `python -m benchmarks curved-losses defaults`. A larger group weight,
+# or the mixed form, costs a network several points on clean labels.
 Forms = dict[str, tuple[str, float | None]]
 FISHER_RAO_FORMS: Forms = {"groups": ("group_weight", 0.4), "mixed": ("strength", DEFAULT_STRENGTH)}
 CROSS_ENTROPY_FORMS: Forms = {
