@@ -248,7 +248,7 @@ def test_a_disagreement_is_shown_until_it_is_settled_and_notes_are_kept():
     assert summary["disagreements"] == [{"row": 1, "answers": {"ann.csv": "ant", "bob.csv": "bee"}}]
     assert "reviewers disagree" in "".join(summary["notes"])
     top = read_rows(newest_sheet())[0]
-    assert (top["row"], top["corrected_label"], top["disagreement"]) == ("1", "bee", "ann.csv: ant, bob.csv: bee")
+    assert (top["row"], top["corrected_label"], top["disagreement"]) == ("1", "", "ann.csv: ant, bob.csv: bee")
     answer(newest_sheet(), {1: "ant"})
     assert audit(DATA)["disagreements"] == []
     assert answers_in(newest_sheet(), "remark") == dict.fromkeys(DATA["id"][[0, 8]], "'=ant? | =bee?")

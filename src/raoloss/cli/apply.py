@@ -21,10 +21,15 @@ def apply(
     overwrite: options.Overwrite = False,
     label: Annotated[str | None, options.option("COLUMN", "The labels, if the sheet leaves it open.")] = None,
     exact_labels: options.ExactLabels = False,
+    changes: Annotated[Path | None, options.option("FILE", "Also list each change as CSV, with who made it.")] = None,
 ) -> None:
     """Write a copy of the data with a reviewer's corrections."""
-    from raoloss.workflow.applying import apply_corrections
+    from raoloss.atomic import atomic_path
+    from raoloss.tables.spreadsheet import write_csv
+    from raoloss.workflow.applying import apply_corrections, check_list_of_changes
 
+    if changes:
+        check_list_of_changes(changes, out, [data, review], overwrite)
     applied = apply_corrections(data, review, out, label, reading, exact_labels=exact_labels, overwrite=overwrite)
     if applied.label is None:
         console.out.print(f"Majority labels that the review changed: {applied.changes.total():,}.")
@@ -39,3 +44,7 @@ def apply(
     for note in applied.notes:
         console.out.print(f"Note: {note}", style="yellow")
     console.out.print(f"Wrote {out}, and read it back. Every other cell is unchanged.")
+    if changes:
+        with atomic_path(changes) as draft:
+            write_csv(applied.rows, draft)
+        console.out.print(f"Listed the changes in {changes}.")

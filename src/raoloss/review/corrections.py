@@ -153,9 +153,16 @@ class Corrections:
         came_filled = bool(mark and mark.answer in map(label_code, (typed, answer or cannot_tell(self._classes))))
         answers = [one for one in earlier if one.action == "answer"]
         own = [history.class_of(one.answer) for one in answers if one.by == by]
-        if own[-1] == answer if own else came_filled and answers:
+        settles = bool(mark and row in history.disputed and mark.answer == label_code(history.spelled(row)))
+        if not settles and (own[-1] == answer if own else came_filled and answers):
             return entry
-        return replace(entry, action="answer", answer=answer, replaces=bool(mark and mark.answer and not came_filled))
+        shown = mark.answer if mark and mark.answer and not came_filled else None
+        seen = [
+            vote.id
+            for vote in history.votes.get(row, ())
+            if settles or vote.by == by or shown in (label_code(vote.answer), label_code(history.class_of(vote.answer)))
+        ]
+        return replace(entry, action="answer", answer=answer, seen=seen)
 
     def _class_of(self, line: int) -> str | None:
         """None is "cannot tell"."""

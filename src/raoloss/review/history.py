@@ -1,45 +1,101 @@
 """What a log comes to for one version of the data: each row's answer, and the random order."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from raoloss.review.log import Entry
+from raoloss.review.team import ROWS_TO_JUDGE, Comparison, Team
 from raoloss.tables import Labels
 from raoloss.tables.expressions import is_same_label
 from raoloss.tables.matching import GONE, Sought, locate
 from raoloss.tables.records import DRAWS, Record, Records
 
+NOTE = "reviewer_note"
 _MOST_GROWTH = 1.1  # beyond it, a sample that no new row could enter does not stand for the data
+_SECOND_OPINIONS = 10  # one row in this many
 
 
 @dataclass(eq=False)
 class History:
-    """The entries of each row, oldest first."""
+    """What the reviewers have said of each row. All the mappings are by row."""
 
     labels: Labels
     entries: dict[int, list[Entry]] = field(default_factory=dict)
+    """Oldest first."""
+    votes: dict[int, list[Entry]] = field(default_factory=dict)
+    """The answers that were neither taken back nor replaced."""
     answers: dict[int, str | None] = field(default_factory=dict)
-    """The answer that holds, the latest last. None is "cannot tell"."""
+    """The answer that holds, the latest last. None is "cannot tell", or a row that is `disputed` or `set_aside`."""
+    disputed: dict[int, list[Entry]] = field(default_factory=dict)
+    """Votes that disagree. An answer by someone who has seen them settles it."""
+    set_aside: dict[int, list[Entry]] = field(default_factory=dict)
+    """Votes of careless reviewers alone. They count for nothing, and the row waits for another reviewer."""
+    compared: dict[int, Comparison] = field(default_factory=dict)
+    """What several reviewers said without seeing each other's answers, even if it has been settled since."""
+    team: Team = field(default_factory=Team)
 
     def add(self, entries: Iterable[Entry], rows: Iterable[int]) -> None:
+        """Many entries are best added at once, since the reviewers may have to be judged again."""
+        changed, before = {}, dict(self.compared)
         for entry, row in zip(entries, rows, strict=True):
             if row != GONE:
                 self.entries[row] = [*self.entries.get(row, ()), entry]
                 if entry.action != "show":
-                    self.answers.pop(row, None)
-                    if standing := standing_answers(self.entries[row]):
-                        self.answers[row] = self.class_of(standing[-1].answer)
+                    changed[row] = changed.pop(row, None)
+        for row in changed:
+            self._count(row)
+        careless = self.team.careless
+        if self.compared != before:
+            self.team = Team.of([self.compared[row] for row in sorted(self.compared)])
+        if self.team.careless != careless:
+            self.answers, changed = {}, dict.fromkeys([*self.votes, *changed])
+        for row in changed:
+            self._decide(row)
 
     def extended(self, entries: Iterable[Entry], rows: Iterable[int]) -> "History":
-        """A copy with more entries. Another thread can go on reading this one."""
-        copy = History(self.labels, dict(self.entries), dict(self.answers))
+        """A shallow copy with more entries. Another thread can go on reading this one."""
+        copy = replace(self, **{name: part.copy() for name, part in vars(self).items() if isinstance(part, dict)})
         copy.add(entries, rows)
         return copy
+
+    def _count(self, row: int) -> None:
+        for mapping in (self.votes, self.answers, self.compared):
+            mapping.pop(row, None)
+        if votes := standing_answers(self.entries[row]):
+            self.votes[row] = votes
+        if len(self.entries[row]) > 1 and len(comparison := self._comparison(row)) > 1:
+            self.compared[row] = comparison
+
+    def _comparison(self, row: int) -> Comparison:
+        answers, blind = not_undone(self.entries[row]), {}
+        for place, one in enumerate(answers):
+            if not any(one.saw(earlier) for earlier in answers[:place] if earlier.by != one.by):
+                blind[one.by] = one.answer
+        said = {by: answer for by, answer in blind.items() if answer is not None}
+        choices = [self.entries[row][0].given, *said.values()]
+        first_alike = [next(n for n, other in enumerate(choices) if self.agrees(one, other)) for one in choices]
+        return dict(zip(said, map(sorted(set(first_alike)).index, first_alike[1:]), strict=True))
+
+    def _decide(self, row: int) -> None:
+        self.disputed.pop(row, None)
+        self.set_aside.pop(row, None)
+        if row in self.votes:
+            told = [vote for vote in self.votes[row] if vote.answer is not None]
+            trusted = [vote.answer for vote in told if vote.answer and vote.by not in self.team.careless]
+            if not all(self.agrees(answer, trusted[-1]) for answer in trusted[:-1]):
+                self.disputed[row], trusted = told, []
+            elif told and not trusted:
+                self.set_aside[row] = told
+            self.answers[row] = self.class_of(trusted[-1]) if trusted else None
+
+    def agrees(self, a: str, b: str) -> bool:
+        """Whether two labels, as the log spells them, are the same."""
+        return a == b or self.class_of(a) == self.class_of(b)
 
     def class_of(self, text: str | None) -> str | None:
         """What the data calls a class that the log names."""
@@ -52,7 +108,8 @@ class History:
     @property
     def classes(self) -> list[str]:
         """The data's, and then those that reviewers have added."""
-        return list(dict.fromkeys([*self.labels.classes, *self.told.values()]))
+        open_ones = (self.class_of(vote.answer) for votes in self.disputed.values() for vote in votes)
+        return list(filter(None, dict.fromkeys([*self.labels.classes, *self.answers.values(), *open_ones])))
 
     @property
     def originals(self) -> dict[int, str]:
@@ -64,16 +121,58 @@ class History:
 
     @property
     def disagreements(self) -> dict[int, dict[str, str]]:
-        """Each reviewer's last answer, for the rows where those differ and nobody has settled it."""
-        found = {}
-        for row in self.answers:
-            said: dict[str, str] = {}
-            for entry in standing_answers(self.entries[row]):
-                earlier = {} if entry.replaces else {by: name for by, name in said.items() if by != entry.by}
-                said = earlier | {entry.by: self.class_of(entry.answer) or "cannot tell"}
-            if len(set(said.values())) > 1:
-                found[row] = said
-        return found
+        """What each reviewer says of the `disputed` rows."""
+        return {row: self._said(row) for row in self.disputed}
+
+    def spelled(self, row: int) -> str:
+        """A row's votes in words."""
+        return ", ".join(f"{by}: {answer}" for by, answer in self._said(row).items())
+
+    def _said(self, row: int) -> dict[str, str]:
+        said, counts = {}, Counter[str]()
+        for vote in self.votes[row]:
+            counts[vote.by] += 1  # one person may have answered in two tabs
+            name = vote.by if counts[vote.by] == 1 else f"{vote.by} ({counts[vote.by]})"
+            said[name] = self.class_of(vote.answer) or "cannot tell"
+        return said
+
+    @property
+    def reviewers(self) -> list[dict[str, Any]]:
+        """Each one's `name`, number of `answers`, whether they are `careless`, and their `Team.scores` or None."""
+        counts = Counter(vote.by for votes in self.votes.values() for vote in votes)
+        unknown = {"compared": 0} | dict.fromkeys(("accuracy", "accuracy_low", "accuracy_high"))
+        return [
+            {"name": name, "answers": counts[name], "careless": name in self.team.careless}
+            | (unknown | self.team.scores.get(name, {}))
+            for name in sorted({*counts, *self.team.scores})
+        ]
+
+    def second_opinions(self, by: str) -> list[int]:
+        """The rows that are set aside, then enough rows of each reviewer to judge them by, and a random share.
+
+        What an answer said plays no part, so the rows that are compared show the reviewers fairly.
+        """
+        if by in self.team.careless:
+            return []
+        rows = [row for row, votes in self.set_aside.items() if all(vote.by != by for vote in self.votes[row])]
+        compared = Counter({name: one["compared"] for name, one in self.team.scores.items()})
+        for row, (vote, *others) in self.votes.items():
+            if not others and row not in self.compared and self.answers[row] is not None:
+                is_due = compared[vote.by] < ROWS_TO_JUDGE or not (vote.record.draw or 0) % _SECOND_OPINIONS
+                compared[vote.by] += is_due
+                if is_due and all(entry.by != by for entry in self.entries[row]):
+                    rows.append(row)
+        return rows
+
+    def last_of(self, by: str, n: int) -> list[tuple[int, Entry]]:
+        """A reviewer's latest `n` votes with their rows, the latest first."""
+        own = [(row, vote) for row, votes in self.votes.items() for vote in votes if vote.by == by]
+        return sorted(own, key=lambda pair: pair[1].at)[::-1][:n]
+
+    def notes(self, row: int) -> dict[str, str]:
+        """What each reviewer last noted on the page."""
+        last = {entry.by: entry.notes[NOTE] for entry in self.entries.get(row, ()) if NOTE in entry.notes}
+        return {by: text for by, text in last.items() if text}
 
     def notes_on(self, row: int) -> dict[str, str]:
         """By the name of the reviewers' column: the last note of each."""
@@ -82,7 +181,7 @@ class History:
             for column, text in entry.notes.items():
                 by_column[column] = {by: old for by, old in by_column[column].items() if old not in text}
                 by_column[column][entry.by] = text
-        return {column: " | ".join(texts.values()) for column, texts in by_column.items()}
+        return {column: " | ".join(filter(None, texts.values())) for column, texts in by_column.items()}
 
     def draws(self, records: Records) -> np.ndarray:
         """The random order, lowest first. It follows from the keys, so rows may come and go.
@@ -108,6 +207,14 @@ class History:
 
 
 def standing_answers(entries: Iterable[Entry]) -> list[Entry]:
+    """One record's answers that have been neither taken back nor replaced."""
+    standing: list[Entry] = []
+    for entry in not_undone(entries):
+        standing = [*(earlier for earlier in standing if not entry.saw(earlier)), entry]
+    return standing
+
+
+def not_undone(entries: Iterable[Entry]) -> list[Entry]:
     """One record's answers that have not been taken back."""
     standing: list[Entry] = []
     for entry in entries:

@@ -1,5 +1,6 @@
 """The log of answers: JSON Lines, only ever appended to, by any number of processes."""
 
+import hashlib
 import io
 import json
 import os
@@ -12,10 +13,11 @@ from typing import Any, Literal
 import filelock
 
 from raoloss.errors import InputError
+from raoloss.stored.logs import upgraded_entry
 from raoloss.tables import Labels
 from raoloss.tables.records import Record, Records
 
-FORMAT_VERSION = 2  # format 1 had no `undoes`
+FORMAT_VERSION = 2  # format 1 had no `undoes`, and `replaces` for `seen`
 _PADDING = b"\0 \t\r\n"  # a crash can leave zeros where a file had grown
 
 
@@ -45,8 +47,8 @@ class Entry:
     """None is "cannot tell"."""
     by: str = ""
     why: Literal["random", "suspect", "chosen"] = "chosen"
-    replaces: bool = False
-    """Whether the reviewer saw the earlier answer. If not, another answer is a disagreement."""
+    seen: list[str] | Literal["own", "all"] = "own"
+    """The `id`s of the earlier answers that the reviewer saw, and so replaced. Any others stand beside this one."""
     notes: dict[str, str] = field(default_factory=dict)
     sheet_sha256: str | None = None
     request: str | None = None
@@ -54,6 +56,16 @@ class Entry:
     undoes: str | None = None
     """Whose last answer an `undo` takes back. None is anybody's."""
     at: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    @property
+    def id(self) -> str:
+        """It tells a record's answers apart, whatever their order in the log."""
+        return hashlib.sha256(ascii((self.by, self.at, self.request, self.answer)).encode()).hexdigest()[:12]
+
+    def saw(self, earlier: "Entry") -> bool:
+        if isinstance(self.seen, str):
+            return self.seen == "all" or earlier.by == self.by
+        return bool(self.seen) and earlier.id in self.seen
 
 
 class AnswerLog:
@@ -136,7 +148,7 @@ class AnswerLog:
         record = Record(**line.pop("record"))
         if self._heading is None or len(bytes.fromhex(record.cells)) != 8 * len(self._heading.columns):
             raise ValueError
-        if (entry := Entry(self._heading, record=record, **line)) in self._lost:
+        if (entry := Entry(self._heading, record=record, **upgraded_entry(line))) in self._lost:
             self._lost.remove(entry)
         else:
             self._entries.append(entry)

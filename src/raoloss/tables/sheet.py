@@ -66,7 +66,8 @@ def build_sheet(
     if CONSENSUS_ERROR in audit:
         own[CONSENSUS_ERROR] = audit[CONSENSUS_ERROR].to_numpy(np.float64).round(6)
     keys = map("{:016x}".format, records.keys.tolist())
-    codes = (map(label_code, texts) for texts in (labels, suggested, own[CORRECTED], sparse(originals)))
+    seen = sparse({**remarks.get(DISAGREEMENT, {}), **answers})  # what a new answer may replace
+    codes = (map(label_code, texts) for texts in (labels, suggested, seen, sparse(originals)))
     contents = map("{:x}".format, records.contents.tolist()) if records.id_column else [None] * n_rows
     marks = map(Fingerprint, keys, draws.tolist(), flagged.tolist(), spot_check.tolist(), *codes, contents)
     shown = sorted(records.frame, key=lambda name: name != records.id_column)[:_MOST_COLUMNS_SHOWN]

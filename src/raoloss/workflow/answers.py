@@ -15,6 +15,7 @@ from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
 from raoloss.review import Review
+from raoloss.review.changes import notes_on_team
 from raoloss.review.corrections import Corrections, OtherDataError
 from raoloss.review.evidence_file import read_rows, read_settings
 from raoloss.review.history import History, Unmatched, locate_entries
@@ -92,8 +93,11 @@ class GatheredAnswers:
         """Answers that the data itself holds, by row. A row that was answered before keeps what the log says."""
         rows = [row for row in answers if all(one.action == "show" for one in self.history.entries.get(row, ()))]
         described = self._records.describe(rows, self.history.draws(self._records))
-        for row, record in zip(rows, described, strict=True):
-            self._add(Entry(self._heading, "answer", record, self._labels.texts[row], answers[row], by), row)
+        entries = [
+            Entry(self._heading, "answer", record, self._labels.texts[row], answers[row], by)
+            for row, record in zip(rows, described, strict=True)
+        ]
+        self._add(entries, rows)
 
     def save(self) -> None:
         assert self._log is not None, "only a folder has a log"
@@ -101,9 +105,9 @@ class GatheredAnswers:
             outputs.start_log(self._log.path.parent)
             self._log.append(new)
 
-    def _add(self, entry: Entry, row: int) -> None:
-        self._entries.append(entry)
-        self.history.add([entry], [row])
+    def _add(self, entries: list[Entry], rows: list[int]) -> None:
+        self._entries += entries
+        self.history.add(entries, rows)
 
     def _add_sheet(self, sheet: ReturnedSheet) -> None:
         records, path, by = self._records, Path(sheet.name), self._name_of(Path(sheet.name))
@@ -130,9 +134,11 @@ class GatheredAnswers:
             heading = replace(heading, rows=max(filter(None, sheet.rows)))
         # A sheet with unmatched answers is not marked as read, so that they hold if their records come back.
         checksum = outputs.checksum(path) if path.is_file() and not unmatched else None
-        for (entry, row), record in zip(found, records.describe(rows, records.draws), strict=True):
+        entries = []
+        for (entry, _), record in zip(found, records.describe(rows, records.draws), strict=True):
             record = record if entry.record.draw is None else replace(record, draw=entry.record.draw)
-            self._add(replace(entry, heading=heading, record=record, sheet_sha256=checksum), row)
+            entries.append(replace(entry, heading=heading, record=record, sheet_sha256=checksum))
+        self._add(entries, rows)
 
     def _name_of(self, sheet: Path) -> str:
         """One name, from whichever folder the command is run."""
@@ -176,7 +182,4 @@ class GatheredAnswers:
         had = {entry.given for entry in self._entries}
         if lost := [name for name in self.history.classes if name in had and name not in self._labels.classes]:
             notes.append(f"Answers bring back classes that the data no longer has: {listing(lost)}.")
-        if disputed := self.history.disagreements:
-            rows = [self._records.row_numbers[row] for row in disputed]
-            notes.append(f"Rows on which reviewers disagree: {listing(rows)}. The later answer holds.")
-        return notes
+        return notes + notes_on_team(self.history, self._records.row_numbers)

@@ -14,6 +14,7 @@ from raoloss.atomic import atomic_path, drafts_in
 from raoloss.cells.names import match_name, name_key
 from raoloss.errors import InputError
 from raoloss.labels.spelling import spelling_key
+from raoloss.review.changes import list_changes
 from raoloss.review.evidence_file import read_settings
 from raoloss.stored.sheets import is_of_format_1
 from raoloss.tables import ReadOptions, find_column, open_table
@@ -31,7 +32,7 @@ from raoloss.workflow.applying_votes import copy_with_results
 from raoloss.workflow.column_defaults import with_defaults
 from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
 from raoloss.workflow.layouts import read_items
-from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, not_ours
+from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, is_input, not_ours
 from raoloss.workflow.sampling import RandomSample
 
 
@@ -43,6 +44,8 @@ class Applied:
     """The number of rows for each pair of old and new label. An empty label is ""."""
     confirmed: int
     notes: list[str]
+    rows: pd.DataFrame
+    """As `Run.changes` lists them."""
 
 
 def apply_corrections(
@@ -85,7 +88,7 @@ def apply_corrections(
         gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
         gathered.add_sheets([returned] if returned else [], [data])
         history, has_run = gathered.history, is_of_run and is_data_of_run
-        if not history.told and not (labels.is_majority and has_run):
+        if not (history.told or history.disputed or history.set_aside or (labels.is_majority and has_run)):
             raise InputError(
                 " ".join([f"{sheet}: It has no answer for this data, so there is nothing to apply.", *gathered.notes()])
             )
@@ -107,7 +110,15 @@ def apply_corrections(
             _put_in_place(copy, out)
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
     changed_column = None if adds_columns else items.label_columns[0]
-    return Applied(changed_column, changes, len(history.told.keys() - answers), [*notes, *gathered.notes()])
+    confirmed = len(history.told.keys() - answers)
+    return Applied(changed_column, changes, confirmed, [*notes, *gathered.notes()], list_changes(history, records))
+
+
+def check_list_of_changes(path: Path, out: Path, inputs: list[str], overwrite: bool) -> None:
+    """People write in such a list, so an earlier one is not replaced unasked."""
+    if is_input(path, inputs) or path.resolve() == out.resolve() or (has_content(path) and not overwrite):
+        raise InputError(f"{path} is taken. Give --changes a file of its own, or pass --overwrite for an earlier list.")
+    check_output_file(path, inputs)
 
 
 def _read(

@@ -158,7 +158,7 @@ def _sheet_order(review: Review, draws: np.ndarray, history: History) -> tuple[n
     planned = review.next(int((n_checks - len(audit.answers.sample)) / _RANDOM_SHARE))
     is_answered = np.isin(np.arange(n_rows), list(history.answers))
     by_suspicion = np.lexsort((-audit.error_probability, is_answered))
-    order = pd.unique(np.concatenate([list(history.disagreements), planned, by_suspicion]).astype(np.intp))
+    order = pd.unique(np.concatenate([[*history.disputed, *history.set_aside], planned, by_suspicion]).astype(np.intp))
     return order, np.isin(np.arange(n_rows), sample)
 
 
@@ -180,21 +180,21 @@ def _sheet(
     remarks: dict[str, dict[int, str]] = defaultdict(dict)
     if audit.evidence and (votes := audit.evidence.votes):
         remarks[VOTES] = {row: spelled_votes(tally) for row, tally in enumerate(tallies(votes, audit.classes))}
-    for row, disagreement in history.disagreements.items():
-        remarks[DISAGREEMENT][row] = ", ".join(f"{by}: {answer}" for by, answer in disagreement.items())
+    for row in history.disputed:
+        remarks[DISAGREEMENT][row] = history.spelled(row)
     taken = set(map(name_key, data.all_others))
     for row in history.entries:
         for column, text in history.notes_on(row).items():
             if name_key(column) not in taken:
                 remarks[column][row] = text
-    unsure = cannot_tell(history.classes)
+    unsure, waiting = cannot_tell(history.classes), history.disputed | history.set_aside
     return build_sheet(
         data.records,
         data.labels.texts,
         audit.to_frame(),
         draws=draws,
         spot_check=spot_check,
-        answers={row: answer or unsure for row, answer in history.answers.items()},
+        answers={row: answer or unsure for row, answer in history.answers.items() if row not in waiting},
         originals=history.originals,
         remarks=remarks,
     )

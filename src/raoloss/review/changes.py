@@ -1,0 +1,46 @@
+"""The list of changes that a review hands over."""
+
+import numpy as np
+import pandas as pd
+
+from raoloss.cells.names import listing
+from raoloss.cells.text import as_text
+from raoloss.review.history import History
+from raoloss.tables.records import Records
+
+CHANGED, DISPUTED, SET_ASIDE = "changed", "in dispute", "set aside"
+
+
+def list_changes(history: History, records: Records) -> pd.DataFrame:
+    """In the data's order. `from` is the label before any `apply`. A row that is left as it is has no `to`."""
+    first, lines = history.labels.replaced_texts(history.originals), {}
+    for row, answer in sorted(history.answers.items()):
+        votes = history.votes[row]
+        if row in history.disputed or row in history.set_aside:
+            status, by = DISPUTED if row in history.disputed else SET_ASIDE, history.spelled(row)
+        elif answer is not None and answer != first[row]:
+            votes = [vote for vote in votes if vote.answer and history.agrees(vote.answer, answer)]
+            status, by = CHANGED, ", ".join(dict.fromkeys(vote.by for vote in votes))
+        else:
+            continue
+        notes = " | ".join(history.notes_on(row).values())
+        lines[row] = (records.row_numbers[row], first[row], answer or "", status, by, votes[-1].at, notes)
+    changes = pd.DataFrame(list(lines.values()), columns=["row", "from", "to", "status", "by", "at", "note"])
+    if records.id_column:
+        changes.insert(1, "id", as_text(records.frame[records.id_column].iloc[list(lines)]).to_pylist())
+    return changes
+
+
+def notes_on_team(history: History, row_numbers: np.ndarray) -> list[str]:
+    """Sentences on the reviewers, and on the rows that they have left open."""
+    team, notes = history.team, []
+    if team.agreement is not None:
+        notes.append(f"Rows that several reviewers answered: {team.n_compared:,}, with {team.agreement:.0%} agreement.")
+    if rows := row_numbers[sorted(history.disputed)].tolist():
+        notes.append(f"Rows on which reviewers disagree keep their label until that is settled: {listing(rows)}.")
+    for name in sorted(team.careless):
+        accuracy = team.scores[name]["accuracy"]
+        notes.append(f"About {accuracy:.0%} of the answers of {name} are right, so they are not counted.")
+    if rows := row_numbers[sorted(history.set_aside)].tolist():
+        notes.append(f"Rows that keep their label until another reviewer answers them: {listing(rows)}.")
+    return notes
