@@ -12,9 +12,7 @@ from benchmarks.classifier.added_noise import INJECTED, score
 from benchmarks.shared.peers import Answer
 from benchmarks.shared.tables import markdown
 from benchmarks.shared.tasks import load_task
-from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import weigh_labels
-from raoloss.audit.inference import Inference
 from raoloss.audit.scores import Scores
 from raoloss.audit.transition import anchor_transition
 from raoloss.classifier.ensemble import fit_ensemble
@@ -60,7 +58,7 @@ def main():
         for name, kept, transition in variants(problem, learn(problem, Method(), silent).candidates):
             ensemble = fit_ensemble(problem, kept, transition, None)
             scores = Scores.from_probabilities(np.exp(ensemble.out_of_fold()), labels)
-            audit = Inference(weigh_labels(classes, scores, rows.grouping), Answers()).audit
+            audit = weigh_labels(classes, scores, rows.grouping).findings().audit
             predicted = classes[ensemble.predictor.log_proba(test).argmax(axis=1)]
             answer = Answer(predicted, audit.error_probability, audit.flagged, audit.noise_rate)
             results.append({"variant": name, "condition": condition} | score(task, answer))

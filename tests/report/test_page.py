@@ -13,6 +13,7 @@ from PIL import Image
 
 from raoloss import RobustClassifier
 from raoloss.audit import LabelAudit
+from raoloss.audit.classes import Classes
 from raoloss.features.schema import infer_schema
 from raoloss.report.page import render_report
 
@@ -66,7 +67,7 @@ def audit_of(classes, given, chances, verified=(), transition=None, measured=Tru
     judged = chances[~empty & ~checked]
     rate = judged.mean() if len(judged) else 0.0
     return LabelAudit(
-        classes=classes,
+        target=Classes(names=classes),
         given_label=np.where(empty, None, classes[given]),
         suggested_label=classes[given - (chances > 0.5)],
         error_probability=chances,

@@ -11,7 +11,6 @@ from sklearn.model_selection import cross_val_predict
 
 from raoloss import Review, audit_labels, noise
 from raoloss.audit.rate import wrong_label_bounds
-from raoloss.audit.row_kernel import RowKernel
 
 RNG = np.random.default_rng(0)
 TRUE = RNG.integers(3, size=1500)
@@ -249,7 +248,7 @@ def test_many_classes_and_many_answers():
 
 
 def test_the_kernel_s_one_pass_equals_its_matrix(ruled):
-    kernel, weights = RowKernel(ruled.evidence, X.astype(np.float32)), RNG.standard_normal((40, 3), np.float32)
+    kernel, weights = ruled.evidence.kernel(X.astype(np.float32)), RNG.standard_normal((40, 3), np.float32)
     expected = kernel.gram(np.arange(1500))[:, :40] @ weights
     np.testing.assert_allclose(kernel.apply(np.arange(40), weights), expected, atol=1e-3)
 

@@ -10,12 +10,16 @@ that f has not seen, so where errors are random it fades. Which rows are asked d
 so asking for suspect rows does not bias the fit.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from raoloss.audit.evidence import Evidence
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import posterior
+
+if TYPE_CHECKING:
+    from raoloss.audit.evidence import ClassEvidence
 
 # Gaussian priors on a, b, c and d.
 _PRIOR_MEAN = np.array([1.0, 0.0, 0.0, 0.8])
@@ -63,7 +67,7 @@ class _AnswerLikelihood:
         return shares.astype(np.float32)
 
 
-def revised_posterior(evidence: Evidence, kernel: RowKernel, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def revised_posterior(evidence: "ClassEvidence", kernel: RowKernel, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """q over every row's shortlist. An answered row's own q is cross-validated, so that it can be held to account."""
     scores, answered = evidence.scores, evidence.scores[rows]
     tables = (evidence.posterior, evidence.prior, scores.is_given)

@@ -14,7 +14,7 @@ class Answers:
     rows: np.ndarray = field(default_factory=_no_rows)
     """Distinct positions."""
     labels: np.ndarray = field(default_factory=_no_rows)
-    """The class number of each of `rows`."""
+    """The value of each of `rows`. Classes go by their numbers."""
     sample: np.ndarray = field(default_factory=_no_rows)
     """Labelled rows that were drawn uniformly at random, whether or not they were then answered."""
     unsure: np.ndarray = field(default_factory=_no_rows)

@@ -10,9 +10,8 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment, minimize_scalar
 from scipy.special import softmax
 
-from raoloss.audit.answers import Answers
-from raoloss.audit.evidence import Evidence, Grouping, weigh_labels, weigh_votes_alone
-from raoloss.audit.inference import Inference
+from raoloss.audit.evidence import ClassEvidence, weigh_labels, weigh_votes_alone
+from raoloss.audit.findings import Grouping
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.scores import Scores, fitting_rows
 from raoloss.audit.shapes import audit_shaped, is_shaped
@@ -90,7 +89,7 @@ def _audit_votes(annotations: Annotations, classes: Any) -> LabelAudit:
         raise InputError("the annotations must have answers, and at least two classes")
     votes = annotations.votes(names, annotations.n_rows)
     votes.require_cross_checks()
-    return Inference(weigh_votes_alone(names, votes, annotations.index), Answers()).audit
+    return weigh_votes_alone(names, votes, annotations.index).findings().audit
 
 
 def _audit_rows(
@@ -99,12 +98,12 @@ def _audit_rows(
     evidence, doubts = weigh_probabilities(labels, probabilities, classes, ignore_index, overlap)
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=3)
-    return Inference(evidence, Answers()).audit
+    return evidence.findings().audit
 
 
 def weigh_probabilities(
     labels: Any, probabilities: Any, classes: Any, ignore_index: Any = None, overlap: bool = True
-) -> tuple[Evidence, list[str]]:
+) -> tuple[ClassEvidence, list[str]]:
     """The evidence on one label a row, and any reasons to doubt the probabilities."""
     if isinstance(probabilities, pd.DataFrame) and all(dtype.kind in "fiu" for dtype in probabilities.dtypes):
         matrix = probabilities.to_numpy(np.float32, na_value=np.nan)  # also from pandas' own number types

@@ -2,6 +2,8 @@
 
 import numpy as np
 from scipy import stats
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
 CHECKS_TO_MEASURE = 20
 _TAIL = 0.025
@@ -35,6 +37,14 @@ def most_errors(expected: float, n_answers: int, n_checks: int) -> int:
     """A 97.5% bound on the errors in `n_answers`, where the number `expected` is as sure as `n_checks` can make it."""
     wrong = n_checks * expected / n_answers
     return int(stats.betabinom.isf(_TAIL, n_answers, wrong + 0.5, n_checks - wrong + 0.5))
+
+
+def odds_factor(error: np.ndarray, low: float, high: float) -> float:
+    """The least change to every row's odds of being wrong that brings the mean of `error` between the bounds."""
+    if low <= error.mean() <= high:
+        return 1.0
+    goal, log_odds = np.clip(np.clip(error.mean(), low, high), 1e-6, 1 - 1e-6), logit(error.clip(1e-7, 1 - 1e-7))
+    return float(np.exp(brentq(lambda shift: expit(log_odds + shift).mean() - goal, -40, 40, xtol=1e-3)))
 
 
 def _upper_mean(values: np.ndarray, greatest: float, extreme_draws: float, shrinkage: float) -> float:

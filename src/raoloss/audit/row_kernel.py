@@ -8,8 +8,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
 
-from raoloss.audit.evidence import Evidence
-from raoloss.audit.scores import own_rng
+from raoloss.audit.seeds import own_rng
 
 Block: TypeAlias = np.ndarray | sparse.csr_matrix
 
@@ -23,15 +22,14 @@ _PRIOR_DIMENSIONS = 64
 class RowKernel:
     """k(a, b) = (φ(a) · φ(b) + constant) · (shared + same label · [a and b were given one label]), where |φ| = 1.
 
-    φ holds the cosine of the features and, for dense ones, the leaves of a forest grown on the model's prior.
-    Without features it is the centred square root of the prior, as in the Fisher–Rao distance.
+    φ holds the cosine of the features and, for dense ones, the leaves of a forest grown on the model's `outline` of
+    the rows. Without features it is the centred square root of that, as in the Fisher–Rao distance.
     """
 
     def __init__(
-        self, evidence: Evidence, dense: np.ndarray | None = None, wide: sparse.csr_matrix | None = None
+        self, labels: np.ndarray, outline: Block, dense: np.ndarray | None = None, wide: sparse.csr_matrix | None = None
     ) -> None:
-        self._labels = evidence.scores.labels
-        blocks = _embedding(evidence, dense, wide)
+        self._labels, blocks = labels, _embedding(sparse.csr_matrix(outline, dtype=np.float32), dense, wide)
         total = sum(weight for _, weight in blocks)
         self._blocks = [block * np.float32(np.sqrt(weight / total)) for block, weight in blocks]
         order = np.argsort(self._labels, kind="stable")
@@ -65,18 +63,16 @@ class RowKernel:
 
 
 def _embedding(
-    evidence: Evidence, dense: np.ndarray | None, wide: sparse.csr_matrix | None
+    prior: sparse.csr_matrix, dense: np.ndarray | None, wide: sparse.csr_matrix | None
 ) -> list[tuple[Block, float]]:
     """The blocks of φ, each with its weight."""
-    scores = evidence.scores
-    prior = _sparse_rows(evidence.prior.T, scores.classes.T, scores.n_classes)
     blocks: list[tuple[Block, float]] = []
     if dense is not None and dense.shape[1]:
         blocks += [(normalize(dense - dense.mean(axis=0), copy=False), 0.5), (_leaves(dense, prior), 0.5)]
     if wide is not None and wide.shape[1]:
         blocks.append((normalize(wide), 1.0))
     if not blocks:
-        roots = prior.sqrt() @ _directions(scores.n_classes, _PRIOR_DIMENSIONS)
+        roots = prior.sqrt() @ _directions(prior.shape[1], _PRIOR_DIMENSIONS)
         blocks = [(roots - roots.mean(axis=0), 1.0)]  # not scaled up: rows that all score alike differ in nothing
     return blocks
 
@@ -92,7 +88,7 @@ def _leaves(dense: np.ndarray, prior: sparse.csr_matrix) -> sparse.csr_matrix:
     )
     leaves = forest.fit(dense[rows], prior[rows] @ _directions(prior.shape[1], _TREE_TARGETS)).apply(dense)
     width = leaves.max() + 1
-    return _sparse_rows(np.full(leaves.shape, _TREES**-0.5), leaves + width * np.arange(_TREES), width * _TREES)
+    return sparse_rows(np.full(leaves.shape, _TREES**-0.5), leaves + width * np.arange(_TREES), width * _TREES)
 
 
 def _directions(n_classes: int, most: int) -> np.ndarray:
@@ -101,6 +97,6 @@ def _directions(n_classes: int, most: int) -> np.ndarray:
     return (basis * np.sqrt(n_classes / basis.shape[1])).astype(np.float32)
 
 
-def _sparse_rows(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_matrix:
+def sparse_rows(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_matrix:
     starts = np.arange(0, values.size + 1, values.shape[1])
     return sparse.csr_matrix((values.astype(np.float32).ravel(), columns.flatten(), starts), shape=(len(values), width))

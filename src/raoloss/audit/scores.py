@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from raoloss.audit.seeds import own_rng
 from raoloss.labels.codes import MISSING
 from raoloss.labels.votes import Votes
 
@@ -144,8 +145,3 @@ def fitting_rows(usable: np.ndarray, n_classes: int) -> np.ndarray:
     """The rows of the mask `usable`, or a fixed sample of them that is large enough to fit the noise on."""
     rows, enough = np.flatnonzero(usable), max(50_000, 100 * n_classes)
     return rows if len(rows) <= enough else np.sort(own_rng().choice(rows, enough, replace=False))
-
-
-def own_rng(seed: int = 0) -> np.random.Generator:
-    """Not `default_rng(seed)`'s stream. A user may have drawn the wrong labels with that very one."""
-    return np.random.default_rng([seed, 0x72616F])

@@ -1,7 +1,8 @@
 """Labels that are not one a row: tokens, pixels and multi-label matrices. Flatten, audit, and put back in shape."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from raoloss.labels.codes import is_missing, to_array
 _FIELDS = ("given_label", "suggested_label", "error_probability", "flagged", "hard")
 
 
-@dataclass(frozen=True, eq=False)
-class ShapedAudit:
-    """What `audit_labels` gives for tokens, pixels and multi-label matrices.
+@dataclass(frozen=True, eq=False, repr=False)
+class ShapedAudit(LabelAudit):
+    """The `LabelAudit` of tokens, pixels and multi-label matrices.
 
     The first five attributes have the labels' shape. They are lists of arrays if the rows differ in length.
 
@@ -35,14 +36,11 @@ class ShapedAudit:
             `"labels"`, or one for each column of a multi-label matrix.
     """
 
-    given_label: Any
-    suggested_label: Any
-    error_probability: Any
-    flagged: Any
-    hard: Any
-    row_error_probability: np.ndarray
-    noise_rate: float
-    parts: dict[Any, LabelAudit]
+    parts: dict[Any, LabelAudit] = field(default_factory=dict)
+
+    @cached_property
+    def row_error_probability(self) -> np.ndarray:
+        return np.array([np.fmax.reduce(row, axis=None, initial=np.nan) for row in self.error_probability])
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each label that counts, with its row and its position in the flattened row."""
@@ -166,12 +164,14 @@ def in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarray
         return [piece.reshape(row.shape) for piece, row in zip(pieces, rows, strict=True)]
 
     return ShapedAudit(
+        target=next(iter(audits.values()))[1].target,
         given_label=shaped(given),
         suggested_label=shaped(suggested),
         error_probability=shaped(error),
         flagged=shaped(flagged),
         hard=shaped(hard),
-        row_error_probability=np.array([np.fmax.reduce(row, axis=None, initial=np.nan) for row in shaped(error)]),
+        verified=shaped(np.zeros(len(given), bool)),
         noise_rate=np.nan,
+        noise_rate_interval=(0.0, 1.0),
         parts={name: audit for name, (_, audit) in audits.items()},
     )

@@ -6,7 +6,8 @@ from scipy.special import expit
 from sklearn.preprocessing import KernelCenterer
 
 from raoloss.audit.noise_model import design_effect
-from raoloss.audit.scores import Scores, own_rng
+from raoloss.audit.scores import Scores
+from raoloss.audit.seeds import own_rng
 
 # In standard deviations above chance: where a signal is as likely as none, and how fast that changes.
 _EVEN_ODDS, _SLOPE = 2.6, 4.0

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from raoloss.audit.evidence import ClassEvidence
 from raoloss.audit.result import LabelAudit
 
 
@@ -14,7 +15,9 @@ def valid_suggestions(audit: LabelAudit, starts: np.ndarray) -> np.ndarray:
     `starts` marks each sentence's first token. Labels in any other scheme than BIO keep their suggestions.
     """
     names = [str(name) for name in audit.classes]
-    if audit.evidence is None or not all(name == "O" or name[:2] in ("B-", "I-") for name in names):
+    if not isinstance(audit.evidence, ClassEvidence) or not all(
+        name == "O" or name[:2] in ("B-", "I-") for name in names
+    ):
         return audit.suggested_label
     # The last row is for the start of a sentence.
     allowed = np.array([[new[0] != "I" or old[1:] == new[1:] for new in names] for old in [*names, "O"]])

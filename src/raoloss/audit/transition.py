@@ -7,7 +7,8 @@ anchors, have the least overlap.
 import numpy as np
 from scipy.special import gammaln
 
-from raoloss.audit.scores import Scores, own_rng, posterior
+from raoloss.audit.scores import Scores, posterior
+from raoloss.audit.seeds import own_rng
 
 _STRENGTHS = 4.0 ** np.arange(-1, 7)
 _LEAST_RATE = 1e-4  # so that no error is impossible

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from raoloss.audit.consensus import consensus
-from raoloss.audit.evidence import Evidence
+from raoloss.audit.evidence import ClassEvidence
 from raoloss.audit.scores import posterior
 from raoloss.classifier.ensemble import Ensemble
 from raoloss.classifier.learning import learn
@@ -26,9 +26,9 @@ def learn_from_votes(
     problem: Problem,
     method: Method,
     votes: Votes,
-    weigh: Callable[[Ensemble, np.ndarray, Votes], Evidence],
+    weigh: Callable[[Ensemble, np.ndarray, Votes], ClassEvidence],
     progress: Progress,
-) -> tuple[Problem, Ensemble, Evidence]:
+) -> tuple[Problem, Ensemble, ClassEvidence]:
     """The last round's problem, its models, and what `weigh` makes of the votes by out-of-fold scores."""
 
     def learn_again(labelled: Problem, purpose: str) -> Ensemble:
@@ -57,7 +57,7 @@ def learn_from_votes(
     return revised, ensemble, weigh(ensemble, votes.majority, votes)
 
 
-def _of_all_votes(evidence: Evidence, votes: Votes, labels: np.ndarray) -> Evidence:
+def _of_all_votes(evidence: ClassEvidence, votes: Votes, labels: np.ndarray) -> ClassEvidence:
     """With the rule's votes again. A majority of the rule's making gets no benefit of the doubt over `labels`."""
     scores = evidence.scores
     is_favoured = (scores.classes == labels) & (scores.labels != votes.majority)
@@ -87,7 +87,7 @@ def _on_majority(problem: Problem, votes: Votes) -> Problem:
     return _relabelled(problem, votes.majority, np.bincount(votes.rows, shares * ~is_rival, votes.n_rows) - runner_up)
 
 
-def _on_consensus(problem: Problem, votes: Votes, evidence: Evidence) -> Problem:
+def _on_consensus(problem: Problem, votes: Votes, evidence: ClassEvidence) -> Problem:
     """Each row is weighted by the lead of its consensus over the likeliest other class."""
     scores, posteriors = evidence.scores, evidence.posterior
     labels = consensus(scores, votes, evidence.prior, posteriors)

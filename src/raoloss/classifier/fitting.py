@@ -10,10 +10,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from raoloss.audit.evidence import Evidence, weigh_labels
-from raoloss.audit.inference import Inference
+from raoloss.audit.evidence import ClassEvidence, weigh_labels
 from raoloss.audit.result import LabelAudit
-from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import Scores
 from raoloss.checks.screening import ColumnWarning
 from raoloss.classifier import inputs
@@ -70,7 +68,7 @@ def fit_model(
     features = replace(rows.features, source=source(X)) if source else rows.features
     problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.n_jobs)
 
-    def weigh(ensemble: Ensemble, labels: np.ndarray, votes: Votes | None = None) -> Evidence:
+    def weigh(ensemble: Ensemble, labels: np.ndarray, votes: Votes | None = None) -> ClassEvidence:
         return weigh_labels(
             classes,
             Scores.from_probabilities(np.exp(ensemble.out_of_fold()), labels),
@@ -90,10 +88,10 @@ def fit_model(
     first_labels = replace(evidence.scores, labels=np.where(given.lost, MISSING, evidence.scores.labels))
     evidence = replace(evidence, scores=first_labels, read_features=rows.reader)
     if len(given.answers.rows):
-        inference = Inference(evidence, given.answers, RowKernel(evidence, rows.features.dense, rows.features.sparse))
+        inference = evidence.findings(given.answers, evidence.kernel(rows.features.dense, rows.features.sparse))
         ensemble = learn_from_answers(problem, method, ensemble, inference, progress)
     else:
-        inference = Inference(evidence, given.answers)
+        inference = evidence.findings(given.answers)
     calibration = fit_calibration(trained_on, ensemble, inference)
 
     if class_weights is None:

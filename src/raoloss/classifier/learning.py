@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from raoloss.audit.inference import Inference
-from raoloss.audit.scores import Scores, own_rng
+from raoloss.audit.inference import ClassFindings
+from raoloss.audit.scores import Scores
+from raoloss.audit.seeds import own_rng
 from raoloss.audit.transition import anchor_transition, em_transition, vote_weights, with_share_of_errors
 from raoloss.classifier.ensemble import Ensemble, fit_ensemble
 from raoloss.classifier.jobs import Report, train
@@ -68,7 +69,7 @@ def first_estimate(problem: Problem, candidates: list[Candidate], similarity: np
     return anchor_transition(problem.noise_scores(mean), similarity)
 
 
-def fit_calibration(problem: Problem, ensemble: Ensemble, inference: Inference) -> np.ndarray:
+def fit_calibration(problem: Problem, ensemble: Ensemble, inference: ClassFindings) -> np.ndarray:
     """The matrix that turns the pool's probabilities into ones that are safe to act on.
 
     The pool takes for noise whatever looks like it, but right labels that are outcomes of chance look the same. So the
@@ -86,7 +87,7 @@ def fit_calibration(problem: Problem, ensemble: Ensemble, inference: Inference) 
 
 
 def learn_from_answers(
-    problem: Problem, method: Method, ensemble: Ensemble, inference: Inference, progress: Progress
+    problem: Problem, method: Method, ensemble: Ensemble, inference: ClassFindings, progress: Progress
 ) -> Ensemble:
     """Train again on each row's likeliest class, now that answers have revised it, and pool with the first models."""
     scores, known = inference.evidence.scores, inference.known

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit.answers import Answers
-from raoloss.audit.scores import own_rng
+from raoloss.audit.evidence import ClassEvidence
+from raoloss.audit.seeds import own_rng
 from raoloss.classifier import inputs
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations, is_soft
@@ -92,7 +93,8 @@ def _from_masks(y: np.ndarray, verified: Any, random_sample: Any, original_label
 def _answers_of(review: "Review", y: np.ndarray) -> tuple[Answers, np.ndarray, np.ndarray]:
     """A review's answers, the class that each of them names, and the mask of the rows whose first label is lost."""
     evidence, answers = review.audit.evidence, review.audit.answers
-    assert evidence is not None, "a review's audit has its evidence"
+    if not isinstance(evidence, ClassEvidence):
+        raise InputError("review is not of classes, as y is")
     if len(y) != len(evidence.scores):
         raise InputError(f"review is of {len(evidence.scores):,} rows, but y has {len(y):,}")
     given = _positions(evidence.classes, y)

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from raoloss.audit.answers import Answers
-from raoloss.audit.evidence import Evidence, Grouping
-from raoloss.audit.inference import Inference
+from raoloss.audit.evidence import ClassEvidence
+from raoloss.audit.findings import Grouping
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.scores import Scores
 from raoloss.audit.shapes import ShapedAudit, in_shape
@@ -82,7 +81,8 @@ def _audit(
     beliefs = scores.prior()
     judged = signal * np.vstack([posterior, spare]) + (1 - signal) * scores.is_given
     chances = np.where(labels == MISSING, beliefs, judged).astype(np.float32)
-    return Inference(Evidence(names, scores, beliefs, chances, signal, Grouping.none(len(labels))), Answers()).audit
+    evidence = ClassEvidence(names, scores, beliefs, chances, signal=signal, grouping=Grouping.none(len(labels)))
+    return evidence.findings().audit
 
 
 def _class_names(classes: Sequence[Any] | None, n_classes: int) -> np.ndarray:

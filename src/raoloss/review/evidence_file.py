@@ -16,15 +16,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from scipy import sparse
 
-from raoloss.audit.evidence import Evidence, Grouping
-from raoloss.audit.scores import Scores
+from raoloss.audit.findings import Evidence
+from raoloss.audit.target import target_class
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
-from raoloss.labels.votes import Votes
 from raoloss.stored.runs import FIRST_VERSION, VERSION, upgraded_run
 
-_VOTE_PARTS = ("rows", "annotators", "labels", "weights")
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -40,17 +38,9 @@ class StoredRun:
 
 
 def write_run(run: StoredRun, path: Path) -> None:
-    evidence, scores = run.evidence, run.evidence.scores
-    arrays = {name: getattr(run, name) for name in ("keys", "draws")}
-    arrays |= {name: getattr(scores, name) for name in ("labels", "classes", "log_odds", "tail")}
-    arrays |= {"beliefs": evidence.prior, "posterior": evidence.posterior, **vars(evidence.grouping)}
-    arrays["table"] = _packed(run.table)
-    plain = {"format": VERSION, "settings": run.settings, "signal": float(evidence.signal)}
-    plain["classes"] = [str(name) for name in evidence.classes.tolist()]
-    if (votes := evidence.votes) is not None:
-        assert votes.names is not None, "a file's annotators have names"
-        arrays |= {f"vote_{name}": getattr(votes, name) for name in _VOTE_PARTS}
-        plain["annotators"] = [str(name) for name in votes.names.tolist()]
+    state = run.evidence.to_state() | {"keys": run.keys, "draws": run.draws, "table": _packed(run.table)}
+    arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
+    plain = {"format": VERSION, "settings": run.settings} | {name: state[name] for name in state if name not in arrays}
     if run.features is not None:
         arrays |= {"dense": run.features.dense} | {name: getattr(run.features.sparse, name) for name in _SPARSE_PARTS}
         plain["sparse_columns"] = run.features.sparse.shape[1]
@@ -115,15 +105,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 def read_rows(path: Path) -> pd.DataFrame:
     """The `key` and the `label` of each of the run's rows, indexed by its place in the data."""
     run = read_run(path)
-    texts = np.append(run.evidence.classes, "")[run.evidence.scores.labels]
-    return pd.DataFrame({"key": run.keys, "label": texts}, run.table.index)
-
-
-def _votes(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Votes | None:
-    if "annotators" not in plain:
-        return None
-    parts = {name: arrays[f"vote_{name}"] for name in _VOTE_PARTS}
-    return Votes(**parts, names=np.array(plain["annotators"], dtype=object), n_rows=len(arrays["labels"]))
+    return pd.DataFrame({"key": run.keys, "label": run.evidence.target.texts(run.evidence.given)}, run.table.index)
 
 
 def read_run(path: Path) -> StoredRun:
@@ -133,16 +115,9 @@ def read_run(path: Path) -> StoredRun:
 
 
 def _run_of(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredRun:
-    classes = np.array(plain["classes"], dtype=object)
-    evidence = Evidence(
-        classes,
-        Scores(arrays["labels"], arrays["classes"], arrays["log_odds"], arrays["tail"], len(classes)),
-        arrays["beliefs"],
-        arrays["posterior"],
-        plain["signal"],
-        Grouping(arrays["copies"], arrays["groups"]),
-        votes=_votes(plain, arrays),
-    )
+    kind = plain["target"]["kind"] if "target" in plain else "class"
+    names = plain.get("class_names", plain.get("classes"))
+    evidence = target_class(kind).evidence_type.from_state(plain | arrays | {"class_names": names})
     features = None
     if "dense" in arrays:
         shape = (len(arrays["dense"]), plain["sparse_columns"])

@@ -6,7 +6,7 @@ import numpy as np
 
 _OPENING_SHARE = 0.25  # until the rate is measured
 _LEAST_SHARE, _MOST_SHARE = 0.05, 0.5
-# What measuring the rate, and learning the true classes, are worth against finding errors.
+# What measuring the rate, and learning the true labels, are worth against finding errors.
 _VALUE_OF_MEASURING, _VALUE_OF_LEARNING = 0.2, 0.25
 _SUSPECTS_COMPARED = 10
 _WIDTH_OF_ONE_CHECK = 1.3  # an interval is about this wide, over the root of the number of checks
@@ -40,12 +40,12 @@ def random_share(error: np.ndarray) -> float:
     return float(np.clip(_VALUE_OF_MEASURING * (spread / max(cost, 1e-3)) ** (2 / 3), _LEAST_SHARE, _MOST_SHARE))
 
 
-def by_worth(error: np.ndarray, confidence: np.ndarray, rows: np.ndarray) -> Iterator[int]:
-    """`rows`, the likeliest error first. Among equals, a row whose true class is in doubt teaches more.
+def by_worth(error: np.ndarray, doubt: np.ndarray, rows: np.ndarray) -> Iterator[int]:
+    """`rows`, the likeliest error first. Among equals, a row whose true label is in doubt teaches more.
 
     Most callers want a few rows, so the others are sorted only when they are reached.
     """
-    worth, few = (error + _VALUE_OF_LEARNING * (1 - confidence))[rows], min(200, len(rows))
+    worth, few = (error + _VALUE_OF_LEARNING * doubt)[rows], min(200, len(rows))
     is_top = worth >= np.partition(worth, -few)[-few]
     for part in (is_top, ~is_top):
         yield from rows[part][np.argsort(-worth[part], kind="stable")].tolist()

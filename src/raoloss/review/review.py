@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit.answers import Answers
-from raoloss.audit.evidence import Evidence
-from raoloss.audit.inference import Inference
+from raoloss.audit.findings import Evidence, Findings
 from raoloss.audit.rate import most_errors
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.row_kernel import RowKernel
-from raoloss.audit.scores import own_rng
+from raoloss.audit.seeds import own_rng
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
-from raoloss.labels.codes import MISSING, as_objects, is_missing, to_array
+from raoloss.labels.codes import as_objects, is_missing, to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.review import queue
 
@@ -33,7 +32,7 @@ class Review:
     and measure the noise rate by prediction-powered inference (Angelopoulos et al. 2023).
 
     Args:
-        audit: From `RobustClassifier.audit_` or `audit_labels`. Its verified rows count as answered.
+        audit: From an estimator's `audit_`, or `audit_labels`. Its verified rows count as answered.
         X: The audit's rows, of shape (rows, features) or in any other form that the classifier takes. With them, the
             review learns which kinds of row are wrong. Without them, it learns from the scores and labels alone.
         random_state: Fixes which rows are the random checks. It is a seed, or an array of shape (rows,) with a random
@@ -61,10 +60,8 @@ class Review:
             raise InputError(f"random_share must be between 0 and 1, got {random_share}")
         self._evidence, self._kernel = _with_rows(audit.evidence, X)
         self._first_audit, self._random_share, self._offered = audit, random_share, set[int]()
-        labels = self._evidence.scores.labels
-        self._order = queue.random_order(_draws(random_state, len(labels)), labels != MISSING)
-        self._names = {name: name for name in as_objects(self._evidence.classes)}
-        earlier = as_objects(self._evidence.classes[audit.answers.labels])
+        self._order = queue.random_order(_draws(random_state, len(self._evidence)), self._evidence.labelled)
+        earlier = as_objects(audit.given_label[audit.answers.rows])
         told = dict(zip(audit.answers.rows.tolist(), earlier, strict=True))
         self._history: list[dict[int, Any]] = [dict.fromkeys(audit.answers.unsure.tolist()) | told]
 
@@ -84,7 +81,7 @@ class Review:
             return []
         share = queue.random_share(error[open_rows]) if self._random_share is None else self._random_share
         rows = queue.mix(
-            queue.by_worth(error, self._inference.posterior.max(axis=0), open_rows),
+            queue.by_worth(error, self._findings.doubt, open_rows),
             self._order,
             self._asked,
             len(self._latest),
@@ -101,20 +98,17 @@ class Review:
         Args:
             rows: Positions, of shape (answers,); or a pandas `Index` of the rows' names in `audit.to_frame()`. A later
                 answer for a row replaces an earlier one.
-            labels: The right label of each, of shape (answers,). None means "cannot tell". A label that the data
-                lacks becomes a new class.
+            labels: The right class, number or list of tags of each. None means "cannot tell". A class that the data
+                lacks is added.
 
         Raises:
             InputError: If a row does not exist, the two differ in length, or plain numbers seem to be names of rows.
         """
-        values = np.atleast_1d(to_array(labels))
+        values = self._evidence.target.values(labels if pd.api.types.is_list_like(labels) else [labels])
         positions = self._positions(rows, values)
         if values.shape != positions.shape:
             raise InputError(f"labels must have one entry for each of the {len(positions)} rows, got {values.shape}")
-        names = [
-            None if empty else self._class_of(value)
-            for value, empty in zip(as_objects(values), is_missing(values), strict=True)
-        ]
+        names = [None if empty else value for value, empty in zip(as_objects(values), is_missing(values), strict=True)]
         self._history.append(dict(zip(positions.tolist(), names, strict=True)))
         self._forget_results()
 
@@ -129,10 +123,10 @@ class Review:
             raise InputError("There is no answer to undo.")
         self._forget_results()
 
-    @property
+    @cached_property
     def audit(self) -> LabelAudit:
         """The audit after the answers so far. Its noise rate leaves out the answered rows."""
-        return self._inference.audit
+        return self._findings.audit
 
     @property
     def errors_found(self) -> int:
@@ -159,10 +153,8 @@ class Review:
         return self.audit.measured and most_errors(self.forecast(n), n, checks) <= WORTHWHILE_YIELD * n
 
     def likeliest(self, row: int, n: int) -> list[Any]:
-        """Up to `n` classes that the row at the position `row` may have, the likeliest first."""
-        inference = self._inference
-        codes = inference.evidence.scores.classes[np.argsort(-inference.posterior[:, row], kind="stable"), row]
-        return list(as_objects(inference.evidence.classes[list(dict.fromkeys(codes.tolist()))[:n]]))
+        """Up to `n` labels that the row at the position `row` may have, the likeliest first."""
+        return self._findings.choices(row, n)
 
     def similar(self, row: int, n: int) -> list[int]:
         """The positions of up to `n` rows like `row`, the most alike first. Of a row's copies, one is given."""
@@ -184,25 +176,24 @@ class Review:
     @cached_property
     def _asked(self) -> np.ndarray:
         """Whether each row has been answered, if only with "cannot tell"."""
-        asked = np.zeros(len(self._evidence.scores), bool)
+        asked = np.zeros(len(self._evidence), bool)
         asked[list(self._latest)] = True
         return asked
 
     @cached_property
-    def _inference(self) -> Inference:
+    def _findings(self) -> Findings:
         told = {row: name for row, name in self._latest.items() if name is not None}
-        classes = as_objects(self._evidence.classes)
-        codes = {name: code for code, name in enumerate(dict.fromkeys([*classes, *told.values()]))}
+        evidence, labels = self._evidence.with_answers(list(told.values()))
         answers = Answers(
             np.array(list(told), np.intp),
-            np.array([codes[name] for name in told.values()], np.intp),
+            labels,
             np.union1d(self._first_audit.answers.sample, queue.drawn_sample(self._order, self._asked)),
             np.array([row for row in self._latest if row not in told], np.intp),
         )
-        return Inference(self._evidence.with_new_classes(list(codes)[len(classes) :]), answers, self._kernel)
+        return evidence.findings(answers, self._kernel)
 
     def _forget_results(self) -> None:
-        for name in ("_latest", "_asked", "_inference"):
+        for name in ("_latest", "_asked", "_findings", "audit"):
             self.__dict__.pop(name, None)
 
     def _positions(self, rows: Any, labels: np.ndarray | None = None) -> np.ndarray:
@@ -211,7 +202,7 @@ class Review:
             if (unclear := rows[~rows.isin(index.drop_duplicates(keep=False))]).size:
                 raise InputError(f"The audit's index must name each row once, unlike {unclear[0]!r}. Pass positions.")
             return index.get_indexer_for(rows)
-        positions, n_rows = np.atleast_1d(to_array(rows)), len(self._evidence.scores)
+        positions, n_rows = np.atleast_1d(to_array(rows)), len(self._evidence)
         are_whole = positions.ndim == 1 and (positions.dtype.kind in "iu" or not len(positions))
         if not are_whole or ((positions < 0) | (positions >= n_rows)).any():
             raise InputError(f"rows must be positions from 0 to {n_rows - 1}, as `next` gives them, got {positions}")
@@ -236,15 +227,6 @@ class Review:
         hits = [np.sum(np.array(list(map(spelling_key, suggested[some]))) == told) for some in (rows, others)]
         return bool(hits[0] - hits[1] >= max(_CLEAR_LEAD, len(rows) ** 0.5))
 
-    def _class_of(self, label: Any) -> Any:
-        """The class that `label` means, however it was typed. If there is none, it is a new one."""
-        if label not in self._names:
-            alike = {name for name in self._names.values() if spelling_key(name) == spelling_key(label)}
-            if len(alike) > 1:
-                raise InputError(f"The answer {label!r} could be any of the classes {sorted(map(str, alike))}.")
-            self._names[label] = alike.pop() if alike else label
-        return self._names[label]
-
 
 def _draws(random_state: Any, n_rows: int) -> np.ndarray:
     if np.shape(random_state) == (n_rows,):
@@ -256,9 +238,9 @@ def _draws(random_state: Any, n_rows: int) -> np.ndarray:
 
 def _with_rows(evidence: Evidence, X: Any) -> tuple[Evidence, RowKernel]:
     if X is None:
-        return evidence, RowKernel(evidence)
-    if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(evidence.scores):
-        raise InputError(f"X has {n_rows:,} rows, but the audit has {len(evidence.scores):,}")
+        return evidence, evidence.kernel()
+    if (n_rows := X.shape[0] if hasattr(X, "shape") else len(X)) != len(evidence):
+        raise InputError(f"X has {n_rows:,} rows, but the audit has {len(evidence):,}")
     if isinstance(X, Features):
         features = X
     elif evidence.read_features:
@@ -266,6 +248,6 @@ def _with_rows(evidence: Evidence, X: Any) -> tuple[Evidence, RowKernel]:
     else:
         from raoloss.classifier.rows import read_rows  # it imports torch, which a stored run can do without
 
-        rows = read_rows(X, evidence.scores.labels, evidence.classes)
+        rows = read_rows(X, evidence.strata, to_array(evidence.target.names if len(evidence.target.names) else [0]))
         evidence, features = replace(evidence, grouping=rows.grouping), rows.features
-    return evidence, RowKernel(evidence, features.dense, features.sparse)
+    return evidence, evidence.kernel(features.dense, features.sparse)

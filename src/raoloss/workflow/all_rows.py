@@ -9,13 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from raoloss.audit import LabelAudit
-from raoloss.audit.answers import Answers
-from raoloss.audit.evidence import Evidence, Grouping, NoiseFit, class_familiarity
-from raoloss.audit.inference import Inference
-from raoloss.audit.scores import Scores
 from raoloss.cells.text import as_text
 from raoloss.features.column_reader import Notes
-from raoloss.labels.codes import MISSING
+from raoloss.labels.codes import MISSING, with_gaps
 from raoloss.progress import Progress
 from raoloss.tables.sheet import FLAGGED, GIVEN, PROBABILITY, ROW, SUGGESTED, name_in_sheet
 from raoloss.workflow.inputs import TrainingData, with_image_paths
@@ -42,24 +38,20 @@ def write_all_rows(
     """
     from raoloss.tables.parquet import write_tables  # slow to import
 
-    model, evidence, schema = seen.model, seen.evidence, seen.model.schema
+    model, schema = seen.model, seen.model.schema
     assert schema is not None, "the model was fitted on a table"
     classes, notation = pd.Index(model.classes).map(str), schema.notations([data.features])
     class_of_spelling = np.full(sample.spellings.max() + 2, MISSING)  # `MISSING` reads the last entry
     class_of_spelling[sample.spellings[sample.rows.index]] = classes.get_indexer(data.labels.texts)
     names = pa.array(model.classes.tolist() if len(set(map(type, model.classes))) == 1 else classes)
-    noise = NoiseFit.of(evidence.scores, evidence.grouping.groups)
-    familiarity = class_familiarity(evidence.scores.labels, evidence.grouping.groups, len(classes))
     sampled, counts, odd_cells = _verdicts(audit, sample.rows.index), Counter[str](), Notes()
 
     def judge(rows: pd.DataFrame) -> pd.DataFrame:
         parsed, notes = schema.read(with_image_paths(rows, data.column_types, paths_from), notation)
         odd_cells.update(notes | odd_cells)
         probabilities = seen.predict(model.reader.features(parsed))[0] / model.class_weights
-        scores = Scores.from_probabilities(probabilities, class_of_spelling[sample.spellings[rows.index]])
-        prior, posterior = noise.weigh(scores, familiarity[scores.labels + 1])
-        judged = Evidence(classes.to_numpy(), scores, prior, posterior, evidence.signal, Grouping.none(len(rows)))
-        return _verdicts(Inference(judged, Answers()).audit, rows.index)
+        given = with_gaps(model.classes, class_of_spelling[sample.spellings[rows.index]])
+        return _verdicts(seen.evidence.judge(given, probabilities).findings().audit, rows.index)
 
     def results(chunk: pd.DataFrame) -> pa.Table:
         progress("Judging every row", chunk.index.stop / len(sample.spellings))
@@ -69,7 +61,7 @@ def write_all_rows(
         counts.update(rows=len(chunk), flagged=int(verdicts[FLAGGED].sum()), unlabelled=int(np.sum(given == MISSING)))
         ids = {name_in_sheet(data.id_column): as_text(chunk[data.id_column])} if data.id_column else {}
         columns = {ROW: chunk.index + 1, **ids, GIVEN: names.take(pa.array(given, mask=given == MISSING))}
-        columns[SUGGESTED] = names.take(classes.get_indexer(verdicts[SUGGESTED]))
+        columns[SUGGESTED] = names.take(classes.get_indexer(verdicts[SUGGESTED].map(str)))
         columns[PROBABILITY] = pa.array(verdicts[PROBABILITY].astype(np.float32))
         return pa.table(columns | {FLAGGED: verdicts[FLAGGED], "verified": verdicts["verified"]})
 

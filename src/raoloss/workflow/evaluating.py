@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from raoloss.audit.evidence import Evidence, Grouping, weigh_labels
+from raoloss.audit.evidence import ClassEvidence, Grouping, weigh_labels
 from raoloss.audit.scores import Scores
 from raoloss.cells.names import listing
 from raoloss.checks.likeness import alike_in_table
@@ -106,7 +106,9 @@ def _out_of_sample(path: Path, model: Model, features: Features) -> tuple[np.nda
     return model.probabilities_from(features), [skipped]
 
 
-def _weigh(data: TrainingData, history: History, classes: list[str], prior: np.ndarray, alike: np.ndarray) -> Evidence:
+def _weigh(
+    data: TrainingData, history: History, classes: list[str], prior: np.ndarray, alike: np.ndarray
+) -> ClassEvidence:
     """`prior` has the model's probabilities of the true class, for the first of `classes`."""
     names, (labels, annotations) = np.array(classes, dtype=object), labels_as_given(data, history.originals, classes)
     votes = None if annotations is None else annotations.votes(names, len(labels))

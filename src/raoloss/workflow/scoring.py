@@ -10,7 +10,7 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from raoloss.audit import LabelAudit
 from raoloss.audit.answers import Answers
-from raoloss.audit.evidence import Evidence
+from raoloss.audit.evidence import ClassEvidence
 from raoloss.audit.rate import wrong_label_bounds
 from raoloss.labels.codes import MISSING
 from raoloss.report.wording import counted, percent_range
@@ -48,7 +48,7 @@ def with_review(figures: dict[str, Any], audit: LabelAudit, predicted: np.ndarra
     Those favour the model, so they never lead: the estimate from the random checks does, or else the labels as given.
     `predicted` has the model's class for each row, as a position in the audit's classes.
     """
-    assert audit.evidence is not None, "a review's audit has its evidence"
+    assert isinstance(audit.evidence, ClassEvidence), "the labels are classes"
     given = audit.evidence.scores.labels
     hits = (given == predicted)[given != MISSING]
     accuracy, interval, about = None, None, figures["about_test"][1:]
@@ -81,7 +81,9 @@ def _headline(accuracy: float, against: str, interval: tuple[float, float]) -> s
     return f"Test accuracy: {accuracy:.1%} {against} (95% interval: {percent_range(interval)})."
 
 
-def _true_accuracy(evidence: Evidence, answers: Answers, predicted: np.ndarray) -> tuple[float, tuple[float, float]]:
+def _true_accuracy(
+    evidence: ClassEvidence, answers: Answers, predicted: np.ndarray
+) -> tuple[float, tuple[float, float]]:
     """By prediction-powered inference: what was expected before any answer, corrected by the random sample.
 
     The interval joins that sample's error to the error of taking these test rows for all that may come.

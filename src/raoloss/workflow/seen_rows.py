@@ -5,10 +5,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from raoloss.audit.evidence import Evidence
+from raoloss.audit.findings import Evidence
 from raoloss.classifier.model import Model
 from raoloss.features.matrices import Features
-from raoloss.labels.codes import MISSING
 
 
 class TrainingRows:
@@ -16,20 +15,20 @@ class TrainingRows:
 
     def __init__(self, model: Model, evidence: Evidence, features: Features) -> None:
         self.model, self.evidence, self._features = model, evidence, features
-        self._columns = pd.Index(evidence.classes).map(str).get_indexer(pd.Index(model.classes).map(str))
+        self._columns = pd.Index(evidence.target.names).map(str).get_indexer(pd.Index(model.classes).map(str))
 
     @cached_property
     def _rows(self) -> pd.Series:
         """One training row for each digest. Among few different rows, equal ones are a coincidence, and none counts."""
         rows = pd.Series(np.arange(len(self._features)), _row_digests(self._features))
-        rows = rows[self.evidence.scores.labels != MISSING]
+        rows = rows[self.evidence.labelled]
         return rows[~rows.index.duplicated() & (2 * rows.index.nunique() >= len(rows))]
 
     def predict(self, features: Features) -> tuple[np.ndarray, list[str]]:
         """The model's probabilities, with the fit's out-of-fold ones for rows that it has seen, and a note on those."""
         found = self._rows.reindex(_row_digests(features), fill_value=-1).to_numpy()
         rows, probabilities = found[found >= 0], self.model.probabilities_from(features)
-        prior = self.evidence.scores[rows].by_class(self.evidence.prior[:, rows])[self._columns].T
+        prior = self.evidence.out_of_fold(rows)[:, self._columns]
         weighted = prior * self.model.class_weights
         probabilities[found >= 0] = weighted / weighted.sum(axis=1, keepdims=True)
         note = (

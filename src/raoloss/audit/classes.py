@@ -1,0 +1,57 @@
+"""The target whose labels are one class a row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from raoloss.audit.evidence import ClassEvidence, weigh_labels
+from raoloss.audit.findings import Grouping
+from raoloss.audit.scores import Scores
+from raoloss.audit.target import Target
+from raoloss.errors import InputError
+from raoloss.labels.codes import as_objects, encode, is_missing, to_array
+from raoloss.labels.spelling import spelling_key
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Target):
+    kind, widget, evidence_type = "class", "choice", ClassEvidence
+
+    def values(self, labels: Any) -> np.ndarray:
+        """The class that each label means, however it was typed. One that means none is a new class."""
+        labels, names = np.atleast_1d(to_array(labels)), as_objects(to_array(self.names))
+        if labels.ndim > 1:
+            raise InputError(f"labels must have one entry for each row, got {labels.shape}")
+        typed = [None if empty else one for one, empty in zip(as_objects(labels), is_missing(labels), strict=True)]
+        meant = {None: None} | {name: name for name in names}
+        for label in set(typed) - meant.keys():
+            if len(alike := [name for name in names if spelling_key(name) == spelling_key(label)]) > 1:
+                raise InputError(f"The answer {label!r} could be any of the classes {sorted(map(str, alike))}.")
+            meant[label] = alike[0] if alike else label
+        return np.fromiter(map(meant.get, typed), object)
+
+    def parse(self, text: str) -> str:
+        return text
+
+    def format(self, value: Any) -> str:
+        return str(value)
+
+    def agrees(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        codes = pd.factorize(np.array([*as_objects(a), *as_objects(b)], dtype=object))[0]
+        return codes[: len(a)] == codes[len(a) :]
+
+    def weigh(self, given: np.ndarray, predictions: np.ndarray, grouping: Grouping) -> ClassEvidence:
+        names, codes = encode(given, self.names)
+        return weigh_labels(names, Scores.from_probabilities(predictions, codes), grouping)
+
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        return to_array(self.names)[predictions.argmax(axis=1)]
+
+    def table(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
+        each = {f"probability_{name}": column for name, column in zip(self.names, predictions.T, strict=True)}
+        return {"confidence": predictions.max(axis=1)} | each
+
+    def metrics(self, given: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
+        return {"accuracy": float(self.agrees(given, self.decide(predictions)).mean())}

@@ -1,0 +1,94 @@
+"""What a label is: one of some classes, a number, or a set of tags. No code but a kind's own asks which."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from raoloss.errors import InputError
+from raoloss.labels.codes import as_objects, is_missing
+
+if TYPE_CHECKING:
+    from raoloss.audit.findings import Evidence, Grouping
+
+# A kind trains its own models, so its package lies above this one, and is loaded by name.
+_KINDS = {
+    "class": "raoloss.audit.classes:Classes",
+    "number": "raoloss.regression.target:Numbers",
+    "tags": "raoloss.tags.target:Tags",
+}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Target(ABC):
+    """A kind of label. Its fields, such as a tolerance, are JSON values, which the model and evidence files store.
+
+    A *value* is a class, a float or a sorted tuple of tags; None or NaN is no label. *Predictions* are floats of shape
+    (rows, k): a probability for each of `names`, or else the predicted number and whatever the kind puts after it.
+    """
+
+    kind: ClassVar[str]
+    widget: ClassVar[str]
+    """How a reviewer answers: "choice", "number" or "tags"."""
+    evidence_type: ClassVar[type["Evidence"]]
+    names: Any = ()
+    """The classes or tags."""
+
+    @abstractmethod
+    def values(self, labels: Any) -> np.ndarray:
+        """The values, (rows,), of labels or answers in any form that a caller in Python may give them."""
+
+    @abstractmethod
+    def parse(self, text: str) -> Any:
+        """The value whose `format` is `text`."""
+
+    @abstractmethod
+    def format(self, value: Any) -> str:
+        """A value's one spelling in the log, the sheet and the page."""
+
+    @abstractmethod
+    def agrees(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """A mask of the pairs of values that count as the same label."""
+
+    @abstractmethod
+    def weigh(self, given: np.ndarray, predictions: np.ndarray, grouping: "Grouping") -> "Evidence":
+        """Judge the values `given` by the predictions of any model that did not train on them."""
+
+    @abstractmethod
+    def decide(self, predictions: np.ndarray) -> np.ndarray:
+        """Each row's predicted value."""
+
+    @abstractmethod
+    def table(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns that `raoloss predict` writes beside the predicted value."""
+
+    @abstractmethod
+    def metrics(self, given: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
+        """How well the predictions match the values `given`, none of which is empty. The headline comes first."""
+
+    def texts(self, values: np.ndarray) -> np.ndarray:
+        """Each value's `format`, and "" for no label."""
+        pairs = zip(as_objects(values), is_missing(values), strict=True)
+        return np.array(["" if is_empty else self.format(value) for value, is_empty in pairs], dtype=object)
+
+    def parsed(self, texts: Any) -> np.ndarray:
+        """The reverse of `texts`. None is no label too."""
+        return self.values(np.fromiter((self.parse(text) if text else None for text in texts), object))
+
+    def to_state(self) -> dict[str, Any]:
+        return {"kind": self.kind} | asdict(self) | {"names": list(self.names)}
+
+
+def target_class(kind: str) -> type[Target]:
+    if kind not in _KINDS:
+        raise InputError(f"There is no kind of target {kind!r}. This raoloss has {', '.join(_KINDS)}.")
+    return resolve_name(_KINDS[kind])
+
+
+def target_from_state(state: Mapping[str, Any]) -> Target:
+    """The reverse of `Target.to_state`."""
+    fields: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in state.items()}
+    return target_class(fields.pop("kind"))(**fields)
