@@ -57,7 +57,7 @@ def test_the_interval_covers_at_least_95_percent_where_the_labels_repeat_the_mod
     covers = []
     for _ in range(300):
         sample = rng.permutation(2000)[:n_checks]
-        checked = replace(audit, measured=True, answers=Answers(sample, true[sample], sample))
+        checked = replace(audit, measured=True, findings=audit.evidence.findings(Answers(sample, true[sample], sample)))
         low, high = with_review({"about_test": []}, checked, predicted)["test_true_accuracy_interval"]
         covers.append(low < accuracy < high)
     assert np.mean(covers) >= 0.95

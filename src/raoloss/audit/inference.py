@@ -151,6 +151,3 @@ def _stand_ins(answers: int, confirmations: int) -> int:
 
 def _error(probabilities: np.ndarray, is_given: np.ndarray) -> np.ndarray:
     return (1 - (probabilities * is_given).sum(axis=0, dtype=float)).clip(0, 1)
-
-
-Inference = ClassFindings

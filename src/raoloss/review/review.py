@@ -59,6 +59,7 @@ class Review:
         if random_share is not None and not 0 <= random_share <= 1:
             raise InputError(f"random_share must be between 0 and 1, got {random_share}")
         self._evidence, self._kernel = _with_rows(audit.evidence, X)
+        self.target = audit.target
         self._first_audit, self._random_share, self._offered = audit, random_share, set[int]()
         self._order = queue.random_order(_draws(random_state, len(self._evidence)), self._evidence.labelled)
         earlier = as_objects(audit.given_label[audit.answers.rows])
@@ -104,8 +105,11 @@ class Review:
         Raises:
             InputError: If a row does not exist, the two differ in length, or plain numbers seem to be names of rows.
         """
-        values = self._evidence.target.values(labels if pd.api.types.is_list_like(labels) else [labels])
-        positions = self._positions(rows, values)
+        values = self.target.values(labels if pd.api.types.is_list_like(labels) else [labels])
+        self.answer_at(self._positions(rows, values), values)
+
+    def answer_at(self, positions: np.ndarray, values: np.ndarray) -> None:
+        """Like `answer`, for a front end that has positions for certain, and the target's own values."""
         if values.shape != positions.shape:
             raise InputError(f"labels must have one entry for each of the {len(positions)} rows, got {values.shape}")
         names = [None if empty else value for value, empty in zip(as_objects(values), is_missing(values), strict=True)]

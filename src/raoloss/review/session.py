@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raoloss.audit.target import Target
 from raoloss.errors import InputError
-from raoloss.labels.codes import with_gaps
 from raoloss.labels.spelling import spelling_key
 from raoloss.review.changes import list_changes
 from raoloss.review.history import NOTE, History, locate_entries, not_undone
@@ -49,13 +49,18 @@ class Session:
         """The log knows the rows by their cells in `frame`. Its answers, old and new, are given to `review` itself."""
         evidence = review.audit.evidence
         assert evidence is not None, "a review's audit has its evidence"
-        given = pd.Series(with_gaps(evidence.classes, evidence.scores.labels), name="label")
-        labels = Labels(given, {}, LabelOptions(known=[str(name) for name in evidence.classes.tolist()]))
+        given = pd.Series(evidence.given, name="label")
+        labels = Labels(given, {}, LabelOptions(known=[str(name) for name in review.audit.classes.tolist()]))
         records = Records(frame.reset_index(drop=True))
         session = Session(records, labels, records.draws, log)
         session._review = review
         session._teach()
         return session
+
+    @property
+    def target(self) -> Target:
+        """The kind of label."""
+        return self._review.target
 
     @property
     def history(self) -> History:
@@ -164,7 +169,7 @@ class Session:
         if taken_back := list(self._taught.keys() - answers.keys()):
             self._review.undo(taken_back)
         if new := {row: label for row, label in answers.items() if self._taught.get(row, "") != label}:
-            self._review.answer(list(new), np.array(list(new.values()), dtype=object))
+            self._review.answer_at(np.array(list(new)), self.target.parsed(new.values()))
         self._taught = answers
 
     def _check_rows(self, rows: Sequence[int]) -> None:

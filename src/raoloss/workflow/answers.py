@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from raoloss.audit.answers import Answers
-from raoloss.audit.evidence import Evidence
-from raoloss.audit.inference import Inference
+from raoloss.audit.findings import Evidence
 from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
@@ -52,9 +50,9 @@ def resumed(
     random_share: float | None = None,
 ) -> Review:
     """A review that has been given the answers of `history`."""
-    review = Review(Inference(evidence, Answers()).audit, features, draws, random_share=random_share)
+    review = Review(evidence.findings().audit, features, draws, random_share=random_share)
     if history.answers:
-        review.answer(list(history.answers), np.array(list(history.answers.values()), dtype=object))
+        review.answer_at(np.array(list(history.answers)), review.target.parsed(history.answers.values()))
     return review
 
 

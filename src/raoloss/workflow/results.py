@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit import LabelAudit
-from raoloss.audit.evidence import Evidence
+from raoloss.audit.findings import Evidence
 from raoloss.audit.rate import CHECKS_TO_MEASURE
 from raoloss.cells.names import name_key
 from raoloss.features.matrices import Features
 from raoloss.features.schema import Schema
-from raoloss.labels.codes import MISSING
 from raoloss.report.page import render_report
 from raoloss.report.verdict import grouping_notes
 from raoloss.report.votes import spelled_votes, tallies
@@ -70,7 +69,8 @@ class Results:
 def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predictions: Predictions) -> Results:
     history, draws = answers.history, answers.history.draws(data.records)
     evidence, features, model = predictions.evidence, predictions.features, predictions.classifier
-    evidence = replace(evidence, classes=np.array([str(name) for name in evidence.classes.tolist()], dtype=object))
+    # As a review will find it in the file, where classes are texts.
+    evidence = replace(evidence.from_state(evidence.to_state()), read_features=evidence.read_features)
     kinds = {column.name: column.kind for column in predictions.schema.used} if predictions.schema else {}
     images = {name: kind for name, kind in kinds.items() if kind == "image" and name in data.others}
     data = replace(data, column_types=data.column_types | images)
@@ -147,7 +147,7 @@ def _table(job: Job, data: TrainingData) -> pd.DataFrame:
 
 def _random_order(audit: LabelAudit, draws: np.ndarray) -> np.ndarray:
     assert audit.evidence is not None, "a review's audit has its evidence"
-    return random_order(draws, audit.evidence.scores.labels != MISSING)
+    return random_order(draws, audit.evidence.labelled)
 
 
 def _sheet_order(review: Review, draws: np.ndarray, history: History) -> tuple[np.ndarray, np.ndarray]:

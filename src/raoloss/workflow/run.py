@@ -125,7 +125,7 @@ def _stored_labels(stored: StoredRun, job: Job) -> Labels:
     labels = Labels(stored.table[str(job.columns.label)], {}, job.columns.labels, former_names=former)
     if stored.evidence.votes is None:
         return labels
-    classes = [labels.value_of(name) for name in stored.evidence.classes.tolist()]
+    classes = [labels.value_of(name) for name in stored.evidence.target.names]
     is_majority = stored.settings["is_majority"]
     return VotedLabels(labels.values, {}, labels.options, classes, is_majority=is_majority, former_names=former)
 
