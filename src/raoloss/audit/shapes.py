@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit.result import LabelAudit
-from raoloss.audit.spans import valid_suggestions
+from raoloss.audit.spans import entities, ranked_by_entity, valid_suggestions
 from raoloss.errors import InputError
 from raoloss.labels.codes import is_missing, to_array
 
@@ -49,6 +49,14 @@ class ShapedAudit(LabelAudit):
         fields = {name: np.concatenate([np.ravel(row) for row in getattr(self, name)]) for name in _FIELDS}
         return pd.DataFrame(places | fields).dropna(subset="error_probability").reset_index(drop=True)
 
+    def entities(self) -> pd.DataFrame:
+        """For BIO tags, a line for each entity that is given or suggested. Those that overlap share a line.
+
+        Its columns are `row`, the slice of tokens from `start` to `end`, their `given_label` and `suggested_label`, and
+        the entity's `error_probability` and whether it is `flagged`.
+        """
+        return entities(self.to_frame())
+
     def __repr__(self) -> str:
         flagged, hard = (sum(int(np.sum(row)) for row in marks) for marks in (self.flagged, self.hard))
         return f"ShapedAudit({len(self.flagged)} rows, {flagged} labels flagged, {hard} more disputed by the model)"
@@ -86,12 +94,19 @@ def audit_shaped(
         # Tags and masks go wrong at unclear words and at edges, so errors that fade on the surest places are no sign
         # that the classes merely overlap.
         audit = audit_rows(given[counted], table[counted], classes, overlap=False)
+        if all(row.ndim == 1 for row in label_rows):
+            audit = ranked_by_entity(audit, table[counted], _starts(label_rows, counted))
         audits = {"labels": (np.flatnonzero(counted), audit)}
     return in_shape(audits, given, label_rows)
 
 
 def _rows(values: Any) -> list[np.ndarray]:
     return [to_array(row) for row in (values if isinstance(values, list | tuple) else to_array(values))]
+
+
+def _starts(sentences: list[np.ndarray], counted: np.ndarray) -> np.ndarray:
+    """Which of the `counted` tokens is the first of its sentence."""
+    return np.diff(np.repeat(range(len(sentences)), [one.size for one in sentences])[counted], prepend=-1) > 0
 
 
 def _one_row_a_label(labels: list[np.ndarray], probabilities: list[np.ndarray], counted: np.ndarray) -> np.ndarray:
@@ -152,8 +167,7 @@ def in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarray
             values[places] = getattr(audit, name)
     if "labels" in audits and all(row.ndim == 1 for row in rows):
         places, audit = audits["labels"]
-        sentences = np.repeat(range(len(rows)), [row.size for row in rows])[places]
-        suggested[places] = valid_suggestions(audit, np.diff(sentences, prepend=-1) > 0)
+        suggested[places] = valid_suggestions(audit, _starts(rows, places))
         flagged[places] |= suggested[places] != given[places]
         hard &= ~flagged
 

@@ -39,6 +39,9 @@ class Networks:
         return cls(models[0].wide, table, [], [bias])
 
     def log_proba(self, features: Features) -> np.ndarray:
+        return log_softmax(self.logits(features))
+
+    def logits(self, features: Features) -> np.ndarray:
         inputs = features.matrix() if self.wide else features.dense[:, self._columns]
         table, *weights = self._layers
         members, n_classes, _ = self.biases[-1].shape
@@ -52,7 +55,7 @@ class Networks:
                     layer = np.maximum(layer, 0, out=layer) @ weight[member]
                     layer += bias[member].T
                 logits[rows] += layer
-        return log_softmax(logits / members)
+        return logits / members
 
     @cached_property
     def _columns(self) -> np.ndarray | slice:
@@ -87,16 +90,20 @@ class BoostedTrees:
         return cls(parent, column, threshold, leaves / np.float32(len(models)))
 
     def log_proba(self, features: Features) -> np.ndarray:
+        return log_softmax(np.pad(self.logits(features), [(0, 0), (1, 0)]))
+
+    def logits(self, features: Features) -> np.ndarray:
+        """The sum of the leaves that each row reaches."""
         n_trees, n_leaves, width = self.leaves.shape
         first_leaves = np.arange(n_trees, dtype=np.int32) * n_leaves
-        logits = np.zeros((len(features), width + 1))
+        logits = np.zeros((len(features), width))
         for rows in _chunks(len(features), n_trees // 2):
             reached = np.add(self._leaves_reached(features.dense[rows]).T, first_leaves, order="C")
             starts = np.arange(0, reached.size + 1, n_trees, dtype=np.int32)
             ones = np.ones(reached.size, np.float32)
             chosen = sparse.csr_matrix((ones, reached.ravel(), starts), (len(reached), n_trees * n_leaves))
-            logits[rows, 1:] = chosen @ self.leaves.reshape(-1, width)
-        return log_softmax(logits)
+            logits[rows] = chosen @ self.leaves.reshape(-1, width)
+        return logits
 
     def _leaves_reached(self, rows: np.ndarray) -> np.ndarray:
         """(trees, rows). Trying every split on every row, a byte each, is several times as fast as a walk down."""
