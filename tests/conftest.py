@@ -6,3 +6,6 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 
 # Triton reads this when it is first imported, which torch's compiler may do. No test runs on a GPU.
 os.environ["TRITON_INTERPRET"] = "1"
+
+# No test needs the network. Those of the default encoder take this back, and bring models of their own.
+os.environ["RAOLOSS_ENCODER"] = "none"

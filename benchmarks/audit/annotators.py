@@ -30,7 +30,7 @@ ENOUGH_ANSWERS, ROUNDS = 20, 3
 
 
 def fitted(X, y, seed):
-    return raoloss.RobustClassifier(random_state=seed).fit(X, y)
+    return raoloss.RobustClassifier(encoder=None, random_state=seed).fit(X, y)
 
 
 def majority(X, answers, seed):

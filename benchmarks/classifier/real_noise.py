@@ -71,7 +71,7 @@ def review_ours(task, audit, seed, slips=False):
 
 
 def ours(task, seed, reviews):
-    model = raoloss.RobustClassifier(random_state=seed).fit(task.train, task.given)
+    model = raoloss.RobustClassifier(encoder=None, random_state=seed).fit(task.train, task.given)
     audit, before = model.audit_, 100 * model.score(task.test, task.test_labels)
     yield {"stage": "no answers", "accuracy": before} | score_audit(task, task.true, np.zeros(0, int), audit)
     review, result = review_ours(task, audit, seed)

@@ -20,7 +20,7 @@ def measure(task, tree, space, noise, seed):
     names, index = np.array(tree.classes), pd.Index(tree.classes).get_indexer
     given = task.true if noise == "clean" else names[wrong_labels(index(task.true), tree, noise, seed)]
     start = time.process_time()
-    model = RobustClassifier(label_space=space, random_state=seed).fit(task.train, given)
+    model = RobustClassifier(label_space=space, encoder=None, random_state=seed).fit(task.train, given)
     seconds, predicted, wrong = time.process_time() - start, model.predict(task.test), given != task.true
     return {
         "accuracy": 100 * np.mean(predicted == task.test_labels),

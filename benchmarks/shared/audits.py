@@ -11,7 +11,7 @@ BUNDLED = {"wine": load_wine, "iris": load_iris, "breast cancer": load_breast_ca
 
 
 def audit(X, y, seed, **arguments):
-    return raoloss.RobustClassifier(random_state=seed).fit(X, y, **arguments).audit_
+    return raoloss.RobustClassifier(encoder=None, random_state=seed).fit(X, y, **arguments).audit_
 
 
 def score_flags(case, result, wrong):

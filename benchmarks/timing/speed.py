@@ -85,7 +85,7 @@ def scored(rows, classes):
 def fitting(data, peer, ours):
     X, y = data()
     if ours:
-        return lambda: raoloss.RobustClassifier().fit(X, y)
+        return lambda: raoloss.RobustClassifier(encoder=None).fit(X, y)
 
     def clean_learning():  # with folds of our own, since cleanlab's refuse a class of fewer than five rows
         chances = cross_val_predict(peer, X, y, cv=KFold(5, shuffle=True, random_state=0), method="predict_proba")
@@ -97,7 +97,7 @@ def fitting(data, peer, ours):
 
 def predicting(data, peer, rows, ours):
     X, y = data()
-    model, asked = (raoloss.RobustClassifier() if ours else peer).fit(X, y), X[np.arange(rows) % len(X)]
+    model, asked = (raoloss.RobustClassifier(encoder=None) if ours else peer).fit(X, y), X[np.arange(rows) % len(X)]
     model.predict(asked[:1])
     return lambda: model.predict(asked)
 
@@ -143,7 +143,7 @@ def model_command(name, rows, ours):
     if not ours:
         Path("peer.pickle").write_bytes(pickle.dumps(BOOSTING.fit(X, y)))
         return process("-c", PEER_PREDICT, write_table("data.csv", rows))
-    raoloss.RobustClassifier().fit(pd.DataFrame(X).add_prefix("x"), y).save("model.raoloss")
+    raoloss.RobustClassifier(encoder=None).fit(pd.DataFrame(X).add_prefix("x"), y).save("model.raoloss")
     return command(name, "model.raoloss", write_table("data.csv", rows), *["--label", "label"] * (name == "evaluate"))
 
 

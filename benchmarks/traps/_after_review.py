@@ -13,7 +13,7 @@ ROWS = 2500
 def run(name, seed, most_rows):
     task = load_task(name)
     X, y = task.train[:ROWS], task.given[:ROWS]
-    model = raoloss.RobustClassifier(random_state=seed).fit(X, y)
+    model = raoloss.RobustClassifier(encoder=None, random_state=seed).fit(X, y)
     before = model.score(task.test, task.test_labels)
     model.fit(X, y, review=reviewed(model.audit_, X, task.true, seed, min(200, 10 * (len(y) // 50))))
     yield {"case": name, "points gained": 100 * (model.score(task.test, task.test_labels) - before)}

@@ -25,5 +25,7 @@ def run(name, seed, most_rows):
         yield scored(f"linear model, {features} features", audit, true)
         if (number + seed) % len(FEATURES) == 0:
             yield scored(
-                f"fit, {features} features", raoloss.RobustClassifier(random_state=seed).fit(X, y).audit_, true
+                f"fit, {features} features",
+                raoloss.RobustClassifier(encoder=None, random_state=seed).fit(X, y).audit_,
+                true,
             )

@@ -23,7 +23,7 @@ from raoloss.classifier import model_file
 from raoloss.errors import InputError
 from raoloss.features import networks, pretrained
 from raoloss.features.pretrained import Encoder
-from raoloss.stored.models import CONVERSIONS
+from raoloss.stored.models import upgraded_model
 from tests.workflow.reviewing import succeed
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "secret", "red", "green", "blue"]
@@ -171,6 +171,7 @@ def test_a_projection_is_pinned_and_never_unpickled(bert):
         Encoder(folder).embed_texts(TEXTS)
 
 
+@pytest.mark.filterwarnings("ignore:Column .0. decides the label")
 def test_a_model_with_an_encoder_is_saved_and_an_older_one_keeps_its_recipe(bert, cache, tmp_path):
     rng = np.random.default_rng(0)
     labels = rng.choice(["red", "blue"], 60)
@@ -182,16 +183,18 @@ def test_a_model_with_an_encoder_is_saved_and_an_older_one_keeps_its_recipe(bert
     assert_allclose(raoloss.load(tmp_path / "new.raoloss").predict_proba(texts), model.predict_proba(texts), atol=1e-5)
     assert model.score(texts, labels) > 0.9
 
-    # Format 1 saw that folder as the bare transformer, and pinned its top files and its pooling.
-    model = raoloss.RobustClassifier(encoder=str(bert), **options).fit(texts, labels)
+    # Format 1 saw that folder as the bare transformer, and had its vectors among the numbers, as a vector column's are.
+    table = pd.DataFrame({"0": texts, "1": list(Encoder(bert).embed_texts(texts))})
+    model = raoloss.RobustClassifier(encoder=None, **options).fit(table, labels)
     model.save(tmp_path / "old.raoloss")
     state = model_file.read_model(tmp_path / "old.raoloss")
+    del state["featurizer"]["schema"]["columns"][1], state["featurizer"]["embeddings"]
     pinned = [*sorted(file for file in folder.iterdir() if file.is_file()), folder / "1_Pooling/config.json"]
     digest = hashlib.sha256(b"".join(hashlib.sha256(file.read_bytes()).digest() for file in pinned)).hexdigest()
     state["featurizer"]["encoder"] = [str(folder), digest]
-    state["featurizer"] = CONVERSIONS[1](state | {"predictor": {"kind": "networks"}})["featurizer"]
+    state["featurizer"] = upgraded_model(state | {"predictor": {"kind": "networks"}}, 1)["featurizer"]
     model_file.write_model(tmp_path / "old.raoloss", state)
-    assert_allclose(raoloss.load(tmp_path / "old.raoloss").predict_proba(texts), model.predict_proba(texts), atol=1e-5)
+    assert_allclose(raoloss.load(tmp_path / "old.raoloss").predict_proba(texts), model.predict_proba(table), atol=1e-5)
 
 
 def test_a_folder_of_images_goes_from_fit_to_a_loaded_model(tmp_path, monkeypatch):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from raoloss.cells.images import open_image
-from raoloss.extras import require
 
 _LONGEST_SIDE = 900
 _LOSSLESS_SIDE = 256  # a smaller picture is shown enlarged, where JPEG's blocks would show
@@ -32,7 +32,7 @@ class Pictures:
         if index < len(self._image_columns):
             image = open_image(self._paths_from / str(self._frame[self._image_columns[index]].iloc[row]), _LONGEST_SIDE)
         else:
-            image = require("PIL.Image", "embed").fromarray(self._ink(row))
+            image = Image.fromarray(self._ink(row))
         image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
         image.info.clear()
         content, kind = io.BytesIO(), "png" if max(image.size) <= _LOSSLESS_SIDE else "jpeg"

@@ -6,28 +6,28 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from raoloss.errors import InputError
-from raoloss.extras import require
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
+    import PIL.Image
 
 # Not every format that Pillow knows: for some, such as EPS, it starts another program.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")
 
 
-def open_image(path: str | os.PathLike[str], at_least: int) -> "Image":
+def open_image(path: str | os.PathLike[str], at_least: int) -> "PIL.Image.Image":
     """Return the picture upright and in RGB. A large JPEG is decoded small, though to `at_least` pixels a side."""
-    pillow, operations = require("PIL.Image", "embed"), require("PIL.ImageOps", "embed")
+    from PIL import Image, ImageOps  # `raoloss predict` starts without it
+
     try:
-        with pillow.open(path, formats=FORMATS) as stored:
+        with Image.open(path, formats=FORMATS) as stored:
             stored.draft(None, (at_least, at_least))
-            image = operations.exif_transpose(stored)
+            image = ImageOps.exif_transpose(stored)
     except Exception as error:  # a damaged file makes Pillow's decoders raise errors of many types
         raise InputError(f"cannot read the image {path}: {error}") from error
     if image.mode.startswith(("I", "F")):
-        image = pillow.fromarray(_to_eight_bits(np.asarray(image, dtype=np.float32)))
+        image = Image.fromarray(_to_eight_bits(np.asarray(image, dtype=np.float32)))
     if image.has_transparency_data:
-        image = pillow.alpha_composite(pillow.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
 

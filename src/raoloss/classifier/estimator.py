@@ -34,7 +34,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             and trees join them. A loss's name or module trains networks with that loss alone.
         class_weight: "balanced", or a weight for each class, by which the odds of predicting it are multiplied.
         label_space: Which classes are alike. Training then uses the curved Fisher–Rao loss too.
-        encoder: A pretrained model for text or image columns: its name on the Hugging Face hub, or its folder.
+        encoder: With "auto", each column of prose or images goes through a pretrained model that suits it, which is
+            downloaded once. Or one model's name on the Hugging Face hub, or its folder; or None for n-grams alone.
         column_types: Overrides how columns are used, by name: "number", "category", "date", "text", "image", "vector"
             or "ignored".
         decimal: "." or ",". It is needed only where numbers that are written as text are ambiguous.
@@ -50,7 +51,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         classes_ (numpy.ndarray): The sorted classes, in the order of `predict_proba`'s columns.
         audit_ (raoloss.LabelAudit): Which training labels are probably wrong. A model file does not hold it.
         trials_ (pandas.DataFrame): The models that were tried, how each did out of fold, and its weight in the pool.
-        notes_ (list[str]): Sentences on the columns that were left out, or that all but decide the label.
+        notes_ (list[str]): Sentences on the columns that were left out, all but decide the label, or lack an encoder.
         grouped_by_ (list[str]): The names of the keys whose rows were kept in one fold.
 
     References:
@@ -63,7 +64,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         loss: "str | Loss | nn.CrossEntropyLoss" = "auto",
         class_weight: str | Mapping[Any, float] | None = None,
         label_space: "LabelSpace | None" = None,
-        encoder: str | None = None,
+        encoder: str | None = "auto",
         column_types: Mapping[Any, str] | None = None,
         decimal: str | None = None,
         date_order: str | None = None,

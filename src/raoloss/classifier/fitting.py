@@ -54,7 +54,7 @@ def fit_model(
     usable_device(settings.device)
     classes, weights = given.classes, inputs.row_weights(sample_weight, given.labels != MISSING)
     space = settings.label_space.reordered(classes.tolist()) if settings.label_space else None
-    method = Method.of(settings.loss, space, settings.encoder is not None, users_learners(settings.estimators, classes))
+    method = Method.of(settings.loss, space, own=users_learners(settings.estimators, classes))
     class_weights, seed = _chosen_class_weights(settings.class_weight, classes), _seed(settings.random_state)
 
     for_reading = ("column_types", "decimal", "date_order", "encoder", "device", "n_jobs")
@@ -64,6 +64,7 @@ def fit_model(
     for note in rows.notes:
         warnings.warn(note, ColumnWarning, stacklevel=3)
     folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)
+    method = replace(method, clusters=bool(rows.features.embedded) and not method.only_loss)
     source = rows.reader.in_form_of(X) if method.estimators else None
     features = replace(rows.features, source=source(X)) if source else rows.features
     problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.n_jobs)

@@ -13,6 +13,7 @@ from raoloss.checks.screening import screen_columns
 from raoloss.classifier import inputs
 from raoloss.classifier.reader import Reader
 from raoloss.errors import InputError
+from raoloss.features.choice import choose_encoders
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.matrices import Features
 from raoloss.progress import Progress, silent
@@ -27,7 +28,7 @@ class PreparedRows:
     grouping: Grouping
     grouped_by: list[str]
     notes: list[str]
-    """On the columns that were left out, or that give the label away."""
+    """On the columns that were left out, that give the label away, or that get less than the best encoder."""
 
 
 def read_rows(
@@ -56,14 +57,15 @@ def read_rows(
     schema = screening.schema
     parsed = screening.parsed[[column.name for column in schema.used]]
     alike = alike_in_table(parsed, schema)
-    options: dict[str, Any] = {"encoder": encoder, "device": device, "n_jobs": n_jobs, "progress": progress}
+    encoders, on_encoders = choose_encoders(encoder, schema, parsed, device, progress)
+    options: dict[str, Any] = {"encoders": encoders, "n_jobs": n_jobs, "progress": progress}
     featurizer = Featurizer.fit(schema, parsed, alike=alike, n_classes=len(classes), **options)
     reader = Reader(table.shape[1], names, featurizer, device=device, n_jobs=n_jobs)
     features = reader.features(parsed, progress)
     if not features.dense.shape[1] and not features.sparse.shape[1]:
         raise InputError("There is nothing to learn from: no category or word occurs in more than one row.")
     keys |= {screening.entity: table[screening.entity]} if screening.entity else {}
-    return PreparedRows(reader, features, _grouping(alike, keys), list(keys), screening.notes)
+    return PreparedRows(reader, features, _grouping(alike, keys), list(keys), screening.notes + on_encoders)
 
 
 def _grouping(alike: np.ndarray, keys: dict[str, pd.Series]) -> Grouping:

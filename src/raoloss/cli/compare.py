@@ -32,7 +32,7 @@ def compare(
     epochs: Annotated[int, option("N", "Passes over the rows.", TRAINING, min=1)] = 30,
     hidden: Annotated[str | None, option("UNITS,...", "Default: 64,64, and 0 (no layer) for text.", TRAINING)] = None,
     learning_rates: Annotated[str | None, option("RATE,...", "For AdamW. Default: 0.0001 to 0.03.", TRAINING)] = None,
-    encoder: options.Encoder = None,
+    encoder: options.Encoder = "auto",
     device: options.Device = "cpu",
     jobs: options.Jobs = 1,
 ) -> None:
@@ -40,7 +40,6 @@ def compare(
     from raoloss.compare.tables import CURVES, FIGURE, RESULTS, compare_losses
     from raoloss.losses.registry import loss_names
     from raoloss.workflow import outputs
-    from raoloss.workflow.fitting import IMAGE_ENCODER
     from raoloss.workflow.inputs import load_test_data, load_training_data
 
     settings: dict[str, Any] = {
@@ -73,7 +72,7 @@ def compare(
             epochs=epochs,
             hierarchy=hierarchy,
             column_types=kinds,
-            encoder=encoder or (IMAGE_ENCODER if "image" in kinds.values() else None),
+            encoder=encoder,
             device=device,
             out=out,
             n_jobs=jobs,

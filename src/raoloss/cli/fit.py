@@ -30,7 +30,7 @@ def fit(
     xlsx: options.Xlsx = False,
     loss: Annotated[str, option("NAME", "A loss such as fisher-rao; auto tries several.", TRAINING)] = "auto",
     hierarchy: Annotated[str | None, option("FILE", "A table of each class and its parent.", TRAINING)] = None,
-    encoder: options.Encoder = None,
+    encoder: options.Encoder = "auto",
     class_weight: Annotated[list[str] | None, option("CLASS=WEIGHT", _WEIGHTS, TRAINING)] = None,
     jobs: Annotated[int | None, option("N", "Processes that train at once; -1 is one a core.", TRAINING)] = None,
     device: options.Device = "cpu",

@@ -38,7 +38,7 @@ Overwrite = Annotated[bool, option("--overwrite", "Replace what --out holds, eve
 Seed = Annotated[int, option("N", "The same seed gives the same result.", min=0, max=2**32 - 1)]
 Device = Annotated[str, option("NAME", "cpu or cuda.", TRAINING)]
 Jobs = Annotated[int, option("N", "Processes that train at once.", TRAINING, min=1)]
-Encoder = Annotated[str | None, option("NAME", "A pretrained Hugging Face model for text or images.", TRAINING)]
+Encoder = Annotated[str, option("auto|none|NAME", "The pretrained model for prose and images.", TRAINING)]
 Test = Annotated[str | None, option("FILE", "Rows with trusted labels, on which to score.")]
 Corrections = Annotated[list[str] | None, option("SHEET", "A sheet with answers outside --out. Repeatable.", _REVIEW)]
 Xlsx = Annotated[bool, option("--xlsx", "Write the sheet as a workbook with a drop-down of classes.", _REVIEW)]

@@ -1,5 +1,6 @@
 """A user's rows and labels as a task, with test rows that nothing is fitted to."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from raoloss.checks.screening import screen_columns
+from raoloss.checks.screening import ColumnWarning, screen_columns
 from raoloss.classifier.inputs import as_table, encode_classes, label_column, unit_scale
 from raoloss.compare.design import Task
 from raoloss.errors import InputError
+from raoloss.features.choice import choose_encoders
 from raoloss.features.featurizer import Featurizer
 from raoloss.labels.codes import MISSING, encode, is_missing
 from raoloss.progress import Progress
@@ -73,8 +75,9 @@ def split_rows(
         known = np.where(np.isin(np.arange(len(labels)), rows), labels, MISSING)
         schema = screen_columns(table.rename(columns=str), known, classes, column_types=column_types).schema
         parts: list[pd.DataFrame] = [schema.parse(table).iloc[rows], schema.parse(test_table).iloc[test_rows]]
-        featurizer = Featurizer.fit(
-            schema, parts[0], encoder=encoder, device=device, n_classes=len(classes), progress=progress
-        )
+        encoders, notes = choose_encoders(encoder, schema, parts[0], device, progress)
+        for note in notes:
+            warnings.warn(note, ColumnWarning, stacklevel=3)
+        featurizer = Featurizer.fit(schema, parts[0], encoders=encoders, n_classes=len(classes), progress=progress)
         inputs = [featurizer.transform(part, device, progress).matrix() for part in parts]
     return Split(Task(inputs[0], labels[rows], inputs[1], test_labels, len(classes)), names, against)

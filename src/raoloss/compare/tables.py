@@ -45,7 +45,7 @@ def compare_losses(
     learning_rates: Sequence[float] | None = None,
     hierarchy: "Tree | None" = None,
     column_types: Mapping[Any, str] | None = None,
-    encoder: str | None = None,
+    encoder: str | None = "auto",
     device: str = "cpu",
     out: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,

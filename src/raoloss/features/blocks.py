@@ -1,7 +1,8 @@
-"""Numbers and categories as model inputs. Each block is plain data, so that the model file can hold it."""
+"""Numbers, categories and embeddings as model inputs. Each block is plain data, so that the model file can hold it."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -100,6 +101,24 @@ class CategoryBlock:
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.categories)}
+
+
+@dataclass(frozen=True)
+class EmbeddingBlock:
+    """One column's pretrained vectors, centred. One scale serves them all, which keeps the encoder's distances."""
+
+    encoder: dict[str, Any]  # its pin
+    prompt: str
+    centre: np.ndarray
+    spread: float
+
+    @classmethod
+    def fit(cls, encoder: dict[str, Any], prompt: str, vectors: np.ndarray) -> "EmbeddingBlock":
+        centre = vectors.mean(axis=0, dtype=float).astype(np.float32)
+        return cls(encoder, prompt, centre, float((vectors - centre).std(dtype=float)) or 1.0)
+
+    def transform(self, vectors: np.ndarray) -> np.ndarray:
+        return (vectors - self.centre) / np.float32(self.spread)
 
 
 def date_columns(dates: pd.Series) -> list[np.ndarray]:

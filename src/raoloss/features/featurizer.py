@@ -11,7 +11,8 @@ from scipy import sparse
 
 from raoloss.cells.vectors import unpacked_vectors
 from raoloss.errors import InputError
-from raoloss.features.blocks import CategoryBlock, NumberBlock, date_columns
+from raoloss.features.blocks import CategoryBlock, EmbeddingBlock, NumberBlock, date_columns
+from raoloss.features.kinds import Column
 from raoloss.features.matrices import Features
 from raoloss.features.ngrams import Terms, TextBlock
 from raoloss.features.pretrained import Encoder
@@ -34,7 +35,9 @@ class Featurizer:
     numbers: NumberBlock | None
     categories: dict[str, CategoryBlock]
     texts: dict[str, TextBlock]
-    encoder: tuple[str, str, int] | None  # name, revision and recipe
+    embeddings: dict[str, EmbeddingBlock]
+    encoder: tuple[str, str, int] | None = None
+    """Name, revision and recipe, in a model of format 1 or 3. Its vectors are among the numbers."""
 
     @classmethod
     def fit(
@@ -43,13 +46,12 @@ class Featurizer:
         table: pd.DataFrame,
         *,
         alike: np.ndarray | None = None,
-        encoder: str | None = None,
-        device: str = "cpu",
+        encoders: Mapping[str, Encoder] | None = None,
         n_classes: int = 2,
         n_jobs: int | None = None,
         progress: Progress = silent,
     ) -> "Featurizer":
-        """`table` is what `schema.parse` gave, here and in `transform`.
+        """`table` is what `schema.parse` gave, here and in `transform`. `encoders` are by column.
 
         A word or a category is stored only if two rows share it. Rows that are `alike` count as one for that.
         """
@@ -57,8 +59,11 @@ class Featurizer:
         table, distinct = (
             one.sample(_FITTING_ROWS, random_state=0) if len(one) > _FITTING_ROWS else one for one in (table, distinct)
         )
-        model = _open_encoder(encoder, schema, device)
-        by_source = _number_columns(table, schema, model, progress, n_jobs)
+        by_source, embeddings = _number_columns(table, schema), {}
+        for column in schema.used:
+            if encoder := (encoders or {}).get(column.name):
+                vectors = _embed(encoder, encoder.prompt, column, table, progress, n_jobs)
+                embeddings[column.name] = EmbeddingBlock.fit(encoder.pin, encoder.prompt, vectors)
         n_numbers = sum(map(len, by_source))
         most_terms = min(_MOST_TERMS, _MOST_TERM_WEIGHTS // n_classes // max(1, len(_names(schema, "text"))))
         return cls(
@@ -66,7 +71,7 @@ class Featurizer:
             NumberBlock.fit(by_source, ranks=n_numbers <= _MOST_RANKED_COLUMNS) if n_numbers else None,
             {name: CategoryBlock.fit(distinct[name]) for name in _names(schema, "category")},
             {name: TextBlock.fit(distinct[name], most_terms) for name in _names(schema, "text")},
-            (model.name, model.revision, model.recipe) if model else None,
+            embeddings,
         )
 
     def transform(
@@ -75,8 +80,7 @@ class Featurizer:
         dense = [np.zeros((len(table), 0), np.float32)]
         wide = [sparse.csr_matrix(dense[0])]
         if self.numbers:
-            model = _kept_encoder(*self.encoder, device) if self.encoder else None
-            by_source = _number_columns(table, self.schema, model, progress, n_jobs)
+            by_source = _number_columns(table, self.schema) + self._vectors_as_numbers(table, device, progress, n_jobs)
             dense.append(self.numbers.transform([column for columns in by_source for column in columns]))
         for name, block in self.categories.items():
             codes = block.transform(table[name])
@@ -85,9 +89,25 @@ class Featurizer:
             else:
                 wide.append(codes * np.float32(0.5))
         wide += [text.transform(table[name]) for name, text in self.texts.items()]
+        for column in self.schema.used:
+            if embedding := self.embeddings.get(column.name):
+                encoder = _kept_encoder(device=device, **embedding.encoder)
+                dense.append(embedding.transform(_embed(encoder, embedding.prompt, column, table, progress, n_jobs)))
         by_row = np.empty((len(table), sum(part.shape[1] for part in dense)), np.float32)
         n_ranked = len(self.numbers.quantiles) if self.numbers else 0
-        return Features(np.concatenate(dense, axis=1, out=by_row), sparse.hstack(wide, format="csr"), n_ranked)
+        widths = tuple(len(embedding.centre) for embedding in self.embeddings.values())
+        parts = np.concatenate(dense, axis=1, out=by_row), sparse.hstack(wide, format="csr")
+        return Features(*parts, n_ranked, embedded=widths)
+
+    def _vectors_as_numbers(
+        self, table: pd.DataFrame, device: str, progress: Progress, n_jobs: int | None
+    ) -> list[list[np.ndarray]]:
+        if self.encoder is None:
+            return []
+        encoder = _kept_encoder(*self.encoder[:2], recipe=self.encoder[2], device=device)
+        kinds = [kind for kind in ("text", "image") if kind in encoder.kinds]
+        columns = [column for kind in kinds for column in self.schema.used if column.kind == kind]
+        return [list(_embed(encoder, "", column, table, progress, n_jobs).T) for column in columns]
 
     def to_state(self) -> dict[str, Any]:
         """JSON values and arrays."""
@@ -103,6 +123,7 @@ class Featurizer:
                 name: TextBlock(Terms(**block["words"]), Terms(**block["characters"]))
                 for name, block in state["texts"].items()
             },
+            {name: EmbeddingBlock(**block) for name, block in state.get("embeddings", {}).items()},
             tuple(state["encoder"]) if state["encoder"] else None,
         )
 
@@ -111,38 +132,26 @@ def _names(schema: Schema, kind: str) -> list[str]:
     return [column.name for column in schema.used if column.kind == kind]
 
 
-@lru_cache(maxsize=2)
-def _kept_encoder(name: str, revision: str, recipe: int, device: str) -> Encoder:
-    """Checking its revision reads all its files, so that is done once a process."""
-    return Encoder(name, revision, device=device, recipe=recipe)
+# Checking an encoder's digest reads all its files, so that is done once a process.
+_kept_encoder = lru_cache(maxsize=4)(Encoder)
 
 
-def _open_encoder(name: str | None, schema: Schema, device: str) -> Encoder | None:
-    if name is None:
-        if _names(schema, "image"):
-            raise InputError("An image column needs an encoder, such as facebook/dinov2-small.")
-        return None
-    encoder = Encoder(name, device=device)
-    if not any(_names(schema, kind) for kind in encoder.kinds):
-        raise InputError(f"The encoder {name} embeds {' or '.join(sorted(encoder.kinds))}, and no column holds that.")
-    return encoder
+def _embed(
+    encoder: Encoder, prompt: str, column: Column, table: pd.DataFrame, progress: Progress, n_jobs: int | None
+) -> np.ndarray:
+    cells = table[column.name]
+    if column.kind == "text":
+        return encoder.embed_texts((prompt + text for text in cells.fillna("")), progress, n_jobs)
+    if cells.isna().any():
+        raise InputError(f"Column {column.name!r} names no image in row {cells.isna().argmax() + 1}.")
+    return encoder.embed_images(cells, progress, n_jobs)
 
 
-def _number_columns(
-    table: pd.DataFrame, schema: Schema, encoder: Encoder | None, progress: Progress, n_jobs: int | None
-) -> list[list[np.ndarray]]:
+def _number_columns(table: pd.DataFrame, schema: Schema) -> list[list[np.ndarray]]:
     """The columns of numbers that each of the table's columns gives."""
     columns = [[table[name].to_numpy()] for name in _names(schema, "number")]
     columns += [date_columns(table[name]) for name in _names(schema, "date")]
     for column in schema.used:
         if column.kind == "vector":
             columns.append(list(unpacked_vectors(table[column.name], column.width).T.copy()))
-    if encoder is None:
-        return columns
-    for name in _names(schema, "text") if "text" in encoder.kinds else []:
-        columns.append(list(encoder.embed_texts(table[name].fillna(""), progress, n_jobs).T))
-    for name in _names(schema, "image"):
-        if table[name].isna().any():
-            raise InputError(f"Column {name!r} names no image in row {table[name].isna().argmax() + 1}.")
-        columns.append(list(encoder.embed_images(table[name], progress, n_jobs).T))
     return columns

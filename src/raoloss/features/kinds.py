@@ -25,6 +25,8 @@ _ENOUGH_READABLE = 0.8  # of a column's distinct values
 _NEARLY_UNIQUE = 0.9
 _ROWS_TO_SHOW_A_DRAW = 500
 _NEARLY_ALL = 0.98
+_WORDS_OF_PROSE = 3.5  # in the mean; names have two or three
+_MOST_LONG_CATEGORIES = 30
 _FILE_NAME = r"^[\d.]+\.\pL\pL\w*$"  # `12.png` is not 12 of a unit
 _SCRIPT_WITHOUT_SPACES = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{6}"
 
@@ -182,16 +184,33 @@ def _kind_of_codes(n_distinct: int, n_rows: int, what: str) -> tuple[str, str]:
 
 def _kind_of_words(cells: ColumnCells) -> tuple[str, str]:
     n_distinct, sample = len(cells.distinct), cells.distinct[:_SAMPLE]
-    words = pc.mean(pc.count_substring_regex(pc.utf8_replace_slice(sample, 0, 0, " "), r" [^\pL\d ]*\pL")).as_py()
+    words = _mean_words(sample)
     # The longer the values, the fewer different ones it takes to be text rather than names of categories.
-    enough = 0 if words >= 6 else min(cells.n_filled / 2, 30 if words >= 3 else 100)
-    if (words > 1.5 and n_distinct > enough) or matches(sample, _SCRIPT_WITHOUT_SPACES).mean() > 0.5:
+    enough = 0 if words >= 6 else min(cells.n_filled / 2, _MOST_LONG_CATEGORIES if words >= 3 else 100)
+    if (words > 1.5 and n_distinct > enough) or _has_no_spaces(sample):
         return "text", "free text"
     if n_distinct < _NEARLY_UNIQUE * cells.n_filled or cells.n_filled < 10:
         return _category(cells)
     if matches(sample, r"[\d/@_]").mean() > 0.5:
         return "ignored", "an ID: a different code in nearly every row"
     return "text", "a different word in nearly every row"
+
+
+def is_prose(column: pd.Series) -> bool:
+    """Whether a column of text holds sentences or phrases, and not codes, names or a few long categories."""
+    texts = column.dropna().drop_duplicates()
+    if len(texts) <= min(_MOST_LONG_CATEGORIES, column.count() / 2):
+        return False
+    sample = pa.array(texts.iloc[:: 1 + len(texts) // _SAMPLE].tolist())
+    return _mean_words(sample) >= _WORDS_OF_PROSE or _has_no_spaces(sample)
+
+
+def _mean_words(texts: pa.Array) -> float:
+    return pc.mean(pc.count_substring_regex(pc.utf8_replace_slice(texts, 0, 0, " "), r" [^\pL\d ]*\pL")).as_py()
+
+
+def _has_no_spaces(texts: pa.Array) -> bool:
+    return bool(matches(texts, _SCRIPT_WITHOUT_SPACES).mean() > 0.5)
 
 
 def _category(cells: Cells) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """Rows as a model sees them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,15 @@ class Features:
     """The first so many dense columns are followed by their ranks."""
     source: Any = None
     """The rows as the user gave them, if one of the user's own estimators reads them."""
+    embedded: tuple[int, ...] = ()
+    """The widths of the pretrained embeddings, which are the last dense columns. Each is centred, with variance 1."""
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
         source = None if self.source is None else getattr(self.source, "iloc", self.source)[rows]
-        return Features(self.dense[rows], self.sparse[rows], self.n_ranked, source)
+        return replace(self, dense=self.dense[rows], sparse=self.sparse[rows], source=source)
 
     @property
     def unranked(self) -> np.ndarray:
@@ -31,10 +33,11 @@ class Features:
         return np.r_[: self.n_ranked, 2 * self.n_ranked : self.dense.shape[1]]
 
     def matrix(self) -> np.ndarray | sparse.csr_matrix:
-        """Both parts side by side, with the dense one scaled to weigh about as much as a text."""
+        """Both parts side by side. Each embedding, and the rest of the dense part, weighs about as much as a text."""
         if not self.sparse.shape[1]:
             return self.dense
         if not self.dense.shape[1]:
             return self.sparse
-        scaled = sparse.csr_matrix(self.dense * np.float32(self.dense.shape[1] ** -0.5))
+        widths = [self.dense.shape[1] - sum(self.embedded), *self.embedded]
+        scaled = sparse.csr_matrix(self.dense * (np.repeat(widths, widths) ** -0.5).astype(np.float32))
         return sparse.hstack([scaled, self.sparse], format="csr")

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 from safetensors import SafetensorError
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import Normalize, Pooling, Transformer
 from torch import Tensor
 
 from raoloss.cells.images import open_image
 from raoloss.errors import InputError
-from raoloss.extras import require
 from raoloss.training.devices import fastest_dtype
 
 _SAFE = {"trust_remote_code": False, "local_files_only": True}
@@ -27,16 +29,15 @@ class TextNetwork:
 
     def __init__(self, folder: Path, device: str, recipe: int) -> None:
         steps = _read_json(folder / "modules.json")
-        with _loading(folder) as transformers:
-            library = require("sentence_transformers", "embed")
-            checked, _ = _load_model(transformers, folder, "cpu")
+        with _loading(folder):
+            checked, _ = _load_model(folder, "cpu")
             options = {"use_safetensors": True, "dtype": fastest_dtype(device), **_SAFE}
             if recipe == 1 or (recipe == 2 and not steps):
                 modules = [_bare_transformer(folder, options, recipe), *_plain_pooling(folder, steps)]
-                self.model = library.SentenceTransformer(modules=modules, device=device)
+                self.model = SentenceTransformer(modules=modules, device=device)
             else:
                 _check_modules(folder, steps)
-                self.model = library.SentenceTransformer(str(folder), device=device, model_kwargs=options, **_SAFE)
+                self.model = SentenceTransformer(str(folder), device=device, model_kwargs=options, **_SAFE)
                 if recipe == 2:
                     self.model[0] = _bare_transformer(folder, options, recipe).to(device)
         self.model.max_seq_length = min(self.model.max_seq_length, _positions(checked), _MOST_TOKENS)
@@ -71,7 +72,7 @@ def _positions(model: Any) -> int:
 def _bare_transformer(folder: Path, options: dict[str, Any], recipe: int) -> torch.nn.Module:
     """As recipes 1 and 2 ran it: the tokens of the text encoder alone, with no chat template."""
     settings = _read_json(folder / "sentence_bert_config.json")
-    transformer = require("sentence_transformers.sentence_transformer.modules", "embed").Transformer(
+    transformer = Transformer(
         str(folder),
         model_kwargs=options,
         processor_kwargs=dict(_SAFE),
@@ -87,13 +88,12 @@ def _bare_transformer(folder: Path, options: dict[str, Any], recipe: int) -> tor
 
 def _plain_pooling(folder: Path, steps: list[dict[str, str]]) -> list[torch.nn.Module]:
     """That of recipe 1, which had no projection and only four ways to pool."""
-    library = require("sentence_transformers.sentence_transformer.modules", "embed")
     pooling = _read_json(folder / "1_Pooling" / "config.json")
     # Older files have a flag for each mode, and newer ones name it.
     named = str(pooling.get("pooling_mode") or [key for key, chosen in pooling.items() if chosen is True])
     mode = next((mode for mode in ("cls", "lasttoken", "max") if mode in named), "mean")
     normalises = any(step["type"].endswith("Normalize") for step in steps)
-    return [library.Pooling(1, mode)] + [library.Normalize()] * normalises  # it needs no width to pool
+    return [Pooling(1, mode)] + [Normalize()] * normalises  # it needs no width to pool
 
 
 class ImageNetwork:
@@ -104,8 +104,8 @@ class ImageNetwork:
     THUMBNAIL, THUMBNAIL_INPUT = 56, 112
 
     def __init__(self, folder: Path, device: str) -> None:
-        with _loading(folder) as transformers:
-            model, self.trained_pooler = _load_model(transformers, folder, device)
+        with _loading(folder):
+            model, self.trained_pooler = _load_model(folder, device)
             self.processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil", **_SAFE)
         self.model = getattr(model, "vision_model", model)
         self.takes_small_input = model.config.model_type.startswith("dinov")
@@ -132,7 +132,7 @@ class ImageNetwork:
         return (output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)).float()
 
 
-def _load_model(transformers: Any, folder: Path, device: str) -> tuple[Any, bool]:
+def _load_model(folder: Path, device: str) -> tuple[Any, bool]:
     """Return the model, and whether the files hold its pooling layer. A missing layer would be filled at random."""
     model, report = transformers.AutoModel.from_pretrained(
         folder, use_safetensors=True, dtype=fastest_dtype(device), output_loading_info=True, **_SAFE
@@ -144,16 +144,15 @@ def _load_model(transformers: Any, folder: Path, device: str) -> tuple[Any, bool
 
 
 @contextmanager
-def _loading(folder: Path) -> Iterator[Any]:
-    """Yield transformers, kept from printing and from using up random numbers."""
-    transformers = require("transformers", "embed")
+def _loading(folder: Path) -> Iterator[None]:
+    """Keep transformers from printing and from using up random numbers."""
     logging = transformers.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         with torch.random.fork_rng(devices=[]):
-            yield transformers
+            yield
     except (OSError, ValueError, ImportError, SafetensorError) as error:
         cause = str(error).strip().partition("\n")[0]
         if "trust_remote_code" in str(error):

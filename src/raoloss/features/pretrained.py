@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatch
 from functools import lru_cache, partial
@@ -12,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raoloss.errors import InputError
-from raoloss.extras import require
 from raoloss.features.embedding_cache import EmbeddingCache
 from raoloss.features.workers import run_job
 from raoloss.progress import Progress, silent
@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # it imports torch, which only a vector that is not in the ca
 # Settings, vocabularies and safetensors weights: no code and no pickle.
 _MODEL_FILES = ["*.json", "vocab.txt", "merges.txt", "*.model", "model*.safetensors", "[0-9]*/model.safetensors"]
 _TEMPLATES = "*.jinja"  # of chats; they are read from recipe 3 on
+_E5 = r"(multilingual-)?e5-(small|base|large)(-v2)?"
 _BATCH_SIZE = 32
 # How texts are embedded. Raise it when the same model and text would give another vector: a stored model keeps its own.
 RECIPE = 3
@@ -31,31 +32,50 @@ RECIPE = 3
 class Encoder:
     """A pretrained model, named as on the Hugging Face hub or by its local folder.
 
-    `revision` pins the model: a commit on the hub, or a digest of a local folder's files. Afterwards,
-    `Encoder(encoder.name, encoder.revision)` is the same model or an error.
+    `revision` is a commit on the hub, or a digest of a local folder's files, and `digest` is that of the files in both
+    cases. Afterwards, `Encoder(**encoder.pin)` is the same model or an error.
     Vectors are cached by content, and the weights are only loaded if one is not in the cache.
     Batches are the same for any `n_jobs`, which is as in joblib.
     """
 
     def __init__(
-        self, name: str | os.PathLike[str], revision: str | None = None, *, device: str = "cpu", recipe: int = RECIPE
+        self,
+        name: str | os.PathLike[str],
+        revision: str | None = None,
+        *,
+        digest: str | None = None,
+        device: str = "cpu",
+        recipe: int = RECIPE,
+        progress: Progress = silent,
     ) -> None:
         self.device, self.recipe = device, recipe
         local = Path(name).expanduser()
         if local.is_dir():
             self._folder = local.resolve()
-            self.name, self.revision = str(self._folder), _folder_digest(self._folder, recipe)
-            if revision not in (None, self.revision):
-                raise InputError(f"the encoder in {name} has changed since the model was fitted")
+            self.name, self.digest = str(self._folder), _folder_digest(self._folder, recipe)
+            self.revision = self.digest
         else:
             self.name = os.fspath(name)
-            self._folder = _download(self.name, revision)
+            self._folder, self.digest = _from_hub(self.name, revision, digest, recipe, progress)
             self.revision = self._folder.name
+        if digest not in (None, self.digest) or (local.is_dir() and revision not in (None, self.digest)):
+            remedy = "Put back its files" if local.is_dir() else f"Delete {self._folder.parents[1]} to fetch it anew"
+            raise InputError(f"the encoder in {self._folder} has changed since the model was fitted. {remedy}.")
         if not (self._folder / "config.json").exists() or not any(self._folder.glob("model*.safetensors")):
             raise InputError(
                 f"the encoder {name} needs config.json and model.safetensors. "
                 "Weights in other formats can run code, and are not read"
             )
+
+    @property
+    def pin(self) -> dict[str, Any]:
+        """The arguments that open this very model again."""
+        return {"name": self.name, "revision": self.revision, "digest": self.digest, "recipe": self.recipe}
+
+    @property
+    def prompt(self) -> str:
+        """What the model was trained to find before a text, where its files do not say. `embed_texts` adds none."""
+        return "query: " if re.fullmatch(_E5, Path(self.name).name) else ""
 
     @property
     def kinds(self) -> set[str]:
@@ -91,11 +111,11 @@ class Encoder:
             raise InputError(f"the encoder {self.name} does not embed {kind}s: it has no {lacking}")
         if not digests:
             raise InputError(f"there are no {kind}s to embed")
-        cache = EmbeddingCache(f"{self.revision}-{kind}-{self.recipe if kind == 'text' else 1}")
+        cache = EmbeddingCache(f"{self.digest}-{kind}-{self.recipe if kind == 'text' else 1}")
         vectors = cache.read(set(inputs))
         missing = [digest for digest in inputs if digest not in vectors]
         batches = [missing[start : start + _BATCH_SIZE] for start in range(0, len(missing), _BATCH_SIZE)]
-        embed = partial(_embed_batch, self.name, self.revision, self.recipe, self.device, kind)
+        embed = partial(_embed_batch, self.pin, self.device, kind)
         step = effective_n_jobs(n_jobs)
         # Vectors are stored as they come, so that an interrupted run is not lost. Not every backend can yield them.
         with Parallel(n_jobs) as parallel:
@@ -110,34 +130,28 @@ class Encoder:
         return np.stack([vectors[digest] for digest in digests])
 
 
-def _embed_batch(name: str, revision: str, recipe: int, device: str, kind: str, inputs: list[Any]) -> np.ndarray:
-    return _network(name, revision, recipe, device, kind)(inputs).cpu().numpy()
+def _embed_batch(pin: dict[str, Any], device: str, kind: str, inputs: list[Any]) -> np.ndarray:
+    return _network(kind, device, **pin)(inputs).cpu().numpy()
 
 
 @lru_cache(maxsize=2)
-def _network(name: str, revision: str, recipe: int, device: str, kind: str) -> "TextNetwork | ImageNetwork":
+def _network(kind: str, device: str, **pin: Any) -> "TextNetwork | ImageNetwork":
     """Its weights load once a process."""
     from raoloss.features.networks import ImageNetwork, TextNetwork
 
-    folder = Encoder(name, revision, recipe=recipe)._folder
-    return TextNetwork(folder, device, recipe) if kind == "text" else ImageNetwork(folder, device)
+    folder = Encoder(**pin)._folder
+    return TextNetwork(folder, device, pin["recipe"]) if kind == "text" else ImageNetwork(folder, device)
 
 
-def _download(name: str, revision: str | None) -> Path:
-    """Return the folder of the hub's local copy, which is named after the commit."""
-    hub, utilities = require("huggingface_hub", "embed"), require("huggingface_hub.utils", "embed")
-    bars_were_on = not utilities.are_progress_bars_disabled()
-    utilities.disable_progress_bars()
-    try:
-        return Path(hub.snapshot_download(name, revision=revision, allow_patterns=[*_MODEL_FILES, _TEMPLATES]))
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"the encoder {name} is not a folder, and cannot be fetched from the Hugging Face hub: {cause}"
-        ) from error
-    finally:
-        if bars_were_on:
-            utilities.enable_progress_bars()
+def _from_hub(name: str, revision: str | None, digest: str | None, recipe: int, progress: Progress) -> tuple[Path, str]:
+    """The folder, and its digest. A copy that has the expected `digest` is whole, so the hub is not asked."""
+    from raoloss.features import hub  # `raoloss predict` starts without its libraries
+
+    patterns = [*_MODEL_FILES, _TEMPLATES]
+    if digest and (folder := hub.local_copy(name, revision, patterns)) and _folder_digest(folder, recipe) == digest:
+        return folder, digest
+    folder = hub.download(name, revision, patterns, progress)
+    return folder, _folder_digest(folder, recipe)
 
 
 def _folder_digest(folder: Path, recipe: int) -> str:

@@ -1,6 +1,7 @@
 """Bring an older run's files up to date. The first released format of the evidence file is 2."""
 
 import io
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ def upgraded_run(plain: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any],
     """`arrays` has only those that the caller asked for, which may be none."""
     if plain["format"] == 2:  # the names of a ClassLabel were not read
         plain["settings"]["job"]["reading"]["class_numbers"] = True
+    if plain["format"] == 2:  # only images had a default encoder
+        job = plain["settings"]["job"]
+        has_images = Path(job["data"]).is_dir() or "image" in job["columns"]["types"].values()
+        job["encoder"] = job["encoder"] or ("auto" if has_images else "none")
     if plain["format"] == 2 and "places" in arrays:  # a large file's row numbers, which are now the table's index
         table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes())).set_axis(arrays["places"])
         arrays = arrays | {"table": np.frombuffer(table.to_parquet(), np.uint8)}

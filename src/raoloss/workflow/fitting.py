@@ -32,8 +32,6 @@ from raoloss.workflow.sampling import RandomSample
 from raoloss.workflow.scoring import figures_on_test
 from raoloss.workflow.seen_rows import TrainingRows
 
-IMAGE_ENCODER = "facebook/dinov2-small"
-
 
 def fit_file(job: Job, progress: Progress = silent) -> Results:
     return run_job(job, _training, progress)
@@ -80,13 +78,13 @@ def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
 
 def _classifier(job: Job, data: TrainingData) -> _Classifier:
     classes, encoder = list(data.labels.classes.values()), job.encoder
-    if encoder and (job.paths_from / encoder).is_dir():
+    if encoder not in ("auto", "none") and (job.paths_from / encoder).is_dir():
         encoder = str(job.paths_from / encoder)
     return _Classifier(
         loss=job.loss,
         class_weight=_class_weight(job, data.labels),
         label_space=LabelSpace.from_hierarchy(job.hierarchy, classes) if job.hierarchy else None,
-        encoder=encoder or (IMAGE_ENCODER if "image" in data.column_types.values() else None),
+        encoder=encoder,
         n_jobs=job.n_jobs,
         device=job.device,
         random_state=job.seed,

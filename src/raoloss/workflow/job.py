@@ -54,7 +54,7 @@ class Job:
     corrections: Sequence[str] = ()
     xlsx: bool = False
     hierarchy: str | None = None
-    encoder: str | None = None
+    encoder: str = "auto"
     loss: str = "auto"
     class_weight: str | Mapping[str, float] | None = None
     n_jobs: int | None = None
