@@ -5,6 +5,7 @@ from .compare.tables import compare_losses
 from .correction.loss import SelfCorrectingLoss
 from .correction.rows import with_rows
 from .errors import InputError
+from .insight import error_slices
 from .labels.annotations import Annotations
 from .labelspace import (
     ConfusionTracker,
@@ -88,6 +89,7 @@ __all__ = [
     "autoencode",
     "calibrated_probabilities",
     "compare_losses",
+    "error_slices",
     "functional",
     "geometry",
     "get_loss",

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.seeds import own_rng
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
+from raoloss.insight import Explainer
 from raoloss.labels.codes import as_objects, is_missing, to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.review import queue
@@ -29,7 +30,8 @@ class Review:
     """Asks for the rows most worth an answer, and learns from each answer about all the others.
 
     The answers fit a Gaussian process classifier on top of the audit's posterior. Rows drawn at random are mixed in,
-    and measure the noise rate by prediction-powered inference (Angelopoulos et al. 2023).
+    and measure the noise rate by prediction-powered inference (Angelopoulos et al. 2023). Where a column shows like
+    rows getting other labels, a few of those are asked about, although the model trusts them.
 
     Args:
         audit: From an estimator's `audit_`, or `audit_labels`. Its verified rows count as answered.
@@ -60,6 +62,7 @@ class Review:
             raise InputError(f"random_share must be between 0 and 1, got {random_share}")
         self._evidence, self._kernel = _with_rows(audit.evidence, X)
         self.target = audit.target
+        self.explainer = None if X is None or isinstance(X, Features) else Explainer(X)
         self._first_audit, self._random_share, self._offered = audit, random_share, set[int]()
         self._order = queue.random_order(_draws(random_state, len(self._evidence)), self._evidence.labelled)
         earlier = as_objects(audit.given_label[audit.answers.rows])
@@ -81,8 +84,9 @@ class Review:
         if not len(open_rows):
             return []
         share = queue.random_share(error[open_rows]) if self._random_share is None else self._random_share
+        leads = self.explainer.leads(self.audit, n) if self.explainer else []
         rows = queue.mix(
-            queue.by_worth(error, self._findings.doubt, open_rows),
+            chain(leads, queue.by_worth(error, self._findings.doubt, open_rows)),
             self._order,
             self._asked,
             len(self._latest),

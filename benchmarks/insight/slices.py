@@ -1,0 +1,79 @@
+"""Slices: planted ones in six sets, none on random noise, and those of three sets with real noise.
+
+python -m benchmarks slices [--seeds 4] [--first-seed 0]
+
+A slice counts as found if it is the first rule, and shares half of the rows that either has. A seed takes two minutes.
+Finished runs are kept in --out, so it resumes.
+"""
+
+import argparse
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import raoloss
+from benchmarks.insight._planted_slices import plant
+from benchmarks.insight._sets import SETS, TEXTS, as_frame, sample
+from benchmarks.shared.tables import markdown
+from benchmarks.shared.tasks import load_task, resumed
+
+REAL = ["trec_weak", "umpire_calls", "finance_llm"]
+
+
+def stages(X, given, true, seed, n_answers):
+    """The slices before any answer and after `n_answers`, each with its true rate and whether its interval holds."""
+    with warnings.catch_warnings(action="ignore"):
+        audit = raoloss.RobustClassifier(encoder=None, random_state=seed).fit(X, given).audit_
+    review = raoloss.Review(audit, X, seed)
+    for _ in range(n_answers // 10):
+        review.answer(rows := review.next(10), true[rows])
+    for answers, one in {0: audit, n_answers: review.audit}.items():
+        slices = raoloss.error_slices(one, X, positions=True)
+        slices["true rate"] = [np.mean((given != true)[rows]) for rows in slices["positions"]]
+        yield answers, slices.assign(holds=slices["true rate"].between(slices["low"] - 1e-9, slices["high"] + 1e-9))
+
+
+def planted(out, dataset, by, seed):
+    X, true = sample(dataset, seed, out)
+    X, given, inside = plant(as_frame(X), true, by, seed)
+    for answers, slices in stages(X, given, true, seed, 150):
+        result = {"answers": answers, "any": len(slices) > 0, "found": False}
+        if len(slices):
+            first = slices.iloc[0]
+            shared = inside[first["positions"]].sum()
+            result |= {"rule": first["rule"], "found": 2 * shared >= inside.sum() + first["rows"] - shared}
+            result |= {"holds": slices["holds"].mean(), "width": first["high"] - first["low"]}
+            result |= {"rate error": abs(first["error_rate"] - first["true rate"])}
+        yield result
+
+
+def real(dataset, seed):
+    task = load_task(dataset)
+    slices = dict(stages(task.train, task.given, task.true, seed, 200))[200].drop(columns="positions")
+    yield from slices.assign(overall=np.mean(task.given != task.true)).round(2).to_dict("records")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, default=Path("raoloss-benchmark"))
+    options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    runs = [
+        {"dataset": name, "by": by, "seed": seed}
+        for seed in seeds
+        for name in SETS
+        for by in ("category", "word" if name in TEXTS else "range", "nothing")
+    ]
+    results = resumed(options.out / "slices.csv", runs, partial(planted, options.out))
+    groups = results.astype({"found": float, "any": float}).groupby(["by", "answers"])
+    print(markdown(groups[["found", "any", "holds", "width", "rate error"]].mean().round(2).assign(runs=groups.size())))
+    runs = [{"dataset": name, "seed": seed} for name in REAL for seed in seeds]
+    print(markdown(resumed(options.out / "real-slices.csv", runs, real).set_index(["dataset", "seed"])))
+
+
+if __name__ == "__main__":
+    main()

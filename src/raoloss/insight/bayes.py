@@ -1,0 +1,56 @@
+"""Naive Bayes over the facets. Its evidence adds up, so one column or word can be read off, or left out, exactly."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from raoloss.audit.findings import Evidence
+from raoloss.insight.columns import indicator
+
+_NUMBER_BINS = 5
+
+
+class Coding:
+    """The given labels as few classes, in `codes`: numbers by their quantile, and tags by their set. −1 is no label."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        given, self._edges = evidence.given[evidence.labelled], None
+        if evidence.target.widget == "number":
+            self._edges = np.unique(np.quantile(given, np.arange(1, _NUMBER_BINS) / _NUMBER_BINS))
+        self._known = pd.Index(pd.unique(self._keys(given)), tupleize_cols=False)
+        self.codes, self.size = self.of(evidence.given), len(self._known)
+        self.codes[~evidence.labelled] = -1
+
+    def of(self, values: Any) -> np.ndarray:
+        return self._known.get_indexer(pd.Index(self._keys(values), tupleize_cols=False))
+
+    def _keys(self, values: Any) -> Any:
+        return values if self._edges is None else np.searchsorted(self._edges, values)
+
+
+class Tally:
+    """How often each level of a `matrix` (rows, levels) comes with each of the `labels`. −1 is no label."""
+
+    def __init__(self, matrix: sparse.csr_matrix, labels: np.ndarray, n_labels: int) -> None:
+        rows = np.flatnonzero(labels >= 0)
+        self._matrix, self._labels = matrix, labels
+        self._counts = (matrix.T @ indicator(rows, labels[rows], len(labels), n_labels)).tocsr()
+        self.shares = (np.bincount(labels[rows], minlength=n_labels) + 1) / (len(rows) + n_labels)
+        self._prior_counts = n_labels * self.shares
+
+    def of_row(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """The row's levels, and their evidence for each label (levels, labels), without the row's own label."""
+        levels = self._matrix[row].indices
+        counts = self._counts[levels].toarray() - (np.arange(len(self.shares)) == self._labels[row])
+        return levels, np.log1p(counts / self._prior_counts)
+
+    def of_rows(self, rows: np.ndarray) -> np.ndarray:
+        """The sum of `of_row` for each of some labelled rows: (rows, labels)."""
+        weights, without_one, own = self._counts.copy(), self._counts.copy(), (np.arange(len(rows)), self._labels[rows])
+        weights.data = np.log1p(weights.data / self._prior_counts[weights.indices])
+        without_one.data = np.log1p((without_one.data - 1) / self._prior_counts[weights.indices])
+        evidence = (self._matrix[rows] @ weights).toarray()
+        evidence[own] = (self._matrix[rows] @ without_one).toarray()[own]
+        return evidence
