@@ -10,6 +10,7 @@ that f has not seen, so where errors are random it fades. Which rows are asked d
 so asking for suspect rows does not bias the fit.
 """
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,7 +31,8 @@ _LEAST_POSTERIOR, _LEAST_PRIOR = 1e-5, 1e-4
 _HIDDEN_SHARES, _PRIOR_CONFIRMATIONS = 0.9 * np.linspace(0.01, 1, 100) ** 2, 4
 _ANSWERS_TO_TELL_A_LABEL = 25  # the strength of the prior that a label's ε is that of all labels
 # Reviewers slip too. Without this, one slip on a plain row would move the whole model.
-_SLIP_RATE = 0.02
+_UNTRIED_SLIP_RATE = 0.02  # of a reviewer who has not been compared with others
+_SMALL_HIDDEN_SHARE = 0.02
 
 _FOLDS = 5
 _ANSWERS_PER_PROCESS = 1_500  # beyond this, several processes are fitted and averaged
@@ -42,9 +44,9 @@ _STEPS, _MOMENTUM = 20, 0.6
 class _AnswerLikelihood:
     """The chance of each answer. A confirmation may be a slip, and a correction may be of a hidden error."""
 
-    def __init__(self, answers: np.ndarray, given: np.ndarray, n_classes: int) -> None:
+    def __init__(self, answers: np.ndarray, given: np.ndarray, n_classes: int, slips: np.ndarray) -> None:
         self._given, is_answer = given, np.arange(n_classes)[:, None] == answers
-        self._if_plain = np.where(is_answer, 1, _SLIP_RATE * (answers == given)).astype(np.float32)
+        self._if_plain = np.where(is_answer, 1, slips * (answers == given)).astype(np.float32)
         self._if_hidden = ((answers != given) / (n_classes - 1)).astype(np.float32)
 
     def given_class(self, hidden: float) -> np.ndarray:
@@ -67,15 +69,18 @@ class _AnswerLikelihood:
         return shares.astype(np.float32)
 
 
-def revised_posterior(evidence: "ClassEvidence", kernel: RowKernel, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def revised_posterior(
+    evidence: "ClassEvidence", kernel: RowKernel, rows: np.ndarray, labels: np.ndarray, slips: Mapping[int, float]
+) -> np.ndarray:
     """q over every row's shortlist. An answered row's own q is cross-validated, so that it can be held to account."""
     scores, answered = evidence.scores, evidence.scores[rows]
     tables = (evidence.posterior, evidence.prior, scores.is_given)
     terms = np.stack(_terms(*(answered.by_class(table[:, rows]) for table in tables)))
-    answer = _AnswerLikelihood(labels, answered.labels, scores.n_classes)
+    slip_rates = np.array([slips.get(row, _UNTRIED_SLIP_RATE) for row in rows.tolist()])
+    answer = _AnswerLikelihood(labels, answered.labels, scores.n_classes, slip_rates)
     # The process must not dismiss many corrections alike as hidden errors, so it is fitted with a small ε.
-    likelihood = answer.given_class(_SLIP_RATE)
-    offset = np.tensordot(_fit_weights(terms, answer, np.array([_SLIP_RATE]))[0], terms, 1)
+    likelihood = answer.given_class(_SMALL_HIDDEN_SHARE)
+    offset = np.tensordot(_fit_weights(terms, answer, np.array([_SMALL_HIDDEN_SHARE]))[0], terms, 1)
 
     learnt = _most_involved(labels, answered.labels, scores.n_classes)
     folds = np.unique(evidence.grouping.groups[rows], return_inverse=True)[1] % _FOLDS

@@ -1,5 +1,6 @@
 """What a reviewer has said, kept apart from the labels as given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,3 +20,5 @@ class Answers:
     """Labelled rows that were drawn uniformly at random, whether or not they were then answered."""
     unsure: np.ndarray = field(default_factory=_no_rows)
     """The rows of which the reviewer cannot tell. They teach nothing, and are not asked about again."""
+    slips: Mapping[int, float] = field(default_factory=dict)
+    """By row, the chance that its reviewers would let a wrong label pass, where comparing reviewers has shown it."""

@@ -49,6 +49,12 @@ class Classes(Target):
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         return to_array(self.names)[predictions.argmax(axis=1)]
 
+    def surprise(self, given: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """The log-likelihood ratio for a further tenth of the labels being drawn at random."""
+        codes, chance = pd.Index(self.names).get_indexer(given), 1 / len(self.names)
+        own = np.where(codes < 0, 0, predictions[np.arange(len(codes)), codes])
+        return np.log(0.9 + 0.1 * chance / (0.9 * own + 0.1 * chance))
+
     def table(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
         each = {f"probability_{name}": column for name, column in zip(self.names, predictions.T, strict=True)}
         return {"confidence": predictions.max(axis=1)} | each

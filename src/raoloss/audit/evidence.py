@@ -57,6 +57,9 @@ class ClassEvidence(Evidence):
     def out_of_fold(self, rows: np.ndarray) -> np.ndarray:
         return self.scores[rows].by_class(self.prior[:, rows]).T
 
+    def true_labels(self, rows: np.ndarray) -> np.ndarray:
+        return self.scores[rows].by_class(self.posterior[:, rows]).T
+
     @cached_property
     def labelled(self) -> np.ndarray:
         return self.scores.labels != MISSING

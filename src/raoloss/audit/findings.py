@@ -67,6 +67,10 @@ class Evidence(ABC):
     def out_of_fold(self, rows: np.ndarray) -> np.ndarray:
         """The predictions for these rows, as `Target.weigh` takes them. They stand in for a model that saw the rows."""
 
+    def true_labels(self, rows: np.ndarray) -> np.ndarray:
+        """What these rows' true labels seem to be, in the form of `out_of_fold`."""
+        return self.out_of_fold(rows)
+
     def __len__(self) -> int:
         return len(self.given)
 

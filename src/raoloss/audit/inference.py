@@ -136,7 +136,7 @@ class ClassFindings(Findings):
             extra = rng.permutation(np.flatnonzero(self.unverified))[:n_stand_ins]
             drawn = evidence.scores[extra].draw(evidence.posterior[:, extra], rng)
             rows, labels = np.r_[rows, extra], np.r_[labels, drawn]
-        return revised_posterior(evidence, self.kernel or evidence.kernel(), rows, labels)
+        return revised_posterior(evidence, self.kernel or evidence.kernel(), rows, labels, self.answers.slips)
 
 
 def _stand_ins(answers: int, confirmations: int) -> int:

@@ -69,6 +69,10 @@ class Target(ABC):
     def metrics(self, given: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
         """How well the predictions match the values `given`, none of which is empty. The headline comes first."""
 
+    def surprise(self, given: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """How strongly each of the values `given` suggests that labels have become worse, on any bounded scale."""
+        return 1.0 - self.agrees(given, self.decide(predictions))
+
     def texts(self, values: np.ndarray) -> np.ndarray:
         """Each value's `format`, and "" for no label."""
         pairs = zip(as_objects(values), is_missing(values), strict=True)

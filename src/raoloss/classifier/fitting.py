@@ -15,6 +15,7 @@ from raoloss.audit.result import LabelAudit
 from raoloss.audit.scores import Scores
 from raoloss.checks.screening import ColumnWarning
 from raoloss.classifier import inputs
+from raoloss.classifier.baseline import Baseline
 from raoloss.classifier.crowd import learn_from_votes
 from raoloss.classifier.ensemble import Ensemble
 from raoloss.classifier.folds import make_folds
@@ -94,12 +95,13 @@ def fit_model(
     else:
         inference = evidence.findings(given.answers)
     calibration = fit_calibration(trained_on, ensemble, inference)
+    baseline = Baseline.of(evidence, rows.features, lambda some: np.exp(ensemble.out_of_fold(some)))
 
     if class_weights is None:
         class_weights = 1 / (inference.audit.class_prior + 1 / len(weights))
     plain = str | int | float | None
     parameters = {name: value for name, value in settings.get_params(deep=False).items() if isinstance(value, plain)}
-    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters, calibration, source)
+    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters, calibration, source, baseline)
     return Fitted(model, inference.audit, ensemble.trials(problem), rows)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from raoloss.classifier import model_file
+from raoloss.classifier.baseline import Baseline
 from raoloss.classifier.predictors import Predictor, log_softmax
 from raoloss.classifier.reader import Reader, Table
 from raoloss.errors import InputError
@@ -32,6 +33,8 @@ class Model:
     """[predicted, label]: how often a row of each predicted class has each label. The first formats had none."""
     source: Callable[[Any], Any] | None = None
     """Gives what the user's own estimators read, if there are any."""
+    baseline: Baseline | None = None
+    """The first formats had none."""
 
     @property
     def schema(self) -> Schema | None:
@@ -69,6 +72,7 @@ class Model:
             "classes": model_file.classes_to_state(self.classes),
             "class_weights": self.class_weights,
             "calibration": self.calibration,
+            "baseline": self.baseline and vars(self.baseline),
             "n_features": reader.n_features,
             "feature_names": reader.feature_names,
             "featurizer": reader.featurizer.to_state() if reader.featurizer else None,
@@ -89,6 +93,7 @@ class Model:
             state["class_weights"],
             state["parameters"],
             state["calibration"],
+            baseline=Baseline(**state["baseline"]) if state.get("baseline") else None,
         )
 
 

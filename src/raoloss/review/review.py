@@ -1,8 +1,9 @@
 """A review in memory."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,7 @@ class Review:
         self._order = queue.random_order(_draws(random_state, len(self._evidence)), self._evidence.labelled)
         earlier = as_objects(audit.given_label[audit.answers.rows])
         told = dict(zip(audit.answers.rows.tolist(), earlier, strict=True))
+        self._slips, self._first = audit.answers.slips, self._order[:0]
         self._history: list[dict[int, Any]] = [dict.fromkeys(audit.answers.unsure.tolist()) | told]
 
     def next(self, n: int = 10) -> np.ndarray:
@@ -80,22 +82,25 @@ class Review:
         """The rows of `next`, each with whether it comes as a random check. A reviewer should not be shown that."""
         if n < 0:
             raise InputError(f"n must not be negative, got {n}")
+        first = dict.fromkeys(self._first[~self._asked[self._first]][:n].tolist(), False)
+        others = (pair for pair in self._mixed() if pair[0] not in first)
+        planned = [*first.items(), *islice(others, n - len(first))]
+        self._offered.update(row for row, _ in planned)
+        return planned
+
+    def _mixed(self) -> Iterator[tuple[int, bool]]:
         error, open_rows = self.audit.error_probability, self._order[~self._asked[self._order]]
         if not len(open_rows):
-            return []
+            return iter(())
         share = queue.random_share(error[open_rows]) if self._random_share is None else self._random_share
-        leads = self.explainer.leads(self.audit, n) if self.explainer else []
-        rows = queue.mix(
-            chain(leads, queue.by_worth(error, self._findings.doubt, open_rows)),
+        return queue.mix(
+            queue.by_worth(error, self._findings.doubt, open_rows),
             self._order,
             self._asked,
             len(self._latest),
             share,
             needed=self.audit.checks_to_measure if self._random_share is None else 0,
         )
-        planned = list(islice(rows, n))
-        self._offered.update(row for row, _ in planned)
-        return planned
 
     def answer(self, rows: Any, labels: Any) -> None:
         """Record the right labels of some rows, whether or not they were asked for.
@@ -119,6 +124,16 @@ class Review:
         names = [None if empty else value for value, empty in zip(as_objects(values), is_missing(values), strict=True)]
         self._history.append(dict(zip(positions.tolist(), names, strict=True)))
         self._forget_results()
+
+    def weigh_reviewers(self, slips: Mapping[int, float]) -> None:
+        """Give, by position, the chance that a row's reviewers would let a wrong label pass. It is 2% otherwise."""
+        if slips != self._slips:
+            self._slips = slips
+            self._forget_results()
+
+    def ask_first(self, rows: np.ndarray) -> None:
+        """Ask about the rows of a mask before any other, in the order of the random checks."""
+        self._first = self._order[rows[self._order]]
 
     def undo(self, rows: Any = None) -> None:
         """Take back all answers for `rows`, which are as for `answer`. By default, its last call is taken back."""
@@ -197,6 +212,7 @@ class Review:
             labels,
             np.union1d(self._first_audit.answers.sample, queue.drawn_sample(self._order, self._asked)),
             np.array([row for row in self._latest if row not in told], np.intp),
+            self._slips,
         )
         return evidence.findings(answers, self._kernel)
 
