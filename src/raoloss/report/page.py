@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -22,7 +23,7 @@ from raoloss.report.votes import annotators_shown, annotators_verdict
 if TYPE_CHECKING:
     from raoloss.classifier import RobustClassifier
 
-_MOST_COLUMNS_LISTED_SINGLY = 30
+_MOST_COLUMNS_LISTED_SINGLY, _MOST_CHANGES = 30, 60
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("raoloss.report"),
@@ -54,7 +55,9 @@ def render_report(
     test_accuracy: float | None = None,
     notes: Sequence[str] | None = None,
     column_types: Mapping[str, str] | None = None,
-    next_step: str = "answer the rows that raoloss.Review asks for, which include those checks.",
+    next_step: str = "answer the rows that raoloss.Review asks for.",
+    changes: pd.DataFrame | None = None,
+    reviewers: Sequence[Mapping[str, Any]] = (),
 ) -> str:
     """Write the report on a fit or an audit.
 
@@ -69,7 +72,9 @@ def render_report(
         test_accuracy: A share between 0 and 1, to show among the figures.
         notes: Sentences to show in place of the model's own notes.
         column_types: With a bare audit, the type of any column, such as `image`. The others' types are inferred.
-        next_step: What the page tells the reader to do while the noise rate is not measured.
+        next_step: What the page tells the reader to do while some labels are not verified.
+        changes: From `Run.changes`.
+        reviewers: From `Run.history.reviewers`.
 
     Returns:
         One HTML page, which needs no other file. Save it as UTF-8.
@@ -99,6 +104,10 @@ def render_report(
         label=label,
         verdict=[*lead, *verdict(audit)],
         next_step=next_step,
+        made=datetime.now().astimezone().strftime("%Y-%m-%d at %H:%M %Z"),
+        changes=[] if changes is None else _open_first(changes)[:_MOST_CHANGES].to_dict("records"),
+        n_changes=0 if changes is None else len(changes),
+        reviewers=reviewers,
         notes=own_notes if notes is None else notes,
         test_accuracy=test_accuracy,
         audit=audit,
@@ -114,6 +123,10 @@ def render_report(
         trials=trials,
         column_groups=_grouped(columns) if trials else [],
     )
+
+
+def _open_first(changes: pd.DataFrame) -> pd.DataFrame:
+    return changes.sort_values("to", key=lambda labels: labels != "", kind="stable")
 
 
 def _columns(frame: pd.DataFrame, schema: Schema | None, label: str) -> list[Column]:
