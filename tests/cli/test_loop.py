@@ -124,7 +124,7 @@ def test_typed_labels_a_hierarchy_and_a_workbook_to_review(tmp_path):
         ("fit missing.csv --label team", "no such file"),
         ("fit data.csv", "--label"),
         ("fit data.csv --label taem", "Did you mean 'team'"),
-        ("fit data.csv --label amount", "continuous"),
+        ("fit data.csv --label amount --target class", "--target number"),
         ("fit data.csv --label id", "unique per row"),
         ("fit data.csv --label team --ignore team", "is the label column"),
         ("fit data.csv --label team --type amount", "COLUMN=TYPE"),

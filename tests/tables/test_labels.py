@@ -43,8 +43,8 @@ def test_empty_labels_and_rare_classes_get_one_note_each():
     [
         ([None, None], "is empty"),
         (["a", "A", "a"], "only one class"),
-        (np.linspace(0, 1, 50), "continuous"),
-        ([f"{value},5" for value in range(50)], "continuous"),
+        (np.linspace(0, 1, 50), "--target number"),
+        ([f"{value},5" for value in range(50)], "--target number"),
         ([f"k{value}" for value in range(50)], "unique per row"),
         ([1.0, 2.0, np.inf], "infinite value in row 3"),
         ([["a"], ["a", "b"]], "several labels"),

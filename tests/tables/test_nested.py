@@ -137,8 +137,8 @@ def test_the_only_value_is_the_class_and_odd_names_stay(values, expected):
     ],
     ids=str,
 )
-def test_several_labels_are_refused_with_the_row_and_the_audit_that_takes_them(values):
-    with pytest.raises(InputError, match=r"2 rows have several labels .* in row 2\. .* multi-label .*audit_labels"):
+def test_several_labels_are_refused_with_the_row_and_the_option_that_takes_them(values):
+    with pytest.raises(InputError, match=r"2 rows have several labels .* in row 2\. .* --target tags"):
         clean_labels(pd.Series(values * 2))
 
 

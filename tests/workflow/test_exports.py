@@ -167,7 +167,7 @@ def test_as_a_plain_table_an_export_keeps_its_lines_and_its_rejected_answers():
 
 def test_an_export_with_several_labels_in_a_row_is_refused_by_name():
     save(label_studio_tasks(made_up(N_ITEMS, 1)).replace('["bird"]', '["bird","tool"]', 1), Path("tasks.json"))
-    assert "several labels" in run("fit", "tasks.json").errors
+    assert "several labels" in run("fit", "tasks.json", "--target", "class").errors
 
 
 WRAPPED = {

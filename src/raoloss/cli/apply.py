@@ -20,6 +20,7 @@ def apply(
     reading: options.Reading,
     overwrite: options.Overwrite = False,
     label: Annotated[str | None, options.option("COLUMN", "The labels, if the sheet leaves it open.")] = None,
+    target: options.Target = None,
     exact_labels: options.ExactLabels = False,
     changes: Annotated[Path | None, options.option("FILE", "Also list each change as CSV, with who made it.")] = None,
 ) -> None:
@@ -30,7 +31,9 @@ def apply(
 
     if changes:
         check_list_of_changes(changes, out, [data, review], overwrite)
-    applied = apply_corrections(data, review, out, label, reading, exact_labels=exact_labels, overwrite=overwrite)
+    applied = apply_corrections(
+        data, review, out, label, reading, target=target, exact_labels=exact_labels, overwrite=overwrite
+    )
     if applied.label is None:
         console.out.print(f"Majority labels that the review changed: {applied.changes.total():,}.")
     else:
@@ -39,7 +42,7 @@ def apply(
     for (old, new), count in listed:
         console.out.print(f"{count:>8,}  {old or '(empty)'} -> {new}")
     if rest := applied.changes.total() - sum(count for _, count in listed):
-        console.out.print(f"{rest:>8,}  between other classes")
+        console.out.print(f"{rest:>8,}  other changes")
     console.out.print(f"Labels confirmed as they were: {applied.confirmed:,}.")
     for note in applied.notes:
         console.out.print(f"Note: {note}", style="yellow")

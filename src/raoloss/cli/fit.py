@@ -2,8 +2,9 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,8 +13,12 @@ from raoloss.cli.options import TRAINING, option
 from raoloss.cli.review import review_command
 from raoloss.errors import InputError
 
+if TYPE_CHECKING:
+    from raoloss.workflow.job import Job
+
 _WEIGHTS = "Multiply a class's predicted probability. Repeatable. Or balanced, for all classes to count alike."
-_PROBABILITIES = "Your model's out-of-fold probabilities: a table or .npy, a column a class."
+_PROBABILITIES = "Your model's out-of-fold predictions: a table or .npy, a column a class or tag."
+_TOLERANCE = "How far a number may be off and still count as right. By default the data decides."
 
 
 @options.with_groups()
@@ -28,6 +33,7 @@ def fit(
     seed: options.Seed = 0,
     corrections: options.Corrections = None,
     xlsx: options.Xlsx = False,
+    tolerance: Annotated[float | None, option("NUMBER", _TOLERANCE, TRAINING)] = None,
     loss: Annotated[str, option("NAME", "A loss such as fisher-rao; auto tries several.", TRAINING)] = "auto",
     hierarchy: Annotated[str | None, option("FILE", "A table of each class and its parent.", TRAINING)] = None,
     encoder: options.Encoder = "auto",
@@ -36,9 +42,14 @@ def fit(
     device: options.Device = "cpu",
 ) -> None:
     """Train on a table with wrong labels, and list the rows to review."""
+    from raoloss.workflow.job import Job
+
     if jobs == 0:
         raise InputError("--jobs takes a number of processes, or -1 for one a core, not 0.")
-    _run(locals() | {"class_weight": _class_weights(class_weight or []), "jobs": None, "n_jobs": jobs})
+    job = Job(data, out, columns, reading, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
+    job = replace(job, test=test, test_sheet=test_sheet, seed=seed, encoder=encoder, n_jobs=jobs, device=device)
+    weights = _class_weights(class_weight or [])
+    _run(replace(job, tolerance=tolerance, loss=loss, hierarchy=hierarchy, class_weight=weights))
 
 
 @options.with_groups("group")
@@ -53,7 +64,9 @@ def audit(
     xlsx: options.Xlsx = False,
 ) -> None:
     """List the rows to review by another model's probabilities, without training."""
-    _run(locals())
+    from raoloss.workflow.job import Job
+
+    _run(Job(data, out, columns, reading, probabilities, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite))
 
 
 @options.with_groups("group", "type")
@@ -68,7 +81,9 @@ def evaluate(
     xlsx: options.Xlsx = False,
 ) -> None:
     """Score a saved model on labelled rows, and list the test labels to review."""
-    _run(locals())
+    from raoloss.workflow.job import Job
+
+    _run(Job(data, out, columns, reading, model=model, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite))
 
 
 def demo(out: options.Out = Path("raoloss-demo"), seed: options.Seed = 0) -> None:
@@ -81,20 +96,12 @@ def demo(out: options.Out = Path("raoloss-demo"), seed: options.Seed = 0) -> Non
     console.out.print(f"See the digits and fix their labels in your browser: {review_command(out)}")
 
 
-def _run(arguments: dict[str, Any]) -> None:
-    """`arguments` are a command's parameters, which are named as the fields of a `Job`."""
+def _run(job: "Job") -> None:
     from raoloss.cli.fit_summary import print_results
-    from raoloss.workflow.job import Job
+    from raoloss.workflow.jobs import run_any
 
-    job = Job(**{name: value for name, value in arguments.items() if value is not None})
-    if job.probabilities:
-        from raoloss.workflow.auditing import audit_file as run_job
-    elif job.model:
-        from raoloss.workflow.evaluating import evaluate_file as run_job
-    else:
-        from raoloss.workflow.fitting import fit_file as run_job
     with console.progress_bars() as progress:
-        results = run_job(job, progress)
+        results = run_any(job, progress)
     print_results(job, results)
 
 

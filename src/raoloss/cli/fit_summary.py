@@ -16,7 +16,7 @@ _MOST_LISTED = 20  # columns, or classes
 def print_results(job: Job, results: Results) -> None:
     """The result, the notes that may need a decision, and what to do next. The summary and report have more."""
     summary, folder = results.summary, job.out
-    out.print(f"Read {summary['rows']:,} rows in {len(summary['classes']):,} classes from {summary['data']}.\n")
+    out.print(f"Read {summary['rows']:,} rows {summary['about_labels']} from {summary['data']}.\n")
     if job.trains:  # otherwise the use of the columns is settled
         out.print("\n".join(_column_lines(summary["columns"])) + "\n")
     parts = [list(_findings(summary)), list(_test_lines(summary)) if summary["test_rows"] else []]
@@ -51,7 +51,8 @@ def _findings(summary: dict[str, Any]) -> Iterator[str]:
 
 def _test_lines(summary: dict[str, Any]) -> Iterator[str]:
     yield from summary["about_test"]
-    classes = summary["test_classes"]
+    if not (classes := summary["test_classes"]):
+        return
     if len(classes) > _MOST_LISTED:
         classes = sorted((one for one in classes if one["rows"]), key=lambda one: one["recall"])[:_MOST_LISTED]
         yield "These classes have the lowest recall, and summary.json has them all:"

@@ -43,6 +43,7 @@ Test = Annotated[str | None, option("FILE", "Rows with trusted labels, on which 
 Corrections = Annotated[list[str] | None, option("SHEET", "A sheet with answers outside --out. Repeatable.", _REVIEW)]
 Xlsx = Annotated[bool, option("--xlsx", "Write the sheet as a workbook with a drop-down of classes.", _REVIEW)]
 TestSheet = Annotated[str | None, option("NAME", "The sheet of the --test workbook.", _READING)]
+Target = Annotated[str | None, option("class|number|tags", "What a label is, where that is not plain.", _COLUMNS)]
 ExactLabels = Annotated[bool, option("--exact-labels", "Keep labels such as mW and MW apart.", _COLUMNS)]
 
 _LABEL = "The column of labels. Repeat it if each annotator has a column. Image folders and exports need none."
@@ -55,6 +56,7 @@ _HEADER = "Whether a row names the columns. If none does, they are 1, 2, 3 and s
 
 def _columns(
     label: Annotated[list[str] | None, option("COLUMN", _LABEL)] = None,
+    target: Target = None,
     id: Annotated[str | None, option("COLUMN", "Your key for a row. Never a feature.", _COLUMNS)] = None,
     annotator: Annotated[str | None, option("COLUMN", _ANNOTATOR, _COLUMNS)] = None,
     group: Annotated[str | None, option("COLUMN", _GROUP, _COLUMNS)] = None,
@@ -70,7 +72,7 @@ def _columns(
 
     first, *more = label or [""]
     kinds = {name: kind.lower() for name, kind in pairs(type, "--type takes COLUMN=TYPE, as in zip=category").items()}
-    labels = LabelOptions(missing_label or (), exact_labels)
+    labels = LabelOptions(missing_label or (), exact_labels, target=target)
     return ColumnOptions(first or None, id, ignore or (), kinds, decimal, date_order, labels, group, annotator, more)
 
 

@@ -8,7 +8,9 @@ from raoloss.cli import console, options
 from raoloss.cli.options import option
 
 
-@options.with_groups("label", "annotator", "group", "ignore", "type", "missing_label", "exact_labels", "plain_table")
+@options.with_groups(
+    "label", "target", "annotator", "group", "ignore", "type", "missing_label", "exact_labels", "plain_table"
+)
 def predict(
     model: options.Model,
     data: options.Data,
@@ -16,9 +18,9 @@ def predict(
     reading: options.Reading,
     out: Annotated[Path | None, option("FILE", "CSV, TSV or Parquet. Without it, CSV on standard output.")] = None,
     overwrite: options.Overwrite = False,
-    probabilities: Annotated[bool, option("--probabilities", "Add a column for each class.")] = False,
+    probabilities: Annotated[bool, option("--probabilities", "Add a column for each class or tag.")] = False,
 ) -> None:
-    """Predict the class of each row with a saved model."""
+    """Predict the label of each row with a saved model."""
     from raoloss.workflow.predicting import check_out, predict_chunks, write_predictions
 
     if out:

@@ -29,6 +29,11 @@ def spelling_key(label: object) -> str:
     return plain
 
 
+def has_two_spellings(labels: Collection[str]) -> bool:
+    """Whether some of these differ in spelling alone, as only labels that were kept exact can."""
+    return len(set(map(spelling_key, set(labels)))) < len(set(labels))
+
+
 def retyped_key(label: object) -> str:
     """What is left of a label once a program has taken it for a number, which drops the zeros at both ends.
 

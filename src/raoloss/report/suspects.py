@@ -15,6 +15,7 @@ from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.features.kinds import Column
 from raoloss.report.votes import spelled_votes, tally
+from raoloss.tables.sheet import shown_detail
 
 _MOST_ROWS, _MOST_UNFLAGGED_ROWS = 60, 6
 _WORTH_A_LOOK = 0.05
@@ -38,17 +39,22 @@ def suspects(
     texts, fields = cells(("text",), _MOST_TEXTS), cells(("number", "category", "date"), _MOST_COLUMNS_SEARCHED)
     # A column that is the same in every row shown tells least.
     telling = sorted(fields, key=lambda name: len(set(fields[name])) == 1)[:_MOST_FIELDS]
+    named = {
+        name: pd.Series(audit.details[name][rows]) for name in ("looks_like", "tags_in_doubt") if name in audit.details
+    }
+    details = {name.replace("_", " "): shown_detail(values) for name, values in named.items()}
     keys = [None] * len(rows) if ids is None else as_text(ids.iloc[rows]).to_pylist()
     return [
         {
             "row": int(numbers[row]),
             "id": key or (PurePath(path).name if path else None),
-            "given": audit.given_label[row],
-            "suggested": audit.suggested_label[row] if audit.flagged[row] else None,
+            "given": audit.target.format(audit.given_label[row]),
+            "suggested": audit.target.format(audit.suggested_label[row]) if audit.flagged[row] else None,
             "error_probability": float(audit.error_probability[row]),
             "picture": _thumbnail(path) if path else None,
             "texts": [text for column in texts.values() if (text := column[index])],
-            "fields": {name: _brief(cell) for name in telling if (cell := fields[name][index])},
+            "fields": {name: _brief(cell) for name in telling if (cell := fields[name][index])}
+            | {name: cell for name, column in details.items() if (cell := column[index])},
             "votes": spelled_votes(tally(audit, row)),
         }
         for index, (row, key, path) in enumerate(zip(rows.tolist(), keys, paths, strict=True))

@@ -14,6 +14,10 @@ _MOST_DISPUTED = 0.3
 
 def verdict(audit: LabelAudit) -> list[str]:
     """A headline, and the sentences that go under it. No rate is stated until a random sample has measured it."""
+    return [*_on_the_rate(audit), *audit.remarks]
+
+
+def _on_the_rate(audit: LabelAudit) -> list[str]:
     if not audit.unverified.any():
         wrong = f" Of the original labels, {audit.original_noise_rate:.1%} were wrong." if audit.errors_found else ""
         return [f"Every label has been verified.{wrong}"]

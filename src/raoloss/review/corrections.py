@@ -12,7 +12,6 @@ from raoloss.labels.spelling import spelling_key
 from raoloss.review.history import History
 from raoloss.review.log import Entry, Heading
 from raoloss.tables.fingerprint import label_code
-from raoloss.tables.labels import meant_class
 from raoloss.tables.matching import GONE, Sought, locate
 from raoloss.tables.recoding import check_not_recoded
 from raoloss.tables.records import Record, Records, spelled_cells
@@ -43,7 +42,10 @@ class Corrections:
         self.is_by_place = not (self._shown or any(sheet.fingerprints))
         if self.is_by_place and ROW not in sheet:
             raise InputError(f"{sheet.name}: It needs the column {ROW!r}, or one of the data's, such as its ID.")
-        self._by_code = {label_code(name): name for name in ("", *self._classes, *self._labels.former_names)}
+        known = dict.fromkeys(
+            ["", *self._labels.texts, *history.told.values(), *self._classes, *self._labels.former_names]
+        )
+        self._by_code = {label_code(name): name for name in known}
         found = {text: self._labels.find(text) for text in set(sheet[GIVEN]) if text}
         self._given = [  # each line's label when the sheet was written, or None if it is not known
             self._by_code.get(mark.given, text) if mark and mark.given else found.get(text)
@@ -167,11 +169,13 @@ class Corrections:
     def _class_of(self, line: int) -> str | None:
         """None is "cannot tell"."""
         typed = self._sheet[CORRECTED][line]
-        if not self._spellings[typed] and (name := self._labels.find(typed) or meant_class(typed, self._classes)):
-            self._spellings[typed].add(name)
+        if not self._spellings[typed]:
+            try:
+                self._spellings[typed].add(self._labels.read(typed, self._classes, may_add=False))
+            except InputError as error:
+                if spelling_key(typed) not in ("?", "cannot tell"):
+                    self._sheet.refuse(line, str(error))
         names = sorted(self._spellings[typed])
-        if not names and spelling_key(typed) not in ("?", "cannot tell"):
-            self._sheet.refuse(line, f"{typed!r} is not a class. {self._labels.hint(typed)}")
         if len(names) > 1:
             problem = (
                 f"{typed!r} may be the class {names[0]!r} or {names[1]!r}, as a spreadsheet has retyped the labels."

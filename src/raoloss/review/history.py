@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,7 +96,7 @@ class History:
 
     def agrees(self, a: str, b: str) -> bool:
         """Whether two labels, as the log spells them, are the same."""
-        return a == b or self.class_of(a) == self.class_of(b)
+        return self.labels.agrees(a, b)
 
     def class_of(self, text: str | None) -> str | None:
         """What the data calls a class that the log names."""
@@ -109,7 +110,8 @@ class History:
     def classes(self) -> list[str]:
         """The data's, and then those that reviewers have added."""
         open_ones = (self.class_of(vote.answer) for votes in self.disputed.values() for vote in votes)
-        return list(filter(None, dict.fromkeys([*self.labels.classes, *self.answers.values(), *open_ones])))
+        added = map(self.labels.names_in, filter(None, [*self.answers.values(), *open_ones]))
+        return list(dict.fromkeys(chain(self.labels.classes, *added)))
 
     @property
     def originals(self) -> dict[int, str]:

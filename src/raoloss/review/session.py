@@ -3,6 +3,7 @@
 import getpass
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,12 @@ import pandas as pd
 
 from raoloss.audit.target import Target
 from raoloss.errors import InputError
-from raoloss.labels.spelling import spelling_key
 from raoloss.review.changes import list_changes
 from raoloss.review.history import NOTE, History, locate_entries, not_undone
 from raoloss.review.log import AnswerLog, Entry, Heading
 from raoloss.review.review import Review
 from raoloss.tables import LabelOptions, Labels
+from raoloss.tables.label_kinds import labels_again
 from raoloss.tables.records import Record, Records
 
 
@@ -49,8 +50,11 @@ class Session:
         """The log knows the rows by their cells in `frame`. Its answers, old and new, are given to `review` itself."""
         evidence = review.audit.evidence
         assert evidence is not None, "a review's audit has its evidence"
-        given = pd.Series(evidence.given, name="label")
-        labels = Labels(given, {}, LabelOptions(known=[str(name) for name in review.audit.classes.tolist()]))
+        options = LabelOptions(known=[str(name) for name in review.target.names], target=review.target.kind)
+        labels = labels_again(
+            pd.Series(review.target.texts(evidence.given), name="label").replace("", None), options, {}
+        )
+        labels = replace(labels, target=review.target)
         records = Records(frame.reset_index(drop=True))
         session = Session(records, labels, records.draws, log)
         session._review = review
@@ -102,7 +106,8 @@ class Session:
         """Log answers. They are on the disk when this returns.
 
         Args:
-            answers: For each row, its right label: a class, a new class, or None for "cannot tell".
+            answers: For each row, its right label: a class or a new one, a number, or tags as a JSON list or with
+                separators; or None for "cannot tell". It is an error if the data's file could not hold it.
             by: Who answered. By default it is the name of the system's user.
             request: A name for this call. A row is answered only once for each, so a caller that is unsure whether
                 a call arrived can repeat it.
@@ -111,13 +116,14 @@ class Session:
             why: For each row, `random`, `suspect` or `chosen`. By default it is what `next` gave it for.
         """
         if any(label is not None and not (isinstance(label, str) and label.strip()) for label in answers.values()):
-            raise InputError('An answer is the name of a class, or None for "cannot tell".')
+            raise InputError('An answer is a label as text, or None for "cannot tell".')
         with self._mutex:
             history, details = self.history, {}
-            known = {spelling_key(name): name for name in history.classes}
+            known = history.classes
             for row, label in answers.items():
                 if not (request and any(entry.request == request for entry in history.entries.get(row, ()))):
-                    name = label and (self.labels.find(label) or known.setdefault(spelling_key(label), label.strip()))
+                    name = label and self.labels.read(label, known)
+                    known += self.labels.names_in(name) if name else []
                     replaced = "own" if seen is None else list(seen.get(row, ()))
                     details[row] = {"answer": name, "seen": replaced, "request": request}
             self._why |= why or {}

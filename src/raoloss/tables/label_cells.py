@@ -57,8 +57,7 @@ def several_labels(column: object, rows: Sequence[int], first: Sequence[Any], ad
     count = f"{len(rows):,} rows have" if len(rows) > 1 else "One row has"
     return InputError(
         f"{count} several labels in the column {column!r}, such as {listing(first)} in row {rows[0] + 1}. "
-        "This command needs one class a row. For multi-label data, use raoloss.audit_labels in Python, as "
-        f"docs/label-shapes.md shows. {advice}".strip()
+        f"If a row may have any number of labels, pass --target tags. {advice}".strip()
     )
 
 
@@ -80,16 +79,49 @@ def plain_labels(column: pd.Series) -> pd.Series:
     """
     if not is_wrapped(column):
         return column
-    rows = [dict(_classes(parsed(cell))) for cell in column]
-    fields = {".".join(step for step in path if isinstance(step, str)) for row in rows for path in row} - {""}
-    names = [list(dict.fromkeys(row.values())) for row in rows]
-    several = [row for row, own in enumerate(names) if len(own) > 1]
-    if len(fields) > 1 or several:
-        advice = f"{advice_on_naming(column)} {_ABOUT_SCORES}".strip()
-        if len(fields) > 1:
-            raise InputError(f"The label column {column.name!r} has the fields {listing(sorted(fields))}. {advice}")
-        raise several_labels(column.name, several, names[several[0]], advice)
+    names = [list(dict.fromkeys(row or ())) for row in listed_labels(column)]
+    if several := [row for row, own in enumerate(names) if len(own) > 1]:
+        raise several_labels(column.name, several, names[several[0]], _advice(column))
     return pd.Series([own[0] if own else None for own in names], column.index, object, column.name)
+
+
+def listed_labels(column: pd.Series) -> list[list[Any] | None]:
+    """All the values in each cell, or None if it is empty. They must all be in one field."""
+    cells = list(map(parsed, column))
+    rows = [dict(_classes(cell)) for cell in cells]
+    fields = {".".join(step for step in path if isinstance(step, str)) for row in rows for path in row} - {""}
+    if len(fields) > 1:
+        raise InputError(
+            f"The label column {column.name!r} has the fields {listing(sorted(fields))}. {_advice(column)}"
+        )
+    return [None if cell is None else list(row.values()) for cell, row in zip(cells, rows, strict=True)]
+
+
+def _advice(column: pd.Series) -> str:
+    return f"{advice_on_naming(column)} {_ABOUT_SCORES}".strip()
+
+
+def with_listed_labels(column: pd.Series, names: dict[int, list[Any]]) -> dict[int, Any]:
+    """The reverse of `listed_labels`. A cell that lists nothing takes the form of one that does."""
+    example = next(filter(_wraps_a_class, column), "[0]" if isinstance(column.dropna().iloc[0], str) else [0])
+    forms = {row: column.iloc[row] if _wraps_a_class(column.iloc[row]) else example for row in names}
+    return {
+        row: spelled_like(form, _listing(parsed(form), names[row], form is not example)) for row, form in forms.items()
+    }
+
+
+def _listing(value: Any, names: list[Any], is_own: bool) -> Any:
+    """An item of the list may be a record, whose other fields stay if its name does."""
+    found = list(_classes(value))
+    (path, old), *_ = found
+    place = max((place for place, step in enumerate(path) if isinstance(step, int)), default=len(path))
+    kept = {str(name).strip(): reduce(getitem, own[: place + 1], value) for own, name in found if is_own}
+    items = [kept.get(str(name)) or with_value(None, path[place + 1 :], _stored_like(old, name)) for name in names]
+    return with_value(value, path[:place], items)
+
+
+def _stored_like(old: Any, name: Any) -> Any:
+    return str(name).split(_LEVELS) if isinstance(old, _Nested) else name
 
 
 def wrapped_labels(column: pd.Series, names: dict[int, Any]) -> dict[int, Any]:
@@ -109,7 +141,7 @@ def _wraps_a_class(cell: Any) -> bool:
 
 def _holding(value: Any, name: Any) -> Any:
     for path, old in list(_classes(value)) or [((), None)]:
-        value = with_value(value, path, str(name).split(_LEVELS) if isinstance(old, _Nested) else name)
+        value = with_value(value, path, _stored_like(old, name))
     return value
 
 

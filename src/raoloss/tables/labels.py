@@ -1,12 +1,12 @@
-"""A file's label column: one spelling for each class, and a clear refusal of what is not classes."""
+"""A file's label column: one spelling for each class. Numbers and tags are subclasses."""
 
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,14 @@ from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import likely_mark, retyped_key, spelling_key
 from raoloss.tables import limits
-from raoloss.tables.label_cells import plain_labels, several_labels
+from raoloss.tables.label_cells import plain_labels, several_labels, wrapped_labels
 from raoloss.tables.nested import leaves, parsed
 
+if TYPE_CHECKING:
+    from raoloss.audit.target import Target
+
+SEPARATORS = "|;,#"
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _RARE = 2  # rows
 _ALPHABET = 20  # with this many letters as classes in both cases, `a` and `A` are meant to differ
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV")
@@ -37,6 +42,14 @@ class LabelOptions:
     """A model's classes. They count even where no row has them, and the column may then hold any number of classes."""
     numbered: Sequence[str] = ()
     """The classes in the order in which the file numbers them, if it does."""
+    target: str | None = None
+    """The kind of label: "class", "number" or "tags". By default it is inferred."""
+    decimal: str | None = None
+    """The file's decimal mark, for a column that does not show its own."""
+    has_fixed_types: bool = False
+    """Whether a column of whole numbers can hold no others, as in Parquet."""
+    is_test: bool = False
+    """Whether a model is only scored on these labels."""
 
     def is_missing(self, text: str) -> bool:
         """Whether a cell with this text stands for no label."""
@@ -49,6 +62,7 @@ class LabelOptions:
 class Labels:
     """A label column in which every class has one spelling."""
 
+    kind: ClassVar[str] = "class"
     values: pd.Series
     """The class of each row, in the column's own type. It is missing where the cell is empty."""
     merged: dict[str, list[str]]
@@ -58,6 +72,10 @@ class Labels:
     """Whether each label sums up annotators' answers. It may then change as answers are added, and is in no cell."""
     former_names: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """The class that each name of an earlier version of the data now stands for."""
+    notation: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    """How the file writes numbers or tags, as JSON values."""
+    target: "Target | None" = field(default=None, kw_only=True)
+    """That of the last run on these labels, which knows how close two numbers must be to agree."""
 
     @cached_property
     def classes(self) -> dict[str, Any]:
@@ -74,6 +92,52 @@ class Labels:
     def find(self, text: str) -> str | None:
         """The class that someone who typed `text` meant, if there is exactly one."""
         return meant_class(text, self.classes) or self.former_names.get(text)
+
+    def read(self, typed: str, added: Collection[str] = (), may_add: bool = True) -> str:
+        """The text of the label that a reviewer meant. `added` has the classes that reviewers have brought in.
+
+        It is an error, in words for the reviewer, if the file could not hold it.
+        """
+        if name := self.find(typed) or meant_class(typed, added):
+            return name
+        if not may_add:
+            raise InputError(f"{typed!r} is not a class. {self.hint(typed)}")
+        return typed.strip()
+
+    def agrees(self, a: str, b: str) -> bool:
+        """Whether two texts of the log count as the same label."""
+        return a == b or (self.find(a) or a) == (self.find(b) or b)
+
+    def names_in(self, text: str) -> list[str]:
+        """The classes or tags that a label names."""
+        return [text]
+
+    def texts_of(self, column: pd.Series) -> np.ndarray:
+        """The `texts` of other cells of this column, such as those of a test file."""
+        codes, texts = pd.factorize(as_text(computable(plain_labels(column))).fill_null("").to_pandas().str.strip())
+        meant = ["" if not text or self.options.is_missing(text) else self.find(text) or text for text in texts]
+        return np.array(meant, dtype=object)[codes]
+
+    def cells(self, column: pd.Series, answers: Mapping[int, str]) -> dict[int, Any]:
+        """The cells that put `answers` into the file's `column`. A class is stored as it most often is there."""
+        stored = plain_labels(column).tolist()
+        usual = Counter(zip(self.texts, map(repr, stored), strict=True)).most_common()
+        spelled = {repr(cell): cell for cell in stored}
+        cells = {name: spelled[cell] for (name, cell), _ in reversed(usual)}
+        for name in set(answers.values()) - cells.keys():
+            cells[name] = self.value_of(name)
+            if isinstance(cells[name], str) and self.values.dtype.kind in "biuf":
+                raise InputError(f"The column {column.name!r} holds no text, so it cannot take the new class {name!r}.")
+        return wrapped_labels(column, {row: cells[answer] for row, answer in answers.items()})
+
+    @property
+    def stored(self) -> pd.Series:
+        """The column that a run keeps."""
+        return self.values
+
+    @property
+    def description(self) -> str:
+        return f"in {len(self.classes):,} classes"
 
     def value_of(self, name: str) -> Any:
         """The class in the column's own type. A class that no row has takes that type if it can."""
@@ -106,21 +170,32 @@ class Labels:
     def hint(self, text: str) -> str:
         """A sentence for someone who typed `text`, which is no class."""
         close = difflib.get_close_matches(text, self.classes, n=1)
-        return f"Did you mean {close[0]!r}?" if close else f"The classes are {listing(self.classes)}."
+        return (
+            f"Did you mean {close[0]!r}?"
+            if close
+            else f"The {'tags' if self.kind == 'tags' else 'classes'} are {listing(self.classes)}."
+        )
 
     def notes(self) -> list[str]:
         """What the user should know about these labels."""
-        notes, is_test = [], bool(self.options.known)
-        if self.merged:
-            examples = [f"{listing(others, most=3)} as {name!r}" for name, others in list(self.merged.items())[:5]]
-            notes.append(f"Spellings were joined, such as {'; '.join(examples)}. --exact-labels keeps them apart.")
+        notes, is_test = self._notes_on_cells(), self.options.is_test or self.options.known
         if mark := likely_mark(self.classes):
             notes.append(f"{mark!r} was taken for a class. If it means no label, pass --missing-label={mark}")
-        if n_empty := int(self.values.isna().sum()):
-            notes.append(f"Rows with no label: {n_empty:,}. They are not {'scored' if is_test else 'trained on'}.")
         counts = self.values.value_counts()
         if not is_test and (rare := sorted(counts.index[counts <= _RARE])):
             notes.append(f"Classes with only one or two rows are too small to learn or to check: {listing(rare)}.")
+        if not self.options.target and len(counts) > 2 and all(map(_NUMBER.fullmatch, self.classes)):
+            notes.append("The labels were taken for classes. If they are amounts or ratings, pass --target number.")
+        return notes
+
+    def _notes_on_cells(self) -> list[str]:
+        notes = []
+        if self.merged:
+            examples = [f"{listing(others, most=3)} as {name!r}" for name, others in list(self.merged.items())[:5]]
+            notes.append(f"Spellings were joined, such as {'; '.join(examples)}. --exact-labels keeps them apart.")
+        if n_empty := int(self.values.isna().sum()):
+            use = "scored" if self.options.is_test or self.options.known else "trained on"
+            notes.append(f"Rows with no label: {n_empty:,}. They are not {use}.")
         return notes
 
 
@@ -148,19 +223,19 @@ def clean_labels(column: pd.Series, options: LabelOptions | None = None) -> Labe
     (['Cat', 'NA'], {'Cat': ['cat']})
     """
     options = options or LabelOptions()
-    column = _without_marks(computable(plain_labels(column)), options)
+    column = without_marks(computable(plain_labels(column)), options)
     if column.dtype.kind == "f" and (is_infinite := np.isinf(column)).any():
         raise InputError(f"The label column {column.name!r} has an infinite value in row {is_infinite.argmax() + 1}.")
     if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53:
         column = column.astype("Int64")  # a gap turns whole numbers into floats
-    labels = Labels(column, {}, options) if column.dtype.kind in "biuf" else _joined_spellings(column, options)
+    labels = Labels(column, {}, options) if column.dtype.kind in "biuf" else joined_spellings(column, options)
     if not options.exact and not set(labels.classes) <= set(options.known):
         _check_not_joined(labels)
     _check_classes(str(column.name), labels)
     return labels
 
 
-def _without_marks(column: pd.Series, options: LabelOptions) -> pd.Series:
+def without_marks(column: pd.Series, options: LabelOptions) -> pd.Series:
     """Empty the cells that stand for no label. The others may then prove to be numbers."""
     texts = as_text(column)
     marks = [text for text in texts.drop_null().unique().to_pylist() if options.is_missing(text.strip())]
@@ -169,7 +244,7 @@ def _without_marks(column: pd.Series, options: LabelOptions) -> pd.Series:
     return computable(column.astype(object).mask(texts.to_pandas().isin(marks).to_numpy(), None))
 
 
-def _joined_spellings(column: pd.Series, options: LabelOptions) -> Labels:
+def joined_spellings(column: pd.Series, options: LabelOptions) -> Labels:
     texts = [text and text.strip() for text in as_text(column).to_pylist()]
     counts = Counter(filter(None, texts))
     letters = {text for text in counts if len(text) == 1 and text.swapcase() != text and text.swapcase() in counts}
@@ -181,18 +256,24 @@ def _joined_spellings(column: pd.Series, options: LabelOptions) -> Labels:
     return Labels(values, {group[0]: group[1:] for group in spellings.values() if len(group) > 1}, options)
 
 
-def _check_not_joined(labels: Labels) -> None:
-    """Raises if a class such as `billing#bug` is a list of other classes. `1,5` is a number."""
-    alone = set(map(spelling_key, labels.classes))
+def joined_by(texts: Iterable[str]) -> tuple[str, dict[str, list[str]]]:
+    """The separator and the parts of `texts`, if some, such as `billing#bug`, list others. `1,5` is a number."""
+    alone = set(map(spelling_key, texts := list(texts)))
     for separator in "#|;,":
-        parts = {name: name.split(separator) for name in labels.classes if not re.fullmatch(r"\d+,\d\d?", name)}
+        parts = {name: name.split(separator) for name in texts if not re.fullmatch(r"\d+,\d\d?", name)}
         # Other separators also set a subclass off from its class. `#` is how doccano joins labels.
         enough = any if separator == "#" else all
         parts = {name: split for name, split in parts.items() if split[1:] and all(split)}
         if any(enough(spelling_key(part) in alone for part in split) for split in parts.values()):
-            rows = np.flatnonzero(pd.Index(labels.texts).isin(parts)).tolist()
-            advice = "If each combination is a class of its own, pass --exact-labels."
-            raise several_labels(labels.values.name, rows, parts[labels.texts[rows[0]]], advice)
+            return separator, parts
+    return "", {}
+
+
+def _check_not_joined(labels: Labels) -> None:
+    if parts := joined_by(labels.classes)[1]:
+        rows = np.flatnonzero(pd.Index(labels.texts).isin(parts)).tolist()
+        advice = "If each combination is a class of its own, pass --exact-labels."
+        raise several_labels(labels.values.name, rows, parts[labels.texts[rows[0]]], advice)
 
 
 def _check_classes(name: str, labels: Labels) -> None:
@@ -203,11 +284,10 @@ def _check_classes(name: str, labels: Labels) -> None:
         return
     if len(classes) == 1:
         raise InputError(f"The label column {name!r} has only one class, {classes[0]!r}. It needs at least two.")
-    n_fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d+", text)) for text in classes)
-    is_continuous = n_fractions > max(len(classes) / 2, 20) and labels.values.value_counts().median() < 5
-    if is_continuous or len(classes) > max(n_labelled / 2, 2):
+    if len(classes) > max(n_labelled / 2, 2):
         raise InputError(
-            f"The label column {name!r} is continuous or nearly unique per row, with {len(classes):,} values such as "
-            f"{listing(classes[:1])} in {n_labelled:,} rows. Choose the column of classes, or bin its numbers first."
+            f"The label column {name!r} is nearly unique per row, with {len(classes):,} values such as "
+            f"{listing(classes[:1])} in {n_labelled:,} rows. Choose the column of classes, or pass --target number "
+            "or --target tags."
         )
     limits.check(len(classes), MOST_CLASSES, f"classes in the label column {name!r}")

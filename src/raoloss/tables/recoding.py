@@ -15,6 +15,8 @@ def check_not_recoded(pairs: Iterable[tuple[str, str]], labels: Labels, source: 
 
     `pairs` has the label that each of some records had, and the one that it has now. No answer explains a difference.
     """
+    if labels.kind != "class":  # a number or a tag means the same as before
+        return
     now: dict[str, Counter[str]] = defaultdict(Counter)
     for (old, new), count in Counter(pairs).items():
         if old and new:

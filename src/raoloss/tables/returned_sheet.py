@@ -22,6 +22,8 @@ from raoloss.tables.reading import read_table
 from raoloss.tables.sheet import CORRECTED, FLAGGED, GIVEN, PROBABILITY, ROW, SPOT_CHECK, SUGGESTED
 from raoloss.tables.spreadsheet import without_guard
 
+_MOST_TYPED_OVER = 0.05  # of the lines
+
 
 class ReturnedSheet:
     """Its cells as text. A line is a place among its rows. `frame` stands for the file, if that had to be converted."""
@@ -98,9 +100,16 @@ class ReturnedSheet:
         for name, values in written.items():
             cells = list(map(self[name].__getitem__, marks))
             n_written, n_read = Counter(values), Counter(zip(values, cells, strict=True))
+            differing = {pair for pair in n_read if pair[0] not in (None, pair[1])}
+            is_retyped = sum(map(n_read.__getitem__, differing)) > _MOST_TYPED_OVER * len(marks)
             for line, value, cell in zip(marks, values, cells, strict=True):
-                is_as_written = value in (None, cell) or (name == PROBABILITY and not cell[:1].isalpha())
-                is_odd = not is_as_written and 2 * n_read[value, cell] <= n_written[value]
+                if (value, cell) not in differing or (name == PROBABILITY and not cell[:1].isalpha()):
+                    continue
+                # Many numbers occur only once, so only the column as a whole can show that a program retyped them.
+                is_alone = (
+                    n_written[value] == 1 and not is_retyped and not labels.agrees(str(value), labels.find(cell) or "")
+                )
+                is_odd = is_alone or 2 * n_read[value, cell] <= n_written[value]
                 if is_odd and not self[CORRECTED][line] and labels.find(cell):
                     self.refuse(line, f"Its {name} is {cell!r}, which was typed over. Answers go under {CORRECTED}.")
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import name_key
+from raoloss.labels.texts import SEPARATOR
 from raoloss.tables.fingerprint import Fingerprint, label_code
 from raoloss.tables.records import Records
 from raoloss.tables.spreadsheet import write_csv, write_xlsx
@@ -14,9 +15,12 @@ from raoloss.tables.spreadsheet import write_csv, write_xlsx
 ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED = "row", "given_label", "suggested_label", "error_probability", "flagged"
 CORRECTED, SPOT_CHECK, DISAGREEMENT, FINGERPRINT = "corrected_label", "spot_check", "disagreement", "fingerprint"
 VOTES, CONSENSUS_ERROR = "annotator_votes", "consensus_error"
+DETAILS = {"expected": "likely_value", "low": "likely_low", "high": "likely_high"}
+DETAILS |= {name: name for name in ("looks_like", "tags_in_doubt")}
+"""The columns for what an audit of numbers or tags adds, by the audit's names for them."""
 OWN_COLUMNS = (
     *(ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED, CORRECTED, SPOT_CHECK),
-    *(CONSENSUS_ERROR, VOTES, DISAGREEMENT, FINGERPRINT),
+    *(CONSENSUS_ERROR, VOTES, DISAGREEMENT, FINGERPRINT, *DETAILS.values()),
 )
 XLSX_ROWS = 100_000
 
@@ -65,6 +69,7 @@ def build_sheet(
     }
     if CONSENSUS_ERROR in audit:
         own[CONSENSUS_ERROR] = audit[CONSENSUS_ERROR].to_numpy(np.float64).round(6)
+    own |= {column: shown_detail(audit[name]) for name, column in DETAILS.items() if name in audit}
     keys = map("{:016x}".format, records.keys.tolist())
     seen = sparse({**remarks.get(DISAGREEMENT, {}), **answers})  # what a new answer may replace
     codes = (map(label_code, texts) for texts in (labels, suggested, seen, sparse(originals)))
@@ -76,10 +81,20 @@ def build_sheet(
     return pd.DataFrame({**own, **added, **users, FINGERPRINT: list(map(str, marks))}, copy=False)
 
 
+def shown_detail(values: pd.Series) -> np.ndarray:
+    """Tags stay in their order."""
+    if values.dtype.kind == "f":
+        return np.array([float(f"{number:.6g}") for number in values.tolist()])
+    return np.array([SEPARATOR.join(one) if isinstance(one, tuple) else one for one in values], dtype=object)
+
+
 def write_sheet(sheet: pd.DataFrame, classes: Sequence[str], path: Path) -> None:
-    """Write CSV or xlsx, by the ending of `path`. A long xlsx keeps its top, the spot checks and all answers."""
+    """Write CSV or xlsx, by the ending of `path`. A long xlsx keeps its top, the spot checks and all answers.
+
+    Any `classes` make its drop-down.
+    """
     if path.suffix == ".xlsx":
         kept = (np.arange(len(sheet)) < XLSX_ROWS) | sheet[SPOT_CHECK] | sheet[CORRECTED].notna()
-        write_xlsx(sheet[kept], path, answer_column=CORRECTED, choices=[*classes, cannot_tell(classes)])
+        write_xlsx(sheet[kept], path, answer_column=CORRECTED, choices=classes and [*classes, cannot_tell(classes)])
     else:
         write_csv(sheet, path)

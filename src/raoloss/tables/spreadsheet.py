@@ -88,7 +88,8 @@ def write_xlsx(frame: pd.DataFrame, path: Path, *, answer_column: str, choices: 
     letter, last_row = get_column_letter(answer + 1), len(frame) + 1
     drop_down = DataValidation("list", f"classes!$A$1:$A${len(choices)}", allow_blank=True, showErrorMessage=True)
     drop_down.add(f"{letter}2:{letter}{last_row}")
-    sheet.data_validations.append(drop_down)
+    if choices:
+        sheet.data_validations.append(drop_down)
     sheet.freeze_panes = "A2"
     sheet.auto_filter.ref = f"A1:{get_column_letter(frame.shape[1])}{last_row}"
 

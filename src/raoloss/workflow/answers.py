@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit.findings import Evidence
+from raoloss.audit.target import target_from_state
 from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
@@ -35,10 +36,13 @@ def is_logged(sheet: Path, entries: Iterable[Entry]) -> bool:
     return sheet.is_file() and outputs.checksum(sheet) in last_of_each.values()
 
 
-def with_former_names(labels: Labels, folder: Path) -> Labels:
-    """What 0.3 may have called the classes: by the numbers that a file has for them, or as before a renaming."""
+def with_last_run(labels: Labels, folder: Path) -> Labels:
+    """With the run's target, and what 0.3 may have called the classes: by their numbers, or as before a renaming."""
     former = {str(number): name for number, name in enumerate(labels.options.numbered)}
-    former |= read_settings(folder / outputs.EVIDENCE).get("former_names", {})
+    settings = read_settings(folder / outputs.EVIDENCE)
+    former |= settings.get("former_names", {})
+    if settings.get("target", {}).get("kind") == labels.kind:
+        labels = replace(labels, target=target_from_state(settings["target"]))
     return replace(labels, former_names={old: name for old, name in former.items() if name in labels.classes})
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from raoloss.atomic import atomic_path, drafts_in
 from raoloss.cells.names import match_name, name_key
 from raoloss.errors import InputError
-from raoloss.labels.spelling import spelling_key
+from raoloss.labels.spelling import has_two_spellings
 from raoloss.review.changes import list_changes
 from raoloss.review.evidence_file import read_settings
 from raoloss.stored.sheets import is_of_format_1
@@ -26,10 +26,10 @@ from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sample import numbered_as_in_file
 from raoloss.tables.sheet import GIVEN, VOTES
-from raoloss.workflow.answers import GatheredAnswers, with_former_names
+from raoloss.workflow.answers import GatheredAnswers, with_last_run
 from raoloss.workflow.applying_labels import copy_with_answers, is_earlier_copy, notes_on_restating
 from raoloss.workflow.applying_votes import copy_with_results
-from raoloss.workflow.column_defaults import with_defaults
+from raoloss.workflow.column_defaults import label_options, with_defaults
 from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
 from raoloss.workflow.layouts import read_items
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, is_input, not_ours
@@ -55,6 +55,7 @@ def apply_corrections(
     label: str | None,
     reading: ReadOptions,
     *,
+    target: str | None = None,
     exact_labels: bool = False,
     overwrite: bool = False,
 ) -> Applied:
@@ -71,11 +72,13 @@ def apply_corrections(
     expect = [*filter(None, [label]), *((*of_run.named, *job.features) if job else returned.others if returned else ())]
     with open_table(data, reading, expect=expect) as whole:
         _check_format(whole, out)
-        table, frame = _read(whole, replace(of_run, label=label or of_run.label), source, returned)
+        asked = replace(
+            of_run, label=label or of_run.label, labels=replace(of_run.labels, target=target or of_run.labels.target)
+        )
+        table, frame = _read(whole, asked, source, returned)
         columns, is_of_run = _columns(table, frame, label, returned, of_run, source)
-        given = set(returned[GIVEN] if returned else ())  # only --exact-labels shows two spellings of one word
-        exact = exact_labels or columns.labels.exact or len(set(map(spelling_key, given))) < len(given)
-        options = replace(columns.labels, exact=exact, numbered=table.class_names(str(columns.label)) or ())
+        exact = exact_labels or columns.labels.exact or has_two_spellings(returned[GIVEN] if returned else ())
+        options = replace(label_options(columns, table, frame), exact=exact, target=target or columns.labels.target)
         items = read_items(frame, replace(columns, labels=options))
         labels, others = items.labels, items.all_others.drop(columns=[*items.left_out, *columns.ignore])
         compared = _compared_columns(others, settings["shown"] if is_of_run else [])
@@ -84,7 +87,7 @@ def apply_corrections(
             match_name(compared, columns.id),
             isinstance(table, ImageFolder),
         )
-        labels = with_former_names(labels, evidence_file.parent)
+        labels = with_last_run(labels, evidence_file.parent)
         gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
         gathered.add_sheets([returned] if returned else [], [data])
         history, has_run = gathered.history, is_of_run and is_data_of_run

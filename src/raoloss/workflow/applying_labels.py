@@ -1,19 +1,16 @@
 """`raoloss apply` where each row has one label: a correction takes its place, in the form that the file uses."""
 
 import filecmp
-from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from raoloss.cells.names import listing
-from raoloss.cells.text import as_text, computable
+from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.tables import Labels, open_table
 from raoloss.tables.file import TableFile
-from raoloss.tables.label_cells import plain_labels, wrapped_labels
 from raoloss.workflow.outputs import not_exact
 
 _RESTATING_SHARE = 0.9
@@ -23,32 +20,8 @@ def copy_with_answers(
     table: TableFile, column: pd.Series, labels: Labels, answers: Mapping[int, str], copy: Path
 ) -> None:
     """Write the copy, and check it."""
-    table.copy_with(str(column.name), _new_cells(column, labels, answers), copy)
+    table.copy_with(str(column.name), labels.cells(column, answers), copy)
     _verify(copy, table, column, answers, labels)
-
-
-def _new_cells(column: pd.Series, labels: Labels, answers: Mapping[int, str]) -> dict[int, Any]:
-    """Each corrected row's cell, in the form that the column's cells have."""
-    cells = _cells_of_new_classes(answers.values(), labels) | _cell_of_each_class(plain_labels(column), labels)
-    return wrapped_labels(column, {row: cells[answer] for row, answer in answers.items()})
-
-
-def _cell_of_each_class(column: pd.Series, labels: Labels) -> dict[str, Any]:
-    """How the file itself most often stores each class, as a number, a date or text."""
-    cells = column.tolist()
-    usual = Counter(zip(labels.texts, map(repr, cells), strict=True)).most_common()
-    spelled = {repr(cell): cell for cell in cells}
-    return {name: spelled[cell] for (name, cell), _ in reversed(usual)}
-
-
-def _cells_of_new_classes(answers: Collection[str], labels: Labels) -> dict[str, Any]:
-    cells = {name: labels.value_of(name) for name in set(answers).difference(labels.texts)}
-    for name, cell in cells.items():
-        if isinstance(cell, str) and labels.values.dtype.kind in "biuf":
-            raise InputError(
-                f"The column {labels.values.name!r} holds no text, so it cannot take the new class {name!r}."
-            )
-    return cells
 
 
 def _verify(copy: Path, table: TableFile, column: pd.Series, answers: Mapping[int, str], labels: Labels) -> None:
@@ -57,9 +30,8 @@ def _verify(copy: Path, table: TableFile, column: pd.Series, answers: Mapping[in
         changes = table.changes_in(copy, str(column.name))
         cells = column.astype(object).tolist()
         read_back = pd.Series([changes.get(row, cell) for row, cell in enumerate(cells)], dtype=object)
-        texts = as_text(computable(plain_labels(read_back).iloc[list(changes)])).fill_null("").to_pylist()
-        classes = {text: labels.find(text) or text for text in set(texts)}
-        if {row: classes[text] for row, text in zip(changes, texts, strict=True)} != answers:
+        read_back = read_back.astype(column.dtype) if column.dtype == "float32" else read_back
+        if dict(zip(changes, labels.texts_of(read_back)[list(changes)], strict=True)) != answers:
             raise InputError("its labels are not the answers")
     except InputError as error:
         raise not_exact(table.name, error) from None
@@ -71,7 +43,7 @@ def notes_on_restating(others: pd.DataFrame, labels: Labels, answers: Mapping[in
     Nearly all rows must have their class's value, not all: an earlier round may have corrected some.
     """
     names, is_labelled = [], labels.texts != ""
-    for name, cells in others[is_labelled].items() if answers else ():
+    for name, cells in others[is_labelled].items() if answers and labels.kind == "class" else ():
         texts = as_text(cells).dictionary_encode()
         if len(texts.dictionary) == len(labels.classes):
             shares = pd.crosstab(labels.texts[is_labelled], texts.indices.fill_null(-1).to_numpy(), normalize="index")

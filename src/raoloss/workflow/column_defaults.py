@@ -7,12 +7,15 @@ import pandas as pd
 from raoloss.cells.names import find_name, listing, match_name
 from raoloss.cells.text import is_nested
 from raoloss.errors import InputError
-from raoloss.tables import Export, find_column
+from raoloss.tables import Export, LabelOptions, find_column
+from raoloss.tables.arrow import ArrowFile
 from raoloss.tables.expressions import expressions_among
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
 from raoloss.tables.nested import fields_of
+from raoloss.tables.sample import Sample
 from raoloss.workflow.job import ColumnOptions
+from raoloss.workflow.spelling import shows_decimal_commas
 
 
 def with_defaults(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame) -> ColumnOptions:
@@ -24,8 +27,7 @@ def with_defaults(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame)
         raise InputError(
             f"""{name!r} holds lists or records. To use a list of texts, pass --type "join(' ', {name})=text"."""
         )
-    numbered = table.class_names(match_name(frame, columns.label) or "") or ()
-    columns = replace(columns, ignore=ignore, types=types, labels=replace(columns.labels, numbered=numbered))
+    columns = replace(columns, ignore=ignore, types=types, labels=label_options(columns, table, frame))
     if isinstance(table, ImageFolder):
         return replace(columns, label=columns.label or "label", types={"image": "image"})
     if table.export:
@@ -33,6 +35,14 @@ def with_defaults(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame)
     if columns.label is None:
         raise InputError(f"Name the column of labels with --label. The columns are {listing(frame)}.")
     return columns
+
+
+def label_options(columns: ColumnOptions, table: TableFile, frame: pd.DataFrame) -> LabelOptions:
+    """With what the file says of how its labels are stored."""
+    numbered = table.class_names(match_name(frame, columns.label) or "") or ()
+    decimal = columns.decimal or ("," if shows_decimal_commas(frame) else "." if table.points_are_likely else None)
+    has_fixed_types = isinstance(table.whole if isinstance(table, Sample) else table, ArrowFile)
+    return replace(columns.labels, numbered=numbered, decimal=decimal, has_fixed_types=has_fixed_types)
 
 
 def _columns_named(columns: list[str], name: str) -> list[str]:

@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 
 from raoloss.cells.names import find_name, listing, name_key
-from raoloss.cells.text import as_text
 from raoloss.checks.likeness import key_codes
 from raoloss.checks.screening import screen_columns
 from raoloss.errors import InputError
@@ -17,10 +16,9 @@ from raoloss.labels.codes import encode, to_array
 from raoloss.tables import Labels, ReadOptions, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
-from raoloss.tables.label_cells import plain_labels
 from raoloss.tables.records import Records
 from raoloss.tables.sample import numbered_as_in_file
-from raoloss.workflow.answers import with_former_names
+from raoloss.workflow.answers import with_last_run
 from raoloss.workflow.column_defaults import note_on_export, with_defaults
 from raoloss.workflow.job import ColumnOptions, Job
 from raoloss.workflow.layouts import Items, read_items
@@ -60,7 +58,7 @@ class TrainingData:
 
     def schema(self) -> Schema:
         """The use that a classifier would make of each column, for a caller that fits none."""
-        classes, codes = encode(to_array(self.labels.values))
+        classes, codes = encode(to_array(self.labels.values) if self.labels.kind == "class" else self.labels.texts)
         found = screen_columns(
             self.features,
             codes,
@@ -143,17 +141,14 @@ def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
 
 def _verified(table: TableFile, frame: pd.DataFrame, items: Items) -> dict[int, str]:
     lines = sorted(table.export.verified_rows) if table.export and len(items.label_columns) == 1 else []
-    texts = as_text(plain_labels(frame[items.label_columns[0]].iloc[lines])).to_pylist()
-    classes = {
-        int(items.of_line[line]): text and items.labels.find(text) for line, text in zip(lines, texts, strict=True)
-    }
-    return {item: name for item, name in classes.items() if name}
+    texts = items.labels.texts_of(frame[items.label_columns[0]].iloc[lines]) if lines else []
+    return {int(items.of_line[line]): text for line, text in zip(lines, texts, strict=True) if items.labels.find(text)}
 
 
 def job_data(job: Job, table: TableFile) -> TrainingData:
     """The job's data, knowing what its folder knows of renamed classes, and with images that open from anywhere."""
     data = _training_data(table, job.columns)
-    labels = with_former_names(data.labels, job.out)
+    labels = with_last_run(data.labels, job.out)
     return replace(data, labels=labels, features=with_image_paths(data.features, data.column_types, job.paths_from))
 
 
@@ -180,7 +175,7 @@ def _test_rows(frame: pd.DataFrame, data: TrainingData, columns: ColumnOptions) 
     if data.labels.is_majority and present >= set(map(name_key, layout)):
         items = read_items(frame, replace(columns, ignore=()))
         return items.all_others, items.labels.values
-    return frame, plain_labels(frame[find_name(frame.columns, "label" if data.label_columns[1:] else data.label)])
+    return frame, frame[find_name(frame.columns, "label" if data.label_columns[1:] else data.label)]
 
 
 def load_test_data(path: str, data: TrainingData, columns: ColumnOptions, reading: ReadOptions) -> HeldOutData:
@@ -188,17 +183,17 @@ def load_test_data(path: str, data: TrainingData, columns: ColumnOptions, readin
         frame = table.read(*data.label_columns)
     try:
         frame, cells = _test_rows(frame, data, columns)
-        texts = as_text(cells).fill_null("").to_pylist()
+        texts = data.labels.texts_of(cells)
     except InputError as error:
         raise InputError(f"{table.name}: {error}") from None
-    found = {text: data.labels.find(text) for text in set(texts) if text and not columns.labels.is_missing(text)}
-    if not any(found.values()):
+    names = {name for text in set(texts) - {""} for name in data.labels.names_in(text)}
+    unknown = sorted(names.difference(data.labels.classes))
+    if not any(texts) or (names and len(unknown) == len(names)):
         raise InputError(f"{table.name}: None of its labels is a class of {data.name}.")
     notes = [f"{table.name}: {note}" for note in table.notes]
-    if unknown := sorted(text for text, name in found.items() if name is None):
+    if unknown:
         notes.append(f"Test labels that the training data lacks count as misses: {listing(unknown)}.")
-    labels = [found[text] or text for text in texts if text in found]
-    test = HeldOutData(table, columns, frame[[text in found for text in texts]], labels, notes)
+    test = HeldOutData(table, columns, frame[texts != ""], texts[texts != ""].tolist(), notes)
     with suppress(NoFeaturesError):  # that is a fault of the training data, and is reported as such
         test.read(data.schema())  # a missing or unreadable column shows now, and not after the training
     return test

@@ -55,6 +55,7 @@ class Job:
     xlsx: bool = False
     hierarchy: str | None = None
     encoder: str = "auto"
+    tolerance: float | None = None
     loss: str = "auto"
     class_weight: str | Mapping[str, float] | None = None
     n_jobs: int | None = None
@@ -90,7 +91,8 @@ def stored_job(job: Job) -> dict[str, Any]:
 def job_of(settings: dict[str, Any], out: Path) -> Job:
     """Without its --ignore and --group, which `with_columns` finds again."""
     kept = settings["job"]
-    columns = ColumnOptions(**kept["columns"] | {"labels": LabelOptions(**kept["columns"]["labels"])})
+    labels = {"target": "class"} | kept["columns"]["labels"]  # 0.3 knew no other
+    columns = ColumnOptions(**kept["columns"] | {"labels": LabelOptions(**labels)})
     reading = ReadOptions(**kept["reading"])
     return Job(**kept | {"out": out, "columns": columns, "reading": reading, "features": settings["shown"]})
 

@@ -18,6 +18,7 @@ from raoloss.labels.codes import to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.tables import Labels, clean_labels, find_column
 from raoloss.tables.label_cells import is_wrapped
+from raoloss.tables.label_kinds import kind_of, read_labels
 from raoloss.tables.nested import parsed
 from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.job import ColumnOptions
@@ -47,7 +48,7 @@ def read_items(frame: pd.DataFrame, columns: ColumnOptions) -> Items:
         return _from_wide(frame, names, columns)
     if columns.annotator:
         return _from_long(frame, names[0], columns)
-    return Items(clean_labels(frame[names[0]], columns.labels), names, frame.drop(columns=names), np.arange(len(frame)))
+    return Items(read_labels(frame[names[0]], columns.labels), names, frame.drop(columns=names), np.arange(len(frame)))
 
 
 def _from_wide(frame: pd.DataFrame, names: list[str], columns: ColumnOptions) -> Items:
@@ -56,7 +57,7 @@ def _from_wide(frame: pd.DataFrame, names: list[str], columns: ColumnOptions) ->
     cells = pd.concat([frame[name].astype(object) for name in names], ignore_index=True).rename(names[0])
     lines, others = np.arange(len(frame)), frame.drop(columns=names)
     annotators = pd.Categorical(names, names).repeat(len(frame))
-    labels = _voted(clean_labels(cells, columns.labels), np.tile(lines, len(names)), annotators, is_majority=True)
+    labels = _voted(_classes(cells, columns), np.tile(lines, len(names)), annotators, is_majority=True)
     answers = labels.answers.dropna().groupby("annotator", observed=True)["label"].agg(set)  # type: ignore[union-attr]
     for name, own in answers.items():
         if len(own) > 1 and len(answers) > 1 and not own & set().union(*answers.drop(name)):
@@ -82,14 +83,23 @@ def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items
     of_line, per_answer, on_lines = _compare_lines(compared, of_line, frame[annotator])
     if on_lines:
         notes.append(f"Lines that share their {key!r} are taken for answers to one item. {' '.join(on_lines)}")
+    has_one_answer = of_line.max() + 1 == len(frame) and not is_wrapped(frame[annotator])
+    if has_one_answer and kind_of(frame[label], columns.labels) != "class":
+        return Items(read_labels(frame[label], columns.labels), [label], others, of_line, annotator)
     answers = _each_answer(frame[label], frame[annotator])
     of_answer = of_line[answers.index]
-    cells = clean_labels(answers[label].reset_index(drop=True), columns.labels)
+    cells = _classes(answers[label].reset_index(drop=True), columns)
     labels = _voted(cells, of_answer, _names(answers[annotator]), is_majority=bool(of_line.max() + 1 < len(answers)))
     if not labels.is_majority:
         return Items(labels, [label], others, of_line, annotator, notes=notes if on_lines else [])
     items = pd.DataFrame({name: _first_filled(cells, of_line) for name, cells in others.items()}, copy=False)
     return Items(labels, [label], items, of_line, annotator, [*left_out, *per_answer], notes)
+
+
+def _classes(cells: pd.Series, columns: ColumnOptions) -> Labels:
+    if columns.labels.target not in (None, "class"):
+        raise InputError("Several answers an item can be weighed for classes only. Combine them into one label first.")
+    return clean_labels(cells, columns.labels)
 
 
 def _compare_lines(

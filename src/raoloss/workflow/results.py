@@ -25,7 +25,7 @@ from raoloss.review.evidence_file import StoredRun, write_run
 from raoloss.review.history import History
 from raoloss.review.queue import random_order
 from raoloss.tables import find_column
-from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, VOTES, build_sheet, cannot_tell, write_sheet
+from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, SUGGESTED, VOTES, build_sheet, cannot_tell, write_sheet
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, resumed
 from raoloss.workflow.inputs import TrainingData, with_image_paths
@@ -102,7 +102,10 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         next_step=summary["next_step"],
         column_types={name: kind for name, kind in kinds.items() if name in data.others} | data.column_types,
     )
-    settings, all_rows = _settings(job, data) | {"scope": scope}, [outputs.ALL_ROWS] * bool(predictions.all_rows)
+    settings, all_rows = (
+        _settings(job, data) | {"target": evidence.target.to_state()} | {"scope": scope},
+        [outputs.ALL_ROWS] * bool(predictions.all_rows),
+    )
     earlier = [job.out / outputs.ALL_ROWS] if outputs.last_summary(job.out).get("all_rows") else []
     outdated = [path for path in earlier if not outputs.is_input(path, job.inputs)]
     with new_run(job.out, outdated=[*disposable, *outdated, job.out / outputs.MODEL]) as drafts:
@@ -111,7 +114,8 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         if model:
             model.save(drafts / outputs.MODEL)
             settings["model_sha256"] = outputs.checksum(drafts / outputs.MODEL)
-        write_sheet(_sheet(data, history, audit, draws, spot_check).iloc[order], history.classes, drafts / sheet_name)
+        choices = history.classes if audit.target.widget == "choice" else []
+        write_sheet(_sheet(data, history, audit, draws, spot_check).iloc[order], choices, drafts / sheet_name)
         stored = StoredRun(evidence, features, data.records.keys, draws, settings, _table(job, data))
         write_run(stored, drafts / outputs.EVIDENCE)
         if latest:  # these tell of the same cells, so they are as private
@@ -129,16 +133,20 @@ def _settings(job: Job, data: TrainingData) -> dict[str, Any]:
     """The job with the columns that it turned out to use, and what a later run needs to know of this one."""
     types = dict(data.column_types.items() - {(data.id_column, "ignored")})
     columns = replace(job.columns, label=data.label, id=data.id_column, annotator=data.annotator, types=types)
+    columns = replace(
+        columns,
+        labels=replace(columns.labels, target=data.labels.kind, has_fixed_types=data.labels.options.has_fixed_types),
+    )
     group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
     settings = {"job": stored_job(replace(job, columns=columns)), "shown": list(data.others), "group": group}
-    settings |= {"paths_from": str(job.paths_from.absolute())}
+    settings |= {"paths_from": str(job.paths_from.absolute()), "notation": data.labels.notation}
     settings |= {"is_majority": data.labels.is_majority, "former_names": dict(data.labels.former_names)}
     return settings | {"data_sha256": data_checksum(Path(job.data)), "row_sample": row_sample(data.records)}
 
 
 def _table(job: Job, data: TrainingData) -> pd.DataFrame:
     """The images of a folder are named from within it, since it may move."""
-    table = pd.concat([data.others, data.labels.values], axis=1).set_axis(data.records.frame.index)
+    table = pd.concat([data.others, data.labels.stored], axis=1).set_axis(data.records.frame.index)
     if data.records.is_image_folder:
         folder = Path(job.data).resolve()
         table["image"] = [Path(image).relative_to(folder).as_posix() for image in table["image"]]
@@ -191,7 +199,7 @@ def _sheet(
     return build_sheet(
         data.records,
         data.labels.texts,
-        audit.to_frame(),
+        audit.to_frame().assign(**{SUGGESTED: audit.target.texts(audit.suggested_label)}),
         draws=draws,
         spot_check=spot_check,
         answers={row: answer or unsure for row, answer in history.answers.items() if row not in waiting},

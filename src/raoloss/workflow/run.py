@@ -14,6 +14,7 @@ from raoloss.review.evidence_file import StoredRun, read_run
 from raoloss.review.history import History
 from raoloss.review.session import Session
 from raoloss.tables import Labels
+from raoloss.tables.label_kinds import labels_again
 from raoloss.tables.reading import is_image_folder
 from raoloss.tables.records import Records
 from raoloss.tables.sample import Sample, take_rows
@@ -77,14 +78,11 @@ class Run(Session):
 
     def retrain(self, progress: Progress = silent) -> "Results":
         """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""
-        from raoloss.workflow.auditing import audit_file  # importing these would double the time to open
-        from raoloss.workflow.evaluating import evaluate_file
-        from raoloss.workflow.fitting import fit_file
+        from raoloss.workflow.jobs import run_any  # importing it would double the time to open
 
         self.sync()
         job = with_columns(self.job, self._stored.settings, list(self._all_others()))
-        run_job = audit_file if job.probabilities else evaluate_file if job.model else fit_file
-        return run_job(replace(job, paths_from=self.paths_from), progress)
+        return run_any(replace(job, paths_from=self.paths_from), progress)
 
     def apply(self, out: Path, overwrite: bool = False) -> Applied:
         """Write a copy of the data with the answers so far, as `raoloss apply` does.
@@ -121,8 +119,9 @@ class Run(Session):
 
 
 def _stored_labels(stored: StoredRun, job: Job) -> Labels:
-    former = stored.settings["former_names"]
-    labels = Labels(stored.table[str(job.columns.label)], {}, job.columns.labels, former_names=former)
+    former, values = stored.settings["former_names"], stored.table[str(job.columns.label)]
+    labels = labels_again(values, job.columns.labels, stored.settings.get("notation", {}))
+    labels = replace(labels, former_names=former, target=stored.evidence.target)
     if stored.evidence.votes is None:
         return labels
     classes = [labels.value_of(name) for name in stored.evidence.target.names]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from raoloss.review.log import AnswerLog
 from raoloss.tables import LabelOptions, find_column, limits
 from raoloss.tables.file import TableFile
 from raoloss.tables.label_cells import plain_labels
+from raoloss.tables.label_kinds import kind_of, read_labels
 from raoloss.tables.matching import rows_with_cells
 from raoloss.tables.records import Records, spelled_cells
 from raoloss.tables.returned_sheet import ReturnedSheet
@@ -52,8 +54,16 @@ class RandomSample(Sample):
         drawn_by = [find_column(head, key)] if key else sorted(set(head) - unused)
         remembered, numbers = _Remembered(folder, sheets, list(head)), dict[str, int]()
         spellings, digests = [], []
+        first = next(whole.chunks(label))[label]
+        labels = (
+            None
+            if kind_of(first, columns.labels) == "class"
+            else read_labels(first, replace(columns.labels, is_test=True))
+        )
         for chunk in whole.chunks(label):
-            spellings.append(_spellings(chunk[label], numbers, columns.labels))
+            # Numbers and tags have no rare classes to look for, so they only count as there or not.
+            cells = chunk[label] if labels is None else pd.Series(np.where(labels.texts_of(chunk[label]), "label", ""))
+            spellings.append(_spellings(cells, numbers, columns.labels))
             digests.append(row_digests(chunk[drawn_by]))
             remembered.search(chunk)
         if not numbers:
@@ -75,7 +85,7 @@ def _spellings(labels: pd.Series, numbers: dict[str, int], options: LabelOptions
         numbers.setdefault(text, len(numbers)) if text.strip() and not options.is_missing(text.strip()) else MISSING
         for text in texts.dictionary.to_pylist()
     ]
-    limits.check(len(numbers), MOST_CLASSES, f"different labels in {labels.name!r}")
+    limits.check(len(numbers), MOST_CLASSES, f"different labels in {labels.name!r} (for amounts, pass --target number)")
     return np.array(codes, np.int16)[texts.indices.to_numpy()]
 
 

@@ -15,12 +15,13 @@ from raoloss.workflow.job import ColumnOptions
 
 def likely_decimal(table: TableFile, frame: pd.DataFrame) -> str | None:
     """A point where the format suggests one, as commas between fields do, unless the cells show decimal commas."""
-    if not table.points_are_likely:
-        return None
+    return "." if table.points_are_likely and not shows_decimal_commas(frame) else None
+
+
+def shows_decimal_commas(frame: pd.DataFrame) -> bool:
     texts = [as_text(column) for _, column in frame.head(1000).select_dtypes(exclude="number").items()]
     cells = pa.concat_arrays([pa.array([], pa.large_string()), *texts])
-    with_commas = WrittenNumbers(cells.filter(matches(cells, r"^.{0,20}\d,\d.{0,20}$")))
-    return None if needed_settings(with_commas) == {","} else "."
+    return needed_settings(WrittenNumbers(cells.filter(matches(cells, r"^.{0,20}\d,\d.{0,20}$")))) == {","}
 
 
 def schema_for(schema: Schema, table: TableFile, frame: pd.DataFrame, asked: ColumnOptions) -> Schema:

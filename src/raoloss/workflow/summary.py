@@ -17,8 +17,7 @@ def summarise(
 ) -> dict[str, Any]:
     """The keys that every kind of run has. The last two are defaults, for a run with a model to replace."""
     history, numbers = answers.history, data.records.row_numbers
-    first = data.labels.replaced_texts(history.originals)
-    changed = audit.verified & (audit.given_label != first)
+    changed = audit.changed | (audit.verified & (data.labels.replaced_texts(history.originals) == ""))
     return {
         "verdict": verdict(audit),
         "flagged": int(audit.flagged.sum()),
@@ -29,6 +28,9 @@ def summarise(
         "label": data.label,
         "rows": data.records.n_rows,
         "unlabelled": int(np.isnan(audit.error_probability).sum()),
+        "target": data.labels.kind,
+        "about_labels": data.labels.description,
+        "figures": audit.figures,
         "classes": [data.labels.value_of(name) for name in history.classes],
         "noise_rate": json_number(audit.noise_rate),
         "noise_rate_interval": list(audit.noise_rate_interval),
