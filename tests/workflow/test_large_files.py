@@ -170,5 +170,5 @@ def test_what_cannot_be_sampled_is_refused_before_training():
     Path("other/all-rows.parquet").write_text("mine")
     assert "no earlier result" in run(*FIT, "--out", "other").errors
     assert "annotators" in run(*FIT, "--annotator", "shop").errors
-    assert "More than 2,000 different labels" in run("fit", "data.parquet", "--label", "x").errors
+    assert "More than 2,000 different labels" in run("fit", "data.parquet", "--label", "x", "--target", "class").errors
     assert "More than 4,000 rows" in run("evaluate", OUT / "model.raoloss", "data.parquet", "--label", "label").errors

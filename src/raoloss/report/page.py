@@ -99,6 +99,7 @@ def render_report(
         columns = _columns(frame, model.schema_, label)
     n_open, n_flagged = int(audit.unverified.sum()), int(audit.flagged.sum())
     has_errors = audit.noise_rate * n_open >= 1 if audit.measured else n_flagged > 0
+    has_confusion = has_errors and audit.transition_matrix is not None
     return _TEMPLATES.get_template("page.html").render(
         source=source,
         label=label,
@@ -114,12 +115,11 @@ def render_report(
         unlabelled=int(pd.isna(audit.error_probability).sum()),
         n_open=n_open,
         n_flagged=n_flagged,
-        has_errors=has_errors,
         suspects=suspects(audit, frame, columns, ids, numbers),
         annotators=annotators_shown(audit),
         about_annotators=annotators_verdict(audit)[:1],
-        heat_map=confusion.heat_map(audit),
-        labels=confusion.noise_by_label(audit).to_dict("records"),
+        heat_map=confusion.heat_map(audit) if has_confusion else None,
+        labels=confusion.noise_by_label(audit).to_dict("records") if has_confusion else [],
         trials=trials,
         column_groups=_grouped(columns) if trials else [],
     )

@@ -118,8 +118,8 @@ def _read_column(column: pd.Series, options: LabelOptions, decimal: str | None) 
     units = Units(written)
     if (rows := cells.spread(np.isinf(numbers), False)).any():
         raise refusal(stored, rows, "an infinite value", advice)
-    unit = Counter(cells.spread(units.names, "")[cells.spread(units.names != "", False)]).most_common(1)
-    unit = unit[0][0] if unit and units.usual() else ""
+    counts = Counter(filter(None, cells.spread(units.names, "")))
+    unit = counts.most_common(1)[0][0] if units.usual() else ""
     if (rows := cells.spread(units.other_than(unit), False)).any():
         raise refusal(stored, rows, "another unit than the rest", "Convert those cells.")
     is_exact = pd.api.types.infer_dtype(stored) == "decimal"

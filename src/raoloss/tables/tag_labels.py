@@ -38,8 +38,10 @@ class TagLabels(ValueLabels):
             if any(len(set(row)) < len(row) or float in map(type, row) for row in rows):
                 return False
             return sum(len(row) > 1 for row in rows) > _PLAIN_SHARE * len(rows)
-        counts = as_text(column).to_pandas().value_counts() if column.dtype.kind == "O" and not options.exact else {}
-        separator, joined = joined_by(counts.keys())
+        if column.dtype.kind != "O" or options.exact:
+            return False
+        counts = as_text(column).to_pandas().value_counts()
+        separator, joined = joined_by(counts.index)
         return bool(separator and counts[list(joined)].sum() > _PLAIN_SHARE * counts.sum())
 
     @classmethod
@@ -121,7 +123,7 @@ def _read_column(
     """Each row's names as they are written, or None if it has no label; and the column's notation."""
     if separator == "" or is_wrapped(column):
         rows = listed_labels(column)
-        if (odd := np.array([bool(row) and len(set(row)) < len(row) - 1 for row in rows], bool)).any():
+        if (odd := np.array([row is not None and len(set(row)) < len(row) - 1 for row in rows])).any():
             raise refusal(column, odd, "lists that repeat their items", "A list must name the row's tags.")
         is_int = all(type(name) is int for row in rows for name in row or ())
         return [None if row is None else _names(row, options) for row in rows], {"type": "int" if is_int else "text"}

@@ -1,10 +1,9 @@
 """What columns of numbers and of tags share: their labels are not from a list, but each has one text."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,17 +13,12 @@ from raoloss.errors import InputError
 from raoloss.tables.labels import LabelOptions, Labels
 
 
-class ValueLabels(Labels, ABC):
+class ValueLabels(Labels):
     """`values` are floats, or sorted tuples of names."""
 
-    @staticmethod
-    @abstractmethod
-    def parse(text: str) -> Any:
-        """The value of one of the `texts`."""
-
-    @staticmethod
-    @abstractmethod
-    def format(value: Any) -> str: ...
+    parse: ClassVar[Any]
+    format: ClassVar[Any]
+    """Functions from one of the `texts` to its value, and back."""
 
     @classmethod
     def from_texts(cls, texts: pd.Series, options: LabelOptions, notation: dict[str, Any]) -> Self:

@@ -141,7 +141,9 @@ def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
 
 def _verified(table: TableFile, frame: pd.DataFrame, items: Items) -> dict[int, str]:
     lines = sorted(table.export.verified_rows) if table.export and len(items.label_columns) == 1 else []
-    texts = items.labels.texts_of(frame[items.label_columns[0]].iloc[lines]) if lines else []
+    if not lines:
+        return {}
+    texts = items.labels.texts_of(frame[items.label_columns[0]].iloc[lines])
     return {int(items.of_line[line]): text for line, text in zip(lines, texts, strict=True) if items.labels.find(text)}
 
 
