@@ -5,7 +5,7 @@ from .compare.tables import compare_losses
 from .correction.loss import SelfCorrectingLoss
 from .correction.rows import with_rows
 from .errors import InputError
-from .insight import error_slices
+from .insight import error_slices, find_issues
 from .labels.annotations import Annotations
 from .labelspace import (
     ConfusionTracker,
@@ -90,6 +90,7 @@ __all__ = [
     "calibrated_probabilities",
     "compare_losses",
     "error_slices",
+    "find_issues",
     "functional",
     "geometry",
     "get_loss",
