@@ -1,4 +1,4 @@
-"""Read another model's probabilities: a row for each row of the data, and a column for each class."""
+"""Read another model's predictions: a row for each row of the data, and a column for each class or tag."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from raoloss.cells.names import listing
+from raoloss.cells.names import listing, match_name
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.tables.file import ReadOptions
@@ -21,18 +21,25 @@ def read_probabilities(path: str, labels: Labels, records: Records) -> tuple[lis
     """The classes of the columns, and the probabilities in the order of the data's rows."""
     is_array = Path(path).suffix.lower() == ".npy"
     frame = _array(path) if is_array else read_table(path, ReadOptions(header=True))
-    columns = {name: found for name in frame if (found := labels.find(name) or labels.find(_PREFIX.sub("", name)))}
-    if is_array or sorted(columns.values()) != sorted(labels.classes):
+    columns = {name: found for name in frame if (found := _class_named(name, labels))}
+    if not labels.classes:
+        columns = {_only_prediction(frame, records, path): "prediction"}
+    elif is_array or sorted(columns.values()) != sorted(labels.classes):
         columns = _by_place(list(frame), labels, path)
     frame = _in_order(frame, [name for name in frame if name not in columns and records.find(name)], records, path)
-    matrix = np.column_stack([_numbers(frame[name]) for name in columns])
-    if len(unsound := np.flatnonzero(~(np.abs(matrix.sum(axis=1) - 1) < 0.02) | (matrix < -1e-6).any(axis=1))):
-        raise InputError(
-            f"{path}: The probabilities of {listing(columns.values())} for row {unsound[0] + 1} of the data are not "
-            "numbers from 0 to 1 that sum to 1. Apply softmax to logits. If the model has further classes, divide "
-            "these columns by their sum."
-        )
-    return list(columns.values()), matrix.clip(min=0)
+    return list(columns.values()), np.column_stack([_numbers(frame[name]) for name in columns])
+
+
+def _class_named(name: str, labels: Labels) -> str | None:
+    found = (labels.find(text) for text in (name, _PREFIX.sub("", name)))
+    return next((text for text in found if text in labels.classes), None)
+
+
+def _only_prediction(frame: pd.DataFrame, records: Records, path: str) -> str:
+    names = [name for name in frame if not records.find(name)]
+    if (name := match_name(names, "prediction")) or len(names) == 1:
+        return name or names[0]
+    raise InputError(f"{path}: It needs one column of predicted numbers, named 'prediction'. It has {listing(frame)}.")
 
 
 def _array(path: str) -> pd.DataFrame:
@@ -74,4 +81,4 @@ def _by_place(names: list[str], labels: Labels, path: str) -> dict[str, str]:
 def _numbers(cells: pd.Series) -> np.ndarray:
     if cells.dtype.kind not in "iuf":
         cells = pd.to_numeric(as_text(cells).to_pandas().str.replace(",", "."), errors="coerce")
-    return cells.to_numpy(np.float32, na_value=np.nan)
+    return cells.to_numpy(float, na_value=np.nan)

@@ -2,17 +2,17 @@
 
 import hashlib
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from raoloss.audit.evidence import weigh_votes_alone
+from raoloss.audit.findings import Evidence, Grouping
 from raoloss.audit.probabilities import OUT_OF_ORDER, weigh_probabilities
+from raoloss.audit.target import target_class
 from raoloss.classifier.rows import read_rows
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations
-from raoloss.labels.codes import encode
 from raoloss.progress import Progress, silent
 from raoloss.review.evidence_file import read_parts, read_settings
 from raoloss.review.history import History
@@ -32,25 +32,45 @@ def audit_file(job: Job, progress: Progress = silent) -> Results:
 
 def _from_file(job: Job, _: TableFile, data: TrainingData) -> Source:
     classes, probabilities = read_probabilities(str(job.probabilities), data.labels, data.records)
-    _check_not_stale(job, data, hashlib.sha256(probabilities.data).hexdigest())
-    return partial(_weigh, data, str(job.probabilities), classes, probabilities)
+    if data.labels.classes:
+        probabilities = probabilities.astype(np.float32)
+    checksum = hashlib.sha256(probabilities.data).hexdigest()
+    _check_not_stale(job, data, checksum)
+    weigh = _weigh_classes if data.labels.kind == "class" else _weigh_values
+
+    def predict(history: History, progress: Progress) -> Predictions:
+        try:
+            evidence, doubts = weigh(data, history, classes, probabilities)
+        except InputError as error:
+            raise InputError(f"{job.probabilities}: {error}") from None
+        found = Predictions(evidence, notes=doubts, figures=lambda _: {"probabilities_sha256": checksum})
+        return _with_features(found, data, progress)
+
+    return predict
 
 
-def _weigh(
-    data: TrainingData, path: str, classes: list[str], probabilities: np.ndarray, history: History, progress: Progress
-) -> Predictions:
+def _weigh_classes(
+    data: TrainingData, history: History, classes: list[str], probabilities: np.ndarray
+) -> tuple[Evidence, list[str]]:
     """Doubts about the probabilities become notes, except that columns in another order are an error."""
     labels, annotations = labels_as_given(data, history.originals, classes)
     given = labels if annotations is None else annotations
-    try:
-        evidence, doubts = weigh_probabilities(given, probabilities, np.array(classes, dtype=object))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    evidence, doubts = weigh_probabilities(given, probabilities, np.array(classes, dtype=object))
     if doubts and doubts[0].startswith(OUT_OF_ORDER):
-        raise InputError(f"{path}: {doubts[0]}")
-    figures = {"probabilities_sha256": hashlib.sha256(probabilities.data).hexdigest()}
-    found = Predictions(evidence, notes=doubts, figures=lambda _: figures)
-    return _with_features(found, data, labels, progress)
+        raise InputError(doubts[0])
+    return evidence, doubts
+
+
+def _weigh_values(
+    data: TrainingData, history: History, names: list[str], predictions: np.ndarray
+) -> tuple[Evidence, list[str]]:
+    is_sound = (predictions >= 0) & (predictions <= 1) if data.labels.classes else np.isfinite(predictions)
+    if not is_sound.all():
+        wanted = "probabilities from 0 to 1" if data.labels.classes else "a number"
+        raise InputError(f"It must have {wanted} for each row of the data, unlike row {is_sound.all(1).argmin() + 1}.")
+    target = target_class(data.labels.kind)(names=tuple(names) if data.labels.classes else ())
+    given = target.parsed(data.labels.replaced_texts(history.originals))
+    return target.weigh(given, predictions, Grouping.none(len(given))), []
 
 
 def from_votes_alone(data: TrainingData) -> Predictions:
@@ -87,11 +107,11 @@ def _check_not_stale(job: Job, data: TrainingData, checksum: str) -> None:
             )
 
 
-def _with_features(predictions: Predictions, data: TrainingData, labels: np.ndarray, progress: Progress) -> Predictions:
+def _with_features(predictions: Predictions, data: TrainingData, progress: Progress) -> Predictions:
     """The features only help a review to learn which kinds of row are wrong, so an audit can do without."""
     if "image" in data.column_types.values() or not data.has_features:
         return predictions
-    classes, codes = encode(labels)
+    classes, codes = data.strata
     options: dict[str, Any] = {name: getattr(data, name) for name in ("column_types", "decimal", "date_order")}
     try:
         rows = read_rows(data.features, codes, classes, label_name=data.label, progress=progress, **options)

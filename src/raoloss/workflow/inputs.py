@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import find_name, listing, name_key
@@ -12,7 +13,7 @@ from raoloss.checks.likeness import key_codes
 from raoloss.checks.screening import screen_columns
 from raoloss.errors import InputError
 from raoloss.features.schema import NoFeaturesError, Schema
-from raoloss.labels.codes import encode, to_array
+from raoloss.labels.codes import MISSING, encode, to_array
 from raoloss.tables import Labels, ReadOptions, find_column, open_table
 from raoloss.tables.file import TableFile
 from raoloss.tables.folder import ImageFolder
@@ -23,6 +24,8 @@ from raoloss.workflow.column_defaults import note_on_export, with_defaults
 from raoloss.workflow.job import ColumnOptions, Job
 from raoloss.workflow.layouts import Items, read_items
 from raoloss.workflow.spelling import likely_decimal, schema_for
+
+_STRATA = 10
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,18 @@ class TrainingData:
     def has_features(self) -> bool:
         return any(self.column_types.get(name) != "ignored" for name in self.features)
 
+    @property
+    def strata(self) -> tuple[np.ndarray, np.ndarray]:
+        """Classes to screen the columns by, and each row's number among them. Other labels are cut into runs."""
+        if self.labels.kind == "class":
+            return encode(to_array(self.labels.values))
+        codes = pd.factorize(self.labels.values, sort=True)[0]
+        ranks = pd.Series(codes).where(codes != MISSING).rank(method="min", pct=True)
+        return encode(np.ceil(_STRATA * ranks).to_numpy())
+
     def schema(self) -> Schema:
         """The use that a classifier would make of each column, for a caller that fits none."""
-        classes, codes = encode(to_array(self.labels.values) if self.labels.kind == "class" else self.labels.texts)
+        classes, codes = self.strata
         found = screen_columns(
             self.features,
             codes,
