@@ -78,11 +78,14 @@ def test_the_validation_loss_picks_a_good_epoch_and_the_probabilities_are_calibr
 
 @both_seeds
 def test_rows_of_no_class_stay_unsure(seed):
-    (inputs, true), (test_inputs, test_true) = (blobs(N, one, (1, 1, 1, 1, 1), 6) for one in (seed, 99))
-    given = torch.where(true < K, true, torch.randint(K, (N,), generator=torch.Generator().manual_seed(seed + 9)))
-    networks = (train(loss, inputs, given, seed, (20, 8, K), 15) for loss in (SelfCorrectingLoss(N, K), cross_entropy))
+    """Three clusters of 23 have random labels, and lie among the others."""
+    generator, true = torch.Generator().manual_seed(seed), torch.arange(4 * N) % 23
+    points = torch.randn(23, 8, generator=generator)[true] + 0.6 * torch.randn(4 * N, 8, generator=generator)
+    given = torch.where(true < 20, true, torch.randint(20, true.shape, generator=generator))[: 2 * N]
+    losses = SelfCorrectingLoss(2 * N, 20), cross_entropy
     ours, plain = (
-        roc_auc_score(test_true < K, network(test_inputs).softmax(1).amax(1).detach()) for network in networks
+        roc_auc_score(true[2 * N :] < 20, network(points[2 * N :]).softmax(1).amax(1).detach())
+        for network in (train(loss, points[: 2 * N], given, seed, (8, 32, 20), 20) for loss in losses)
     )
     assert ours > plain - 0.02
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from raoloss.correction.batch import Batch
@@ -16,7 +17,7 @@ from raoloss.correction.trial import BEGUN, COMPLETE, Trial, scattered
 # wrong labels doing so. Until the network memorises, its latest predictions are its best; afterwards its early ones.
 _POWER, _DECAY = (1.3, 6.0), (0.75, 0.95)
 _OBSERVED_STRICTNESS, _OBSERVED_EPOCHS = 0.5, 30
-_KEPT = 0.05  # the share of a target that stays with the label
+_HEAD_START = 0.15  # the most that is added to the belief in a label, in units of the usual top belief
 _SMOOTHING = 0.3
 _SMOOTHING_FADES, _LEAD_FADES = (3, 9), (2, 4)  # epochs
 # The Fisher–Rao loss has cross entropy's gradient times θ / tan θ, where cos²θ = p. From p = 0.01 on, this power of p
@@ -50,7 +51,8 @@ class Corrector:
             self.strictness = zero
             # With no memory to steady it, any power over 1 would confirm a young network's mistakes.
             self.power, self.decay = zero + (_POWER[0] if n_rows else 1), zero + _DECAY[0]
-            self.label_alone = torch.eye(self.memory.length, 1, dtype=torch.float32)
+            self.head_start = torch.zeros(self.memory.length, n_tags or 1, dtype=torch.float32)
+            """What is added to a shortlist's sums before they judge the label. Only the label gets any."""
             self.even_share = zero
             """What smoothing adds to each class, beside a posterior that sums to 1."""
             self.lead = zero + _FISHER_RAO_POWER
@@ -119,8 +121,8 @@ class Corrector:
         return log_odds.addcmul_(sums.log().to(log_odds), self.power).softmax(1)
 
     def targets(self, sums: Tensor, classes: Tensor) -> Tensor:
-        """A little stays with the label, so the network is less sure of rows of no class, whose labels are random."""
-        return self.posterior(sums, classes).lerp_(self.label_alone, _KEPT)
+        """Where errors look like overlap, only a sure rival overrules a label. Rows of no class then stay unsure."""
+        return self.posterior(sums + self.head_start, classes)
 
     def fisher_rao_factors(self, log_p: Tensor, classes: Tensor) -> Tensor:
         """While the memory is thin, each class of the posterior is trained on as by the Fisher–Rao loss.
@@ -155,6 +157,8 @@ class Corrector:
         beliefs = sample.sums[..., :1] / whole
         # Weighing each belief by itself leaves out the wrong labels, which have little.
         usual = sample.total(sample.labels, beliefs.square()) / sample.total(sample.labels, beliefs).clamp_min(1e-12)
+        top = sample.sums.amax(2).sum(1) / sample.seen.sum((1, 2)).clamp_min(1)
+        self.head_start = F.pad((_HEAD_START * self.noise.overlap * top)[None], (0, 0, 0, self.memory.length - 1))
         self.lead = _FISHER_RAO_POWER * (1 - ramp(epochs, *_LEAD_FADES))
         self.lead_offsets = -self.lead * usual.clamp_min(1e-6).log()
 

@@ -25,6 +25,9 @@ _ABOVE_CHANCE = (0.05, 0.15)  # Cohen's kappa of the anchors
 _KEEPING_UP = (0.55, 0.85)  # the class's own kappa, over that of all
 # After this many epochs, imprecise anchors are blamed on the labels more and more, rather than on the network.
 _PATIENCE = 5
+# Noise strikes sure rows as often as others, and overlap does not. This is the range of the ratio between the two.
+_LIKE_NOISE = (0.25, 0.5)
+_PRIOR_DISPUTES = 2  # so that a few rows without a dispute show nothing
 
 
 def ramp(values: Tensor, low: float, high: float) -> Tensor:
@@ -78,6 +81,8 @@ class Noise:
         """T[class, label], with as much of the errors as is trusted."""
         self.log_odds = self.likelihood.log()
         """What a label adds to each class's log-belief, once that is multiplied by the power."""
+        self.overlap = torch.zeros(n_tasks, dtype=torch.float32)
+        """From 0 to 1: how far the disputed labels look like overlap between the classes, and not like noise."""
         self.tasks = torch.arange(n_tasks)
 
     def lookup(self, table: Tensor, labels: Tensor, classes: Tensor) -> Tensor:
@@ -106,6 +111,7 @@ class Noise:
         top, place = self.fit_shift(sample).topk(2)
         predicted, lead = sample.classes.gather(2, place[..., :1]), top[..., :1] - top[..., 1:]
         usual_lead = sample.total(predicted, lead) / sample.total(predicted).clamp_min(1)
+        self.overlap = _overlap(sample, predicted, lead, lead >= of_class(usual_lead, predicted))
         anchors = (lead >= of_class(usual_lead.clamp_max(_SURE_LEAD), predicted) - 1e-4).float()
         sizes, right = sample.total(predicted, anchors), sample.total(predicted, anchors * (predicted == sample.labels))
         precision = (right.sum(1, keepdim=True) / sizes.sum(1, keepdim=True).clamp_min(1))[..., None]
@@ -151,6 +157,15 @@ class Noise:
     def _of_rivals(self, values: Tensor) -> Tensor:
         """A value for each class, along a table's last axis. Without a matrix, every rival is an average one."""
         return values[:, None] if self.has_matrix else (values * self.prior).sum(1)[:, None, None]
+
+
+def _overlap(sample: Sample, predicted: Tensor, lead: Tensor, is_sure: Tensor) -> Tensor:
+    """Compares how often the label is disputed on the surer half of each class's sure rows, and on all rows."""
+    usual_lead = sample.total(predicted, lead * is_sure) / sample.total(predicted, is_sure).clamp_min(1)
+    surest, disputed = sample.seen * (lead >= of_class(usual_lead, predicted)), predicted != sample.labels
+    expected = surest.sum(1) * (disputed * sample.seen).sum(1) / sample.seen.sum(1).clamp_min(1)
+    ratio = ((disputed * surest).sum(1) + _PRIOR_DISPUTES) / (expected + _PRIOR_DISPUTES)
+    return 1 - ramp(ratio, *_LIKE_NOISE)[:, 0]
 
 
 def _spread_of_errors(pairs: Tensor, shares: Tensor, similarity: Tensor | None) -> Tensor:
