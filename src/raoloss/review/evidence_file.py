@@ -35,12 +35,16 @@ class StoredRun:
     settings: dict[str, Any]
     table: pd.DataFrame
     """The columns that may be shown, and the cleaned labels, on the index of the records. Parsing the data is slow."""
+    predicted: pd.DataFrame | None = None
+    """Of an evaluation: a column of texts for each model."""
 
 
 def write_run(run: StoredRun, path: Path) -> None:
     state = run.evidence.to_state() | {"keys": run.keys, "draws": run.draws, "table": _packed(run.table)}
     arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
     plain = {"format": VERSION, "settings": run.settings} | {name: state[name] for name in state if name not in arrays}
+    if run.predicted is not None:
+        arrays["predicted_texts"] = _packed(run.predicted)
     if run.features is not None:
         arrays |= {"dense": run.features.dense} | {name: getattr(run.features.sparse, name) for name in _SPARSE_PARTS}
         plain["sparse_columns"] = run.features.sparse.shape[1]
@@ -59,6 +63,10 @@ def _packed(table: pd.DataFrame) -> np.ndarray:
         for name, cells in table.reset_index(drop=True).items()
     }
     return np.frombuffer(pd.DataFrame(columns).set_axis(table.index).to_parquet(), np.uint8)
+
+
+def _unpacked(array: np.ndarray) -> pd.DataFrame:
+    return pd.read_parquet(io.BytesIO(array.tobytes()))
 
 
 def _checksum(array: np.ndarray) -> int:
@@ -123,5 +131,7 @@ def _run_of(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredRun:
         shape = (len(arrays["dense"]), plain["sparse_columns"])
         wide = sparse.csr_matrix(tuple(arrays[name] for name in _SPARSE_PARTS), shape)
         features = Features(arrays["dense"], wide)
-    table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes()))
-    return StoredRun(evidence, features, arrays["keys"], arrays["draws"], plain["settings"], table)
+    table, predicted = _unpacked(arrays["table"]), None
+    if "predicted_texts" in arrays:
+        predicted = _unpacked(arrays["predicted_texts"])
+    return StoredRun(evidence, features, arrays["keys"], arrays["draws"], plain["settings"], table, predicted)

@@ -1,5 +1,6 @@
 """What a log comes to for one version of the data: each row's answer, and the random order."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from raoloss.tables.records import DRAWS, Record, Records
 
 NOTE = "reviewer_note"
 _MOST_GROWTH = 1.1  # beyond it, a sample that no new row could enter does not stand for the data
+_FEWEST_SLIPS = 0.005  # reviewers who agree may be misled alike
 _SECOND_OPINIONS = 10  # one row in this many
 
 
@@ -110,7 +112,7 @@ class History:
     def classes(self) -> list[str]:
         """The data's, and then those that reviewers have added."""
         open_ones = (self.class_of(vote.answer) for votes in self.disputed.values() for vote in votes)
-        added = map(self.labels.names_in, filter(None, [*self.answers.values(), *open_ones]))
+        added = map(self.labels.names_in, filter(None, dict.fromkeys([*self.answers.values(), *open_ones])))
         return list(dict.fromkeys(chain(self.labels.classes, *added)))
 
     @property
@@ -148,6 +150,13 @@ class History:
             | (unknown | self.team.scores.get(name, {}))
             for name in sorted({*counts, *self.team.scores})
         ]
+
+    @property
+    def slips(self) -> dict[int, float]:
+        """The chance that a row's reviewers all err, if one of them has been compared with enough others."""
+        rates = {name: 1 - one["accuracy"] for name, one in self.team.scores.items() if "accuracy" in one}
+        known = {row: [rates[one.by] for one in votes if one.by in rates] for row, votes in self.votes.items() if rates}
+        return {row: max(math.prod(some), _FEWEST_SLIPS) for row, some in known.items() if some}
 
     def second_opinions(self, by: str) -> list[int]:
         """The rows that are set aside, then enough rows of each reviewer to judge them by, and a random share.

@@ -43,7 +43,7 @@ class Session:
         self._history, self._n_read, self._last_by = History(labels), 0, _user()
         self._row_of: dict[Record, int] = {}
         self._why: dict[int, str] = {}
-        self._taught: dict[int, str | None] = {}
+        self._taught = self._history
 
     @staticmethod
     def in_memory(review: Review, frame: pd.DataFrame, log: Path) -> "Session":
@@ -171,12 +171,15 @@ class Session:
                 self._n_read += len(new)
 
     def _teach(self) -> None:
-        answers = self.history.answers
-        if taken_back := list(self._taught.keys() - answers.keys()):
+        if (history := self.history) is self._taught:
+            return
+        answers, taught = history.answers, self._taught.answers
+        if taken_back := list(taught.keys() - answers.keys()):
             self._review.undo(taken_back)
-        if new := {row: label for row, label in answers.items() if self._taught.get(row, "") != label}:
+        if new := {row: label for row, label in answers.items() if taught.get(row, "") != label}:
             self._review.answer_at(np.array(list(new)), self.target.parsed(new.values()))
-        self._taught = answers
+        self._review.weigh_reviewers(history.slips)
+        self._taught = history
 
     def _check_rows(self, rows: Sequence[int]) -> None:
         if not all(isinstance(row, int | np.integer) and 0 <= row < self.n_rows for row in rows):

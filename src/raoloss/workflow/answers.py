@@ -57,6 +57,7 @@ def resumed(
     review = Review(evidence.findings().audit, features, draws, random_share=random_share)
     if history.answers:
         review.answer_at(np.array(list(history.answers)), review.target.parsed(history.answers.values()))
+    review.weigh_reviewers(history.slips)
     return review
 
 

@@ -48,7 +48,9 @@ class Job:
     probabilities: str | None = None
     """With these, the job is an audit, and trains nothing."""
     model: str | None = None
-    """With this, the job is an evaluation of that model."""
+    """With this, the job is an evaluation of that model, or of that file of predictions."""
+    against: str | None = None
+    check: bool = False
     test: str | None = None
     test_sheet: str | None = None
     corrections: Sequence[str] = ()
@@ -69,7 +71,7 @@ class Job:
 
     @property
     def inputs(self) -> list[str]:
-        paths = (self.data, self.probabilities, self.model, self.test, self.hierarchy, *self.corrections)
+        paths = (self.data, self.probabilities, self.model, self.against, self.test, self.hierarchy, *self.corrections)
         return [path for path in paths if path]
 
     @property
@@ -83,7 +85,7 @@ class Job:
 def stored_job(job: Job) -> dict[str, Any]:
     """As plain values, for `job_of`. Its paths hold from any folder, and it names no column that may be ignored."""
     kept = asdict(replace(job, columns=replace(job.columns, ignore=(), group=None)))
-    paths = {name: kept[name] for name in ("data", "probabilities", "model", "test", "hierarchy")}
+    paths = {name: kept[name] for name in ("data", "probabilities", "model", "against", "test", "hierarchy")}
     kept |= {name: str(Path(path).resolve()) for name, path in paths.items() if path and Path(path).exists()}
     return {name: value for name, value in kept.items() if name not in _NOT_STORED}
 
