@@ -14,7 +14,7 @@ from raoloss.audit.evidence import ClassEvidence, weigh_labels, weigh_votes_alon
 from raoloss.audit.findings import Grouping
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.scores import Scores, fitting_rows
-from raoloss.audit.shapes import audit_shaped, is_shaped
+from raoloss.audit.shapes import IN_SAMPLE, ROWS_TO_EXPECT_A_DISPUTE, audit_shaped, is_shaped
 from raoloss.audit.transition import anchor_transition, vote_weights
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations, index_of, is_soft
@@ -26,12 +26,7 @@ _OWN_WEIGHT, _VOTE_WEIGHT = 0.4, 1.2
 _MOST_FITTED_CELLS = 2_000_000
 _ROWS_IN_CACHE = 512
 _SUM_TOLERANCE, _SIGN_TOLERANCE = 0.02, 1e-4
-_ROWS_TO_EXPECT_A_DISPUTE = 100
 OUT_OF_ORDER = "The columns of probabilities seem to be in another order"
-_IN_SAMPLE = (
-    "The probabilities look in-sample: they agree with every label. A model hides the wrong labels that it was "
-    "trained on, so pass out-of-fold probabilities, as from cross_val_predict."
-)
 
 
 def audit_labels(
@@ -141,8 +136,8 @@ def weigh_probabilities(
     factors = _prior_factors(matrix, codes, rows)
     scores = Scores.from_probabilities(matrix, codes, _PROBABILITY_FLOOR / len(names), factors)
     sample = scores[rows]
-    if len(sample) >= _ROWS_TO_EXPECT_A_DISPUTE and (sample.predicted == sample.labels).all():
-        doubts.append(_IN_SAMPLE)
+    if len(sample) >= ROWS_TO_EXPECT_A_DISPUTE and (sample.predicted == sample.labels).all():
+        doubts.append(IN_SAMPLE)
     scores = _denoised(scores, anchor_transition(_denoised(sample, anchor_transition(sample))))
     index = index_of(labels, probabilities)
     options: dict[str, Any] = {"corrected": False, "usable": usable, "overlap": overlap}

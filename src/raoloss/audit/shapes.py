@@ -1,19 +1,27 @@
 """Labels that are not one a row: tokens, pixels and multi-label matrices. Flatten, audit, and put back in shape."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from raoloss.audit.findings import Grouping
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.spans import entities, ranked_by_entity, valid_suggestions
+from raoloss.audit.target import target_class
 from raoloss.errors import InputError
 from raoloss.labels.codes import is_missing, to_array
 
 _FIELDS = ("given_label", "suggested_label", "error_probability", "flagged", "hard")
+ROWS_TO_EXPECT_A_DISPUTE = 100
+IN_SAMPLE = (
+    "The probabilities look in-sample: they agree with every label. A model hides the wrong labels that it was "
+    "trained on, so pass out-of-fold probabilities, as from cross_val_predict."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,8 +38,9 @@ class ShapedAudit(LabelAudit):
         flagged: Whether the label is more likely wrong than right, or must change for a valid sequence.
         hard: Whether the model predicts another class, yet not surely enough for a flag. Consistent mistakes hide
             here until a reviewer has answered.
-        row_error_probability: `(rows,)`, the highest of each sentence, image or row, to rank them for review.
-        noise_rate: NaN, since only answers can measure it. A `Review` of one of the `parts` does.
+        row_error_probability: `(rows,)`, to rank them for review: the highest of each sentence or image, or the
+            chance that any tag of a matrix's row is wrong.
+        noise_rate: NaN, since only answers can measure it. `Review` takes a matrix's audit whole, and asks for rows.
         parts: The flat audits of the labels that count, in reading order, which `Review` takes: one under
             `"labels"`, or one for each column of a multi-label matrix.
     """
@@ -40,6 +49,8 @@ class ShapedAudit(LabelAudit):
 
     @cached_property
     def row_error_probability(self) -> np.ndarray:
+        if self.findings:
+            return self.findings.error
         return np.array([np.fmax.reduce(row, axis=None, initial=np.nan) for row in self.error_probability])
 
     def to_frame(self) -> pd.DataFrame:
@@ -86,18 +97,14 @@ def audit_shaped(
 
     if all(some.shape == chances.shape for some, chances in zip(label_rows, probability_rows, strict=True)):
         names = _column_names(label_rows, getattr(labels, "columns", None) if classes is None else classes)
-        audits = _audit_columns(given, np.concatenate(probability_rows), counted, names, audit_rows)
-    else:
-        table = _one_row_a_label(
-            [label_rows[row] for row in filled], [probability_rows[row] for row in filled], counted
-        )
-        # Tags and masks go wrong at unclear words and at edges, so errors that fade on the surest places are no sign
-        # that the classes merely overlap.
-        audit = audit_rows(given[counted], table[counted], classes, overlap=False)
-        if all(row.ndim == 1 for row in label_rows):
-            audit = ranked_by_entity(audit, table[counted], _starts(label_rows, counted))
-        audits = {"labels": (np.flatnonzero(counted), audit)}
-    return in_shape(audits, given, label_rows)
+        return _audit_tags(given, np.concatenate(probability_rows), counted, names, label_rows)
+    table = _one_row_a_label([label_rows[row] for row in filled], [probability_rows[row] for row in filled], counted)
+    # Tags and masks go wrong at unclear words and at edges, so errors that fade on the surest places are no sign that
+    # the classes merely overlap.
+    audit = audit_rows(given[counted], table[counted], classes, overlap=False)
+    if all(row.ndim == 1 for row in label_rows):
+        audit = ranked_by_entity(audit, table[counted], _starts(label_rows, counted))
+    return in_shape({"labels": (np.flatnonzero(counted), audit)}, given, label_rows)
 
 
 def _rows(values: Any) -> list[np.ndarray]:
@@ -137,10 +144,8 @@ def _column_names(rows: list[np.ndarray], names: Any) -> list[Any]:
     return names
 
 
-def _audit_columns(
-    given: np.ndarray, chances: np.ndarray, counted: np.ndarray, names: list[Any], audit_rows: Callable
-) -> dict[Any, tuple[np.ndarray, LabelAudit]]:
-    """Each column as a task of two classes, with a noise rate of its own in each direction."""
+def _audit_tags(given: np.ndarray, chances: np.ndarray, counted: np.ndarray, names: list, rows: list) -> ShapedAudit:
+    """The audit that a classifier of tags makes, laid out by cell. The arrays are the flattened matrices."""
     if not np.isin(given[counted], [0, 1]).all():
         raise InputError(
             "probabilities have the labels' shape, as for a multi-label matrix, but the labels are not all 0, 1 or "
@@ -148,13 +153,15 @@ def _audit_columns(
         )
     if chances.dtype.kind not in "fiu" or not ((chances[counted] >= 0) & (chances[counted] <= 1)).all():
         raise InputError("probabilities must be between 0 and 1. Apply sigmoid to logits.")
-    audits = {}
-    for column, name in enumerate(names):
-        places = column + len(names) * np.flatnonzero(counted[column :: len(names)])
-        if len(places):
-            table = np.column_stack([1 - chances[places], chances[places]])
-            audits[name] = places, audit_rows(given[places].astype(int), table, [0, 1])
-    return audits
+    target: Any = target_class("tags")(names=tuple(names))
+    known, chances = counted.reshape(len(rows), -1), np.where(counted, chances, 0.5).reshape(len(rows), -1)
+    values = np.where(known.any(axis=1), target.sets((np.where(counted, given, 0) == 1).reshape(known.shape)), None)
+    evidence = target.weigh(values, chances, Grouping.none(len(rows)), known)
+    places = {tag: tag + len(names) * np.flatnonzero(some) for tag, some in enumerate(known.T) if some.any()}
+    parts = {names[tag]: (some, evidence.of_tag(tag).findings().audit) for tag, some in places.items()}
+    if len(rows) >= ROWS_TO_EXPECT_A_DISPUTE and ((chances > 0.5) == evidence.marks)[known].all():
+        warnings.warn(IN_SAMPLE, stacklevel=4)
+    return replace(in_shape(parts, given, rows), target=target, findings=evidence.findings())
 
 
 def in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarray, rows: list) -> ShapedAudit:
@@ -165,7 +172,7 @@ def in_shape(audits: dict[Any, tuple[np.ndarray, LabelAudit]], given: np.ndarray
     for places, audit in audits.values():
         for name, values in zip(_FIELDS[1:], (suggested, error, flagged, hard), strict=True):
             values[places] = getattr(audit, name)
-    if "labels" in audits and all(row.ndim == 1 for row in rows):
+    if list(audits) == ["labels"] and all(row.ndim == 1 for row in rows):
         places, audit = audits["labels"]
         suggested[places] = valid_suggestions(audit, _starts(rows, places))
         flagged[places] |= suggested[places] != given[places]

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from raoloss.errors import InputError
 from raoloss.labels.codes import as_objects, is_missing
@@ -72,6 +73,10 @@ class Target(ABC):
     def surprise(self, given: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """How strongly each of the values `given` suggests that labels have become worse, on any bounded scale."""
         return 1.0 - self.agrees(given, self.decide(predictions))
+
+    def in_form(self, predictions: np.ndarray, index: pd.Index | None = None) -> Any:
+        """What an estimator's `predict` returns: the predicted values, in the form that `fit` was given."""
+        return self.decide(predictions)
 
     def texts(self, values: np.ndarray) -> np.ndarray:
         """Each value's `format`, and "" for no label."""

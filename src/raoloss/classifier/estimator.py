@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from raoloss.classifier import inputs
 from raoloss.classifier.model import Model
 from raoloss.features.schema import Schema
+from raoloss.labels.annotations import index_of
+from raoloss.labels.tag_forms import are_tags
 from raoloss.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -23,7 +26,44 @@ if TYPE_CHECKING:
     from raoloss.review import Review
 
 
-class RobustClassifier(ClassifierMixin, BaseEstimator):
+class RobustEstimator(BaseEstimator):
+    """What the classifier and the regressor share."""
+
+    def with_fitted(self, fitted: "Fitted") -> Self:
+        """Take on the result of `fit_model`, for a caller that runs it itself to keep the rows' features."""
+        self.audit_, self.trials_ = fitted.audit, fitted.trials
+        self.notes_, self.grouped_by_ = fitted.rows.notes, fitted.rows.grouped_by
+        return self._with_model(fitted.model)
+
+    @property
+    def schema_(self) -> Schema | None:
+        """How each column was used, and why. None for a wide sparse matrix."""
+        check_is_fitted(self)
+        return self._model.schema
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file to `path`, for `raoloss.load`. It holds no training rows, and so no audit."""
+        check_is_fitted(self)
+        self._model.save(path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    def _with_model(self, model: Model) -> Self:
+        self._model, reader = model, model.reader
+        self.n_features_in_ = reader.n_features
+        self.__dict__.pop("feature_names_in_", None)
+        if reader.feature_names is not None:
+            self.feature_names_in_ = np.array(reader.feature_names, dtype=object)
+        return self
+
+
+class RobustClassifier(ClassifierMixin, RobustEstimator):
     """A classifier for data with wrong labels, which also says which labels those are.
 
     It trains networks and trees on each of five folds, estimates the noise from their out-of-fold predictions, trains
@@ -48,7 +88,6 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         random_state: The same seed and number of threads give the same model.
 
     Attributes:
-        classes_ (numpy.ndarray): The sorted classes, in the order of `predict_proba`'s columns.
         audit_ (raoloss.LabelAudit): Which training labels are probably wrong. A model file does not hold it.
         trials_ (pandas.DataFrame): The models that were tried, how each did out of fold, and its weight in the pool.
         notes_ (list[str]): Sentences on the columns that were left out, all but decide the label, or lack an encoder.
@@ -106,6 +145,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             X: A pandas or polars frame, a Hugging Face `Dataset`, an array or a sparse matrix of shape (rows, columns);
                 or a list of texts or of dicts.
             y: The labels, (rows,); or `Annotations`; or soft labels, (rows, classes). A `ClassLabel` gives its names.
+                Or tags: a list or set of names a row, or a matrix (rows, tags) of 0 and 1 that is not one-hot.
             sample_weight: Each row's weight in training and in every choice that is made out of fold, (rows,).
             groups: A key for each row, such as its customer, or a frame of keys. Rows that share one stay in one fold.
             review: A person's answers. `y` must then be as it was first given.
@@ -123,17 +163,15 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         from raoloss.classifier.supervision import Supervision
 
         X, y = inputs.plain(X, y), inputs.plain_labels(y)
-        given = Supervision.of(y, inputs.as_table(X).shape[0], review, verified, random_sample, original_labels)
+        answers = review, verified, random_sample, original_labels
+        if are_tags(y):  # their package lies above this one, and is loaded by name
+            fit_tags = resolve_name("raoloss.tags.fitting:fit_tags")
+            return self.with_fitted(fit_tags(self, X, y, answers, sample_weight, groups, progress))
+        given = Supervision.of(y, inputs.as_table(X).shape[0], *answers)
         return self.with_fitted(fit_model(self, X, y, given, sample_weight, groups, progress))
 
-    def with_fitted(self, fitted: "Fitted") -> Self:
-        """Take on the result of `fit_model`, for a caller that runs it itself to keep the rows' features."""
-        self.audit_, self.trials_ = fitted.audit, fitted.trials
-        self.notes_, self.grouped_by_ = fitted.rows.notes, fitted.rows.grouped_by
-        return self._with_model(fitted.model)
-
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class.
+        """The probability of each class, or of each tag.
 
         Wrong labels and outcomes of chance look alike, so it is only as sure as the labels are until a review has
         corrected some. The likeliest class is the likeliest *true* one even then.
@@ -147,41 +185,31 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self._model.predict_proba(X)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest true class of each row of `X`, which is as for `predict_proba`. The shape is (rows,)."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+    def predict(self, X: Any) -> Any:
+        """The likeliest true class of each row of `X`, which is as for `predict_proba`. The shape is (rows,).
+
+        Tags come in the form that `fit` was given. They are those above the probability that gives the best micro F1.
+        """
+        probabilities = self.predict_proba(X)
+        return self._model.target.in_form(probabilities, index_of(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows of `X` whose prediction is their label in `y`, with `sample_weight` for each."""
+        check_is_fitted(self)
+        if (target := self._model.target).kind != "class":
+            agrees = target.agrees(target.values(inputs.plain_labels(y)), target.decide(self.predict_proba(X)))
+            return float(np.average(agrees, weights=sample_weight))
         return super().score(X, inputs.plain_labels(y) if self.classes_.dtype.kind in "OU" else y, sample_weight)
 
     @property
-    def schema_(self) -> Schema | None:
-        """How each column was used, and why. None for a wide sparse matrix."""
-        check_is_fitted(self)
-        return self._model.schema
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file to `path`, for `raoloss.load`. It holds no training rows, and so no audit."""
-        check_is_fitted(self)
-        self._model.save(path)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
+    def classes_(self) -> np.ndarray:
+        """The sorted classes, or the tags, in the order of `predict_proba`'s columns."""
+        return self._model.classes
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.classifier_tags.multi_label = True
         return tags
-
-    def _with_model(self, model: Model) -> Self:
-        self._model, self.classes_, reader = model, model.classes, model.reader
-        self.n_features_in_ = reader.n_features
-        self.__dict__.pop("feature_names_in_", None)
-        if reader.feature_names is not None:
-            self.feature_names_in_ = np.array(reader.feature_names, dtype=object)
-        return self
 
 
 def load(path: str | os.PathLike[str]) -> RobustClassifier:

@@ -18,7 +18,7 @@ from raoloss.classifier import inputs
 from raoloss.classifier.baseline import Baseline
 from raoloss.classifier.crowd import learn_from_votes
 from raoloss.classifier.ensemble import Ensemble
-from raoloss.classifier.folds import make_folds
+from raoloss.classifier.folds import Folds, make_folds
 from raoloss.classifier.learners.estimators import users_learners
 from raoloss.classifier.learning import fit_calibration, learn, learn_from_answers
 from raoloss.classifier.method import Method
@@ -52,19 +52,12 @@ def fit_model(
     progress: Progress,
 ) -> Fitted:
     """`settings` has the parameters of a `RobustClassifier`. `y` is read for its name and index alone."""
-    usable_device(settings.device)
     classes, weights = given.classes, inputs.row_weights(sample_weight, given.labels != MISSING)
     space = settings.label_space.reordered(classes.tolist()) if settings.label_space else None
     method = Method.of(settings.loss, space, own=users_learners(settings.estimators, classes))
-    class_weights, seed = _chosen_class_weights(settings.class_weight, classes), _seed(settings.random_state)
+    class_weights, seed = _chosen_class_weights(settings.class_weight, classes), seed_of(settings.random_state)
 
-    for_reading = ("column_types", "decimal", "date_order", "encoder", "device", "n_jobs")
-    options = {name: getattr(settings, name) for name in for_reading}
-    name = str(getattr(y, "name", None) or "")
-    rows = read_rows(X, given.labels, classes, label_name=name, groups=groups, progress=progress, **options)
-    for note in rows.notes:
-        warnings.warn(note, ColumnWarning, stacklevel=3)
-    folds = make_folds(settings.cv, inputs.as_table(X), given.labels, rows.grouping.groups, weights > 0, seed)
+    rows, folds = rows_and_folds(settings, X, y, given.labels, classes, weights, groups, seed, progress)
     method = replace(method, clusters=bool(rows.features.embedded) and not method.only_loss)
     source = rows.reader.in_form_of(X) if method.estimators else None
     features = replace(rows.features, source=source(X)) if source else rows.features
@@ -99,13 +92,43 @@ def fit_model(
 
     if class_weights is None:
         class_weights = 1 / (inference.audit.class_prior + 1 / len(weights))
-    plain = str | int | float | None
-    parameters = {name: value for name, value in settings.get_params(deep=False).items() if isinstance(value, plain)}
-    model = Model(classes, rows.reader, ensemble.predictor, class_weights, parameters, calibration, source, baseline)
+    target, parameters = evidence.target, plain_parameters(settings)
+    model = Model(target, rows.reader, ensemble.predictor, parameters, class_weights, calibration, source, baseline)
     return Fitted(model, inference.audit, ensemble.trials(problem), rows)
 
 
-def _seed(random_state: int | np.random.RandomState | None) -> int:
+def rows_and_folds(
+    settings: BaseEstimator,
+    X: Any,
+    y: Any,
+    labels: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray,
+    groups: Any,
+    seed: int,
+    progress: Progress,
+) -> tuple[PreparedRows, Folds]:
+    """The stages that every kind of target shares. One that has no classes makes some, as `labels` among `classes`.
+
+    They serve to find the columns that give the label away, and to balance the folds.
+    """
+    usable_device(settings.device)
+    for_reading = ("column_types", "decimal", "date_order", "encoder", "device", "n_jobs")
+    options = {name: getattr(settings, name) for name in for_reading}
+    name = str(getattr(y, "name", None) or "")
+    rows = read_rows(X, labels, classes, label_name=name, groups=groups, progress=progress, **options)
+    for note in rows.notes:
+        warnings.warn(note, ColumnWarning, stacklevel=4)
+    return rows, make_folds(settings.cv, inputs.as_table(X), labels, rows.grouping.groups, weights > 0, seed)
+
+
+def plain_parameters(settings: BaseEstimator) -> dict[str, Any]:
+    """Those that a model file can hold."""
+    parameters = settings.get_params(deep=False)
+    return {name: value for name, value in parameters.items() if isinstance(value, str | int | float | None)}
+
+
+def seed_of(random_state: int | np.random.RandomState | None) -> int:
     if random_state is None:  # fresh entropy: NumPy's global generator is not ours to advance
         return int(np.random.default_rng().integers(2**31))
     return int(check_random_state(random_state).randint(2**31 - 1))

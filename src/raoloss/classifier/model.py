@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from raoloss.audit.target import Target
 from raoloss.classifier import model_file
 from raoloss.classifier.baseline import Baseline
-from raoloss.classifier.predictors import Predictor, log_softmax
+from raoloss.classifier.predictors import log_softmax
 from raoloss.classifier.reader import Reader, Table
 from raoloss.errors import InputError
 from raoloss.features.featurizer import Featurizer
 from raoloss.features.matrices import Features
 from raoloss.features.schema import Schema
+from raoloss.labels.codes import to_array
 from raoloss.stored.first_schema import stored_schema
 
 _ROWS_PER_PREDICTION = 20_000
@@ -23,18 +25,24 @@ _LEAST_LEAD = 1e-3  # so that it still shows when the probabilities are rounded
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    classes: np.ndarray
+    target: Target
     reader: Reader
-    predictor: Predictor
-    class_weights: np.ndarray
+    predictor: Any
+    """For classes a `Predictor`. That of another kind of target has `predict`, which gives its predictions."""
     parameters: dict[str, Any]
-    """Those of the classifier's arguments that are plain values."""
-    calibration: np.ndarray | None
+    """Those of the estimator's arguments that are plain values."""
+    class_weights: Any = None
+    """Only classes have them."""
+    calibration: np.ndarray | None = None
     """[predicted, label]: how often a row of each predicted class has each label. The first formats had none."""
     source: Callable[[Any], Any] | None = None
     """Gives what the user's own estimators read, if there are any."""
     baseline: Baseline | None = None
     """The first formats had none."""
+
+    @property
+    def classes(self) -> np.ndarray:
+        return to_array(self.target.names)
 
     @property
     def schema(self) -> Schema | None:
@@ -44,20 +52,24 @@ class Model:
         return self.probabilities(self.reader.table(X), self.source(X) if self.source else None)
 
     def probabilities(self, table: Table, source: Any = None) -> np.ndarray:
-        """(rows, classes), for a table that the schema has parsed."""
-        chunks = [np.empty((0, len(self.classes)))]
+        """The target's predictions, (rows, k), for a table that the schema has parsed."""
+        chunks = []
         for rows in _chunks(table.shape[0]):
             features = replace(self.reader.features(table[rows]), source=None if source is None else source[rows])
             chunk = self._uncalibrated(features)
             chunks.append(chunk if self.calibration is None else _calibrated(chunk, self.calibration))
-        return np.concatenate(chunks)
+        return self._joined(chunks)
 
     def probabilities_from(self, features: Features) -> np.ndarray:
         """Without the calibration, and so as an audit needs them: as if all that looks like noise were noise."""
-        chunks = [self._uncalibrated(features[rows]) for rows in _chunks(len(features))]
-        return np.concatenate([np.empty((0, len(self.classes))), *chunks])
+        return self._joined([self._uncalibrated(features[rows]) for rows in _chunks(len(features))])
+
+    def _joined(self, chunks: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate(chunks) if chunks else np.empty((0, len(self.classes)))
 
     def _uncalibrated(self, features: Features) -> np.ndarray:
+        if self.class_weights is None:
+            return self.predictor.predict(features)
         return np.exp(log_softmax(self.predictor.log_proba(features) + np.log(self.class_weights)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -69,7 +81,7 @@ class Model:
         reader = self.reader
         state = {
             "parameters": self.parameters,
-            "classes": model_file.classes_to_state(self.classes),
+            **model_file.target_to_state(self.target),
             "class_weights": self.class_weights,
             "calibration": self.calibration,
             "baseline": self.baseline and vars(self.baseline),
@@ -87,11 +99,11 @@ class Model:
         if featurizer := state["featurizer"]:
             featurizer = replace(Featurizer.from_state(featurizer), schema=stored_schema(featurizer["schema"]))
         return cls(
-            model_file.classes_from_state(state["classes"]),
+            model_file.stored_target(state),
             Reader(state["n_features"], state["feature_names"], featurizer, state["sparse_scale"]),
             model_file.predictor_from_state(state["predictor"]),
-            state["class_weights"],
             state["parameters"],
+            state["class_weights"],
             state["calibration"],
             baseline=Baseline(**state["baseline"]) if state.get("baseline") else None,
         )

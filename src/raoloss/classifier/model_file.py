@@ -11,8 +11,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from raoloss.atomic import atomic_path
-from raoloss.classifier.predictors import BoostedTrees, Denoised, Networks, Pool, Predictor, Remapped, Trees
+from raoloss.audit.target import Target, target_class, target_from_state
+from raoloss.classifier.predictors import BoostedTrees, Denoised, Networks, Pool, Predictor, Remapped, Tagger, Trees
 from raoloss.errors import InputError
+from raoloss.labels.codes import to_array
 from raoloss.stored.models import CONVERSIONS, VERSION, upgraded_model, with_parts
 
 FORMAT = "raoloss-model"
@@ -24,6 +26,7 @@ _PREDICTORS: dict[str, tuple[type, tuple[str, ...]]] = {
     "pool": (Pool, ("parts", "weights", "bias")),
     "remapped": (Remapped, ("part", "matrix")),
     "denoised": (Denoised, ("part", "vote_weights", "own_weight")),
+    "tagger": (Tagger, ("parts", "weights", "bias")),
 }
 
 
@@ -61,6 +64,17 @@ def predictor_from_state(state: dict[str, Any]) -> Predictor:
     type_, names = _PREDICTORS[state["kind"]]
     values = with_parts(state, predictor_from_state)
     return type_(*(values[name] for name in names))
+
+
+def target_to_state(target: Target) -> dict[str, Any]:
+    classes = classes_to_state(to_array(target.names))  # it refuses names that no file can hold
+    return {"classes": classes} if target.kind == "class" else {"target": target.to_state()}
+
+
+def stored_target(state: dict[str, Any]) -> Target:
+    if "target" in state:
+        return target_from_state(state["target"])
+    return target_class("class")(names=classes_from_state(state["classes"]))
 
 
 def classes_to_state(classes: np.ndarray) -> dict[str, Any]:

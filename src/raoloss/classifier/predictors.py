@@ -216,6 +216,20 @@ class Denoised:
         return log_softmax(np.exp(log_proba) @ self.vote_weights.T + self.own_weight * log_proba)
 
 
+@dataclass(frozen=True)
+class Tagger:
+    """A logistic regression for each tag on several learners' logits. Those of the parts lie side by side, in order."""
+
+    parts: list[Networks | BoostedTrees]
+    weights: np.ndarray  # (learners, tags)
+    bias: np.ndarray
+
+    def predict(self, features: Features) -> np.ndarray:
+        """Each tag's probability: (rows, tags)."""
+        logits = np.hstack([part.logits(features) for part in self.parts]).reshape(-1, *self.weights.shape)
+        return 1 / (1 + np.exp(-((logits * self.weights).sum(axis=1) + self.bias).clip(-30, 30)))
+
+
 def log_softmax(logits: np.ndarray) -> np.ndarray:
     """Along each row. Importing SciPy's would add a fifth to the time that `raoloss predict` takes to start."""
     shifted = logits - logits.max(axis=1, keepdims=True)

@@ -9,14 +9,21 @@ import pandas as pd
 from raoloss.audit.answers import Answers
 from raoloss.audit.evidence import ClassEvidence
 from raoloss.audit.seeds import own_rng
+from raoloss.audit.target import Target
 from raoloss.classifier import inputs
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations, is_soft
 from raoloss.labels.codes import MISSING, encode, is_missing, to_array, with_gaps
+from raoloss.labels.tag_forms import tag_matrix
 from raoloss.labels.votes import Votes
 
 if TYPE_CHECKING:
     from raoloss.review import Review
+
+_NOT_AS_GIVEN = (
+    "y differs from the review's labels at position {}. Pass y as it was first given, in the same order: the review "
+    "holds the corrections."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +42,7 @@ class Supervision:
         cls, y: Any, n_rows: int, review: "Review | None", verified: Any, random_sample: Any, original_labels: Any
     ) -> "Supervision":
         """From the arguments of `fit`."""
-        if review is not None and any(one is not None for one in (verified, random_sample, original_labels)):
-            raise InputError("review= holds the answers, so it takes no verified=, random_sample= or original_labels=")
+        _one_source_of_answers(review, verified, random_sample, original_labels)
         if not isinstance(y, Annotations) and len(shape := _shape(y)) == 2 and shape[1] > 1:
             y = _soft_labels(y)
         if not isinstance(y, Annotations):
@@ -74,6 +80,45 @@ class Supervision:
         return labels
 
 
+def values_and_answers(
+    target: Target,
+    y: Any,
+    n_rows: int,
+    review: "Review | None",
+    verified: Any,
+    random_sample: Any,
+    original_labels: Any,
+) -> tuple[np.ndarray, Answers]:
+    """The same for numbers and tags: the values as first given, and the answers. A lost first label is empty."""
+    _one_source_of_answers(review, verified, random_sample, original_labels)
+    values = _values(target, y, n_rows, "y")
+    if review is None:
+        checked = inputs.row_mask(verified, n_rows, "verified") & ~is_missing(values)
+        first = [None] * n_rows if original_labels is None else original_labels
+        given = np.where(checked, _values(target, first, n_rows, "original_labels"), values)
+        # Without first labels, the rest of a sample would be just its unanswered rows.
+        sample = inputs.row_mask(random_sample, n_rows, "random_sample") & (original_labels is not None)
+        return given, Answers(np.flatnonzero(checked), values[checked], np.flatnonzero(sample & ~is_missing(given)))
+    audit = review.audit
+    if audit.evidence is None or audit.target.kind != target.kind or len(audit.evidence) != n_rows:
+        raise InputError(f"review is not of these {n_rows:,} rows and their kind of label")
+    lost = audit.verified & ~audit.evidence.labelled
+    if (differs := (target.texts(values) != target.texts(audit.evidence.given)) & ~lost).any():
+        raise InputError(_NOT_AS_GIVEN.format(differs.argmax()))
+    return audit.evidence.given, audit.answers
+
+
+def _values(target: Target, labels: Any, n_rows: int, name: str) -> np.ndarray:
+    if len(values := target.values(labels)) != n_rows:
+        raise InputError(f"{name} has {len(values)} entries, but X has {n_rows} rows")
+    return values
+
+
+def _one_source_of_answers(review: "Review | None", *masks: Any) -> None:
+    if review is not None and any(one is not None for one in masks):
+        raise InputError("review= holds the answers, so it takes no verified=, random_sample= or original_labels=")
+
+
 def _from_masks(y: np.ndarray, verified: Any, random_sample: Any, original_labels: Any) -> Supervision:
     """`y` has the checked labels in place of the first ones."""
     classes, labels = inputs.encode_classes(y)
@@ -101,10 +146,7 @@ def _answers_of(review: "Review", y: np.ndarray) -> tuple[Answers, np.ndarray, n
     differs = (given != evidence.scores.labels) | (is_missing(y) != (given == MISSING))
     lost = review.audit.verified & (evidence.scores.labels == MISSING) & ~is_missing(y)
     if (differs := differs & ~lost).any():
-        raise InputError(
-            f"y differs from the review's labels at position {differs.argmax()}. Pass y as it was first given, in "
-            "the same order: the review holds the corrections."
-        )
+        raise InputError(_NOT_AS_GIVEN.format(differs.argmax()))
     return answers, evidence.classes[answers.labels], lost
 
 
@@ -132,9 +174,9 @@ def _shape(y: Any) -> tuple[int, ...]:
 
 def _soft_labels(y: Any) -> Annotations:
     """A matrix of whole numbers might as well be one of labels, so it passes only if it is one-hot."""
-    if not is_soft(y) and not (np.isin(matrix := to_array(y), (0, 1)).all() and (matrix.sum(axis=1) <= 1).all()):
+    if not is_soft(y) and tag_matrix(y) is None:
         raise InputError(
-            f"y should be a 1d array, or soft labels whose rows sum to 1, got shape {_shape(y)}. Use "
+            f"y should be a 1d array, tags, or soft labels whose rows sum to 1, got shape {_shape(y)}. Use "
             "Annotations.from_wide for a column for each annotator, and Annotations.from_shares for counts of votes."
         )
     return Annotations.from_shares(y)
