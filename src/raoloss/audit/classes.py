@@ -1,5 +1,6 @@
 """The target whose labels are one class a row."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,8 +27,11 @@ class Classes(Target):
             raise InputError(f"labels must have one entry for each row, got {labels.shape}")
         typed = [None if empty else one for one, empty in zip(as_objects(labels), is_missing(labels), strict=True)]
         meant = {None: None} | {name: name for name in names}
-        for label in set(typed) - meant.keys():
-            if len(alike := [name for name in names if spelling_key(name) == spelling_key(label)]) > 1:
+        others, by_key = set(typed) - meant.keys(), defaultdict(list)
+        for name in names if others else ():
+            by_key[spelling_key(name)].append(name)
+        for label in others:
+            if len(alike := by_key[spelling_key(label)]) > 1:
                 raise InputError(f"The answer {label!r} could be any of the classes {sorted(map(str, alike))}.")
             meant[label] = alike[0] if alike else label
         return np.fromiter(map(meant.get, typed), object)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.errors import InputError
-from raoloss.labels.codes import as_objects, is_missing
+from raoloss.labels.codes import as_objects
 
 if TYPE_CHECKING:
     from raoloss.audit.findings import Evidence, Grouping
@@ -80,12 +80,17 @@ class Target(ABC):
 
     def texts(self, values: np.ndarray) -> np.ndarray:
         """Each value's `format`, and "" for no label."""
-        pairs = zip(as_objects(values), is_missing(values), strict=True)
-        return np.array(["" if is_empty else self.format(value) for value, is_empty in pairs], dtype=object)
+        codes, distinct = pd.factorize(values)
+        return np.array([*map(self.format, as_objects(distinct)), ""], dtype=object)[codes]
+
+    def cells(self, values: np.ndarray) -> np.ndarray:
+        """The values as a file of results has them: in their own type, or as `texts` if they have no plain one."""
+        return self.texts(values) if values.dtype == object and tuple in set(map(type, values)) else values
 
     def parsed(self, texts: Any) -> np.ndarray:
         """The reverse of `texts`. None is no label too."""
-        return self.values(np.fromiter((self.parse(text) if text else None for text in texts), object))
+        codes, distinct = pd.factorize(np.fromiter(texts, object))
+        return self.values(np.fromiter((self.parse(text) if text else None for text in [*distinct, ""]), object))[codes]
 
     def to_state(self) -> dict[str, Any]:
         return {"kind": self.kind} | asdict(self) | {"names": list(self.names)}

@@ -11,15 +11,12 @@ import pyarrow as pa
 from raoloss.audit import LabelAudit
 from raoloss.cells.text import as_text
 from raoloss.features.column_reader import Notes
-from raoloss.labels.codes import MISSING, with_gaps
 from raoloss.progress import Progress
 from raoloss.tables.sheet import FLAGGED, GIVEN, PROBABILITY, ROW, SUGGESTED, name_in_sheet
 from raoloss.workflow.inputs import TrainingData, with_image_paths
 from raoloss.workflow.outputs import ALL_ROWS
 from raoloss.workflow.sampling import RandomSample
 from raoloss.workflow.seen_rows import TrainingRows
-
-_FIELDS = {"suggested_label": SUGGESTED, "error_probability": PROBABILITY, "flagged": FLAGGED, "verified": "verified"}
 
 
 def write_all_rows(
@@ -40,28 +37,30 @@ def write_all_rows(
 
     model, schema = seen.model, seen.model.schema
     assert schema is not None, "the model was fitted on a table"
-    classes, notation = pd.Index(model.classes).map(str), schema.notations([data.features])
-    class_of_spelling = np.full(sample.spellings.max() + 2, MISSING)  # `MISSING` reads the last entry
-    class_of_spelling[sample.spellings[sample.rows.index]] = classes.get_indexer(data.labels.texts)
-    names = pa.array(model.classes.tolist() if len(set(map(type, model.classes))) == 1 else classes)
+    target, notation = seen.evidence.target, schema.notations([data.features])
+    names = model.classes.tolist()
+    as_text_only = len(set(map(type, names))) > 1 or target.widget == "tags"
+    label_type = pa.string() if as_text_only else pa.array(names or [0.0]).type
     sampled, counts, odd_cells = _verdicts(audit, sample.rows.index), Counter[str](), Notes()
 
-    def judge(rows: pd.DataFrame) -> pd.DataFrame:
+    def judge(rows: pd.DataFrame, given: np.ndarray) -> pd.DataFrame:
         parsed, notes = schema.read(with_image_paths(rows, data.column_types, paths_from), notation)
         odd_cells.update(notes | odd_cells)
-        probabilities = seen.predict(model.reader.features(parsed))[0] / model.class_weights
-        given = with_gaps(model.classes, class_of_spelling[sample.spellings[rows.index]])
-        return _verdicts(seen.evidence.judge(given, probabilities).findings().audit, rows.index)
+        predictions = seen.predict(model.reader.features(parsed))[0]
+        predictions = predictions if model.class_weights is None else predictions / model.class_weights
+        return _verdicts(seen.evidence.judge(target.parsed(given), predictions).findings().audit, rows.index)
+
+    def labels(texts: np.ndarray) -> pa.Array:
+        return pa.array(texts if as_text_only else target.parsed(texts), label_type, mask=texts == "")
 
     def results(chunk: pd.DataFrame) -> pa.Table:
         progress("Judging every row", chunk.index.stop / len(sample.spellings))
-        own = sampled.loc[chunk.index.start : chunk.index.stop - 1]
-        verdicts = pd.concat([own, judge(chunk.drop(index=own.index))]).sort_index() if len(own) < len(chunk) else own
-        given = class_of_spelling[sample.spellings[chunk.index]]
-        counts.update(rows=len(chunk), flagged=int(verdicts[FLAGGED].sum()), unlabelled=int(np.sum(given == MISSING)))
+        given, verdicts = data.labels.texts_of(chunk[data.label]), sampled.loc[chunk.index.start : chunk.index.stop - 1]
+        if (is_new := ~chunk.index.isin(verdicts.index)).any():
+            verdicts = pd.concat([verdicts, judge(chunk[is_new], given[is_new])]).sort_index()
+        counts.update(rows=len(chunk), flagged=int(verdicts[FLAGGED].sum()), unlabelled=int(np.sum(given == "")))
         ids = {name_in_sheet(data.id_column): as_text(chunk[data.id_column])} if data.id_column else {}
-        columns = {ROW: chunk.index + 1, **ids, GIVEN: names.take(pa.array(given, mask=given == MISSING))}
-        columns[SUGGESTED] = names.take(classes.get_indexer(verdicts[SUGGESTED].map(str)))
+        columns = {ROW: chunk.index + 1, **ids, GIVEN: labels(given), SUGGESTED: labels(verdicts[SUGGESTED].to_numpy())}
         columns[PROBABILITY] = pa.array(verdicts[PROBABILITY].astype(np.float32))
         return pa.table(columns | {FLAGGED: verdicts[FLAGGED], "verified": verdicts["verified"]})
 
@@ -79,4 +78,5 @@ def write_all_rows(
 
 
 def _verdicts(audit: LabelAudit, rows: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame({column: getattr(audit, field) for field, column in _FIELDS.items()}, rows)
+    verdicts = audit.to_frame()[[PROBABILITY, FLAGGED, "verified"]].set_axis(rows)
+    return verdicts.assign(**{SUGGESTED: audit.target.texts(audit.suggested_label)})

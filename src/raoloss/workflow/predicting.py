@@ -27,7 +27,7 @@ from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.outputs import check_output_file, column_names, has_content, not_ours
 from raoloss.workflow.spelling import schema_for
 
-_OWN_COLUMNS = ("row", "prediction", "confidence")
+_OWN_COLUMNS = ("row", "prediction", "confidence", "low", "high")
 _PROBABILITY = "probability_"
 _DECIMALS = 6
 
@@ -62,10 +62,10 @@ def predict_chunks(
                 name = find_column(chunk, key)
                 ids = pd.array(as_text(chunk[name]).to_pylist(), dtype="string")
                 result[f"{name} (data)" if name in _OWN_COLUMNS else name] = ids
-            rounded = probabilities.astype(float).round(_DECIMALS)
-            result |= {"prediction": model.classes[probabilities.argmax(axis=1)], "confidence": rounded.max(axis=1)}
-            if every_class:
-                result |= {f"{_PROBABILITY}{name}": one for name, one in zip(model.classes, rounded.T, strict=True)}
+            result["prediction"] = model.target.cells(model.target.decide(probabilities))
+            for name, column in model.target.table(probabilities.astype(float)).items():
+                if every_class or not name.startswith(_PROBABILITY):
+                    result[name] = column.round(_DECIMALS) if len(model.classes) else column
             yield pd.DataFrame(result)
     notes += [*table.notes, *odd_cells.values()]
 
@@ -83,8 +83,8 @@ def check_out(out: Path, inputs: list[str], overwrite: bool) -> None:
         raise InputError("Predictions are written as CSV, TSV or Parquet. Give --out such a name.")
     check_output_file(out, inputs)
     if has_content(out) and not overwrite:
-        names = [name for name in column_names(out, _OWN_COLUMNS) if not name.startswith(_PROBABILITY)]
-        if len(names) not in (3, 4) or (names[0], *names[-2:]) != _OWN_COLUMNS:
+        names = [name for name in column_names(out, _OWN_COLUMNS[:2]) if not name.startswith(_PROBABILITY)]
+        if names[:1] != ["row"] or "prediction" not in names[1:3] or not set(names[2:]) <= set(_OWN_COLUMNS):
             raise not_ours(out)
 
 
