@@ -76,6 +76,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         label_space: Which classes are alike. Training then uses the curved Fisher–Rao loss too.
         encoder: With "auto", each column of prose or images goes through a pretrained model that suits it, which is
             downloaded once. Or one model's name on the Hugging Face hub, or its folder; or None for n-grams alone.
+        finetune: Whether to train the text encoder's last layers too, with `SelfCorrectingLoss`. It takes minutes.
         column_types: Overrides how columns are used, by name: "number", "category", "date", "text", "image", "vector"
             or "ignored".
         decimal: "." or ",". It is needed only where numbers that are written as text are ambiguous.
@@ -84,7 +85,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
             them are fitted on each fold and join the pool. A classifier that has them cannot `save`.
         cv: A number of folds, or a scikit-learn splitter. Copies of a row, and the rows of a group, stay in one fold.
         n_jobs: How many of the learners and batches of embeddings joblib runs at once; −1 for all that it can.
-        device: Where an encoder runs, such as "cuda". The learners are small, and always train on the CPU.
+        device: Where an encoder runs and is fine-tuned, such as "cuda". The other learners always train on the CPU.
         random_state: The same seed and number of threads give the same model.
 
     Attributes:
@@ -104,6 +105,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         class_weight: str | Mapping[Any, float] | None = None,
         label_space: "LabelSpace | None" = None,
         encoder: str | None = "auto",
+        finetune: bool = False,
         column_types: Mapping[Any, str] | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
@@ -117,6 +119,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         self.class_weight = class_weight
         self.label_space = label_space
         self.encoder = encoder
+        self.finetune = finetune
         self.column_types = column_types
         self.decimal = decimal
         self.date_order = date_order

@@ -59,6 +59,10 @@ def fit_model(
 
     rows, folds = rows_and_folds(settings, X, y, given.labels, classes, weights, groups, seed, progress)
     method = replace(method, clusters=bool(rows.features.embedded) and not method.only_loss)
+    if settings.finetune:
+        from raoloss.classifier.learners.fine_tuning import fine_tuners  # transformers takes seconds to import
+
+        method = replace(method, fine_tuners=fine_tuners(rows.features))
     source = rows.reader.in_form_of(X) if method.estimators else None
     features = replace(rows.features, source=source(X)) if source else rows.features
     problem = Problem(features, given.labels, len(classes), weights, folds, seed, settings.n_jobs)

@@ -37,6 +37,7 @@ class Method:
     space: LabelSpace | None = None
     clusters: bool = False
     estimators: Sequence[UsersEstimator] = ()
+    fine_tuners: Sequence[Learner] = ()
 
     @classmethod
     def of(
@@ -80,7 +81,8 @@ class Method:
         if features.sparse.shape[1]:
             chosen += [designs.sparse_linear("sgd", seed=7), designs.sparse_linear("adamw", seed=8)]
         are_counts = features.sparse.nnz and features.sparse.data.min() >= 0
-        return self._networks(chosen, transition) + ([fit_naive_bayes] if are_counts and not self.only_loss else [])
+        bayes = [fit_naive_bayes] if are_counts and not self.only_loss else []
+        return [*self.fine_tuners, *self._networks(chosen, transition), *bayes]
 
     def last_learners(self, designs: Designs, transition: np.ndarray | None) -> list[Learner]:
         """Those that train on the dense features through the noise as the whole pool sees it."""

@@ -89,15 +89,17 @@ class Featurizer:
             else:
                 wide.append(codes * np.float32(0.5))
         wide += [text.transform(table[name]) for name, text in self.texts.items()]
+        prose = []
         for column in self.schema.used:
             if embedding := self.embeddings.get(column.name):
                 encoder = _kept_encoder(device=device, **embedding.encoder)
                 dense.append(embedding.transform(_embed(encoder, embedding.prompt, column, table, progress, n_jobs)))
+                prose += [(encoder, _prompted(embedding.prompt, table[column.name]))] if column.kind == "text" else []
         by_row = np.empty((len(table), sum(part.shape[1] for part in dense)), np.float32)
         n_ranked = len(self.numbers.quantiles) if self.numbers else 0
         widths = tuple(len(embedding.centre) for embedding in self.embeddings.values())
         parts = np.concatenate(dense, axis=1, out=by_row), sparse.hstack(wide, format="csr")
-        return Features(*parts, n_ranked, embedded=widths)
+        return Features(*parts, n_ranked, embedded=widths, prose=tuple(prose))
 
     def _vectors_as_numbers(
         self, table: pd.DataFrame, device: str, progress: Progress, n_jobs: int | None
@@ -141,10 +143,14 @@ def _embed(
 ) -> np.ndarray:
     cells = table[column.name]
     if column.kind == "text":
-        return encoder.embed_texts((prompt + text for text in cells.fillna("")), progress, n_jobs)
+        return encoder.embed_texts(_prompted(prompt, cells), progress, n_jobs)
     if cells.isna().any():
         raise InputError(f"Column {column.name!r} names no image in row {cells.isna().argmax() + 1}.")
     return encoder.embed_images(cells, progress, n_jobs)
+
+
+def _prompted(prompt: str, texts: pd.Series) -> np.ndarray:
+    return prompt + texts.fillna("").to_numpy(object)
 
 
 def _number_columns(table: pd.DataFrame, schema: Schema) -> list[list[np.ndarray]]:

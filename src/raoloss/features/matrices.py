@@ -1,10 +1,13 @@
 """Rows as a model sees them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
+
+if TYPE_CHECKING:
+    from raoloss.features.pretrained import Encoder
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,16 @@ class Features:
     """The rows as the user gave them, if one of the user's own estimators reads them."""
     embedded: tuple[int, ...] = ()
     """The widths of the pretrained embeddings, which are the last dense columns. Each is centred, with variance 1."""
+    prose: tuple[tuple["Encoder", np.ndarray], ...] = ()
+    """For fine-tuning: each embedded text column's encoder, and the texts as it is given them."""
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
         source = None if self.source is None else getattr(self.source, "iloc", self.source)[rows]
-        return replace(self, dense=self.dense[rows], sparse=self.sparse[rows], source=source)
+        prose = tuple((encoder, texts[rows]) for encoder, texts in self.prose)
+        return replace(self, dense=self.dense[rows], sparse=self.sparse[rows], source=source, prose=prose)
 
     @property
     def unranked(self) -> np.ndarray:

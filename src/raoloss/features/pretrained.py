@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -100,6 +100,10 @@ class Encoder:
         # Another process may have another working folder.
         by_digest = dict(zip(digests, map(Path.absolute, files), strict=True))
         return self._embed("image", digests, by_digest, progress, n_jobs)
+
+    def text_network(self) -> "TextNetwork":
+        """The loaded model, which others share and so must not be changed."""
+        return cast("TextNetwork", _network("text", self.device, **self.pin))
 
     def _embed(
         self, kind: str, digests: list[bytes], inputs: dict[bytes, Any], progress: Progress, n_jobs: int | None

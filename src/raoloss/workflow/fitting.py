@@ -85,6 +85,7 @@ def _classifier(job: Job, data: TrainingData) -> _Classifier:
         class_weight=_class_weight(job, data.labels),
         label_space=LabelSpace.from_hierarchy(job.hierarchy, classes) if job.hierarchy else None,
         encoder=encoder,
+        finetune=job.finetune,
         n_jobs=job.n_jobs,
         device=job.device,
         random_state=job.seed,

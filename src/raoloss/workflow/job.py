@@ -57,6 +57,7 @@ class Job:
     xlsx: bool = False
     hierarchy: str | None = None
     encoder: str = "auto"
+    finetune: bool = False
     tolerance: float | None = None
     loss: str = "auto"
     class_weight: str | Mapping[str, float] | None = None
