@@ -16,7 +16,7 @@ import torch
 from raoloss.classifier.predictors import BoostedTrees
 from raoloss.classifier.problem import Candidate, Problem
 
-_SETTINGS = {
+SETTINGS = {
     "l2_leaf_reg": 2.0,
     # CatBoost's usual oblivious trees make needless splits, whose small leaves learn the noise.
     "grow_policy": "Depthwise",
@@ -76,7 +76,7 @@ class Boosting:
         rate = float(np.clip(25 / self.trees, 0.3, 0.5))  # fewer trees take longer steps
         sizes = {"learning_rate": rate, "iterations": self.trees, "depth": self.depth, "border_count": self.thresholds}
         booster = CatBoostClassifier(
-            **_SETTINGS, **sizes, random_seed=problem.seed, thread_count=torch.get_num_threads()
+            **SETTINGS, **sizes, random_seed=problem.seed, thread_count=torch.get_num_threads()
         )
         pools = [
             Pool(np.asfortranarray(inputs), labels[rows], weight=problem.weights[rows])
@@ -89,13 +89,14 @@ class Boosting:
 
 
 def export_booster(booster: Any, columns: np.ndarray, n_classes: int, depth: int) -> BoostedTrees:
-    """`columns` are the indices, among the dense features, of those that it was fitted on."""
+    """`columns` are the indices, among the dense features, of those that it was fitted on. A regressor has 2 classes."""
     trees: list[dict[str, Any]] = [{"value": 0.0}]
     classes = np.arange(n_classes)
     if booster is not None:
         with tempfile.TemporaryDirectory() as folder:
             booster.save_model(str(path := Path(folder, "trees.json")), format="json")
-            trees, classes = json.loads(path.read_bytes())["trees"], booster.classes_.astype(int)
+            trees = json.loads(path.read_bytes())["trees"]
+        classes = booster.classes_.astype(int) if len(booster.classes_) else classes  # a regressor has none
     # A tree with fewer leaves ends on splits that move no row.
     shape = len(trees), 2**depth - 1
     parent, column, threshold = np.zeros(shape, np.uint8), np.zeros(shape, np.int32), np.full(shape, np.inf, np.float32)

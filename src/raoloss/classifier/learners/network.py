@@ -47,7 +47,7 @@ def train_networks(
     last_gain = warm_up = 0 if transition is None else 1 + min(two_epochs, design.most_steps // 10)
     members = range(len(problem.folds))
     best, least, best_steps = trainer.network.select(members), np.inf, 0
-    for steps, average in _checkpoints(trainer, problem, design.most_steps):
+    for steps, average in checkpoints(trainer, problem, design.most_steps):
         score = _tempered_log_loss(_out_of_fold(average, scored_inputs, folds[problem.scored]), *judged)
         if score < least - _WORTHWHILE_GAIN:
             last_gain = max(last_gain, steps)
@@ -81,7 +81,7 @@ def _trainer(problem: Problem, design: Design, inputs: Inputs, kernel: Kernel) -
     return StackTrainer(inputs, problem.n_classes, members, replace(design.recipe, order_seed=int(rng.integers(2**31))))
 
 
-def _checkpoints(trainer: StackTrainer, problem: Problem, most_steps: int) -> Iterator[tuple[int, Network]]:
+def checkpoints(trainer: StackTrainer, problem: Problem, most_steps: int) -> Iterator[tuple[int, Network]]:
     """Train, and at ever wider intervals yield the steps taken and the average of the recent weights."""
     rng = np.random.default_rng(trainer.recipe.order_seed)
     average = trainer.network.select(range(trainer.network.table.shape[1]))
