@@ -1,6 +1,6 @@
 """The audit of tags, before and after a reviewer's answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,16 +20,17 @@ if TYPE_CHECKING:
     from raoloss.tags.target import Tags
 
 _NEW_TAG_CHANCE = 0.01
+_UNCLEAR_SHARE = 0.25  # it ranks the rows, and is too small to flag a tag
 _ANSWER_NOISE = 15.0  # against the kernel's variance, which is about as large
 _MOST_KERNEL_ANSWERS = 1_500
 _SHARE_IN_DOUBT = 0.5  # of the chance of a row's most doubtful tag
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class TagEvidence(Evidence):
     """Its arrays are (rows, tags)."""
 
-    target: "Tags"
+    target: "Tags" = field(kw_only=True)
     marks: np.ndarray
     """Whether the tag is given."""
     known: np.ndarray
@@ -37,8 +38,15 @@ class TagEvidence(Evidence):
     predictions: np.ndarray
     expected: np.ndarray
     """The chance that the row is given the tag, by the `predictions` and its other tags."""
-    errors: np.ndarray
-    """The chance that the mark is wrong."""
+    flipped: np.ndarray
+    """The chance that the mark is wrong through noise that the model can see."""
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """The chance that each mark is wrong. People also err on unclear rows, and no rate shows that."""
+        disputes = self.known * np.abs(self.marks - self.expected) ** 1.5
+        disputes /= max(1, disputes.sum() / self.labelled.sum())  # or else many tags would add up to a flag
+        return self.flipped + (1 - self.flipped) * (_UNCLEAR_SHARE * self.signal) * disputes
 
     def findings(self, answers: Answers = NO_ANSWERS, kernel: RowKernel | None = None) -> "TagFindings":
         return TagFindings(self, answers, kernel)
@@ -65,7 +73,7 @@ class TagEvidence(Evidence):
         target = self.target.including(told := self.target.values(typed))
         if not (new := len(target.names) - len(known)):
             return self, told
-        fills = {"marks": False, "known": True} | dict.fromkeys(("predictions", "expected", "errors"), _NEW_TAG_CHANCE)
+        fills = {"marks": False, "known": True} | dict.fromkeys(("predictions", "expected", "flipped"), _NEW_TAG_CHANCE)
         wider: Any = {key: np.pad(getattr(self, key), [(0, 0), (0, new)], constant_values=fills[key]) for key in fills}
         return replace(self, target=target, **wider), told
 
@@ -118,13 +126,11 @@ class TagFindings(Findings):
     @property
     def figures(self) -> dict[str, Any]:
         """For each tag, the share of the rows that should have it and do not, and of those that should not and do."""
-        evidence, figures = self.evidence, {}
-        for kind, side, is_wrong in (
-            ("missed", self.chances, ~evidence.marks),
-            ("spurious", 1 - self.chances, evidence.marks),
-        ):
-            rates = side.sum(axis=0, where=evidence.known & is_wrong) / (side.sum(axis=0, where=evidence.known) + 1e-9)
-            figures[kind] = dict(zip(map(str, evidence.target.names), rates.tolist(), strict=True))
+        marks, known, figures = self.evidence.marks, self.evidence.known, {}
+        true = self.chances if len(self._lessons) else np.abs(marks - self.evidence.flipped)
+        for kind, side, is_wrong in (("missed", true, ~marks), ("spurious", 1 - true, marks)):
+            rates = side.sum(axis=0, where=known & is_wrong) / (side.sum(axis=0, where=known) + 1e-9)
+            figures[kind] = dict(zip(map(str, self.evidence.target.names), rates.tolist(), strict=True))
         return figures
 
     @property

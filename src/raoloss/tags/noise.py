@@ -12,7 +12,6 @@ from raoloss.tags.regression import fit_weights, log_odds, weighted_sum
 
 _RATE_PRIOR = -4, 1.5, 1  # of the log-odds of twice a rate
 _EVEN_WIDTH = 0.3  # a level stretch over this share of its side is as likely noise as a limit of the model
-_UNCLEAR_SHARE = 0.25  # of the disputes that no rate explains. It ranks the rows, and is too small to flag a tag.
 _ROWS_TO_KNOW_A_TAG = 20
 _FOLDS = 5
 
@@ -42,8 +41,8 @@ def _from_other_tags(residuals: np.ndarray) -> np.ndarray:
     return predicted
 
 
-def tag_errors(marks: np.ndarray, known: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """The chance that each tag is missed or spurious."""
+def flip_chances(marks: np.ndarray, known: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The chance that each tag was missed or added at random."""
     # The curve is fitted on ranks, since probabilities that have levelled off fit perfectly with no noise at all.
     ranks, sizes = np.where(known, expected, 2).argsort(axis=0).argsort(axis=0) + 1, known.sum(axis=0) + 1
     terms = [ndtri(np.where(known, ranks / sizes, 0.5)) + ndtri((marks.sum(axis=0) + 0.5) / sizes), 1]
@@ -51,10 +50,7 @@ def tag_errors(marks: np.ndarray, known: np.ndarray, expected: np.ndarray) -> np
     true, (missed, spurious) = expit(weighted_sum(terms, weights[:2])), expit(weights[2:]) / 2
     if_given = _blamed(known * (1 - true) * spurious, true * (1 - missed))
     if_absent = _blamed(known * true * missed, (1 - true) * (1 - spurious))
-    noisy = np.where(marks, if_given, if_absent) * -np.expm1(-np.square(marks.sum(axis=0) / _ROWS_TO_KNOW_A_TAG))
-    disputes = known * np.abs(marks - expected) ** 1.5
-    disputes /= max(1, disputes.sum() / known.any(axis=1).sum())  # or else many tags would add up to a flag
-    return noisy + (1 - noisy) * _UNCLEAR_SHARE * disputes
+    return np.where(marks, if_given, if_absent) * -np.expm1(-np.square(marks.sum(axis=0) / _ROWS_TO_KNOW_A_TAG))
 
 
 def _through_noise(terms: list[np.ndarray], weights: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -15,7 +15,7 @@ from raoloss.labels.codes import is_missing
 from raoloss.labels.tag_forms import tag_matrix
 from raoloss.labels.texts import tags_of, tags_text
 from raoloss.tags.findings import TagEvidence
-from raoloss.tags.noise import expected_tags, tag_errors
+from raoloss.tags.noise import expected_tags, flip_chances
 
 _BY_NAME = "list", "set"
 
@@ -91,16 +91,10 @@ class Tags(Target):
         """`known` (rows, tags) is False where a row's label says nothing of a tag."""
         marks = self.marks(given)
         known = np.broadcast_to(known & ~is_missing(given)[:, None], marks.shape).copy()
-        expected, signal = expected_tags(marks, known, predictions.astype(np.float32))
-        floats = {
-            "predictions": predictions,
-            "expected": expected,
-            "errors": signal * tag_errors(marks, known, expected),
-        }
-        arrays = {name: values.astype(np.float32) for name, values in floats.items()}
-        return TagEvidence(
-            target=self, given=given, signal=signal, grouping=grouping, marks=marks, known=known, **arrays
-        )
+        expected, signal = expected_tags(marks, known, predictions := predictions.astype(np.float32))
+        flipped = (signal * flip_chances(marks, known, expected)).astype(np.float32)
+        arrays = marks, known, predictions, expected.astype(np.float32), flipped
+        return TagEvidence(*arrays, target=self, given=given, signal=signal, grouping=grouping)
 
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         return self.sets(predictions > self.threshold)
