@@ -49,6 +49,7 @@ from .losses.rivals import (
     NCERCELoss,
     SymmetricCrossEntropyLoss,
 )
+from .regression.estimator import RobustRegressor
 from .review import Review
 
 __all__ = [
@@ -83,6 +84,7 @@ __all__ = [
     "QCrossEntropyLoss",
     "Review",
     "RobustClassifier",
+    "RobustRegressor",
     "SelfCorrectingLoss",
     "SymmetricCrossEntropyLoss",
     "audit_labels",

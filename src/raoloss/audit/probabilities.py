@@ -15,6 +15,7 @@ from raoloss.audit.findings import Grouping
 from raoloss.audit.result import LabelAudit
 from raoloss.audit.scores import Scores, fitting_rows
 from raoloss.audit.shapes import IN_SAMPLE, ROWS_TO_EXPECT_A_DISPUTE, audit_shaped, is_shaped
+from raoloss.audit.target import target_class
 from raoloss.audit.transition import anchor_transition, vote_weights
 from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations, index_of, is_soft
@@ -35,6 +36,7 @@ def audit_labels(
     classes: Sequence[Any] | np.ndarray | None = None,
     *,
     ignore_index: Any = None,
+    tolerance: float | None = None,
 ) -> Any:
     """Find the wrong labels by any model's out-of-fold probabilities, as from `cross_val_predict`.
 
@@ -49,6 +51,7 @@ def audit_labels(
         classes: The class of each column of `probabilities`. By default these are the sorted distinct labels, as in
             scikit-learn.
         ignore_index: A label that is left out. For tokens, pixels and multi-label matrices it is −100 by default.
+        tolerance: As for `RobustRegressor`. To audit numbers, pass the predicted ones, (rows,), as `probabilities`.
 
     Returns:
         A `LabelAudit`, or a `ShapedAudit` for tokens, pixels and multi-label matrices.
@@ -57,6 +60,8 @@ def audit_labels(
         InputError: If the shapes do not fit, the probabilities do not sum to 1, or their columns seem to be in another
             order than the classes.
     """
+    if tolerance is not None or _are_numbers(labels, probabilities):
+        return target_class("number").audit(labels, probabilities, tolerance)  # type: ignore[attr-defined]
     if is_soft(labels) and getattr(probabilities, "ndim", 2) == 2:
         labels, classes = _soft_labels(labels, probabilities, classes)
     if isinstance(labels, Annotations):
@@ -68,6 +73,13 @@ def audit_labels(
     if is_shaped(labels):
         return audit_shaped(labels, probabilities, classes, -100 if ignore_index is None else ignore_index, _audit_rows)
     return _audit_rows(labels, probabilities, classes, ignore_index)
+
+
+def _are_numbers(labels: Any, predictions: Any) -> bool:
+    """One float a row is a regressor's prediction, unless it may be the probability of one of two classes."""
+    is_flat = predictions is not None and getattr(predictions, "ndim", 1) == 1
+    is_flat = is_flat and pd.api.types.infer_dtype(predictions) == "floating"
+    return is_flat and not isinstance(labels, Annotations) and pd.Series(to_array(labels).ravel()).nunique() > 2
 
 
 def _soft_labels(shares: Any, probabilities: Any, classes: Any) -> tuple[Annotations, Any]:

@@ -35,6 +35,8 @@ class Target(ABC):
     widget: ClassVar[str]
     """How a reviewer answers: "choice", "number" or "tags"."""
     evidence_type: ClassVar[type["Evidence"]]
+    estimator: ClassVar[str] = "raoloss.classifier.estimator:RobustClassifier"
+    """The class that fits it, for `pkgutil.resolve_name`."""
     names: Any = ()
     """The classes or tags."""
 

@@ -215,14 +215,14 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         return tags
 
 
-def load(path: str | os.PathLike[str]) -> RobustClassifier:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a model file. This runs no code from the file, and imports no torch unless the model has an encoder.
 
     Args:
-        path: A file that `RobustClassifier.save` or `raoloss fit` wrote, in any released format.
+        path: A file that an estimator's `save` or `raoloss fit` wrote, in any released format.
 
     Returns:
-        A fitted classifier that predicts on the CPU. It has no `audit_` and no `trials_`.
+        A fitted classifier or regressor that predicts on the CPU. It has no `audit_` and no `trials_`.
     """
     model = Model.load(path)
-    return RobustClassifier(**model.parameters).set_params(device="cpu")._with_model(model)
+    return resolve_name(model.target.estimator)(**model.parameters).set_params(device="cpu")._with_model(model)

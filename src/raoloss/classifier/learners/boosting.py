@@ -89,7 +89,7 @@ class Boosting:
 
 
 def export_booster(booster: Any, columns: np.ndarray, n_classes: int, depth: int) -> BoostedTrees:
-    """`columns` are the indices, among the dense features, of those that it was fitted on. A regressor has 2 classes."""
+    """`columns` are the indices, among the dense features, of those it was fitted on. A regressor has 2 classes."""
     trees: list[dict[str, Any]] = [{"value": 0.0}]
     classes = np.arange(n_classes)
     if booster is not None:

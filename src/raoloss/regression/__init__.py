@@ -1,0 +1,1 @@
+"""Numeric targets: `RobustRegressor`, its audit, and what a review learns about numbers."""
