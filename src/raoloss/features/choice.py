@@ -53,7 +53,7 @@ def choose_encoders(
         if "image" in kinds.values():
             raise InputError(f"An image column needs an encoder, such as {_FOR_IMAGES}.")
         return {}, []
-    chosen, notes = {}, []
+    chosen = {}
     if asked != "auto":
         encoder = Encoder(asked, device=device, progress=progress)
         if not (chosen := {name: encoder for name, kind in kinds.items() if kind in encoder.kinds}):
@@ -63,14 +63,15 @@ def choose_encoders(
     if images := [name for name, kind in others.items() if kind == "image"]:
         chosen |= dict.fromkeys(images, Encoder(_FOR_IMAGES, device=device, progress=progress))
     prose = [name for name, kind in others.items() if kind == "text" and is_prose(table[name])]
-    for name in prose:
-        model, remark = _model_for(table[name], _MOST_MINUTES / len(prose))
+    wanted = {name: _model_for(table[name], _MOST_MINUTES / len(prose)) for name in prose}
+    remarks = {name: remark for name, (_, remark) in wanted.items()}
+    for model in dict.fromkeys(model for model, _ in wanted.values() if model):
+        columns = [name for name in prose if wanted[name][0] == model]
         try:
-            chosen |= {name: Encoder(model, device=device, progress=progress)} if model else {}
+            chosen |= dict.fromkeys(columns, Encoder(model, device=device, progress=progress))
         except InputError as error:
-            remark = f"is read as n-grams alone, which is usually less accurate, since {error}"
-        notes += [f"Column {name!r} {remark.rstrip('.')}."] if remark else []
-    return chosen, notes
+            remarks |= dict.fromkeys(columns, f"is read as n-grams alone, which is often less accurate, since {error}")
+    return chosen, [f"Column {name!r} {remark.rstrip('.')}." for name, remark in remarks.items() if remark]
 
 
 def _model_for(column: pd.Series, minutes: float) -> tuple[str | None, str]:
