@@ -23,6 +23,8 @@ def print_results(job: Job, results: Results) -> None:
     for headline, *details in filter(None, parts[::-1] if job.model else parts):
         out.print(headline, style="bold")
         out.print("".join(f"{line}\n" for line in details))
+    for sentence in summary["data_issues"].get("about", ()):
+        out.print(sentence)
     for note in results.notes:
         out.print(f"Note: {note}", style="yellow")
     out.print(f"Wrote {', '.join(file.name for file in results.files)} to {folder}.")
@@ -44,6 +46,7 @@ def _column_lines(columns: list[dict[str, str]]) -> list[str]:
 def _findings(summary: dict[str, Any]) -> Iterator[str]:
     yield from summary["verdict"]
     yield from summary.get("about_annotators", ())
+    yield from (one["sentence"] for one in summary["slices"][:1])
     if summary["verified"]:
         rows, corrections = counted(summary["verified"], "row"), counted(summary["corrected"], "correction")
         yield f"Verified so far: {rows}, with {corrections}."

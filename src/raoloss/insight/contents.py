@@ -87,5 +87,5 @@ class Contents:
 
 def projected(matrix: np.ndarray | sparse.csr_matrix, width: int, scales: Any = 1) -> np.ndarray:
     """A random projection of `matrix / scales`, which keeps the distances between its rows roughly."""
-    signs = np.random.default_rng(0).choice(np.float32([-1, 1]), (matrix.shape[1], width))
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (matrix.shape[1], width))
     return matrix @ (signs / (np.reshape(scales, (-1, 1)) * width**0.5).astype(np.float32))

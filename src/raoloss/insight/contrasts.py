@@ -97,7 +97,7 @@ def _strongest(facet: Facet, rows: np.ndarray, codes: np.ndarray, scores: np.nda
     inside = facet.mask(rule)[rows]
     # Where a column truly decides the label, the other columns of its rows lean the same way.
     labels, looks = (np.bincount(some, inside - inside.mean(), size) for some in (given, predicted))
-    is_plain = (
+    is_plain = bool(
         facet.kind != "number" and strengths[rule] >= _TO_SHOW and labels @ looks < _MOST_EXPLAINED * labels @ labels
     )
     peers = np.zeros(size, np.intp)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -106,7 +107,7 @@ def quoted(cell: object) -> str:
     return f'"{text[:_LONGEST_NAME]}{"…" * (len(text) > _LONGEST_NAME)}"'
 
 
-def surprise(n_rows: np.ndarray, share: np.ndarray, expected: np.ndarray) -> np.ndarray:
+def surprise(n_rows: Any, share: Any, expected: Any) -> np.ndarray:
     """At most exp(−surprise) is the chance of so high a `share` among `n_rows` (Chernoff's bound)."""
     share, expected = np.clip(share, 0, 1), np.clip(expected, 1e-3, 1 - 1e-3)
     return n_rows * (share > expected) * (rel_entr(share, expected) + rel_entr(1 - share, 1 - expected))

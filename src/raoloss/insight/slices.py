@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,9 +30,14 @@ class Slice:
     error_rate: float
     low: float
     high: float
-    given: object
-    likely: object
-    sentence: str
+    given: Any
+    likely: Any
+    finding: str
+    """The rest in words."""
+
+    @property
+    def sentence(self) -> str:
+        return f"Where {self.rule}: {self.finding}"
 
 
 def find_slices(facets: list[Facet], contrasts: list[Contrast], findings: Findings, coding: Coding) -> list[Slice]:
@@ -103,19 +109,22 @@ def _described(
         errors = rows[[wrong[rows].argmax()]]
         likely = findings.suggest(errors)
     if target.widget == "number":
-        direction = tuple(float(f"{np.median(some):.3g}") for some in (given[errors], likely))
+        usual, meant = (float(f"{np.median(some):.3g}") for some in (given[errors], likely))
     else:
-        direction = Counter(zip(given[errors].tolist(), likely.tolist(), strict=True)).most_common(1)[0][0]
-    rate, (said, meant) = float(np.clip(rate, low, high)), (quoted(target.format(value)) for value in direction)
+        usual, meant = Counter(zip(given[errors].tolist(), likely.tolist(), strict=True)).most_common(1)[0][0]
+    rate, direction = (
+        float(np.clip(rate, low, high)),
+        " in the place of ".join(quoted(target.format(one)) for one in (usual, meant)),
+    )
     if changed.any():
+        interval = f"{np.floor(100 * low):.0f}–{np.ceil(100 * high):.0f}%"
         finding = (
-            f"about {rate:.0%} of the labels were wrong ({np.floor(100 * low):.0f}–{np.ceil(100 * high):.0f}%), "
-            f"most often {said} in the place of {meant}. "
-            f"Answers corrected {changed.sum():,} of the {answered.sum():,} rows asked there."
+            f"about {rate:.0%} of {len(rows):,} labels were wrong ({interval}), most often {direction}. "
+            f"Answers corrected {changed.sum():,} of the {answered.sum():,} that were asked."
         )
     else:
         finding = (
-            f"labels differ from those of like rows elsewhere, most often {said} in the place of {meant}. "
-            "Answers will show whether they are wrong."
+            f"these {len(rows):,} rows are labelled unlike others of their kind, most often {direction}. "
+            "Answers will show whether that is wrong."
         )
-    return Slice(rule, rows, rate, low, high, *direction, f"Where {rule} ({len(rows):,} rows), {finding}")
+    return Slice(rule, rows, rate, low, high, usual, meant, finding)

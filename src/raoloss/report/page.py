@@ -14,6 +14,7 @@ from raoloss.classifier.inputs import as_table
 from raoloss.errors import InputError
 from raoloss.features.kinds import Column, ColumnCells, infer_kind
 from raoloss.features.schema import Schema
+from raoloss.insight.explainer import Explainer, Slice
 from raoloss.report import confusion, wording
 from raoloss.report.loss_styles import loss_title
 from raoloss.report.suspects import suspects
@@ -58,6 +59,8 @@ def render_report(
     next_step: str = "answer the rows that raoloss.Review asks for.",
     changes: pd.DataFrame | None = None,
     reviewers: Sequence[Mapping[str, Any]] = (),
+    slices: Sequence[Slice] | None = None,
+    issues: Sequence[str] = (),
 ) -> str:
     """Write the report on a fit or an audit.
 
@@ -75,6 +78,8 @@ def render_report(
         next_step: What the page tells the reader to do while some labels are not verified.
         changes: From `Run.changes`.
         reviewers: From `Run.history.reviewers`.
+        slices: By default they are sought in `frame`.
+        issues: Sentences on other faults of the data.
 
     Returns:
         One HTML page, which needs no other file. Save it as UTF-8.
@@ -97,6 +102,9 @@ def render_report(
         own_notes = [*model.notes_, *grouping_notes(audit, model.grouped_by_, numbers)]
         trials = model.trials_.sort_values(["weight", "agreement"], ascending=False).to_dict("records")
         columns = _columns(frame, model.schema_, label)
+    if slices is None and audit.findings:
+        kinds = {column.name: column.kind for column in columns}
+        slices = Explainer(frame.rename(columns=str)[list(kinds)], kinds).slices(audit)
     n_open, n_flagged = int(audit.unverified.sum()), int(audit.flagged.sum())
     has_errors = audit.noise_rate * n_open >= 1 if audit.measured else n_flagged > 0
     has_confusion = has_errors and audit.transition_matrix is not None
@@ -109,6 +117,8 @@ def render_report(
         changes=[] if changes is None else _open_first(changes)[:_MOST_CHANGES].to_dict("records"),
         n_changes=0 if changes is None else len(changes),
         reviewers=reviewers,
+        slices=slices,
+        issues=issues,
         notes=own_notes if notes is None else notes,
         test_accuracy=test_accuracy,
         audit=audit,

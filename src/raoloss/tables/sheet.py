@@ -15,12 +15,13 @@ from raoloss.tables.spreadsheet import write_csv, write_xlsx
 ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED = "row", "given_label", "suggested_label", "error_probability", "flagged"
 CORRECTED, SPOT_CHECK, DISAGREEMENT, FINGERPRINT = "corrected_label", "spot_check", "disagreement", "fingerprint"
 VOTES, CONSENSUS_ERROR = "annotator_votes", "consensus_error"
+AGAINST, SIMILAR, DATA_ISSUE = "against_label", "similar_answers", "data_issue"
 DETAILS = {"expected": "likely_value", "low": "likely_low", "high": "likely_high"}
 DETAILS |= {name: name for name in ("looks_like", "tags_in_doubt")}
 """The columns for what an audit of numbers or tags adds, by the audit's names for them."""
 OWN_COLUMNS = (
     *(ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED, CORRECTED, SPOT_CHECK),
-    *(CONSENSUS_ERROR, VOTES, DISAGREEMENT, FINGERPRINT, *DETAILS.values()),
+    *(CONSENSUS_ERROR, VOTES, DISAGREEMENT, FINGERPRINT, AGAINST, SIMILAR, DATA_ISSUE, *DETAILS.values()),
 )
 XLSX_ROWS = 100_000
 

@@ -18,12 +18,13 @@ from raoloss.features.schema import Schema
 from raoloss.labels.codes import MISSING
 from raoloss.labels.spelling import spelling_key
 from raoloss.progress import Progress, silent
-from raoloss.review.evidence_file import read_run, read_settings
+from raoloss.review.evidence_file import StoredRun, read_run, read_settings
 from raoloss.review.history import History
 from raoloss.stored.first_files import as_read_for
 from raoloss.tables.file import TableFile
 from raoloss.tables.labels import meant_class
 from raoloss.workflow.auditing import labels_as_given
+from raoloss.workflow.data_issues import Rows, data_issues
 from raoloss.workflow.inputs import TrainingData, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, MODEL, checksum
@@ -54,7 +55,10 @@ def _saved_model(model: Model, schema: Schema, job: Job, table: TableFile, data:
 
     def predict(history: History, progress: Progress) -> Predictions:
         features = model.reader.features(parsed, progress)
-        probabilities, on_seen_rows = _out_of_sample(Path(str(job.model)), model, features)
+        fitted_on = _training_run(Path(str(job.model)))
+        probabilities, on_seen_rows = _out_of_sample(Path(str(job.model)), fitted_on, model, features)
+        training = fitted_on and Rows(fitted_on.table, fitted_on.features, fitted_on.table.index.to_numpy() + 1)
+        issues = data_issues(schema, Rows(parsed, features, data.records.row_numbers), training=training)
         prior, alike = probabilities / model.class_weights, alike_in_table(parsed, schema)
         evidence = replace(_weigh(data, history, [*classes, *unknown], prior, alike), read_features=model.reader)
         if data.labels.values.nunique() == 1:
@@ -63,7 +67,7 @@ def _saved_model(model: Model, schema: Schema, job: Job, table: TableFile, data:
         corrected = data.labels.replaced_texts(history.told)
         as_corrected = figures_on_test(corrected[corrected != ""].tolist(), probabilities[corrected != ""], classes)
         figures = partial(with_review, as_corrected | {"model": job.model}, predicted=probabilities.argmax(axis=1))
-        return Predictions(evidence, features, schema, [*on_seen_rows, *notes], figures=figures)
+        return Predictions(evidence, features, schema, [*on_seen_rows, *notes], figures=figures, issues=issues)
 
     return predict
 
@@ -91,14 +95,20 @@ def _spelled_as_in(data: TrainingData, known: list[str]) -> tuple[list[str], lis
     return classes, [name for name in own if name not in classes]
 
 
-def _out_of_sample(path: Path, model: Model, features: Features) -> tuple[np.ndarray, list[str]]:
-    """The probabilities to go by, and a note on rows that the model was trained on. Only its own folder knows those."""
+def _training_run(path: Path) -> StoredRun | None:
+    """The rows that the model at `path` was trained on, with their features. Only its own folder knows those."""
     settings = read_settings(path.with_name(EVIDENCE)) if path.name == MODEL else {}
     # A folder of 0.3 has no checksum of its model, and that of a large file has other rows than the training rows.
     if settings and settings.get("model_sha256") in (None, checksum(path)) and not settings.get("is_chosen"):
         run = read_run(path.with_name(EVIDENCE))
-        if run.features is not None:
-            return TrainingRows(model, run.evidence, run.features).predict(features)
+        return None if run.features is None else run
+    return None
+
+
+def _out_of_sample(path: Path, run: StoredRun | None, model: Model, features: Features) -> tuple[np.ndarray, list[str]]:
+    """The probabilities to go by, and a note on rows that the model was trained on."""
+    if run and run.features is not None:
+        return TrainingRows(model, run.evidence, run.features).predict(features)
     skipped = (
         f"The check for training rows was skipped, since the folder of {path.name} does not hold those of its fit. "
         "If the model was trained on any of these rows, the figures flatter it."

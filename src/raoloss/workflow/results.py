@@ -4,7 +4,7 @@ import json
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from raoloss.audit.rate import CHECKS_TO_MEASURE
 from raoloss.cells.names import name_key
 from raoloss.features.matrices import Features
 from raoloss.features.schema import Schema
+from raoloss.insight.explainer import Explainer, Slice
 from raoloss.report.page import render_report
 from raoloss.report.verdict import grouping_notes
 from raoloss.report.votes import spelled_votes, tallies
@@ -25,9 +26,21 @@ from raoloss.review.evidence_file import StoredRun, write_run
 from raoloss.review.history import History
 from raoloss.review.queue import random_order
 from raoloss.tables import find_column
-from raoloss.tables.sheet import CORRECTED, DISAGREEMENT, SUGGESTED, VOTES, build_sheet, cannot_tell, write_sheet
+from raoloss.tables.sheet import (
+    AGAINST,
+    CORRECTED,
+    DATA_ISSUE,
+    DISAGREEMENT,
+    SIMILAR,
+    SUGGESTED,
+    VOTES,
+    build_sheet,
+    cannot_tell,
+    write_sheet,
+)
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, resumed
+from raoloss.workflow.data_issues import issues_by_row
 from raoloss.workflow.inputs import TrainingData, with_image_paths
 from raoloss.workflow.job import Job, data_checksum, stored_job
 from raoloss.workflow.run_folder import new_run, row_sample
@@ -39,6 +52,9 @@ if TYPE_CHECKING:  # an audit does not need it, and it is slow to import
 # A sheet cannot adapt as it is filled in, so its top has random checks at one steady share.
 _RANDOM_SHARE = 0.25
 _FEWEST_CHECKS, _MOST_CHECKS = CHECKS_TO_MEASURE + 5, 100  # a few may be skipped
+_EXPLAINED_ROWS = 500
+
+Remarks = dict[str, dict[int, str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +71,8 @@ class Predictions:
     """Further keys of the summary. They may depend on the answers, which the audit holds."""
     all_rows: Callable[[LabelAudit, dict[str, Any], Path], dict[str, Any]] | None = None
     """If the rows are a sample of a large file, it writes the others' results to a folder and amends the summary."""
+    issues: dict[str, Any] = field(default_factory=dict)
+    """From `data_issues`."""
 
 
 @dataclass(frozen=True)
@@ -75,11 +93,15 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     images = {name: kind for name, kind in kinds.items() if kind == "image" and name in data.others}
     data = replace(data, column_types=data.column_types | images)
     review = resumed(evidence, features, draws, history, _RANDOM_SHARE)
+    notation = {"decimal": data.decimal, "date_order": data.date_order}
+    review.explainer = explainer = Explainer(data.others, kinds | data.column_types, features, **notation)
     audit, (order, spot_check) = review.audit, _sheet_order(review, draws, history)
     figures, grouped_by = predictions.figures(audit), list(model.grouped_by_) if model else []
     # The figures are merged twice, so that they come first and also replace the defaults.
     summary = figures | summarise(data, answers, audit, spot_check) | figures
     summary |= {"columns": column_uses(data, predictions.schema), "grouped_by": grouped_by, "seed": job.seed}
+    slices = explainer.slices(audit)
+    summary |= {"slices": [_plain(one, audit) for one in slices], "data_issues": predictions.issues}
     on_folds, about_test = grouping_notes(audit, grouped_by, data.records.row_numbers), figures.get("about_test", [])
     summary["notes"] = [*data.notes, *predictions.notes, *on_folds, *answers.notes()]
 
@@ -100,6 +122,8 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         test_accuracy=None if job.model else summary["test_accuracy"],
         notes=summary["notes"] if job.model else [*about_test, *summary["notes"]],
         next_step=summary["next_step"],
+        slices=slices,
+        issues=predictions.issues.get("about", ()),
         column_types={name: kind for name, kind in kinds.items() if name in data.others} | data.column_types,
     )
     settings, all_rows = (
@@ -115,7 +139,8 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
             model.save(drafts / outputs.MODEL)
             settings["model_sha256"] = outputs.checksum(drafts / outputs.MODEL)
         choices = history.classes if audit.target.widget == "choice" else []
-        write_sheet(_sheet(data, history, audit, draws, spot_check).iloc[order], choices, drafts / sheet_name)
+        remarks = _explanations(explainer, audit, order, data.records.row_numbers, predictions.issues, bool(job.model))
+        write_sheet(_sheet(data, history, audit, draws, spot_check, remarks).iloc[order], choices, drafts / sheet_name)
         stored = StoredRun(evidence, features, data.records.keys, draws, settings, _table(job, data))
         write_run(stored, drafts / outputs.EVIDENCE)
         if latest:  # these tell of the same cells, so they are as private
@@ -182,10 +207,38 @@ def _next_step(audit: LabelAudit, order: np.ndarray, draws: np.ndarray, history:
     return f"answer in the browser with raoloss review, or {by_sheet}.{gain}"
 
 
+def _plain(one: Slice, audit: LabelAudit) -> dict[str, Any]:
+    """A slice for the summary. It has no rate until an answer bears it out."""
+    rate = {"error_rate": one.error_rate if one.low else None, "low": one.low, "high": one.high}
+    direction = {"given": audit.target.format(one.given), "likely": audit.target.format(one.likely)}
+    return {"rule": one.rule, "rows": len(one.rows), **rate, **direction, "sentence": one.sentence}
+
+
+def _explanations(
+    explainer: Explainer,
+    audit: LabelAudit,
+    order: np.ndarray,
+    numbers: np.ndarray,
+    issues: dict[str, Any],
+    is_test: bool,
+) -> Remarks:
+    """The sheet's columns that say why a row is there. The reasons are for all of its top, random checks too."""
+    remarks: Remarks = defaultdict(dict)
+    for row in (row for row in order[:_EXPLAINED_ROWS].tolist() if audit.unverified[row]):
+        reasons = explainer.reasons(audit, row)
+        answers = audit.target.texts(audit.given_label[reasons.similar])
+        similar = [f"row {number}: {answer}" for number, answer in zip(numbers[reasons.similar], answers, strict=True)]
+        for name, parts in {AGAINST: reasons.against, SIMILAR: similar}.items():
+            if parts:
+                remarks[name][row] = "; ".join(parts)
+    if said := issues and issues_by_row(issues, is_test):
+        remarks[DATA_ISSUE] = dict(zip(pd.Index(numbers).get_indexer(list(said)).tolist(), said.values(), strict=True))
+    return remarks
+
+
 def _sheet(
-    data: TrainingData, history: History, audit: LabelAudit, draws: np.ndarray, spot_check: np.ndarray
+    data: TrainingData, history: History, audit: LabelAudit, draws: np.ndarray, spot_check: np.ndarray, remarks: Remarks
 ) -> pd.DataFrame:
-    remarks: dict[str, dict[int, str]] = defaultdict(dict)
     if audit.evidence and (votes := audit.evidence.votes):
         remarks[VOTES] = {row: spelled_votes(tally) for row, tally in enumerate(tallies(votes, audit.classes))}
     for row in history.disputed:

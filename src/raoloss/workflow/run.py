@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.errors import InputError
+from raoloss.insight import Explainer
 from raoloss.progress import Progress, silent
 from raoloss.review.evidence_file import StoredRun, read_run
 from raoloss.review.history import History
@@ -74,6 +75,10 @@ class Run(Session):
         self._are_checks_random = not stored.settings.get("is_chosen")
         draws = stored.draws if self._are_checks_random else np.random.default_rng(0).permutation(self.n_rows)
         self._review = resumed(stored.evidence, stored.features, draws, History(self.labels))
+        uses = {column["name"]: column["use"] for column in outputs.last_summary(self.folder).get("columns", ())}
+        kinds = {name: use for name, use in uses.items() if use != "ignored"} | dict(job.columns.types)
+        notation = {"decimal": job.columns.decimal, "date_order": job.columns.date_order}
+        self._review.explainer = Explainer(frame, kinds, self.features, **notation)
         self.sync()
 
     def retrain(self, progress: Progress = silent) -> "Results":
