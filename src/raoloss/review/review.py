@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -83,18 +83,19 @@ class Review:
         if n < 0:
             raise InputError(f"n must not be negative, got {n}")
         first = dict.fromkeys(self._first[~self._asked[self._first]][:n].tolist(), False)
-        others = (pair for pair in self._mixed() if pair[0] not in first)
+        others = (pair for pair in self._mixed(n) if pair[0] not in first)
         planned = [*first.items(), *islice(others, n - len(first))]
         self._offered.update(row for row, _ in planned)
         return planned
 
-    def _mixed(self) -> Iterator[tuple[int, bool]]:
+    def _mixed(self, n: int) -> Iterator[tuple[int, bool]]:
         error, open_rows = self.audit.error_probability, self._order[~self._asked[self._order]]
         if not len(open_rows):
             return iter(())
         share = queue.random_share(error[open_rows]) if self._random_share is None else self._random_share
+        leads = self.explainer.leads(self.audit, n) if self.explainer else []
         return queue.mix(
-            queue.by_worth(error, self._findings.doubt, open_rows),
+            chain(leads, queue.by_worth(error, self._findings.doubt, open_rows)),
             self._order,
             self._asked,
             len(self._latest),
