@@ -1,4 +1,4 @@
-"""`raoloss fit`: the predictions come from training a classifier, each row's out of fold."""
+"""`raoloss fit`: the predictions come from training a model, each row's out of fold."""
 
 import warnings
 from dataclasses import replace
@@ -10,12 +10,14 @@ import pandas as pd
 
 from raoloss.checks.screening import ColumnWarning
 from raoloss.classifier import RobustClassifier
+from raoloss.classifier.estimator import RobustEstimator
 from raoloss.classifier.fitting import Fitted
 from raoloss.errors import InputError
 from raoloss.features.schema import NoFeaturesError
 from raoloss.labels.annotations import Annotations
 from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress, silent
+from raoloss.regression.estimator import RobustRegressor
 from raoloss.review.history import History
 from raoloss.review.queue import drawn_sample, random_order
 from raoloss.tables import Labels
@@ -26,18 +28,23 @@ from raoloss.workflow.auditing import from_votes_alone
 from raoloss.workflow.column_defaults import advice_on_features
 from raoloss.workflow.inputs import TrainingData, load_test_data, with_image_paths
 from raoloss.workflow.job import Job
+from raoloss.workflow.metrics import figures_by_target
 from raoloss.workflow.pipeline import Source, run_job
 from raoloss.workflow.results import Predictions, Results
 from raoloss.workflow.sampling import RandomSample
 from raoloss.workflow.scoring import figures_on_test
 from raoloss.workflow.seen_rows import TrainingRows
 
+_OPTIONS_OF_ONE_KIND = {"tolerance": "number"} | dict.fromkeys(
+    ("loss", "class_weight", "hierarchy", "finetune"), "class"
+)
+
 
 def fit_file(job: Job, progress: Progress = silent) -> Results:
     return run_job(job, _training, progress)
 
 
-class _Classifier(RobustClassifier):
+class _Keeping(RobustEstimator):
     """It keeps the features of its training rows, which the run stores for its review."""
 
     def with_fitted(self, fitted: Fitted) -> Self:
@@ -45,30 +52,41 @@ class _Classifier(RobustClassifier):
         return super().with_fitted(fitted)
 
 
+class _Classifier(RobustClassifier, _Keeping):
+    pass
+
+
+class _Regressor(RobustRegressor, _Keeping):
+    pass
+
+
 def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
-    reading, classifier = replace(job.reading, sheet=job.test_sheet), _classifier(job, data)
+    reading, estimator = replace(job.reading, sheet=job.test_sheet), _estimator(job, data)
     test = load_test_data(job.test, data, job.columns, reading) if job.test else None
 
     def predict(history: History, progress: Progress) -> Predictions:
         given = _labels_and_answers(data, history)
         try:
             with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # `notes_` says the same
-                classifier.fit(data.features, groups=data.groups, progress=progress, **given)
+                estimator.fit(data.features, groups=data.groups, progress=progress, **given)
         except NoFeaturesError as error:
             if test or not data.labels.is_majority:
                 raise NoFeaturesError(f"{error} {advice_on_features(table)}".strip()) from None
             return from_votes_alone(data)
-        model, evidence, features = classifier.fitted.model, classifier.audit_.evidence, classifier.fitted.rows.features
+        model, evidence, features = estimator.fitted.model, estimator.audit_.evidence, estimator.fitted.rows.features
         assert evidence is not None, "a model that was just fitted has its evidence"
         assert model.schema is not None, "and one that was fitted on a table has its columns"
-        notes, seen, figures = [*classifier.notes_, *model.schema.notes], TrainingRows(model, evidence, features), {}
+        notes, seen, figures = [*estimator.notes_, *model.schema.notes], TrainingRows(model, evidence, features), {}
         if test:
             parsed, on_cells = test.read(model.schema)
             parsed = with_image_paths(parsed, data.column_types, job.paths_from)
             probabilities, on_seen_rows = seen.predict(model.reader.features(parsed))
-            figures = figures_on_test(test.label_texts, probabilities, list(map(str, model.classes.tolist())))
+            if data.labels.kind == "class":
+                figures = figures_on_test(test.label_texts, probabilities, list(map(str, model.classes.tolist())))
+            else:
+                figures = figures_by_target(model.target, model.target.parsed(test.label_texts), probabilities)
             notes += [*on_cells, *on_seen_rows]
-        predictions = Predictions(evidence, features, model.schema, notes, classifier, lambda _: figures)
+        predictions = Predictions(evidence, features, model.schema, notes, estimator, lambda _: figures)
         if isinstance(table, RandomSample):
             return replace(predictions, all_rows=partial(write_all_rows, table, data, seen, job.paths_from, progress))
         return predictions
@@ -76,23 +94,21 @@ def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
     return predict
 
 
-def _classifier(job: Job, data: TrainingData) -> _Classifier:
-    classes, encoder = list(data.labels.classes.values()), job.encoder
+def _estimator(job: Job, data: TrainingData) -> _Keeping:
+    kind, encoder = data.labels.kind, job.encoder
+    for field, of_kind in _OPTIONS_OF_ONE_KIND.items():
+        if kind != of_kind and getattr(job, field) != getattr(Job, field):
+            option = field.replace("_", "-")
+            raise InputError(f"--{option} is for --target {of_kind}, but these labels were read as --target {kind}.")
     if encoder not in ("auto", "none") and (job.paths_from / encoder).is_dir():
         encoder = str(job.paths_from / encoder)
-    return _Classifier(
-        loss=job.loss,
-        class_weight=_class_weight(job, data.labels),
-        label_space=LabelSpace.from_hierarchy(job.hierarchy, classes) if job.hierarchy else None,
-        encoder=encoder,
-        finetune=job.finetune,
-        n_jobs=job.n_jobs,
-        device=job.device,
-        random_state=job.seed,
-        column_types=data.column_types,
-        decimal=data.decimal,
-        date_order=data.date_order,
-    )
+    shared: dict[str, Any] = {"encoder": encoder, "n_jobs": job.n_jobs, "device": job.device, "random_state": job.seed}
+    shared |= {"column_types": data.column_types, "decimal": data.decimal, "date_order": data.date_order}
+    if kind == "number":
+        return _Regressor(job.tolerance, **shared)
+    space = LabelSpace.from_hierarchy(job.hierarchy, list(data.labels.classes.values())) if job.hierarchy else None
+    weights = _class_weight(job, data.labels)
+    return _Classifier(loss=job.loss, class_weight=weights, label_space=space, finetune=job.finetune, **shared)
 
 
 def _class_weight(job: Job, labels: Labels) -> str | dict[Any, float] | None:
