@@ -100,7 +100,9 @@ def render_report(
         columns = _inferred_columns(frame, label, column_types or {})
     else:
         own_notes = [*model.notes_, *grouping_notes(audit, model.grouped_by_, numbers)]
-        trials = model.trials_.sort_values(["weight", "agreement"], ascending=False).to_dict("records")
+        trials = model.trials_.sort_values(
+            [key for key in ("weight", "agreement") if key in model.trials_], ascending=False
+        ).to_dict("records")
         columns = _columns(frame, model.schema_, label)
     if slices is None and audit.findings:
         kinds = {column.name: column.kind for column in columns}
@@ -131,7 +133,7 @@ def render_report(
         heat_map=confusion.heat_map(audit) if has_confusion else None,
         labels=confusion.noise_by_label(audit).to_dict("records") if has_confusion else [],
         trials=trials,
-        column_groups=_grouped(columns) if trials else [],
+        column_groups=[] if isinstance(model, LabelAudit) else _grouped(columns),
     )
 
 
