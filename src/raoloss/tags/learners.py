@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from raoloss.classifier.folds import Folds
-from raoloss.classifier.learners.boosting import _SETTINGS, export_booster
+from raoloss.classifier.learners.boosting import SETTINGS, export_booster
 from raoloss.classifier.predictors import BoostedTrees, Networks
 from raoloss.features.matrices import Features
 from raoloss.losses.kernel import Kernel
@@ -112,7 +112,7 @@ def boost(problem: TagProblem) -> Learnt | None:
                     Pool(cells, targets[rows], weight=problem.weights[rows], baseline=np.full(len(rows), base))
                     for rows, cells in pairs
                 ]
-                booster = CatBoostClassifier(**_SETTINGS | sizes | options).fit(pools[0], eval_set=pools[1:] or None)
+                booster = CatBoostClassifier(**SETTINGS | sizes | options).fit(pools[0], eval_set=pools[1:] or None)
             trees.append(export_booster(booster, columns, 2, sizes["depth"]))
         models.append(trees)
     return [BoostedTrees.mean(some) for some in zip(*models, strict=True)], problem.out_of_fold(models)
@@ -128,7 +128,7 @@ class _TagLoss(Kernel):
         return (logits + self._base).sigmoid() - self._targets[target].mT
 
 
-def train_network(problem: TagProblem) -> Learnt | None:
+def train_network(problem: TagProblem, hidden: tuple[int, ...] = (128, 64)) -> Learnt | None:
     """One network on the dense features, whose hidden units the tags share."""
     dense, folds, rng = problem.features.dense, problem.folds, np.random.default_rng(problem.seed)
     if not dense.shape[1]:
@@ -136,7 +136,7 @@ def train_network(problem: TagProblem) -> Learnt | None:
     trained, loss, rate = np.flatnonzero(problem.weights), _TagLoss(problem), min(0.007, 0.045 / dense.shape[1] ** 0.5)
     weights, numbers, stack = problem.weights * folds.training, np.arange(len(dense)), range(len(folds))
     members = [Member(loss, rate, numbers, problem.seed + fold, weights[fold], 0.05) for fold in stack]
-    recipe = Recipe((128, 64), "adamw", int(np.clip(len(trained) ** 0.5, 64, 256)), problem.seed, input_noise=0.2)
+    recipe = Recipe(hidden, "adamw", int(np.clip(len(trained) ** 0.5, 64, 256)), problem.seed, input_noise=0.2)
     trainer, scored = StackTrainer(dense, len(problem.base), members, recipe), rng.permutation(trained)[:_SCORED_ROWS]
     average, best, least, best_round = trainer.network.select(stack), trainer.network, np.inf, 0
     for count in range(_ROUNDS):
