@@ -2,8 +2,8 @@
 
 python -m benchmarks slices [--seeds 4] [--first-seed 0]
 
-A slice counts as found if it is the first rule, and shares half of the rows that either has. A seed takes two minutes.
-Finished runs are kept in --out, so it resumes.
+A slice counts as found if it is the first rule, and shares half of the rows that either has. "Raised" is the share of
+all slices whose true rate is 1.5 times the overall one. A seed takes two minutes. Finished runs are kept in --out.
 """
 
 import argparse
@@ -15,10 +15,11 @@ import numpy as np
 
 import raoloss
 from benchmarks.insight._planted_slices import plant
-from benchmarks.insight._sets import SETS, TEXTS, as_frame, sample
+from benchmarks.insight._sets import IMAGES, TABLES, as_frame, sample
 from benchmarks.shared.tables import markdown
 from benchmarks.shared.tasks import load_task, resumed
 
+TEXTS = ["agnews_noisy", "finance_llm"]
 REAL = ["trec_weak", "umpire_calls", "finance_llm"]
 
 
@@ -44,7 +45,11 @@ def planted(out, dataset, by, seed):
             first = slices.iloc[0]
             shared = inside[first["positions"]].sum()
             result |= {"rule": first["rule"], "found": 2 * shared >= inside.sum() + first["rows"] - shared}
-            result |= {"holds": slices["holds"].mean(), "width": first["high"] - first["low"]}
+            result |= {
+                "holds": slices["holds"].mean(),
+                "raised": (slices["true rate"] > 1.5 * np.mean(given != true)).mean(),
+                "width": first["high"] - first["low"],
+            }
             result |= {"rate error": abs(first["error_rate"] - first["true rate"])}
         yield result
 
@@ -65,12 +70,19 @@ def main():
     runs = [
         {"dataset": name, "by": by, "seed": seed}
         for seed in seeds
-        for name in SETS
+        for name in [*TABLES, *TEXTS, IMAGES]
         for by in ("category", "word" if name in TEXTS else "range", "nothing")
     ]
     results = resumed(options.out / "slices.csv", runs, partial(planted, options.out))
     groups = results.astype({"found": float, "any": float}).groupby(["by", "answers"])
-    print(markdown(groups[["found", "any", "holds", "width", "rate error"]].mean().round(2).assign(runs=groups.size())))
+    print(
+        markdown(
+            groups[["found", "any", "holds", "raised", "width", "rate error"]]
+            .mean()
+            .round(2)
+            .assign(runs=groups.size())
+        )
+    )
     runs = [{"dataset": name, "seed": seed} for name in REAL for seed in seeds]
     print(markdown(resumed(options.out / "real-slices.csv", runs, real).set_index(["dataset", "seed"])))
 

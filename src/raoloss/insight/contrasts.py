@@ -4,7 +4,7 @@ A model learns a vendor's habits from the vendor's column, and then doubts none 
 is left out, and the labels are held against what the others predict.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -69,9 +69,12 @@ def find_contrasts(facets: list[Facet], evidence: Evidence, coding: Coding) -> l
     without = (scores - Tally(facet.coarse, coding.codes, coding.size).of_rows(rows) for facet in tried)
     found = (_strongest(facet, rows, coding.codes, rest) for facet, rest in zip(tried, without, strict=True))
     kept: list[Contrast] = []
+    taken = np.zeros(len(evidence), bool)
     for strength, one in sorted(found, key=lambda pair: -pair[0]):
-        if strength >= _TO_ASK and all(np.isin(one.rows, other.rows).mean() < 0.5 for other in kept):
-            kept.append(one)
+        # A stronger rule's errors must not bear this one out.
+        if strength >= _TO_ASK and (is_own := ~taken[one.rows]).mean() > 0.5:
+            kept.append(replace(one, rows=one.rows[is_own], peers=one.peers[is_own]))
+            taken |= one.facet.mask(one.rule)
     return kept[:_MOST_CONTRASTS]
 
 

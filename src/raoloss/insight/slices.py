@@ -18,7 +18,7 @@ _FEWEST_ROWS, _LARGEST_SHARE = 10, 2 / 3
 _FALSE_ALARMS = 0.01  # the chance that random errors pass for a slice
 # A model doubts hard rows too, so a slice must clear the rate elsewhere by a margin: a wide one until answers agree.
 _MARGIN, _MARGIN_UNANSWERED, _LEAST_SURPRISE = 0.1, 0.25, 2.0
-_FEWEST_FOUND = 3
+_FEWEST_FOUND, _FOUND_SHARE = 3, 0.7  # of the answers in it
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def _worst_rule(facets: list[Facet], values: np.ndarray) -> tuple[Facet, int] | 
         size, wrong, exposure, answered, changed = totals[rules].T
         rate, elsewhere = wrong / size, (n_wrong - wrong) / (n_all - size)
         usual = np.maximum(elsewhere, (exposure > size) * exposure / size * n_wrong / n_all)
-        is_borne_out = (changed >= _FEWEST_FOUND) & (2 * changed > answered)
+        is_borne_out = (changed >= _FEWEST_FOUND) & (changed >= _FOUND_SHARE * answered)
         margin = np.where(is_borne_out, _MARGIN, _MARGIN_UNANSWERED if facet.kind == "category" else 1)
         least = np.maximum(usual + margin * (1 - usual), 2 * usual / (1 + usual))  # and twice the odds
         strength = surprise(size, rate, usual) - np.log(len(rules) * len(facets) / _FALSE_ALARMS)

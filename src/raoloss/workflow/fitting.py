@@ -26,6 +26,7 @@ from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow.all_rows import write_all_rows
 from raoloss.workflow.auditing import from_votes_alone
 from raoloss.workflow.column_defaults import advice_on_features
+from raoloss.workflow.data_issues import Rows, data_issues
 from raoloss.workflow.inputs import TrainingData, load_test_data, with_image_paths
 from raoloss.workflow.job import Job
 from raoloss.workflow.metrics import figures_by_target
@@ -77,16 +78,19 @@ def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
         assert evidence is not None, "a model that was just fitted has its evidence"
         assert model.schema is not None, "and one that was fitted on a table has its columns"
         notes, seen, figures = [*estimator.notes_, *model.schema.notes], TrainingRows(model, evidence, features), {}
+        own, held_out = Rows(data.features, features, data.records.row_numbers), None
         if test:
             parsed, on_cells = test.read(model.schema)
             parsed = with_image_paths(parsed, data.column_types, job.paths_from)
-            probabilities, on_seen_rows = seen.predict(model.reader.features(parsed))
+            held_out = Rows(parsed, model.reader.features(parsed), parsed.index.to_numpy() + 1)
+            probabilities, on_seen_rows = seen.predict(held_out.features)
             if data.labels.kind == "class":
                 figures = figures_on_test(test.label_texts, probabilities, list(map(str, model.classes.tolist())))
             else:
                 figures = figures_by_target(model.target, model.target.parsed(test.label_texts), probabilities)
             notes += [*on_cells, *on_seen_rows]
-        predictions = Predictions(evidence, features, model.schema, notes, estimator, lambda _: figures)
+        issues = data_issues(model.schema, own, held_out)
+        predictions = Predictions(evidence, features, model.schema, notes, estimator, lambda _: figures, issues=issues)
         if isinstance(table, RandomSample):
             return replace(predictions, all_rows=partial(write_all_rows, table, data, seen, job.paths_from, progress))
         return predictions
