@@ -31,6 +31,7 @@ nav:
       - Tutorial: tutorial.md
       - Review in the browser: browser-review.md
       - Review from Python: review.md
+      - Slices and other faults: slices.md
       - Several annotators: annotators.md
       - Tokens, pixels and multi-label: label-shapes.md
   - Train a model:
