@@ -120,6 +120,19 @@ def test_an_answer_that_is_no_number_of_the_column_is_refused(typed, message):
     assert message in apply("data.csv", {2: typed}, "--label", "y", "--target", "number").errors
 
 
+def test_a_point_before_three_digits_is_refused_where_the_file_has_both_thousands_and_three_decimals():
+    with pytest.raises(InputError, match="two ways"):
+        labels_of(["1.200,125", "1,375"], target="number").read("1.375")
+
+
+def test_a_test_file_may_write_its_tags_in_another_way():
+    lists, separated = pd.Series([["a", "b"], ["a"], ["b"]]), pd.Series(["a;b", "a", "b"])
+    for own in (lists, separated):
+        for other in (lists, separated, separated.str.replace(";", ", ")):
+            assert labels_of(own).texts_of(other).tolist() == ["a | b", "a", "b"]
+    assert labels_of(lists).texts_of(pd.Series([None])).tolist() == [""]
+
+
 def test_whole_numbers_take_the_decimal_mark_of_the_other_columns():
     Path("data.csv").write_text("x;y\n1,5;70\n2,5;80\n")
     assert applied("data.csv", {1: "7.5"}, "--label", "y", "--target", "number").read_text() == "x;y\n1,5;7,5\n2,5;80\n"

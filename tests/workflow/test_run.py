@@ -104,9 +104,8 @@ def test_a_new_class_takes_the_type_of_the_column_or_is_refused(no_report):
     opened.answer({0: "7"})
     opened.apply(Path("fixed.parquet"))
     assert pd.read_parquet("fixed.parquet")["label"][0] == 7
-    opened.answer({1: "other"})
     with pytest.raises(InputError, match="new class 'other'"):
-        opened.apply(Path("fixed.parquet"))
+        opened.answer({1: "other"})
 
 
 def test_a_run_gives_the_audit_of_its_sheet_and_learns_from_answers(opened):

@@ -50,6 +50,8 @@ def compare(
         "hidden": [] if hidden == "0" else _split(hidden, "--hidden", int),
     }
     training = load_training_data(data, columns, reading)
+    if training.labels.kind != "class":
+        raise InputError(f"compare is for classes, but these labels were read as --target {training.labels.kind}.")
     held_out = load_test_data(test, training, columns, replace(reading, sheet=test_sheet)) if test else None
     outputs.check_folder(out)
     for name in (RESULTS, CURVES, FIGURE):

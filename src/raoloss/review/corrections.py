@@ -168,7 +168,10 @@ class Corrections:
 
     def _class_of(self, line: int) -> str | None:
         """None is "cannot tell"."""
-        typed = self._sheet[CORRECTED][line]
+        typed, mark = self._sheet[CORRECTED][line], self._sheet.fingerprints[line]
+        is_as_written = mark and label_code(typed) in (mark.given, mark.suggested, mark.answer)
+        if is_as_written and not self._spellings[typed] and self._labels.find(typed) == typed:
+            return typed  # the sheet's own 1.375, even where the data writes thousands so
         if not self._spellings[typed]:
             try:
                 self._spellings[typed].add(self._labels.read(typed, self._classes, may_add=False))

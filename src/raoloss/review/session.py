@@ -117,12 +117,13 @@ class Session:
         """
         if any(label is not None and not (isinstance(label, str) and label.strip()) for label in answers.values()):
             raise InputError('An answer is a label as text, or None for "cannot tell".')
+        self._check_rows(list(answers))
         with self._mutex:
             history, details = self.history, {}
             known = history.classes
             for row, label in answers.items():
                 if not (request and any(entry.request == request for entry in history.entries.get(row, ()))):
-                    name = label and self.labels.read(label, known)
+                    name = label if label in (None, self.labels.texts[row]) else self.labels.read(str(label), known)
                     known += self.labels.names_in(name) if name else []
                     replaced = "own" if seen is None else list(seen.get(row, ()))
                     details[row] = {"answer": name, "seen": replaced, "request": request}

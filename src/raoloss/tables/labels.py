@@ -102,6 +102,8 @@ class Labels:
             return name
         if not may_add:
             raise InputError(f"{typed!r} is not a class. {self.hint(typed)}")
+        if not self.is_majority:  # otherwise `apply` adds columns of its own
+            self._new_cell(typed.strip())
         return typed.strip()
 
     def agrees(self, a: str, b: str) -> bool:
@@ -124,11 +126,15 @@ class Labels:
         usual = Counter(zip(self.texts, map(repr, stored), strict=True)).most_common()
         spelled = {repr(cell): cell for cell in stored}
         cells = {name: spelled[cell] for (name, cell), _ in reversed(usual)}
-        for name in set(answers.values()) - cells.keys():
-            cells[name] = self.value_of(name)
-            if isinstance(cells[name], str) and self.values.dtype.kind in "biuf":
-                raise InputError(f"The column {column.name!r} holds no text, so it cannot take the new class {name!r}.")
+        cells |= {name: self._new_cell(name) for name in set(answers.values()) - cells.keys()}
         return wrapped_labels(column, {row: cells[answer] for row, answer in answers.items()})
+
+    def _new_cell(self, name: str) -> Any:
+        if isinstance(cell := self.value_of(name), str) and self.values.dtype.kind in "biuf":
+            raise InputError(
+                f"The column {self.values.name!r} holds no text, so it cannot take the new class {name!r}."
+            )
+        return cell
 
     @property
     def stored(self) -> pd.Series:

@@ -75,14 +75,13 @@ class NumberLabels(ValueLabels):
         if units.other_than(unit := notation.get("unit", "")).any():
             raise InputError(f"{typed!r} has another unit than the labels, which have {unit or 'none'}.")
         number = with_comma if np.isnan(pointed) else pointed
-        if abs(pointed - with_comma) > 0:  # 1,234 or 1.234: the mark must be one that the file uses
+        if abs(pointed - with_comma) > 0:  # as 1,234 and 1.234 do, so the file's own use of the mark decides
             mark = "," if "," in typed else "."
-            is_decimal = mark == notation.get("decimal", ".") or (mark == "." and notation.get("most_places", 0) >= 3)
-            if not (is_decimal or mark == notation.get("thousands")):
-                plain = typed.replace(mark, "")
-                raise InputError(f"{typed!r} can be read in two ways. Write {plain!r}, or else add a 0 at the end.")
-            is_larger = mark == notation.get("thousands")
-            number = (max if is_larger else min)(pointed, with_comma, key=abs)
+            is_decimal = mark == notation.get("decimal", ".") or (mark == "." and notation["most_places"] >= 3)
+            if is_decimal == (mark == notation.get("thousands")):
+                advice = f"Write {typed.replace(mark, '')!r}, or else add a 0 after the last digit."
+                raise InputError(f"{typed!r} can be read in two ways. {advice}")
+            number = (min if is_decimal else max)(pointed, with_comma, key=abs)
         number = _scaled(np.array([number]), units)[0]
         if (
             notation.get("type") == "int"

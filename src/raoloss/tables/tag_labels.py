@@ -93,7 +93,10 @@ class TagLabels(ValueLabels):
         return tags_text(tags)
 
     def texts_of(self, column: pd.Series) -> np.ndarray:
-        rows = _read_column(column, self.options, self.notation.get("separator"))[0]
+        # Another file may write its tags in another way, and a part of this one may not show how it does.
+        own, cells = self.notation.get("separator", ""), as_text(column).drop_null().unique().to_pylist()
+        differs = not any(own.strip() in cell for cell in cells) and joined_by(cells)[0] if own else cells
+        rows = _read_column(column, self.options, None if differs else own)[0]
         meant = {name: meant_class(name, self.classes) or name for name in set(chain.from_iterable(filter(None, rows)))}
         return np.array(["" if row is None else tags_text(map(meant.get, row)) for row in rows], dtype=object)
 
