@@ -157,3 +157,24 @@ def test_the_reasons_name_the_telling_word_and_like_rows_that_were_answered():
     assert (reasons.against[0], reasons.words[0], reasons.rival, reasons.similar) == ('"awful"', "awful", "no", [4])
     # A row that nobody doubts has reasons too, as a rule, or else they would give the random checks away.
     assert np.mean([bool(explainer.reasons(review.audit, row).against) for row in range(5, 100)]) > 0.8
+
+
+def test_a_vendor_s_numbers_and_tags_make_a_slice_too():
+    true, X = table(7, 600)
+    X, inside = X.drop(columns=["note", "day"]), (X["vendor"] == "Bolt").to_numpy() & (np.arange(600) % 2 == 0)
+    X["vendor"] = np.where(inside, "Dale", X["vendor"])
+    size, tags = X[list("abcd")].mean(axis=1).to_numpy(), [[str(name)] for name in CLASSES[true]]
+    for estimator, right, given in [
+        (raoloss.RobustRegressor(), size, size + 3 * inside),
+        (
+            raoloss.RobustClassifier(),
+            tags,
+            [[*one, "new"][: 1 + extra] for one, extra in zip(tags, inside.tolist(), strict=True)],
+        ),
+    ]:
+        review = raoloss.Review(estimator.fit(X, given).audit_, X)
+        review.answer(rows := review.next(40), [right[row] for row in rows])
+        first = raoloss.error_slices(review.audit, X).iloc[0]
+        assert (first["rule"], first["rows"]) == ('vendor is "Dale"', inside.sum())
+        assert first["given"] != first["likely"]
+        assert review.explainer.reasons(review.audit, int(np.flatnonzero(inside)[0])).against
