@@ -30,6 +30,7 @@ from raoloss.errors import InputError
 from raoloss.labels.annotations import index_of
 from raoloss.labels.codes import MISSING, encode
 from raoloss.labels.votes import Votes
+from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress
 from raoloss.training.devices import usable_device
 
@@ -53,12 +54,11 @@ def fit_model(
 ) -> Fitted:
     """`settings` has the parameters of a `RobustClassifier`. `y` is read for its name and index alone."""
     classes, weights = given.classes, inputs.row_weights(sample_weight, given.labels != MISSING)
-    space = settings.label_space.reordered(classes.tolist()) if settings.label_space else None
+    space = settings.label_space.reordered(classes.tolist()) if settings.label_space else _declared_order(y, classes)
     method = Method.of(settings.loss, space, own=users_learners(settings.estimators, classes))
     class_weights, seed = _chosen_class_weights(settings.class_weight, classes), seed_of(settings.random_state)
 
     rows, folds = rows_and_folds(settings, X, y, given.labels, classes, weights, groups, seed, progress)
-    method = replace(method, clusters=bool(rows.features.embedded) and not method.only_loss)
     if settings.finetune:
         from raoloss.classifier.learners.fine_tuning import fine_tuners  # transformers takes seconds to import
 
@@ -124,6 +124,16 @@ def rows_and_folds(
     for note in rows.notes:
         warnings.warn(note, ColumnWarning, stacklevel=4)
     return rows, make_folds(settings.cv, inputs.as_table(X), labels, rows.grouping.groups, weights > 0, seed)
+
+
+def _declared_order(y: Any, classes: np.ndarray) -> LabelSpace | None:
+    """That of an ordered Categorical, unless a reviewer has added a class, which has no place in it."""
+    dtype = getattr(y, "dtype", None)
+    if not (
+        isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and pd.Index(classes).isin(dtype.categories).all()
+    ):
+        return None
+    return LabelSpace.from_order(dtype.categories[dtype.categories.isin(classes)].tolist()).reordered(classes.tolist())
 
 
 def plain_parameters(settings: BaseEstimator) -> dict[str, Any]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from raoloss.errors import InputError
 
-_DEFAULT_FOLDS = 5
+# On many rows, a model of two thirds of them is nearly as good as one of four fifths, in half the time.
+_DEFAULT_FOLDS, _FOLDS_OF_MANY_ROWS, _MANY_ROWS = 5, 3, 10_000
 _MOST_FOLDS = 20
 
 
@@ -29,7 +30,8 @@ def make_folds(cv: Any, table: Any, labels: np.ndarray, groups: np.ndarray, usab
     if cv is None or isinstance(cv, int | np.integer):
         if cv is not None and not 2 <= cv <= _MOST_FOLDS:
             raise InputError(f"cv must be a splitter, or between 2 and {_MOST_FOLDS} folds, got {cv}")
-        n_folds = min(int(cv or _DEFAULT_FOLDS), len(first))
+        default = _FOLDS_OF_MANY_ROWS if usable.sum() > _MANY_ROWS else _DEFAULT_FOLDS
+        n_folds = min(int(cv or default), len(first))
         of_row = _deal(labels[first], np.bincount(groups, usable), n_folds, seed)[groups]
         folds = Folds(of_row, of_row != np.arange(n_folds)[:, None])
     else:

@@ -38,7 +38,7 @@ def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
         transition = anchor_transition(problem.noise_scores(ensemble.out_of_fold(problem.noise_rows)), similarity)
         candidates += train(problem, method.last_learners(designs, transition), partial(progress, "Training again"))
         ensemble = pool_through(problem, candidates, transition, similarity)
-    return blend_with_clusters(problem, ensemble) if method.clusters else ensemble
+    return blend_with_clusters(problem, ensemble) if method.clusters(problem) else ensemble
 
 
 def retrain(problem: Problem, method: Method, report: Report) -> list[Candidate]:

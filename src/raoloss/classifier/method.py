@@ -1,4 +1,4 @@
-"""The list of learners. It follows the classifier's options and the kinds of feature, and never a table's size."""
+"""The list of learners. It follows the options and the kinds of feature. Only boosting can drop out by size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from torch import nn
 
 from raoloss.classifier.learners.boosting import Boosting
+from raoloss.classifier.learners.clusters import can_cluster, fit_gaussians
 from raoloss.classifier.learners.designs import Designs
 from raoloss.classifier.learners.estimators import UsersEstimator
 from raoloss.classifier.learners.forest import grow_forest
@@ -35,17 +36,14 @@ _FEWEST_TREES = 5  # fewer would learn next to nothing, and on a problem so wide
 class Method:
     only_loss: tuple[str, Kernel] | None = None
     space: LabelSpace | None = None
-    clusters: bool = False
     estimators: Sequence[UsersEstimator] = ()
     fine_tuners: Sequence[Learner] = ()
 
     @classmethod
-    def of(
-        cls, loss: Any, space: LabelSpace | None, pretrained: bool = False, own: Sequence[UsersEstimator] = ()
-    ) -> "Method":
+    def of(cls, loss: Any, space: LabelSpace | None, own: Sequence[UsersEstimator] = ()) -> "Method":
         if isinstance(loss, str) and loss == "auto":
-            return cls(None, space, pretrained, own)
-        return cls((loss, formula_of(loss)) if isinstance(loss, str) else _kernel_of(loss), space, False, own)
+            return cls(None, space, own)
+        return cls((loss, formula_of(loss)) if isinstance(loss, str) else _kernel_of(loss), space, own)
 
     @property
     def similarity(self) -> np.ndarray | None:
@@ -56,15 +54,17 @@ class Method:
         features, plain, robust = designs.problem.features, self.only_loss or _PLAIN, self.only_loss or _ROBUST
         pairs = []
         if features.dense.shape[1]:
-            pairs.append((designs.linear(), plain))
             pairs.append((designs.network(64, whitening=0.25, noise=0.3, seed=2), robust))
         if features.sparse.shape[1]:
             pairs += [(designs.sparse_linear("sgd", seed=6), loss) for loss in dict([plain, robust]).items()]
         networks = [partial(train_networks, design, loss, None) for design, loss in pairs]
         return [*self.estimators, *networks, *self.forest(designs.problem)]
 
+    def clusters(self, problem: Problem) -> bool:
+        return can_cluster(problem.features) and not self.only_loss
+
     def forest(self, problem: Problem) -> list[Learner]:
-        return [grow_forest] if problem.features.dense.shape[1] and not self.only_loss else []
+        return [grow_forest] if len(problem.table_columns) and not self.only_loss else []
 
     def boosting(self, problem: Problem) -> list[Learner]:
         boosting = Boosting.sized_to(problem) if self.forest(problem) else None
@@ -76,13 +76,14 @@ class Method:
         """Those that follow once the noise is known. Without a `transition`, the labels are taken to be right."""
         features, chosen = designs.problem.features, []
         if features.dense.shape[1]:
-            chosen += [designs.ridge(), designs.network(128, whitening=0.25, noise=0.2, seed=4)]
+            chosen += [designs.ridge()]
             chosen += [designs.focused_network(one.importances) for one in earlier if one.importances is not None]
         if features.sparse.shape[1]:
             chosen += [designs.sparse_linear("sgd", seed=7), designs.sparse_linear("adamw", seed=8)]
         are_counts = features.sparse.nnz and features.sparse.data.min() >= 0
         bayes = [fit_naive_bayes] if are_counts and not self.only_loss else []
-        return [*self.fine_tuners, *self._networks(chosen, transition), *bayes]
+        gaussians = [fit_gaussians] if self.clusters(designs.problem) else []
+        return [*self.fine_tuners, *self._networks(chosen, transition), *bayes, *gaussians]
 
     def last_learners(self, designs: Designs, transition: np.ndarray | None) -> list[Learner]:
         """Those that train on the dense features through the noise as the whole pool sees it."""

@@ -32,13 +32,19 @@ class Problem:
     @cached_property
     def scored(self) -> np.ndarray:
         """The rows that candidates are judged on: all that are trained on, or enough of them."""
-        enough = min(30_000, max(5_000, _SCORED_CELLS // self.n_classes))
+        enough = min(30_000, max(2_000, _SCORED_CELLS // self.n_classes))
         return np.sort(np.random.default_rng(self.seed).permutation(self.trained)[:enough])
 
     @cached_property
     def noise_rows(self) -> np.ndarray:
         """The rows that the noise is estimated on."""
         return fitting_rows(self.weights > 0, self.n_classes)
+
+    @cached_property
+    def table_columns(self) -> np.ndarray:
+        """The dense columns that trees split. An embedding's meaning lies in no single one of its columns."""
+        columns = self.features.unranked
+        return columns[: len(columns) - sum(self.features.embedded)]
 
     def noise_scores(self, log_proba: np.ndarray) -> Scores:
         """`log_proba` has the `noise_rows` only."""
@@ -80,7 +86,7 @@ class Candidate:
     predicts_noisy_labels: bool = False
     """Whether it estimates P(given label | x), which can be read through the noise."""
     importances: np.ndarray | None = None
-    """(folds, unranked columns): how much each fold's model leans on each column, if it can tell."""
+    """(folds, table columns): how much each fold's model leans on each column, if it can tell."""
 
 
 Learner = Callable[[Problem], Candidate]

@@ -22,6 +22,7 @@ DEFAULT_STRENGTH = 0.45
 GENTLE_STRENGTH = 0.15
 # Much more, and a loss can hardly tell two classes with near-identical names apart.
 _MOST_FROM_EMBEDDINGS = 0.2
+_OF_NEIGHBOURS = 0.25
 
 
 class LabelSpace:
@@ -74,6 +75,22 @@ class LabelSpace:
         """The space of `Hierarchy(tree, classes).similarity()`."""
         hierarchy = Hierarchy(tree, classes)
         return cls(hierarchy.similarity(), hierarchy.classes)
+
+    @classmethod
+    def from_order(cls, classes: Iterable[Hashable]) -> "LabelSpace":
+        """The space of ordered classes, such as ratings. Neighbours have a similarity of ¼, and each step quarters it.
+
+        Args:
+            classes: Their names, from the lowest to the highest.
+
+        Examples:
+            >>> LabelSpace.from_order(["low", "medium", "high"]).similarity[0].tolist()
+            [1.0, 0.25, 0.0625]
+        """
+        classes = as_classes(classes)
+        check_class_count(len(classes))
+        ranks = torch.arange(len(classes), dtype=torch.float64)
+        return cls(_OF_NEIGHBOURS ** (ranks[:, None] - ranks).abs(), classes)
 
     @classmethod
     def from_embeddings(cls, vectors: Any, classes: Iterable[Hashable] | None = None) -> "LabelSpace":

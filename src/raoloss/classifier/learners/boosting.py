@@ -49,7 +49,7 @@ class Boosting:
     def sized_to(cls, problem: Problem) -> "Boosting":
         """A tree's cost grows with columns × classes, so a very wide problem gets few trees, or none."""
         rows = min(len(problem.trained), _MOST_ROWS)
-        width = len(problem.features.unranked) * (problem.n_classes if problem.n_classes > 2 else 1)
+        width = len(problem.table_columns) * (problem.n_classes if problem.n_classes > 2 else 1)
         depth = int(np.clip(np.log2(rows) / 2 - 1.5, 4, 6))
         thresholds = int(np.clip(min(rows / 5, _MOST_THRESHOLDS / width), 8, 254))
         trees = (_WORK + _WORK_PER_ROW * rows) / (width * (rows + 2**depth * thresholds))
@@ -63,10 +63,10 @@ class Boosting:
         return replace(trees, steps=steps, predicts_noisy_labels=True, importances=np.array(importances))
 
     def _grow(self, problem: Problem, fold: int) -> tuple[BoostedTrees, np.ndarray]:
-        """The trees, and how much they lean on each of the unranked columns."""
+        """The trees, and how much they lean on each of the table's columns."""
         from catboost import CatBoostClassifier, Pool  # it takes half a second, which text can spare
 
-        columns, labels, rng = problem.features.unranked, problem.labels, np.random.default_rng(problem.seed)
+        columns, labels, rng = problem.table_columns, problem.labels, np.random.default_rng(problem.seed)
         training = rng.permutation(problem.training_rows(fold))[:_MOST_ROWS]
         held_out = rng.permutation(problem.trained[problem.folds.of_row[problem.trained] == fold])[: _MOST_ROWS // 4]
         held_out = held_out[np.isin(labels[held_out], labels[training])]  # a rare class may be held out whole

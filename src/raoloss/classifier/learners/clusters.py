@@ -11,6 +11,7 @@ from raoloss.classifier.ensemble import Ensemble, pool_under
 from raoloss.classifier.pooling import Pooling
 from raoloss.classifier.predictors import Networks
 from raoloss.classifier.problem import Candidate, Problem
+from raoloss.features.matrices import Features
 
 _ROUNDS = 20
 _RIDGE = 0.3
@@ -21,11 +22,13 @@ _SHARES = (0.8, 0.6, 0.4, 0.2)
 _AGREEMENT_TO_SPARE = 0.005  # on clean labels, this is the most accuracy that it can cost
 
 
+def can_cluster(features: Features) -> bool:
+    return bool(features.embedded) and features.dense.shape[1] <= _MOST_COLUMNS
+
+
 def blend_with_clusters(problem: Problem, ensemble: Ensemble) -> Ensemble:
     """Give a cluster model the largest share of the pool that costs next to no agreement with the labels."""
-    if problem.features.dense.shape[1] > _MOST_COLUMNS:
-        return ensemble
-    start, settled = _cross_fit(problem, 0), _cross_fit(problem, _ROUNDS)
+    start, settled = fit_gaussians(problem), fit_gaussians(problem, _ROUNDS)
     alone = pool_under(problem, [settled], ensemble.transition).pooling.weights
     weights, bias = ensemble.pooling.weights, ensemble.pooling.bias
 
@@ -39,16 +42,18 @@ def blend_with_clusters(problem: Problem, ensemble: Ensemble) -> Ensemble:
     return next((one for one in map(blend, _SHARES) if problem.agreement(one.out_of_fold()) >= enough), blend(0))
 
 
-def _cross_fit(problem: Problem, rounds: int) -> Candidate:
+def fit_gaussians(problem: Problem, rounds: int = 0) -> Candidate:
+    """With no rounds of EM, this is linear discriminant analysis of the labels as they are."""
     rng = np.random.default_rng(problem.seed)
     samples = (rng.permutation(problem.training_rows(fold))[:_MOST_ROWS] for fold in range(len(problem.folds)))
-    models = [_fit_gaussians(problem, rows, rounds) for rows in samples]
+    models = [_fit_fold(problem, rows, rounds) for rows in samples]
     out_of_fold = problem.out_of_fold(models)
     mean = Networks.mean_of_linear(models)
-    return Candidate("Gaussian clusters", "clusters", "likelihood", mean, out_of_fold, corrected=True, steps=rounds)
+    name = "Gaussian clusters" if rounds else "linear discriminant"
+    return Candidate(name, "networks", "likelihood", mean, out_of_fold, corrected=rounds > 0, steps=rounds or None)
 
 
-def _fit_gaussians(problem: Problem, rows: np.ndarray, rounds: int) -> Networks:
+def _fit_fold(problem: Problem, rows: np.ndarray, rounds: int) -> Networks:
     """Classes with one shared covariance, whose labels have passed through a transition matrix."""
     points = torch.from_numpy(problem.features.dense[rows])
     centre = points.mean(0)

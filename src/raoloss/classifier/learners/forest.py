@@ -19,7 +19,8 @@ def grow_forest(problem: Problem) -> Candidate:
 
 
 def _grow_fold(problem: Problem, fold: int) -> Trees:
-    dense, rows, rng = problem.features.dense, problem.training_rows(fold), np.random.default_rng([problem.seed, fold])
+    dense = problem.features.dense[:, : problem.features.dense.shape[1] - sum(problem.features.embedded)]
+    rows, rng = problem.training_rows(fold), np.random.default_rng([problem.seed, fold])
     tried, trees = min(dense.shape[1], round(2 * dense.shape[1] ** 0.5), _MOST_TRIED_COLUMNS), []
     for _ in range(_TREES_PER_FOLD):
         some = np.sort(rng.choice(rows, min(len(rows), _ROWS_PER_TREE), replace=False))
