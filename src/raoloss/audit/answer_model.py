@@ -18,6 +18,7 @@ from scipy.special import logsumexp, softmax
 
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import posterior
+from raoloss.labels.codes import MISSING
 
 if TYPE_CHECKING:
     from raoloss.audit.evidence import ClassEvidence
@@ -60,7 +61,8 @@ class _AnswerLikelihood:
 
     def hidden_by_label(self, predicted: np.ndarray, overall: float) -> np.ndarray:
         """ε for each given label, by EM, and last that for no label. Errors often run one way only."""
-        given, plain, size = self._given, (predicted * self._if_plain).sum(axis=0), len(predicted) + 1
+        plain, size = (predicted * self._if_plain).sum(axis=0), len(predicted) + 1
+        given = self._given % size
         shares, counts = np.full(size, overall), np.bincount(given, minlength=size) + _ANSWERS_TO_TELL_A_LABEL
         for _ in range(5):
             hidden = shares[given] * self._if_hidden
@@ -137,7 +139,7 @@ def _fit_weights(terms: np.ndarray, answer: _AnswerLikelihood, shares: np.ndarra
 def _most_involved(answers: np.ndarray, given: np.ndarray, n_classes: int) -> np.ndarray:
     """The classes that get a process: those that the corrections name most often."""
     wrong = answers != given
-    mentions = np.bincount(np.r_[answers[wrong], given[wrong]], minlength=n_classes)
+    mentions = np.bincount(np.r_[answers[wrong], given[wrong & (given != MISSING)]], minlength=n_classes)
     return np.argsort(-mentions, kind="stable")[:_MOST_LEARNT_CLASSES]
 
 

@@ -142,6 +142,11 @@ class Findings(ABC):
         """How unsure each row's true label is, from 0 to 1. The more so, the more its answer teaches."""
         return np.zeros(len(self.evidence))
 
+    @property
+    def ambiguity(self) -> np.ndarray:
+        """How close a call each row's suggestion is, from 0 to 1. It decides which empty labels to ask for first."""
+        return self.doubt
+
     def choices(self, row: int, n: int) -> list[Any]:
         """Up to `n` values to offer to a reviewer, the best first."""
         return as_objects(self.suggest(np.array([row])))[:n]

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import expit, logit
 
 from raoloss.audit.annotator_scores import score_annotators
 from raoloss.audit.answer_model import revised_posterior
 from raoloss.audit.consensus import consensus
 from raoloss.audit.findings import Findings
-from raoloss.audit.scores import posterior
+from raoloss.audit.scores import fitting_rows, posterior
 from raoloss.audit.seeds import own_rng
 from raoloss.audit.transition import shrunk_transition
 from raoloss.labels.codes import MISSING, as_objects, with_gaps
@@ -59,17 +61,36 @@ class ClassFindings(Findings):
     def doubt(self) -> np.ndarray:
         return 1 - self.posterior.max(axis=0)
 
+    @cached_property
+    def ambiguity(self) -> np.ndarray:
+        """By the lead over the runner-up. The least sure rows would be outliers, which teach less (Settles 2009)."""
+        runner_up, best = np.partition(self.posterior, -2, axis=0)[-2:]
+        return 1 - best + runner_up
+
     def choices(self, row: int, n: int) -> list[Any]:
         codes = self.evidence.scores.classes[np.argsort(-self.posterior[:, row], kind="stable"), row]
         return as_objects(self.evidence.classes[list(dict.fromkeys(codes.tolist()))[:n]])
 
     @cached_property
     def details(self) -> dict[str, np.ndarray]:
-        if self.evidence.votes is None:
-            return {}
-        is_suggested = self.evidence.scores.classes == self._suggested_codes
-        error = np.nan if self.checks_to_measure else _error(self.posterior, is_suggested)
-        return {"consensus_error": np.where(self.verified, 0.0, error)}
+        details = {} if self.evidence.labelled.all() else {"suggestion_confidence": self._confidence()}
+        if self.evidence.votes is not None:
+            is_suggested = self.evidence.scores.classes == self._suggested_codes
+            error = np.nan if self.checks_to_measure else _error(self.posterior, is_suggested)
+            details["consensus_error"] = np.where(self.verified, 0.0, error)
+        return details
+
+    def _confidence(self) -> np.ndarray:
+        """The chance that the suggestion for each empty label is right, and NaN for the other rows.
+
+        Wrong labels and outcomes of chance look alike. So until the rate is measured, it is the chance that a label
+        like the given ones would agree.
+        """
+        confidence, has_label = self.posterior.max(axis=0), self._codes != MISSING
+        if self.checks_to_measure:
+            rows = fitting_rows(has_label, 1)
+            confidence = _platt_scaled(confidence, self.evidence.prior[:, rows].max(axis=0), ~self.disputed[rows])
+        return np.where(has_label, np.nan, confidence)
 
     @cached_property
     def annotators(self) -> pd.DataFrame | None:
@@ -124,14 +145,18 @@ class ClassFindings(Findings):
 
     @cached_property
     def _predicted(self) -> np.ndarray:
-        """Each row's posterior, given every answer but its own."""
+        """Each row's posterior, given every answer but its own. Answers for empty labels judge no given label."""
+        rows, labelled = np.sort(self.answers.rows), self.evidence.labelled
+        predicted = self._revised_by(rows[labelled[rows]])
+        return predicted if labelled[rows].all() else np.where(labelled, predicted, self._revised_by(rows))
+
+    def _revised_by(self, rows: np.ndarray) -> np.ndarray:
         evidence, given = self.evidence, self.evidence.scores.labels
-        rows = np.sort(self.answers.rows[evidence.labelled[self.answers.rows]])
         rows = rows[np.sort(np.unique(evidence.grouping.copies[rows], return_index=True)[1])]
         if not len(rows):
             return evidence.posterior
         labels = self.known[rows]
-        if n_stand_ins := _stand_ins(len(rows), int((labels == given[rows]).sum())):
+        if n_stand_ins := _stand_ins(int(evidence.labelled[rows].sum()), int((labels == given[rows]).sum())):
             rng = own_rng()
             extra = rng.permutation(np.flatnonzero(self.unverified))[:n_stand_ins]
             drawn = evidence.scores[extra].draw(evidence.posterior[:, extra], rng)
@@ -147,6 +172,16 @@ def _stand_ins(answers: int, confirmations: int) -> int:
     if not confirmations and answers >= _SUSPICIOUS_RUN:
         return _STAND_INS_PER_CORRECTION * answers
     return max(0, _FIRST_STAND_INS - 2 * confirmations)
+
+
+def _platt_scaled(chances: np.ndarray, stated: np.ndarray, came_true: np.ndarray) -> np.ndarray:
+    """`chances`, mapped so that the `stated` ones best foretell what `came_true`. Their order stays."""
+    new, seen = (logit(one.astype(float).clip(1e-6, 1 - 1e-6)) for one in (chances, stated))
+
+    def cost(line: np.ndarray) -> float:
+        return np.logaddexp(0, np.where(came_true, -1, 1) * np.polyval(line, seen)).sum() + line @ line / 8
+
+    return expit(np.polyval(minimize(cost, np.array([1.0, 0.0]), bounds=[(0.01, None), (None, None)]).x, new))
 
 
 def _error(probabilities: np.ndarray, is_given: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def random_share(error: np.ndarray) -> float:
 
 
 def by_worth(error: np.ndarray, doubt: np.ndarray, rows: np.ndarray) -> Iterator[int]:
-    """`rows`, the likeliest error first. Among equals, a row whose true label is in doubt teaches more.
+    """`rows`, the likeliest `error` first. Among equals, a row whose true label is in doubt teaches more.
 
     Most callers want a few rows, so the others are sorted only when they are reached.
     """
@@ -69,7 +69,8 @@ def mix(
     while True:
         while place < len(order) and taken[order[place]]:
             place += 1
-        if place == len(order):
+        if place == len(order):  # only rows with no label can be left
+            yield from ((row, False) for row in suspects if not taken[row])
             return
         answers += 1
         due = max(min(_OPENING_SHARE * answers, enough), share * answers)

@@ -32,7 +32,8 @@ class Review:
 
     The answers fit a Gaussian process classifier on top of the audit's posterior. Rows drawn at random are mixed in,
     and measure the noise rate by prediction-powered inference (Angelopoulos et al. 2023). Where a column shows like
-    rows getting other labels, a few of those are asked about, although the model trusts them.
+    rows getting other labels, a few of those are asked about, although the model trusts them. Rows with no label
+    are asked about too, the closest calls first. They count neither as checks nor as errors.
 
     Args:
         audit: From an estimator's `audit_`, or `audit_labels`. Its verified rows count as answered.
@@ -89,10 +90,14 @@ class Review:
         return planned
 
     def _mixed(self, n: int) -> Iterator[tuple[int, bool]]:
-        error, open_rows = self.audit.error_probability, self._order[~self._asked[self._order]]
+        error, labelled = self.audit.error_probability, self._order[~self._asked[self._order]]
+        open_rows = np.r_[labelled, np.flatnonzero(~self._evidence.labelled & ~self._asked)]
         if not len(open_rows):
             return iter(())
-        share = queue.random_share(error[open_rows]) if self._random_share is None else self._random_share
+        if (share := self._random_share) is None:  # checks measure the given labels, so they follow those rows' share
+            share = queue.random_share(error[labelled]) * len(labelled) / len(open_rows) if len(labelled) else 0
+        if len(labelled) < len(open_rows):  # a toss-up between two suggestions is like a label with even odds
+            error = np.where(self._evidence.labelled, error, self._findings.ambiguity / 2)
         leads = self.explainer.leads(self.audit, n) if self.explainer else []
         return queue.mix(
             chain(leads, queue.by_worth(error, self._findings.doubt, open_rows)),
@@ -164,17 +169,19 @@ class Review:
 
     def forecast(self, n: int = 50) -> float:
         """The number of wrong labels to expect among the `next` `n` rows. It is NaN until `audit.measured`."""
-        return float(self.audit.error_probability[self.next(n)].sum()) if self.audit.measured else np.nan
+        return float(np.nansum(self.audit.error_probability[self.next(n)])) if self.audit.measured else np.nan
 
     def can_stop(self, n: int = 50) -> bool:
         """Whether the random checks show that going on would yield little, or no row is left to ask about.
 
-        That is so if, with 97.5% confidence, at most one in ten of the `next` `n` answers would find an error.
+        That is so if, with 97.5% confidence, at most one in ten of the `next` `n` answers would find an error, or
+        fill an empty label with something other than its suggestion.
         """
-        if not (n := len(self.next(n))):
+        if not (n := len(rows := self.next(n))):
             return True
         checks = int(self.audit.verified[self.audit.answers.sample].sum())
-        return self.audit.measured and most_errors(self.forecast(n), n, checks) <= WORTHWHILE_YIELD * n
+        expected = self.forecast(n) + self._findings.doubt[rows[~self._evidence.labelled[rows]]].sum()
+        return self.audit.measured and most_errors(expected, n, checks) <= WORTHWHILE_YIELD * n
 
     def likeliest(self, row: int, n: int) -> list[Any]:
         """Up to `n` labels that the row at the position `row` may have, the likeliest first."""

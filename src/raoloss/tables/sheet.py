@@ -17,8 +17,8 @@ CORRECTED, SPOT_CHECK, DISAGREEMENT, FINGERPRINT = "corrected_label", "spot_chec
 VOTES, CONSENSUS_ERROR = "annotator_votes", "consensus_error"
 AGAINST, SIMILAR, DATA_ISSUE = "against_label", "similar_answers", "data_issue"
 DETAILS = {"expected": "likely_value", "low": "likely_low", "high": "likely_high"}
-DETAILS |= {name: name for name in ("looks_like", "tags_in_doubt")}
-"""The columns for what an audit of numbers or tags adds, by the audit's names for them."""
+DETAILS |= {name: name for name in ("looks_like", "tags_in_doubt", "suggestion_confidence")}
+"""The columns for what an audit of numbers, tags or empty labels adds, by the audit's names for them."""
 OWN_COLUMNS = (
     *(ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED, CORRECTED, SPOT_CHECK),
     *(CONSENSUS_ERROR, VOTES, DISAGREEMENT, FINGERPRINT, AGAINST, SIMILAR, DATA_ISSUE, *DETAILS.values()),

@@ -190,7 +190,8 @@ def _sheet_order(review: Review, draws: np.ndarray, history: History) -> tuple[n
     sample = _random_order(audit, draws)[:n_checks]
     planned = review.next(int((n_checks - len(audit.answers.sample)) / _RANDOM_SHARE))
     is_answered = np.isin(np.arange(n_rows), list(history.answers))
-    by_suspicion = np.lexsort((-audit.error_probability, is_answered))
+    confidence = audit.details.get("suggestion_confidence", np.zeros(n_rows))  # ranks the rows with no label
+    by_suspicion = np.lexsort((confidence, -audit.error_probability, is_answered))
     order = pd.unique(np.concatenate([[*history.disputed, *history.set_aside], planned, by_suspicion]).astype(np.intp))
     return order, np.isin(np.arange(n_rows), sample)
 
