@@ -1,5 +1,6 @@
 """The audit as users read it."""
 
+import html
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -155,6 +156,14 @@ class LabelAudit:
         """
         names = "given_label", "suggested_label", "error_probability", "flagged", "hard", "verified"
         return pd.DataFrame({name: getattr(self, name) for name in names} | self.details, index=self.index)
+
+    def _repr_html_(self) -> str:
+        frame = self.to_frame()
+        suspects = (
+            frame[frame["flagged"]].nlargest(5, "error_probability").drop(columns=["flagged", "hard", "verified"])
+        )
+        table = suspects.to_html(float_format="{:.4g}".format) if len(suspects) else ""
+        return f'<p class="tex2jax_ignore">{html.escape(repr(self))}</p>{table}'
 
     def __repr__(self) -> str:
         low, high = self.noise_rate_interval

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")
 
 
-def open_image(path: str | os.PathLike[str], at_least: int) -> "PIL.Image.Image":
+def open_image(path: str | os.PathLike[str], at_least: int, background: str = "white") -> "PIL.Image.Image":
     """Return the picture upright and in RGB. A large JPEG is decoded small, though to `at_least` pixels a side."""
     from PIL import Image, ImageOps  # `raoloss predict` starts without it
 
@@ -27,7 +27,7 @@ def open_image(path: str | os.PathLike[str], at_least: int) -> "PIL.Image.Image"
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(_to_eight_bits(np.asarray(image, dtype=np.float32)))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, background), image.convert("RGBA"))
     return image.convert("RGB")
 
 

@@ -33,14 +33,14 @@ class Session:
     """
 
     _review: Review
-    _are_checks_random = True
+    are_checks_random = True
 
     def __init__(self, records: Records, labels: Labels, draws: np.ndarray, log: Path) -> None:
         self.frame, self.labels, self.keys = records.frame.reset_index(drop=True), labels, records.keys
         self.n_rows, self.row_numbers = records.n_rows, records.row_numbers
         self._records, self._draws, self._heading = records, draws, Heading.of(records, labels)
         self._log, self._mutex = AnswerLog(log, self._heading), threading.RLock()
-        self._history, self._n_read, self._last_by = History(labels), 0, _user()
+        self._history, self._n_read, self._last_by = History(labels), 0, system_user()
         self._row_of: dict[Record, int] = {}
         self._why: dict[int, str] = {}
         self._taught = self._history
@@ -87,7 +87,7 @@ class Session:
     def next(self, n: int = 10) -> list[int]:
         """The rows to ask about. Call this, not `review.next`, so that the log says why a row was shown."""
         plan = self.review.plan(n)
-        self._why |= {row: "random" if is_check and self._are_checks_random else "suspect" for row, is_check in plan}
+        self._why |= {row: "random" if is_check and self.are_checks_random else "suspect" for row, is_check in plan}
         return [row for row, _ in plan]
 
     def second_opinions(self, by: str) -> list[int]:
@@ -128,7 +128,7 @@ class Session:
                     replaced = "own" if seen is None else list(seen.get(row, ()))
                     details[row] = {"answer": name, "seen": replaced, "request": request}
             self._why |= why or {}
-            self._last_by = by or _user()
+            self._last_by = by or system_user()
             self._append("answer", details, self._last_by)
 
     def undo(self, rows: Sequence[int], by: str | None = None, request: str | None = None) -> dict[int, str | None]:
@@ -154,7 +154,7 @@ class Session:
     def note(self, row: int, text: str, by: str | None = None) -> None:
         """Keep a remark on a row, in the place of one's earlier one. It goes into the sheet and the `changes`."""
         with self._mutex:
-            self._append("show", {row: {"notes": {NOTE: text.strip()}}}, by or _user())
+            self._append("show", {row: {"notes": {NOTE: text.strip()}}}, by or system_user())
 
     def changes(self) -> pd.DataFrame:
         """A line for each row whose label the review changes, or leaves open: from what, to what, by whom and when."""
@@ -196,7 +196,7 @@ class Session:
         self._log.append(entries)
 
 
-def _user() -> str:
+def system_user() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

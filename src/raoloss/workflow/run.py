@@ -72,8 +72,8 @@ class Run(Session):
             sheets.add_sheets()
             sheets.save()
         # Rows that were chosen by suspicion get random checks of their own, which say nothing of the whole file.
-        self._are_checks_random = not stored.settings.get("is_chosen")
-        draws = stored.draws if self._are_checks_random else np.random.default_rng(0).permutation(self.n_rows)
+        self.are_checks_random = not stored.settings.get("is_chosen")
+        draws = stored.draws if self.are_checks_random else np.random.default_rng(0).permutation(self.n_rows)
         self._review = resumed(stored.evidence, stored.features, draws, History(self.labels))
         uses = {column["name"]: column["use"] for column in outputs.last_summary(self.folder).get("columns", ())}
         kinds = {name: use for name, use in uses.items() if use != "ignored"} | dict(job.columns.types)
