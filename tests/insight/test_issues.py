@@ -1,3 +1,6 @@
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +133,15 @@ def test_a_search_in_cells_finds_the_very_near_neighbours(monkeypatch):
     distances, others = neighbours.nearest(points, np.arange(1200), 1000, 3)
     assert np.mean(others[1000:, 0] == np.arange(200)) > 0.95
     assert (distances[1000:, 0] >= cdist(points[1000:], points[:1000]).min(axis=1) - 1e-3).all()
+
+
+def test_paths_of_images_are_compared_by_their_embeddings(monkeypatch, tmp_path):
+    vectors = embedding(0, 100)
+    vectors[9] = vectors[4] + 0.1
+    encoder = SimpleNamespace(embed_images=lambda paths: vectors[[int(Path(path).stem) for path in paths]])
+    monkeypatch.setattr("raoloss.features.choice.Encoder", lambda *_, **__: encoder)
+    monkeypatch.delenv("RAOLOSS_ENCODER")
+    paths = [tmp_path / f"{number}.PNG" for number in range(100)]
+    assert raoloss.find_issues(paths)["near_duplicate_of"].dropna().to_dict() == {9: 4}
+    captioned = pd.DataFrame({"path": paths, "caption": "the same words under every one of the pictures"})
+    assert raoloss.find_issues(captioned, column_types={"path": "image"})["near_duplicate_of"].count() == 1

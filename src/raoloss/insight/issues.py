@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from raoloss.cells.text import as_text, matches
 from raoloss.cells.vectors import unpacked_vectors
 from raoloss.classifier.inputs import as_table, is_frame, is_one_column, plain
 from raoloss.errors import InputError
@@ -22,6 +23,7 @@ from raoloss.insight.outliers import outlier_scores
 from raoloss.progress import silent
 
 _SPARSE_SKETCH = 512
+_PICTURE = r"(?i)\.(jpe?g|png|webp|avif|bmp|gif|tiff?)$"
 
 
 class Issues:
@@ -74,11 +76,10 @@ def find_issues(X: Any, test: Any = None, *, column_types: Mapping[Any, str] | N
     Texts, images and vectors stand for their rows, so that a copy with another date or ID is found too.
 
     Args:
-        X: The rows without their labels: a frame, a list of texts, or an array of shape (rows, ...), such as
-            embeddings or pixels.
+        X: The rows without their labels: a frame, a list of texts or of images' paths, or an array of shape
+            (rows, ...), such as embeddings or pixels.
         test: Further rows in the same form.
-        column_types: The type of any column, as for the classifier. A column of paths needs "image", and its
-            pictures are then embedded.
+        column_types: The type of any column, as for the classifier. Among other columns, one of paths needs "image".
 
     Returns:
         A frame on the index of `X`. `outlier_score` is 0 for a usual row, and over 1 for an `outlier`.
@@ -127,6 +128,8 @@ def _read(parts: list[Any], column_types: Mapping[Any, str] | None) -> Contents:
         matrix = np.concatenate(dense, dtype=np.float32) if dense[1:] else np.asarray(dense[0], np.float32)
         return Contents({}, matrix if np.isfinite(matrix.sum()) else np.nan_to_num(matrix, posinf=0, neginf=0))
     tables = [as_table(one).rename(columns=str) for one in parts]
+    if column_types is None and tables[0].shape[1] == 1 and matches(as_text(tables[0].iloc[:, 0]), _PICTURE).all():
+        column_types = {tables[0].columns[0]: "image"}
     schema = infer_schema(tables[0], column_types=column_types)
     parsed = pd.concat([schema.parse(table) for table in tables], ignore_index=True)
     pictures = Schema(tuple(column for column in schema.used if column.kind == "image"))
