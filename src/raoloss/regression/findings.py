@@ -2,29 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, sparse, stats
-from scipy.special import expit, logit
+from scipy import sparse, stats
+from scipy.special import expit
 
 from raoloss.audit.answers import Answers
 from raoloss.audit.findings import NO_ANSWERS, Evidence, Findings
 from raoloss.audit.row_kernel import RowKernel
-from raoloss.regression.noise import SLIPS, student, typical_size
-from raoloss.regression.systematic import Corrections, basis, few_columns
+from raoloss.regression.answers import Basis, Revised, few_columns, recalibrated, revise
+from raoloss.regression.noise import FACTORS, KINDS, OFFSETS
 
 _Z = 1.96
 # Without answers, nothing tells small errors from honest scatter. This is the chance that there are any.
 _PRIOR_OF_SMALL_ERRORS = 0.25
-_FEWEST_OF_A_CODE = 3
 
 
 class _Kernel(RowKernel):
-    """It also keeps the features, from which the answers learn."""
-
-    columns: np.ndarray
+    basis: Basis
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +30,7 @@ class NumberEvidence(Evidence):
 
     predicted: np.ndarray
     gross: np.ndarray
-    slip: np.ndarray
+    kind: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
@@ -50,12 +47,20 @@ class NumberEvidence(Evidence):
 
     def kernel(self, dense: np.ndarray | None = None, wide: sparse.csr_matrix | None = None) -> RowKernel:
         kernel = _Kernel(self.strata, self.outline, dense, wide)
-        kernel.columns = few_columns(dense, wide, len(self))
+        kernel.basis = self.basis(dense, wide)
         return kernel
+
+    def basis(self, *features: np.ndarray | sparse.csr_matrix | None) -> Basis:
+        miss, columns = np.nan_to_num(self.given - self.predicted), few_columns(len(self), *features)
+        return Basis.of(miss / self.unit, self.spread / self.unit, self.predicted, columns)
 
     @cached_property
     def spread(self) -> np.ndarray:
         return np.maximum((self.high - self.low) / (2 * _Z), self.target.tolerance / 100)
+
+    @cached_property
+    def unit(self) -> float:
+        return float(np.median(self.spread))
 
     @cached_property
     def decimals(self) -> int:
@@ -63,76 +68,32 @@ class NumberEvidence(Evidence):
         values, most = self.given[self.labelled][:1000], max(0, 2 - int(np.floor(np.log10(self.target.tolerance))))
         return next((n for n in range(most) if np.mean(values.round(n) == values) > 0.9), most)
 
-    @cached_property
-    def looks_like(self) -> np.ndarray:
-        """What each value would be if it were a gross error, or None. A code is shared by rows that it does not fit."""
-        by_value = pd.Series(self.gross).groupby(self.given)
-        count, least = (by_value.transform(name).to_numpy() for name in ("size", "min"))
-        # Ten times a common value is common too, but only a code comes from rows of every level.
-        levels = pd.Series(self.predicted).groupby(self.given).transform("std").to_numpy()
-        is_code = (count >= _FEWEST_OF_A_CODE) & (least > 0.5) & ((self.slip < 0) | (levels > 2 * self.spread))
-        is_code |= np.isin(np.abs(self.given), 10.0 ** np.arange(3, 10) - 1) & (self.gross > 0.5)
-        return np.where(is_code, "a code for a missing value", np.array([*(one[0] for one in SLIPS), None])[self.slip])
-
-
-class _Revised(NamedTuple):
-    """For each row, given every answer but its own."""
-
-    gross: np.ndarray
-    change: np.ndarray
-    """What to add to the value, unless it is a gross error."""
-    change_spread: np.ndarray
-    expected: np.ndarray
-    """The true value, judged by the features alone."""
-
 
 class NumberFindings(Findings):
     evidence: NumberEvidence
 
     @cached_property
-    def revised(self) -> _Revised:
-        """Each answer is put down to a gross error or to an ordinary one, by EM, and teaches about its kind."""
+    def revised(self) -> Revised:
         evidence, rows = self.evidence, self._told
-        unit, predicted = float(np.median(evidence.spread)), evidence.predicted
-        spread, miss = evidence.spread / unit, np.nan_to_num(evidence.given - predicted) / unit
-        miss = miss.clip(-6 * spread, 6 * spread)
-        level = (predicted - np.median(predicted)) / typical_size(predicted - np.median(predicted))
-        terms, families = basis(miss, level, getattr(self.kernel, "columns", np.zeros((len(miss), 0))))
-        changes, off = ((self.labels - one)[rows] / unit for one in (evidence.given, predicted))
-        scale = np.hypot(spread, 0.5 * miss)
-
-        odds, shift = logit(evidence.gross.clip(1e-3, 1 - 1e-3)), np.zeros(2)
-        weights = np.where(changes == 0, 1, 1 - evidence.gross[rows])
-        for _ in range(4 if len(rows) else 1):
-            model = Corrections.fit(terms[rows], families, changes, scale[rows], weights)
-            change, variance = model.predict(terms[rows])
-            # Leave one out, in closed form.
-            left = 1 - (weights * variance / (model.noise * scale[rows]) ** 2).clip(max=0.99)
-            own, width = (
-                changes - (changes - change) / left,
-                np.hypot(model.noise * scale[rows], (variance / left) ** 0.5),
-            )
-            ordinary = student((changes - own) / width) / width + 1e-300
-            bias = own - model.slopes[0] * miss[rows]
-            gross = (changes != 0) * student((off - bias) / spread[rows]) / spread[rows]
-            shift = _recalibration(odds[rows], gross, ordinary)
-            prior = expit(odds[rows] * (1 + shift[1]) + shift[0])
-            weights = (1 - prior) * ordinary / ((1 - prior) * ordinary + prior * gross)
-
-        change, variance = model.predict(terms)
-        change[rows], variance[rows] = own, variance[rows] / left
-        gross = expit(odds * (1 + shift[1]) + shift[0]) if len(rows) else evidence.gross
-        expected = predicted + unit * (change - model.slopes[0] * miss)
-        return _Revised(gross, unit * change, unit * np.hypot(model.noise * scale, variance**0.5), expected)
+        basis = self.kernel.basis if isinstance(self.kernel, _Kernel) and len(rows) else evidence.basis()
+        changes, misses = ((self.labels - one)[rows] / evidence.unit for one in (evidence.given, evidence.predicted))
+        gross, *sizes, doubt = revise(basis, evidence.gross, rows, changes, misses)
+        return Revised._make([gross, *(evidence.unit * one for one in sizes), doubt])
 
     @cached_property
     def predicted_error(self) -> np.ndarray:
-        return self._chances[0] + self._chances[1]
+        is_wrong = self.changed[self._told]
+        return recalibrated(np.add(*self._chances).clip(max=1), self._told, is_wrong, ~is_wrong)
 
     def suggest(self, rows: np.ndarray) -> np.ndarray:
-        given, (gross, ordinary) = self.evidence.given, self._chances
-        is_ordinary = self.evidence.labelled & (ordinary > gross) & (np.abs(self.revised.change) > self._tolerance / 2)
-        return np.where(is_ordinary, given + self.revised.change, self._mended)[rows].round(self.evidence.decimals)
+        """A change that is much smaller than the tolerance would not mend a wrong value."""
+        change, (gross, ordinary) = self.revised.change, self._chances
+        is_ordinary = self.evidence.labelled & (ordinary > gross) & (np.abs(change) > self._tolerance / 2)
+        return np.where(is_ordinary, self.evidence.given + change, self._mended)[rows].round(self.evidence.decimals)
+
+    @property
+    def doubt(self) -> np.ndarray:
+        return self.revised.doubt
 
     @property
     def disputed(self) -> np.ndarray:
@@ -140,21 +101,19 @@ class NumberFindings(Findings):
 
     @cached_property
     def details(self) -> dict[str, np.ndarray]:
-        evidence, expected = self.evidence, self.revised.expected
-        # Once answers have changed values, the true ones are known to scatter about the given ones too.
-        more = _Z * self.revised.change_spread * self._share_learnt
-        low, high = (np.hypot(end - evidence.predicted, more) for end in (evidence.low, evidence.high))
-        middle = {"expected": expected, "low": expected - low, "high": expected + high}
-        looks_like = np.where((self.error > 0.5) & (self.revised.gross > 0.5), evidence.looks_like, None)
-        return {name: one.round(evidence.decimals + 1) for name, one in middle.items()} | {"looks_like": looks_like}
+        evidence, expected = self.evidence, self.evidence.predicted + self.revised.bias
+        more = _Z * self.revised.spread * self._share_learnt  # the true values scatter about the given ones too
+        below, above = (np.hypot(end - evidence.predicted, more) for end in (evidence.low, evidence.high))
+        numbers = {"expected": expected, "low": expected - below, "high": expected + above}
+        looks_like = np.where((self.error > 0.5) & (self.revised.gross > 0.5), KINDS[evidence.kind], None)
+        return {name: one.round(evidence.decimals + 1) for name, one in numbers.items()} | {"looks_like": looks_like}
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        """The typical error is the median change among the random checks that changed a value."""
-        sample = self.answers.sample[self.verified[self.answers.sample]]
-        sizes = np.sort(np.abs(self.labels - self.evidence.given)[sample])
-        sizes = sizes[sizes > 0].tolist()
-        rank = int(stats.binom.ppf(0.025, len(sizes), 0.5)) if not self.checks_to_measure else 0
+        """The typical error is the median of the changes in the random checks, with the sign test's interval."""
+        sizes = np.abs(self.labels - self.evidence.given)[self.answers.sample]
+        sizes = np.sort(sizes[sizes > 0]).tolist()
+        rank = 0 if self.checks_to_measure else int(stats.binom.ppf(0.025, len(sizes), 0.5))
         return {
             "tolerance": self._tolerance,
             "typical_error": float(np.median(sizes)) if rank > 0 else None,
@@ -163,12 +122,14 @@ class NumberFindings(Findings):
 
     @property
     def remarks(self) -> list[str]:
-        remarks = [f"A value counts as wrong if it is off by more than {self._tolerance:g}."]
+        remarks = [f"A value counts as wrong if it is off by more than {self._tolerance:,.12g}."]
         if interval := self.figures["typical_error_interval"]:
-            typical, (low, high) = self.figures["typical_error"], interval
-            remarks.append(f"A value that is off at all is typically off by {typical:.3g} ({low:.3g} to {high:.3g}).")
-        counts = pd.Series(self.details["looks_like"]).value_counts()
-        return remarks + [f"{n:,} look{'s' * (n == 1)} like {name}." for name, n in counts.head(3).items()]
+            sizes = (f"{float(f'{one:.3g}'):,.12g}" for one in (self.figures["typical_error"], *interval))
+            remarks.append("The values that were off at all were typically off by {} ({} to {}).".format(*sizes))
+        counts = pd.Series(self.details["looks_like"]).value_counts().head(3)
+        return remarks + [
+            f"{n:,} {'value looks' if n == 1 else 'values look'} like {kind}." for kind, n in counts.items()
+        ]
 
     @property
     def _tolerance(self) -> float:
@@ -187,30 +148,19 @@ class NumberFindings(Findings):
     @cached_property
     def _mended(self) -> np.ndarray:
         """Each true value, if the given one is a gross error."""
-        evidence, (_, factors, offsets) = self.evidence, map(np.array, zip(*SLIPS, strict=True))
-        is_slip = (evidence.slip >= 0) & (evidence.gross > 0.1) & (evidence.looks_like != "a code for a missing value")
-        undone = (evidence.given - offsets[evidence.slip].astype(float)) / factors[evidence.slip].astype(float)
-        return np.where(is_slip, undone, self.revised.expected)
+        evidence = self.evidence
+        undone = (evidence.given - OFFSETS[evidence.kind]) / FACTORS[evidence.kind]
+        return np.where(np.isnan(undone), evidence.predicted + self.revised.bias, undone)
 
     @cached_property
     def _chances(self) -> tuple[np.ndarray, np.ndarray]:
         """That each value is off by more than the tolerance through a gross error, and through an ordinary one."""
-        gross, change, change_spread, _ = self.revised
-        any_small = 1 - (1 - _PRIOR_OF_SMALL_ERRORS) * (1 - self._share_learnt)
+        revised, any_small = self.revised, 1 - (1 - _PRIOR_OF_SMALL_ERRORS) * (1 - self._share_learnt)
         far = _beyond(self._tolerance, np.nan_to_num(self._mended - self.evidence.given), self.evidence.spread)
-        return gross * far, (1 - gross) * any_small * _beyond(self._tolerance, change, change_spread)
+        small = _beyond(self._tolerance, revised.change, revised.spread)
+        return revised.gross * far, (1 - revised.gross) * any_small * small
 
 
 def _beyond(limit: float, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """P(|x| > limit) for a logistic x, whose tails are a little longer than a normal one's."""
     return expit(1.81 * (mean - limit) / spread) + expit(1.81 * (-mean - limit) / spread)
-
-
-def _recalibration(odds: np.ndarray, if_gross: np.ndarray, if_ordinary: np.ndarray) -> np.ndarray:
-    """What to add to the log-odds of a gross error, and to their slope, given each answer's two likelihoods."""
-
-    def loss(shift: np.ndarray) -> float:
-        chance = expit(odds * (1 + shift[1]) + shift[0]).clip(max=1 - 1e-9)
-        return np.sum((shift / [2, 0.3]) ** 2) / 2 - np.log(chance * if_gross + (1 - chance) * if_ordinary).sum()
-
-    return optimize.minimize(loss, np.zeros(2), bounds=[(-20, 20), (-1, 2)], tol=1e-4).x

@@ -17,8 +17,8 @@ from raoloss.errors import InputError
 from raoloss.labels.annotations import index_of
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
+from raoloss.regression.answers import few_columns
 from raoloss.regression.learning import first_weights, learn, trusted
-from raoloss.regression.systematic import few_columns
 from raoloss.regression.target import Numbers
 
 _RANGES = 10
@@ -38,8 +38,7 @@ def fit_numbers(
     rows, folds = rows_and_folds(settings, X, y, *ranges, weights, groups, seed, progress)
 
     features = rows.features
-    plain = features.dense[:, features.unranked]
-    columns = few_columns(plain, features.sparse, n_rows)
+    columns = few_columns(n_rows, features.dense[:, features.unranked], features.sparse)
     problem = Problem(features, np.where(np.isnan(first), np.nanmedian(first), first), 1, weights, folds, seed)
     doubted, knee = first_weights(problem, columns, progress)
     learnt = learn(replace(problem, weights=doubted), knee, progress)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, special
 from sklearn.ensemble import ExtraTreesRegressor
 
@@ -13,10 +14,9 @@ _UNITS = {
     ("centimetres", "inches"): 2.54,
     ("feet", "metres"): 3.28084,
     ("kilometres", "miles"): 1.60934,
-    ("months", "years"): 12,
     ("minutes", "hours"): 60,
 }
-SLIPS = [
+_SLIPS = [
     *((f"a slipped decimal point (×{10.0**power:g})", 10.0**power, 0) for power in (1, -1, 2, -2, 3, -3)),
     *((f"another unit (×{factor:.3g}, as {a} for {b})", factor, 0) for (a, b), factor in _UNITS.items()),
     *((f"another unit (÷{factor:.3g}, as {b} for {a})", 1 / factor, 0) for (a, b), factor in _UNITS.items()),
@@ -25,7 +25,10 @@ SLIPS = [
     ("a flipped sign", -1, 0),
 ]
 """A name, a factor and an offset: given = factor × true + offset."""
-_FACTORS, _OFFSETS = np.array([slip[1:] for slip in SLIPS]).T[..., None]
+KINDS = np.array([*(slip[0] for slip in _SLIPS), "a code for a missing value", None])
+FACTORS, OFFSETS = np.array([*(slip[1:] for slip in _SLIPS), (np.nan, 0), (np.nan, 0)]).T
+_CODE, _UNKNOWN = -2, -1
+_NINES = 10 ** np.arange(3, 10) - 1
 _MOST_ROWS = 5_000
 _MOST_WRONG = 0.35
 _CLEAR_SLIP = 4  # in spreads. Ordinary scatter would pass for a smaller one.
@@ -86,8 +89,8 @@ class Noise:
     knee: float
     gross: np.ndarray
     """The chance that each value is a gross error."""
-    slip: np.ndarray
-    """Which of `SLIPS` it then is, or −1."""
+    kind: np.ndarray
+    """Which of `KINDS` it looks like."""
     low: np.ndarray
     high: np.ndarray
     """95% of the right values lie between these."""
@@ -114,11 +117,15 @@ def fit_noise(given: np.ndarray, predicted: np.ndarray, columns: np.ndarray) -> 
     shares = rates[:, None] * _densities(scatter, values, wild, scatter[rows])
     wrong = shares[1:].sum(axis=0)
     gross = np.where(is_usual | np.isnan(given), 0, wrong / (wrong + shares[0]))
-    slip = np.where(shares[3:].max(axis=0) > 0.7 * wrong, shares[3:].argmax(axis=0), -1)
+    kind = np.where((shares[3:].max(axis=0) > 0.7 * wrong) & (gross > 0.1), shares[3:].argmax(axis=0), _UNKNOWN)
+    # A code fits none of its rows. Ten times a common value is common too, but then a slip explains it.
+    by_value = pd.DataFrame({"gross": gross, "slip": kind >= 0}).groupby(given)
+    is_shared = (by_value["slip"].transform("size") >= 3) & (by_value["slip"].transform("mean") < 0.5)
+    kind[(by_value["gross"].transform("min") > 0.5) & (is_shared | np.isin(np.abs(given), _NINES))] = _CODE
     right = ~np.isnan(given) & (gross < 0.9)
     tail = max(0.025 - 1 / right.sum(), 0)  # conformal: few rows have not shown their extremes
     low, high = map(scatter.value_at, np.quantile(scatter.scores(values)[right], [tail, 1 - tail]))
-    return Noise(knee, gross, slip, low, high)
+    return Noise(knee, gross, kind, low, high)
 
 
 def _fitting_rows(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -132,9 +139,12 @@ def _fitting_rows(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _first_scatter(values: np.ndarray, predicted: np.ndarray, rows: np.ndarray | slice, knee: float) -> _Scatter:
-    misses = (unskewed(values, knee) - unskewed(predicted, knee))[rows]
-    centre = unskewed(predicted, knee) + np.median(misses)
-    return _Scatter(knee, centre, typical_size(misses - np.median(misses)), np.zeros(len(values)))
+    """The centre is the median of the values whose predictions are alike."""
+    given, level = unskewed(values, knee), unskewed(predicted, knee)
+    order = np.arange(len(values))[rows][np.argsort(level[rows], kind="stable")]
+    bins = np.array_split(order, np.clip(len(order) // 80, 1, 8))
+    centre = level + np.interp(level, *([np.median(one[some]) for some in bins] for one in (level, given - level)))
+    return _Scatter(knee, centre, typical_size((given - centre)[rows]), np.zeros(len(values)))
 
 
 def _best_knee(values: np.ndarray, predicted: np.ndarray, wild: np.ndarray) -> float:
@@ -164,17 +174,18 @@ def _densities(scatter: _Scatter, values: np.ndarray, wild: np.ndarray, others: 
     """Of each value, if it is right, another row's, wild, or each of the slips: (3 + slips, rows)."""
     grid = np.quantile(values, np.linspace(0, 1, 200))
     swapped = np.interp(values, grid, others[np.arange(len(others.centre))[:500]].density(grid[:, None]).mean(axis=1))
-    mended = (values - _OFFSETS) / _FACTORS
+    mended = (values - OFFSETS[:_CODE, None]) / (factors := FACTORS[:_CODE, None])
     is_clear = np.abs(scatter.scores(mended) - scatter.scores(values)) > _CLEAR_SLIP
-    return np.vstack([scatter.density(values), swapped, wild, is_clear * scatter.density(mended) / np.abs(_FACTORS)])
+    return np.vstack([scatter.density(values), swapped, wild, is_clear * scatter.density(mended) / np.abs(factors)])
 
 
 def _rates(densities: np.ndarray) -> np.ndarray:
-    """How common each kind of value is, by EM. A kind of slip dies out unless it explains more than one row."""
-    rates = np.r_[0.9, 0.02, 0.02, np.full(len(SLIPS), 0.003)]
+    """How common each kind of value is, by EM. A slip dies out unless it explains a row, or for a unit two."""
+    rates = np.r_[0.9, 0.02, 0.02, np.full(len(_SLIPS), 0.003)]
+    prior = np.r_[10, 0, 0.1, [-1.5 if "unit" in name else -0.5 for name, *_ in _SLIPS]]
     for _ in range(60):
         counts = rates * (densities @ (1 / (rates @ densities)))
-        counts = (counts + np.r_[10, 0, 0.1, np.full(len(SLIPS), -0.5)]).clip(0)
+        counts = (counts + prior).clip(0)
         counts[0] = max(counts[0], counts[1:].sum() * (1 / _MOST_WRONG - 1))
         rates = counts / counts.sum()
     return rates

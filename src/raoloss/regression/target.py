@@ -85,7 +85,7 @@ class Numbers(Target):
             signal=float(expit(4 * (excess - 3))),
             grouping=grouping,
             predicted=predicted,
-            **{name: getattr(noise, name) for name in ("gross", "slip", "low", "high")},
+            **{name: getattr(noise, name) for name in ("gross", "kind", "low", "high")},
         )
 
     def decide(self, predictions: np.ndarray) -> np.ndarray:
