@@ -172,3 +172,11 @@ def test_what_cannot_be_sampled_is_refused_before_training():
     assert "annotators" in run(*FIT, "--annotator", "shop").errors
     assert "More than 2,000 different labels" in run("fit", "data.parquet", "--label", "x", "--target", "class").errors
     assert "More than 4,000 rows" in run("evaluate", OUT / "model.raoloss", "data.parquet", "--label", "label").errors
+
+
+def test_prose_is_not_embedded_unless_an_encoder_is_named(monkeypatch):
+    monkeypatch.delenv("RAOLOSS_ENCODER")
+    monkeypatch.setattr("raoloss.features.choice.Encoder", lambda *_, **__: pytest.fail("an encoder was opened"))
+    notes = [f"the parcel with the number {row} was late again" for row in range(N_ROWS)]
+    table()[0].assign(note=notes).to_parquet("prose.parquet")
+    assert "n-grams alone" in succeed("fit", "prose.parquet", *OPTIONS, "--out", "prose")

@@ -64,6 +64,10 @@ class _Regressor(RobustRegressor, _Keeping):
 def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
     reading, estimator = replace(job.reading, sheet=job.test_sheet), _estimator(job, data)
     test = load_test_data(job.test, data, job.columns, reading) if job.test else None
+    # The choice of an encoder sees only the sample, but every row of the file would have to be embedded.
+    too_large = isinstance(table, RandomSample) and job.encoder == "auto" and "image" not in data.column_types.values()
+    if too_large:
+        estimator.set_params(encoder=None)
 
     def predict(history: History, progress: Progress) -> Predictions:
         given = _labels_and_answers(data, history)
@@ -79,6 +83,8 @@ def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
         assert model.schema is not None, "and one that was fitted on a table has its columns"
         notes, seen, figures = [*estimator.notes_, *model.schema.notes], TrainingRows(model, evidence, features), {}
         own, held_out = Rows(data.features, features, data.records.row_numbers), None
+        if too_large and any(column.kind == "text" for column in model.schema.used):
+            notes.append("Text is read as n-grams alone, since so large a file takes hours to embed. See --encoder.")
         if test:
             parsed, on_cells = test.read(model.schema)
             parsed = with_image_paths(parsed, data.column_types, job.paths_from)
