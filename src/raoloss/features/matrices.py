@@ -9,6 +9,8 @@ from scipy import sparse
 if TYPE_CHECKING:
     from raoloss.features.pretrained import Encoder
 
+_CELLS_AT_ONCE = 1_000_000
+
 
 @dataclass(frozen=True)
 class Features:
@@ -45,5 +47,8 @@ class Features:
         if not self.dense.shape[1]:
             return self.sparse
         widths = [self.dense.shape[1] - sum(self.embedded), *self.embedded]
-        scaled = sparse.csr_matrix(self.dense * (np.repeat(widths, widths) ** -0.5).astype(np.float32))
+        scales = (np.repeat(widths, widths) ** -0.5).astype(np.float32)
+        # In parts, since SciPy's conversion from dense takes several times the memory of what it is given.
+        parts = np.array_split(self.dense, 1 + self.dense.size // _CELLS_AT_ONCE)
+        scaled = sparse.vstack([sparse.csr_matrix(part * scales) for part in parts], format="csr")
         return sparse.hstack([scaled, self.sparse], format="csr")
