@@ -1,13 +1,11 @@
 """The accuracy against the true classes, as a review of wrong test labels estimates it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from raoloss import Review, audit_labels
 from raoloss.audit.answers import Answers
-from raoloss.workflow.scoring import figures_on_test, with_review
+from raoloss.workflow.scoring import with_review
 
 CLASSES = ["a", "b", "c"]
 
@@ -27,9 +25,7 @@ def reviewed(seed, copied, flipped, n_answers, n_rows=600):
     for _ in range(2):
         rows = review.next(n_answers // 2)
         review.answer(rows, names[true[rows]])
-    return with_review(
-        figures_on_test(review.audit.given_label.tolist(), probabilities, CLASSES), review.audit, predicted
-    )
+    return with_review(review.audit, names[predicted])
 
 
 @pytest.mark.parametrize(("copied", "flipped"), [(0.7, 0), (0, 0.4)])
@@ -57,7 +53,7 @@ def test_the_interval_covers_at_least_95_percent_where_the_labels_repeat_the_mod
     covers = []
     for _ in range(300):
         sample = rng.permutation(2000)[:n_checks]
-        checked = replace(audit, measured=True, findings=audit.evidence.findings(Answers(sample, true[sample], sample)))
-        low, high = with_review({"about_test": []}, checked, predicted)["test_true_accuracy_interval"]
+        checked = audit.evidence.findings(Answers(sample, true[sample], sample)).audit
+        low, high = with_review(checked, predicted)["test_true_accuracy_interval"]
         covers.append(low < accuracy < high)
     assert np.mean(covers) >= 0.95

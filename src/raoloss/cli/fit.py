@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _WEIGHTS = "Multiply a class's predicted probability. Repeatable. Or balanced, for all classes to count alike."
 _PROBABILITIES = "Your model's out-of-fold predictions: a table or .npy, a column a class or tag."
+_MODEL = "A model.raoloss file, or a table or .npy of any model's predicted labels or probabilities."
+_CHECK = "Exit with 3 if the labels are clearly worse than those that MODEL was fitted on."
 _TOLERANCE = "How far a number may be off and still count as right. By default the data decides."
 
 
@@ -71,7 +73,7 @@ def audit(
 
 @options.with_groups("group", "type")
 def evaluate(
-    model: options.Model,
+    model: Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL)],
     data: options.Data,
     columns: options.Columns,
     reading: options.Reading,
@@ -79,11 +81,16 @@ def evaluate(
     overwrite: options.Overwrite = False,
     corrections: options.Corrections = None,
     xlsx: options.Xlsx = False,
+    against: Annotated[str | None, option("OTHER", "Ask which is better: MODEL, or this model or file.")] = None,
+    check: Annotated[bool, option("--check", _CHECK)] = False,
 ) -> None:
-    """Score a saved model on labelled rows, and list the test labels to review."""
+    """Score a model on labelled rows, and list the test labels to review."""
     from raoloss.workflow.job import Job
 
-    _run(Job(data, out, columns, reading, model=model, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite))
+    job = Job(data, out, columns, reading, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
+    summary = _run(replace(job, model=model, against=against, check=check))
+    if check and summary["check"]["worse"]:
+        raise typer.Exit(3)
 
 
 def demo(out: options.Out = Path("raoloss-demo"), seed: options.Seed = 0) -> None:
@@ -96,13 +103,14 @@ def demo(out: options.Out = Path("raoloss-demo"), seed: options.Seed = 0) -> Non
     console.out.print(f"See the digits and fix their labels in your browser: {review_command(out)}")
 
 
-def _run(job: "Job") -> None:
+def _run(job: "Job") -> dict[str, Any]:
     from raoloss.cli.fit_summary import print_results
     from raoloss.workflow.jobs import run_any
 
     with console.progress_bars() as progress:
         results = run_any(job, progress)
     print_results(job, results)
+    return results.summary
 
 
 def _class_weights(arguments: list[str]) -> str | dict[str, float] | None:

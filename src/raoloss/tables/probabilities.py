@@ -1,6 +1,7 @@
 """Read another model's predictions: a row for each row of the data, and a column for each class or tag."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,22 +10,49 @@ import pandas as pd
 from raoloss.cells.names import listing, match_name
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
-from raoloss.tables.file import ReadOptions
+from raoloss.tables.file import UNNAMED, ReadOptions
 from raoloss.tables.labels import Labels
 from raoloss.tables.reading import read_table
 from raoloss.tables.records import Records, cell_digests
 
 _PREFIX = re.compile(r"(?i)^(probability|proba|prob|pred|score|class|p)[ _.:-]+")
+_PREDICTED = ("prediction", "predicted", "predicted_label", "pred", "y_pred")
 
 
 def read_probabilities(path: str, labels: Labels, records: Records) -> tuple[list[str], np.ndarray]:
     """The classes of the columns, and the probabilities in the order of the data's rows."""
-    is_array = Path(path).suffix.lower() == ".npy"
-    frame = _array(path) if is_array else read_table(path, ReadOptions(header=True))
+    return _probabilities(_read(path), labels, records, path)
+
+
+def read_predictions(path: str, labels: Labels, records: Records) -> tuple[list[str], np.ndarray]:
+    """Like `read_probabilities`, but the file may have predicted labels instead. Those count as fairly sure."""
+    frame = _read(path)
+    own = [name for name in frame if not (records.find(name) or name.startswith(UNNAMED))]
+    name = own[0] if len(own) == 1 else next(filter(None, (match_name(own, one) for one in _PREDICTED)), None)
+    if name is None or not labels.classes:
+        return _probabilities(frame, labels, records, path)
+    frame = _in_order(frame, [key for key in frame if key not in own and records.find(key)], records, path)
+    codes, texts = pd.factorize(labels.texts_of(frame[name]))
+    named = [labels.names_in(text) for text in texts]
+    is_foreign = np.array([not set(some) <= labels.classes.keys() for some in named])[codes]
+    if "" in texts or is_foreign.mean() > 0.5:
+        raise InputError(
+            f"{path}: Its column {name!r} must have a label for every row, such as {listing(labels.classes, 'or')}. "
+            "Probabilities need a column for each of those."
+        )
+    names = list(dict.fromkeys(chain(labels.classes, *named)))
+    return names, (0.9 * np.array([np.isin(names, some) for some in named]) + 0.1 / len(names))[codes]
+
+
+def _read(path: str) -> pd.DataFrame:
+    return _array(path) if Path(path).suffix.lower() == ".npy" else read_table(path, ReadOptions(header=True))
+
+
+def _probabilities(frame: pd.DataFrame, labels: Labels, records: Records, path: str) -> tuple[list[str], np.ndarray]:
     columns = {name: found for name in frame if (found := _class_named(name, labels))}
     if not labels.classes:
         columns = {_only_prediction(frame, records, path): "prediction"}
-    elif is_array or sorted(columns.values()) != sorted(labels.classes):
+    elif Path(path).suffix.lower() == ".npy" or sorted(columns.values()) != sorted(labels.classes):
         columns = _by_place(list(frame), labels, path)
     frame = _in_order(frame, [name for name in frame if name not in columns and records.find(name)], records, path)
     return list(columns.values()), np.column_stack([_numbers(frame[name]) for name in columns])

@@ -22,9 +22,11 @@ from raoloss.report.page import render_report
 from raoloss.report.verdict import grouping_notes
 from raoloss.report.votes import spelled_votes, tallies
 from raoloss.review import Review
+from raoloss.review.changes import list_changes
 from raoloss.review.evidence_file import StoredRun, write_run
 from raoloss.review.history import History
 from raoloss.review.queue import random_order
+from raoloss.shell import quoted
 from raoloss.tables import find_column
 from raoloss.tables.sheet import (
     AGAINST,
@@ -40,6 +42,7 @@ from raoloss.tables.sheet import (
 )
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, resumed
+from raoloss.workflow.contest import differing
 from raoloss.workflow.data_issues import issues_by_row
 from raoloss.workflow.inputs import TrainingData, with_image_paths
 from raoloss.workflow.job import Job, data_checksum, stored_job
@@ -73,6 +76,8 @@ class Predictions:
     """If the rows are a sample of a large file, it writes the others' results to a folder and amends the summary."""
     issues: dict[str, Any] = field(default_factory=dict)
     """From `data_issues`."""
+    predicted: pd.DataFrame | None = None
+    """Of an evaluation: a column of texts for each model."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,9 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     review = resumed(evidence, features, draws, history, _RANDOM_SHARE)
     notation = {"decimal": data.decimal, "date_order": data.date_order}
     review.explainer = explainer = Explainer(data.others, kinds | data.column_types, features, **notation)
-    audit, (order, spot_check) = review.audit, _sheet_order(review, draws, history)
+    contested = np.zeros(len(draws), bool) if predictions.predicted is None else differing(predictions.predicted)
+    review.ask_first(contested)
+    audit, (order, spot_check) = review.audit, _sheet_order(review, draws, history, int(contested.sum()))
     figures, grouped_by = predictions.figures(audit), list(model.grouped_by_) if model else []
     # The figures are merged twice, so that they come first and also replace the defaults.
     summary = figures | summarise(data, answers, audit, spot_check) | figures
@@ -103,33 +110,37 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     slices = explainer.slices(audit)
     summary |= {"slices": [_plain(one, audit) for one in slices], "data_issues": predictions.issues}
     on_folds, about_test = grouping_notes(audit, grouped_by, data.records.row_numbers), figures.get("about_test", [])
-    summary["notes"] = [*data.notes, *predictions.notes, *on_folds, *answers.notes()]
+    notes = [*data.notes, *predictions.notes, *on_folds]
+    summary["notes"] = [*notes, *answers.notes()]
 
     disposable, latest = outputs.disposable_sheets(job.out, job.inputs), outputs.latest_sheet(job.out)
     sheet_name = outputs.free_sheet_path(job.out, ".xlsx" if job.xlsx else ".csv", disposable).name
-    summary["next_step"] = _next_step(audit, order, draws, history, sheet_name)
+    summary["next_step"] = _next_step(audit, order, draws, history, sheet_name, contested)
     if model:
         model.audit_ = audit  # this one also knows which rows the reviewer could not tell
     scope = "a random sample of " if predictions.all_rows else ""
+    lasting: dict[str, Any] = {  # what later answers do not change, for `Run.report`
+        "source": scope + (Path(data.name).name or data.name),
+        "label": ", ".join(data.label_columns),
+        "test_accuracy": None if job.model else summary["test_accuracy"],
+        "notes": notes if job.model else [*about_test, *notes],
+        "issues": predictions.issues.get("about", ()),
+        "column_types": {name: kind for name, kind in kinds.items() if name in data.others} | data.column_types,
+    }
     report = render_report(
         model or audit,
         with_image_paths(data.others, data.column_types, job.paths_from),
-        source=scope + (Path(data.name).name or data.name),
-        label=", ".join(data.label_columns),
+        **lasting | {"notes": [*lasting["notes"], *answers.notes()]},
         ids=data.others[data.id_column] if data.id_column else None,
         row_numbers=data.records.row_numbers,
         lead=about_test if job.model else (),
-        test_accuracy=None if job.model else summary["test_accuracy"],
-        notes=summary["notes"] if job.model else [*about_test, *summary["notes"]],
-        next_step=summary["next_step"],
+        next_step=summary["next_step"].replace("raoloss review", f"raoloss review {quoted(job.out.absolute())}", 1),
         slices=slices,
-        issues=predictions.issues.get("about", ()),
-        column_types={name: kind for name, kind in kinds.items() if name in data.others} | data.column_types,
+        changes=list_changes(history, data.records),
+        reviewers=history.reviewers,
     )
-    settings, all_rows = (
-        _settings(job, data) | {"target": evidence.target.to_state()} | {"scope": scope},
-        [outputs.ALL_ROWS] * bool(predictions.all_rows),
-    )
+    settings = _settings(job, data) | {"target": evidence.target.to_state(), "scope": scope, "report": lasting}
+    all_rows = [outputs.ALL_ROWS] * bool(predictions.all_rows)
     earlier = [job.out / outputs.ALL_ROWS] if outputs.last_summary(job.out).get("all_rows") else []
     outdated = [path for path in earlier if not outputs.is_input(path, job.inputs)]
     with new_run(job.out, outdated=[*disposable, *outdated, job.out / outputs.MODEL]) as drafts:
@@ -141,7 +152,9 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         choices = history.classes if audit.target.widget == "choice" else []
         remarks = _explanations(explainer, audit, order, data.records.row_numbers, predictions.issues, bool(job.model))
         write_sheet(_sheet(data, history, audit, draws, spot_check, remarks).iloc[order], choices, drafts / sheet_name)
-        stored = StoredRun(evidence, features, data.records.keys, draws, settings, _table(job, data))
+        stored = StoredRun(
+            evidence, features, data.records.keys, draws, settings, _table(job, data), predictions.predicted
+        )
         write_run(stored, drafts / outputs.EVIDENCE)
         if latest:  # these tell of the same cells, so they are as private
             for name in (sheet_name, outputs.EVIDENCE, *all_rows):
@@ -183,12 +196,12 @@ def _random_order(audit: LabelAudit, draws: np.ndarray) -> np.ndarray:
     return random_order(draws, audit.evidence.labelled)
 
 
-def _sheet_order(review: Review, draws: np.ndarray, history: History) -> tuple[np.ndarray, np.ndarray]:
+def _sheet_order(review: Review, draws: np.ndarray, history: History, n_first: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows from the top, and a mask of the random sample with the checks that this sheet adds to it."""
     audit, n_rows = review.audit, len(draws)
     n_checks = len(audit.answers.sample) + int(np.clip(n_rows // 10, _FEWEST_CHECKS, _MOST_CHECKS))
     sample = _random_order(audit, draws)[:n_checks]
-    planned = review.next(int((n_checks - len(audit.answers.sample)) / _RANDOM_SHARE))
+    planned = review.next(n_first + int((n_checks - len(audit.answers.sample)) / _RANDOM_SHARE))
     is_answered = np.isin(np.arange(n_rows), list(history.answers))
     confidence = audit.details.get("suggestion_confidence", np.zeros(n_rows))  # ranks the rows with no label
     by_suspicion = np.lexsort((confidence, -audit.error_probability, is_answered))
@@ -196,9 +209,13 @@ def _sheet_order(review: Review, draws: np.ndarray, history: History) -> tuple[n
     return order, np.isin(np.arange(n_rows), sample)
 
 
-def _next_step(audit: LabelAudit, order: np.ndarray, draws: np.ndarray, history: History, sheet: str) -> str:
+def _next_step(
+    audit: LabelAudit, order: np.ndarray, draws: np.ndarray, history: History, sheet: str, contested: np.ndarray
+) -> str:
     rows, gain = "from the top", ""
-    if not audit.measured:
+    if np.delete(contested & audit.unverified, list(history.answers)).any():
+        gain = " The rows on which the models differ come first."
+    elif not audit.measured:
         checks = _random_order(audit, draws)
         checks = checks[~np.isin(checks, list(history.answers))][: audit.checks_to_measure]
         if len(checks):

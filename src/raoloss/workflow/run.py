@@ -11,9 +11,11 @@ import pandas as pd
 from raoloss.errors import InputError
 from raoloss.insight import Explainer
 from raoloss.progress import Progress, silent
+from raoloss.review.changes import list_changes, notes_on_team
 from raoloss.review.evidence_file import StoredRun, read_run
 from raoloss.review.history import History
 from raoloss.review.session import Session
+from raoloss.shell import quoted
 from raoloss.tables import Labels
 from raoloss.tables.label_kinds import labels_again
 from raoloss.tables.reading import is_image_folder
@@ -23,6 +25,7 @@ from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, is_logged, resumed
 from raoloss.workflow.applying import Applied, apply_corrections
+from raoloss.workflow.contest import differing
 from raoloss.workflow.job import Job, data_checksum, job_of, with_columns
 from raoloss.workflow.layouts import read_items
 
@@ -79,7 +82,38 @@ class Run(Session):
         kinds = {name: use for name, use in uses.items() if use != "ignored"} | dict(job.columns.types)
         notation = {"decimal": job.columns.decimal, "date_order": job.columns.date_order}
         self._review.explainer = Explainer(frame, kinds, self.features, **notation)
+        if stored.predicted is not None:
+            self._review.ask_first(differing(stored.predicted))
         self.sync()
+
+    def about_models(self) -> list[str]:
+        """Of an evaluation: sentences on the model's accuracy, or on which of two is better, by the answers so far."""
+        from raoloss.workflow.scoring import reviewed_figures  # slow to import
+
+        if (predicted := self._stored.predicted) is None:
+            return []
+        return reviewed_figures(self.review.audit, predicted, self._draws)["about_test"]
+
+    def report(self) -> str:
+        """The report on the labels with the answers so far, as HTML. It reads `review`."""
+        from raoloss.report.page import render_report  # slow to import
+        from raoloss.workflow.inputs import with_image_paths
+
+        review, history, id_column = self.review, self._taught, self.job.columns.id
+        names = {"source": self.scope + Path(self.job.data).name, "label": str(self.job.columns.label), "notes": []}
+        lasting = names | {"column_types": self.job.columns.types} | self._stored.settings.get("report", {})
+        return render_report(
+            review.audit,
+            with_image_paths(self.frame, lasting["column_types"], self.paths_from),
+            **lasting | {"notes": [*lasting["notes"], *notes_on_team(history, self.row_numbers)]},
+            ids=self.frame[id_column] if id_column else None,
+            row_numbers=self.row_numbers,
+            lead=[*outputs.last_summary(self.folder).get("check", {}).get("about", ()), *self.about_models()],
+            next_step=f"go on with raoloss review {quoted(self.folder)}, or get the corrected data from raoloss apply.",
+            slices=review.explainer.slices(review.audit) if review.explainer else (),
+            changes=list_changes(history, self._records),
+            reviewers=history.reviewers,
+        )
 
     def retrain(self, progress: Progress = silent) -> "Results":
         """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""

@@ -9,11 +9,10 @@ from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from raoloss.audit import LabelAudit
-from raoloss.audit.answers import Answers
-from raoloss.audit.evidence import ClassEvidence
+from raoloss.audit.findings import Evidence
 from raoloss.audit.rate import wrong_label_bounds
-from raoloss.labels.codes import MISSING
 from raoloss.report.wording import counted, percent_range
+from raoloss.workflow.contest import contest
 from raoloss.workflow.summary import json_number
 
 
@@ -42,34 +41,44 @@ def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: S
     }
 
 
-def with_review(figures: dict[str, Any], audit: LabelAudit, predicted: np.ndarray) -> dict[str, Any]:
-    """What a review of the test labels adds to `figures`, which are against the labels as corrected.
+def reviewed_figures(audit: LabelAudit, predicted: pd.DataFrame, draws: np.ndarray) -> dict[str, Any]:
+    """The figures that change with the answers. `predicted` has a column of texts for each of one or two models."""
+    figures = with_review(audit, audit.target.parsed(predicted.iloc[:, 0]))
+    if predicted.shape[1] == 1:
+        return figures
+    compared = contest(audit, predicted, draws)
+    about = [*compared["about_test"], f"The other figures are of {predicted.columns[0]}.", *figures["about_test"]]
+    return compared | figures | {"about_test": about}
 
-    Those favour the model, so they never lead: the estimate from the random checks does, or else the labels as given.
-    `predicted` has the model's class for each row, as a position in the audit's classes.
+
+def with_review(audit: LabelAudit, predicted: np.ndarray) -> dict[str, Any]:
+    """How often the values `predicted` are right.
+
+    The labels as corrected favour the model, so they never lead: the estimate from the random checks does, or else the
+    labels as given.
     """
-    assert isinstance(audit.evidence, ClassEvidence), "the labels are classes"
-    given = audit.evidence.scores.labels
-    hits = (given == predicted)[given != MISSING]
-    accuracy, interval, about = None, None, figures["about_test"][1:]
+    evidence, accuracy, interval, about = audit.evidence, None, None, []
+    assert evidence is not None, "a review's audit has its evidence"
+    as_given, as_corrected = (audit.target.agrees(labels, predicted) for labels in (evidence.given, audit.given_label))
+    hits = as_given[evidence.labelled]
     if n_checked := int(audit.verified.sum()):
-        n_changed = int(np.sum(audit.answers.labels != given[audit.answers.rows]))
         review = (
-            f"The review changed {n_changed:,} of the {n_checked:,} labels that it checked. The model agrees with "
-            f"{hits.mean():.1%} of the labels as given, and with {figures['test_accuracy']:.1%} as corrected. "
-            "Precision, recall and any AUC are against the corrected labels."
+            f"The review changed {audit.errors_found:,} of the {n_checked:,} labels that it checked. The model agrees "
+            f"with {hits.mean():.1%} of the labels as given, and with "
+            f"{as_corrected[evidence.labelled | audit.verified].mean():.1%} as corrected."
         )
         caveat = "Unchecked labels may still be wrong, and a review's first corrections favour the model."
-        about = [review, *[caveat] * bool(audit.unverified.any()), *about]
+        about = [review, *[caveat] * bool(audit.unverified.any())]
     if audit.measured:
-        accuracy, interval = _true_accuracy(audit.evidence, audit.answers, predicted)
-        lead = [_headline(accuracy, "against the true classes, by the review's random checks", interval)]
+        known = np.where(audit.verified, as_corrected, np.nan)
+        accuracy, interval = _true_accuracy(evidence, audit.answers.sample, predicted, known)
+        lead = [_headline(accuracy, "against the true labels, by the review's random checks", interval)]
     else:
         checks = counted(audit.checks_to_measure, "more random check" if n_checked else "random check")
-        unknown = f"The accuracy against the true classes may be far higher or lower. Measuring it takes {checks}."
+        unknown = f"The accuracy against the true labels may be far higher or lower. Measuring it takes {checks}."
         lead = [_as_given(hits), unknown]
     true = {"test_true_accuracy": accuracy, "test_true_accuracy_interval": interval and list(interval)}
-    return true | {"test_accuracy_as_given": float(hits.mean())} | figures | {"about_test": [*lead, *about]}
+    return true | {"test_accuracy_as_given": float(hits.mean()), "about_test": [*lead, *about]}
 
 
 def _as_given(hits: np.ndarray) -> str:
@@ -82,18 +91,19 @@ def _headline(accuracy: float, against: str, interval: tuple[float, float]) -> s
 
 
 def _true_accuracy(
-    evidence: ClassEvidence, answers: Answers, predicted: np.ndarray
+    evidence: Evidence, sample: np.ndarray, predicted: np.ndarray, hits: np.ndarray
 ) -> tuple[float, tuple[float, float]]:
     """By prediction-powered inference: what was expected before any answer, corrected by the random sample.
 
     The interval joins that sample's error to the error of taking these test rows for all that may come.
+    `hits` is NaN for the rows with no answer.
     """
-    scores, labelled = evidence.scores, evidence.scores.labels != MISSING
-    hits = np.full(len(scores), np.nan)
-    hits[answers.rows] = answers.labels == predicted[answers.rows]
-    hits, sample, n_rows = hits[labelled], (np.cumsum(labelled) - 1)[answers.sample], int(labelled.sum())
+    labelled, before = evidence.labelled, evidence.findings()
+    as_given = evidence.target.agrees(evidence.given, predicted)
+    as_suggested = evidence.target.agrees(before.suggest(np.arange(len(evidence))), predicted)
+    hits, sample, n_rows = hits[labelled], (np.cumsum(labelled) - 1)[sample], int(labelled.sum())
     # The audit knows better where labels are wrong at random, and the labels do where it is the model that errs.
-    guesses = (evidence.posterior * (scores.classes == predicted)).sum(axis=0), scores.labels == predicted
+    guesses = np.where(as_given, 1 - before.error, before.error * as_suggested), as_given
     expected = min(
         (one[labelled].astype(float) for one in guesses), key=lambda one: np.nansum((hits - one)[sample] ** 2)
     )

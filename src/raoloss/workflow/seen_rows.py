@@ -26,11 +26,13 @@ class TrainingRows:
         """The model's probabilities, with the fit's out-of-fold ones for rows that it has seen, and a note on those."""
         found = self._rows.reindex(row_digests(features), fill_value=-1).to_numpy()
         rows, probabilities = found[found >= 0], self.model.probabilities_from(features)
-        prior = self.evidence.out_of_fold(rows)[:, self._columns]
-        weighted = prior * self.model.class_weights
-        probabilities[found >= 0] = weighted / weighted.sum(axis=1, keepdims=True)
+        unseen = self.evidence.out_of_fold(rows)
+        if self.model.class_weights is not None:
+            unseen = unseen[:, self._columns] * self.model.class_weights
+            unseen /= unseen.sum(axis=1, keepdims=True)
+        probabilities[found >= 0] = unseen
         note = (
             f"Test rows that the model was trained on: {len(rows):,} of {len(found):,}. So that they do not flatter "
-            "it, they were scored by the out-of-fold probabilities of its fit."
+            "it, they were scored by the out-of-fold predictions of its fit."
         )
         return probabilities, [note] if len(rows) else []
