@@ -90,7 +90,7 @@ def test_numbers_and_tags_are_compared_too():
     tags = np.array(["a", "a|b", "b|c"])[rng.integers(3, size=200)]
     for kind, labels, spoilt in (("number", true, true + 40), ("tags", tags, np.full(200, "c"))):
         pd.DataFrame({"id": range(200), "label": labels}).to_csv("test.csv", index=False)
-        pd.DataFrame({"id": range(200), "prediction": labels}).to_csv("a.csv", index=False)
+        pd.DataFrame({"prediction": labels}).to_csv("a.csv", index=False)
         pd.DataFrame({"prediction": np.r_[spoilt[:30], labels[30:]]}).to_csv("b.csv")
         assert evaluate("a.csv", "b.csv", "--target", kind, "--overwrite")["differing_rows"] == 30
         review = Run(OUT)
