@@ -39,8 +39,8 @@ def notes_on_team(history: History, row_numbers: np.ndarray) -> list[str]:
     if rows := row_numbers[sorted(history.disputed)].tolist():
         notes.append(f"Rows on which reviewers disagree keep their label until that is settled: {listing(rows)}.")
     for name in sorted(team.careless):
-        accuracy = team.scores[name]["accuracy"]
-        notes.append(f"About {accuracy:.0%} of the answers of {name} are right, so they are not counted.")
+        kind = "confirmations" if name in team.hasty else "answers"
+        notes.append(f"{name} is wrong clearly more often than the other reviewers, so their {kind} are not counted.")
     if rows := row_numbers[sorted(history.set_aside)].tolist():
         notes.append(f"Rows that keep their label until another reviewer answers them: {listing(rows)}.")
     return notes

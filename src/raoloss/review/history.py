@@ -20,7 +20,7 @@ from raoloss.tables.records import DRAWS, Record, Records
 NOTE = "reviewer_note"
 _MOST_GROWTH = 1.1  # beyond it, a sample that no new row could enter does not stand for the data
 _FEWEST_SLIPS = 0.005  # reviewers who agree may be misled alike
-_SECOND_OPINIONS = 10  # one row in this many
+_OF_ANYONE, _OF_A_SUSPECT = 10, 2  # one row in this many goes to a second reviewer
 
 
 @dataclass(eq=False)
@@ -52,10 +52,10 @@ class History:
                     changed[row] = changed.pop(row, None)
         for row in changed:
             self._count(row)
-        careless = self.team.careless
+        verdicts = self.team.careless, self.team.hasty
         if self.compared != before:
             self.team = Team.of([self.compared[row] for row in sorted(self.compared)])
-        if self.team.careless != careless:
+        if (self.team.careless, self.team.hasty) != verdicts:
             self.answers, changed = {}, dict.fromkeys([*self.votes, *changed])
         for row in changed:
             self._decide(row)
@@ -89,12 +89,17 @@ class History:
         self.set_aside.pop(row, None)
         if row in self.votes:
             told = [vote for vote in self.votes[row] if vote.answer is not None]
-            trusted = [vote.answer for vote in told if vote.answer and vote.by not in self.team.careless]
+            trusted = [vote.answer for vote in told if vote.answer and self._counts(row, vote)]
             if not all(self.agrees(answer, trusted[-1]) for answer in trusted[:-1]):
                 self.disputed[row], trusted = told, []
             elif told and not trusted:
                 self.set_aside[row] = told
             self.answers[row] = self.class_of(trusted[-1]) if trusted else None
+
+    def _counts(self, row: int, vote: Entry) -> bool:
+        if vote.by in self.team.hasty:
+            return not self.agrees(self.entries[row][0].given, str(vote.answer))
+        return vote.by not in self.team.careless
 
     def agrees(self, a: str, b: str) -> bool:
         """Whether two labels, as the log spells them, are the same."""
@@ -159,17 +164,19 @@ class History:
         return {row: max(math.prod(some), _FEWEST_SLIPS) for row, some in known.items() if some}
 
     def second_opinions(self, by: str) -> list[int]:
-        """The rows that are set aside, then enough rows of each reviewer to judge them by, and a random share.
+        """The rows that are set aside, enough of each reviewer's to judge them by, and a random share of the rest.
 
         What an answer said plays no part, so the rows that are compared show the reviewers fairly.
         """
         if by in self.team.careless:
             return []
-        rows = [row for row, votes in self.set_aside.items() if all(vote.by != by for vote in self.votes[row])]
+        rows = [row for row in self.set_aside if all(vote.by != by for vote in self.votes[row])]
         compared = Counter({name: one["compared"] for name, one in self.team.scores.items()})
+        in_doubt = self.team.suspects - self.team.careless
         for row, (vote, *others) in self.votes.items():
             if not others and row not in self.compared and self.answers[row] is not None:
-                is_due = compared[vote.by] < ROWS_TO_JUDGE or not (vote.record.draw or 0) % _SECOND_OPINIONS
+                every = _OF_A_SUSPECT if vote.by in in_doubt else _OF_ANYONE
+                is_due = compared[vote.by] < ROWS_TO_JUDGE or not (vote.record.draw or 0) % every
                 compared[vote.by] += is_due
                 if is_due and all(entry.by != by for entry in self.entries[row]):
                     rows.append(row)

@@ -7,7 +7,7 @@ row's corrections it is for, so one model serves classes, numbers and tags.
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,8 @@ Comparison = dict[str, int]
 """The reviewers of one row, each with `KEEPS` or the number of their correction."""
 
 ROWS_TO_JUDGE = 10
-_CARELESS_GAP, _CARELESS_P_VALUE = 0.1, 0.002  # the test is repeated as answers come in, hence so strict
+_GAP = 0.1  # in the share of answers that another reviewer contradicts
+_SUSPECT_P_VALUE, _CARELESS_P_VALUE = 0.1, 0.001  # the test is repeated as answers come in, hence so strict
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,23 +34,36 @@ class Team:
     """The share of the pairs of answers that agree."""
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By name: the rows `compared` and, once they tell, `accuracy`, `accuracy_low` and `accuracy_high`."""
+    suspects: frozenset[str] = frozenset()
+    """Those who seem to be wrong more often than the others."""
     careless: frozenset[str] = frozenset()
-    """Those who are clearly wrong more often than the others."""
+    """Those who clearly are."""
+    hasty: frozenset[str] = frozenset()
+    """Those of the careless who let wrong labels pass, but whose corrections are as good as the others'."""
 
     @classmethod
     def of(cls, rows: Collection[Comparison]) -> "Team":
-        pairs = Counter((a, b, row[a] == row[b]) for row in rows for a, b in combinations(row, 2))
+        pairs = Counter((a, b, row[a] == KEEPS, row[a] == row[b]) for row in rows for a, b in permutations(row, 2))
         if not pairs:
             return cls()
         compared = Counter(name for row in rows for name in row)
         judged = [name for name, count in compared.items() if count >= ROWS_TO_JUDGE]
         # Where two people disagree, it takes a third to show which of them errs.
         accuracies = _accuracies(rows, list(compared), judged) if len(judged) > 2 else {}
+        ranked, p_values, hasty = sorted(accuracies, key=lambda name: accuracies[name]["accuracy"]), {}, set()
+        for place, name in enumerate(ranked[: (len(ranked) - 1) // 2]):  # most reviewers must be taken to be careful
+            corrects, keeps = _contradictions(name, set(ranked[place + 1 :]), pairs)
+            p_values[name] = min(map(_p_value, (corrects + keeps, corrects, keeps)))
+            if corrects[0].sum() >= ROWS_TO_JUDGE and _excess(corrects) < _GAP / 2:
+                hasty.add(name)
+        careless = frozenset(name for name in p_values if p_values[name] < _CARELESS_P_VALUE)
         return cls(
             len(rows),
             sum(count for (*_, agree), count in pairs.items() if agree) / pairs.total(),
             {name: {"compared": count} | accuracies.get(name, {}) for name, count in compared.items()},
-            _careless({name: one["accuracy"] for name, one in accuracies.items()}, pairs),
+            frozenset(name for name in p_values if p_values[name] < _SUSPECT_P_VALUE),
+            careless,
+            careless & hasty,
         )
 
 
@@ -63,15 +77,20 @@ def _accuracies(rows: Collection[Comparison], names: list[str], judged: list[str
     return table.loc[judged, ["accuracy", "accuracy_low", "accuracy_high"]].to_dict("index")
 
 
-def _careless(accuracies: dict[str, float], pairs: Counter[tuple[str, str, bool]]) -> frozenset[str]:
-    """Well below the usual accuracy, and at odds with the better reviewers more than those are with each other."""
-    careless, ranked = set(), sorted(accuracies, key=accuracies.__getitem__)
-    for place, name in enumerate(ranked[: (len(ranked) - 1) // 2]):  # most reviewers must be taken to be careful
-        better, table = set(ranked[place + 1 :]), np.zeros((2, 2), int)
-        for (a, b, agree), count in pairs.items():
-            if {a, b} - {name} <= better:
-                table[int(name not in (a, b)), int(agree)] += count
-        is_behind = accuracies[name] < np.median([accuracies[other] for other in better]) - _CARELESS_GAP
-        if is_behind and stats.fisher_exact(table, "greater").pvalue < _CARELESS_P_VALUE:
-            careless.add(name)
-    return frozenset(careless)
+def _contradictions(name: str, better: set[str], pairs: Counter[tuple[str, str, bool, bool]]) -> np.ndarray:
+    """Answers beside one of a `better` reviewer: [corrects or keeps, by `name` or a better one, differs or agrees]."""
+    counts = np.zeros((2, 2, 2))
+    for (one, other, keeps, agree), count in pairs.items():
+        if other in better and (one == name or one in better):
+            counts[int(keeps), int(one != name), int(agree)] += count if one == name else count / 2  # met both ways
+    return counts
+
+
+def _excess(table: np.ndarray) -> float:
+    own, usual = table[:, 0] / table.sum(axis=1).clip(1)
+    return float(own - usual)
+
+
+def _p_value(table: np.ndarray) -> float:
+    """Fisher's, or 1 for a difference too small to matter."""
+    return float(stats.fisher_exact(np.ceil(table), "greater").pvalue) if _excess(table) > _GAP else 1.0
