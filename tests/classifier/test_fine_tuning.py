@@ -1,6 +1,7 @@
 """`finetune=True`, on a tiny BERT with random weights."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import transformers
@@ -17,6 +18,7 @@ from raoloss.features import networks
 from raoloss.features.pretrained import Encoder
 from raoloss.features.top_layers import TopLayers, frozen_states
 from tests.features.mock_hub import WORDS, forget_encoders, save_bert
+from tests.workflow.reviewing import succeed
 
 N_ROWS = 90
 TRUE = np.arange(N_ROWS) % 2
@@ -84,6 +86,16 @@ def test_it_trains_on_answers_too_and_its_weights_are_in_the_model_file(bert, tm
     ]
     forget_encoders()
     assert_allclose(raoloss.load(tmp_path / "model.raoloss").predict_proba(X), model.predict_proba(X), atol=1e-6)
+
+
+def test_the_command_fine_tunes(bert, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame({"text": texts(), "label": TRUE}).to_csv("data.csv", index=False)
+    calls, train = [], fine_tuning._train
+    monkeypatch.setattr(fine_tuning, "_train", lambda *arguments: calls.append(train(*arguments)))
+    succeed("fit", "data.csv", "--label", "label", "--loss", "fisher-rao", "--encoder", "bert", "--finetune")
+    assert calls
+    assert raoloss.load("raoloss-out/model.raoloss").score(texts(), TRUE) > 0.9
 
 
 def test_what_cannot_be_fine_tuned_is_refused(bert, monkeypatch):

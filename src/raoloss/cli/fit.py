@@ -39,6 +39,7 @@ def fit(
     loss: Annotated[str, option("NAME", "A loss such as fisher-rao; auto tries several.", TRAINING)] = "auto",
     hierarchy: Annotated[str | None, option("FILE", "A table of each class and its parent.", TRAINING)] = None,
     encoder: options.Encoder = "auto",
+    finetune: Annotated[bool, option("--finetune", "Train the text encoder too. It takes minutes.", TRAINING)] = False,
     class_weight: Annotated[list[str] | None, option("CLASS=WEIGHT", _WEIGHTS, TRAINING)] = None,
     jobs: Annotated[int | None, option("N", "Processes that train at once; -1 is one a core.", TRAINING)] = None,
     device: options.Device = "cpu",
@@ -51,7 +52,7 @@ def fit(
     job = Job(data, out, columns, reading, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
     job = replace(job, test=test, test_sheet=test_sheet, seed=seed, encoder=encoder, n_jobs=jobs, device=device)
     weights = _class_weights(class_weight or [])
-    _run(replace(job, tolerance=tolerance, loss=loss, hierarchy=hierarchy, class_weight=weights))
+    _run(replace(job, tolerance=tolerance, loss=loss, hierarchy=hierarchy, finetune=finetune, class_weight=weights))
 
 
 @options.with_groups("group")

@@ -42,7 +42,16 @@ class Basis(NamedTuple):
     def of(cls, miss: np.ndarray, spread: np.ndarray, predicted: np.ndarray, columns: np.ndarray) -> "Basis":
         level = (centred := predicted[:, None] - np.median(predicted)) / typical_size(centred)
         miss, bends = miss.clip(-6 * spread, 6 * spread)[:, None], np.maximum(level - [-1, 0, 1, 2], 0)
-        parts = [miss, columns * miss, np.ones_like(miss), level, bends, columns, np.abs(columns) - 0.8, columns * level]
+        parts = [
+            miss,
+            columns * miss,
+            np.ones_like(miss),
+            level,
+            bends,
+            columns,
+            np.abs(columns) - 0.8,
+            columns * level,
+        ]
         families = np.repeat(range(len(parts)), [one.shape[1] for one in parts])
         return cls(np.hstack(parts, dtype=np.float32), families, spread)
 
