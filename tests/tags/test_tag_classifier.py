@@ -117,6 +117,21 @@ def test_tags_that_are_not_linear_in_a_table_are_learnt_and_stored(tmp_path):
         np.testing.assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
 
 
+def test_no_column_passes_for_the_label_where_every_row_has_its_own_combination_of_tags(monkeypatch):
+    monkeypatch.setattr(learners, "_BOOSTED_TAGS", 2)
+    rng = np.random.default_rng(0)
+    tags = (X := rng.standard_normal((400, 12))) @ rng.standard_normal((12, 40)) > 0
+    model = RobustClassifier(cv=2).fit(X[:300], tags[:300])
+    assert not model.notes_
+    assert (model.predict(X[300:]) == tags[300:]).mean(axis=0).min() > 0.75
+
+
+def test_a_column_that_restates_the_tags_is_left_out():
+    with pytest.warns(UserWarning, match="'joined' decides the label"):
+        model = RobustClassifier().fit(pd.DataFrame({"text": TEXTS, "joined": list(map(str, LISTS))}), LISTS)
+    assert [column.name for column in model.schema_.used] == ["text"]
+
+
 def test_the_ridge_is_scikit_learn_s(monkeypatch):
     monkeypatch.setattr(learners, "_RIDGE_TOLERANCE", 1e-6)
     rng = np.random.default_rng(0)

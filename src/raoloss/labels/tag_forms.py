@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from raoloss.labels.annotations import is_soft
 from raoloss.labels.codes import to_array
 
 
@@ -17,12 +18,8 @@ def are_tags(y: Any) -> bool:
     """
     if (matrix := tag_matrix(y)) is not None:
         return bool((np.nansum(matrix, axis=1) != 1)[~np.isnan(matrix).all(axis=1)].any())
-    rows = _rows(y)
-    return any(map(pd.api.types.is_list_like, rows)) and not any(
-        isinstance(tag, float | np.floating) and tag % 1 > 0
-        for row in filter(pd.api.types.is_list_like, rows)
-        for tag in row
-    )
+    lists = list(filter(pd.api.types.is_list_like, _rows(y)))
+    return bool(lists) and not is_soft(lists)
 
 
 def tag_matrix(y: Any) -> np.ndarray | None:

@@ -17,7 +17,7 @@ from raoloss.classifier.predictors import Tagger
 from raoloss.classifier.supervision import values_and_answers
 from raoloss.errors import InputError
 from raoloss.labels.annotations import index_of
-from raoloss.labels.codes import is_missing
+from raoloss.labels.codes import MISSING, is_missing
 from raoloss.progress import Progress
 from raoloss.tags.learners import LEARNERS, TagProblem
 from raoloss.tags.regression import fit_weights, weighted_sum
@@ -25,7 +25,7 @@ from raoloss.tags.target import Tags
 
 _FOR_CLASSES = {"loss": "auto", "class_weight": None, "label_space": None, "estimators": None, "finetune": False}
 _MOST_TAGS, _MOST_CELLS = 1_000, 30_000_000
-_COMBINATIONS = 20
+_COMBINED_TAGS = 4
 
 
 def fit_tags(
@@ -36,13 +36,16 @@ def fit_tags(
         raise InputError(f"These labels are tags, and {listing(chosen)} can be set only for classes.")
     given, answers = values_and_answers(target := Tags.of(y), y, inputs.as_table(X).shape[0], *checks)
     target = target.including([*given, *answers.labels])
+    if (n_tags := len(target.names)) > _MOST_TAGS or n_tags * len(given) > _MOST_CELLS:
+        limits = f"{_MOST_TAGS:,} tags, and {_MOST_CELLS:,} for rows times tags"
+        raise InputError(f"There are {n_tags:,} tags on {len(given):,} rows. The limits are {limits}.")
     corrected = given.copy()
     corrected[answers.rows] = answers.labels
-    first = np.where(is_missing(given), corrected, given)
-    weights, seed = inputs.row_weights(sample_weight, ~is_missing(first)), seed_of(settings.random_state)
-    rows, folds = rows_and_folds(settings, X, y, *_as_classes(target, first), weights, groups, seed, progress)
+    marks, labelled = target.marks(np.where(is_missing(given), corrected, given)), ~is_missing(corrected)
+    weights, seed = inputs.row_weights(sample_weight, labelled), seed_of(settings.random_state)
+    rows, folds = rows_and_folds(settings, X, y, *_as_classes(marks, labelled), weights, groups, seed, progress)
 
-    problem = TagProblem(rows.features, target.marks(first).astype(np.float32), weights, folds, seed)
+    problem = TagProblem(rows.features, marks.astype(np.float32), weights, folds, seed)
     tagger, predictions, threshold = _learn(problem, problem.targets, "Training", progress)
     evidence = replace(target, threshold=threshold).weigh(given, predictions, rows.grouping)
     evidence = replace(evidence, index=index_of(X, y), read_features=rows.reader)
@@ -59,16 +62,13 @@ def fit_tags(
     return Fitted(model, findings.audit, pd.DataFrame(columns=["model", "agreement", "weight"]), rows)
 
 
-def _as_classes(target: Tags, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The commonest combinations of tags, as class numbers and names. The other rows count as unlabelled."""
-    if (n_tags := len(target.names)) > _MOST_TAGS or n_tags * len(values) > _MOST_CELLS:
-        limits = f"{_MOST_TAGS:,} tags, and {_MOST_CELLS:,} for rows times tags"
-        raise InputError(f"There are {n_tags:,} tags on {len(values):,} rows. The limits are {limits}.")
-    texts = pd.Series(target.texts(values))
-    commonest = texts[texts != ""].value_counts().index[: max(_COMBINATIONS, n_tags)]
-    if len(commonest) < 2:
+def _as_classes(marks: np.ndarray, labelled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The combinations of the few tags that vary most, as class numbers and classes. Those of all may each be rare."""
+    if not (variances := marks[labelled].var(axis=0)).any():
         raise InputError("Every row has the same tags, so there is nothing to learn.")
-    return commonest.get_indexer(texts), commonest.to_numpy(object)
+    chosen = marks[:, np.argsort(-variances, kind="stable")[:_COMBINED_TAGS]]
+    combinations, codes = np.unique(chosen @ 2 ** np.arange(chosen.shape[1]), return_inverse=True)
+    return np.where(labelled, codes, MISSING), np.array([f"tag combination {number}" for number in combinations])
 
 
 def _learn(problem: TagProblem, true: np.ndarray, stage: str, progress: Progress) -> tuple[Tagger, np.ndarray, float]:
@@ -80,10 +80,16 @@ def _learn(problem: TagProblem, true: np.ndarray, stage: str, progress: Progress
             parts += learnt[0]
             scores.append(learnt[1])
     progress(stage, 1.0)
-    terms, prior = [*scores, 1, problem.base], [*[(1 / len(scores), 1, 0.2)] * len(scores), (0, 1, 1), (1, 0.01, 0.01)]
+    terms, prior = [*scores, 1, problem.base], [*[(1 / len(scores), 1, 0.3)] * len(scores), (0, 1, 1), (1, 0.01, 0.01)]
     fitted = fit_weights(terms, true, weights, prior)
     predictions = expit(weighted_sum(terms, fitted))
-    predicted = (weights * (predictions > cut) for cut in np.arange(0.1, 0.55, 0.05))
-    best_f1 = max(2 * np.vdot(some, true) / (some.sum() + np.sum(weights * true) + 1e-9) for some in predicted)
-    # A tag raises the expected F1 if its probability is over half the best F1.
-    return Tagger(parts, fitted[:-2], weighted_sum(terms[-2:], fitted[-2:])), predictions, max(float(best_f1) / 2, 0.1)
+    tagger = Tagger(parts, fitted[:-2], weighted_sum(terms[-2:], fitted[-2:]))
+    return tagger, predictions, _best_threshold(predictions, true, problem.weights)
+
+
+def _best_threshold(predictions: np.ndarray, true: np.ndarray, weights: np.ndarray) -> float:
+    """For micro F1. Missed tags lower all probabilities alike, and this with them."""
+    cuts, sizes = np.arange(0.5, 0.09, -0.02), true.sum(axis=1)
+    masks = (predictions > cut for cut in cuts)
+    scores = [weights @ true.sum(axis=1, where=mask) / (weights @ (mask.sum(axis=1) + sizes) + 1e-9) for mask in masks]
+    return round(float(cuts[np.argmax(scores)]), 2)

@@ -18,7 +18,8 @@ from raoloss.training import Member, Network, Recipe, StackTrainer
 
 _PENALTY, _RIDGE_STEPS, _RIDGE_TOLERANCE = 2.0, 30, 0.02  # the penalty is in a row's mean squared length
 _RIDGE_SLOPE = 8.0  # about what its scores must be multiplied by to be log-odds
-_BOOSTED_CELLS, _FEWEST_BOOSTED_ROWS = 5_000_000, 500  # rows × columns × tags, in each fold
+_BOOSTED_TAGS, _FEWEST_BOOSTED_ROWS = 20, 500
+_BOOSTED_CELLS = 2_500_000  # rows × columns × tags, in each fold
 _ROUNDS, _STEPS_PER_ROUND, _SCORED_ROWS = 80, 32, 5_000
 
 Learnt = tuple[list[Networks | BoostedTrees], np.ndarray]
@@ -88,10 +89,10 @@ def _ridge(inputs: Any, targets: np.ndarray, weights: np.ndarray) -> tuple[np.nd
 
 
 def boost(problem: TagProblem) -> Learnt | None:
-    """Trees of its own for each tag, on the table's columns. The more tags there are, the fewer rows each reads."""
-    features, n_tags = problem.features, len(problem.base)
+    """Trees of its own for each of the commonest tags, on the table's columns. Only their cost grows with the tags."""
+    features, boosted = problem.features, np.argsort(-problem.base, kind="stable")[:_BOOSTED_TAGS]
     columns = features.unranked[features.unranked < features.dense.shape[1] - sum(features.embedded)]
-    if not len(columns) or (most := _BOOSTED_CELLS // (len(columns) * n_tags)) < _FEWEST_BOOSTED_ROWS:
+    if not len(columns) or (most := _BOOSTED_CELLS // (len(columns) * len(boosted))) < _FEWEST_BOOSTED_ROWS:
         return None
     from catboost import CatBoostClassifier, Pool  # it takes half a second, which text can spare
 
@@ -105,9 +106,9 @@ def boost(problem: TagProblem) -> Learnt | None:
             if len(some)
         ]
         trees = []
-        for targets, base in zip(problem.targets.T, problem.base, strict=True):
+        for tag, (targets, base) in enumerate(zip(problem.targets.T, problem.base, strict=True)):
             booster = None
-            if np.ptp(targets[pairs[0][0]]) and np.ptp(pairs[0][1], axis=0).any():  # or there is nothing to split
+            if tag in boosted and np.ptp(targets[pairs[0][0]]) and np.ptp(pairs[0][1], axis=0).any():
                 pools = [
                     Pool(cells, targets[rows], weight=problem.weights[rows], baseline=np.full(len(rows), base))
                     for rows, cells in pairs
@@ -128,7 +129,7 @@ class _TagLoss(Kernel):
         return (logits + self._base).sigmoid() - self._targets[target].mT
 
 
-def train_network(problem: TagProblem, hidden: tuple[int, ...] = (128, 64)) -> Learnt | None:
+def train_network(problem: TagProblem) -> Learnt | None:
     """One network on the dense features, whose hidden units the tags share."""
     dense, folds, rng = problem.features.dense, problem.folds, np.random.default_rng(problem.seed)
     if not dense.shape[1]:
@@ -136,7 +137,7 @@ def train_network(problem: TagProblem, hidden: tuple[int, ...] = (128, 64)) -> L
     trained, loss, rate = np.flatnonzero(problem.weights), _TagLoss(problem), min(0.007, 0.045 / dense.shape[1] ** 0.5)
     weights, numbers, stack = problem.weights * folds.training, np.arange(len(dense)), range(len(folds))
     members = [Member(loss, rate, numbers, problem.seed + fold, weights[fold], 0.05) for fold in stack]
-    recipe = Recipe(hidden, "adamw", int(np.clip(len(trained) ** 0.5, 64, 256)), problem.seed, input_noise=0.2)
+    recipe = Recipe((128, 64), "adamw", int(np.clip(len(trained) ** 0.5, 64, 256)), problem.seed, input_noise=0.2)
     trainer, scored = StackTrainer(dense, len(problem.base), members, recipe), rng.permutation(trained)[:_SCORED_ROWS]
     average, best, least, best_round = trainer.network.select(stack), trainer.network, np.inf, 0
     for count in range(_ROUNDS):

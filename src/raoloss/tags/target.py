@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -85,7 +86,9 @@ class Tags(Target):
 
     def sets(self, marks: np.ndarray) -> np.ndarray:
         """The reverse of `marks`."""
-        return np.fromiter((_value(self.names[tag] for tag in row.nonzero()[0]) for row in marks), object, len(marks))
+        names = _value(self.names)
+        rows = marks[:, list(map(list(self.names).index, names))].tolist()
+        return np.fromiter((tuple(compress(names, row)) for row in rows), object, len(marks))
 
     def weigh(self, given: np.ndarray, predictions: np.ndarray, grouping: Grouping, known: Any = True) -> TagEvidence:
         """`known` (rows, tags) is False where a row's label says nothing of a tag."""
@@ -125,12 +128,14 @@ class Tags(Target):
 
 
 def _typed(label: Any) -> tuple | None:
-    tags = list(label) if pd.api.types.is_list_like(label) else [label]
-    if isinstance(label, dict) or any(map(pd.api.types.is_list_like, tags)):
-        raise InputError(f"A row's tags must be a list or set of names, got {label!r}")
-    named = [tag.item() if isinstance(tag, np.generic) else tag for tag in tags if not pd.isna(tag) and tag != ""]
-    return _value(named) if named or pd.api.types.is_list_like(label) else None
+    if not pd.api.types.is_list_like(label):
+        return None if pd.isna(label) or label == "" else (label,)
+    try:
+        return _value(set(label.tolist() if hasattr(label, "tolist") else label) - {None, "", np.nan})
+    except TypeError:
+        raise InputError(f"A row's tags must be a list or set of names, got {label!r}") from None
 
 
 def _value(tags: Iterable) -> tuple:
-    return tuple(sorted(set(tags), key=lambda tag: (isinstance(tag, str), tag)))
+    tags = set(tags)
+    return tuple(sorted(tags, key=None if len(set(map(type, tags))) < 2 else lambda tag: (isinstance(tag, str), tag)))
