@@ -1,13 +1,20 @@
 import shutil
 import subprocess
 import sys
+import threading
 
 import pytest
+
+from raoloss.browser.folder import FolderService
+from raoloss.browser.server import Server
+from raoloss.workflow.run import Run
+from tests.browser.runs import OUT
 
 
 @pytest.fixture(autouse=True)
 def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RAOLOSS_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture(scope="module")
@@ -34,14 +41,31 @@ def context(browser):
 
 
 @pytest.fixture
+def host():
+    """Serves the folder from a thread, which is far quicker than `serve`. Gives each reviewer's address."""
+    started = []
+
+    def start(*reviewers, **options):
+        server = Server(FolderService(Run(OUT), reviewers, **options), OUT, port=0)
+        started.append((server, thread := threading.Thread(target=server.serve)))
+        thread.start()
+        return list(server.addresses.values())
+
+    yield start
+    for server, thread in started:
+        server.stop()
+        thread.join()
+
+
+@pytest.fixture
 def serve():
-    """Starts `raoloss review`, and gives its process and its address."""
+    """Starts `raoloss review`, and gives its process and its first address."""
     started = []
 
     def start(*options):
         command = [sys.executable, "-m", "raoloss", "review", "--no-browser", *options]
         started.append(server := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-        return server, server.stdout.readline().strip()
+        return server, server.stdout.readline().split()[-1]
 
     yield start
     for server in started:

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+import pandas as pd
 from PIL import Image
 
 from raoloss.workflow import results
@@ -40,6 +42,21 @@ def image_run():
     save(frame)
     succeed("audit", "pets", "p.csv")
     return frame
+
+
+@without_report
+def run_of(labels, predictions, *options, name="data.csv"):
+    """A run of any labels. `predictions` are the columns of the file of predictions."""
+    frame = pd.DataFrame({"size": np.arange(len(labels)) * 7 % 101, "name": [f"n{row}" for row in range(len(labels))]})
+    frame = frame.assign(label=labels)
+    frame.to_excel(name, index=False) if name.endswith(".xlsx") else frame.to_csv(name, index=False)
+    pd.DataFrame(predictions).to_csv("p.csv", index=False)
+    succeed("audit", name, "p.csv", "--label", "label", *options)
+
+
+def class_run(classes, name="data.csv"):
+    chances = np.random.default_rng(0).dirichlet(np.ones(len(classes)), 10 * len(classes))
+    run_of(list(classes) * 10, dict(zip(classes, chances.T, strict=True)), name=name)
 
 
 def logged():

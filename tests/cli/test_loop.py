@@ -10,11 +10,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from PIL import Image
 from sklearn.datasets import load_digits
 
 import raoloss
-from raoloss.browser.service import ReviewService
+from raoloss.browser.folder import FolderService
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import read_rows, tickets
@@ -160,8 +159,7 @@ def test_the_demo_beats_plain_cross_entropy_and_finds_the_errors(tmp_path, monke
     assert ours > plain
     assert found > 0.8 * wrong
     assert output.endswith(f"raoloss review {tmp_path}\n")
-    service = ReviewService(Run(tmp_path))
-    drawn = np.asarray(Image.open(io.BytesIO(service.rows.pictures.encoded(0, 0)[0])))
+    drawn = np.asarray(FolderService(Run(tmp_path)).opened.rows.pictures[0](0, 100))
     assert np.abs((1 - drawn / 255) * 16 - load_digits().images).max(axis=(1, 2)).min() < 0.1
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from raoloss.browser.service import ReviewService
+from raoloss.browser.folder import FolderService
 from raoloss.tables import limits, open_table
 from raoloss.workflow import sampling
 from raoloss.workflow.job import ColumnOptions
@@ -89,7 +89,7 @@ def test_every_row_is_judged_and_each_figure_names_its_rows():
         f"{counts[1]} of the file's 5,000 rows.*random sample of 1,000.*{sheet['flagged'].sum()}", printed, re.S
     )
     assert "a random sample of" in report
-    assert "a random sample of" in str(ReviewService(Run(OUT, "data.parquet")).about())
+    assert "a random sample of" in str(FolderService(Run(OUT, "data.parquet")).about("ann"))
 
 
 def test_a_review_measures_the_rate_and_its_answers_outlast_applying_and_sorting():

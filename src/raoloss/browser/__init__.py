@@ -1,1 +1,1 @@
-"""`raoloss review`: a local server over a `Run`, and the page that it serves."""
+"""The review page and its server, for a run's folder (`raoloss review`) or a review in memory (`Review.show`)."""

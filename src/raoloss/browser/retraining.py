@@ -17,7 +17,7 @@ class _StoppedError(Exception):
 class Retraining:
     """`status` has a `state`: idle; running, with a `stage` and its share `done`; done; or failed, with an `error`."""
 
-    def __init__(self, work: Callable[[Progress], None]) -> None:
+    def __init__(self, work: Callable[[Progress], object]) -> None:
         self.status: dict[str, Any] = {"state": "idle"}
         self._work, self._busy, self._stopping = work, threading.Lock(), False
 

@@ -1,21 +1,24 @@
 """The addresses that the page uses. None takes a path of the user's disk."""
 
 import mimetypes
-from importlib.resources import files
+import tempfile
+from pathlib import Path
 from typing import Any
 
 from flask import Flask, Response, abort, request, send_file
 from werkzeug.exceptions import BadRequest
 
+from raoloss.browser import pictures
+from raoloss.browser.folder import FolderService
 from raoloss.browser.listing import Filter
 from raoloss.browser.service import Mark, ReviewService
 from raoloss.errors import InputError
-from raoloss.workflow.outputs import REPORT
+from raoloss.tables.spreadsheet import write_csv
 
-_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
+_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'"
+_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_UNFRAMED = "; frame-ancestors 'none'"  # all but a notebook's page
 _HEADERS = {
-    "Content-Security-Policy": _POLICY,
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -25,16 +28,23 @@ _HEADERS = {
 
 def create_app(service: ReviewService) -> Flask:
     mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which browsers refuse to run
-    app = Flask(__name__)
+    app, headers = Flask(__name__), _HEADERS | {"Content-Security-Policy": _POLICY}
     _add_files(app, service)
     _add_questions(app, service)
     _add_actions(app, service)
-    for error in (InputError, OSError):
-        app.register_error_handler(error, lambda error: ({"error": str(error)}, 409))
+    if isinstance(service, FolderService):
+        _add_folder(app, service)
+        headers["Content-Security-Policy"] += _UNFRAMED
+    app.register_error_handler(InputError, lambda error: ({"error": str(error)}, 409))
+
+    @app.errorhandler(OSError)
+    def explain(error: OSError) -> tuple[dict[str, str], int]:
+        file = Path(str(error.filename)).name if error.filename else "a file"
+        return {"error": f"The server cannot read or write {file}: {(error.strerror or str(error)).lower()}."}, 409
 
     @app.after_request
     def add_headers(response: Response) -> Response:
-        for name, value in _HEADERS.items():
+        for name, value in headers.items():
             response.headers.setdefault(name, value)
         return response
 
@@ -42,76 +52,93 @@ def create_app(service: ReviewService) -> Flask:
 
 
 def _add_files(app: Flask, service: ReviewService) -> None:
-    @app.get("/")
-    def page() -> Response:
-        return app.send_static_file("index.html")
+    app.get("/", endpoint="page")(lambda: app.send_static_file("index.html"))
 
-    @app.get("/page.css")
-    def look() -> Response:
-        return Response(files("raoloss.report").joinpath("templates/page.css").read_bytes(), mimetype="text/css")
-
-    @app.get("/report")
-    def report() -> Response:
-        return Response((service.run.folder / REPORT).read_bytes(), headers={"Content-Security-Policy": _REPORT_POLICY})
-
-    @app.get("/picture/<int:row>/<int:index>")
-    def picture(row: int, index: int) -> Response:
-        if row >= len(service.run.frame) or index >= len(service.rows.pictures):
+    @app.get("/picture/<any(list, card, full):size>/<int:row>/<int:index>")
+    def picture(size: str, row: int, index: int) -> Response:
+        rows = service.opened.rows
+        if (found := rows.find(request.args.get("key", ""), row)) is None or index >= len(rows.pictures):
             abort(404)
-        content, kind = service.rows.pictures.encoded(row, index)
+        content, kind = pictures.encoded(rows.pictures[index], found, pictures.SIDES[size])
         return Response(content, mimetype=kind, headers={"Cache-Control": "private, max-age=3600"})
 
-    @app.get("/corrected")
-    def corrected() -> Response:
-        response = send_file(service.download.path or abort(404), as_attachment=True)
-        response.cache_control.no_store = True
-        return response
+    @app.get("/changes.csv")
+    def changes() -> Response:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_csv(service.opened.session.changes(), path := Path(scratch, "changes.csv"))
+            return Response(path.read_bytes(), mimetype="text/csv")
 
 
 def _add_questions(app: Flask, service: ReviewService) -> None:
-    app.get("/about")(service.about)
-    app.get("/status")(service.status)
-    app.get("/state")(service.state)
+    def known(row: int) -> int:
+        return row if row < service.opened.session.n_rows else abort(404)
 
-    @app.get("/card/<int:row>")
-    def card(row: int) -> dict[str, Any]:
-        return service.card(row) if row < len(service.run.frame) else abort(404)
+    app.get("/status")(service.status)
+    app.get("/about", endpoint="about")(lambda: service.about(_reviewer()))
+    app.get("/recent", endpoint="recent")(lambda: service.recent(_reviewer()))
+    app.get("/card/<int:row>", endpoint="card")(lambda row: service.card(known(row)))
+    app.get("/context/<int:row>", endpoint="context")(lambda row: service.context(known(row)))
+    app.get("/label", endpoint="label")(lambda: {"label": service.read_label(request.args["text"])})
 
     @app.get("/list")
     def listed() -> dict[str, Any]:
         wanted = Filter(*(request.args.get(name, "") for name in Filter._fields))
-        return service.listed(wanted, max(0, request.args.get("start", 0, int)))
+        return service.listed(wanted, max(0, request.args.get("count", 48, int)))
 
 
 def _add_actions(app: Flask, service: ReviewService) -> None:
-    @app.post("/answer")
-    def answer() -> dict[str, int]:
-        return {"gone": service.answer(*_action())}
+    app.post("/answer", endpoint="answer")(lambda: service.answer(_reviewer(), _marks("marks"), _sent("request", str)))
+    app.post("/note", endpoint="note")(lambda: service.note(_reviewer(), _marks("marks")))
+    app.post("/undo", endpoint="undo")(lambda: service.undo(_reviewer(), _sent("request", str)))
 
-    @app.post("/undo")
-    def undo() -> dict[str, int]:
-        return {"gone": service.undo(*_action())}
+    @app.post("/next")
+    def lend() -> dict[str, Any]:
+        skipped = [row for row in _sent("skipped", list) if isinstance(row, int)]
+        return service.lend(_reviewer(), _sent("tab", str), _marks("held"), skipped)
+
+    @app.post("/leave")
+    def leave() -> dict[str, Any]:
+        service.release(_reviewer(), _sent("tab", str))
+        return {}
+
+
+def _add_folder(app: Flask, service: FolderService) -> None:
+    app.post("/corrected")(service.prepare_download)
+
+    @app.get("/corrected")
+    def corrected() -> Response:
+        response = send_file(service.download or abort(404), as_attachment=True)
+        response.cache_control.no_store = True
+        return response
+
+    @app.get("/report")
+    def report() -> Response:
+        return Response(service.report(), headers={"Content-Security-Policy": _REPORT_POLICY + _UNFRAMED})
 
     @app.post("/retrain")
     def retrain() -> dict[str, Any]:
         service.retraining.start()
         return service.status()
 
-    @app.post("/corrected")
-    def correct() -> dict[str, Any]:
-        return service.download.prepare(service.run)
+
+def _reviewer() -> str:
+    """The guard sets it, from the token."""
+    return request.environ["REMOTE_USER"]
 
 
-def _action() -> tuple[list[Mark], str]:
-    match request.json:
-        case {"marks": list(marks), "request": str(name)} if name:
-            return [_mark(mark) for mark in marks], name
-    raise BadRequest
+def _sent(name: str, kind: type) -> Any:
+    if not isinstance(request.json, dict) or not isinstance(value := request.json.get(name), kind) or value == "":
+        raise BadRequest
+    return value
 
 
-def _mark(sent: object) -> Mark:
-    match sent:
-        case {"row": int(row), "key": str(key), "label": str() | None as label}:
-            if label is None or label.strip():
-                return Mark(row, key, label)
+def _marks(name: str) -> list[Mark]:
+    return [_mark(sent) for sent in _sent(name, list)]
+
+
+def _mark(sent: Any) -> Mark:
+    match {"label": None, "seen": []} | sent if isinstance(sent, dict) else None:
+        case {"row": int(row), "key": str(key), "label": str() | None as label, "seen": list(seen)}:
+            if (label is None or label.strip()) and all(isinstance(one, str) for one in seen):
+                return Mark(row, key, label, seen)
     raise BadRequest

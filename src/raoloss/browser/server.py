@@ -1,53 +1,75 @@
-"""Listen on loopback, until the user stops it."""
+"""Listen, on loopback unless told otherwise, until the user stops it."""
 
 import logging
 import socket
 import zlib
 from pathlib import Path
+from typing import Any
 
 import waitress
+from waitress import wasyncore
 
-from raoloss.browser.guard import Guard
+from raoloss.browser.guard import LOOPBACK, Guard, lasting_tokens, new_token
 from raoloss.browser.routes import create_app
 from raoloss.browser.service import ReviewService
 from raoloss.errors import InputError
-from raoloss.workflow.run import Run
+from raoloss.review.session import system_user
 
-_HOST = "127.0.0.1"
 _PORTS = range(20_000, 30_000)  # below those that systems hand out, and above those that browsers block
-_THREADS = 8  # a browser opens six connections, and an answer must not wait behind pictures
+_THREADS = 8  # for each reviewer: a browser opens six connections, and an answer must not wait behind pictures
+_MOST_BYTES = 2**24  # of a request
 
 
 class Server:
-    def __init__(self, run: Run, port: int | None = None) -> None:
-        listener = _listener(port, run.folder)
-        self._service = ReviewService(run)
-        guard = Guard(create_app(self._service))
+    """`place` is where the answers are kept. It fixes the usual port, and the addresses of named reviewers."""
+
+    def __init__(self, service: ReviewService, place: Path, host: str = LOOPBACK[0], port: int | None = None) -> None:
+        listener, names = _listener(host, port, place), service.reviewers
+        tokens = lasting_tokens(names, place) if names else {system_user(): new_token()}
+        guard = Guard(create_app(service), tokens, is_local=host in LOOPBACK)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
-        self._server = waitress.create_server(guard, sockets=[listener], threads=_THREADS)
-        usual, used = usual_port(run.folder), listener.getsockname()[1]
-        self.taken_port = usual if port is None and used != usual else None
-        origin = f"http://{_HOST}:{used}"
-        self.address, self.one_time_address = f"{origin}/{guard.token}/", f"{origin}/{guard.ticket}/"
+        self._service, self._sockets = service, dict[int, Any]()
+        self._server = waitress.create_server(
+            guard,
+            self._sockets,
+            sockets=[listener],
+            threads=_THREADS * min(len(tokens), 4),
+            connection_limit=400,
+            max_request_body_size=_MOST_BYTES,
+            clear_untrusted_proxy_headers=False,
+        )
+        usual, self.port = usual_port(place), listener.getsockname()[1]
+        self.taken_port = usual if port is None and self.port != usual else None
+        name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        origin = f"http://{name}:{self.port}"
+        self.addresses = {reviewer: f"{origin}/{token}/" for reviewer, token in tokens.items()}
+        self.one_time_address = f"{origin}/{guard.ticket}/"
 
     def serve(self) -> None:
-        """Returns after Ctrl-C."""
+        """Returns after Ctrl-C, or `stop`."""
+        self._service.start()
         try:
             self._server.run()
         finally:
-            self._server.close()
+            self._server.task_dispatcher.shutdown()
+            wasyncore.close_all(self._sockets)
             self._service.close()
 
+    def stop(self) -> None:
+        """For another thread than the one that serves."""
+        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
 
-def usual_port(folder: Path) -> int:
-    """A folder keeps its port, since a browser keeps unsent answers by port and can then deliver them."""
-    return _PORTS[zlib.crc32(bytes(folder.resolve())) % len(_PORTS)]
+
+def usual_port(place: Path) -> int:
+    """A review keeps its port, since a browser keeps unsent answers by port and can then deliver them."""
+    return _PORTS[zlib.crc32(bytes(place.resolve())) % len(_PORTS)]
 
 
-def _listener(port: int | None, folder: Path) -> socket.socket:
-    try:
-        return socket.create_server((_HOST, usual_port(folder) if port is None else port))
-    except OSError as error:
-        if port is not None:
-            raise InputError(f"Cannot listen on port {port}. Choose another --port. {error.strerror}") from None
-    return socket.create_server((_HOST, 0))
+def _listener(host: str, port: int | None, place: Path) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for number in [usual_port(place), 0] if port is None else [port]:
+        try:
+            return socket.create_server((host, number), family=family)
+        except OSError as error:
+            reason = error.strerror
+    raise InputError(f"Cannot listen on {host}, port {number}. Choose another --port or --host. {reason}")

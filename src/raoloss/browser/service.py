@@ -1,28 +1,27 @@
-"""One run under review, shared by every tab and thread."""
+"""One review, shared by every tab and thread. No request waits for the ranking."""
 
 import hashlib
+import logging
 import threading
-from functools import lru_cache, partial
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from raoloss.audit import LabelAudit
-from raoloss.browser.download import Download
-from raoloss.browser.listing import Filter, matching_rows
-from raoloss.browser.progress import progress
-from raoloss.browser.retraining import Retraining
-from raoloss.browser.rows import RowDisplay
-from raoloss.progress import Progress
-from raoloss.report.votes import spelled_names, tally
-from raoloss.report.wording import percent
-from raoloss.review import Review
-from raoloss.review.history import History
-from raoloss.shell import quoted
-from raoloss.workflow.outputs import MODEL
-from raoloss.workflow.run import Run
+import pandas as pd
 
-_CARDS_AHEAD = 6  # the page shows the next of these at once, and need not wait for the ranking
-_OTHER_CLASSES, _SIMILAR_ROWS, _RECENT_ANSWERS, _LISTED_ROWS = 5, 4, 8, 48
+from raoloss.browser.guard import new_token
+from raoloss.browser.listing import Filter, matching_rows
+from raoloss.browser.loans import Loans
+from raoloss.browser.ranking import Ranking
+from raoloss.browser.rows import RowDisplay
+from raoloss.errors import InputError
+from raoloss.report.votes import tally
+from raoloss.report.wording import percent
+from raoloss.review.history import History
+from raoloss.review.session import Session
+
+_LIKELIEST, _SIMILAR_ROWS, _RECENT_CALLS = 6, 4, 8
+_WATCH = 1  # seconds between looks for answers that came another way
 
 
 class Mark(NamedTuple):
@@ -30,108 +29,217 @@ class Mark(NamedTuple):
 
     row: int
     key: str
-    label: str | None
+    label: str | None = None
+    seen: Sequence[str] = ()
+
+
+class Opened(NamedTuple):
+    """One version of the data. A request reads it once, since a new fit may replace it at any time."""
+
+    name: str
+    session: Session
+    rows: RowDisplay
+    ranking: Ranking
 
 
 class ReviewService:
-    def __init__(self, run: Run) -> None:
-        self._ranking = threading.Lock()  # a `Review` is for one thread at a time; saving an answer does not need it
-        self.retraining, self.download = Retraining(self._retrain), Download()
-        self._round = 0
-        self._open(run)
+    """`facts` are what the page says of the data, and `descriptions` what it says of each class."""
 
-    def about(self) -> dict[str, Any]:
-        run, label = self.run, self.run.job.columns.label
-        return {
-            "run": hashlib.sha256(ascii((run.folder.resolve(), label)).encode()).hexdigest()[:16],
-            "folder": quoted(run.folder),
-            "data": run.scope + Path(run.job.data).name,
-            "label": ", ".join([str(label), *run.job.columns.more_labels]),
-            "rows": run.n_rows,
-            "trains": (run.folder / MODEL).exists(),
+    def __init__(
+        self,
+        session: Session,
+        rows: RowDisplay,
+        facts: Mapping[str, Any],
+        reviewers: Sequence[str] = (),
+        descriptions: Mapping[Any, str] | None = None,
+    ) -> None:
+        self.reviewers, self.facts = [name.strip() for name in reviewers], dict(facts)
+        if not all(self.reviewers) or len({name.casefold() for name in self.reviewers}) < len(reviewers):
+            raise InputError(f"Each reviewer needs a name of their own, got {list(reviewers)}.")
+        described = ((session.labels.find(str(name)) or str(name), text) for name, text in (descriptions or {}).items())
+        self.descriptions = {name: str(text) for name, text in described}
+        self._teaching = threading.Lock()  # a `Review` is for one thread at a time
+        self._changed, self._is_closed, self._trouble = threading.Event(), False, ""
+        self._open(session, rows)
+
+    def start(self) -> None:
+        threading.Thread(target=self._keep_ranking, daemon=True).start()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self.opened.session.sync()
+
+    def rank(self) -> None:
+        _, session, _, last = opened = self.opened
+        with self._teaching:
+            history, review = session.history, session.review.snapshot
+        if (review, history) != (last.review, last.history):
+            self.opened = opened._replace(ranking=Ranking(review, history, self.reviewers, last))
+
+    def about(self, by: str) -> dict[str, Any]:
+        session = self.opened.session
+        return self.facts | {
+            "run": hashlib.sha256(ascii((self.facts["log"], self.facts["label"], by)).encode()).hexdigest()[:16],
+            "reviewer": by,
+            "isTeam": bool(self.reviewers),
+            "widget": session.target.widget,
+            "classes": History(session.labels).classes,
+            "descriptions": list(self.descriptions.items()),
         }
 
     def status(self) -> dict[str, Any]:
-        """Cheap enough to ask every second. `version` changes whenever `state` would."""
-        return {"version": self._version(), "retraining": self.retraining.status}
+        """Cheap enough to ask every second."""
+        name, session, _, ranking = self.opened
+        known = {"opening": name, "rows": session.n_rows, "version": session.log_length, "trouble": self._trouble}
+        return ranking.status | known
 
-    def state(self) -> dict[str, Any]:
-        with self._ranking:
-            version, rows, history = self._version(), self.run.next(_CARDS_AHEAD), self.run.history
-            review = self.run.review
-            return {
-                "version": version,
-                "cards": [self._card(row, review, history) for row in rows],
-                "progress": progress(review, len(history.answers)),
-                "classes": history.classes,
-                "recent": [self._brief(row, history) for row in list(history.answers)[::-1][:_RECENT_ANSWERS]],
-            }
+    def lend(self, by: str, tab: str, held: list[Mark], skipped: list[int]) -> dict[str, Any]:
+        _, session, rows, ranking = opened = self.opened
+        history, kept = session.history, [row for mark in held if (row := rows.find(mark.key, mark.row)) is not None]
+        skipped = [row for row in skipped if 0 <= row < session.n_rows]
+        hand = self._loans.lend(f"{tab} {by}", lambda taken: ranking.offer(by, history, kept, skipped, taken))
+        if session.are_checks_random:
+            self._checks.update(row for row in hand if ranking.plan.get(row))
+        self._lent.update(hand)
+        cards = [_card(opened, row, history, blind=True) for row in hand]
+        return {"cards": cards, "elsewhere": 0 if hand else sum(row not in history.answers for row in ranking.plan)}
+
+    def release(self, by: str, tab: str) -> None:
+        self._loans.release(f"{tab} {by}")
 
     def card(self, row: int) -> dict[str, Any]:
-        with self._ranking:
-            return self._card(row, self.run.review, self.run.history)
+        return _card(opened := self.opened, row, opened.session.history)
 
-    def listed(self, wanted: Filter, start: int) -> dict[str, Any]:
-        with self._ranking:
-            review, history = self.run.review, self.run.history
-            audit = review.audit
-        rows = matching_rows(wanted, audit, history, self.rows)
-        shown = [self._list_item(row, audit, history) for row in rows[start : start + _LISTED_ROWS].tolist()]
-        return {"total": len(rows), "rows": shown, "measured": audit.measured}
+    def context(self, row: int) -> dict[str, Any]:
+        """Every row gets the same kinds, or a random check would stand out. Answered rows that are alike lead."""
+        _, session, rows, ranking = self.opened
+        review, history = ranking.review, session.history
+        reasons = review.explainer.reasons(review.audit, row) if review.explainer else None
+        similar = dict.fromkeys([*(reasons.similar if reasons else ()), *review.similar(row, _SIMILAR_ROWS)])
+        shown = {"similar": [rows.brief(other, history) for other in list(similar)[:_SIMILAR_ROWS]]}
+        return shown | ({"against": reasons.against, "rival": reasons.rival} if reasons else {})
 
-    def answer(self, marks: list[Mark], request: str) -> int:
-        """Returns the number of records that are no longer in the data, as `undo` does."""
-        labels = self._located(marks)
-        self.run.answer(labels, request=request)
-        return len(marks) - len(labels)
+    def listed(self, wanted: Filter, count: int) -> dict[str, Any]:
+        _, session, rows, ranking = self.opened
+        audit, history, items = ranking.review.audit, session.history, []
+        found = matching_rows(wanted, ranking, history, rows)
+        for row, suggested in zip(found.tolist(), audit.target.texts(audit.suggested_label[found[:count]])):  # noqa: B905
+            items.append(item := rows.brief(row, history))
+            if row not in history.answers and not audit.verified[row]:
+                item["suggested"] = suggested if suggested != item["given"] else None
+                item["suspicion"] = percent(chance) if (chance := audit.error_probability[row]) > 0 else None
+        return {"total": len(found), "rows": items, "measured": audit.measured}
 
-    def undo(self, marks: list[Mark], request: str) -> int:
-        rows = list(self._located(marks))
-        self.run.undo(rows, request=request)
-        return len(marks) - len(rows)
+    def recent(self, by: str) -> dict[str, Any]:
+        """The reviewer's latest presses of a key or a button whose answers still stand."""
+        _, session, rows, _ = self.opened
+        history, calls = session.history, defaultdict(list)
+        for row, vote in history.last_of(by, len(history.votes)):
+            if vote.request and (vote.request in calls or len(calls) < _RECENT_CALLS):
+                calls[vote.request].append(row)
+        return {"calls": [{"request": name} | _call(some, rows, history) for name, some in calls.items()]}
 
-    def close(self) -> None:
-        self.retraining.stop()
-        self.download.close()
-        self.run.sync()
+    def read_label(self, typed: str) -> str:
+        """It is an error, in words for the reviewer, if the data could not hold it."""
+        return self.opened.session.labels.read(typed, self.opened.ranking.status["classes"])
 
-    def _open(self, run: Run) -> None:
-        rows, review = RowDisplay(run), run.review
-        with self._ranking:
-            self.run, self.rows = run, rows
-            self._similar = lru_cache(1000)(partial(review.similar, n=_SIMILAR_ROWS))
-            self._round += 1
+    def answer(self, by: str, marks: list[Mark], request: str) -> dict[str, Any]:
+        _, session, rows, _ = self.opened
 
-    def _retrain(self, progress: Progress) -> None:
-        self.run.retrain(progress)
-        self.run.check_data()  # data that changed meanwhile would put other rows under the open tabs
-        self._open(Run(self.run.folder))
+        def save(some: Mapping[int, Mark]) -> None:
+            labels, seen = {row: some[row].label for row in some}, {row: some[row].seen for row in some}
+            why = {row: "random" if row in self._checks else "suspect" for row in some if row in self._lent}
+            session.answer(labels, by, request, seen=seen, why=why)
 
-    def _version(self) -> str:
-        return f"{self._round}.{self.run.log_length}"
+        saved, lost = self._save(marks, rows, save)
+        history = session.history
+        return {"lost": lost, "disputed": [rows.brief(row, history) for row in saved if row in history.disputed][:1]}
 
-    def _located(self, marks: list[Mark]) -> dict[int, str | None]:
-        return {row: mark.label for mark in marks if (row := self.rows.find(mark.key, mark.row)) is not None}
+    def note(self, by: str, marks: list[Mark]) -> dict[str, Any]:
+        _, session, rows, _ = self.opened
 
-    def _card(self, row: int, review: Review, history: History) -> dict[str, Any]:
-        """Nothing in it says why the row was chosen, not even a probability: that would bias a random check."""
-        given = self.run.labels.texts[row]
-        others = [name for name in review.likeliest(row, _OTHER_CLASSES + 1) if name != given]
-        return (
-            self._brief(row, history)
-            | self.rows.whole(row)
-            | {"votes": [(label, len(names), spelled_names(names)) for label, names in tally(review.audit, row)]}
-            | {"others": others[:_OTHER_CLASSES]}
-            | {"similar": [self._brief(other, history) for other in self._similar(row)]}
+        def save(some: Mapping[int, Mark]) -> None:
+            for row, mark in some.items():
+                session.note(row, mark.label or "", by)
+
+        return {"lost": self._save(marks, rows, save)[1]}
+
+    def undo(self, by: str, request: str) -> dict[str, Any]:
+        _, session, rows, _ = self.opened
+        logged = session.history.entries
+        undone = session.undo(
+            [row for row in logged if any(one.request == request for one in logged[row])], by, request
         )
+        self._take_in()
+        return _call(list(undone), rows, session.history)
 
-    def _list_item(self, row: int, audit: LabelAudit, history: History) -> dict[str, Any]:
-        suggested, chance = audit.suggested_label[row], audit.error_probability[row]
-        is_disputed = row not in history.answers and suggested != audit.given_label[row]
-        doubts = {"suggested": suggested if is_disputed else None, "suspicion": percent(chance) if chance > 0 else None}
-        return self._brief(row, history) | doubts
+    def _save(
+        self, marks: list[Mark], rows: RowDisplay, save: Callable[[Mapping[int, Mark]], None]
+    ) -> tuple[list[int], list[str]]:
+        """The rows that were saved, and why each other was not. One that can never be saved holds up no other."""
+        located = {row: mark for mark in marks if (row := rows.find(mark.key, mark.row)) is not None}
+        lost = ["Its record has changed, or has left the data."] * (len(marks) - len(located))
+        try:
+            save(located)
+        except (InputError, FileNotFoundError):
+            self.opened.session.sync()  # if the log is at fault, this raises, and the browser keeps the answers
+            for row in list(located):
+                if problem := self._problem_with(row, located[row]):
+                    lost.append(problem)
+                    del located[row]
+            save(located)
+        self._take_in()
+        return list(located), lost
 
-    def _brief(self, row: int, history: History) -> dict[str, Any]:
-        known = {"row": row, "number": int(self.run.row_numbers[row]), "key": self.rows.key(row)}
-        answer = {"answer": history.answers[row]} if row in history.answers else {}
-        return known | {"given": self.run.labels.texts[row]} | answer | self.rows.brief(row)
+    def _problem_with(self, row: int, mark: Mark) -> str | None:
+        try:
+            self.opened.session.labels.read(mark.label) if mark.label else None
+        except InputError as error:
+            return str(error)
+        return None
+
+    def _take_in(self) -> None:
+        """Whoever holds the `Review` finds an answer in it as soon as the page says that it is saved."""
+        with self._teaching:
+            self.opened.session.review  # noqa: B018
+        self._changed.set()
+
+    def _open(self, session: Session, rows: RowDisplay) -> None:
+        ranking = Ranking(session.review.snapshot, session.history, self.reviewers, None)
+        self._loans, self._lent, self._checks = Loans(), set[int](), set[int]()
+        self.opened = Opened(new_token(), session, rows, ranking)
+
+    def _keep_ranking(self) -> None:
+        while not self._is_closed:
+            self._changed.clear()
+            try:
+                self.rank()
+                self._trouble = ""
+            except Exception as error:  # whatever it is, answering goes on with the last ranking
+                if not (isinstance(error, InputError | OSError) or self._trouble):
+                    logging.getLogger(__name__).exception("Ranking failed")
+                self._trouble = f"The ranking and the progress are out of date. {error}"
+            self._changed.wait(_WATCH)
+
+
+def _call(some: list[int], rows: RowDisplay, history: History) -> dict[str, Any]:
+    return {"count": len(some), "first": rows.brief(some[0], history) if some else None}
+
+
+def _card(opened: Opened, row: int, history: History, blind: bool = False) -> dict[str, Any]:
+    """Nothing in it says why the row was chosen, not even a probability: that would bias a random check."""
+    review, target, card = opened.ranking.review, opened.session.target, opened.rows.whole(row, history, blind)
+    label, details = card.get("answer") or card["given"], opened.ranking.details
+    likeliest = [target.format(value) for value in review.likeliest(row, _LIKELIEST)]
+    # The model knows nothing of a class that a reviewer added, so that leads only where the answers point to it.
+    is_supported = {*history.labels.classes, *target.texts(review.audit.suggested_label[row : row + 1])}.__contains__
+    return card | {
+        "annotators": [(str(name), voters) for name, voters in tally(review.audit, row)],
+        "likeliest": sorted(likeliest, key=is_supported, reverse=True),
+        "names": history.labels.names_in(label) if label else [],
+        "details": {name: _plain(details[name][row]) for name in details.keys() - {"consensus_error"}},
+    }
+
+
+def _plain(value: Any) -> Any:
+    return list(map(str, value)) if isinstance(value, tuple) else None if pd.isna(value) else str(value)

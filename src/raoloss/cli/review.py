@@ -8,35 +8,69 @@ from typing import Annotated
 import typer
 
 from raoloss.cli import console, options
+from raoloss.errors import InputError
 from raoloss.shell import quoted
 
 
 def review(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The --out of fit, audit or evaluate.")] = options.OUT,
+    reviewers: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="Such as ann,bo. Each gets an address of their own.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets other machines in, on plain HTTP.")
+    ] = "127.0.0.1",
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, metavar="N", help="By default, each folder has its own.")
     ] = None,
-    browser: Annotated[bool, typer.Option(help="Open the page, as well as printing its address.")] = True,
+    descriptions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table with two columns: each class, and what it means.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page as well, unless --reviewers are named.")] = True,
     data: Annotated[
         str | None, typer.Option(metavar="FILE", help="Where the run's data is now, if it has moved.")
     ] = None,
 ) -> None:
-    """Fix labels in the browser, one key press a row."""
+    """Fix labels in the browser, one key press a row, alone or as a team."""
+    from raoloss.browser.folder import FolderService
+    from raoloss.browser.guard import LOOPBACK, key_file
     from raoloss.browser.server import Server
     from raoloss.workflow.run import Run
 
-    server = Server(Run(folder, data), port)
-    console.out.print(server.address)
-    console.out.print(f"Each answer is saved in {folder} as you give it. Press Ctrl-C to stop.")
+    names = [] if reviewers is None else reviewers.split(",")
+    service = FolderService(run := Run(folder, data), names, descriptions and _read_descriptions(descriptions))
+    server = Server(service, run.folder, host, port)
+    given = {"reviewers": reviewers, "host": host not in LOOPBACK and host, "port": server.port}
+    given |= {"descriptions": descriptions and descriptions.absolute(), "data": data and Path(data).absolute()}
+    words = [f"--{name} {quoted(value)}" for name, value in given.items() if value]
+    service.facts["restart"] = " ".join([review_command(run.folder), *words])
+
+    for name, address in server.addresses.items():
+        console.out.print(f"{name}: {address}" if names else address)
+    console.out.print(f"Each answer is saved in {folder} as it is given. Press Ctrl-C to stop.")
     if server.taken_port:
         console.out.print(
             f"Port {server.taken_port}, this folder's usual one, is taken. Is the review already open? "
             "Answers that a browser could not save earlier arrive only on that port."
         )
-    if browser:  # in a thread, since some browsers do not return until they are closed
+    if names:
+        console.out.print(f"Send each reviewer their own address. For new ones, delete {key_file(run.folder)}.")
+    if host not in LOOPBACK:
+        console.out.print("This is plain HTTP: whoever can read the network's traffic can read the data and answer.")
+    if unknown := sorted(service.descriptions.keys() - run.history.classes):
+        console.out.print(f"{descriptions} describes classes that the data lacks: {', '.join(unknown)}.")
+    if browser and not names:  # in a thread, since some browsers do not return until they are closed
         threading.Thread(target=webbrowser.open, args=[server.one_time_address], daemon=True).start()
     server.serve()
 
 
 def review_command(folder: Path) -> str:
     return f"raoloss review {quoted(folder)}"
+
+
+def _read_descriptions(path: Path) -> dict[str, str]:
+    from raoloss.tables.reading import read_table
+
+    if (table := read_table(path)).shape[1] != 2:
+        raise InputError(f"{path} must have a header and two columns: each class, and what it means.")
+    return {str(name): str(text) for name, text in table.dropna().itertuples(index=False)}

@@ -1,10 +1,12 @@
 """A review in memory."""
 
-from collections.abc import Iterator, Mapping
+import copy
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,9 @@ from raoloss.labels.codes import as_objects, is_missing, to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.review import queue
 
+if TYPE_CHECKING:
+    from raoloss.browser.notebook import ReviewPage
+
 WORTHWHILE_YIELD = 0.1
 """Errors an answer."""
 _CLEAR_LEAD = 3  # answers
@@ -38,7 +43,8 @@ class Review:
     Args:
         audit: From an estimator's `audit_`, or `audit_labels`. Its verified rows count as answered.
         X: The audit's rows, of shape (rows, features) or in any other form that the classifier takes. With them, the
-            review learns which kinds of row are wrong. Without them, it learns from the scores and labels alone.
+            review learns which kinds of row are wrong. Without them, it learns from the scores and labels alone,
+            as it does with a PyTorch data set or images in memory, which are only for `show`.
         random_state: Fixes which rows are the random checks. It is a seed, or an array of shape (rows,) with a random
             number for each row. The rows with the lowest numbers are then checked first.
         random_share: The share of the answers to spend on random checks. By default it is a quarter until the rate is
@@ -62,6 +68,9 @@ class Review:
             raise InputError("audit must be a LabelAudit, such as RobustClassifier.audit_ or one from audit_labels")
         if random_share is not None and not 0 <= random_share <= 1:
             raise InputError(f"random_share must be between 0 and 1, got {random_share}")
+        self._shown = None if isinstance(X, Features) else X
+        self._page: ReviewPage | None = None
+        X = None if _is_only_shown(X) else X
         self._evidence, self._kernel = _with_rows(audit.evidence, X)
         self.target = audit.target
         self.explainer = None if X is None or isinstance(X, Features) else Explainer(X)
@@ -131,6 +140,48 @@ class Review:
         self._history.append(dict(zip(positions.tolist(), names, strict=True)))
         self._forget_results()
 
+    def show(
+        self,
+        X: Any = None,
+        *,
+        log: str | os.PathLike[str] | None = None,
+        descriptions: Mapping[Any, str] | None = None,
+        reviewers: Sequence[str] = (),
+        host: str = "127.0.0.1",
+        port: int | None = None,
+    ) -> "ReviewPage":
+        """Open the review page, inline in a notebook or at the result's `url`. Its answers land in this review.
+
+        It is served while Python runs, or until the next call. The log's earlier answers on the same data are taken up.
+
+        Args:
+            X: The rows to show, by default those of the constructor: a table, texts, paths of images, images, or a
+                PyTorch data set whose items are inputs or start with them.
+            log: The file for the answers. By default it is in `raoloss-answers/`, and named by a digest of the data.
+            descriptions: What each class or tag means.
+            reviewers: Names, each of which gets an address of its own in the result's `urls`.
+            host: Where to listen. Any other than the default lets other machines in, on plain HTTP.
+            port: By default, each log has its own.
+
+        Examples:
+            >>> page = review.show(texts)  # doctest: +SKIP
+        """
+        from raoloss.browser.notebook import ReviewPage
+
+        if self._page:
+            self._page.close()
+        self._page = ReviewPage(self, self._shown if X is None else X, log, descriptions, reviewers, host, port)
+        return self._page
+
+    @cached_property
+    def snapshot(self) -> "Review":
+        """A cheap copy that later answers leave alone, for another thread to read."""
+        return copy.copy(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle has no open page."""
+        return vars(self) | {"_page": None, "_history": list(self._history)}
+
     def weigh_reviewers(self, slips: Mapping[int, float]) -> None:
         """Give, by position, the chance that a row's reviewers would let a wrong label pass. It is 2% otherwise."""
         if slips != self._slips:
@@ -144,12 +195,16 @@ class Review:
     def undo(self, rows: Any = None) -> None:
         """Take back all answers for `rows`, which are as for `answer`. By default, its last call is taken back."""
         if rows is not None:
-            gone = set(self._positions(rows).tolist())
-            self._history = [{row: name for row, name in call.items() if row not in gone} for call in self._history]
+            self.undo_at(set(self._positions(rows).tolist()))
         elif len(self._history) > 1:
             self._history.pop()
         else:
             raise InputError("There is no answer to undo.")
+        self._forget_results()
+
+    def undo_at(self, positions: set[int]) -> None:
+        """Like `undo`, for a front end that has positions for certain."""
+        self._history = [{row: name for row, name in call.items() if row not in positions} for call in self._history]
         self._forget_results()
 
     @cached_property
@@ -225,7 +280,7 @@ class Review:
         return evidence.findings(answers, self._kernel)
 
     def _forget_results(self) -> None:
-        for name in ("_latest", "_asked", "_findings", "audit"):
+        for name in ("_latest", "_asked", "_findings", "audit", "snapshot"):
             self.__dict__.pop(name, None)
 
     def _positions(self, rows: Any, labels: np.ndarray | None = None) -> np.ndarray:
@@ -266,6 +321,12 @@ def _draws(random_state: Any, n_rows: int) -> np.ndarray:
     if not isinstance(random_state, int | np.integer):
         random_state = np.random.default_rng(random_state).integers(2**31)
     return own_rng(int(random_state)).random(n_rows)
+
+
+def _is_only_shown(X: Any) -> bool:
+    """Whether it is a data set that gives its items one at a time, or images in memory."""
+    kinds = {kind.__module__ for item in (X, *(X[:1] if isinstance(X, list) else ())) for kind in type(item).__mro__}
+    return bool(kinds & {"torch.utils.data.dataset", "PIL.Image"}) or getattr(X, "ndim", 0) > 2
 
 
 def _with_rows(evidence: Evidence, X: Any) -> tuple[Evidence, RowKernel]:

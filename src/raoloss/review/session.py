@@ -175,8 +175,8 @@ class Session:
         if (history := self.history) is self._taught:
             return
         answers, taught = history.answers, self._taught.answers
-        if taken_back := list(taught.keys() - answers.keys()):
-            self._review.undo(taken_back)
+        if taken_back := taught.keys() - answers.keys():
+            self._review.undo_at(taken_back)
         if new := {row: label for row, label in answers.items() if taught.get(row, "") != label}:
             self._review.answer_at(np.array(list(new)), self.target.parsed(new.values()))
         self._review.weigh_reviewers(history.slips)

@@ -1,120 +1,188 @@
 // One row at a time, on the keyboard.
 
-import { $, counted, el, say } from "./dom.js";
-import * as outbox from "./outbox.js";
+import { choice } from "./choice.js";
+import { askNote, zoom } from "./dialogs.js";
+import { $, counted, el, fill, fillOrHide, own, say } from "./dom.js";
+import { areFew, keyOf } from "./keys.js";
+import { number } from "./number.js";
 import { pickClass } from "./picker.js";
-import { answer, on, review, undo, upcoming } from "./review.js";
-import { briefRow, labels, rowName, wholeRow } from "./rows.js";
+import { answer, note, on, review, skip, sync, undo, undoable } from "./review.js";
+import { briefRow, labels, opinions, pictures, rowName, spelled, standing, wholeRow } from "./rows.js";
+import { about, get } from "./server.js";
+import { tags } from "./tags.js";
+
+const WIDGET = { choice, number, tags }[about.widget];
 
 let card = null; // only the reviewer replaces it, never a new ranking: a key must not land on an unseen row
-let labelOfKey = new Map();
+let widget = { keys: {} };
+let detour = null; // while rows of a list are open instead of the queue's: the `rows` to come, and the view `from` which
+let turn = 0; // of the latest wish for another card; a reply to an earlier one is dropped
+const trail = []; // the rows that Back leads through, the latest last
+let stepsBack = 0;
 
-export function show(next) {
+function show(next) {
+  turn += 1;
   card = next ?? null;
+  review.onScreen = detour ? null : card;
+  widget = { keys: {} };
   $("card").hidden = !card;
   $("no-card").hidden = Boolean(card);
-  $("similar").hidden = !card?.similar.length;
-  if (!card) {
-    const isDone = !review.state.cards.length && !outbox.pending().length;
-    const done = [
-      "No row is left to ask about. Any copies of answered rows, and rows without a label, are under ",
-      el("a", { href: "#browse" }, "Browse"),
-      ". ",
-      el("a", { href: "#finish" }, "Download the corrected data."),
-    ];
-    $("no-card").replaceChildren(...(isDone ? done : ["Waiting for more rows…"]));
-    return;
-  }
+  $("leave").hidden = !detour;
+  fillOrHide("context");
+  if (!card) return fill("no-card", detour ? "Loading…" : whyNoCard());
+  const shown = card;
   $("card").dataset.row = card.row;
-  $("card-title").replaceChildren(rowName(card), card.answer === undefined ? "" : el("span", {}, " · ", labels(card)));
-  $("cells").replaceChildren(...wholeRow(card));
-  $("keep").disabled = !card.given;
-  say("given", card.given || "(no label)");
-  showChoices();
-  $("similar-rows").replaceChildren(...card.similar.map((row) => el("li", {}, briefRow(row), labels(row))));
-  if ($("answer-view").hidden) return;
-  $("card").focus({ preventScroll: true });
-  scrollTo(0, 0);
+  fill("card-title", rowName(card), card.disputed && " · to be settled", card.answer !== undefined && !card.disputed && [" · ", labels(card)]);
+  fill("cells", wholeRow(card));
+  fillOrHide("opinions", opinions(card));
+  $("zoom").hidden = !card.pictures;
+  $("keep").disabled = standing(card) === undefined;
+  fill("kept", standing(card) === undefined ? (card.disputed ? "Choose, to settle it" : "It has no label yet") : ["Keep ", own(spelled(standing(card)))]);
+  widget = WIDGET(card, (label) => card === shown && give(label));
+  showContext(shown);
+  $("cells").scrollTop = 0;
+  if (!$("answer-view").hidden && !document.querySelector("dialog[open]")) focusCard();
 }
 
-/** Where the classes are digits, each is its own key. Pressing 1 for "7" would invite slips. */
-function showChoices() {
-  const { classes } = review.state;
-  const areDigits = classes.every((name) => /^\d$/.test(name));
-  const choices = card.others.map((name, place) => [areDigits ? name : String(place + 1), name]);
-  labelOfKey = new Map(areDigits ? classes.map((name) => [name, name]) : choices);
-  $("others").replaceChildren(
-    ...choices.map(([key, name]) =>
-      el("button", { ariaKeyShortcuts: key, onclick: () => give(name) }, el("kbd", {}, key), " ", el("bdi", {}, name)),
-    ),
+/** Unless the page is in a notebook whose reader is typing elsewhere. */
+export function focusCard() {
+  if (window === top || document.hasFocus()) $(card ? "cells" : "answer-view").focus({ preventScroll: true });
+}
+
+function whyNoCard() {
+  if (!review.hand || review.failures.sync || !review.isDrained) return "Waiting for more rows…";
+  if (review.elsewhere) return `The last ${counted(review.elsewhere, "row")} to ask about ${review.elsewhere === 1 ? "is" : "are"} open in other tabs.`;
+  return ["No row is left to ask about. ", el("a", { href: "#browse" }, "Browse"), " the answers, or ", el("a", { href: "#finish" }, "finish"), "."];
+}
+
+/** It comes apart from the card, so that the next row never waits for it. */
+async function showContext(shown) {
+  const { against = [], rival, similar = [] } = await get(`context/${shown.row}`).catch(() => ({}));
+  if (card !== shown) return;
+  const reasons = against.map((text, place) => [place && " · ", own(text)]);
+  const row = (one) => el("li", {}, briefRow(one), labels(one));
+  fillOrHide(
+    "context",
+    reasons.length && [el("h2", {}, "What speaks against the label, and for ", own(rival)), el("p", { id: "reasons" }, reasons)],
+    similar.length && [el("h2", {}, "Similar rows"), el("ul", { id: "similar", className: "rows" }, similar.map(row))],
   );
 }
 
+/** Opens a row as it is now, with everybody's answers. Until it is there, no key answers anything. */
+async function reopen(row) {
+  show(null);
+  const wished = turn;
+  await sync();
+  const found = await get(`card/${row}`).catch(() => null);
+  if (turn !== wished) return;
+  if (found) show(found);
+  else leave();
+}
+
+/** Goes through `rows` instead of the queue, and then back to the view `from`. */
+export function visit(rows, from = "answer") {
+  detour = { rows: rows.slice(1), from };
+  reopen(rows[0]);
+  location.hash = "answer";
+}
+
+function leave() {
+  const from = detour?.from;
+  detour = null;
+  stepsBack = 0;
+  show(review.hand?.[0]);
+  if (from) location.hash = from;
+}
+
+function advance() {
+  if (card && !stepsBack) trail.push(card.row);
+  stepsBack = Math.max(0, stepsBack - 1);
+  if (detour?.rows.length) reopen(detour.rows.shift());
+  else leave();
+}
+
 function give(label) {
-  if (card && label !== "") answer([{ ...card, answer: label }], card);
-}
-
-function showLast() {
-  const rows = review.given.at(-1)?.rows ?? [];
-  const summary = rows.length === 1 ? [rowName(rows[0]), " ", labels(rows[0])] : [counted(rows.length, "row")];
-  $("last-answer").replaceChildren(...(rows.length ? summary : []));
-  $("undo").disabled = $("bulk-undo").disabled = !rows.length;
-}
-
-on("state", () => {
-  if (!card) show(upcoming()[0]);
-  for (const row of upcoming().flatMap((next) => [next, ...next.similar])) row.pictures.forEach((src) => el("img", { src }));
-});
-
-on("answered", (rows) => {
-  showLast();
-  if (rows.some((row) => row.row === card?.row)) show(upcoming()[0]);
+  if (!card || label === undefined) return;
+  answer([{ ...card, label }], card);
+  advance();
   // The focus stays on the card, so a screen reader would not notice that it has changed.
-  const next = card && !$("answer-view").hidden ? `${rowName(card)}. ${$("cells").innerText} Given: ${card.given}. Or: ${$("others").innerText}` : "";
-  say("spoken", `${$("last-answer").textContent}. ${next}`);
-});
+  say("spoken", `${$("last-answer").textContent}. ${card ? `${rowName(card)}. ${$("cells").innerText} ${$("kept").textContent}?` : ""}`);
+}
 
-on("undone", ({ rows, before }) => {
-  showLast();
-  if (before) show(before);
-  say("spoken", `Undone: ${rows.length === 1 ? rowName(rows[0]) : counted(rows.length, "row")}.`);
-});
+function back() {
+  if (!trail.length) trail.push(...undoable().map((call) => call.first.row).reverse());
+  if (stepsBack >= trail.length) return;
+  const later = detour ? [card?.row, ...detour.rows].filter((row) => row !== undefined) : [];
+  stepsBack += 1;
+  visit([trail.at(-stepsBack), ...later], detour?.from);
+}
 
-/** It opens even without a row, or the letters of the name would act as keys. */
+function skipCard() {
+  if (!card) return;
+  if (!detour) skip(card);
+  advance();
+}
+
+/** A dialog opens even without a row, or the letters that are typed next would act as keys. */
 function search() {
-  const seen = card;
-  if (review.state) pickClass((name) => card === seen && give(name));
+  const { pick } = widget;
+  if (about.widget !== "number") pickClass((name) => pick?.(name));
 }
 
-const keep = () => give(card?.given);
-const unsure = () => give(null);
-const ACTIONS = { enter: keep, "/": search, x: unsure, u: undo };
-
-$("keep").onclick = keep;
-$("search").onclick = search;
-$("unsure").onclick = unsure;
-$("undo").onclick = undo;
-
-/** The second half of a double click would answer the next row unread. */
-function ignoreSecondClick(event) {
-  if (event.detail < 2) return;
-  event.stopPropagation();
-  $("card").focus({ preventScroll: true });
+function addNote() {
+  const noted = card;
+  askNote((text) => {
+    if (!noted) return;
+    note(noted, text);
+    noted.notes = [...noted.notes.filter(([by]) => by !== about.reviewer), [about.reviewer, text]];
+    if (card === noted) fillOrHide("opinions", opinions(card));
+  }, noted?.notes.find(([by]) => by === about.reviewer)?.[1]);
 }
-$("choices").addEventListener("click", ignoreSecondClick, { capture: true });
 
-/** On a layout without Latin letters, or with digits under Shift, a key goes by its place. */
-function keyOf({ key, code }) {
-  const name = key.toLowerCase();
-  if (name in ACTIONS || /^[a-z\d]$/.test(name)) return name;
-  return code.match(/^(?:Key|Digit)(.)$/)?.[1].toLowerCase();
-}
+const ACTIONS = {
+  keep: ["enter", () => card && (widget.enter ? widget.enter() : give(standing(card)))],
+  search: ["/", search],
+  unsure: ["x", () => give(null)],
+  undo: ["u", undo],
+  back: ["arrowleft", back],
+  skip: ["arrowright", skipCard],
+  note: ["n", addNote],
+  zoom: ["z", () => card?.pictures && zoom(card)],
+  leave: ["escape", () => detour && leave()],
+};
+const COMMANDS = new Map(Object.values(ACTIONS));
+for (const [id, [, action]] of Object.entries(ACTIONS)) $(id).onclick = action;
+$("cells").onclick = ({ target }) => target.matches("img") && zoom(card);
+$("search").hidden = about.widget === "number";
+say("search-name", `${areFew ? "Add a" : "Other"} ${about.widget === "tags" ? "tag" : "class"}`);
 
 document.addEventListener("keydown", (event) => {
-  if ($("answer-view").hidden || $("picker").open || event.ctrlKey || event.metaKey || event.altKey) return;
+  if ($("answer-view").hidden || event.target.closest("dialog, input") || event.ctrlKey || event.metaKey || event.altKey) return;
   const key = keyOf(event);
-  const action = labelOfKey.has(key) ? () => give(labelOfKey.get(key)) : ACTIONS[key];
+  const action = Object.hasOwn(widget.keys, key) ? widget.keys[key] : COMMANDS.get(key);
   if (!action || (key === "enter" && event.target.closest("a, button"))) return;
   event.preventDefault();
   if (!event.repeat) action(); // a key that is held down would answer rows unread
 });
+
+on("hand", () => {
+  if (!card && !detour) show(review.hand[0]);
+  review.hand.forEach((next) => pictures(next, "card"));
+});
+
+on("answered", ({ rows, card: answered }) => {
+  if (answered || !rows.some(({ row }) => row === card?.row)) return;
+  detour = null; // the row on the card was answered in Browse
+  leave();
+});
+
+on("undone", (call) => {
+  if ($("answer-view").hidden || call.count > 1) return;
+  if (trail.at(-1) === call.first.row) trail.pop();
+  stepsBack = 0;
+  if (!call.card) return visit([call.first.row]);
+  if (detour && card) detour.rows.unshift(card.row);
+  show(call.card);
+});
+
+on("dialog-closed", () => $("answer-view").hidden || focusCard());

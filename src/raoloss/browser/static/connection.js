@@ -1,32 +1,51 @@
 // Says whether every answer is on the disk and, if not, what to do.
 
-import { $, counted, say } from "./dom.js";
+import { browse } from "./browsing.js";
+import { $, counted, el, fillOrHide, say } from "./dom.js";
 import * as outbox from "./outbox.js";
 import { on, review } from "./review.js";
+import { labels, rowName } from "./rows.js";
 import { about, Refused } from "./server.js";
+import { isLasting } from "./storage.js";
 
 const OLD_ADDRESS = 403;
-const unsaved = () => outbox.pending().reduce((sum, { marks }) => sum + marks.length, 0);
+const unsaved = () => outbox.pending().reduce((sum, { marks }) => sum + (marks.length || 1), 0);
+const losses = [];
 
 function explain(error) {
-  if (error.status === OLD_ADDRESS) return "raoloss review was started again. Go on at the new address that it printed.";
+  if (error.status === OLD_ADDRESS) return "This address no longer works. Go on at the new one.";
   if (error instanceof Refused) return error.message;
-  return `The connection is lost. If the server has stopped, run “raoloss review ${about.folder} --port ${location.port}”.`;
+  return `The connection is lost. If the server has stopped, run this again: ${about.restart}`;
 }
 
-function warn(id, text) {
-  say(id, text);
-  $(id).hidden = !text;
+function fate(count) {
+  if (!count) return "Every answer is saved.";
+  if (isLasting) return `This browser keeps ${counted(count, "unsaved answer")}, and will then deliver ${count === 1 ? "it" : "them"}.`;
+  return `Keep this tab open: the browser's storage is blocked, so ${counted(count, "unsaved answer")} would be lost with it.`;
 }
 
-on("status", () => {
-  const { heartbeat, flush, refresh } = review.failures;
-  const error = heartbeat ?? flush ?? refresh;
+function showConnection() {
+  const error = review.failures.heartbeat ?? review.failures.sync;
   const count = unsaved();
-  const kept = count ? `This browser keeps ${counted(count, "unsaved answer")}, and will then deliver ${count === 1 ? "it" : "them"}.` : "Every answer is saved.";
   say("saved", !count ? "All saved" : error ? `${count} not saved` : "Saving…");
-  warn("trouble", error ? `${explain(error)} ${kept}` : "");
-  warn("notice", review.unusable ? `Answers not saved, as their record has changed or left the data: ${review.unusable}.` : "");
+  say("trouble", error ? `${explain(error)}\n${fate(count)}` : (review.status?.trouble ?? ""));
+  $("trouble").hidden = !$("trouble").textContent;
+}
+
+function notify(...words) {
+  fillOrHide("notice", words, " ", el("button", { className: "link", onclick: () => fillOrHide("notice") }, "Dismiss"));
+}
+
+on("connection", showConnection);
+
+on("delivered", ({ lost = [], disputed = [] }) => {
+  showConnection();
+  if (lost.length) {
+    losses.push(...lost);
+    notify(`${counted(losses.length, "answer")} could not be saved. ${lost.at(-1)}`);
+  }
+  const settle = el("button", { className: "link", onclick: () => browse({ show: "disputed" }) }, "Settle it");
+  fillOrHide("dispute", disputed.length && [rowName(disputed[0]), " has other answers too, and all are kept: ", labels(disputed[0]), " ", settle]);
 });
 
 addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());

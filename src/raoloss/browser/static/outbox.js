@@ -1,19 +1,10 @@
-// What the server has yet to confirm. It is in the browser's storage, so it outlives the tab and the server.
-// Any tab may send any of it: the server logs a repeated action once.
+// What the server has yet to confirm. Any tab of this reviewer may send any of it: a repeated action is logged once.
 
-import { about } from "./server.js";
+import { about, newName } from "./server.js";
+import { storage } from "./storage.js";
 
 const PREFIX = `raoloss:${about.run}:`;
-const storage = usableStorage();
 let clock = 0;
-
-function usableStorage() {
-  try {
-    return window.localStorage ?? {};
-  } catch {
-    return {}; // site data is blocked, so this lasts only as long as the tab
-  }
-}
 
 /** The oldest first. */
 export function pending() {
@@ -24,7 +15,7 @@ export function pending() {
 /** Each action has its own entry, so that two tabs never write the same one. */
 export function add(action) {
   clock = Math.max(clock + 1, Date.now());
-  const name = `${PREFIX}${clock}:${crypto.randomUUID()}`;
+  const name = `${PREFIX}${clock}:${newName()}`;
   storage[name] = JSON.stringify({ ...action, name });
 }
 

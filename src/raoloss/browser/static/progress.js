@@ -1,39 +1,53 @@
-// The side of the page: how far the review has come, and its latest answers.
+// The side of the page: how far the review has come, how the reviewers agree, and where the errors are.
 
-import { show } from "./answering.js";
-import { $, el, number } from "./dom.js";
+import { browse } from "./browsing.js";
+import { counted, el, fill, fillOrHide, number, own, say } from "./dom.js";
 import { on, review } from "./review.js";
-import { briefRow, labels, rowName } from "./rows.js";
-import { get } from "./server.js";
 
-function showProgress({ answered, found, left, verdict, advice }) {
-  const figure = (name, ...value) => el("div", {}, el("dt", {}, name), el("dd", {}, ...value));
-  $("counts").replaceChildren(
+const link = (text, wanted) => el("button", { className: "link", onclick: () => browse(wanted) }, text);
+
+function showProgress({ answered, found, original, left, sentences, advice }) {
+  const figure = (name, value, detail) => el("div", {}, el("dt", {}, name), el("dd", {}, value, detail && el("small", {}, detail)));
+  fill(
+    "counts",
+    figure("Original labels that were wrong", original?.about ?? "Not measured yet", original?.range),
     figure("Answered", number(answered)),
     figure("Errors found", number(found)),
-    figure("Errors left", ...(left ? [`≈ ${left.about}`, el("small", {}, left.range)] : ["?", el("small", {}, "not measured")])),
+    left && figure("Errors left", `≈ ${left.about}`, left.range),
   );
-  if (!left && verdict.length === 1) $("counts").lastChild.remove(); // every label is verified
-  $("verdict").replaceChildren(el("p", {}, verdict.join(" ")), advice ? el("p", {}, el("b", {}, advice)) : "");
+  fill("verdict", sentences.map((text) => el("p", {}, text)), advice && el("p", {}, el("b", {}, advice)));
+  say("tally", `${number(answered)} answered`);
 }
 
-async function reopen(row) {
-  const card = await get(`card/${row.row}`).catch(() => null); // the page already says that the connection is lost
-  if (!card) return;
-  show(card);
-  location.hash = "answer";
+/** Of an evaluation: the model's accuracy, or which of two is better. */
+function showModels(sentences) {
+  fillOrHide("models", sentences.length && [el("h2", {}, "The model"), sentences.map((text) => el("p", {}, text))]);
 }
 
-function showRecent(rows) {
-  const focused = document.activeElement.id;
-  const button = (row) =>
-    el("button", { id: `recent-${row.row}`, title: `Change the answer of ${rowName(row)}`, onclick: () => reopen(row) }, briefRow(row), labels(row));
-  $("recent").hidden = !rows.length;
-  $("recent-rows").replaceChildren(...rows.map((row) => el("li", {}, button(row))));
-  if (focused.startsWith("recent-")) $(focused)?.focus();
+function showTeam({ reviewers, sentences, disputed }) {
+  const line = (cells, tag = "td") => el("tr", {}, cells.map((cell) => el(tag, {}, cell)));
+  const lines = reviewers.map(({ name, answers, right }) => line([own(name), number(answers), right]));
+  fillOrHide(
+    "team",
+    (reviewers.length > 1 || disputed) && el("h2", {}, "Reviewers"),
+    reviewers.length > 1 && el("table", {}, line(["Name", "Answers", "Right"], "th"), lines),
+    reviewers.length > 1 && sentences.map((text) => el("p", {}, text)),
+    disputed && el("p", {}, link(`Settle ${counted(disputed, "disputed row")}`, { show: "disputed" })),
+  );
 }
 
-on("state", () => {
-  showProgress(review.state.progress);
-  showRecent(review.state.recent);
+function showSlices(slices) {
+  const item = ({ rule, summary }) => el("li", {}, link(own(rule), { show: "unanswered", slice: rule }), el("small", {}, summary));
+  fillOrHide("slices", slices.length && [el("h2", {}, "Where the errors are"), el("ul", { className: "rows" }, slices.map(item))]);
+}
+
+const shown = {};
+
+on("status", () => {
+  for (const [part, show] of Object.entries({ models: showModels, progress: showProgress, team: showTeam, slices: showSlices })) {
+    const text = JSON.stringify(review.status[part]);
+    if (!text || text === shown[part]) continue; // or a button would lose the focus
+    show(review.status[part]);
+    shown[part] = text;
+  }
 });

@@ -1,25 +1,34 @@
-// The page's copy of the review, kept in step with the server's. The views read it, and listen to `events`.
+// The page's copy of the review, kept in step with the server's. The views read it, and listen to its events.
 
 import * as outbox from "./outbox.js";
-import { get, post } from "./server.js";
+import { about, get, newName, post } from "./server.js";
 
 const HEARTBEAT = 1000; // ms
 const PATIENCE = 10_000;
 const MALFORMED = 400;
+const SKIPPED_FOR = 30; // answers
+const TAB = newName();
 
-export const events = new EventTarget();
 export const review = {
-  state: null, // as the server last gave it
-  retraining: { state: "idle" },
+  status: null, // as the server last gave it
+  hand: null, // the cards that are lent to this tab
+  onScreen: null, // unless it was opened from a list
+  isDrained: false, // whether the server had no row for it
+  elsewhere: 0, // rows that are lent to other tabs
+  recent: [], // this reviewer's latest answers, from any tab
+  added: [], // classes from this tab, of which the status may not know yet
   failures: {}, // the error of each kind of request, for as long as it fails
-  unusable: 0, // answers whose record has left the data
-  given: [], // this tab's answers, for undo
 };
 
-let unranked = new Set(); // rows, by their copies, that were answered too late for `state` to know
+const events = new EventTarget();
+const given = []; // this tab's answers, which it can undo with no server
+const undone = new Set();
+const skipped = new Map(); // from a row to the number of answers at which it may come again
+const passed = new Set(); // the keys of rows that were answered or skipped while the server was being asked for more
 
 export const on = (name, listener) => events.addEventListener(name, (event) => listener(event.detail));
-const emit = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
+export const emit = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
+export const classes = () => [...new Set([...(review.status?.classes ?? about.classes), ...review.added])];
 
 /** Runs `work` one call at a time, and once more if it was asked for meanwhile. A failure is kept, not thrown. */
 function serial(name, work) {
@@ -28,7 +37,7 @@ function serial(name, work) {
     while (asked) {
       asked = false;
       review.failures[name] = await work().catch((error) => error);
-      emit("status");
+      emit("connection");
     }
     running = null;
   }
@@ -38,61 +47,96 @@ function serial(name, work) {
   };
 }
 
-const refresh = serial("refresh", async () => {
-  const unsent = new Set(outbox.pending().flatMap(({ marks }) => marks.map((mark) => mark.row)));
-  const note = (event) => event.detail.forEach((row) => unsent.add(row.row));
-  events.addEventListener("answered", note);
-  review.state = await get("state").finally(() => events.removeEventListener("answered", note));
-  unranked = unsent;
-  emit("state");
+async function deliver() {
+  for (let action; (action = outbox.pending()[0]); ) {
+    const reply = await post(action.kind, action).catch((error) => {
+      if (error.status !== MALFORMED) throw error;
+      return { lost: ["The server did not understand it."] }; // sending it again would hold up all the others
+    });
+    outbox.remove(action);
+    emit("delivered", { ...reply, ...action });
+  }
+}
+
+async function borrow() {
+  if (outbox.pending().length) return; // it came just now, and the next round takes it first
+  passed.clear();
+  for (const [row, until] of skipped) if (until <= given.length) skipped.delete(row);
+  const held = [review.onScreen, ...(review.hand ?? [])].filter(Boolean).map(({ row, key }) => ({ row, key }));
+  const { cards, elsewhere } = await post("next", { tab: TAB, held, skipped: [...skipped.keys()] });
+  Object.assign(review, { hand: cards.filter((card) => !passed.has(card.key)), isDrained: !cards.length, elsewhere });
+  emit("hand");
+}
+
+const recall = serial("recall", async () => {
+  review.recent = (await get("recent")).calls;
+  emit("recent");
 });
 
-export const flush = serial("flush", async () => {
-  for (let action; (action = outbox.pending()[0]); ) {
-    const { gone } = await post(action.kind, action).catch((error) => {
-      if (error.status !== MALFORMED) throw error;
-      return { gone: action.marks.length }; // sending it again would hold up all the others
-    });
-    review.unusable += gone;
-    outbox.remove(action);
-    emit("status");
-    refresh();
-  }
+/** Saves what is waiting, and then asks for more rows. */
+export const sync = serial("sync", async () => {
+  await deliver();
+  await borrow();
+  recall();
 });
 
 export const heartbeat = serial("heartbeat", async () => {
-  const { version, retraining } = await get("status", PATIENCE);
-  review.retraining = retraining;
-  if (version !== review.state?.version || unranked.size || review.failures.refresh) refresh();
-  flush();
+  const status = await get("status", PATIENCE);
+  const isReopened = status.opening !== review.status?.opening; // after a restart or a new fit
+  review.status = status;
+  emit("status");
+  // A tab that nobody uses asks for no rows, so its loans lapse.
+  if (isReopened || !review.hand?.length || review.failures.sync || review.failures.recall || outbox.pending().length) sync();
 });
 
-export const upcoming = () => review.state?.cards.filter((card) => !unranked.has(card.row)) ?? [];
-
 function send(kind, request, rows) {
-  outbox.add({ kind, request, marks: rows.map(({ row, key, answer }) => ({ row, key, label: answer })) });
-  flush();
-  emit("status");
+  outbox.add({ kind, request, marks: rows.map(({ row, key, seen, label }) => ({ row, key, seen, label })) });
+  sync();
+  emit("connection");
 }
 
-/** Each of `rows` has its `answer`: a class, or null for "cannot tell". */
-export function answer(rows, before) {
-  const request = crypto.randomUUID();
-  send("answer", request, rows);
-  review.given.push({ request, rows, before });
-  rows.forEach((row) => unranked.add(row.row));
-  emit("answered", rows);
+function pass(rows) {
+  rows.forEach(({ key }) => passed.add(key));
+  review.hand = review.hand?.filter((card) => !passed.has(card.key));
+  if (passed.has(review.onScreen?.key)) review.onScreen = null;
+}
+
+/** Each of `rows` has its new `label`, which is null for "cannot tell". `card` is what an undo shows again. */
+export function answer(rows, card) {
+  const call = { request: newName(), count: rows.length, first: { ...rows[0], answer: rows[0].label, votes: [] }, card };
+  pass(rows);
+  given.push(call);
+  send("answer", call.request, rows);
+  emit("answered", { ...call, rows });
+}
+
+export function note(row, text) {
+  send("note", newName(), [{ ...row, label: text }]);
+}
+
+export function skip(card) {
+  pass([card]);
+  skipped.set(card.row, given.length + SKIPPED_FOR);
+  sync();
+}
+
+/** The answers that Undo would take back, the latest first: this tab's, and then those from before it was loaded. */
+export function undoable() {
+  const own = new Set(given.map((call) => call.request));
+  const calls = [...given.toReversed(), ...review.recent.filter((call) => !own.has(call.request))];
+  return calls.filter((call) => !undone.has(call.request));
 }
 
 export function undo() {
-  const last = review.given.pop();
-  if (!last) return;
-  send("undo", last.request, last.rows);
-  emit("undone", last);
+  const [call] = undoable();
+  if (!call) return;
+  undone.add(call.request);
+  send("undo", call.request, []);
+  emit("undone", call);
 }
 
 export function start() {
-  refresh();
-  flush();
+  heartbeat();
   setInterval(heartbeat, HEARTBEAT);
+  addEventListener("pagehide", () => post("leave", { tab: TAB }, { keepalive: true }).catch(() => {}));
 }

@@ -1,0 +1,54 @@
+"""All that is slow to work out from the answers. A thread makes it anew, and requests read the latest."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from raoloss.browser.loans import HAND
+from raoloss.browser.progress import Advice, progress, team
+from raoloss.insight.slices import Slice
+from raoloss.review import Review
+from raoloss.review.history import History
+
+_PLANNED = 1000  # rows; far more than reviewers answer while the next ranking is made
+_SLICES_EVERY = 10  # answers
+
+
+class Ranking:
+    """`review` is a snapshot with the answers of `history`. `last` is the ranking before it, if of the same data."""
+
+    def __init__(self, review: Review, history: History, reviewers: Sequence[str], last: "Ranking | None") -> None:
+        self.review, self.history, self.details = review, history, review.audit.details
+        self.plan = dict(review.plan(_PLANNED))
+        self._second = {name: dict.fromkeys(history.second_opinions(name)) for name in reviewers if reviewers[1:]}
+        self.advice: Advice = last.advice if last else Advice()
+        self.slices: list[Slice] = last.slices if last else []
+        if not last or len(last.history.answers) // _SLICES_EVERY != len(history.answers) // _SLICES_EVERY:
+            self.slices = review.explainer.slices(review.audit) if review.explainer else []
+        # A slice that is open in some tab stays a list, even if the answers no longer single it out.
+        self.slice_rows: dict[str, Any] = (last.slice_rows if last else {}) | {
+            one.rule: one.rows for one in self.slices
+        }
+        self.status: dict[str, Any] = {
+            "progress": progress(review, history, len(self.plan), self.advice),
+            "team": team(history),
+            "classes": history.classes,
+            "slices": [{"rule": one.rule, "summary": one.sentence} for one in self.slices],
+        }
+
+    def offer(self, by: str, now: History, held: list[int], skipped: list[int], taken: set[int]) -> Iterator[int]:
+        """The rows for a tab, best first. It keeps those that it holds, and gets skipped ones last."""
+        second = self._second.get(by, {})
+
+        def is_open(row: int) -> bool:
+            is_second = row in second and now.votes.get(row) is self.history.votes[row]
+            return row not in taken and (row not in now.answers or is_second)
+
+        hand = dict.fromkeys(filter(is_open, held))
+        passed = {*hand, *skipped}
+        seconds = [row for row in second if row not in passed and is_open(row)]
+        room = max(0, HAND // 2 - len(hand.keys() & second.keys()))  # so that new rows keep coming too
+        yield from hand
+        yield from seconds[:room]
+        yield from (row for row in self.plan if row not in passed and row not in second and is_open(row))
+        yield from seconds[room:]
+        yield from (row for row in skipped if row not in hand and is_open(row))
