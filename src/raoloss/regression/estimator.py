@@ -60,10 +60,9 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         self,
         X: Any,
         y: Any,
-        sample_weight: Any = None,
-        *,
         groups: Any = None,
         review: "Review | None" = None,
+        *,
         verified: Any = None,
         random_sample: Any = None,
         original_labels: Any = None,
@@ -76,7 +75,7 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         from raoloss.regression.fitting import fit_numbers  # it imports torch, which prediction does without
 
         X, y, checks = inputs.plain(X, y), inputs.plain_labels(y), (review, verified, random_sample, original_labels)
-        return self.with_fitted(fit_numbers(self, X, y, checks, sample_weight, groups, progress))
+        return self.with_fitted(fit_numbers(self, X, y, checks, groups, progress))
 
     def predict(self, X: Any) -> np.ndarray:
         """The expected true value of each row of `X`, which has the form that `fit` was given. The shape is (rows,)."""

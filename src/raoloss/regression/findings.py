@@ -125,7 +125,7 @@ class NumberFindings(Findings):
         remarks = [f"A value counts as wrong if it is off by more than {self._tolerance:,.12g}."]
         if interval := self.figures["typical_error_interval"]:
             sizes = (f"{float(f'{one:.3g}'):,.12g}" for one in (self.figures["typical_error"], *interval))
-            remarks.append("The values that were off at all were typically off by {} ({} to {}).".format(*sizes))
+            remarks.append("The typical correction, counting small ones too, is {} ({} to {}).".format(*sizes))
         counts = pd.Series(self.details["looks_like"]).value_counts().head(3)
         return remarks + [
             f"{n:,} {'value looks' if n == 1 else 'values look'} like {kind}." for kind, n in counts.items()

@@ -24,9 +24,7 @@ from raoloss.regression.target import Numbers
 _RANGES = 10
 
 
-def fit_numbers(
-    settings: BaseEstimator, X: Any, y: Any, checks: tuple, sample_weight: Any, groups: Any, progress: Progress
-) -> Fitted:
+def fit_numbers(settings: BaseEstimator, X: Any, y: Any, checks: tuple, groups: Any, progress: Progress) -> Fitted:
     """`checks` are the arguments of `fit` that hold a reviewer's answers."""
     target, n_rows = Numbers(tolerance=settings.tolerance), inputs.as_table(X).shape[0]
     column = y if isinstance(y, pd.Series) else inputs.label_column(y, n_rows)
@@ -34,7 +32,7 @@ def fit_numbers(
     first = given.copy()
     first[answers.rows] = np.where(np.isnan(given[answers.rows]), answers.labels, given[answers.rows])
     ranges, seed = _as_classes(first), seed_of(settings.random_state)
-    weights = inputs.row_weights(sample_weight, ~np.isnan(first))
+    weights = np.isfinite(first).astype(np.float32)
     rows, folds = rows_and_folds(settings, X, y, *ranges, weights, groups, seed, progress)
 
     features = rows.features

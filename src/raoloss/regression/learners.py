@@ -15,16 +15,16 @@ from raoloss.classifier.problem import Problem
 from raoloss.losses.gaussian import gaussian_fisher_rao_loss
 from raoloss.training import Member, Network, Recipe, StackTrainer
 
-_MOST_ROWS, _MOST_RIDGE_ROWS = 100_000, 20_000
-_MOST_TREES, _TREE_CELLS = 400, 2e8  # cells that a fold's trees may read
-_MOST_STEPS = 1_200
+_RIDGE_ROWS, _TREE_ROWS = 20_000, 35_000  # of a fold. Of a large table, trees take a third.
+_MOST_TREES, _TREE_CELLS = 400, 8e7  # cells that a fold's trees may read in those rows
+_MOST_STEPS, _FEWEST_STEPS = 1_200, 500
 
 
 def ridge(problem: Problem) -> tuple[Networks, np.ndarray]:
     """The penalty falls until that no longer helps."""
     inputs, folds = problem.features.matrix(), range(len(problem.folds))
     is_wide, least = sparse.issparse(inputs), np.inf
-    rows = [_some(problem, problem.training_rows(fold), _MOST_ROWS if is_wide else _MOST_RIDGE_ROWS) for fold in folds]
+    rows = [_some(problem, problem.training_rows(fold), (5 if is_wide else 1) * _RIDGE_ROWS) for fold in folds]
     parts = [(inputs[some].astype(float), problem.labels[some], problem.weights[some]) for some in rows]
     for penalty in 30 / 3.0 ** np.arange(7) if is_wide else 10 * inputs.shape[1] / 5.0 ** np.arange(8):
         fitted = [Ridge(penalty, tol=1e-3).fit(*part) for part in parts]
@@ -42,8 +42,9 @@ def trees(problem: Problem, effort: float = 1.0) -> tuple[BoostedTrees, np.ndarr
     from catboost import CatBoostRegressor, Pool  # it takes half a second
 
     columns, models, out_of_fold = problem.features.unranked, [], np.zeros(len(problem.labels))
-    n_rows = min(len(problem.trained), int(effort**2 * _MOST_ROWS))
-    n_trees = int(np.clip(_TREE_CELLS / len(columns) / (n_rows + 10_000), 20, effort * _MOST_TREES))
+    n_rows = min(len(problem.trained), _TREE_ROWS)
+    n_trees = int(np.clip(effort * _TREE_CELLS / len(columns) / (n_rows + 5_000), 20, effort * _MOST_TREES))
+    n_rows = int(max(min(n_rows, effort * _TREE_ROWS), effort * len(problem.trained) / 3))
     depth, rate = int(np.clip(np.log2(n_rows) / 2, 4, 6)), float(np.clip(30 / n_trees, 0.12, 0.3))
     sizes = {"iterations": n_trees, "depth": depth, "learning_rate": rate, "min_data_in_leaf": 10, "border_count": 128}
     for fold in range(len(problem.folds)):
@@ -102,7 +103,8 @@ def network(problem: Problem, miss: float) -> tuple[Networks, np.ndarray]:
         return result
 
     least, trainer = np.inf, StackTrainer(inputs, 2, members, recipe)
-    for steps, average in checkpoints(trainer, problem, min(_MOST_STEPS, 2 * n_rows)):
+    most_steps = min(2 * n_rows, _MOST_STEPS if n_rows <= _TREE_ROWS else _FEWEST_STEPS)
+    for steps, average in checkpoints(trainer, problem, most_steps):
         error = np.average((scores(average, scored) - problem.labels[scored]) ** 2, weights=problem.weights[scored])
         if error < least:
             least, best, best_steps = error, average.select(range(len(members))), steps

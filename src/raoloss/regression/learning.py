@@ -16,6 +16,7 @@ from raoloss.regression.learners import network, ridge, trees
 from raoloss.regression.noise import fit_noise, typical_size
 
 _QUICK = 0.3  # the effort of the first rounds' trees
+_ROWS_FOR_ONE_ROUND = 30_000  # so many average the gross errors out
 _LINEAR = 1e4  # in standard deviations: a knee that no value comes near
 
 
@@ -49,7 +50,7 @@ def first_weights(problem: Problem, columns: np.ndarray, progress: Progress) -> 
         predicted = scale.values(scores @ weights + bias)
         noise = fit_noise(np.where(problem.weights > 0, values, np.nan), predicted, columns)
         weighted, origin, knee = replace(problem, weights=trusted(problem.weights, noise.gross)), 0.0, noise.knee
-        if noise.gross.mean() < 0.01:
+        if noise.gross.mean() < 0.01 or len(problem.trained) > _ROWS_FOR_ONE_ROUND:
             break
     return weighted.weights, knee
 

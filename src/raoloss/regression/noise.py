@@ -163,7 +163,13 @@ def _log_spread(scores: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np
         return np.zeros(len(scores))
     sizes = np.log(np.abs(scores[rows]).clip(max=10) + 0.1)
     forest = ExtraTreesRegressor(
-        30, min_samples_leaf=max(15, len(rows) // 150), max_features=0.5, bootstrap=True, oob_score=True, random_state=0
+        20,
+        min_samples_leaf=max(10, len(rows) // 250),
+        max_features=0.5,
+        bootstrap=True,
+        max_samples=0.5,
+        oob_score=True,
+        random_state=0,
     )
     spread = forest.fit(columns[rows], sizes).predict(columns)
     spread[rows] = forest.oob_prediction_

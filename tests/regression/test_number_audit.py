@@ -1,0 +1,86 @@
+"""The audit and the review of numbers, from predictions that are known to be right."""
+
+import numpy as np
+import pytest
+
+from raoloss import InputError, Review, audit_labels
+
+
+def values(seed, n_rows=1500):
+    rng = np.random.default_rng(seed)
+    predicted = rng.uniform(40, 120, n_rows)
+    return rng, predicted, predicted + rng.normal(0, 2, n_rows)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clean_values_are_hardly_flagged_and_their_range_holds(seed):
+    rng, predicted, normal = values(seed)
+    scatter = rng.standard_normal(len(predicted))
+    families = {
+        "normal": normal,
+        "long tails": predicted + rng.standard_t(3, len(predicted)),
+        "one-sided": predicted + rng.exponential(3, len(predicted)),
+        "widest in the middle": predicted + scatter * (0.5 + 3 * (np.abs(predicted - 80) < 15)),
+        "capped": normal.clip(max=110),
+    }
+    for name, y in families.items():
+        audit = audit_labels(y, predicted)
+        holds = (audit.details["low"] <= y) & (y <= audit.details["high"])
+        assert audit.flagged.mean() <= 0.01, name
+        assert 0.93 < holds.mean() < 0.98, name
+        assert holds[np.abs(predicted - 80) < 12].mean() > 0.9, name
+
+
+@pytest.mark.parametrize(
+    ("spoil", "name"),
+    [
+        (lambda y: y / 100, "decimal point (×0.01)"),
+        (lambda y: y * 2.54, "centimetres for inches"),
+        (lambda y: 1.8 * y + 32, "°F for °C"),
+        (lambda y: -y, "sign"),
+        (lambda y: 0 * y, "code"),
+        (lambda y: 999 + 0 * y, "code"),
+    ],
+)
+def test_an_error_is_named_as_what_it_looks_like(spoil, name):
+    _, predicted, y = values(3)
+    y[:30] = spoil(y[:30])
+    audit = audit_labels(y, predicted)
+    assert sum(name in str(kind) for kind in audit.details["looks_like"][:30]) >= 28
+    assert not any(audit.details["looks_like"][30:])
+
+
+def test_the_tolerance_says_what_counts_as_wrong():
+    _, predicted, y = values(4)
+    y[:10], y[10:20] = y[:10] + 15, y[10:20] + 60
+    assert audit_labels(y, predicted).flagged[:20].all()
+    assert np.flatnonzero(audit_labels(y, predicted, tolerance=30).flagged).tolist() == list(range(10, 20))
+    with pytest.raises(InputError, match="tolerance must be a positive number"):
+        audit_labels(y, predicted, tolerance=-1)
+
+
+def test_a_review_measures_a_shift_that_the_predictions_share():
+    holds = 0
+    for seed in range(6):
+        rng, predicted, true = values(seed, 600)
+        y = true + rng.normal(5, 1, len(true))
+        review = Review(audit_labels(y, predicted + 5), random_state=seed, random_share=0.5)
+        review.answer(rows := review.next(10), true[rows])
+        assert review.audit.figures["typical_error"] is None
+        review.answer(rows := review.next(50), true[rows])
+        audit = review.audit
+        low, high = audit.figures["typical_error_interval"]
+        holds += low <= 5 <= high < low + 2
+        assert audit.noise_rate > 0.9
+        assert np.abs(audit.suggested_label - true).mean() < 1
+        assert np.mean((audit.details["low"] <= true) & (true <= audit.details["high"])) > 0.93
+    assert holds >= 5
+
+
+def test_confirmations_clear_values_that_only_looked_wrong():
+    rng, predicted, y = values(5)
+    y[:90] = rng.permutation(y[:90])
+    review = Review(audit_labels(y, predicted))
+    flagged = review.audit.flagged.sum()
+    review.answer(rows := review.next(30), y[rows])
+    assert review.audit.flagged.sum() < (flagged - 30) / 4
