@@ -12,7 +12,7 @@ from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.tables.file import UNNAMED, ReadOptions
 from raoloss.tables.labels import Labels
-from raoloss.tables.reading import open_table
+from raoloss.tables.reading import read_table
 from raoloss.tables.records import Records, cell_digests
 
 _PREFIX = re.compile(r"(?i)^(probability|proba|prob|pred|score|class|p)[ _.:-]+")
@@ -47,8 +47,7 @@ def read_predictions(path: str, labels: Labels, records: Records) -> tuple[list[
 def _read(path: str) -> pd.DataFrame:
     if Path(path).suffix.lower() == ".npy":
         return _array(path)
-    with open_table(path, ReadOptions(header=True), expect=_PREDICTED) as table:  # pandas leaves its index unnamed
-        return table.read()
+    return read_table(path, ReadOptions(header=True), expect=_PREDICTED)  # pandas leaves its index unnamed
 
 
 def _probabilities(frame: pd.DataFrame, labels: Labels, records: Records, path: str) -> tuple[list[str], np.ndarray]:
