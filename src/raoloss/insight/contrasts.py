@@ -60,13 +60,17 @@ def find_contrasts(facets: list[Facet], evidence: Evidence, coding: Coding) -> l
     rows = np.random.default_rng(0).permutation(np.flatnonzero(evidence.labelled))
     rows = rows[~pd.Series(evidence.grouping.copies[rows]).duplicated().to_numpy()]
     rows = rows[: min(_MOST_ROWS, _MOST_SCORES // coding.size)]
-    kinds = ("category", "date", "number") if len(facets) <= _MOST_COLUMNS else ("category", "date")
-    tried = [facet for facet in facets if facet.kind in kinds]
-    if not tried or len(facets) < 2 or coding.size < 2:
+    tried = [facet for facet in facets if facet.kind != "number" or len(facets) <= _MOST_COLUMNS]
+    tried = [facet for facet in tried if facet.kind == "text" or len(facets) > 1]
+    if not tried or coding.size < 2:
         return []
     whole = Tally(sparse.hstack([facet.coarse for facet in facets], "csr"), coding.codes, coding.size)
     scores = whole.of_rows(rows) + np.log(whole.shares)
-    without = (scores - Tally(facet.coarse, coding.codes, coding.size).of_rows(rows) for facet in tried)
+    # A text stays in, since one word is a small part of its evidence.
+    without = (
+        scores - (0 if one.kind == "text" else Tally(one.coarse, coding.codes, coding.size).of_rows(rows))
+        for one in tried
+    )
     found = (_strongest(facet, rows, coding.codes, rest) for facet, rest in zip(tried, without, strict=True))
     kept: list[Contrast] = []
     taken = np.zeros(len(evidence), bool)
@@ -101,7 +105,9 @@ def _strongest(facet: Facet, rows: np.ndarray, codes: np.ndarray, scores: np.nda
     # Where a column truly decides the label, the other columns of its rows lean the same way.
     labels, looks = (np.bincount(some, inside - inside.mean(), size) for some in (given, predicted))
     is_plain = bool(
-        facet.kind != "number" and strengths[rule] >= _TO_SHOW and labels @ looks < _MOST_EXPLAINED * labels @ labels
+        facet.kind in ("category", "date")
+        and strengths[rule] >= _TO_SHOW
+        and labels @ looks < _MOST_EXPLAINED * labels @ labels
     )
     peers = np.zeros(size, np.intp)
     peers[given] = rows

@@ -19,6 +19,7 @@ _FALSE_ALARMS = 0.01  # the chance that random errors pass for a slice
 # A model doubts hard rows too, so a slice must clear the rate elsewhere by a margin: a wide one until answers agree.
 _MARGIN, _MARGIN_UNANSWERED, _LEAST_SURPRISE = 0.1, 0.25, 2.0
 _FEWEST_FOUND, _FOUND_SHARE = 3, 0.7  # of the answers in it
+_FOUND_IN_LATER = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ def find_slices(facets: list[Facet], contrasts: list[Contrast], findings: Findin
     if evidence.target.widget == "choice":
         facets = [*facets, facet_of("the label", "label", pd.Series(evidence.target.texts(evidence.given)))]
     values = np.c_[np.ones(len(wrong)), wrong, _exposure(findings, coding), findings.verified, findings.changed]
-    while len(found) < _MOST_SLICES and (best := _worst_rule(facets, values * weights[:, None])):
+    while len(found) < _MOST_SLICES and (best := _worst_rule(facets, values * weights[:, None], bool(found))):
         mask = best[0].mask(best[1]) & evidence.labelled
         found.append(_described(best[0].text(best[1]), mask, wrong, findings))
         weights = weights * ~mask
@@ -69,7 +70,7 @@ def _exposure(findings: Findings, coding: Coding) -> np.ndarray:
     return ((1 - true) / (coding.size - 1) / given)[codes]
 
 
-def _worst_rule(facets: list[Facet], values: np.ndarray) -> tuple[Facet, int] | None:
+def _worst_rule(facets: list[Facet], values: np.ndarray, is_later: bool) -> tuple[Facet, int] | None:
     """`values` has a row's weight, and times that its error, its exposure, and whether it was answered and changed."""
     (n_all, n_wrong, *_), best, most = values.sum(axis=0), None, 0.0
     for facet in facets:
@@ -81,6 +82,8 @@ def _worst_rule(facets: list[Facet], values: np.ndarray) -> tuple[Facet, int] | 
         rate, elsewhere = wrong / size, (n_wrong - wrong) / (n_all - size)
         usual = np.maximum(elsewhere, (exposure > size) * exposure / size * n_wrong / n_all)
         is_borne_out = (changed >= _FEWEST_FOUND) & (changed >= _FOUND_SHARE * answered)
+        if is_later:  # an earlier slice's errors cast doubt on all rows like them, so this one needs more of its own
+            is_borne_out &= changed >= np.minimum(_FOUND_IN_LATER, wrong / 4)
         margin = np.where(is_borne_out, _MARGIN, _MARGIN_UNANSWERED if facet.kind == "category" else 1)
         least = np.maximum(usual + margin * (1 - usual), 2 * usual / (1 + usual))  # and twice the odds
         strength = surprise(size, rate, usual) - np.log(len(rules) * len(facets) / _FALSE_ALARMS)
