@@ -66,11 +66,11 @@ def after_review(audit, true, wrong, n_answers=50):
     return {"flagged": flagged.sum(), "F1": f1_score(wrong[rest], flagged) if wrong.any() else np.nan}
 
 
-def tokens(source):
-    table = pd.read_parquet(data_folder() / "wikigold_weak" / "train.parquet")
+def tokens(dataset, source):
+    table = pd.read_parquet(data_folder() / dataset / "train.parquet")
     classes, true = np.unique(np.concatenate(table["true_labels"]), return_inverse=True)
     given = {
-        "the rules' tags": classes.searchsorted(np.concatenate(table["labels"])),
+        "as given": classes.searchsorted(np.concatenate(table["labels"])),
         "gold tags": true,
         "10% wrong at random": raoloss.noise.corrupt(true, 0.1, seed=0),
         "a simulated gazetteer": by_gazetteer(true, np.concatenate(table["tokens"]), classes),
@@ -86,7 +86,7 @@ def tokens(source):
     wrong = given != true
     labels, probabilities, wrongs = (np.split(some, lengths.cumsum()[:-1]) for some in (given, chances, wrong))
     wrong_rows = [some.any() for some in wrongs]
-    audit = raoloss.audit_labels(labels, probabilities)
+    audit = raoloss.audit_labels([classes[some] for some in labels], probabilities, classes)
     ours = np.concatenate(audit.flagged), np.concatenate(audit.error_probability)
     row_quality, quality = token_rank.get_label_quality_scores([some.tolist() for some in labels], probabilities)
     # cleanlab's token filter is this one, on the flattened tokens.
@@ -94,7 +94,7 @@ def tokens(source):
     return {
         "raoloss": scores(wrong, *ours, wrong_rows, audit.row_error_probability),
         "cleanlab": scores(wrong, *theirs, wrong_rows, -row_quality),
-        "raoloss, 50 answers": after_review(audit, true, wrong),
+        "raoloss, 50 answers": after_review(audit, classes[true], wrong),
     }
 
 
@@ -119,8 +119,9 @@ def multi_label(missed, spurious, seed):
 
 
 def main():
-    sources = ["the rules' tags", "gold tags", "10% wrong at random", "a simulated gazetteer"]
-    runs = [(f"wikigold_weak, {source}", tokens(source)) for source in sources]
+    tasks = [(dataset, "as given") for dataset in ("wikigold_weak", "hausa_ner", "finer_llm")]
+    tasks += [("wikigold_weak", source) for source in ("gold tags", "10% wrong at random", "a simulated gazetteer")]
+    runs = [(", ".join(task), tokens(*task)) for task in tasks]
     for missed, spurious in [(0.05, 0.05), (0.3, 0.01)]:
         name = f"multi-label, {missed:.0%} missed and {spurious:.0%} spurious"
         runs += [(name, multi_label(missed, spurious, seed)) for seed in range(3)]

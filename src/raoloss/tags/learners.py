@@ -18,9 +18,9 @@ from raoloss.training import Member, Network, Recipe, StackTrainer
 
 _PENALTY, _RIDGE_STEPS, _RIDGE_TOLERANCE = 2.0, 30, 0.02  # the penalty is in a row's mean squared length
 _RIDGE_SLOPE = 8.0  # about what its scores must be multiplied by to be log-odds
-_BOOSTED_TAGS, _FEWEST_BOOSTED_ROWS = 20, 500
+_BOOSTED_TAGS, _FEWEST_BOOSTED_ROWS = 12, 500
 _BOOSTED_CELLS = 2_500_000  # rows × columns × tags, in each fold
-_ROUNDS, _STEPS_PER_ROUND, _SCORED_ROWS = 80, 32, 5_000
+_ROUNDS, _STEPS_PER_ROUND, _SCORED_ROWS = 80, 32, 2_500
 
 Learnt = tuple[list[Networks | BoostedTrees], np.ndarray]
 """Predictors whose logits, side by side, are those of the tags; and the out-of-fold logits."""
