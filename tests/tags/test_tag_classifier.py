@@ -174,6 +174,7 @@ def test_verified_rows_serve_as_a_review_does_and_may_bring_a_new_tag():
         ({}, LISTS[1:], "149 entries, but X has 150"),
         ({}, [[]] * 150, "same tags"),
         ({}, [[["a"]], ["b", "c"]] * 75, "list or set of names"),
+        ({}, [{"a": 0, "b": 1}] * 150, "list or set of names"),
         ({}, np.where(np.eye(150, 3), np.nan, TAGS), "unlike row 0"),
         ({}, pd.DataFrame(TAGS, columns=list("aab")), "same name"),
         ({}, [list(range(row, row + 900)) for row in range(150)], "1,049 tags"),

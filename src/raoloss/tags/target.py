@@ -1,6 +1,6 @@
 """Tags as a kind of label, in the forms that they come in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, ClassVar
@@ -19,6 +19,7 @@ from raoloss.tags.findings import TagEvidence
 from raoloss.tags.noise import expected_tags, flip_chances
 
 _BY_NAME = "list", "set"
+_NAME_TYPES = str, int, np.integer, type(None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -130,10 +131,10 @@ class Tags(Target):
 def _typed(label: Any) -> tuple | None:
     if not pd.api.types.is_list_like(label):
         return None if pd.isna(label) or label == "" else (label,)
-    try:
-        return _value(set(label.tolist() if hasattr(label, "tolist") else label) - {None, "", np.nan})
-    except TypeError:
-        raise InputError(f"A row's tags must be a list or set of names, got {label!r}") from None
+    tags = label.tolist() if hasattr(label, "tolist") else label
+    if isinstance(tags, Mapping) or not all(issubclass(kind, _NAME_TYPES) for kind in set(map(type, tags))):
+        raise InputError(f"A row's tags must be a list or set of names, got {label!r}")
+    return _value(set(tags) - {None, ""})
 
 
 def _value(tags: Iterable) -> tuple:
