@@ -33,7 +33,7 @@ nav:
       - Review from Python: review.md
       - Slices and other faults: slices.md
       - Several annotators: annotators.md
-      - Tokens, pixels and multi-label: label-shapes.md
+      - Tags, tokens and pixels: label-shapes.md
   - Train a model:
       - The classifier: classifier.md
       - Evaluate a model: evaluate.md

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -78,7 +79,7 @@ def test_answers_measure_errors_that_the_model_cannot_see(seed):
 
 def test_answers_are_names_however_typed_and_corrections_alone_flag_no_more():
     given, true, chances = tagged(0, 0.1, 0.02)
-    review = Review(audit_labels(given, chances, NAMES))
+    review = Review(audit_labels(sparse.csr_matrix(given), chances, NAMES))
     flagged, wrong = review.audit.flagged.sum(), np.flatnonzero((given != true).any(axis=1))[:60]
     review.answer(wrong, true[wrong])
     assert review.audit.flagged.sum() <= flagged

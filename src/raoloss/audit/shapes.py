@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from raoloss.audit.findings import Grouping
 from raoloss.audit.result import LabelAudit
@@ -108,6 +109,7 @@ def audit_shaped(
 
 
 def _rows(values: Any) -> list[np.ndarray]:
+    values = values.toarray() if sparse.issparse(values) else values
     return [to_array(row) for row in (values if isinstance(values, list | tuple) else to_array(values))]
 
 

@@ -92,4 +92,4 @@ def _best_threshold(predictions: np.ndarray, true: np.ndarray, weights: np.ndarr
     cuts, sizes = np.arange(0.5, 0.09, -0.02), true.sum(axis=1)
     masks = (predictions > cut for cut in cuts)
     scores = [weights @ true.sum(axis=1, where=mask) / (weights @ (mask.sum(axis=1) + sizes) + 1e-9) for mask in masks]
-    return round(float(cuts[np.argmax(scores)]), 2)
+    return float(cuts[np.array(scores) >= 0.99 * max(scores)].mean())  # the peak is flat, and its top is chance
