@@ -29,7 +29,7 @@ KEEP = {
     "no hidden layers": lambda one: "network" not in one.model,
     "no Fisher–Rao networks": lambda one: one.loss != "fisher-rao",
     "no network on the trees' columns": lambda one: "trees' columns" not in one.model,
-    "no last round": lambda one: not (one.corrected and "whitened" in one.model),
+    "no last round": lambda one: "whitened" not in one.model,
     "no extra trees": lambda one: "extra trees" not in one.model,
     "no boosted trees": lambda one: "boosted trees" not in one.model,
     "no linear models": lambda one: "linear" not in one.model,

@@ -139,6 +139,18 @@ def test_a_label_space_adds_curved_candidates_that_learn_through_the_noise():
     assert model.score(BLOBS, labels) > 0.97
 
 
+@pytest.mark.parametrize("ordered", [True, False])
+def test_an_ordered_categorical_declares_its_neighbours_alike(ordered, monkeypatch):
+    def learn(problem, method, progress):
+        raise StopIteration(method.similarity)
+
+    monkeypatch.setattr("raoloss.classifier.fitting.learn", learn)
+    with pytest.raises(StopIteration) as stop:
+        RobustClassifier().fit(BLOBS, pd.Categorical.from_codes(BLOB_LABELS, ["low", "medium", "high"], ordered))
+    high, low, medium = [1, 1 / 16, 1 / 4], [1 / 16, 1, 1 / 4], [1 / 4, 1 / 4, 1]
+    np.testing.assert_equal(stop.value.value, [high, low, medium] if ordered else None)
+
+
 def test_a_wide_sparse_matrix_and_a_list_of_texts():
     wide = sparse.hstack([sparse.random(150, 3000, 0.002, random_state=0), np.eye(3)[BLOB_LABELS]])
     assert RobustClassifier().fit(wide, BLOB_LABELS).score(wide, BLOB_LABELS) == 1

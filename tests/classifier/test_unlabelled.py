@@ -64,11 +64,18 @@ def test_every_row_is_offered_once():
     assert sorted(Review(audit_of(TRUE)).next(2_000)) == list(range(1_500))
 
 
+@pytest.mark.filterwarnings("ignore:Column")
 def test_a_fit_learns_from_the_answers_for_empty_labels():
     true, y = (X[:, 0] * X[:, 1] > 0).astype(int), np.full(1_500, None)
     seen = np.flatnonzero(X[:, 1] > 0)[:100]  # they show half of the rule
     y[seen] = true[seen]
-    model = RobustClassifier(loss="cross-entropy", column_types={0: "number"}).fit(X, y)
+    model = RobustClassifier(loss="cross-entropy").fit(X, y)
     review, before = Review(model.audit_, X), model.score(X, true)
     review.answer(rows := np.arange(1_400, 1_500), true[rows])
     assert model.fit(X, y, review=review).score(X, true) > 0.9 > 0.8 > before
+
+
+def test_rows_with_no_label_are_trained_on_only_if_they_outnumber_the_others():
+    models = [RobustClassifier(loss="mse").fit(X[:n], np.where(EMPTY, None, TRUE)[:n]) for n in (400, 700)]
+    assert [model.trials_.model.str.contains("unlabelled").any() for model in models] == [False, True]
+    assert np.mean(models[1].predict(X) == (CHANCE > 0.5)) > 0.95

@@ -117,9 +117,28 @@ def test_typed_labels_a_hierarchy_and_a_workbook_to_review(tmp_path):
     assert {cell.value for cell in openpyxl.load_workbook(tmp_path / "review.xlsx")["review"]["C"][1:]} == {*"789"}
 
 
+def test_ordered_classes_with_empty_labels_which_the_sheet_and_the_page_ask_for(tmp_path):
+    x = np.random.default_rng(0).normal(size=(150, 2))
+    grades = np.array(["low", "so, so", "high"])[np.digitize(x.sum(axis=1), [-0.6, 0.6])]
+    pd.DataFrame(x).assign(grade=np.where(np.arange(150) < 90, grades, "")).to_csv(tmp_path / "data.csv", index=False)
+    options = ("--label", "grade", "--order", 'Low, "so, so",high', "--out", tmp_path)
+    assert run("fit", tmp_path / "data.csv", *options).status == 0
+    assert "curved-fisher-rao" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    sheet = pd.read_csv(tmp_path / "review.csv")
+    empty = sheet[sheet["given_label"].isna()]
+    assert empty.index[0] < 10
+    assert not empty["spot_check"].any()
+    assert empty["suggestion_confidence"][:10].mean() < empty["suggestion_confidence"][-10:].min()
+    service = FolderService(Run(tmp_path))
+    card = next(card for card in service.lend("ann", "tab", [], [])["cards"] if not card["given"])
+    assert grades[card["row"]] in card["likeliest"][:2]
+    assert service.context(card["row"])["similar"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ("fit data.csv --label team --order billing,shipping", "each class once.*café"),
         ("fit missing.csv --label team", "no such file"),
         ("fit data.csv", "--label"),
         ("fit data.csv --label taem", "Did you mean 'team'"),

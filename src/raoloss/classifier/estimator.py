@@ -66,14 +66,15 @@ class RobustEstimator(BaseEstimator):
 class RobustClassifier(ClassifierMixin, RobustEstimator):
     """A classifier for data with wrong labels, which also says which labels those are.
 
-    It trains networks and trees on each of five folds, estimates the noise from their out-of-fold predictions, trains
+    It trains networks and trees on each of a few folds, estimates the noise from their out-of-fold predictions, trains
     again through that noise, and pools the models that help.
 
     Args:
         loss: With "auto", quick models train with the Fisher–Rao loss, later ones with forward-corrected cross entropy,
             and trees join them. A loss's name or module trains networks with that loss alone.
         class_weight: "balanced", or a weight for each class, by which the odds of predicting it are multiplied.
-        label_space: Which classes are alike. Training then uses the curved Fisher–Rao loss too.
+        label_space: Which classes are alike. Training then uses the curved Fisher–Rao loss too. If `y` is an ordered
+            pandas Categorical, the default is `LabelSpace.from_order` of its classes.
         encoder: With "auto", each column of prose or images goes through a pretrained model that suits it, which is
             downloaded once. Or one model's name on the Hugging Face hub, or its folder; or None for n-grams alone.
         finetune: Whether to train the text encoder's last layers too, with `SelfCorrectingLoss`. It takes minutes.
@@ -83,7 +84,8 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         date_order: "dmy" or "mdy". It is needed only where dates that are written as text are ambiguous.
         estimators: Your own scikit-learn classifiers or pipelines, as a list, or as (name, estimator) pairs. Clones of
             them are fitted on each fold and join the pool. A classifier that has them cannot `save`.
-        cv: A number of folds, or a scikit-learn splitter. Copies of a row, and the rows of a group, stay in one fold.
+        cv: A number of folds, or a scikit-learn splitter. The default is 5, or 3 above 10,000 rows. Copies of a row,
+            and the rows of a group, stay in one fold.
         n_jobs: How many of the learners and batches of embeddings joblib runs at once; −1 for all that it can.
         device: Where an encoder runs and is fine-tuned, such as "cuda". The other learners always train on the CPU.
         random_state: The same seed and number of threads give the same model.

@@ -20,7 +20,7 @@ from raoloss.classifier.crowd import learn_from_votes
 from raoloss.classifier.ensemble import Ensemble
 from raoloss.classifier.folds import Folds, make_folds
 from raoloss.classifier.learners.estimators import users_learners
-from raoloss.classifier.learning import fit_calibration, learn, learn_from_answers
+from raoloss.classifier.learning import fit_calibration, learn, learn_from_posterior
 from raoloss.classifier.method import Method
 from raoloss.classifier.model import Model
 from raoloss.classifier.problem import Problem
@@ -80,17 +80,17 @@ def fit_model(
         )
 
     if given.votes is None:
-        trained_on, ensemble = problem, learn(problem, method, progress)
+        trained_on = problem.filled_by(given.answers)
+        ensemble = learn(trained_on, method, progress)
         evidence = weigh(ensemble, given.labels_before_checking(ensemble.out_of_fold()))
     else:
         trained_on, ensemble, evidence = learn_from_votes(problem, method, given.votes, weigh, progress)
     first_labels = replace(evidence.scores, labels=np.where(given.lost, MISSING, evidence.scores.labels))
     evidence = replace(evidence, scores=first_labels, read_features=rows.reader)
-    if len(given.answers.rows):
-        inference = evidence.findings(given.answers, evidence.kernel(rows.features.dense, rows.features.sparse))
-        ensemble = learn_from_answers(problem, method, ensemble, inference, progress)
-    else:
-        inference = evidence.findings(given.answers)
+    kernel = evidence.kernel(rows.features.dense, rows.features.sparse) if len(given.answers.rows) else None
+    inference = evidence.findings(given.answers, kernel)
+    if len(given.answers.rows) or len(problem.unlabelled):
+        ensemble = learn_from_posterior(problem, method, ensemble, inference, progress)
     calibration = fit_calibration(trained_on, ensemble, inference)
     baseline = Baseline.of(evidence, rows.features, lambda some: np.exp(ensemble.out_of_fold(some)))
 

@@ -22,7 +22,8 @@ from raoloss.progress import Progress
 _CORRECTIONS_FOR_EVEN_ODDS, _CALIBRATION_ROUNDS = 2, 8
 _SHARES = np.linspace(0.05, 1, 10) ** 2
 _TOLERATED_LOSS = 0.01  # of accuracy
-_ANSWER_WEIGHT = 2  # against a row that the posterior is sure of
+_LEAST_WORTH = 0.1  # of a row whose class is inferred, against one whose class is known
+_ANSWER_WEIGHT, _UNLABELLED_WEIGHT = 2, 0.5  # against a labelled row that the posterior is sure of
 
 
 def learn(problem: Problem, method: Method, progress: Progress) -> Ensemble:
@@ -86,27 +87,37 @@ def fit_calibration(problem: Problem, ensemble: Ensemble, inference: ClassFindin
     return em_transition(scores, start, _CALIBRATION_ROUNDS)
 
 
-def learn_from_answers(
+def learn_from_posterior(
     problem: Problem, method: Method, ensemble: Ensemble, inference: ClassFindings, progress: Progress
 ) -> Ensemble:
-    """Train again on each row's likeliest class, now that answers have revised it, and pool with the first models."""
+    """Train again on each row's likeliest class, and pool with the first models.
+
+    Answers have revised those classes, or rows with no label now have one (self-training), or both.
+    """
     scores, known = inference.evidence.scores, inference.known
     likeliest = np.where(known == MISSING, scores.likeliest(inference.posterior), known)
     # Weighted by its lead over the runner-up, a row costs what a wrong guess of it would cost on average.
     runner_up, best = np.sort(inference.posterior, axis=0)[-2:]
     usable = np.where(scores.labels == MISSING, inference.verified, problem.weights)
     weights = usable * np.where(known == MISSING, best - runner_up + 0.01, _ANSWER_WEIGHT)
+    unlabelled = problem.unlabelled[~inference.verified[problem.unlabelled]]
+    weights[unlabelled] = _UNLABELLED_WEIGHT * (best - runner_up + 0.01)[unlabelled]
     revised = replace(problem, labels=likeliest, weights=(weights / weights[weights > 0].mean()).astype(np.float32))
-    trained = retrain(revised, method, partial(progress, "Training on the answers"))
-    candidates = [replace(one, model=f"{one.model}, after the answers") for one in trained]
+    source = "the answers" if inference.verified.any() else "the unlabelled rows"
+    trained = retrain(revised, method, partial(progress, f"Training on {source}"))
+    candidates = [replace(one, model=f"{one.model}, after {source}") for one in trained]
     # The pool is fitted to the posterior, and here an answer counts for no more than any other row. Most were asked for
     # because the first models dispute them, so a pool that favoured them would learn to contradict those models.
-    judged = replace(problem, labels=likeliest, weights=usable.astype(np.float32))
+    # The posterior is largely the models' own opinion, so all rows together weigh about as much as the answers do.
+    worth = max(_LEAST_WORTH, inference.verified[usable > 0].mean())
+    judged = replace(problem, labels=likeliest, weights=(worth * usable).astype(np.float32))
     rows = judged.scored
     targets = scores[rows].by_class(inference.posterior[:, rows]).T
     answered = np.flatnonzero(inference.verified[rows])
     targets[answered, known[rows[answered]]] = 1  # it may be outside the shortlist
     joined = ensemble.joined_by(judged, candidates, targets)
+    if len(unlabelled):  # the few labelled rows could never show a gain beyond doubt
+        return joined
     return ensemble if _may_be_worse(joined.out_of_fold(rows), ensemble.out_of_fold(rows), targets) else joined
 
 

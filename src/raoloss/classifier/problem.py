@@ -1,17 +1,20 @@
 """What a learner is given, and what it gives back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from raoloss.audit.answers import Answers
 from raoloss.audit.scores import Scores, fitting_rows
 from raoloss.classifier.folds import Folds
 from raoloss.classifier.predictors import Predictor
 from raoloss.features.matrices import Features
+from raoloss.labels.codes import MISSING
 
 _SCORED_CELLS = 1_000_000
+_MOST_UNLABELLED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,19 @@ class Problem:
         """The dense columns that trees split. An embedding's meaning lies in no single one of its columns."""
         columns = self.features.unranked
         return columns[: len(columns) - sum(self.features.embedded)]
+
+    @cached_property
+    def unlabelled(self) -> np.ndarray:
+        """A sample of the rows with no label, if they outnumber the others and so are worth a second training."""
+        rows = np.flatnonzero(self.labels == MISSING)
+        enough = _MOST_UNLABELLED if len(rows) >= len(self.trained) else 0
+        return np.random.default_rng(self.seed).permutation(rows)[:enough]
+
+    def filled_by(self, answers: Answers) -> "Problem":
+        """With the answers for the rows that had no label, as if those had been given."""
+        is_new, labels, weights = self.labels[answers.rows] == MISSING, self.labels.copy(), self.weights.copy()
+        labels[answers.rows[is_new]], weights[answers.rows[is_new]] = answers.labels[is_new], 1
+        return replace(self, labels=labels, weights=weights)
 
     def noise_scores(self, log_proba: np.ndarray) -> Scores:
         """`log_proba` has the `noise_rows` only."""

@@ -38,6 +38,7 @@ def fit(
     tolerance: Annotated[float | None, option("NUMBER", _TOLERANCE, TRAINING)] = None,
     loss: Annotated[str, option("NAME", "A loss such as fisher-rao; auto tries several.", TRAINING)] = "auto",
     hierarchy: Annotated[str | None, option("FILE", "A table of each class and its parent.", TRAINING)] = None,
+    order: Annotated[str | None, option("CLASS,...", "Ordered classes, from lowest to highest.", TRAINING)] = None,
     encoder: options.Encoder = "auto",
     finetune: Annotated[bool, option("--finetune", "Train the text encoder too. It takes minutes.", TRAINING)] = False,
     class_weight: Annotated[list[str] | None, option("CLASS=WEIGHT", _WEIGHTS, TRAINING)] = None,
@@ -51,8 +52,8 @@ def fit(
         raise InputError("--jobs takes a number of processes, or -1 for one a core, not 0.")
     job = Job(data, out, columns, reading, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite)
     job = replace(job, test=test, test_sheet=test_sheet, seed=seed, encoder=encoder, n_jobs=jobs, device=device)
-    weights = _class_weights(class_weight or [])
-    _run(replace(job, tolerance=tolerance, loss=loss, hierarchy=hierarchy, finetune=finetune, class_weight=weights))
+    job = replace(job, hierarchy=hierarchy, order=order, class_weight=_class_weights(class_weight or []))
+    _run(replace(job, tolerance=tolerance, loss=loss, finetune=finetune))
 
 
 @options.with_groups("group")

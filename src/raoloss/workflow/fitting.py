@@ -1,5 +1,6 @@
 """`raoloss fit`: the predictions come from training a model, each row's out of fold."""
 
+import csv
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -37,7 +38,7 @@ from raoloss.workflow.scoring import figures_on_test
 from raoloss.workflow.seen_rows import TrainingRows
 
 _OPTIONS_OF_ONE_KIND = {"tolerance": "number"} | dict.fromkeys(
-    ("loss", "class_weight", "hierarchy", "finetune"), "class"
+    ("loss", "class_weight", "hierarchy", "order", "finetune"), "class"
 )
 
 
@@ -116,9 +117,22 @@ def _estimator(job: Job, data: TrainingData) -> _Keeping:
     shared |= {"column_types": data.column_types, "decimal": data.decimal, "date_order": data.date_order}
     if kind == "number":
         return _Regressor(job.tolerance, **shared)
-    space = LabelSpace.from_hierarchy(job.hierarchy, list(data.labels.classes.values())) if job.hierarchy else None
-    weights = _class_weight(job, data.labels)
+    space, weights = _label_space(job, data.labels), _class_weight(job, data.labels)
     return _Classifier(loss=job.loss, class_weight=weights, label_space=space, finetune=job.finetune, **shared)
+
+
+def _label_space(job: Job, labels: Labels) -> LabelSpace | None:
+    classes = list(labels.classes.values())
+    if job.order is None:
+        return LabelSpace.from_hierarchy(job.hierarchy, classes) if job.hierarchy else None
+    if job.hierarchy:
+        raise InputError("Pass --order or --hierarchy, not both.")
+    named = [labels.find(typed) for typed in next(csv.reader([job.order], skipinitialspace=True))]
+    if unplaced := [name for name in labels.classes if named.count(name) != 1]:
+        raise InputError(
+            f"--order must name each class once, with commas between, but does not name {unplaced[0]!r} once."
+        )
+    return LabelSpace.from_order(labels.value_of(name) for name in named if name)
 
 
 def _class_weight(job: Job, labels: Labels) -> str | dict[Any, float] | None:

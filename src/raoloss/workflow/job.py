@@ -56,6 +56,8 @@ class Job:
     corrections: Sequence[str] = ()
     xlsx: bool = False
     hierarchy: str | None = None
+    order: str | None = None
+    """The classes from the lowest to the highest, with commas between."""
     encoder: str = "auto"
     finetune: bool = False
     tolerance: float | None = None

@@ -50,7 +50,7 @@ def fit_gaussians(problem: Problem, rounds: int = 0) -> Candidate:
     out_of_fold = problem.out_of_fold(models)
     mean = Networks.mean_of_linear(models)
     name = "Gaussian clusters" if rounds else "linear discriminant"
-    return Candidate(name, "networks", "likelihood", mean, out_of_fold, corrected=rounds > 0, steps=rounds or None)
+    return Candidate(name, "linear", "likelihood", mean, out_of_fold, corrected=rounds > 0, steps=rounds or None)
 
 
 def _fit_fold(problem: Problem, rows: np.ndarray, rounds: int) -> Networks:

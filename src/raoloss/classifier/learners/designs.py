@@ -12,6 +12,7 @@ from raoloss.training import Recipe
 
 _NETWORK_INPUTS, _RIDGE_BATCH = 128, 128
 _FEWEST_STEPS, _MOST_STEPS = 2_000, 5_000
+_CLASSES_TO_HALVE_STEPS = 1_000  # with so many, the last layer is most of a step's work
 _BATCH_FOR_BFLOAT16 = 128  # in a smaller one, converting costs more than it gains
 
 
@@ -67,4 +68,5 @@ class Designs:
         """`share` is that of the limit of steps."""
         is_heavy = max(hidden) >= 128 and self._batch >= _BATCH_FOR_BFLOAT16
         recipe = Recipe(hidden, "adamw", self._batch, seed, input_noise=noise, mixed_precision=is_heavy)
-        return Design(name, view, recipe, 0.007, 0.05, int(share * self._steps))
+        steps = share * self._steps / (1 + self.problem.n_classes / _CLASSES_TO_HALVE_STEPS)
+        return Design(name, view, recipe, 0.007, 0.05, int(steps))

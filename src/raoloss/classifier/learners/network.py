@@ -60,7 +60,8 @@ def train_networks(
 
     predictor = _exported(design.view.absorb(best), design.view.wide)
     out_of_fold = _out_of_fold(best, inputs, folds).log_softmax(0).T.contiguous().numpy()
-    return Candidate(design.name, "networks", loss_name, predictor, out_of_fold, transition is not None, best_steps)
+    family = "networks" if design.recipe.hidden or design.view.wide else "linear"
+    return Candidate(design.name, family, loss_name, predictor, out_of_fold, transition is not None, best_steps)
 
 
 def _exported(stack: Network, wide: bool) -> Networks:
