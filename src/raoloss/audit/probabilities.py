@@ -67,7 +67,7 @@ def audit_labels(
     if isinstance(labels, Annotations):
         if ignore_index is not None:
             raise InputError("Annotations and soft labels take no ignore_index. Leave those labels empty.")
-        return _audit_votes(labels, classes) if probabilities is None else _audit_rows(labels, probabilities, classes)
+        return audit_votes(labels, classes) if probabilities is None else _audit_rows(labels, probabilities, classes)
     if probabilities is None:
         raise InputError("audit_labels needs a model's probabilities, unless the labels are Annotations")
     if is_shaped(labels):
@@ -90,11 +90,12 @@ def _soft_labels(shares: Any, probabilities: Any, classes: Any) -> tuple[Annotat
     return Annotations.from_shares(shares, None if set(named) == set(classes) else classes), classes
 
 
-def _audit_votes(annotations: Annotations, classes: Any) -> LabelAudit:
+def audit_votes(annotations: Annotations, classes: Any, n_rows: int | None = None) -> LabelAudit:
+    """With no model. `n_rows` is for data whose last rows may have no answer."""
     names = encode(annotations.labels, annotations.classes if classes is None else classes)[0]
     if len(names) < 2 or not len(annotations.labels):
         raise InputError("the annotations must have answers, and at least two classes")
-    votes = annotations.votes(names, annotations.n_rows)
+    votes = annotations.votes(names, n_rows or annotations.n_rows)
     votes.require_cross_checks()
     return weigh_votes_alone(names, votes, annotations.index).findings().audit
 
@@ -206,7 +207,8 @@ def _checked(matrix: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     if not (sound := skipped | (np.abs(sums - 1) < _SUM_TOLERANCE) & (least > -_SIGN_TOLERANCE)).all():
         advice = "Only a whole row may be NaN." if np.isnan(sums[sound.argmin()]) else "Apply softmax to logits."
         raise InputError(
-            f"probabilities must be non-negative and sum to 1 in every row, unlike row {sound.argmin()}. {advice}"
+            f"probabilities must be non-negative and sum to 1 in every row, unlike row {sound.argmin()}. {advice} "
+            "Rows are counted from 0 here."
         )
     return matrix if (least >= 0).all() else matrix.clip(0), skipped
 

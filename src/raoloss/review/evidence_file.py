@@ -124,8 +124,7 @@ def read_run(path: Path) -> StoredRun:
 
 def _run_of(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredRun:
     kind = plain["target"]["kind"] if "target" in plain else "class"
-    names = plain.get("class_names", plain.get("classes"))
-    evidence = target_class(kind).evidence_type.from_state(plain | arrays | {"class_names": names})
+    evidence = target_class(kind).evidence_type.from_state(plain | arrays)
     features = None
     if "dense" in arrays:
         shape = (len(arrays["dense"]), plain["sparse_columns"])

@@ -19,6 +19,8 @@ def upgraded_run(plain: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any],
         job = plain["settings"]["job"]
         has_images = Path(job["data"]).is_dir() or "image" in job["columns"]["types"].values()
         job["encoder"] = job["encoder"] or ("auto" if has_images else "none")
+    if "classes" in plain:  # an array has that name too
+        plain["class_names"] = plain.pop("classes")
     if plain["format"] == 2 and "places" in arrays:  # a large file's row numbers, which are now the table's index
         table = pd.read_parquet(io.BytesIO(arrays["table"].tobytes())).set_axis(arrays["places"])
         arrays = arrays | {"table": np.frombuffer(table.to_parquet(), np.uint8)}

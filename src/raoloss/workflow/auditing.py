@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from raoloss.audit.evidence import weigh_votes_alone
 from raoloss.audit.findings import Evidence, Grouping
-from raoloss.audit.probabilities import OUT_OF_ORDER, weigh_probabilities
+from raoloss.audit.probabilities import OUT_OF_ORDER, audit_votes, weigh_probabilities
 from raoloss.audit.target import target_class
 from raoloss.classifier.rows import read_rows
 from raoloss.errors import InputError
@@ -77,10 +76,10 @@ def from_votes_alone(data: TrainingData) -> Predictions:
     """What `fit` goes by for a file that has annotators' answers and nothing to train on."""
     classes, annotations = list(data.labels.classes), labels_as_given(data, {}, [])[1]
     assert annotations is not None, "the data has annotators"
-    votes = annotations.votes(np.array(classes, dtype=object), len(data.others))
-    votes.require_cross_checks()
+    evidence = audit_votes(annotations, np.array(classes, dtype=object), len(data.others)).evidence
+    assert evidence is not None, "an audit of votes has its evidence"
     note = "There is no column to learn from, so no model was trained. The consensus is that of the votes alone."
-    return Predictions(weigh_votes_alone(np.array(classes, dtype=object), votes), notes=[note])
+    return Predictions(evidence, notes=[note])
 
 
 def labels_as_given(
