@@ -115,3 +115,14 @@ def test_the_changes_say_from_what_to_what_and_by_whom(session):
         [1, given[0], other[0], "changed", "ann, bo", "a typo"],
         [3, given[2], "", "in dispute", f"ann: {other[2]}, bo: {given[2]}", ""],
     ]
+
+
+def test_the_corrections_of_one_who_only_confirms_too_readily_still_count(session):
+    rng, wrong = np.random.default_rng(0), np.flatnonzero(GIVEN != TRUE)[-2:].tolist()
+    for name in ("ann", "bo"):
+        answer_as(session, name, list(range(150)), 0.98, rng)
+    session.answer({row: CLASSES[GIVEN[row] if row % 2 else TRUE[row]] for row in range(150)}, "cy")
+    session.answer({wrong[0]: CLASSES[GIVEN[wrong[0]]], wrong[1]: CLASSES[TRUE[wrong[1]]]}, "cy")
+    assert (list(session.history.set_aside), session.history.told[wrong[1]]) == ([wrong[0]], CLASSES[TRUE[wrong[1]]])
+    slips = session.review.audit.answers.slips
+    assert slips[wrong[1]] > 0.1 > 0.02 > slips[0]

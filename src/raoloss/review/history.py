@@ -147,19 +147,19 @@ class History:
 
     @property
     def reviewers(self) -> list[dict[str, Any]]:
-        """Each one's `name`, number of `answers`, whether they are `careless`, and their `Team.scores` or None."""
-        counts = Counter(vote.by for votes in self.votes.values() for vote in votes)
-        unknown = {"compared": 0} | dict.fromkeys(("accuracy", "accuracy_low", "accuracy_high"))
+        """Each one's `name`, `answers`, rows `compared`, whether they are `careless`, and any `Team.accuracies`."""
+        counts, team = Counter(vote.by for votes in self.votes.values() for vote in votes), self.team
+        unknown = dict.fromkeys(("accuracy", "accuracy_low", "accuracy_high"))
         return [
-            {"name": name, "answers": counts[name], "careless": name in self.team.careless}
-            | (unknown | self.team.scores.get(name, {}))
-            for name in sorted({*counts, *self.team.scores})
+            {"name": name, "answers": counts[name], "compared": team.compared[name], "careless": name in team.careless}
+            | team.accuracies.get(name, unknown)
+            for name in sorted({*counts, *team.compared})
         ]
 
     @property
     def slips(self) -> dict[int, float]:
         """The chance that a row's reviewers all err, if one of them has been compared with enough others."""
-        rates = {name: 1 - one["accuracy"] for name, one in self.team.scores.items() if "accuracy" in one}
+        rates = {name: 1 - one["accuracy"] for name, one in self.team.accuracies.items()}
         known = {row: [rates[one.by] for one in votes if one.by in rates] for row, votes in self.votes.items() if rates}
         return {row: max(math.prod(some), _FEWEST_SLIPS) for row, some in known.items() if some}
 
@@ -171,8 +171,7 @@ class History:
         if by in self.team.careless:
             return []
         rows = [row for row in self.set_aside if all(vote.by != by for vote in self.votes[row])]
-        compared = Counter({name: one["compared"] for name, one in self.team.scores.items()})
-        in_doubt = self.team.suspects - self.team.careless
+        compared, in_doubt = self.team.compared.copy(), self.team.suspects - self.team.careless
         for row, (vote, *others) in self.votes.items():
             if not others and row not in self.compared and self.answers[row] is not None:
                 every = _OF_A_SUSPECT if vote.by in in_doubt else _OF_ANYONE

@@ -5,10 +5,10 @@ row's corrections it is for, so one model serves classes, numbers and tags.
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -21,6 +21,8 @@ from raoloss.labels.votes import Votes
 KEEPS = 0
 Comparison = dict[str, int]
 """The reviewers of one row, each with `KEEPS` or the number of their correction."""
+_Pairs = Counter[tuple[str, str, bool, bool]]
+"""By a reviewer, another of the same row, whether the first keeps the label, and whether the two agree."""
 
 ROWS_TO_JUDGE = 10
 _GAP = 0.1  # in the share of answers that another reviewer contradicts
@@ -29,11 +31,11 @@ _SUSPECT_P_VALUE, _CARELESS_P_VALUE = 0.1, 0.001  # the test is repeated as answ
 
 @dataclass(frozen=True, eq=False)
 class Team:
-    n_compared: int = 0
+    rows: Sequence[Comparison] = ()
+    compared: Counter[str] = field(default_factory=Counter)
+    """How many of `rows` each reviewer has answered."""
     agreement: float | None = None
     """The share of the pairs of answers that agree."""
-    scores: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By name: the rows `compared` and, once they tell, `accuracy`, `accuracy_low` and `accuracy_high`."""
     suspects: frozenset[str] = frozenset()
     """Those who seem to be wrong more often than the others."""
     careless: frozenset[str] = frozenset()
@@ -42,42 +44,53 @@ class Team:
     """Those of the careless who let wrong labels pass, but whose corrections are as good as the others'."""
 
     @classmethod
-    def of(cls, rows: Collection[Comparison]) -> "Team":
+    def of(cls, rows: Sequence[Comparison]) -> "Team":
         pairs = Counter((a, b, row[a] == KEEPS, row[a] == row[b]) for row in rows for a, b in permutations(row, 2))
         if not pairs:
             return cls()
         compared = Counter(name for row in rows for name in row)
-        judged = [name for name, count in compared.items() if count >= ROWS_TO_JUDGE]
-        # Where two people disagree, it takes a third to show which of them errs.
-        accuracies = _accuracies(rows, list(compared), judged) if len(judged) > 2 else {}
-        ranked, p_values, hasty = sorted(accuracies, key=lambda name: accuracies[name]["accuracy"]), {}, set()
+        ranked, p_values, hasty = sorted(_judged(compared), key=lambda name: _agreement(pairs, name)), {}, set()
         for place, name in enumerate(ranked[: (len(ranked) - 1) // 2]):  # most reviewers must be taken to be careful
             corrects, keeps = _contradictions(name, set(ranked[place + 1 :]), pairs)
             p_values[name] = min(map(_p_value, (corrects + keeps, corrects, keeps)))
             if corrects[0].sum() >= ROWS_TO_JUDGE and _excess(corrects) < _GAP / 2:
                 hasty.add(name)
+        suspects = frozenset(name for name in p_values if p_values[name] < _SUSPECT_P_VALUE)
         careless = frozenset(name for name in p_values if p_values[name] < _CARELESS_P_VALUE)
-        return cls(
-            len(rows),
-            sum(count for (*_, agree), count in pairs.items() if agree) / pairs.total(),
-            {name: {"compared": count} | accuracies.get(name, {}) for name, count in compared.items()},
-            frozenset(name for name in p_values if p_values[name] < _SUSPECT_P_VALUE),
-            careless,
-            careless & hasty,
-        )
+        return cls(rows, compared, _agreement(pairs), suspects, careless, careless & hasty)
+
+    @property
+    def n_compared(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def accuracies(self) -> dict[str, dict[str, float]]:
+        """For those who can be judged: `accuracy`, and its interval from `accuracy_low` to `accuracy_high`."""
+        if not (judged := _judged(self.compared)):
+            return {}
+        numbers = {name: number for number, name in enumerate(self.compared)}
+        rows, names, cast = np.array(
+            [(n, numbers[name], vote) for n, row in enumerate(self.rows) for name, vote in row.items()]
+        ).T
+        votes = Votes.of(rows, names, cast, np.array(list(numbers), dtype=object), self.n_compared)
+        evidence = weigh_votes_alone(choices := np.arange(max(cast.max(), 1) + 1), votes)
+        unchecked = np.full(self.n_compared, MISSING)
+        table = score_annotators(votes, choices, evidence.scores, evidence.posterior, unchecked, True, False)
+        return table.loc[judged, ["accuracy", "accuracy_low", "accuracy_high"]].to_dict("index")
 
 
-def _accuracies(rows: Collection[Comparison], names: list[str], judged: list[str]) -> dict[str, dict[str, float]]:
-    numbers = {name: number for number, name in enumerate(names)}
-    cast = np.array([(n, numbers[name], vote) for n, row in enumerate(rows) for name, vote in row.items()])
-    votes = Votes.of(cast[:, 0], cast[:, 1], cast[:, 2], np.array(names, dtype=object), len(rows))
-    evidence = weigh_votes_alone(choices := np.arange(max(cast[:, 2].max(), 1) + 1), votes)
-    unchecked = np.full(len(rows), MISSING)
-    table = score_annotators(votes, choices, evidence.scores, evidence.posterior, unchecked, True, False)
-    return table.loc[judged, ["accuracy", "accuracy_low", "accuracy_high"]].to_dict("index")
+def _judged(compared: Counter[str]) -> list[str]:
+    """Where two people disagree, it takes a third to show which of them errs."""
+    names = [name for name, count in compared.items() if count >= ROWS_TO_JUDGE]
+    return names if len(names) > 2 else []
 
 
-def _contradictions(name: str, better: set[str], pairs: Counter[tuple[str, str, bool, bool]]) -> np.ndarray:
+def _agreement(pairs: _Pairs, name: str | None = None) -> float:
+    own = Counter({pair: count for pair, count in pairs.items() if name in (None, pair[0])})
+    return sum(count for (*_, agree), count in own.items() if agree) / own.total()
+
+
+def _contradictions(name: str, better: set[str], pairs: _Pairs) -> np.ndarray:
     """Answers beside one of a `better` reviewer: [corrects or keeps, by `name` or a better one, differs or agrees]."""
     counts = np.zeros((2, 2, 2))
     for (one, other, keeps, agree), count in pairs.items():
