@@ -44,7 +44,7 @@ class History:
 
     def add(self, entries: Iterable[Entry], rows: Iterable[int]) -> None:
         """Many entries are best added at once, since the reviewers may have to be judged again."""
-        changed, before = {}, dict(self.compared)
+        changed, before = dict[int, None](), dict(self.compared)
         for entry, row in zip(entries, rows, strict=True):
             if row != GONE:
                 self.entries[row] = [*self.entries.get(row, ()), entry]
@@ -62,7 +62,8 @@ class History:
 
     def extended(self, entries: Iterable[Entry], rows: Iterable[int]) -> "History":
         """A shallow copy with more entries. Another thread can go on reading this one."""
-        copy = replace(self, **{name: part.copy() for name, part in vars(self).items() if isinstance(part, dict)})
+        parts: dict[str, Any] = {name: part.copy() for name, part in vars(self).items() if isinstance(part, dict)}
+        copy = replace(self, **parts)
         copy.add(entries, rows)
         return copy
 

@@ -190,7 +190,7 @@ class Session:
         self._check_rows(rows := list(details))
         entries = []
         for row, record in zip(rows, self._records.describe(rows, self._draws), strict=True):
-            fields = details[row] | {"by": by, "why": self._why.get(row, "chosen")}
+            fields: dict[str, Any] = details[row] | {"by": by, "why": self._why.get(row, "chosen")}
             entries.append(Entry(self._heading, action, record, self.labels.texts[row], **fields))
             self._row_of[record] = int(row)
         self._log.append(entries)

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from raoloss.audit.findings import Grouping
 from raoloss.audit.target import Target, target_class
 from raoloss.cells.names import listing
+from raoloss.checks.likeness import alike_in_table
 from raoloss.classifier.model import Model
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
@@ -64,6 +66,10 @@ class SavedModel:
         self.path, self.model, self.schema = Path(path), model, schema
         self.parsed, self._notes = _parse(job, table, data, schema)
         self._target = replace(model.target, names=_spelled_as_in(data, list(map(str, model.target.names))))
+
+    @property
+    def grouping(self) -> Grouping:
+        return Grouping(alike := alike_in_table(self.parsed, self.schema), alike)
 
     @cached_property
     def fitted_on(self) -> StoredRun | None:

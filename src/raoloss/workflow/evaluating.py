@@ -12,9 +12,9 @@ from raoloss.audit import LabelAudit
 from raoloss.audit.elsewhere import weigh_test_labels
 from raoloss.audit.findings import Evidence, Grouping
 from raoloss.cells.names import listing
-from raoloss.checks.likeness import alike_in_table
 from raoloss.classifier.model import Model
 from raoloss.errors import InputError
+from raoloss.features.matrices import Features
 from raoloss.features.schema import Schema
 from raoloss.labels.spelling import has_two_spellings
 from raoloss.progress import Progress, silent
@@ -69,15 +69,10 @@ def _contenders(models: dict[str, tuple[Model, Schema]], job: Job, table: TableF
         first = contenders[str(job.model)]
         notes = [f"{path}: " * bool(job.against) + note for path, one in contenders.items() for note in one.notes]
         reader = next(iter(saved), None)  # whose features the review learns from
-        grouping, features, schema, issues = Grouping.none(len(first.prior)), None, None, {}
-        if reader:
-            features, schema, parsed = contenders[reader].features, saved[reader].schema, saved[reader].parsed
-            grouping = Grouping(alike := alike_in_table(parsed, schema), alike)
-            run = saved[reader].fitted_on
-            training = run and Rows(run.table, run.features, run.table.index.to_numpy() + 1)
-            issues = data_issues(schema, Rows(parsed, features, data.records.row_numbers), training=training)
-        evidence = _weigh(data, history, list(contenders.values()), grouping, notes)
-        evidence = replace(evidence, read_features=saved[reader].model.reader if reader else None)
+        grouping = saved[reader].grouping if reader else Grouping.none(len(first.prior))
+        found = Predictions(_weigh(data, history, list(contenders.values()), grouping, notes), notes=notes)
+        if reader and (features := contenders[reader].features) is not None:
+            found = _with_rows(found, saved[reader], features, data)
         fixed = _metrics(data, history, first) | {"model": job.model}
         if job.check:
             fixed["check"] = _check(saved[str(job.model)], first, data)
@@ -85,9 +80,18 @@ def _contenders(models: dict[str, tuple[Model, Schema]], job: Job, table: TableF
         if len({Path(path).name for path in contenders}) == len(contenders):
             predicted = predicted.rename(columns=lambda path: Path(path).name)
         figures = partial(_figures, fixed, predicted, history.draws(data.records))
-        return Predictions(evidence, features, schema, notes, figures=figures, issues=issues, predicted=predicted)
+        return replace(found, figures=figures, predicted=predicted)
 
     return predict
+
+
+def _with_rows(found: Predictions, saved: SavedModel, features: Features, data: TrainingData) -> Predictions:
+    training = None
+    if (run := saved.fitted_on) and run.features is not None:
+        training = Rows(run.table, run.features, run.table.index.to_numpy() + 1)
+    issues = data_issues(saved.schema, Rows(saved.parsed, features, data.records.row_numbers), training=training)
+    evidence = replace(found.evidence, read_features=saved.model.reader)
+    return replace(found, evidence=evidence, features=features, schema=saved.schema, issues=issues)
 
 
 def _weigh(

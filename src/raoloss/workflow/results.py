@@ -130,7 +130,7 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     report = render_report(
         model or audit,
         with_image_paths(data.others, data.column_types, job.paths_from),
-        **lasting | {"notes": [*lasting["notes"], *answers.notes()]},
+        **dict[str, Any](lasting, notes=[*lasting["notes"], *answers.notes()]),
         ids=data.others[data.id_column] if data.id_column else None,
         row_numbers=data.records.row_numbers,
         lead=about_test if job.model else (),
