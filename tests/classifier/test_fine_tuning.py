@@ -95,7 +95,7 @@ def test_the_command_fine_tunes(bert, tmp_path, monkeypatch):
     monkeypatch.setattr(fine_tuning, "_train", lambda *arguments: calls.append(train(*arguments)))
     succeed("fit", "data.csv", "--label", "label", "--loss", "fisher-rao", "--encoder", "bert", "--finetune")
     assert calls
-    assert raoloss.load("raoloss-out/model.raoloss").score(texts(), TRUE) > 0.9
+    assert raoloss.load("raoloss-out/model.raoloss").score(texts(), TRUE.astype(str)) > 0.9
 
 
 def test_what_cannot_be_fine_tuned_is_refused(bert, monkeypatch):

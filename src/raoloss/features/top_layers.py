@@ -1,7 +1,8 @@
 """The part of a text encoder that is fine-tuned: its last layers, on what the frozen ones below them give."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ class TopLayers(nn.Module):
         super().__init__()
         model = _transformer(network)
         self.layers = copy.deepcopy(model.encoder.layer[-depth:]).float()
-        self.head = nn.utils.skip_init(nn.Linear, model.config.hidden_size, n_classes, device=model.device)
+        self.head: nn.Linear = nn.utils.skip_init(nn.Linear, model.config.hidden_size, n_classes, device=model.device)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
         self.register_buffer("centre", torch.zeros_like(self.head.weight[0]))
@@ -55,7 +56,7 @@ class TopLayers(nn.Module):
         self.load_state_dict({name: torch.tensor(value) for name, value in arrays.items()})
 
 
-def frozen_states(network: TextNetwork, depth: int, texts: Sequence[str]) -> list[Tensor]:
+def frozen_states(network: TextNetwork, depth: int, texts: Iterable[str]) -> list[Tensor]:
     """What the last `depth` layers are given for each text: (tokens, width). It is kept in bfloat16, on the CPU."""
     model, most = _transformer(network), min(network.model.max_seq_length, _MOST_TOKENS)
     options = {"padding": True, "truncation": True, "max_length": most, "return_tensors": "pt"}
@@ -65,7 +66,7 @@ def frozen_states(network: TextNetwork, depth: int, texts: Sequence[str]) -> lis
         found = model(**tokens, output_hidden_states=True).hidden_states[-depth - 1].to("cpu", torch.bfloat16)
         return [text[:length].clone() for text, length in zip(found, tokens.attention_mask.sum(1), strict=True)]
 
-    return by_length(states, texts)
+    return by_length(states, list(texts))
 
 
 @torch.no_grad()
@@ -78,8 +79,8 @@ def by_length(function: Callable[[list], Sequence[Tensor] | Tensor], items: Sequ
     return [results[index] for index in range(len(items))]
 
 
-def _transformer(network: TextNetwork) -> nn.Module:
-    model = network.model[0].model
+def _transformer(network: TextNetwork) -> Any:
+    model: Any = network.model[0].model
     if model.config.model_type not in _ARCHITECTURES:
         raise InputError(
             f"An encoder of the type {model.config.model_type} cannot be fine-tuned. These can: "
