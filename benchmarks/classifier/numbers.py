@@ -61,7 +61,7 @@ def real(dataset, tool, seed):
     if tool != "plain":
         result |= {"average precision": average_precision_score(wrong, suspicion), "found": wrong[asked].sum()}
         result["R² after"] = r2_score(task.test_labels, model.predict(test))
-    if tool != "cleanlab":
+    if tool == "plain":
         result["R² on gold"] = r2_score(task.test_labels, model.fit(X, task.true).predict(test))
     yield result
 

@@ -92,6 +92,16 @@ def test_skewed_values_are_judged_by_their_ratio():
     assert audit.flagged.sum() <= 13
 
 
+def test_a_few_gross_errors_that_lie_close_together_are_not_learnt(monkeypatch):
+    monkeypatch.setattr(learners, "_MOST_TREES", 100)
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(1.5, 0.1, (3, 2)), rng.normal(size=(300, 2))]
+    y = 100 + 8 * np.sin(2 * X[:, 0]) + 5 * np.abs(X[:, 1]) + rng.normal(size=len(X))
+    model = RobustRegressor().fit(X, np.r_[y[:3] / 10, y[3:]])
+    assert model.audit_.flagged[:3].all()
+    assert model.score(X, y) > 0.9
+
+
 def test_text_is_read():
     rng = np.random.default_rng(0)
     worth = {"awful": -2, "poor": -1, "table": 0, "chair": 0, "nice": 1, "superb": 2}

@@ -1,6 +1,7 @@
 """Ridge regression, boosted trees and a network. Each gives a model for all rows, and out-of-fold scores (rows,)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +18,12 @@ from raoloss.training import Member, Network, Recipe, StackTrainer
 
 _RIDGE_ROWS, _TREE_ROWS = 20_000, 35_000  # of a fold. Of a large table, trees take a third.
 _MOST_TREES, _TREE_CELLS = 400, 8e7  # cells that a fold's trees may read in those rows
+# With squared errors, trees would learn two or three gross errors that lie close together.
+_ROUGH: dict[str, Any] = {
+    "loss_function": "Huber:delta=0.3",
+    "leaf_estimation_method": "Gradient",
+    "learning_rate": 0.3,
+}
 _MOST_STEPS, _FEWEST_STEPS = 1_200, 500
 
 
@@ -37,16 +44,17 @@ def ridge(problem: Problem) -> tuple[Networks, np.ndarray]:
     return Networks.linear(slopes[:, None].astype(np.float32), np.array([bias]), is_wide), out_of_fold
 
 
-def trees(problem: Problem, effort: float = 1.0) -> tuple[BoostedTrees, np.ndarray]:
-    """`effort` scales the limits of rows and of trees."""
+def trees(problem: Problem, is_rough: bool = False) -> tuple[BoostedTrees, np.ndarray]:
+    """Rough ones are fewer, see fewer rows, and resist outliers."""
     from catboost import CatBoostRegressor, Pool  # it takes half a second
 
     columns, models, out_of_fold = problem.features.unranked, [], np.zeros(len(problem.labels))
-    n_rows = min(len(problem.trained), _TREE_ROWS)
+    n_rows, effort = min(len(problem.trained), _TREE_ROWS), 0.3 if is_rough else 1
     n_trees = int(np.clip(effort * _TREE_CELLS / len(columns) / (n_rows + 5_000), 20, effort * _MOST_TREES))
     n_rows = int(max(min(n_rows, effort * _TREE_ROWS), effort * len(problem.trained) / 3))
     depth, rate = int(np.clip(np.log2(n_rows) / 2, 4, 6)), float(np.clip(30 / n_trees, 0.12, 0.3))
     sizes = {"iterations": n_trees, "depth": depth, "learning_rate": rate, "min_data_in_leaf": 10, "border_count": 128}
+    sizes |= _ROUGH if is_rough else {}
     for fold in range(len(problem.folds)):
         scored, booster = np.flatnonzero(problem.folds.of_row == fold), None
         training = _some(problem, problem.training_rows(fold), n_rows)

@@ -15,7 +15,6 @@ from raoloss.progress import Progress
 from raoloss.regression.learners import network, ridge, trees
 from raoloss.regression.noise import fit_noise, typical_size
 
-_QUICK = 0.3  # the effort of the first rounds' trees
 _ROWS_FOR_ONE_ROUND = 30_000  # so many average the gross errors out
 _LINEAR = 1e4  # in standard deviations: a knee that no value comes near
 
@@ -23,7 +22,6 @@ _LINEAR = 1e4  # in standard deviations: a knee that no value comes near
 @dataclass(frozen=True, eq=False)
 class _Part:
     model: str
-    loss: str
     scale: Scale
     predictor: Any
     out_of_fold: np.ndarray
@@ -71,7 +69,7 @@ def learn(problem: Problem, knee: float, progress: Progress) -> Learnt:
         progress("training", 0.6)
         scale = _scale(problem, 0.0, knee)
         miss = min(typical_size((scale.scores(one.out_of_fold) - scale.scores(values))[weights > 0]) for one in parts)
-        parts.append(_part(problem, "network 64-64", partial(network, miss=max(miss, 0.01)), 0.0, knee))
+        parts.append(_part(problem, "Fisher–Rao network", partial(network, miss=max(miss, 0.01)), 0.0, knee))
     progress("training", 1.0)
 
     scores = np.column_stack([part.out_of_fold for part in parts])
@@ -79,22 +77,21 @@ def learn(problem: Problem, knee: float, progress: Progress) -> Learnt:
     kept = [part for part, share in zip(parts, shares, strict=True) if share]
     blend = Blend([one.predictor for one in kept], np.array([one.scale for one in kept]), shares[shares > 0], bias)
     errors = np.average(np.abs(scores - values[:, None])[weights > 0], axis=0, weights=weights[weights > 0])
-    trials = {"model": [one.model for one in parts], "loss": [one.loss for one in parts], "mae": errors}
-    return Learnt(blend, scores @ shares + bias, pd.DataFrame(trials).assign(weight=shares))
+    trials = pd.DataFrame({"model": [one.model for one in parts], "mae": errors, "weight": shares})
+    return Learnt(blend, scores @ shares + bias, trials)
 
 
 def _quick_parts(problem: Problem, origin: float, knee: float) -> list[_Part]:
     parts = [_part(problem, "ridge, unskewed", ridge, origin, knee)]
     if 0 < problem.features.dense.shape[1] > sum(problem.features.embedded):
-        parts.append(_part(problem, "boosted trees, unskewed", partial(trees, effort=_QUICK), origin, knee))
+        parts.append(_part(problem, "Huber trees, unskewed", partial(trees, is_rough=True), origin, knee))
     return parts
 
 
 def _part(problem: Problem, name: str, learner: Callable, origin: float = 0.0, knee: float = np.inf) -> _Part:
     scale = _scale(problem, origin, knee)
     predictor, scores = learner(replace(problem, labels=np.where(problem.weights > 0, scale.scores(problem.labels), 0)))
-    loss = "gaussian-fisher-rao" if name.startswith("network") else "squared error"
-    return _Part(name, loss, scale, predictor, scale.values(scores))
+    return _Part(name, scale, predictor, scale.values(scores))
 
 
 def _scale(problem: Problem, origin: float, knee: float) -> Scale:
