@@ -33,6 +33,7 @@ nav:
       - Review from Python: review.md
       - Slices and other faults: slices.md
       - Several annotators: annotators.md
+      - Numbers: numbers.md
       - Tags, tokens and pixels: label-shapes.md
   - Train a model:
       - The classifier: classifier.md
