@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy.special import expit
 
-from raoloss import Review, RobustClassifier, audit_labels
+from raoloss import Review, RobustClassifier, SelfCorrectingLoss, audit_labels
 from raoloss.noise import corrupt
 
 RNG = np.random.default_rng(0)
@@ -79,3 +80,11 @@ def test_rows_with_no_label_are_trained_on_only_if_they_outnumber_the_others():
     models = [RobustClassifier(loss="mse").fit(X[:n], np.where(EMPTY, None, TRUE)[:n]) for n in (400, 700)]
     assert [model.trials_.model.str.contains("unlabelled").any() for model in models] == [False, True]
     assert np.mean(models[1].predict(X) == (CHANCE > 0.5)) > 0.95
+
+
+def test_rows_that_a_training_loop_never_saw_are_not_asked_for():
+    criterion, rows = SelfCorrectingLoss(1_500, 2), torch.arange(300)
+    criterion(torch.tensor(X[:300], dtype=torch.float32, requires_grad=True), torch.tensor(TRUE[:300]), rows)
+    audit = criterion.audit()
+    assert "suggestion_confidence" not in audit.details
+    assert sorted(Review(audit).next(2_000)) == list(range(300))

@@ -143,6 +143,11 @@ class Findings(ABC):
         return np.zeros(len(self.evidence))
 
     @property
+    def fillable(self) -> np.ndarray:
+        """A mask of the rows that have no label and no answer, but a prediction."""
+        return ~self.evidence.labelled & ~self.verified
+
+    @property
     def ambiguity(self) -> np.ndarray:
         """How close a call each row's suggestion is, from 0 to 1. It decides which empty labels to ask for first."""
         return self.doubt

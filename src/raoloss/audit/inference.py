@@ -62,6 +62,11 @@ class ClassFindings(Findings):
         return 1 - self.posterior.max(axis=0)
 
     @cached_property
+    def fillable(self) -> np.ndarray:
+        """A training loop's audit has empty labels, and level scores, for the rows that it has never seen."""
+        return (self._codes == MISSING) & self.evidence.scores.log_odds[:-1].any(axis=0)
+
+    @cached_property
     def ambiguity(self) -> np.ndarray:
         """By the lead over the runner-up. The least sure rows would be outliers, which teach less (Settles 2009)."""
         runner_up, best = np.partition(self.posterior, -2, axis=0)[-2:]
@@ -73,7 +78,7 @@ class ClassFindings(Findings):
 
     @cached_property
     def details(self) -> dict[str, np.ndarray]:
-        details = {} if self.evidence.labelled.all() else {"suggestion_confidence": self._confidence()}
+        details = {"suggestion_confidence": self._confidence()} if self.fillable.any() else {}
         if self.evidence.votes is not None:
             is_suggested = self.evidence.scores.classes == self._suggested_codes
             error = np.nan if self.checks_to_measure else _error(self.posterior, is_suggested)
@@ -86,11 +91,11 @@ class ClassFindings(Findings):
         Wrong labels and outcomes of chance look alike. So until the rate is measured, it is the chance that a label
         like the given ones would agree.
         """
-        confidence, has_label = self.posterior.max(axis=0), self._codes != MISSING
+        confidence = self.posterior.max(axis=0)
         if self.checks_to_measure:
-            rows = fitting_rows(has_label, 1)
+            rows = fitting_rows(self._codes != MISSING, 1)
             confidence = _platt_scaled(confidence, self.evidence.prior[:, rows].max(axis=0), ~self.disputed[rows])
-        return np.where(has_label, np.nan, confidence)
+        return np.where(self.fillable, confidence.clip(1 / self.evidence.scores.n_classes), np.nan)
 
     @cached_property
     def annotators(self) -> pd.DataFrame | None:
@@ -148,7 +153,9 @@ class ClassFindings(Findings):
         """Each row's posterior, given every answer but its own. Answers for empty labels judge no given label."""
         rows, labelled = np.sort(self.answers.rows), self.evidence.labelled
         predicted = self._revised_by(rows[labelled[rows]])
-        return predicted if labelled[rows].all() else np.where(labelled, predicted, self._revised_by(rows))
+        if labelled[rows].all() or not self.fillable.any():
+            return predicted
+        return np.where(labelled, predicted, self._revised_by(rows))
 
     def _revised_by(self, rows: np.ndarray) -> np.ndarray:
         evidence, given = self.evidence, self.evidence.scores.labels

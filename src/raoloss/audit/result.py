@@ -75,7 +75,11 @@ class LabelAudit:
 
     @property
     def details(self) -> dict[str, np.ndarray]:
-        """What else is known of each row, by name, such as the range of a number or the tags in doubt."""
+        """What else is known of each row, by name, such as the range of a number or the tags in doubt.
+
+        For a row with no class, `suggestion_confidence` is the chance that its `suggested_label` is right. Until the
+        rate is `measured`, it is the chance that a label like the given ones would agree.
+        """
         return self.findings.details if self.findings else {}
 
     @property

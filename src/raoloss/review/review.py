@@ -100,7 +100,7 @@ class Review:
 
     def _mixed(self, n: int) -> Iterator[tuple[int, bool]]:
         error, labelled = self.audit.error_probability, self._order[~self._asked[self._order]]
-        open_rows = np.r_[labelled, np.flatnonzero(~self._evidence.labelled & ~self._asked)]
+        open_rows = np.r_[labelled, np.flatnonzero(self._findings.fillable & ~self._asked)]
         if not len(open_rows):
             return iter(())
         if (share := self._random_share) is None:  # checks measure the given labels, so they follow those rows' share
