@@ -72,7 +72,8 @@ def frozen_states(network: TextNetwork, depth: int, texts: Iterable[str]) -> lis
 @torch.no_grad()
 def by_length(function: Callable[[list], Sequence[Tensor] | Tensor], items: Sequence) -> list[Tensor]:
     """`function`'s result for each item. Items of like length share a batch, so that little of it is padding."""
-    order, results = sorted(range(len(items)), key=lambda index: len(items[index])), {}
+    order = sorted(range(len(items)), key=lambda index: len(items[index]))
+    results: dict[int, Tensor] = {}
     for start in range(0, len(order), _BATCH_SIZE):
         some = order[start : start + _BATCH_SIZE]
         results.update(zip(some, function([items[index] for index in some]), strict=True))
