@@ -22,6 +22,7 @@ _LINEAR = 1e4  # in standard deviations: a knee that no value comes near
 @dataclass(frozen=True, eq=False)
 class _Part:
     model: str
+    loss: str
     scale: Scale
     predictor: Any
     out_of_fold: np.ndarray
@@ -62,14 +63,16 @@ def learn(problem: Problem, knee: float, progress: Progress) -> Learnt:
     """Skewed values are learnt both as they are and unskewed, since the one suits the large and the other the small."""
     values, weights, has_dense = problem.labels, problem.weights, problem.features.dense.shape[1] > 0
     progress("training", 0.0)
-    parts = [_part(problem, "ridge", ridge)]
+    parts = [_part(problem, ("ridge", "squared error"), ridge)]
     parts += _quick_parts(problem, 0.0, knee) if knee < np.inf else []
     if has_dense:
-        parts.append(_part(problem, "boosted trees", trees))
+        parts.append(_part(problem, ("boosted trees", "squared error"), trees))
         progress("training", 0.6)
         scale = _scale(problem, 0.0, knee)
         miss = min(typical_size((scale.scores(one.out_of_fold) - scale.scores(values))[weights > 0]) for one in parts)
-        parts.append(_part(problem, "Fisher–Rao network", partial(network, miss=max(miss, 0.01)), 0.0, knee))
+        parts.append(
+            _part(problem, ("network 64-64", "Gaussian Fisher–Rao"), partial(network, miss=max(miss, 0.01)), 0.0, knee)
+        )
     progress("training", 1.0)
 
     scores = np.column_stack([part.out_of_fold for part in parts])
@@ -77,21 +80,21 @@ def learn(problem: Problem, knee: float, progress: Progress) -> Learnt:
     kept = [part for part, share in zip(parts, shares, strict=True) if share]
     blend = Blend([one.predictor for one in kept], np.array([one.scale for one in kept]), shares[shares > 0], bias)
     errors = np.average(np.abs(scores - values[:, None])[weights > 0], axis=0, weights=weights[weights > 0])
-    trials = pd.DataFrame({"model": [one.model for one in parts], "mae": errors, "weight": shares})
+    trials = pd.DataFrame([{"model": one.model, "loss": one.loss} for one in parts]).assign(mae=errors, weight=shares)
     return Learnt(blend, scores @ shares + bias, trials)
 
 
 def _quick_parts(problem: Problem, origin: float, knee: float) -> list[_Part]:
-    parts = [_part(problem, "ridge, unskewed", ridge, origin, knee)]
+    parts = [_part(problem, ("ridge, unskewed", "squared error"), ridge, origin, knee)]
     if 0 < problem.features.dense.shape[1] > sum(problem.features.embedded):
-        parts.append(_part(problem, "Huber trees, unskewed", partial(trees, is_rough=True), origin, knee))
+        parts.append(_part(problem, ("boosted trees, unskewed", "Huber"), partial(trees, is_rough=True), origin, knee))
     return parts
 
 
-def _part(problem: Problem, name: str, learner: Callable, origin: float = 0.0, knee: float = np.inf) -> _Part:
+def _part(problem: Problem, names: tuple, learner: Callable, origin: float = 0.0, knee: float = np.inf) -> _Part:
     scale = _scale(problem, origin, knee)
     predictor, scores = learner(replace(problem, labels=np.where(problem.weights > 0, scale.scores(problem.labels), 0)))
-    return _Part(name, scale, predictor, scale.values(scores))
+    return _Part(names[0], names[1], scale, predictor, scale.values(scores))
 
 
 def _scale(problem: Problem, origin: float, knee: float) -> Scale:
