@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from raoloss.errors import InputError
-from raoloss.tables import LabelOptions
+from raoloss.tables import LabelOptions, open_table
 from raoloss.tables.label_kinds import read_labels
 from tests.cli.running import run
 from tests.tables import exported
@@ -216,6 +216,14 @@ def test_an_export_of_several_choices_changes_in_those_lists_alone(name, write):
     assert list(map(json.loads, fixed.splitlines())) == [
         json.loads(line) for line in text.replace('["tool"]', '["tool","fruit"]', 1).splitlines()
     ]
+
+
+def test_an_annotation_that_chose_nothing_has_no_tags_and_a_task_without_one_has_no_label():
+    tasks = json.loads(exported.label_studio_tasks(exported.made_up(12, 1)).replace('["bird"]', '["bird","tool"]'))
+    tasks[1]["annotations"][0]["result"], tasks[3]["annotations"] = [], []
+    Path("tasks.json").write_text(json.dumps(tasks))
+    with open_table("tasks.json") as table:
+        assert labels_of(table.read("topic")["topic"]).texts[1:4].tolist() == ["(none)", "bird | tool", ""]
 
 
 def test_several_annotators_of_one_item_are_refused_for_tags():

@@ -101,7 +101,8 @@ def _with_control(view: View, field: str, example: JsonObject) -> View:
             results[at : at + 1] = [result | {"value": result["value"] | value}]
         return {field: row[field] | {"result": results}}
 
-    return view.with_column(name, (list(answers(one).values()) or None for one in view.frame[field]), write)
+    # An annotation that chose nothing has no result, and gives no tags. A task without one has no label.
+    return view.with_column(name, (list(answers(one).values()) if one else None for one in view.frame[field]), write)
 
 
 def _results(annotation: JsonObject) -> dict[int, JsonObject]:
