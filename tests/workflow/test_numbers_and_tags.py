@@ -131,6 +131,17 @@ def test_reviewers_agree_within_the_tolerance_and_nothing_is_logged_that_is_no_n
     assert (list(opened.history.disputed), opened.history.told) == ([70], {7: "125.1"})
 
 
+def test_a_new_run_replaces_evidence_whose_arrays_are_damaged_and_keeps_the_answers():
+    save_spoilt("number")
+    assert audit().status == 0
+    Run(OUT).answer({7: "125"})
+    stored = OUT / "evidence.safetensors"
+    stored.write_bytes(stored.read_bytes()[:-8] + b"damaged!")
+    with pytest.raises(InputError, match="damaged"):
+        Run(OUT)
+    assert (audit().status, summary()["verified"]) == (0, 1)
+
+
 def test_a_number_that_was_typed_over_the_given_one_is_not_lost_but_a_spreadsheets_commas_are_no_answers():
     save_spoilt("number")
     assert audit().status == 0

@@ -167,7 +167,10 @@ class GatheredAnswers:
         settings = read_settings(folder / outputs.EVIDENCE) if self.history.answers else {}
         if settings and settings["job"]["columns"]["label"] == self._heading.label:
             now = pd.DataFrame({"key": self._records.keys, "now": self._labels.texts}).drop(list(self.history.answers))
-            then = read_rows(folder / outputs.EVIDENCE)
+            try:
+                then = read_rows(folder / outputs.EVIDENCE)
+            except InputError:  # it is damaged, and this run is what replaces it
+                return
             if not self._records.columns and (then["label"].reindex(now.index) != now["now"]).any():
                 raise InputError(f"{folder}: The data has changed, and has no column but the label to find rows by.")
             both = pd.merge(*(side.drop_duplicates("key", keep=False) for side in (then, now)), on="key")
