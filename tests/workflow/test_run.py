@@ -1,5 +1,7 @@
 """A run opened for reviewing, and `raoloss audit`, which makes one without training."""
 
+import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -214,3 +216,39 @@ def test_data_that_has_moved_or_changed_is_named(opened):
     save(DATA[::-1])
     with pytest.raises(InputError, match="has changed"):
         Run(OUT)
+
+
+def test_a_disputed_row_is_neither_applied_nor_verified_and_the_changes_are_listed_as_text(opened):
+    wrong = np.flatnonzero(DATA["label"] != DATA["true"])[:2].tolist()
+    opened.answer({row: DATA["true"][row] for row in wrong}, by="=ann")
+    opened.answer({wrong[0]: DATA["label"][wrong[0]]}, by="bo")
+    opened.note(wrong[1], "@home", by="bo")
+    command = ["apply", "data.csv", OUT, "--out", "fixed.csv", "--changes"]
+    assert f"keep their label until that is settled: '{wrong[0] + 1}'" in succeed(*command, "changes.csv")
+    assert np.flatnonzero(pd.read_csv("fixed.csv")["label"] != DATA["label"]).tolist() == wrong[1:]
+    disputed, changed = read_rows(Path("changes.csv"))
+    assert (disputed["status"], disputed["to"], disputed["id"]) == ("in dispute", "", DATA["id"][wrong[0]])
+    assert (changed["to"], changed["by"], changed["note"]) == (DATA["true"][wrong[1]], "'=ann", "'@home")
+    assert all("is taken" in run(*command, name).errors for name in ("changes.csv", "data.csv", "fixed.csv"))
+    assert np.flatnonzero(opened.retrain().audit.verified).tolist() == wrong[1:]
+
+
+def test_a_log_of_the_first_format_keeps_what_was_replaced_and_what_was_not(opened):
+    opened.answer({0: "ant", 1: "ant"}, by="ann")
+    opened.answer({0: "bee", 1: "bee"}, by="bo")
+    heading, *lines = map(json.loads, LOG.read_text().splitlines())
+    for line, replaces in zip(lines, (False, False, True, False), strict=True):
+        del line["seen"], line["undoes"]
+        line["replaces"] = replaces
+    LOG.write_text("".join(json.dumps(line) + "\n" for line in (heading | {"format": 1}, *lines)))
+    history = Run(OUT).history
+    assert (history.told, history.disagreements) == ({0: "bee"}, {1: {"ann": "ant", "bo": "bee"}})
+
+
+def test_a_run_s_report_has_the_answers_so_far_and_leads_with_the_original_labels(opened):
+    for _ in range(3):
+        opened.answer({row: DATA["true"][row] for row in opened.next(30)}, by="<ann>")
+    report = opened.report()
+    assert f"<h1>About {opened.review.audit.original_noise_rate:.1%} of the original labels were wrong" in report
+    assert re.search(r"Made on \d{4}-\d\d-\d\d at .*with 90 verified rows", report)
+    assert (str(OUT.absolute()) in report, "&lt;ann&gt;" in report, "<ann>" in report) == (True, True, False)
