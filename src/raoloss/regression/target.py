@@ -64,6 +64,10 @@ class Numbers(Target):
     def agrees(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.abs(a - b) <= (self.tolerance or 0) * (1 + 1e-9)  # 1.1 − 1.0 is a little over 0.1
 
+    def surprise(self, given: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Many right values are off by a tolerance, and few by four."""
+        return np.square((np.abs(given - predictions[:, 0]) / (4 * self.tolerance)).clip(max=1))
+
     def weigh(
         self, given: np.ndarray, predictions: np.ndarray, grouping: Grouping, columns: np.ndarray | None = None
     ) -> NumberEvidence:
