@@ -82,7 +82,7 @@ def measure(pool, slips, n_runs, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=400)
     n_runs, rng = parser.parse_args().runs, np.random.default_rng(0)
     pools = {f"generated, {share:.0%}": generated(share, rng) for share in (0.1, 0.2, 0.3)}
     pools |= {name: real(name, rng) for name in ("trec_weak", "agnews_noisy", "jira_bugs", "umpire_calls")}

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from raoloss.cells.names import listing
 from raoloss.cells.text import as_text
 from raoloss.review.history import History
 from raoloss.tables.records import Records
 
 CHANGED, DISPUTED, SET_ASIDE = "changed", "in dispute", "set aside"
+_ROWS_LISTED = 50
 
 
 def list_changes(history: History, records: Records) -> pd.DataFrame:
@@ -37,10 +37,14 @@ def notes_on_team(history: History, row_numbers: np.ndarray) -> list[str]:
     if team.agreement is not None:
         notes.append(f"Rows that several reviewers answered: {team.n_compared:,}, with {team.agreement:.0%} agreement.")
     if rows := row_numbers[sorted(history.disputed)].tolist():
-        notes.append(f"Rows on which reviewers disagree keep their label until that is settled: {listing(rows)}.")
+        notes.append(f"Rows on which reviewers disagree keep their label until that is settled: {listed_rows(rows)}.")
     for name in sorted(team.careless):
         kind = "confirmations" if name in team.hasty else "answers"
         notes.append(f"{name} is wrong clearly more often than the other reviewers, so their {kind} are not counted.")
     if rows := row_numbers[sorted(history.set_aside)].tolist():
-        notes.append(f"Rows that keep their label until another reviewer answers them: {listing(rows)}.")
+        notes.append(f"Rows that keep their label until another reviewer answers them: {listed_rows(rows)}.")
     return notes
+
+
+def listed_rows(numbers: list[int]) -> str:
+    return ", ".join(map(str, numbers[:_ROWS_LISTED])) + ", …" * (len(numbers) > _ROWS_LISTED)

@@ -14,7 +14,7 @@ from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
 from raoloss.review import Review
-from raoloss.review.changes import notes_on_team
+from raoloss.review.changes import listed_rows, notes_on_team
 from raoloss.review.corrections import Corrections, OtherDataError
 from raoloss.review.evidence_file import read_rows, read_settings
 from raoloss.review.history import History, Unmatched, locate_entries
@@ -26,8 +26,6 @@ from raoloss.tables.recoding import check_not_recoded
 from raoloss.tables.records import Records
 from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.workflow import outputs
-
-_ROWS_LISTED = 50
 
 
 def is_logged(sheet: Path, entries: Iterable[Entry]) -> bool:
@@ -182,8 +180,8 @@ class GatheredAnswers:
         for reason in dict.fromkeys(one.reason for one in self.unmatched):
             some = [one for one in self.unmatched if one.reason == reason]
             rows = sorted(one.row for one in some if one.row)
-            listed = ", ".join(map(str, rows[:_ROWS_LISTED])) + ", …" * (len(rows) > _ROWS_LISTED)
-            note = f"Answers not used ({reason}): {len(some):,}." + f" They were for rows {listed}." * bool(rows)
+            note = f"Answers not used ({reason}): {len(some):,}."
+            note += f" They were for rows {listed_rows(rows)}." * bool(rows)
             notes.append(note + " If a program has rewritten a column, --ignore it." * (reason == NOT_FOUND))
         had = {entry.given for entry in self._entries}
         if lost := [name for name in self.history.classes if name in had and name not in self._labels.classes]:

@@ -134,7 +134,7 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         ids=data.others[data.id_column] if data.id_column else None,
         row_numbers=data.records.row_numbers,
         lead=about_test if job.model else (),
-        next_step=summary["next_step"].replace("raoloss review", f"raoloss review {quoted(job.out.absolute())}", 1),
+        next_step=summary["next_step"].replace("raoloss review", f"raoloss review {quoted(job.out)}", 1),
         slices=slices,
         changes=list_changes(history, data.records),
         reviewers=history.reviewers,
