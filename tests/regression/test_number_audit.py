@@ -77,6 +77,15 @@ def test_a_review_measures_a_shift_that_the_predictions_share():
     assert holds >= 5
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_corrections_of_gross_errors_do_not_teach_that_every_value_is_off(seed):
+    rng, predicted, true = values(seed, 400)
+    y = np.where(rng.random(400) < 0.2, rng.permutation(true), true)
+    review = Review(audit_labels(y, predicted), random_state=seed)
+    review.answer(rows := review.next(20), true[rows])
+    assert np.mean((y != true)[review.audit.flagged]) > 0.85
+
+
 def test_confirmations_clear_values_that_only_looked_wrong():
     rng, predicted, y = values(5)
     y[:90] = rng.permutation(y[:90])

@@ -78,7 +78,7 @@ def audit_labels(
 def _are_numbers(labels: Any, predictions: Any) -> bool:
     """One float a row is a regressor's prediction, unless it may be the probability of one of two classes."""
     is_flat = predictions is not None and getattr(predictions, "ndim", 1) == 1
-    is_flat = is_flat and pd.api.types.infer_dtype(predictions) == "floating"
+    is_flat = is_flat and pd.api.types.infer_dtype(predictions) in ("floating", "mixed-integer-float")
     return is_flat and not isinstance(labels, Annotations) and pd.Series(to_array(labels).ravel()).nunique() > 2
 
 

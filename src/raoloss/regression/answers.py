@@ -13,7 +13,14 @@ from sklearn.decomposition import TruncatedSVD
 from raoloss.regression.noise import student, typical_size
 
 _MOST_COLUMNS, _MOST_ROWS = 32, 10_000
-_PRIOR_NOISE, _PRIOR_ANSWERS = 0.25, 2  # a variance, and as how many answers it counts
+_PRIOR_NOISE, _PRIOR_ANSWERS = 0.25, 2  # a variance, and as how many answers a prior counts
+_PRIOR_CHANGED = 0.25  # without answers, nothing tells small errors from honest scatter
+
+
+def share_changed(gross: np.ndarray, changes: np.ndarray) -> float:
+    """Of the values that are no gross errors, by the answers for some. It is 1 where all values scatter."""
+    changes = changes[gross < 0.1]
+    return (np.count_nonzero(changes) + _PRIOR_ANSWERS * _PRIOR_CHANGED) / (len(changes) + _PRIOR_ANSWERS)
 
 
 def few_columns(n_rows: int, *blocks: np.ndarray | sparse.csr_matrix | None) -> np.ndarray:
@@ -77,7 +84,7 @@ def revise(basis: Basis, gross: np.ndarray, rows: np.ndarray, changes: np.ndarra
     """
     terms, spread, miss = basis.terms[rows], basis.spread[rows], basis.terms[:, 0]
     scale = np.hypot(basis.spread**0.5, miss / 2)  # only a part of a wide spread comes from errors
-    by_miss = basis.families < 2
+    by_miss, changed = basis.families < 2, share_changed(gross[rows], changes)
     weights, revised = np.where(changes == 0, 1, 1 - gross[rows]), gross
     for _ in range(4 if len(rows) else 1):
         slopes, covariance, noise = _fit(terms / scale[rows, None], basis.families, changes / scale[rows], weights)
@@ -86,7 +93,7 @@ def revise(basis: Basis, gross: np.ndarray, rows: np.ndarray, changes: np.ndarra
         own, own_variance = changes - (changes - terms @ slopes) / left, variance / left
         width = np.sqrt(noise * scale[rows] ** 2 + own_variance)
         if_gross = (changes != 0) * student((misses - own + terms @ (slopes * by_miss)) / spread) / spread
-        if_ordinary = student((changes - own) / width) / width + 1e-300
+        if_ordinary = changed * student((changes - own) / width) / width + 1e-300
         revised = recalibrated(gross, rows, if_gross, if_ordinary)
         is_ordinary = 1 / (1 + revised[rows] / (1 - revised[rows]) * if_gross / if_ordinary) if len(rows) else 1
         weights = is_ordinary * 5 / (4 + ((changes - own) / width) ** 2)  # as for Student's t

@@ -12,12 +12,10 @@ from scipy.special import expit
 from raoloss.audit.answers import Answers
 from raoloss.audit.findings import NO_ANSWERS, Evidence, Findings
 from raoloss.audit.row_kernel import RowKernel
-from raoloss.regression.answers import Basis, Revised, few_columns, recalibrated, revise
+from raoloss.regression.answers import Basis, Revised, few_columns, recalibrated, revise, share_changed
 from raoloss.regression.noise import FACTORS, KINDS, OFFSETS
 
 _Z = 1.96
-# Without answers, nothing tells small errors from honest scatter. This is the chance that there are any.
-_PRIOR_OF_SMALL_ERRORS = 0.25
 
 
 class _Kernel(RowKernel):
@@ -102,7 +100,8 @@ class NumberFindings(Findings):
     @cached_property
     def details(self) -> dict[str, np.ndarray]:
         evidence, expected = self.evidence, self.evidence.predicted + self.revised.bias
-        more = _Z * self.revised.spread * self._share_learnt  # the true values scatter about the given ones too
+        # Where answers change values, the true ones scatter about the given ones too.
+        more = _Z * self.revised.spread * self._share_changed * bool(len(self._told))
         below, above = (np.hypot(end - evidence.predicted, more) for end in (evidence.low, evidence.high))
         numbers = {"expected": expected, "low": expected - below, "high": expected + above}
         looks_like = np.where((self.error > 0.5) & (self.revised.gross > 0.5), KINDS[evidence.kind], None)
@@ -142,8 +141,8 @@ class NumberFindings(Findings):
         return rows[np.unique(self.evidence.grouping.copies[rows], return_index=True)[1]]
 
     @property
-    def _share_learnt(self) -> float:
-        return len(self._told) / (len(self._told) + 5)
+    def _share_changed(self) -> float:
+        return share_changed(self.evidence.gross[self._told], (self.labels - self.evidence.given)[self._told])
 
     @cached_property
     def _mended(self) -> np.ndarray:
@@ -155,10 +154,10 @@ class NumberFindings(Findings):
     @cached_property
     def _chances(self) -> tuple[np.ndarray, np.ndarray]:
         """That each value is off by more than the tolerance through a gross error, and through an ordinary one."""
-        revised, any_small = self.revised, 1 - (1 - _PRIOR_OF_SMALL_ERRORS) * (1 - self._share_learnt)
+        revised = self.revised
         far = _beyond(self._tolerance, np.nan_to_num(self._mended - self.evidence.given), self.evidence.spread)
         small = _beyond(self._tolerance, revised.change, revised.spread)
-        return revised.gross * far, (1 - revised.gross) * any_small * small
+        return revised.gross * far, (1 - revised.gross) * self._share_changed * small
 
 
 def _beyond(limit: float, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:

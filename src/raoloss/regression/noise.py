@@ -134,7 +134,7 @@ def _fitting_rows(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     distinct, counts = np.unique(given[rows], return_counts=True)
     mode, most = distinct[counts.argmax()], max(np.sort(np.r_[0, counts])[-2], len(rows) // 50, 1)
     is_mode = given[rows] == mode
-    is_usual = is_mode.mean() > (0.1 if mode == 0 else _MOST_WRONG)
+    is_usual = is_mode.mean() > (0.1 if mode == 0 else _MOST_WRONG) and abs(mode) not in _NINES
     return rows[~is_mode | (np.cumsum(is_mode) <= most)], (given == mode) & is_usual
 
 
@@ -185,10 +185,15 @@ def _densities(scatter: _Scatter, values: np.ndarray, wild: np.ndarray, others: 
     return np.vstack([scatter.density(values), swapped, wild, is_clear * scatter.density(mended) / np.abs(factors)])
 
 
+def _trusted_rows(n_rows: int) -> float:
+    """The prior, as made-up right rows. Where features are weak, swapped values would otherwise fit clean ones."""
+    return 30 + n_rows / 20
+
+
 def _rates(densities: np.ndarray) -> np.ndarray:
     """How common each kind of value is, by EM. A slip dies out unless it explains a row, or for a unit two."""
     rates = np.r_[0.9, 0.02, 0.02, np.full(len(_SLIPS), 0.003)]
-    prior = np.r_[10, 0, 0.1, [-1.5 if "unit" in name else -0.5 for name, *_ in _SLIPS]]
+    prior = np.r_[_trusted_rows(densities.shape[1]), 0, 0.1, [-1.5 if "unit" in name else -0.5 for name, *_ in _SLIPS]]
     for _ in range(60):
         counts = rates * (densities @ (1 / (rates @ densities)))
         counts = (counts + prior).clip(0)
@@ -202,7 +207,8 @@ def _best_shape(scatter: _Scatter, values: np.ndarray, others: np.ndarray) -> tu
 
     def loss(guess: np.ndarray) -> float:
         right = replace(scatter, shape=tuple(guess[1:])).density(values)
-        return -np.log((1 - guess[0]) * right + guess[0] * others).mean()
+        prior = np.log(1 - guess[0]) * _trusted_rows(len(values)) / len(values)
+        return -np.log((1 - guess[0]) * right + guess[0] * others).mean() - prior
 
     bounds = [(1e-4, _MOST_WRONG), (-2, 2), (-2, 2), (-2, 2), (0, 2), (0.02, 0.4)]
     return tuple(optimize.minimize(loss, [0.03, *scatter.shape], bounds=bounds, tol=1e-5).x[1:])
