@@ -26,7 +26,7 @@ def plant(X, true, by, seed):
 
 
 def _range(X, share, rng):
-    for name in rng.permutation(X.select_dtypes("number").columns):
+    for name in np.tile(rng.permutation(X.select_dtypes("number").columns), 20):
         start = rng.choice([0, rng.uniform(0, 1 - share), 1 - share])
         inside = X[name].between(*X[name].quantile([start, min(1, start + share)])).to_numpy()
         if 0.03 <= inside.mean() <= 0.1:

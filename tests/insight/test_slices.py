@@ -103,6 +103,13 @@ def test_answers_clear_a_category_that_truly_changes_the_label():
     assert raoloss.error_slices(reviewed(X, true, true, 20), X).empty
 
 
+def test_the_rows_that_settle_a_slice_leave_most_places_to_the_suspects():
+    true, X = table(0)
+    review = raoloss.Review(audit_of(X, spoiled(true, X["vendor"] == "Acme", 0)), X, random_share=0)
+    assert np.isin(review.next(9), review.explainer.leads(review.audit))[2::3].all()
+    assert review.audit.flagged[review.next(9)].sum() == 6
+
+
 def test_a_copy_of_the_label_is_no_slice_and_other_rows_are_refused():
     true, X = table(6)
     given = raoloss.noise.corrupt(true, 0.1, seed=0)

@@ -22,7 +22,8 @@ from raoloss.insight.slices import Slice, find_slices
 
 _MOST_CELLS = 30_000_000  # of numbers; more are pixels or embeddings as a rule
 _MOST_REASONS, _MOST_SIMILAR = 3, 2
-_LEADS_OF_A_RULE = 3, 8  # a sheet asks many rows at once
+_LEADS_OF_A_RULE = 8  # a sheet asks them all at once
+_LEAST_WEIGHT = 0.4  # in log-odds, of any reason but the first
 _YARDSTICK_ROWS, _NEAR_SHARE = 200, 0.02  # a similar row is nearer than all but this share of rows drawn at random
 
 
@@ -58,11 +59,11 @@ class Explainer:
         findings = self._findings(audit)
         return find_slices(self._facets, self._contrasted(findings), findings, self._coded(findings))
 
-    def leads(self, audit: LabelAudit, n: int) -> list[int]:
-        """Rows to ask about among the next `n`, although the model trusts them, since they settle a slice."""
-        findings, each = self._findings(audit), np.clip(n // 4, *_LEADS_OF_A_RULE)
+    def leads(self, audit: LabelAudit) -> list[int]:
+        """Rows to ask about, although the model trusts them, since they settle a slice."""
+        findings = self._findings(audit)
         probes = [one.probes(findings) for one in self._contrasted(findings) if one.is_open(findings)]
-        return [row for rows in probes for row in rows[~findings.verified[rows]][:each].tolist()]
+        return [row for rows in probes for row in rows[~findings.verified[rows]][:_LEADS_OF_A_RULE].tolist()]
 
     def reasons(self, audit: LabelAudit, row: int) -> Reasons:
         """Every row gets them, for its likeliest other label, so that a random check does not stand out."""
@@ -76,7 +77,8 @@ class Explainer:
         if (other := coding.of(rival)[0]) in (own, -1):  # a number nearby, or a new set of tags
             other = np.where(np.arange(coding.size) == own, -np.inf, evidence.sum(axis=0)).argmax()
         weights, against, words = evidence[:, other] - evidence[:, own], [], []
-        for level in levels[np.argsort(-weights)[: min(_MOST_REASONS, (weights > 0).sum())]]:
+        n_reasons = np.clip(np.sum(weights > _LEAST_WEIGHT), np.any(weights > 0), _MOST_REASONS)
+        for level in levels[np.argsort(-weights)[:n_reasons]]:
             index = np.searchsorted(self._starts, level, "right") - 1
             if (facet := self._facets[index]).kind == "text":
                 words.append(facet.levels[level - self._starts[index]])

@@ -113,12 +113,11 @@ def _described(
         likely = findings.suggest(errors)
     if target.widget == "number":
         usual, meant = (float(f"{np.median(some):.3g}") for some in (given[errors], likely))
+        direction = "too high" if np.median(given[errors] - likely) > 0 else "too low"
     else:
         usual, meant = Counter(zip(given[errors].tolist(), likely.tolist(), strict=True)).most_common(1)[0][0]
-    rate, direction = (
-        float(np.clip(rate, low, high)),
-        " in the place of ".join(quoted(target.format(one)) for one in (usual, meant)),
-    )
+        direction = " in the place of ".join(quoted(target.format(one)) for one in (usual, meant))
+    rate = float(np.clip(rate, low, high))
     if changed.any():
         interval = f"{np.floor(100 * low):.0f}–{np.ceil(100 * high):.0f}%"
         finding = (

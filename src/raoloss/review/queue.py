@@ -1,6 +1,7 @@
 """Which rows to ask about next: the likeliest errors, with rows drawn at random mixed in to measure the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -58,10 +59,12 @@ def mix(
     answers: int,
     share: float,
     needed: int,
+    leads: Sequence[int] = (),
 ) -> Iterator[tuple[int, bool]]:
     """Each row not yet `asked`, and whether it comes as a random check.
 
-    The `needed` checks come sooner than `share` would bring them.
+    The `needed` checks come sooner than `share` would bring them. The `leads` take every third place from the
+    suspects.
     """
     taken = asked.copy()
     place, last_was_check = int(np.argmin(asked[order])), False  # the checks so far are the rows before `place`
@@ -76,6 +79,7 @@ def mix(
         due = max(min(_OPENING_SHARE * answers, enough), share * answers)
         # The jitter hides which rows are the checks.
         is_check = place + (answers * 0.618034) % 1 < due and not (last_was_check and share <= _MOST_SHARE)
-        row = int(order[place]) if is_check else next(row for row in suspects if not taken[row])
+        offered = suspects if answers % 3 else chain(leads, suspects)
+        row = int(order[place]) if is_check else next(row for row in offered if not taken[row])
         taken[row], last_was_check = True, is_check
         yield row, is_check

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -93,12 +93,12 @@ class Review:
         if n < 0:
             raise InputError(f"n must not be negative, got {n}")
         first = dict.fromkeys(self._first[~self._asked[self._first]][:n].tolist(), False)
-        others = (pair for pair in self._mixed(n) if pair[0] not in first)
+        others = (pair for pair in self._mixed() if pair[0] not in first)
         planned = [*first.items(), *islice(others, n - len(first))]
         self._offered.update(row for row, _ in planned)
         return planned
 
-    def _mixed(self, n: int) -> Iterator[tuple[int, bool]]:
+    def _mixed(self) -> Iterator[tuple[int, bool]]:
         error, labelled = self.audit.error_probability, self._order[~self._asked[self._order]]
         open_rows = np.r_[labelled, np.flatnonzero(self._findings.fillable & ~self._asked)]
         if not len(open_rows):
@@ -107,14 +107,14 @@ class Review:
             share = queue.random_share(error[labelled]) * len(labelled) / len(open_rows) if len(labelled) else 0
         if len(labelled) < len(open_rows):  # a toss-up between two suggestions is like a label with even odds
             error = np.where(self._evidence.labelled, error, self._findings.ambiguity / 2)
-        leads = self.explainer.leads(self.audit, n) if self.explainer else []
         return queue.mix(
-            chain(leads, queue.by_worth(error, self._findings.doubt, open_rows)),
+            queue.by_worth(error, self._findings.doubt, open_rows),
             self._order,
             self._asked,
             len(self._latest),
             share,
             needed=self.audit.checks_to_measure if self._random_share is None else 0,
+            leads=self.explainer.leads(self.audit) if self.explainer else (),
         )
 
     def answer(self, rows: Any, labels: Any) -> None:
