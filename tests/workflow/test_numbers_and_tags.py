@@ -71,6 +71,7 @@ def test_a_fit_finds_the_spoilt_labels_and_apply_gives_back_the_true_file(kind, 
     true = save_spoilt(kind)
     fit = ("fit", "data.csv", "--label", "y", "--id", "id", "--test", "test.csv")
     assert about in succeed(*fit).splitlines()[0]
+    assert sheet().query("spot_check == 'False'")["flagged"].iloc[0] == "True"
     lines = sheet().sort_values("error_probability", key=lambda cells: -cells.astype(float), ignore_index=True)
     rows = lines["row"].astype(int) - 1
     assert summary()["test_metrics"][metric] > 0.9
