@@ -202,9 +202,6 @@ def _sheet_order(review: Review, draws: np.ndarray, history: History, n_first: i
     n_checks = len(audit.answers.sample) + int(np.clip(n_rows // 10, _FEWEST_CHECKS, _MOST_CHECKS))
     sample = _random_order(audit, draws)[:n_checks]
     planned = review.next(n_first + int((n_checks - len(audit.answers.sample)) / _RANDOM_SHARE))
-    # Of the suspects, the flagged go first: a reader who finds only right labels at the top stops there.
-    places = np.flatnonzero(~np.isin(planned, sample) & (np.arange(len(planned)) >= n_first))
-    planned[places] = planned[places][np.argsort(~audit.flagged[planned[places]], kind="stable")]
     is_answered = np.isin(np.arange(n_rows), list(history.answers))
     confidence = audit.details.get("suggestion_confidence", np.zeros(n_rows))  # ranks the rows with no label
     by_suspicion = np.lexsort((confidence, -audit.error_probability, is_answered))
