@@ -22,10 +22,11 @@ def brief_training():
         yield
 
 
-def table(n_rows, seed, noise=1.0):
+def table(n_rows, seed, noise=1.0, width=3):
     rng = np.random.default_rng(seed)
-    X = pd.DataFrame(rng.normal(size=(n_rows, 3)), columns=list("uvw"), index=rng.permutation(n_rows) + 1000)
-    return X.assign(site=rng.choice(list("abcd"), n_rows)), X.to_numpy() @ [8, -5, 0] + rng.normal(60, noise, n_rows)
+    X = pd.DataFrame(rng.normal(size=(n_rows, width)), rng.permutation(n_rows) + 1000).add_prefix("x")
+    y = (8 * X["x0"] - 5 * X["x1"]).to_numpy() + rng.normal(60, noise, n_rows)
+    return X.assign(site=rng.choice(list("abcd"), n_rows)), y
 
 
 @pytest.fixture(scope="module")
@@ -69,12 +70,12 @@ def test_right_answers_do_not_make_the_model_worse(spoilt):
 
 
 def test_answers_teach_that_one_site_uses_another_unit():
-    X, true = table(600, 2)
+    X, true = table(600, 2, width=25)
     y = np.where(X["site"] == "a", 2.2 * true, true)
-    model, test = RobustRegressor().fit(X, y), table(500, 3, noise=0)
+    model, test = RobustRegressor().fit(X, y), table(500, 3, noise=0, width=25)
     assert model.score(*test) < 0
     review = Review(model.audit_, X)
-    for _ in range(8):
+    for _ in range(12):
         review.answer(rows := review.next(10), true[rows])
     audit = review.audit
     assert f1_score((y != true) & ~audit.verified, audit.flagged) > 0.95

@@ -3,7 +3,7 @@
 Everything here is in units of the typical spread.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
@@ -23,9 +23,13 @@ def share_changed(gross: np.ndarray, changes: np.ndarray) -> float:
     return (np.count_nonzero(changes) + _PRIOR_ANSWERS * _PRIOR_CHANGED) / (len(changes) + _PRIOR_ANSWERS)
 
 
-def few_columns(n_rows: int, *blocks: np.ndarray | sparse.csr_matrix | None) -> np.ndarray:
+def few_columns(n_rows: int, dense: np.ndarray | None = None, wide: sparse.csr_matrix | None = None) -> np.ndarray:
     """The features with unit variance on average. Too many give way to their principal components."""
     columns = [np.zeros((n_rows, 0), np.float32)]
+    blocks: list[Any] = [dense, wide]
+    if dense is not None and dense.shape[1] > _MOST_COLUMNS:  # categories vary little, so they would be lost first
+        is_category = ((dense == 0) | (dense == 1)).all(axis=0)
+        blocks = [dense[:, is_category], dense[:, ~is_category], wide]
     for block in (one for one in blocks if one is not None and one.shape[1]):
         if block.shape[1] > _MOST_COLUMNS:
             with np.errstate(invalid="ignore", divide="ignore"):  # constant columns have no shares of the variance

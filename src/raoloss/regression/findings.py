@@ -13,7 +13,7 @@ from raoloss.audit.answers import Answers
 from raoloss.audit.findings import NO_ANSWERS, Evidence, Findings
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.regression.answers import Basis, Revised, few_columns, recalibrated, revise, share_changed
-from raoloss.regression.noise import FACTORS, KINDS, OFFSETS
+from raoloss.regression.noise import FACTORS, KINDS, OFFSETS, UNKNOWN
 
 _Z = 1.96
 
@@ -26,6 +26,7 @@ class _Kernel(RowKernel):
 class NumberEvidence(Evidence):
     """Its own fields have the shape (rows,). All but `predicted` are those of `Noise`."""
 
+    target: Any
     predicted: np.ndarray
     gross: np.ndarray
     kind: np.ndarray
@@ -48,7 +49,7 @@ class NumberEvidence(Evidence):
         kernel.basis = self.basis(dense, wide)
         return kernel
 
-    def basis(self, *features: np.ndarray | sparse.csr_matrix | None) -> Basis:
+    def basis(self, *features: Any) -> Basis:
         miss, columns = np.nan_to_num(self.given - self.predicted), few_columns(len(self), *features)
         return Basis.of(miss / self.unit, self.spread / self.unit, self.predicted, columns)
 
@@ -104,7 +105,7 @@ class NumberFindings(Findings):
         more = _Z * self.revised.spread * self._share_changed * bool(len(self._told))
         below, above = (np.hypot(end - evidence.predicted, more) for end in (evidence.low, evidence.high))
         numbers = {"expected": expected, "low": expected - below, "high": expected + above}
-        looks_like = np.where((self.error > 0.5) & (self.revised.gross > 0.5), KINDS[evidence.kind], None)
+        looks_like = KINDS[np.where((self.error > 0.5) & (self.revised.gross > 0.5), evidence.kind, UNKNOWN)]
         return {name: one.round(evidence.decimals + 1) for name, one in numbers.items()} | {"looks_like": looks_like}
 
     @cached_property

@@ -42,9 +42,8 @@ def fit_numbers(settings: BaseEstimator, X: Any, y: Any, checks: tuple, groups: 
     learnt = learn(replace(problem, weights=doubted), knee, progress)
     evidence = target.weigh(given, learnt.out_of_fold[:, None], rows.grouping, columns)
     evidence = replace(evidence, index=index_of(X, y), read_features=rows.reader)
-    findings = evidence.findings(
-        answers, evidence.kernel(features.dense, features.sparse) if len(answers.rows) else None
-    )
+    kernel = evidence.kernel(features.dense, features.sparse) if len(answers.rows) else None
+    findings = evidence.findings(answers, kernel)
     if len(answers.rows):
         values = np.where(findings.verified, findings.labels, problem.labels + findings.revised.change)
         weights = trusted(weights, np.where(findings.verified, 0, findings.revised.gross))

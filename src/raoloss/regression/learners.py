@@ -54,7 +54,7 @@ def trees(problem: Problem, is_rough: bool = False) -> tuple[BoostedTrees, np.nd
     n_rows = int(max(min(n_rows, effort * _TREE_ROWS), effort * len(problem.trained) / 3))
     depth, rate = int(np.clip(np.log2(n_rows) / 2, 4, 6)), float(np.clip(30 / n_trees, 0.12, 0.3))
     sizes = {"iterations": n_trees, "depth": depth, "learning_rate": rate, "min_data_in_leaf": 10, "border_count": 128}
-    sizes |= _ROUGH if is_rough else {}
+    settings = SETTINGS | sizes | (_ROUGH if is_rough else {})
     for fold in range(len(problem.folds)):
         scored, booster = np.flatnonzero(problem.folds.of_row == fold), None
         training = _some(problem, problem.training_rows(fold), n_rows)
@@ -65,9 +65,7 @@ def trees(problem: Problem, is_rough: bool = False) -> tuple[BoostedTrees, np.nd
                 Pool(np.asfortranarray(inputs), problem.labels[rows], weight=problem.weights[rows])
                 for inputs, rows in zip(cells, (training, held_out), strict=False)
             ]
-            booster = CatBoostRegressor(
-                **SETTINGS | sizes, boost_from_average=False, thread_count=torch.get_num_threads()
-            )
+            booster = CatBoostRegressor(**settings, boost_from_average=False, thread_count=torch.get_num_threads())
             booster.fit(pools[0], eval_set=pools[1:] or None)
         models.append(export_booster(booster, columns, 2, depth))
         out_of_fold[scored] = models[-1].logits(problem.features[scored])[:, 0]

@@ -27,7 +27,7 @@ _SLIPS = [
 """A name, a factor and an offset: given = factor × true + offset."""
 KINDS = np.array([*(slip[0] for slip in _SLIPS), "a code for a missing value", None])
 FACTORS, OFFSETS = np.array([*(slip[1:] for slip in _SLIPS), (np.nan, 0), (np.nan, 0)]).T
-_CODE, _UNKNOWN = -2, -1
+_CODE, UNKNOWN = -2, -1
 _NINES = 10 ** np.arange(3, 10) - 1
 _MOST_ROWS = 5_000
 _MOST_WRONG = 0.35
@@ -117,7 +117,7 @@ def fit_noise(given: np.ndarray, predicted: np.ndarray, columns: np.ndarray) -> 
     shares = rates[:, None] * _densities(scatter, values, wild, scatter[rows])
     wrong = shares[1:].sum(axis=0)
     gross = np.where(is_usual | np.isnan(given), 0, wrong / (wrong + shares[0]))
-    kind = np.where((shares[3:].max(axis=0) > 0.7 * wrong) & (gross > 0.1), shares[3:].argmax(axis=0), _UNKNOWN)
+    kind = np.where((shares[3:].max(axis=0) > 0.7 * wrong) & (gross > 0.1), shares[3:].argmax(axis=0), UNKNOWN)
     # A code fits none of its rows. Ten times a common value is common too, but then a slip explains it.
     by_value = pd.DataFrame({"gross": gross, "slip": kind >= 0}).groupby(given)
     is_shared = (by_value["slip"].transform("size") >= 3) & (by_value["slip"].transform("mean") < 0.5)
@@ -143,7 +143,8 @@ def _first_scatter(values: np.ndarray, predicted: np.ndarray, rows: np.ndarray |
     given, level = unskewed(values, knee), unskewed(predicted, knee)
     order = np.arange(len(values))[rows][np.argsort(level[rows], kind="stable")]
     bins = np.array_split(order, np.clip(len(order) // 80, 1, 8))
-    centre = level + np.interp(level, *([np.median(one[some]) for some in bins] for one in (level, given - level)))
+    levels, misses = ([np.median(one[some]) for some in bins] for one in (level, given - level))
+    centre = level + np.interp(level, levels, misses)
     return _Scatter(knee, centre, typical_size((given - centre)[rows]), np.zeros(len(values)))
 
 

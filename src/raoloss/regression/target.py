@@ -80,9 +80,8 @@ class Numbers(Target):
         noise = fit_noise(given, predicted, predictions[:, 1:] if columns is None else columns)
         tolerance = self.tolerance or float(f"{typical_size(given - predicted):.2g}")
         ranks = [stats.rankdata(one[labelled]) / labelled.sum() - 0.5 for one in (given, predicted)]
-        excess = (
-            12 * np.mean(ranks[0] * ranks[1] - ranks[0].mean() ** 2) * len(np.unique(grouping.groups[labelled])) ** 0.5
-        )
+        correlation = 12 * (np.mean(ranks[0] * ranks[1]) - ranks[0].mean() ** 2)  # Spearman's
+        excess = correlation * len(np.unique(grouping.groups[labelled])) ** 0.5  # in standard deviations above chance
         return NumberEvidence(
             target=replace(self, tolerance=float(tolerance)),
             given=given,
