@@ -107,10 +107,10 @@ def test_loans_lapse_and_skipped_rows_go_to_others(service, monkeypatch):
 def test_a_second_opinion_is_blind_and_a_disagreement_is_kept(service):
     team = FolderService(service.run, ["ann", "bo"])
     ann, bo = Tab(team), Tab(team, "bo")
-    ann.answer(*((card, "ant") for card in ann.cards()), request="first")
+    first = ann.cards()
+    ann.answer(*((card, "ant") for card in first), request="first")
     again = ann.cards() and bo.cards()[0]
-    assert ("answer", again["row"], "ant") in logged()
-    assert (again["votes"], "answer" in again) == ([], False)
+    assert [card for card in bo.cards() if card in first] == first[:2]  # nothing in them tells of her answer
     assert rows_of(bo.answer((again, "bee")).json["disputed"]) == [again["row"]]
     assert bo.client.post("undo", json={"request": "first"}).json["count"] == 0
     team.rank()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from raoloss.audit import LabelAudit
 from raoloss.browser.loans import HAND
 from raoloss.browser.progress import Advice, progress, team
 from raoloss.insight.slices import Slice
@@ -17,7 +18,10 @@ class Ranking:
     """`review` is a snapshot with the answers of `history`. `last` is the ranking before it, if of the same data."""
 
     def __init__(self, review: Review, history: History, reviewers: Sequence[str], last: "Ranking | None") -> None:
-        self.review, self.history, self.details = review, history, review.audit.details
+        self.review, self.history = review, history
+        assert review.audit.evidence is not None, "a review's audit has its evidence"
+        self._unanswered: LabelAudit = last._unanswered if last else review.audit.evidence.findings().audit
+        _ = review.audit.details, self._unanswered.details  # so that no request waits for them
         self.plan = dict(review.plan(_PLANNED))
         self._second = {name: dict.fromkeys(history.second_opinions(name)) for name in reviewers if reviewers[1:]}
         self.advice: Advice = last.advice if last else Advice()
@@ -34,6 +38,10 @@ class Ranking:
             "classes": history.classes,
             "slices": [{"rule": one.rule, "summary": one.sentence} for one in self.slices],
         }
+
+    def audit_of(self, row: int) -> LabelAudit:
+        """An answered row is shown as the model judged it before any answer, or it would give that answer away."""
+        return self._unanswered if self.review.audit.verified[row] else self.review.audit
 
     def offer(self, by: str, now: History, held: list[int], skipped: list[int], taken: set[int]) -> Iterator[int]:
         """The rows for a tab, best first. It keeps those that it holds, and gets skipped ones last."""

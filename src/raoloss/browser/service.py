@@ -21,6 +21,7 @@ from raoloss.review.history import History
 from raoloss.review.session import Session
 
 _LIKELIEST, _SIMILAR_ROWS, _RECENT_CALLS = 6, 4, 8
+_DETAILS = {"low", "high", "looks_like"}
 _WATCH = 1  # seconds between looks for answers that came another way
 
 
@@ -114,7 +115,7 @@ class ReviewService:
         """Every row gets the same kinds, or a random check would stand out. Answered rows that are alike lead."""
         _, session, rows, ranking = self.opened
         review, history = ranking.review, session.history
-        reasons = review.explainer.reasons(review.audit, row) if review.explainer else None
+        reasons = review.explainer.reasons(ranking.audit_of(row), row) if review.explainer else None
         similar = dict.fromkeys([*(reasons.similar if reasons else ()), *review.similar(row, _SIMILAR_ROWS)])
         shown = {"similar": [rows.brief(other, history) for other in list(similar)[:_SIMILAR_ROWS]]}
         return shown | ({"against": reasons.against, "rival": reasons.rival} if reasons else {})
@@ -228,18 +229,20 @@ def _call(some: list[int], rows: RowDisplay, history: History) -> dict[str, Any]
 
 def _card(opened: Opened, row: int, history: History, blind: bool = False) -> dict[str, Any]:
     """Nothing in it says why the row was chosen, not even a probability: that would bias a random check."""
-    review, target, card = opened.ranking.review, opened.session.target, opened.rows.whole(row, history, blind)
-    label, details = card.get("answer") or card["given"], opened.ranking.details
-    likeliest = [target.format(value) for value in review.likeliest(row, _LIKELIEST)]
+    audit, card, labels = opened.ranking.audit_of(row), opened.rows.whole(row, history, blind), history.labels
+    assert audit.findings is not None, "a review's audit has its findings"
+    target, details = audit.target, audit.details
+    likeliest = [target.format(value) for value in audit.findings.choices(row, _LIKELIEST)]
     # The model knows nothing of a class that a reviewer added, so that leads only where the answers point to it.
-    is_supported = {*history.labels.classes, *target.texts(review.audit.suggested_label[row : row + 1])}.__contains__
+    supported = {*labels.classes, *target.texts(audit.suggested_label[row : row + 1])}
+    label, given, rival = card.get("answer") or card["given"], card["given"], likeliest[0]
+    names, given_names, rival_names = (labels.names_in(text) if text else [] for text in (label, given, rival))
     return card | {
-        "annotators": [(str(name), voters) for name, voters in tally(review.audit, row)],
-        "likeliest": sorted(likeliest, key=is_supported, reverse=True),
-        "names": history.labels.names_in(label) if label else [],
-        "details": {name: _plain(details[name][row]) for name in details.keys() - {"consensus_error"}},
+        "annotators": [(str(name), voters) for name, voters in tally(audit, row)],
+        "likeliest": sorted(likeliest, key=supported.__contains__, reverse=True),
+        "names": names,
+        "doubted": sorted({*given_names} ^ {*rival_names}),
+        "details": {
+            name: str(details[name][row]) for name in _DETAILS & details.keys() if pd.notna(details[name][row])
+        },
     }
-
-
-def _plain(value: Any) -> Any:
-    return list(map(str, value)) if isinstance(value, tuple) else None if pd.isna(value) else str(value)

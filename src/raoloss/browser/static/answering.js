@@ -63,7 +63,7 @@ async function showContext(shown) {
   const row = (one) => el("li", {}, briefRow(one), labels(one));
   fillOrHide(
     "context",
-    reasons.length && [el("h2", {}, "What speaks against the label, and for ", own(rival)), el("p", { id: "reasons" }, reasons)],
+    reasons.length && [el("h2", {}, "What speaks against the label", WIDGET === choice && [", and for ", own(rival)]), el("p", { id: "reasons" }, reasons)],
     similar.length && [el("h2", {}, "Similar rows"), el("ul", { id: "similar", className: "rows" }, similar.map(row))],
   );
 }

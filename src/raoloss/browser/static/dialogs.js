@@ -11,10 +11,12 @@ export function close(dialog) {
 }
 
 for (const dialog of document.querySelectorAll("dialog")) {
-  dialog.oncancel = dialog.querySelector(".cancel").onclick = (event) => {
+  const cancel = (event) => {
     event.preventDefault();
     close(dialog);
   };
+  dialog.querySelector(".cancel").onclick = cancel;
+  dialog.addEventListener("keydown", (event) => event.key === "Escape" && !event.isComposing && cancel(event));
 }
 
 export function askNote(then, text = "") {

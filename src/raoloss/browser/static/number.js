@@ -22,7 +22,7 @@ export function number(card, give) {
   field.oninput = () => {
     const typed = field.value.trim();
     $("keep").disabled = !typed && shown[0];
-    fill("kept", typed ? ["Save ", own(typed)] : shown.slice(1));
+    fill("kept", typed ? ["Save ", own(typed), card.given && el("i", {}, `instead of ${card.given}`)] : shown.slice(1));
     problem.textContent = "";
   };
   field.onkeydown = (event) => {

@@ -5,9 +5,8 @@ import { areFew, keyed } from "./keys.js";
 import { described, spelled, standing } from "./rows.js";
 
 export function tags(card, give) {
-  const doubted = card.details.tags_in_doubt ?? [];
   const chosen = new Set(card.names);
-  const listed = new Set([...card.names, ...doubted]);
+  const listed = new Set([...card.names, ...card.doubted]);
   const keys = {};
   const label = () => JSON.stringify([...chosen].sort());
   const isChanged = () => chosen.size !== card.names.length || card.names.some((name) => !chosen.has(name));
@@ -22,7 +21,8 @@ export function tags(card, give) {
 
   function button([name, key]) {
     keys[key] = () => toggle(name);
-    const doubt = doubted.includes(name) && el("i", { className: "doubt" }, card.names.includes(name) ? "wrong?" : "missing?");
+    const isAsGiven = card.answer === undefined && chosen.has(name) === card.names.includes(name);
+    const doubt = isAsGiven && card.doubted.includes(name) && el("i", { className: "doubt" }, chosen.has(name) ? "wrong?" : "missing?");
     const toggler = keyButton(key, () => toggle(name), el("span", {}, own(name, "name"), doubt, described(name)));
     return Object.assign(toggler, { ariaPressed: String(chosen.has(name)) });
   }
