@@ -49,7 +49,8 @@ def screenshot(address: str) -> None:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1180, "height": 820}, device_scale_factor=1.5)
         page.goto(address)
-        page.wait_for_selector("#card")
+        page.wait_for_selector("#similar")
+        page.wait_for_selector("#counts dd")
         page.screenshot(path=PICTURE)
 
 

@@ -24,15 +24,15 @@ def test_the_tutorial_runs_and_corrects_the_labels(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names, printed, opened = {}, [], queue.Queue()
     monkeypatch.setattr("webbrowser.open", opened.put)
-    monkeypatch.setattr("waitress.create_server", lambda app, **_: reviewer(app))
+    monkeypatch.setattr("waitress.create_server", lambda app, *_, **__: reviewer(app))
 
     def reviewer(app):
         """In place of the server's loop: follows the address that the browser was given, and answers."""
 
         def visit():
-            home = Client(app).get(urlsplit(opened.get(timeout=60)).path).location
-            for number in range(20):
-                cards = Client(app).get(f"{home}state").json["cards"]
+            home = Client(app).get(urlsplit(opened.get(timeout=60)).path).location.removeprefix("..")
+            for number in range(30):
+                cards = Client(app).post(f"{home}next", json={"tab": "one", "held": [], "skipped": []}).json["cards"]
                 marks = [card | {"label": names["teams"][card["row"]]} for card in cards]
                 Client(app).post(f"{home}answer", json={"request": f"round {number}", "marks": marks})
 

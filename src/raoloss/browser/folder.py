@@ -73,16 +73,20 @@ class FolderService(ReviewService):
     def prepare_download(self) -> dict[str, Any]:
         """The corrected data waits in a private folder for the browser to fetch it."""
         with self._applying:
-            run, self.download = self.run, None
-            run.check_data()
-            self._scratch = tempfile.TemporaryDirectory(prefix="raoloss-", ignore_cleanup_errors=True)
-            copy, version = Path(self._scratch.name, f"corrected-{Path(run.job.data).name}"), run.log_length
+            (run := self.run).check_data()
+            scratch = tempfile.TemporaryDirectory(prefix="raoloss-", ignore_cleanup_errors=True)
+            copy, version = Path(scratch.name, f"corrected-{Path(run.job.data).name}"), run.log_length
             applied = run.apply(copy)
             self.download = path = _zipped(copy) if copy.is_dir() else copy
+            if self._scratch:
+                self._scratch.cleanup()
+            self._scratch = scratch
             return {"name": path.name, "changed": applied.changes.total(), "notes": applied.notes, "version": version}
 
     def close(self) -> None:
         self.retraining.stop()
+        if self._scratch:
+            self._scratch.cleanup()
         super().close()
 
     def _problem_with(self, row: int, mark: Mark) -> str | None:
