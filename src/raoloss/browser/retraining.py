@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from raoloss.browser.failures import explained
 from raoloss.errors import InputError
 from raoloss.extras import MissingExtraError
 from raoloss.progress import Progress
@@ -40,7 +41,7 @@ class Retraining:
         except Exception as error:  # whatever it is, the page must not wait for ever
             if not isinstance(error, InputError | MissingExtraError | OSError | _StoppedError):
                 logging.getLogger(__name__).exception("Retraining failed")
-            self.status = {"state": "failed", "error": str(error) or type(error).__name__}
+            self.status = {"state": "failed", "error": explained(error)}
         finally:
             self._busy.release()
 

@@ -9,6 +9,7 @@ from flask import Flask, Response, abort, request, send_file
 from werkzeug.exceptions import BadRequest
 
 from raoloss.browser import pictures
+from raoloss.browser.failures import explained
 from raoloss.browser.folder import FolderService
 from raoloss.browser.listing import Filter
 from raoloss.browser.service import Mark, ReviewService
@@ -35,12 +36,8 @@ def create_app(service: ReviewService) -> Flask:
     if isinstance(service, FolderService):
         _add_folder(app, service)
         headers["Content-Security-Policy"] += _UNFRAMED
-    app.register_error_handler(InputError, lambda error: ({"error": str(error)}, 409))
-
-    @app.errorhandler(OSError)
-    def explain(error: OSError) -> tuple[dict[str, str], int]:
-        file = Path(str(error.filename)).name if error.filename else "a file"
-        return {"error": f"The server cannot read or write {file}: {(error.strerror or str(error)).lower()}."}, 409
+    for kind in (InputError, OSError):
+        app.register_error_handler(kind, lambda error: ({"error": explained(error)}, 409))
 
     @app.after_request
     def add_headers(response: Response) -> Response:

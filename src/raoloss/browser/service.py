@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from raoloss.browser.failures import explained
 from raoloss.browser.guard import new_token
 from raoloss.browser.listing import Filter, matching_rows
 from raoloss.browser.loans import Loans
@@ -45,6 +46,8 @@ class Opened(NamedTuple):
 
 class ReviewService:
     """`facts` are what the page says of the data, and `descriptions` what it says of each class."""
+
+    opened: Opened
 
     def __init__(
         self,
@@ -134,7 +137,7 @@ class ReviewService:
     def recent(self, by: str) -> dict[str, Any]:
         """The reviewer's latest presses of a key or a button whose answers still stand."""
         _, session, rows, _ = self.opened
-        history, calls = session.history, defaultdict(list)
+        history, calls = session.history, defaultdict[str, list[int]](list)
         for row, vote in history.last_of(by, len(history.votes)):
             if vote.request and (vote.request in calls or len(calls) < _RECENT_CALLS):
                 calls[vote.request].append(row)
@@ -194,7 +197,8 @@ class ReviewService:
 
     def _problem_with(self, row: int, mark: Mark) -> str | None:
         try:
-            self.opened.session.labels.read(mark.label) if mark.label else None
+            if mark.label:
+                self.opened.session.labels.read(mark.label)
         except InputError as error:
             return str(error)
         return None
@@ -219,7 +223,7 @@ class ReviewService:
             except Exception as error:  # whatever it is, answering goes on with the last ranking
                 if not (isinstance(error, InputError | OSError) or self._trouble):
                     logging.getLogger(__name__).exception("Ranking failed")
-                self._trouble = f"The ranking and the progress are out of date. {error}"
+                self._trouble = f"The ranking and the progress are out of date. {explained(error)}"
             self._changed.wait(_WATCH)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import pandas as pd
 from PIL import Image
 from scipy import sparse
 
-from raoloss.browser import pictures
+from raoloss.browser.pictures import Source, of_memory
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.tables.records import Records
@@ -22,7 +23,7 @@ _ITEMS_COMPARED = 200  # reading every image would take minutes
 class UserRows(NamedTuple):
     frame: pd.DataFrame
     kinds: dict[str, str]
-    pictures: list[pictures.Source]
+    pictures: list[Source]
     digest: bytes
     """Of the cells, and of some of the pictures."""
 
@@ -30,7 +31,7 @@ class UserRows(NamedTuple):
 def read_user_rows(X: Any, n_rows: int) -> UserRows:
     if X is not None and (length := X.shape[0] if hasattr(X, "shape") else len(X)) != n_rows:
         raise InputError(f"X has {length:,} rows, but the audit has {n_rows:,}")
-    frame, sources, digest = pd.DataFrame(index=range(n_rows)), [], b""
+    frame, sources, digest = pd.DataFrame(index=range(n_rows)), list[Source](), b""
     if sparse.issparse(X):
         digest = (X @ np.cos(np.arange(X.shape[1]))).tobytes()
     elif isinstance(X, pd.DataFrame | pd.Series) or (isinstance(X, np.ndarray) and X.ndim == 2):
@@ -38,7 +39,7 @@ def read_user_rows(X: Any, n_rows: int) -> UserRows:
     elif hasattr(X, "collect_schema"):  # Polars
         frame = X.to_pandas()
     elif X is not None and (names := [name for name, part in _parts(X[0]).items() if _is_picture(part)]):
-        sources = [lambda row, side, name=name: pictures.of_memory(_parts(X[row])[name]) for name in names]
+        sources = [partial(_picture, X, name) for name in names]
         digest = _digest_of(sources, n_rows)
     elif X is not None:
         frame = pd.DataFrame([_parts(X[row]) for row in range(n_rows)])
@@ -56,11 +57,15 @@ def _parts(item: Any) -> dict[str, Any]:
     return {name: part.numpy(force=True) if hasattr(part, "detach") else part for name, part in parts.items()}
 
 
+def _picture(X: Any, name: str, row: int, side: int) -> Image.Image:
+    return of_memory(_parts(X[row])[name])
+
+
 def _is_picture(part: Any) -> bool:
     return isinstance(part, Image.Image) or (isinstance(part, np.ndarray) and part.ndim in (2, 3))
 
 
-def _digest_of(sources: list[Any], n_rows: int) -> bytes:
+def _digest_of(sources: list[Source], n_rows: int) -> bytes:
     def read() -> bytes:
         rows = np.linspace(0, n_rows - 1, min(n_rows, _ITEMS_COMPARED)).astype(int).tolist()
         return b"".join(hashlib.sha256(source(row, 0).tobytes()).digest() for source in sources for row in rows)

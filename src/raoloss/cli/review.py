@@ -38,7 +38,7 @@ def review(
     from raoloss.workflow.run import Run
 
     names = [] if reviewers is None else reviewers.split(",")
-    service = FolderService(run := Run(folder, data), names, descriptions and _read_descriptions(descriptions))
+    service = FolderService(run := Run(folder, data), names, _read_descriptions(descriptions) if descriptions else {})
     server = Server(service, run.folder, host, port)
     given = {"reviewers": reviewers, "host": host not in LOOPBACK and host, "port": server.port}
     given |= {"descriptions": descriptions and descriptions.absolute(), "data": data and Path(data).absolute()}

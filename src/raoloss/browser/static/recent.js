@@ -31,7 +31,7 @@ on("undone", (last) => {
 
 on("delivered", ({ kind, request, count, first }) => {
   if (kind !== "undo" || request !== undoing?.request) return;
-  if (!count) return tell("There was nothing to take back: that answer was already undone or replaced.");
+  if (!count) return tell("Nothing was taken back: the row has been answered again since, or this was already undone.");
   const remains = count === 1 && first.votes.length && [". It still has an answer: ", labels(first)];
   tell("Taken back: ", call({ ...undoing, count }), remains);
 });
