@@ -55,6 +55,16 @@ def test_answers_land_in_the_review_and_come_back_only_for_the_same_data():
         review.show(TEXTS[1:])
 
 
+def test_without_rows_to_compare_the_same_labels_are_not_the_same_data():
+    with closing((review := new_review()).show(port=0)) as page:
+        answer(page, 2, "7")
+    assert review.audit.classes.tolist() == [0, 1, 7]
+    other = Review(audit_labels(GIVEN, np.eye(2)[np.arange(40) // 20] * 0.8 + 0.1))
+    for later, found in [(new_review(), 1), (other, 0)]:
+        later.show(port=0).close()
+        assert later.errors_found == found
+
+
 def test_a_shuffled_frame_is_answered_and_undone_by_position():
     frame = pd.DataFrame({"size": np.arange(40.0)}, np.random.default_rng(0).permutation(40))
     review = Review(audit_labels(pd.Series(GIVEN, frame.index), np.eye(2)[TRUE] * 0.8 + 0.1), frame)

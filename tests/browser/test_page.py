@@ -55,7 +55,7 @@ def browse(page, show):
 
 
 def downloaded(page):
-    page.get_by_role("link", name="Finish").click()
+    page.get_by_role("link", name="Finish", exact=True).click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     return download.value.path()
@@ -311,6 +311,19 @@ def test_no_answer_is_lost_or_doubled(context, serve):
     reopened = Run(OUT, "moved.csv")
     assert set(reopened.frame["id"][list(reopened.history.answers)]) == set(TABLE["id"][[once, *unsent]])
     assert [one["name"] for one in reopened.history.reviewers] == ["ann"]
+
+
+def test_a_slice_opens_as_a_list_and_blocked_storage_promises_nothing(context, host):
+    is_wrong = TABLE["label"] != TABLE["true"]
+    runs.table_run(TABLE.assign(colour=np.where(is_wrong, "<b>red", "blue")))
+    Run(OUT).answer(TABLE["true"][:150].to_dict())
+    context.add_init_script("Object.defineProperty(window, 'localStorage', { get() { throw new Error() } })")
+    page = opened(context, *host())
+    page.get_by_role("button", name='colour is "<b>red"').click()
+    page.get_by_label(f"Select {is_wrong[150:].sum()} rows").check()
+    page.route("**/answer", lambda route: route.abort())
+    page.get_by_role("button", name="Cannot tell").click()
+    expect(page.locator("#trouble")).to_contain_text("Keep this tab open")
 
 
 def test_numbers_are_typed(context, host):

@@ -1,5 +1,6 @@
 """The target whose labels are one class a row."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -36,8 +37,10 @@ class Classes(Target):
             meant[label] = alike[0] if alike else label
         return np.fromiter(map(meant.get, typed), object)
 
-    def parse(self, text: str) -> str:
-        return text
+    def parse(self, text: str) -> str | int:
+        """A new class among whole numbers is one too, or no estimator could sort them."""
+        is_whole = re.fullmatch(r"0|-?[1-9]\d*", text) and to_array(self.names).dtype.kind in "iu"
+        return int(text) if is_whole else text
 
     def format(self, value: Any) -> str:
         return str(value)

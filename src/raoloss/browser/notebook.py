@@ -42,7 +42,9 @@ class ReviewPage:
         evidence = review.snapshot.audit.evidence
         assert evidence is not None, "a review's audit has its evidence"
         rows = read_user_rows(X, len(evidence))
-        digest = hashlib.sha256(rows.digest + ascii(review.target.texts(evidence.given).tolist()).encode()).hexdigest()
+        # Other data may have the same labels, so without rows the model's judgement of them must be the same too.
+        content = evidence.findings().audit.error_probability.tobytes() if X is None else rows.digest
+        digest = hashlib.sha256(content + ascii(review.target.texts(evidence.given).tolist()).encode()).hexdigest()
         self.log = Path(log or _LOGS / f"{digest[:16]}.jsonl").absolute()
         self.log.parent.mkdir(parents=True, exist_ok=True)
         # The log knows a row by its position and by all the data, so other data takes up none of its answers.

@@ -29,6 +29,8 @@ class UserRows(NamedTuple):
 
 
 def read_user_rows(X: Any, n_rows: int) -> UserRows:
+    if X is not None and not hasattr(X, "__getitem__"):
+        raise InputError(f"X must give its rows by position, as a data set does and a {type(X).__name__} does not.")
     if X is not None and (length := X.shape[0] if hasattr(X, "shape") else len(X)) != n_rows:
         raise InputError(f"X has {length:,} rows, but the audit has {n_rows:,}")
     frame, sources, digest = pd.DataFrame(index=range(n_rows)), list[Source](), b""
@@ -53,8 +55,13 @@ def _parts(item: Any) -> dict[str, Any]:
     """A data set's item is the input, a tuple that starts with it, or a dict."""
     item = item[0] if isinstance(item, tuple) else item
     parts = item if isinstance(item, Mapping) else {"input": item}
-    parts = {name: part for name, part in parts.items() if name not in ("label", "labels")}
-    return {name: part.numpy(force=True) if hasattr(part, "detach") else part for name, part in parts.items()}
+    return {name: _without_torch(part) for name, part in parts.items() if name not in ("label", "labels")}
+
+
+def _without_torch(part: Any) -> Any:
+    if not hasattr(part, "detach"):
+        return part
+    return (part.float() if part.is_floating_point() else part).numpy(force=True)  # NumPy has no bfloat16
 
 
 def _picture(X: Any, name: str, row: int, side: int) -> Image.Image:

@@ -8,6 +8,9 @@ const descriptions = new Map(about.descriptions);
 // An image itself, so that it takes an image's place in every layout.
 const UNREADABLE = `data:image/svg+xml,<svg xmlns="http://www.w3.org/2000/svg" width="240" height="240" font-family="sans-serif" font-size="26" text-anchor="middle"><rect width="240" height="240" fill="whitesmoke"/><text x="120" y="112">Cannot read</text><text x="120" y="146">the image</text></svg>`;
 
+// A computed number comes with all of its 16 digits.
+const shortened = (cell) => (/^-?\d+\.\d{12,}$/.test(cell) ? `${Number(Number(cell).toPrecision(7))}…` : cell);
+
 export const rowName = (row) => `Row ${number(row.number)}`;
 export const described = (name) => descriptions.has(name) && el("small", {}, own(descriptions.get(name)));
 
@@ -32,13 +35,13 @@ export const pictures = (row, size) => Array.from({ length: row.pictures }, (_, 
 
 export function wholeRow(row) {
   const texts = row.texts.map(([name, text]) => [row.texts.length > 1 && el("small", {}, own(name)), el("p", { dir: directionOf(text) }, text)]);
-  const fields = row.fields.map(([name, cell]) => el("div", {}, el("dt", {}, own(name)), el("dd", {}, own(cell || "–"))));
+  const fields = row.fields.map(([name, cell]) => el("div", {}, el("dt", {}, own(name)), el("dd", {}, own(shortened(cell) || "–"))));
   return [pictures(row, "card"), texts, fields.length && el("dl", {}, fields)];
 }
 
 export function briefRow(row) {
   if (row.pictures && !row.texts.length) return picture(row, 0, "list");
-  const fields = row.fields.slice(0, 6).map(([name, cell]) => el("span", {}, own(name), " ", el("b", {}, own(cell))));
+  const fields = row.fields.slice(0, 6).map(([name, cell]) => el("span", {}, own(name), " ", el("b", {}, own(shortened(cell)))));
   return el(
     "span",
     { className: "brief" },
