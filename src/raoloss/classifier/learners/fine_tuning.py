@@ -27,7 +27,10 @@ _MOST_CHARACTERS, _CHARACTERS_READ = 16_000_000, 1_000  # the states take about 
 def fine_tuners(features: Features) -> list[Learner]:
     """One for each column of prose."""
     if not features.prose:
-        raise InputError("Fine-tuning needs a column of text that goes through an encoder. Images are not fine-tuned.")
+        raise InputError(
+            "Fine-tuning needs a column of text that goes through an encoder, and none does here. A fit without it "
+            "says why prose got none; or name an encoder. Images are not fine-tuned."
+        )
     for _, texts in features.prose:
         if (size := sum(min(len(text), _CHARACTERS_READ) for text in texts)) > _MOST_CHARACTERS:
             most = len(texts) * _MOST_CHARACTERS // size
