@@ -1,27 +1,36 @@
 """The wait for the next row of the review page, with 100,000 rows, 10,000 answers and five reviewers.
 
-Each reviewer sends what the page sends, to the real command. The wait is from the answer until the server has saved it
-and lent more rows. The page holds three more rows meanwhile, so a reviewer sees the next one sooner than this.
+One reviewer uses the page in Chromium, which must be on the PATH, and waits from a key press to the next row.
+The others send what the page sends, and wait until the server has saved the answer and lent more rows.
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
 import pandas as pd
+from playwright.sync_api import sync_playwright
 from scipy.special import softmax
 
 from raoloss.workflow.run import Run
 
 NAMES, CLASSES = ["ann", "bo", "cy", "di", "ed"], np.array(list("abcde"))
+TIMED_PRESS = """async (key) => {
+    const card = document.getElementById("card"), row = card.dataset.row, start = performance.now();
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+    do await new Promise(requestAnimationFrame); while (card.hidden || card.dataset.row === row);
+    return (performance.now() - start) / 1000;
+}"""
 
 
 def prepare(folder, n_rows, n_answers):
@@ -39,6 +48,8 @@ def prepare(folder, n_rows, n_answers):
         run = Run(folder / "out")
         for name, rows in zip(NAMES, np.array_split(run.next(n_answers), len(NAMES)), strict=True):
             run.answer({int(row): str(true[row]) for row in rows}, by=name)
+        for name in NAMES[:2]:
+            run.answer({row: str(true[row]) for row in run.second_opinions(name)}, by=name)
     return true
 
 
@@ -63,6 +74,15 @@ def waits_of(address, true, seconds, pause):
     return waits
 
 
+def waits_in(page, true, seconds, pause):
+    waits, end = [], time.monotonic() + seconds
+    while time.monotonic() < end:
+        row = int(page.wait_for_selector("#card").get_attribute("data-row"))
+        time.sleep(pause)
+        waits.append(page.evaluate(TIMED_PRESS, str(true[row])))  # a class of one letter is its own key
+    return waits
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
@@ -80,13 +100,17 @@ def main():
         ) as server:
             try:
                 addresses = [server.stdout.readline().split()[-1] for _ in NAMES]
-                with ThreadPoolExecutor(len(NAMES)) as pool:
-                    waits = pool.map(lambda one: waits_of(one, true, options.seconds, options.pause), addresses)
-                    waits = 1000 * np.concatenate(list(waits))
+                pace = {"true": true, "seconds": options.seconds, "pause": options.pause}
+                with sync_playwright() as driver, ThreadPoolExecutor(len(NAMES)) as pool:
+                    page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+                    page.goto(addresses[0])
+                    others = pool.map(partial(waits_of, **pace), addresses[1:])
+                    waits = {"next row drawn": waits_in(page, **pace), "answer saved": np.concatenate(list(others))}
             finally:
                 server.terminate()
-    median, high, most = np.percentile(waits, [50, 95, 100])
-    print(f"{len(waits):,} answers: median {median:.0f} ms, 95th percentile {high:.0f} ms, longest {most:.0f} ms")
+    for name, some in waits.items():
+        median, high, most = 1000 * np.percentile(some, [50, 95, 100])
+        print(f"{name}, {len(some)} times: median {median:.0f} ms, 95th percentile {high:.0f} ms, most {most:.0f} ms")
 
 
 if __name__ == "__main__":
