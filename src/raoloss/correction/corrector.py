@@ -167,9 +167,9 @@ class Corrector:
         self.strictness = self.strictness.maximum(ramp(self.trial.memorised, 0, COMPLETE)).maximum(by_time)
         self.power, self.decay = _between(_POWER, self.strictness), _between(_DECAY, self.strictness)
 
-        # Smoothing keeps the first guesses from settling, and later slows memorising. On right labels it harms a model
-        # that is too small to memorise. It also drowns a rare class, so it shrinks once one has under half its share.
-        at_first = (1 - ramp(epochs, *_SMOOTHING_FADES) * self.noise.overlap.mean()) * (1 - self.strictness)
+        # Smoothing keeps the first guesses from settling, and later slows memorising. It harms a model that is too
+        # small to memorise. It also drowns a rare class, so it shrinks once one has under half an even share.
+        at_first = (1 - ramp(epochs, *_SMOOTHING_FADES)) * (1 - self.strictness)
         needed = (at_first + ramp(self.trial.memorised, BEGUN / 2, 1.5 * BEGUN) + self.is_observed).clamp_max(1)
         smoothing = _SMOOTHING * needed * (2 * self.n_classes * self.noise.prior.amin()).clamp_max(1).square()
         self.even_share = smoothing / (1 - smoothing) / self.n_classes * (not self.n_tags)  # tags do better without
