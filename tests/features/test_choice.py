@@ -59,8 +59,7 @@ def fit(X):
 
 def test_each_column_gets_the_model_of_its_language_with_its_prompt(hub, tmp_path):
     rows = read({language: prose(language) for language in SENTENCES})
-    assert rows.features.embedded == (8, 10)
-    assert rows.notes == ["Column 'hausa' is read as n-grams alone: no default encoder knows its language (ha)."]
+    assert (rows.features.embedded, rows.notes) == ((8, 10, 10), [])
     expected = SentenceTransformer(str(tmp_path / "served" / ENGLISH)).encode(prose("english"), prompt="query: ")
     expected -= expected.mean(axis=0)
     assert_allclose(rows.features.dense[:, :8], expected / expected.std(), atol=1e-3)

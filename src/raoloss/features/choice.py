@@ -30,13 +30,10 @@ _FOR_ENGLISH = [
     _Model("sentence-transformers/all-MiniLM-L6-v2", 256, 14_000),
     _Model("sentence-transformers/paraphrase-MiniLM-L3-v2", 128, 28_000),
 ]
+# It gains on n-grams alone even in languages that it was not trained on.
 _FOR_OTHER_LANGUAGES = [_Model("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 128, 7_000)]
 _FOR_IMAGES = "facebook/dinov2-small"
-_LANGUAGES = (  # those that the multilingual model was trained on
-    "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr ms my nb nl no pl "
-    "pt ro ru sk sl sq sr sv th tr uk ur vi zh"
-)
-_ENOUGH_ENGLISH, _ENOUGH_KNOWN = 0.8, 0.5  # of the texts; a short one is often taken for another language
+_ENOUGH_ENGLISH = 0.8  # of the texts; a short one is often taken for another language
 _SAMPLE, _OPENING = 300, 300  # texts, and characters of each
 _MOST_MINUTES = 10
 
@@ -81,8 +78,6 @@ def _model_for(column: pd.Series, minutes: float) -> tuple[str | None, str]:
     texts = column.dropna().drop_duplicates()
     sample = texts.iloc[:: 1 + len(texts) // _SAMPLE]
     languages = pd.Series([py3langid.classify(text[:_OPENING])[0] for text in sample])
-    if languages.isin(_LANGUAGES.split()).mean() < _ENOUGH_KNOWN:
-        return None, f"is read as n-grams alone: no default encoder knows its language ({languages.mode()[0]})"
     models = _FOR_ENGLISH if (languages == "en").mean() >= _ENOUGH_ENGLISH else _FOR_OTHER_LANGUAGES
     n_bytes = np.array([len(text.encode()) for text in texts])
     best, model = models[0], next((one.name for one in models if one.minutes(n_bytes) <= minutes), None)
