@@ -18,7 +18,7 @@ from raoloss.training import Member, Network, Recipe, StackTrainer
 
 _PENALTY, _RIDGE_STEPS, _RIDGE_TOLERANCE = 2.0, 30, 0.02  # the penalty is in a row's mean squared length
 _RIDGE_SLOPE = 8.0  # about what its scores must be multiplied by to be log-odds
-_BOOSTED_TAGS, _FEWEST_BOOSTED_ROWS = 12, 500
+_BOOSTED_TAGS, _FEWEST_BOOSTED_ROWS, _DEPTH = 12, 500, 4
 _BOOSTED_CELLS = 2_500_000  # rows × columns × tags, in each fold
 _ROUNDS, _STEPS_PER_ROUND, _SCORED_ROWS = 80, 32, 2_500
 
@@ -96,7 +96,7 @@ def boost(problem: TagProblem) -> Learnt | None:
         return None
     from catboost import CatBoostClassifier, Pool  # it takes half a second, which text can spare
 
-    models, sizes = [], {"iterations": 100, "learning_rate": 0.3, "depth": 4, "border_count": 64}
+    models, sizes = [], {"iterations": 100, "learning_rate": 0.3, "depth": _DEPTH, "border_count": 64}
     options = {"loss_function": "CrossEntropy", "random_seed": problem.seed, "thread_count": torch.get_num_threads()}
     for training, scored in problem.splits:
         scored = np.random.default_rng(problem.seed).permutation(scored[problem.weights[scored] > 0])
@@ -114,7 +114,7 @@ def boost(problem: TagProblem) -> Learnt | None:
                     for rows, cells in pairs
                 ]
                 booster = CatBoostClassifier(**SETTINGS | sizes | options).fit(pools[0], eval_set=pools[1:] or None)
-            trees.append(export_booster(booster, columns, 2, sizes["depth"]))
+            trees.append(export_booster(booster, columns, 2, _DEPTH))
         models.append(trees)
     return [BoostedTrees.mean(some) for some in zip(*models, strict=True)], problem.out_of_fold(models)
 

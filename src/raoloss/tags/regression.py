@@ -16,7 +16,7 @@ def log_odds(chances: np.ndarray) -> np.ndarray:
 
 def weighted_sum(terms: Sequence[Any], weights: np.ndarray) -> np.ndarray:
     """(rows, tags), from terms that broadcast to that shape and `weights` (terms, tags)."""
-    return sum(term * weight for term, weight in zip(terms, weights, strict=True))
+    return np.asarray(sum(term * weight for term, weight in zip(terms, weights, strict=True)))
 
 
 def logistic(terms: list[np.ndarray], weights: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
