@@ -51,7 +51,7 @@ def shares_failed(dataset, seed, n_batches):
     table = task.train.iloc[rows]
     model = RobustClassifier(encoder=None, random_state=seed).fit(table[:N_TRAINING], given[:N_TRAINING])._model
     features = model.reader.features(model.reader.table(table))
-    predictions, is_seen = model.probabilities_from(features), model.baseline.has_seen(features)
+    predictions, is_seen = model.probabilities_from(features), np.arange(len(features)) < N_TRAINING
     results = [
         {
             name: check_batch(model.baseline, model.target, labels, predictions[some], is_seen[some])["worse"]

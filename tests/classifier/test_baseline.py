@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
 from scipy.special import softmax
 
 from raoloss import audit_labels
 from raoloss.classifier.baseline import Baseline
-from raoloss.features.matrices import Features
 
 SHARES = np.array([0.6, 0.3, 0.1])
 
@@ -25,8 +23,7 @@ def share_failed(noise, new_noise, shares=SHARES, n_rows=500):
     for rng in map(np.random.default_rng, range(4)):
         given, predictions = rows(3000, rng, noise)
         evidence = audit_labels(given, predictions).evidence
-        features = Features(predictions.astype(np.float32), sparse.csr_matrix((3000, 0)))
-        baseline = Baseline.of(evidence, features, predictions.__getitem__)
+        baseline = Baseline.of(evidence, predictions.__getitem__)
         failed += [baseline.excess(evidence.target, *rows(n_rows, rng, new_noise, shares)).is_worse for _ in range(50)]
     return np.mean(failed)
 

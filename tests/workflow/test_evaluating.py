@@ -140,16 +140,15 @@ def test_the_training_file_is_scored_out_of_fold(fitted, evaluate):
 
 
 @pytest.mark.parametrize("beside_another_run", [False, True])
-def test_a_model_out_of_its_folder_says_which_rows_flatter_it(fitted, evaluate, beside_another_run):
+def test_a_model_out_of_its_folder_says_that_training_rows_were_not_looked_for(fitted, evaluate, beside_another_run):
     assert "skipped" not in evaluate(table(60, 2)[0])["printed"]
     if beside_another_run:
         shutil.copy(fitted / EVIDENCE, EVIDENCE)
         raoloss.RobustClassifier(loss="mse").fit(table(60, 5)[0][["x", "y"]], table(60, 5)[1]).save("model.raoloss")
     else:
         shutil.copy(fitted / "model.raoloss", "model.raoloss")
-    pd.concat([table(400, 0)[0][:30], table(60, 5)[0]]).to_csv("mixed.csv", index=False)
-    printed = succeed("evaluate", "model.raoloss", "mixed.csv", "--label", "label", "--out", "copied")
-    assert f"trained on: {60 if beside_another_run else 30} of 90. They flatter it" in printed
+    printed = succeed("evaluate", "model.raoloss", fitted / "train.csv", "--label", "label", "--out", "copied")
+    assert "check for training rows was skipped" in printed
 
 
 def test_check_fails_worse_labels_with_the_model_file_alone(fitted, evaluate):
@@ -157,7 +156,8 @@ def test_check_fails_worse_labels_with_the_model_file_alone(fitted, evaluate):
     excesses = []
     for noise, status, n_training in ((0.15, 0, 0), (0.3, 3, 0), (0.3, 3, 400), (0.5, 3, 0)):
         pd.concat([table(500, 7, noise)[0], table(400, 0)[0][:n_training]]).to_csv("new.csv", index=False)
-        result = run("evaluate", "copy.raoloss", "new.csv", "--label", "label", "--check", "--overwrite")
+        model = fitted / "model.raoloss" if n_training else "copy.raoloss"  # only the folder knows the training rows
+        result = run("evaluate", model, "new.csv", "--label", "label", "--check", "--overwrite")
         assert (result.status, "are clearly worse" in result.output) == (status, bool(status))
         excesses.append(json.loads((OUT / "summary.json").read_text())["check"]["excess"])
     assert excesses == pytest.approx([0, 0.14, 0.14, 0.33], abs=0.05)

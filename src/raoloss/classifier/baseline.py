@@ -10,12 +10,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from raoloss.audit.findings import Evidence
 from raoloss.audit.seeds import own_rng
 from raoloss.audit.target import Target
-from raoloss.features.matrices import Features
 
 _MOST_ROWS = 10_000
 _Z = 1.96
@@ -34,8 +32,6 @@ class Excess(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    digests: np.ndarray
-    """Of the training rows' features, sorted. They show which rows the model has seen, and nothing of the labels."""
     disputed: float
     """The share of the labels that the model disagreed with, out of fold."""
     shuffled: float
@@ -47,7 +43,7 @@ class Baseline:
     variance: float
 
     @classmethod
-    def of(cls, evidence: Evidence, features: Features, predict: Callable[[np.ndarray], np.ndarray]) -> "Baseline":
+    def of(cls, evidence: Evidence, predict: Callable[[np.ndarray], np.ndarray]) -> "Baseline":
         """`predict` gives the finished model's out-of-fold predictions for some rows."""
         rows, target = own_rng().permutation(np.flatnonzero(evidence.labelled))[:_MOST_ROWS], evidence.target
         given, predictions = evidence.given[rows], predict(rows).astype(float)
@@ -64,12 +60,8 @@ class Baseline:
         residuals = surprise - terms @ coefficients
         moments = instruments * residuals[:, None]
         covariance = inverse @ (moments.T @ moments + ridge * residuals.var()) @ inverse.T
-        digests = np.sort(training_rows(features, evidence.labelled).index.to_numpy(np.uint64))
         scale = gap / rise if gap > 0 else 0.0
-        return cls(digests, float(disputed), max(gap, 0.0), scale, coefficients, covariance, float(residuals.var()))
-
-    def has_seen(self, features: Features) -> np.ndarray:
-        return np.isin(row_digests(features), self.digests)
+        return cls(float(disputed), max(gap, 0.0), scale, coefficients, covariance, float(residuals.var()))
 
     def excess(self, target: Target, given: np.ndarray, predictions: np.ndarray) -> Excess:
         """For the values `given`, none of which is empty."""
@@ -83,18 +75,3 @@ class Baseline:
 
 def _with_ones(columns: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones(len(columns)), columns])
-
-
-def training_rows(features: Features, labelled: np.ndarray) -> pd.Series:
-    """One labelled row for each digest. Among few different rows, equal ones are a coincidence, and none counts."""
-    rows = pd.Series(np.arange(len(features)), row_digests(features))[labelled]
-    return rows[~rows.index.duplicated() & (2 * rows.index.nunique() >= len(rows))]
-
-
-def row_digests(features: Features) -> np.ndarray:
-    """The dense part is summed as integers, since the rounding of a product of floats may vary with the batch."""
-    rng = np.random.RandomState(0)  # model files rely on its stream, which NumPy keeps as it is
-    terms = features.sparse.sorted_indices() @ rng.standard_normal(features.sparse.shape[1])
-    bits = np.ascontiguousarray(features.dense, np.float32).view(np.uint32)
-    dense = np.einsum("rc,c->r", bits, rng.randint(2**64, size=bits.shape[1], dtype=np.uint64))
-    return dense ^ pd.util.hash_array(terms)

@@ -92,7 +92,7 @@ def fit_model(
     if len(given.answers.rows) or len(problem.unlabelled):
         ensemble = learn_from_posterior(problem, method, ensemble, inference, progress)
     calibration = fit_calibration(trained_on, ensemble, inference)
-    baseline = Baseline.of(evidence, rows.features, lambda some: np.exp(ensemble.out_of_fold(some)))
+    baseline = Baseline.of(evidence, lambda some: np.exp(ensemble.out_of_fold(some)))
 
     if class_weights is None:
         class_weights = 1 / (inference.audit.class_prior + 1 / len(weights))

@@ -49,7 +49,7 @@ def fit_numbers(settings: BaseEstimator, X: Any, y: Any, checks: tuple, groups: 
         weights = trusted(weights, np.where(findings.verified, 0, findings.revised.gross))
         learnt = learn(replace(problem, labels=values, weights=weights), knee, progress)
 
-    baseline = Baseline.of(evidence, features, evidence.out_of_fold)
+    baseline = Baseline.of(evidence, evidence.out_of_fold)
     model = Model(evidence.target, rows.reader, learnt.blend, plain_parameters(settings), baseline=baseline)
     return Fitted(model, findings.audit, learnt.trials, rows)
 

@@ -57,7 +57,7 @@ def fit_tags(
         tagger, predictions, threshold = _learn(problem, findings.chances, "Training on the answers", progress)
 
     target = replace(target, threshold=threshold)
-    baseline = Baseline.of(replace(evidence, target=target), rows.features, predictions.__getitem__)
+    baseline = Baseline.of(replace(evidence, target=target), predictions.__getitem__)
     model = Model(target, rows.reader, tagger, plain_parameters(settings), baseline=baseline)
     return Fitted(model, findings.audit, pd.DataFrame(columns=["model", "agreement", "weight"]), rows)
 

@@ -41,6 +41,8 @@ class Contender:
     """The predictions without any class weights."""
     notes: list[str]
     features: Features | None = None
+    is_seen: np.ndarray | None = None
+    """A mask of the rows that the model is known to have trained on."""
 
     @property
     def texts(self) -> np.ndarray:
@@ -85,22 +87,17 @@ class SavedModel:
         model, run = self.model, self.fitted_on
         features = model.reader.features(self.parsed, progress)
         if run and run.features is not None:
-            predictions, notes = TrainingRows(model, run.evidence, run.features).predict(features)
+            training = TrainingRows(model, run.evidence, run.features)
+            (predictions, notes), is_seen = training.predict(features), training.find(features) >= 0
         else:
-            predictions, notes = model.probabilities_from(features), self._on_seen_rows(features)
+            predictions, is_seen = model.probabilities_from(features), np.zeros(len(features), bool)
+            why = f"the folder of {self.path.name} does not hold the files of its fit"
+            notes = [f"The check for training rows was skipped, since {why}. If there are any, they flatter the model."]
         prior = predictions
         if model.class_weights is not None:
             prior = predictions / model.class_weights
             prior /= prior.sum(axis=1, keepdims=True)
-        return Contender(self._target, predictions, prior, [*notes, *self._notes], features)
-
-    def _on_seen_rows(self, features: Features) -> list[str]:
-        why = f"since the folder of {self.path.name} does not hold the files of its fit"
-        if self.model.baseline is None:
-            return [f"The check for training rows was skipped, {why}. If there are any, they flatter the model."]
-        n_seen = int(self.model.baseline.has_seen(features).sum())
-        counts = f"Test rows that the model was trained on: {n_seen:,} of {len(features):,}."
-        return [f"{counts} They flatter it: scoring them out of fold was skipped, {why}."] if n_seen else []
+        return Contender(self._target, predictions, prior, [*notes, *self._notes], features, is_seen)
 
 
 def _parse(job: Job, table: TableFile, data: TrainingData, stored: Schema) -> tuple[pd.DataFrame, list[str]]:

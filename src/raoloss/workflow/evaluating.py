@@ -129,8 +129,8 @@ def _metrics(data: TrainingData, history: History, contender: Contender) -> dict
 def _check(saved: SavedModel, contender: Contender, data: TrainingData) -> dict[str, Any]:
     """Of the labels as the file has them: answers count once they are applied."""
     baseline, rows = usable_baseline(str(saved.path), saved.model.baseline), data.labels.texts != ""
-    assert contender.features is not None, "a model has read the rows"
-    given, is_seen = contender.target.parsed(data.labels.texts[rows]), baseline.has_seen(contender.features)[rows]
+    assert contender.is_seen is not None, "a model has read the rows"
+    given, is_seen = contender.target.parsed(data.labels.texts[rows]), contender.is_seen[rows]
     return check_batch(baseline, contender.target, given, contender.prior[rows], is_seen)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit.findings import Evidence
-from raoloss.classifier.baseline import row_digests, training_rows
 from raoloss.classifier.model import Model
 from raoloss.features.matrices import Features
 
@@ -20,11 +19,17 @@ class TrainingRows:
 
     @cached_property
     def _rows(self) -> pd.Series:
-        return training_rows(self._features, self.evidence.labelled)
+        """One labelled row for each digest. Among few different rows, equal ones are a coincidence, and none counts."""
+        rows = pd.Series(np.arange(len(self._features)), _digests(self._features))[self.evidence.labelled]
+        return rows[~rows.index.duplicated() & (2 * rows.index.nunique() >= len(rows))]
+
+    def find(self, features: Features) -> np.ndarray:
+        """Each row's position among the training rows, or −1."""
+        return self._rows.reindex(_digests(features), fill_value=-1).to_numpy()
 
     def predict(self, features: Features) -> tuple[np.ndarray, list[str]]:
         """The model's probabilities, with the fit's out-of-fold ones for rows that it has seen, and a note on those."""
-        found = self._rows.reindex(row_digests(features), fill_value=-1).to_numpy()
+        found = self.find(features)
         rows, probabilities = found[found >= 0], self.model.probabilities_from(features)
         unseen = self.evidence.out_of_fold(rows)
         if self.model.class_weights is not None:
@@ -36,3 +41,12 @@ class TrainingRows:
             "it, they were scored by the out-of-fold predictions of its fit."
         )
         return probabilities, [note] if len(rows) else []
+
+
+def _digests(features: Features) -> np.ndarray:
+    """The dense part is summed as integers, since the rounding of a product of floats may vary with the batch."""
+    rng = np.random.default_rng(0)
+    terms = features.sparse.sorted_indices() @ rng.standard_normal(features.sparse.shape[1])
+    bits = np.ascontiguousarray(features.dense, np.float32).view(np.uint32)
+    dense = np.einsum("rc,c->r", bits, rng.integers(2**64, size=bits.shape[1], dtype=np.uint64))
+    return dense ^ pd.util.hash_array(terms)
