@@ -54,6 +54,7 @@ class Method:
         features, plain, robust = designs.problem.features, self.only_loss or _PLAIN, self.only_loss or _ROBUST
         pairs = []
         if features.dense.shape[1]:
+            pairs.append((designs.linear(), plain))
             pairs.append((designs.network(64, whitening=0.25, noise=0.3, seed=2), robust))
         if features.sparse.shape[1]:
             pairs += [(designs.sparse_linear("sgd", seed=6), loss) for loss in dict([plain, robust]).items()]

@@ -20,6 +20,9 @@ _BATCH_FOR_BFLOAT16 = 128  # in a smaller one, converting costs more than it gai
 class Designs:
     problem: Problem
 
+    def linear(self) -> Design:
+        return self._dense("linear, whitened", (), self._axes.view(0.75), noise=0.0, seed=1, share=1 / 3)
+
     def ridge(self) -> Design:
         """Plain SGD passes through the models of ever weaker ridge penalties, so stopping it tunes the penalty.
 
@@ -66,7 +69,8 @@ class Designs:
         self, name: str, hidden: tuple[int, ...], view: DenseView, noise: float, seed: int, share: float
     ) -> Design:
         """`share` is that of the limit of steps."""
-        is_heavy = max(hidden) >= 128 and self._batch >= _BATCH_FOR_BFLOAT16
+        is_heavy = max(hidden, default=0) >= 128 and self._batch >= _BATCH_FOR_BFLOAT16
         recipe = Recipe(hidden, "adamw", self._batch, seed, input_noise=noise, mixed_precision=is_heavy)
         steps = share * self._steps / (1 + self.problem.n_classes / _CLASSES_TO_HALVE_STEPS)
-        return Design(name, view, recipe, 0.007, 0.05, int(steps))
+        rate = 0.007 if hidden else min(0.05, 0.2 / view.projection.shape[1] ** 0.5)
+        return Design(name, view, recipe, rate, 0.05 if hidden else 0.02, int(steps))
