@@ -108,7 +108,6 @@ def test_flat_labels_can_be_ignored_too():
     assert np.isnan(audit_labels(given, chances, ignore_index=9).error_probability).nonzero()[0].tolist() == [0]
 
 
-@pytest.mark.filterwarnings("ignore:The probabilities look in-sample")  # the column with no positive row
 @pytest.mark.parametrize("seed", range(3))
 def test_each_column_of_a_multi_label_matrix_has_its_own_noise(seed):
     rng = np.random.default_rng(seed)

@@ -30,7 +30,8 @@ def before_and_after(labels):
 
 
 def test_clusters_undo_a_one_sided_mistake():
-    before, after = before_and_after(np.where(RNG.random(4000) < 0.3, 0, CLUSTER))
+    rng = np.random.default_rng(1)
+    before, after = before_and_after(np.where(rng.random(4000) < 0.3, 0, CLUSTER))
     assert (after == CLUSTER).mean() > (before == CLUSTER).mean() + 0.03
 
 

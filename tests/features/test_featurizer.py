@@ -10,8 +10,6 @@ from raoloss.features.featurizer import Featurizer
 from raoloss.features.ngrams import TextBlock
 from raoloss.features.schema import infer_schema
 
-RNG = np.random.default_rng(0)
-
 
 def fitted(frame, **options):
     schema = infer_schema(frame, **options)
@@ -20,7 +18,8 @@ def fitted(frame, **options):
 
 
 def test_numbers_become_scores_ranks_and_gap_flags():
-    values = np.r_[RNG.lognormal(size=2000), np.nan]
+    rng = np.random.default_rng(1)
+    values = np.r_[rng.lognormal(size=2000), np.nan]
     score, rank, gap = NumberBlock.fit([[values]], ranks=True).transform([values]).T
     assert stats.spearmanr(score[:-1], values[:-1]).statistic > 0.9999
     assert np.corrcoef(rank[:-1], stats.rankdata(values[:-1]))[0, 1] > 0.999
@@ -30,7 +29,8 @@ def test_numbers_become_scores_ranks_and_gap_flags():
 
 @pytest.mark.parametrize("change", [lambda x: 1e9 + x, lambda x: 1e-20 * x, lambda x: np.r_[1e12, x[1:]]])
 def test_units_and_one_wild_cell_hardly_matter(change):
-    values = RNG.standard_normal(1000)
+    rng = np.random.default_rng(1)
+    values = rng.standard_normal(1000)
     plain, changed = (NumberBlock.fit([[x]], ranks=True).transform([x]) for x in (values, change(values)))
     np.testing.assert_allclose(changed[1:], plain[1:], atol=0.15)
 
@@ -51,7 +51,8 @@ def test_dates_a_week_apart_share_their_weekday():
 
 
 def test_text_weights_are_scikit_learns():
-    texts = pd.Series([" ".join(RNG.choice(["red", "green", "blue", "cyan", "Teal"], 6)) for _ in range(30)])
+    rng = np.random.default_rng(1)
+    texts = pd.Series([" ".join(rng.choice(["red", "green", "blue", "cyan", "Teal"], 6)) for _ in range(30)])
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2).fit_transform(texts)
     grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, min_df=2).fit_transform(texts)
     ours = TextBlock.fit(texts, 1000).transform(texts)
@@ -74,9 +75,10 @@ def test_texts_with_no_known_term_are_all_zeros(fitted_on, texts):
 
 
 def test_a_row_does_not_depend_on_its_neighbours():
+    rng = np.random.default_rng(1)
     frame = pd.DataFrame(
         {
-            "size": RNG.random(300),
+            "size": rng.random(300),
             "town": [f"t{i % 120}" for i in range(300)],
             "note": [None if i % 9 == 0 else f"seen {i} birds near the old bridge" for i in range(300)],
         }
@@ -89,7 +91,8 @@ def test_a_row_does_not_depend_on_its_neighbours():
 
 
 def test_a_repeated_row_s_words_and_category_are_not_stored():
-    rows = [(RNG.random(), "ab"[i % 2], f"the parcel {'was lost' if i % 3 else 'came late'} again") for i in range(60)]
+    rng = np.random.default_rng(1)
+    rows = [(rng.random(), "ab"[i % 2], f"the parcel {'was lost' if i % 3 else 'came late'} again") for i in range(60)]
     frame = pd.DataFrame([*rows, *[(0.5, "quito", "the parcel of zoltan")] * 5], columns=["size", "town", "note"])
     featurizer = fitted(frame.assign(id=range(65)), column_types={"note": "text"})
     assert sorted(featurizer.categories["town"].categories) == ["a", "b"]
@@ -102,5 +105,6 @@ def test_equal_rows_of_one_category_are_no_copies():
 
 
 def test_the_least_and_the_greatest_number_are_not_stored():
-    values = RNG.lognormal(size=200)
+    rng = np.random.default_rng(1)
+    values = rng.lognormal(size=200)
     assert not np.isin([values.min(), values.max()], NumberBlock.fit([[values]], ranks=True).quantiles).any()

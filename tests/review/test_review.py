@@ -101,14 +101,16 @@ def test_without_predictions_the_bounds_are_near_jeffreys():
 
 
 def test_a_reviewer_who_writes_only_corrections_does_not_condemn_the_rest(ruled):
-    review, rows = Review(ruled, X), RNG.permutation(np.flatnonzero(RULED != TRUE))[:100]
+    rng = np.random.default_rng(1)
+    review, rows = Review(ruled, X), rng.permutation(np.flatnonzero(RULED != TRUE))[:100]
     review.answer(rows, TRUE[rows])
     assert ruled.error_probability.mean() < review.audit.error_probability.mean() < 0.35
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_a_few_corrections_do_not_condemn_rows_that_the_model_cannot_tell_apart(n_classes):
-    labels = RNG.integers(n_classes, size=300)
+    rng = np.random.default_rng(1)
+    labels = rng.integers(n_classes, size=300)
     review = Review(audit_labels(labels, np.full((300, n_classes), 1 / n_classes)))
     review.answer([0, 1], (labels[:2] + 1) % n_classes)
     assert not review.audit.flagged.any()
@@ -240,15 +242,17 @@ def test_dates_as_labels():
 
 
 def test_many_classes_and_many_answers():
-    true = RNG.integers(60, size=3000)
+    rng = np.random.default_rng(1)
+    true = rng.integers(60, size=3000)
     given = noise.corrupt(true, 0.2, seed=0)
-    review = Review(audit_labels(given, softmax(5 * np.eye(60)[true] + RNG.standard_normal((3000, 60)), axis=1)))
+    review = Review(audit_labels(given, softmax(5 * np.eye(60)[true] + rng.standard_normal((3000, 60)), axis=1)))
     review.answer(np.arange(1200), true[:1200])
     assert f1_score((given != true)[1200:], review.audit.flagged[1200:]) > 0.93
 
 
 def test_the_kernel_s_one_pass_equals_its_matrix(ruled):
-    kernel, weights = ruled.evidence.kernel(X.astype(np.float32)), RNG.standard_normal((40, 3), np.float32)
+    rng = np.random.default_rng(1)
+    kernel, weights = ruled.evidence.kernel(X.astype(np.float32)), rng.standard_normal((40, 3), np.float32)
     expected = kernel.gram(np.arange(1500))[:, :40] @ weights
     np.testing.assert_allclose(kernel.apply(np.arange(40), weights), expected, atol=1e-3)
 
