@@ -86,6 +86,30 @@ def test_corrections_of_gross_errors_do_not_teach_that_every_value_is_off(seed):
     assert np.mean((y != true)[review.audit.flagged]) > 0.85
 
 
+def test_errors_among_the_suspects_do_not_teach_that_the_rest_are_off():
+    expected = left = 0
+    for seed in range(3):
+        rng, predicted, true = values(seed, 1000)
+        y = true + (rng.random(1000) < 0.15) * rng.normal(0, 6, 1000)
+        review = Review(audit_labels(y, predicted), random_state=seed)
+        for _ in range(2):
+            review.answer(rows := review.next(25), true[rows])
+        audit = review.audit
+        expected += audit.error_probability[~audit.verified].sum()
+        left += np.sum((np.abs(y - true) > audit.figures["tolerance"])[~audit.verified])
+    assert left / 2 < expected < 2.5 * left
+
+
+def test_prices_keep_their_cents_and_are_not_below_zero():
+    rng = np.random.default_rng(0)
+    predicted = rng.uniform(20, 2000, 500)
+    true = np.abs(predicted + rng.normal(0, 50, 500)).round(2)
+    y = np.where(slipped := (predicted > 1900), 10 * true, true)
+    audit = audit_labels(y, predicted)
+    assert audit.suggested_label[slipped].tolist() == true[slipped].tolist()
+    assert audit.details["low"].min() == 0
+
+
 def test_confirmations_clear_values_that_only_looked_wrong():
     rng, predicted, y = values(5)
     y[:90] = rng.permutation(y[:90])

@@ -14,13 +14,21 @@ from raoloss.regression.noise import student, typical_size
 
 _MOST_COLUMNS, _MOST_ROWS = 32, 10_000
 _PRIOR_NOISE, _PRIOR_ANSWERS = 0.25, 2  # a variance, and as how many answers a prior counts
-_PRIOR_CHANGED = 0.25  # without answers, nothing tells small errors from honest scatter
+_PRIOR_ODDS = logit(0.25)  # without answers, nothing tells small errors from honest scatter
 
 
-def share_changed(gross: np.ndarray, changes: np.ndarray) -> float:
-    """Of the values that are no gross errors, by the answers for some. It is 1 where all values scatter."""
-    changes = changes[gross < 0.1]
-    return (np.count_nonzero(changes) + _PRIOR_ANSWERS * _PRIOR_CHANGED) / (len(changes) + _PRIOR_ANSWERS)
+def chance_changed(misses: np.ndarray, gross: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """That an answer would change each value, unless it is a gross error. It is 1 where all values scatter.
+
+    It may grow with the miss, in spreads: the answered `rows` are mostly suspects, whose share says little of the rest.
+    """
+    terms, is_ordinary = np.c_[np.ones(len(misses)), np.abs(misses).clip(max=3) - 0.8], gross[rows] < 0.1
+    told, signs = terms[rows[is_ordinary]], np.where(changes[is_ordinary] == 0, 1, -1)
+
+    def loss(slopes: np.ndarray) -> float:
+        return np.sum((slopes / [2.5, 1.5]) ** 2) / 2 + np.logaddexp(0, signs * (_PRIOR_ODDS + told @ slopes)).sum()
+
+    return expit(_PRIOR_ODDS + terms @ optimize.minimize(loss, np.zeros(2), tol=1e-4).x)
 
 
 def few_columns(n_rows: int, dense: np.ndarray | None = None, wide: sparse.csr_matrix | None = None) -> np.ndarray:
@@ -88,7 +96,7 @@ def revise(basis: Basis, gross: np.ndarray, rows: np.ndarray, changes: np.ndarra
     """
     terms, spread, miss = basis.terms[rows], basis.spread[rows], basis.terms[:, 0]
     scale = np.hypot(basis.spread**0.5, miss / 2)  # only a part of a wide spread comes from errors
-    by_miss, changed = basis.families < 2, share_changed(gross[rows], changes)
+    by_miss, changed = basis.families < 2, chance_changed(miss / basis.spread, gross, rows, changes)[rows]
     weights, revised = np.where(changes == 0, 1, 1 - gross[rows]), gross
     for _ in range(4 if len(rows) else 1):
         slopes, covariance, noise = _fit(terms / scale[rows, None], basis.families, changes / scale[rows], weights)

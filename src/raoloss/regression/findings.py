@@ -12,7 +12,7 @@ from scipy.special import expit
 from raoloss.audit.answers import Answers
 from raoloss.audit.findings import NO_ANSWERS, Evidence, Findings
 from raoloss.audit.row_kernel import RowKernel
-from raoloss.regression.answers import Basis, Revised, few_columns, recalibrated, revise, share_changed
+from raoloss.regression.answers import Basis, Revised, chance_changed, few_columns, recalibrated, revise
 from raoloss.regression.noise import FACTORS, KINDS, OFFSETS, UNKNOWN
 
 _Z = 1.96
@@ -65,7 +65,7 @@ class NumberEvidence(Evidence):
     def decimals(self) -> int:
         """As many as nearly all the values have, or else two more than the tolerance needs."""
         values, most = self.given[self.labelled][:1000], max(0, 2 - int(np.floor(np.log10(self.target.tolerance))))
-        return next((n for n in range(most) if np.mean(values.round(n) == values) > 0.9), most)
+        return next((n for n in range(max(most, 7)) if np.mean(values.round(n) == values) > 0.9), most)
 
 
 class NumberFindings(Findings):
@@ -88,7 +88,8 @@ class NumberFindings(Findings):
         """A change that is much smaller than the tolerance would not mend a wrong value."""
         change, (gross, ordinary) = self.revised.change, self._chances
         is_ordinary = self.evidence.labelled & (ordinary > gross) & (np.abs(change) > self._tolerance / 2)
-        return np.where(is_ordinary, self.evidence.given + change, self._mended)[rows].round(self.evidence.decimals)
+        values = np.where(is_ordinary, self.evidence.given + change, self._mended)
+        return values[rows].clip(self._least).round(self.evidence.decimals)
 
     @property
     def doubt(self) -> np.ndarray:
@@ -102,11 +103,12 @@ class NumberFindings(Findings):
     def details(self) -> dict[str, np.ndarray]:
         evidence, expected = self.evidence, self.evidence.predicted + self.revised.bias
         # Where answers change values, the true ones scatter about the given ones too.
-        more = _Z * self.revised.spread * self._share_changed * bool(len(self._told))
+        more = _Z * self.revised.spread * self._chance_changed * bool(len(self._told))
         below, above = (np.hypot(end - evidence.predicted, more) for end in (evidence.low, evidence.high))
         numbers = {"expected": expected, "low": expected - below, "high": expected + above}
+        numbers = {name: one.clip(self._least).round(evidence.decimals or 1) for name, one in numbers.items()}
         looks_like = KINDS[np.where((self.error > 0.5) & (self.revised.gross > 0.5), evidence.kind, UNKNOWN)]
-        return {name: one.round(evidence.decimals + 1) for name, one in numbers.items()} | {"looks_like": looks_like}
+        return numbers | {"looks_like": looks_like}
 
     @cached_property
     def figures(self) -> dict[str, Any]:
@@ -136,14 +138,21 @@ class NumberFindings(Findings):
         return self.evidence.target.tolerance
 
     @cached_property
+    def _least(self) -> float:
+        """Prices and counts are not below 0."""
+        return -np.inf if (self.labels[self.verified | (self.evidence.gross < 0.5)] < 0).any() else 0.0
+
+    @cached_property
     def _told(self) -> np.ndarray:
         """The answered rows that had a value. Of a row's copies, one counts."""
         rows = np.flatnonzero(self.verified & self.evidence.labelled)
         return rows[np.unique(self.evidence.grouping.copies[rows], return_index=True)[1]]
 
-    @property
-    def _share_changed(self) -> float:
-        return share_changed(self.evidence.gross[self._told], (self.labels - self.evidence.given)[self._told])
+    @cached_property
+    def _chance_changed(self) -> np.ndarray:
+        evidence, rows = self.evidence, self._told
+        misses = np.nan_to_num(evidence.given - evidence.predicted) / evidence.spread
+        return chance_changed(misses, evidence.gross, rows, (self.labels - evidence.given)[rows])
 
     @cached_property
     def _mended(self) -> np.ndarray:
@@ -158,7 +167,7 @@ class NumberFindings(Findings):
         revised = self.revised
         far = _beyond(self._tolerance, np.nan_to_num(self._mended - self.evidence.given), self.evidence.spread)
         small = _beyond(self._tolerance, revised.change, revised.spread)
-        return revised.gross * far, (1 - revised.gross) * self._share_changed * small
+        return revised.gross * far, (1 - revised.gross) * self._chance_changed * small
 
 
 def _beyond(limit: float, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
