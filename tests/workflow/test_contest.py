@@ -113,3 +113,9 @@ def test_what_cannot_be_compared_is_refused(other, options, message):
     other.to_csv("b.csv", index=False)
     result = run("evaluate", "a.csv", "test.csv", "--label", "label", "--against", "b.csv", *options)
     assert (result.status, message in result.errors, OUT.exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize("key", [{"row": DATA.index + 1}, {"ticket": DATA["id"]}])
+def test_sorted_predictions_are_matched_by_their_row_or_by_an_id_of_another_name(key):
+    pd.DataFrame({**key, "prediction": DATA["better"]}).sort_values("prediction").to_csv("sorted.csv", index=False)
+    assert "predict the same for every row" in evaluate("sorted.csv", "a.csv")["printed"]

@@ -31,7 +31,7 @@ def read_predictions(path: str, labels: Labels, records: Records) -> tuple[list[
     name = own[0] if len(own) == 1 else next(filter(None, (match_name(own, one) for one in _PREDICTED)), None)
     if name is None or not labels.classes:
         return _probabilities(frame, labels, records, path)
-    frame = _in_order(frame, [key for key in frame if key not in own and records.find(key)], records, path)
+    frame = _in_order(frame, [name], records, path)
     codes, texts = pd.factorize(labels.texts_of(frame[name]))
     named = [labels.names_in(text) for text in texts]
     is_foreign = np.array([not set(some) <= labels.classes.keys() for some in named])[codes]
@@ -56,7 +56,7 @@ def _probabilities(frame: pd.DataFrame, labels: Labels, records: Records, path: 
         columns = {_only_prediction(frame, records, path): "prediction"}
     elif Path(path).suffix.lower() == ".npy" or sorted(columns.values()) != sorted(labels.classes):
         columns = _by_place(list(frame), labels, path)
-    frame = _in_order(frame, [name for name in frame if name not in columns and records.find(name)], records, path)
+    frame = _in_order(frame, list(columns), records, path)
     return list(columns.values()), np.column_stack([_numbers(frame[name]) for name in columns])
 
 
@@ -79,10 +79,13 @@ def _array(path: str) -> pd.DataFrame:
         raise InputError(f"{path}: This is no array of rows by classes ({error}).") from None
 
 
-def _in_order(frame: pd.DataFrame, keys: list[str], records: Records, path: str) -> pd.DataFrame:
-    """By a column that it shares with the data, if that tells the rows apart."""
-    for name in sorted(keys, key=lambda name: records.find(name) != records.id_column):
-        ours, theirs = pd.Index(records.digests(str(records.find(name)))), pd.Index(cell_digests(frame[name]))
+def _in_order(frame: pd.DataFrame, predicted: list[str], records: Records, path: str) -> pd.DataFrame:
+    """By a column that it shares with the data, if that tells the rows apart, and else by `raoloss predict`'s `row`."""
+    if "row" in frame and not records.find("row"):
+        frame = frame.iloc[np.argsort(_numbers(frame["row"]), kind="stable")].drop(columns="row")
+    shared = {name: records.find(name) or _same_ids(frame[name], records) for name in frame if name not in predicted}
+    for name in sorted(filter(shared.get, shared), key=lambda name: shared[name] != records.id_column):
+        ours, theirs = pd.Index(records.digests(str(shared[name]))), pd.Index(cell_digests(frame[name]))
         if ours.is_unique and theirs.is_unique:
             if ((places := theirs.get_indexer(ours)) < 0).any():
                 raise InputError(f"{path}: It lacks the {name!r} of row {places.argmin() + 1} of the data.")
@@ -92,6 +95,13 @@ def _in_order(frame: pd.DataFrame, keys: list[str], records: Records, path: str)
     if len(frame) != len(records.frame):
         raise InputError(f"{path}: It has {len(frame):,} rows, but the data has {len(records.frame):,}.")
     return frame
+
+
+def _same_ids(cells: pd.Series, records: Records) -> str | None:
+    """The data's column that has these IDs under another name. A pandas index counts rows, and is no ID."""
+    if str(cells.name).startswith(UNNAMED) or not (ids := pd.Index(cell_digests(cells))).is_unique:
+        return None
+    return next((name for name in records.frame if np.array_equal(np.sort(records.digests(name)), np.sort(ids))), None)
 
 
 def _by_place(names: list[str], labels: Labels, path: str) -> dict[str, str]:
