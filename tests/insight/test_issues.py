@@ -120,8 +120,9 @@ def test_rows_that_cannot_be_compared_are_refused():
         raoloss.find_issues(table(0), table(1).drop(columns="kind"))
     with pytest.raises(raoloss.InputError, match="shape"):
         raoloss.find_issues(embedding(0), embedding(1)[:, 1:])
-    with pytest.raises(raoloss.InputError, match="no rows"):
-        raoloss.find_issues([])
+    for X, test in [([], None), (None, None), ("data.csv", None), (["one text"], [])]:
+        with pytest.raises(raoloss.InputError, match="no rows"):
+            raoloss.find_issues(X, test)
 
 
 def test_a_search_in_cells_finds_the_very_near_neighbours(monkeypatch):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,6 +119,16 @@ def test_a_copy_of_the_label_is_no_slice_and_other_rows_are_refused():
     assert raoloss.error_slices(audit, X.assign(label=CLASSES[given])).empty
     with pytest.raises(raoloss.InputError, match="X has 5 rows, but the audit has 1,200"):
         raoloss.error_slices(audit, X[:5])
+
+
+def test_a_rule_has_a_name_for_any_form_of_rows_and_their_order_is_checked():
+    true, X = table(0)
+    given = np.where((X["vendor"] == "Acme") & (true == 2), 1, true)
+    audit = dataclasses.replace(audit_of(X, given), index=X.index)
+    forms = [X.assign(label=given), X[[*"abcd", "vendor"]].to_numpy()]
+    assert [raoloss.error_slices(audit, one)["rule"][0] for one in forms] == ['vendor is "Acme"', 'column 4 is "Acme"']
+    with pytest.raises(raoloss.InputError, match="another order"):
+        raoloss.error_slices(audit, X.sort_values("price"))
 
 
 def test_a_range_names_its_rows_and_sums_over_them():

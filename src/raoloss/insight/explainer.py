@@ -11,7 +11,7 @@ from scipy import sparse
 
 from raoloss.audit.findings import Findings
 from raoloss.audit.result import LabelAudit
-from raoloss.classifier.inputs import as_table, plain
+from raoloss.classifier.inputs import as_table, is_frame, is_one_column, plain
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
 from raoloss.insight.bayes import Coding, Tally
@@ -42,6 +42,8 @@ class Reasons:
 class Explainer:
     """`frame` has the columns that may be shown. Every audit that it is asked about is of the same given labels."""
 
+    _coding: Coding  # of those labels, from the first audit
+
     def __init__(
         self,
         frame: Any,
@@ -50,14 +52,13 @@ class Explainer:
         **notation: Any,
     ) -> None:
         self._frame, self._kinds, self._features, self._notation = frame, column_types or {}, features, notation
-        self._coding: Coding | None = None
         self._contrasts: list[Contrast] | None = None
         self._tally: Tally | None = None
         self._compared: tuple[Findings, np.ndarray, Any] | None = None
 
     def slices(self, audit: LabelAudit) -> list[Slice]:
         findings = self._findings(audit)
-        return find_slices(self._facets, self._contrasted(findings), findings, self._coded(findings))
+        return find_slices(self._facets, self._contrasted(findings), findings, self._coding)
 
     def leads(self, audit: LabelAudit) -> list[int]:
         """Rows to ask about, although the model trusts them, since they settle a slice."""
@@ -68,7 +69,7 @@ class Explainer:
     def reasons(self, audit: LabelAudit, row: int) -> Reasons:
         """Every row gets them, for its likeliest other label, so that a random check does not stand out."""
         findings = self._findings(audit)
-        coding, similar, target = self._coded(findings), self._similar(findings, row), findings.evidence.target
+        coding, similar, target = self._coding, self._similar(findings, row), findings.evidence.target
         if not self._facets or coding.codes[row] < 0:
             return Reasons([], "", [], similar)
         self._tally = self._tally or Tally(self._matrix, coding.codes, coding.size)
@@ -105,28 +106,34 @@ class Explainer:
             raise InputError("audit must be a LabelAudit, such as RobustClassifier.audit_ or Review.audit")
         if len(self._table) != len(audit.flagged):
             raise InputError(f"X has {len(self._table):,} rows, but the audit has {len(audit.flagged):,}")
+        if not hasattr(self, "_coding"):
+            if _is_reordered(self._table.index, audit.index):
+                raise InputError("X has the audit's rows in another order. Pass X.loc[audit.index].")
+            self._coding = Coding(audit.findings.evidence)
         return audit.findings
 
     def _contrasted(self, findings: Findings) -> list[Contrast]:
         if self._contrasts is None:
-            self._contrasts = find_contrasts(self._facets, findings.evidence, self._coded(findings))
+            self._contrasts = find_contrasts(self._facets, findings.evidence, self._coding)
         return self._contrasts
-
-    def _coded(self, findings: Findings) -> Coding:
-        self._coding = self._coding or Coding(findings.evidence)
-        return self._coding
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        table = as_table(plain(self._frame))
-        return pd.DataFrame(index=range(table.shape[0])) if sparse.issparse(table) else table.rename(columns=str)
+        if sparse.issparse(table := as_table(X := plain(self._frame))):
+            return pd.DataFrame(index=range(table.shape[0]))
+        if is_one_column(X):
+            return table.set_axis([str(getattr(X, "name", None) or "the text")], axis=1)
+        return table.rename(columns=str if is_frame(X) else "column {}".format)
 
     @cached_property
     def _facets(self) -> list[Facet]:
         numbers = self._table.select_dtypes("number")
         table = self._table.drop(columns=numbers.columns) if numbers.size > _MOST_CELLS else self._table
         columns = read_columns(table, self._kinds, **self._notation).items()
-        return [facet_of(name, kind, values) for name, (kind, values) in columns if kind not in ("image", "vector")]
+        facets = (facet_of(name, kind, values) for name, (kind, values) in columns if kind not in ("image", "vector"))
+        # The label itself, left among the columns, would vouch for every row.
+        labels = pd.factorize(self._coding.codes)[0]
+        return [one for one in facets if not np.array_equal(pd.factorize(one.matrix.indices)[0], labels)]
 
     @cached_property
     def _matrix(self) -> sparse.csr_matrix:
@@ -135,6 +142,13 @@ class Explainer:
     @cached_property
     def _starts(self) -> np.ndarray:
         return np.cumsum([0, *(facet.coarse.shape[1] for facet in self._facets)])
+
+
+def _is_reordered(index: pd.Index, first: pd.Index | None) -> bool:
+    """An index that only counts the rows may have been reset, and says nothing."""
+    if first is None or index.equals(first) or index.equals(pd.RangeIndex(len(index))):
+        return False
+    return index.is_unique and bool(index.isin(first).all())
 
 
 def _cell(value: Any) -> str:
@@ -155,7 +169,7 @@ def error_slices(audit: LabelAudit, X: Any, *, positions: bool = False) -> pd.Da
 
     Args:
         audit: From a fitted estimator's `audit_`, `audit_labels` or `Review.audit`.
-        X: The audit's rows without their labels, of shape (rows, columns), or their texts. Add any column that may
+        X: The audit's rows in their order, of shape (rows, columns), or their texts. Add any column that may
             explain errors, such as who labelled a row and when, even if the model never saw it.
         positions: Whether to add a column of that name, with the positions of each slice's rows.
 
@@ -165,7 +179,7 @@ def error_slices(audit: LabelAudit, X: Any, *, positions: bool = False) -> pd.Da
             label is `given` and should be `likely`. Until answers narrow it, the interval is 0 to 1.
 
     Raises:
-        InputError: If `audit` is no `LabelAudit`, or `X` has another number of rows.
+        InputError: If `audit` is no `LabelAudit`, or `X` has another number or order of rows.
 
     Examples:
         >>> from raoloss import audit_labels

@@ -98,10 +98,8 @@ def find_issues(X: Any, test: Any = None, *, column_types: Mapping[Any, str] | N
         >>> issues["outlier_score"].idxmax(), issues.loc[9, "near_duplicate_of"], issues["in_test"].sum().item()
         (7, 3, 2)
     """
-    parts = [_flat(plain(one)) for one in (X, test) if one is not None]
+    parts = [_rows(X, "X"), *([] if test is None else [_rows(test, "test")])]
     n_rows = np.shape(parts[0])[0] if hasattr(parts[0], "shape") else len(parts[0])
-    if not n_rows:
-        raise InputError("X has no rows")
     issues, rows = Issues(_read(parts, column_types), n_rows), np.arange(n_rows)
     index = X.index if isinstance(X, pd.DataFrame | pd.Series) else pd.RangeIndex(n_rows)
     names = np.where(issues.first == rows, None, index.to_flat_index().to_numpy(object)[issues.first])
@@ -111,11 +109,13 @@ def find_issues(X: Any, test: Any = None, *, column_types: Mapping[Any, str] | N
     return pd.DataFrame(columns).set_axis(index)
 
 
-def _flat(X: Any) -> Any:
-    if is_frame(X) or sparse.issparse(X) or is_one_column(X) or not len(X):
+def _rows(X: Any, name: str) -> Any:
+    if is_one_column(X := plain(X)):
         return X
-    array = np.asarray(X)
-    return array.reshape(len(array), -1)
+    rows = X if is_frame(X) or sparse.issparse(X) else np.asarray(X)
+    if not rows.shape or not rows.shape[0]:
+        raise InputError(f"{name} has no rows. It must be a frame, a list of texts or of paths, or an array")
+    return rows.reshape(len(rows), -1) if isinstance(rows, np.ndarray) else rows
 
 
 def _read(parts: list[Any], column_types: Mapping[Any, str] | None) -> Contents:
