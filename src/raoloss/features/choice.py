@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.features.kinds import is_prose
 from raoloss.features.pretrained import Encoder
@@ -68,7 +69,8 @@ def choose_encoders(
             chosen |= dict.fromkeys(columns, Encoder(model, device=device, progress=progress))
         except InputError as error:
             remarks |= dict.fromkeys(columns, f"is read as n-grams alone, which is often less accurate, since {error}")
-    return chosen, [f"Column {name!r} {remark.rstrip('.')}." for name, remark in remarks.items() if remark]
+    alike = {remark: [name for name in prose if remarks[name] == remark] for remark in remarks.values() if remark}
+    return chosen, [f"The text in {listing(names)} {remark.rstrip('.')}." for remark, names in alike.items()]
 
 
 def _model_for(column: pd.Series, minutes: float) -> tuple[str | None, str]:

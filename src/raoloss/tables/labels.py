@@ -200,8 +200,8 @@ class Labels:
             examples = [f"{listing(others, most=3)} as {name!r}" for name, others in list(self.merged.items())[:5]]
             notes.append(f"Spellings were joined, such as {'; '.join(examples)}. --exact-labels keeps them apart.")
         if n_empty := int(self.values.isna().sum()):
-            use = "scored" if self.options.is_test or self.options.known else "trained on"
-            notes.append(f"Rows with no label: {n_empty:,}. They are not {use}.")
+            use = "They are not scored" if self.options.is_test or self.options.known else "Each gets a suggestion"
+            notes.append(f"Rows with no label: {n_empty:,}. {use}.")
         return notes
 
 

@@ -106,7 +106,9 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     figures, grouped_by = predictions.figures(audit), list(model.grouped_by_) if model else []
     # The figures are merged twice, so that they come first and also replace the defaults.
     summary = figures | summarise(data, answers, audit, spot_check) | figures
-    summary |= {"columns": column_uses(data, predictions.schema), "grouped_by": grouped_by, "seed": job.seed}
+    featurizer = model.fitted.model.reader.featurizer if model else None
+    encoders = {name: block.encoder["name"] for name, block in featurizer.embeddings.items()} if featurizer else {}
+    summary |= {"columns": column_uses(data, predictions.schema, encoders), "grouped_by": grouped_by, "seed": job.seed}
     slices = explainer.slices(audit)
     summary |= {"slices": [_plain(one, audit) for one in slices], "data_issues": predictions.issues}
     on_folds, about_test = grouping_notes(audit, grouped_by, data.records.row_numbers), figures.get("about_test", [])

@@ -60,8 +60,9 @@ def _annotators(audit: LabelAudit) -> dict[str, Any]:
     return {"annotators": table.to_dict("records"), "about_annotators": annotators_verdict(audit)}
 
 
-def column_uses(data: TrainingData, schema: Schema | None) -> list[dict[str, str]]:
+def column_uses(data: TrainingData, schema: Schema | None, encoders: dict[str, str]) -> list[dict[str, str]]:
     uses = {column.name: (column.kind, column.reason) for column in schema.columns} if schema else {}
+    uses |= {name: (uses[name][0], f"{uses[name][1]}, through {encoder}") for name, encoder in encoders.items()}
     named = ((name, *uses.get(name, ("ignored", "only shown"))) for name in data.others)
     return [{"name": name, "use": use, "reason": reason} for name, use, reason in named]
 
