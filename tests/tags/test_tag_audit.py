@@ -98,3 +98,12 @@ def test_the_evidence_survives_its_state_and_the_metrics_are_scikit_learn_s():
     expected = [f1_score(given, chances > 0.4, average=kind) for kind in ("micro", "macro")]
     exact = (given == (chances > 0.4)).all(axis=1).mean()
     assert list(target.metrics(values, chances).values()) == pytest.approx([*expected, exact])
+
+
+def test_an_answer_of_zeros_and_ones_is_a_matrix_s_row_unless_it_names_tags():
+    given, _, chances = tagged(0, shape=(50, 2))
+    cases = [(None, [(0, 1)], (0, 1)), (None, [[0, 1]], (1,)), (["a", "b"], [(0, 1)], ("b",))]
+    for names, answer, expected in cases:
+        review = Review(audit_labels(given, chances, names))
+        review.answer([0], answer)
+        assert review.audit.given_label[0] == expected

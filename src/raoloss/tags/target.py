@@ -52,8 +52,7 @@ class Tags(Target):
     def values(self, labels: Any) -> np.ndarray:
         """A matrix has a column for each of the names. Any other label is a list or set of names, or one name."""
         matrix, is_table = tag_matrix(labels), len(getattr(labels, "shape", ())) == 2
-        # Lists such as [0, 1] are names, unless they are as long as the rows of the matrix that was given.
-        if matrix is None or not (is_table or (self.form not in _BY_NAME and matrix.shape[1] == len(self.names))):
+        if matrix is None or not (is_table or (matrix.shape[1] == len(self.names) and not self._are_names(labels))):
             if hasattr(labels, "columns") or sparse.issparse(labels):
                 raise InputError("A matrix of tags holds only 0 and 1.")
             return np.fromiter(map(_typed, labels), object)
@@ -66,6 +65,11 @@ class Tags(Target):
         values = Tags(names=columns).sets(matrix == 1)
         values[gaps[:, 0]] = None
         return values
+
+    def _are_names(self, rows: Iterable) -> bool:
+        """Of rows of 0 and 1: if tags were given by such names, or are written as the audit writes those two."""
+        is_own = self.form in _BY_NAME or all(isinstance(row, tuple) and row == (0, 1) for row in rows)
+        return is_own and bool({0, 1} & {*self.names})
 
     def parse(self, text: str) -> tuple:
         names = {str(name): name for name in self.names}
