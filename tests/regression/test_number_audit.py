@@ -50,6 +50,15 @@ def test_an_error_is_named_as_what_it_looks_like(spoil, name):
     assert not any(audit.details["looks_like"][30:])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_second_mode_is_no_error_but_as_many_codes_are(seed):
+    rng = np.random.default_rng(seed)
+    predicted, is_odd = rng.normal(0, 0.5, 600), rng.random(600) < 0.3
+    y = predicted + rng.normal(size=600)
+    assert audit_labels(y + 10 * is_odd, predicted).flagged.mean() <= 0.01
+    assert (audit_labels(np.where(is_odd, -999, y), predicted).flagged == is_odd).mean() > 0.99
+
+
 def test_the_tolerance_says_what_counts_as_wrong():
     _, predicted, y = values(4)
     y[:10], y[10:20] = y[:10] + 15, y[10:20] + 60

@@ -30,7 +30,7 @@ FACTORS, OFFSETS = np.array([*(slip[1:] for slip in _SLIPS), (np.nan, 0), (np.na
 _CODE, UNKNOWN = -2, -1
 _NINES = 10 ** np.arange(3, 10) - 1
 _MOST_ROWS = 5_000
-_MOST_WRONG = 0.35
+_MOST_WRONG, _SECOND_MODE, _FEW = 0.35, 0.2, 0.03  # shares of the rows
 _CLEAR_SLIP = 4  # in spreads. Ordinary scatter would pass for a smaller one.
 
 
@@ -96,7 +96,7 @@ class Noise:
     """95% of the right values lie between these."""
 
 
-def fit_noise(given: np.ndarray, predicted: np.ndarray, columns: np.ndarray) -> Noise:
+def fit_noise(given: np.ndarray, predicted: np.ndarray, columns: np.ndarray, most_wrong: float = _MOST_WRONG) -> Noise:
     """`given` is NaN where it is empty. The spread may vary with the prediction, and with `columns` (rows, few)."""
     rows, is_usual = _fitting_rows(given)
     values = np.where(np.isnan(given), predicted, given)
@@ -109,10 +109,10 @@ def fit_noise(given: np.ndarray, predicted: np.ndarray, columns: np.ndarray) -> 
     scatter = replace(scatter, log_spread=_log_spread(scatter.scores(values), np.c_[predicted, columns], rows))
     for _ in range(2):
         densities = _densities(scatter[rows], values[rows], wild[rows], scatter[rows])
-        rates = _rates(densities)
+        rates = _rates(densities, most_wrong)
         others = rates[1:] @ densities[1:] / rates[1:].sum()
-        scatter = replace(scatter, shape=_best_shape(scatter[rows], values[rows], others))
-    rates = _rates(_densities(scatter[rows], values[rows], wild[rows], scatter[rows]))
+        scatter = replace(scatter, shape=_best_shape(scatter[rows], values[rows], others, most_wrong))
+    rates = _rates(_densities(scatter[rows], values[rows], wild[rows], scatter[rows]), most_wrong)
 
     shares = rates[:, None] * _densities(scatter, values, wild, scatter[rows])
     wrong = shares[1:].sum(axis=0)
@@ -122,6 +122,11 @@ def fit_noise(given: np.ndarray, predicted: np.ndarray, columns: np.ndarray) -> 
     by_value = pd.DataFrame({"gross": gross, "slip": kind >= 0}).groupby(given)
     is_shared = (by_value["slip"].transform("size") >= 3) & (by_value["slip"].transform("mean") < 0.5)
     kind[(by_value["gross"].transform("min") > 0.5) & (is_shared | np.isin(np.abs(given), _NINES))] = _CODE
+    # So many unexplained values that miss alike are a second mode, from a cause that no feature shows.
+    odd = np.abs(given - predicted)[(gross > 0.5) & (kind == UNKNOWN)]
+    is_many = most_wrong > _FEW and len(odd) > _SECOND_MODE * np.isfinite(given).sum()
+    if is_many and typical_size(odd - np.median(odd)) < np.median(odd) / 3:
+        return fit_noise(given, predicted, columns, _FEW)
     right = ~np.isnan(given) & (gross < 0.9)
     tail = max(0.025 - 1 / right.sum(), 0)  # conformal: few rows have not shown their extremes
     low, high = map(scatter.value_at, np.quantile(scatter.scores(values)[right], [tail, 1 - tail]))
@@ -191,19 +196,19 @@ def _trusted_rows(n_rows: int) -> float:
     return 30 + n_rows / 20
 
 
-def _rates(densities: np.ndarray) -> np.ndarray:
+def _rates(densities: np.ndarray, most_wrong: float) -> np.ndarray:
     """How common each kind of value is, by EM. A slip dies out unless it explains a row, or for a unit two."""
     rates = np.r_[0.9, 0.02, 0.02, np.full(len(_SLIPS), 0.003)]
     prior = np.r_[_trusted_rows(densities.shape[1]), 0, 0.1, [-1.5 if "unit" in name else -0.5 for name, *_ in _SLIPS]]
     for _ in range(60):
         counts = rates * (densities @ (1 / (rates @ densities)))
         counts = (counts + prior).clip(0)
-        counts[0] = max(counts[0], counts[1:].sum() * (1 / _MOST_WRONG - 1))
+        counts[0] = max(counts[0], counts[1:].sum() * (1 / most_wrong - 1))
         rates = counts / counts.sum()
     return rates
 
 
-def _best_shape(scatter: _Scatter, values: np.ndarray, others: np.ndarray) -> tuple[float, ...]:
+def _best_shape(scatter: _Scatter, values: np.ndarray, others: np.ndarray, most_wrong: float) -> tuple[float, ...]:
     """`others` is each value's density if it is wrong. The share of those is fitted along with the shape."""
 
     def loss(guess: np.ndarray) -> float:
@@ -211,5 +216,5 @@ def _best_shape(scatter: _Scatter, values: np.ndarray, others: np.ndarray) -> tu
         prior = np.log(1 - guess[0]) * _trusted_rows(len(values)) / len(values)
         return -np.log((1 - guess[0]) * right + guess[0] * others).mean() - prior
 
-    bounds = [(1e-4, _MOST_WRONG), (-2, 2), (-2, 2), (-2, 2), (0, 2), (0.02, 0.4)]
+    bounds = [(1e-4, most_wrong), (-2, 2), (-2, 2), (-2, 2), (0, 2), (0.02, 0.4)]
     return tuple(optimize.minimize(loss, [0.03, *scatter.shape], bounds=bounds, tol=1e-5).x[1:])
