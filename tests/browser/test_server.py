@@ -9,6 +9,7 @@ from itertools import count, pairwise
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
+import numpy as np
 import pytest
 from PIL import Image
 from werkzeug.test import Client
@@ -276,3 +277,13 @@ def test_two_processes_write_one_log_and_the_second_says_that_its_port_is_taken(
         list(pool.map(answer, cards))
     assert address.startswith("http://127.0.0.1:")
     assert sorted(logged()) == [("answer", row, "ant") for row in range(60)]
+
+
+def test_a_corrected_number_no_longer_looks_like_a_slip():
+    true = 50 + np.arange(120) / 4
+    given = (true + np.random.default_rng(0).normal(size=120)).round(1)
+    runs.run_of(np.where(np.arange(120) == 7, -999, given), {"predicted": true}, "--target", "number")
+    assert "code" in FolderService(Run(OUT)).card(7)["details"]["looks_like"]
+    Run(OUT).answer({7: str(given[7])}, by="ann")
+    runs.run_of(given, {"predicted": true}, "--target", "number")
+    assert FolderService(Run(OUT)).card(7)["details"].keys() == {"low", "high"}

@@ -42,7 +42,7 @@ def progress(review: Review, history: History, n_left: int, advice: Advice) -> d
         low, high = n_open * np.array(audit.noise_rate_interval)
         shown["left"] = {"about": roughly(review.errors_left), "range": f"{np.floor(low):,.0f} to {np.ceil(high):,.0f}"}
     if n := min(_HORIZON, n_left):
-        verdict = "A fair place to stop" if advice.to_stop(review.can_stop(n), n_answered) else "Go on"
+        verdict = "A fair place to stop" if advice.to_stop(review.can_stop(n), n_answered) else "Go on, to be sure"
         expected = counted(round(review.forecast(n)), "error")
         shown["advice"] = f"{verdict}: the next {counted(n, 'answer')} should find about {expected}."
     return shown

@@ -241,12 +241,12 @@ def _card(opened: Opened, row: int, history: History, blind: bool = False) -> di
     supported = {*labels.classes, *target.texts(audit.suggested_label[row : row + 1])}
     label, given, rival = card.get("answer") or card["given"], card["given"], likeliest[0]
     names, given_names, rival_names = (labels.names_in(text) if text else [] for text in (label, given, rival))
+    # In a corrected file, the slip that the first label looked like is gone.
+    shown = _DETAILS - {"looks_like"} if given != target.texts(audit.given_label[row : row + 1])[0] else _DETAILS
     return card | {
         "annotators": [(str(name), voters) for name, voters in tally(audit, row)],
         "likeliest": sorted(likeliest, key=supported.__contains__, reverse=True),
         "names": names,
         "doubted": sorted({*given_names} ^ {*rival_names}),
-        "details": {
-            name: str(details[name][row]) for name in _DETAILS & details.keys() if pd.notna(details[name][row])
-        },
+        "details": {name: str(details[name][row]) for name in shown & details.keys() if pd.notna(details[name][row])},
     }
