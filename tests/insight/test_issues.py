@@ -146,3 +146,9 @@ def test_paths_of_images_are_compared_by_their_embeddings(monkeypatch, tmp_path)
     assert raoloss.find_issues(paths)["near_duplicate_of"].dropna().to_dict() == {9: 4}
     captioned = pd.DataFrame({"path": paths, "caption": "the same words under every one of the pictures"})
     assert raoloss.find_issues(captioned, column_types={"path": "image"})["near_duplicate_of"].count() == 1
+
+
+def test_the_tail_of_one_skewed_column_is_no_outlier_but_a_slip_of_the_unit_is():
+    amounts = np.random.default_rng(0).gamma(2, 30, (1500, 1))
+    amounts[7] = 100 * amounts.mean()
+    assert np.flatnonzero(raoloss.find_issues(amounts)["outlier"]).tolist() == [7]

@@ -13,6 +13,7 @@ FEWEST_ROWS = 30
 _REFERENCE_ROWS, _CHUNK_ROWS = 3_000, 20_000
 _NEIGHBOURS = 0.015  # as a share of the reference: junk often comes in like rows, which must not vouch for each other
 _CLUMP = 6  # rows
+_NEAR = 0.3  # standard deviations; without it, the thin tail of any one column of numbers would count as far
 # The limits, in multiples of the distance from a measure's median to its 90th percentile.
 _NUMBERS, _EMBEDDING, _ISLAND, _WORDS, _LETTERS, _LENGTH = 2.3, 1.9, 4.0, 2.25, 3.0, 3.0
 _SHORT, _GAPS = 8.0, 0.5  # but a text must be this many times shorter than usual, and a row have this share more gaps
@@ -34,7 +35,7 @@ def _measures(contents: Contents, digests: np.ndarray) -> Iterator[tuple[np.ndar
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(numbers[:: 1 + len(numbers) // _CHUNK_ROWS].T)))
         whiten = (axes / np.sqrt(variances + 0.01)).astype(np.float32)  # so that a broken relation shows too
         distances = _distances(lambda rows: numbers[rows] @ whiten, digests)[0]
-        yield np.log(distances + 0.1), _NUMBERS, np.log(3)
+        yield np.log(distances + _NEAR), _NUMBERS, np.log(3)
     if contents.embedding.shape[1]:
         mean, far, near = _distances(lambda rows: contents.embedding[rows] / contents.scales, digests)
         floor = 0.01 * np.median(far) + 1e-12
