@@ -92,3 +92,10 @@ def test_fit_and_evaluate_name_the_faulty_rows_and_keep_them(quick_training):
 
     succeed("evaluate", OUT / "model.raoloss", "test.csv", "--label", "label", "--out", "scores")
     assert summary_in("scores")["data_issues"]["test_rows_in_training"] == copies
+
+
+def test_a_column_that_the_model_leaves_out_can_be_a_slice():
+    audit(table(0, 500)[0], "--ignore", "team", "--type", "vendor=ignored")
+    run = Run(OUT)
+    rules = [summary_in()["slices"][0]["rule"], run.review.explainer.slices(run.review.audit)[0].rule]
+    assert rules == [f'vendor is "{VENDOR}"'] * 2

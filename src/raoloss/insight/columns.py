@@ -19,7 +19,8 @@ _ONE_A_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]"  # these scripts leave no spa
 
 def read_columns(frame: pd.DataFrame, kinds: Mapping[str, str], **notation: Any) -> dict[str, tuple[str, pd.Series]]:
     """Each column's kind and values, by name. One that is an ID, or whose notation is unclear, says nothing."""
-    found = {}
+    # A column that the model is not to learn from, such as who labelled a row, may still explain its errors.
+    found, kinds = {}, {name: kind for name, kind in kinds.items() if kind != "ignored"}
     for name, cells in frame.rename(columns=str).reset_index(drop=True).items():
         if cells.dtype.kind == "f" and kinds.get(name, "number") == "number":
             found[name] = "number", cells.astype(float).replace([np.inf, -np.inf], np.nan)

@@ -105,7 +105,7 @@ def render_report(
         ).to_dict("records")
         columns = _columns(frame, model.schema_, label)
     if slices is None and audit.findings:
-        kinds = {column.name: column.kind for column in columns}
+        kinds = {column.name: column.kind for column in columns if column.kind != "ignored"}
         slices = Explainer(frame.rename(columns=str)[list(kinds)], kinds).slices(audit)
     n_open, n_flagged = int(audit.unverified.sum()), int(audit.flagged.sum())
     has_errors = audit.noise_rate * n_open >= 1 if audit.measured else n_flagged > 0

@@ -79,7 +79,7 @@ class Run(Session):
         draws = stored.draws if self.are_checks_random else np.random.default_rng(0).permutation(self.n_rows)
         self._review = resumed(stored.evidence, stored.features, draws, History(self.labels))
         uses = {column["name"]: column["use"] for column in outputs.last_summary(self.folder).get("columns", ())}
-        kinds = {name: use for name, use in uses.items() if use != "ignored"} | dict(job.columns.types)
+        kinds = uses | dict(job.columns.types)
         notation = {"decimal": job.columns.decimal, "date_order": job.columns.date_order}
         self._review.explainer = Explainer(frame, kinds, self.features, **notation)
         if stored.predicted is not None:
