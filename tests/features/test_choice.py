@@ -149,3 +149,15 @@ def test_the_command_and_a_review_fetch_nothing_for_a_model_without_an_encoder(h
     assert not hub.requests
     succeed("fit", "data.csv", "--label", "label", "--loss", "fisher-rao")
     assert len(hub.downloaded()) == 1
+
+
+def test_the_command_says_which_encoder_read_a_column_or_once_why_none_did(hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = {"title": prose("english"), "body": prose("english")[::-1]}
+    assert read(table, False).features.embedded == ()
+    hub.is_reachable = False
+    (note,) = read(table).notes
+    assert note.startswith("The text in 'body' and 'title' is read as n-grams alone")
+    hub.is_reachable = True
+    pd.DataFrame(table | {"label": LABELS}).to_csv("data.csv", index=False)
+    assert succeed("fit", "data.csv", "--label", "label", "--loss", "fisher-rao").count(f"through {ENGLISH}") == 2

@@ -47,7 +47,7 @@ def choose_encoders(
     `asked` is "auto", "none" or None, or a model. A model takes all columns of the kinds that it can embed.
     """
     kinds = {column.name: column.kind for column in schema.used if column.kind in ("text", "image")}
-    if asked is None or asked == "none" or (asked == "auto" and os.environ.get("RAOLOSS_ENCODER") == "none"):
+    if not asked or asked == "none" or (asked == "auto" and os.environ.get("RAOLOSS_ENCODER") == "none"):
         if "image" in kinds.values():
             raise InputError(f"An image column needs an encoder, such as {_FOR_IMAGES}.")
         return {}, []
