@@ -13,6 +13,7 @@ from sklearn.metrics import f1_score
 import raoloss
 from raoloss import InputError, Review, RobustClassifier
 from raoloss.labels.tag_forms import are_tags
+from raoloss.report.page import render_report
 from raoloss.tags import learners
 
 NAMES = np.array(["fear", "anger", "joy"])
@@ -183,3 +184,9 @@ def test_verified_rows_serve_as_a_review_does_and_may_bring_a_new_tag():
 def test_bad_tags_are_named(options, tags, message):
     with pytest.raises(InputError, match=message):
         RobustClassifier(**options).fit(TEXTS, tags)
+
+
+def test_the_report_names_the_tags_of_a_matrix_by_their_columns():
+    given = TAGS.copy()
+    given[:10, 2] ^= True
+    assert "tags in doubt" in render_report(RobustClassifier().fit(TEXTS, given), TEXTS, source="posts", label="mood")

@@ -86,7 +86,7 @@ def shown_detail(values: pd.Series) -> np.ndarray:
     """Tags stay in their order."""
     if values.dtype.kind == "f":
         return np.array([float(f"{number:.6g}") for number in values.tolist()])
-    return np.array([SEPARATOR.join(one) if isinstance(one, tuple) else one for one in values], dtype=object)
+    return np.array([SEPARATOR.join(map(str, one)) if isinstance(one, tuple) else one for one in values], dtype=object)
 
 
 def write_sheet(sheet: pd.DataFrame, classes: Sequence[str], path: Path) -> None:
