@@ -109,6 +109,13 @@ def test_errors_among_the_suspects_do_not_teach_that_the_rest_are_off():
     assert left / 2 < expected < 2.5 * left
 
 
+def test_one_correction_of_an_unsuspected_value_does_not_flag_the_rest():
+    _, predicted, y = values(0, 400)
+    review = Review(audit_labels(y, predicted))
+    review.answer([20], [y[20] - 5])
+    assert review.audit.flagged.mean() < 0.05
+
+
 def test_prices_keep_their_cents_and_are_not_below_zero():
     rng = np.random.default_rng(0)
     predicted = rng.uniform(20, 2000, 500)

@@ -26,7 +26,7 @@ def chance_changed(misses: np.ndarray, gross: np.ndarray, rows: np.ndarray, chan
     told, signs = terms[rows[is_ordinary]], np.where(changes[is_ordinary] == 0, 1, -1)
 
     def loss(slopes: np.ndarray) -> float:
-        return np.sum((slopes / [2.5, 1.5]) ** 2) / 2 + np.logaddexp(0, signs * (_PRIOR_ODDS + told @ slopes)).sum()
+        return np.sum((slopes / 1.5) ** 2) / 2 + np.logaddexp(0, signs * (_PRIOR_ODDS + told @ slopes)).sum()
 
     return expit(_PRIOR_ODDS + terms @ optimize.minimize(loss, np.zeros(2), tol=1e-4).x)
 
@@ -142,12 +142,13 @@ def recalibrated(chances: np.ndarray, rows: np.ndarray, if_so: np.ndarray, if_no
     if not len(rows):
         return chances
     odds = logit(chances.clip(1e-3, 1 - 1e-6))
+    leeway = np.array([1.5, 0.3]) * len(rows) / (len(rows) + 20)  # or one surprising answer would flag most rows
 
     def moved(odds: np.ndarray, shift: np.ndarray) -> np.ndarray:
         return expit((odds * (1 + shift[1]) + shift[0]).clip(-20, 20))
 
     def loss(shift: np.ndarray) -> float:
         chance = moved(odds[rows], shift)
-        return np.sum((shift / [1.5, 0.3]) ** 2) / 2 - np.log(chance * if_so + (1 - chance) * if_not).sum()
+        return np.sum((shift / leeway) ** 2) / 2 - np.log(chance * if_so + (1 - chance) * if_not).sum()
 
     return moved(odds, optimize.minimize(loss, np.zeros(2), bounds=[(-20, 20), (-0.9, 2)], tol=1e-4).x)
