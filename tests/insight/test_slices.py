@@ -103,6 +103,9 @@ def test_answers_clear_a_category_that_truly_changes_the_label():
     true = np.where((X["vendor"] == "Acme") & (true == 2), 1, true)
     assert len(raoloss.error_slices(audit_of(X, true), X)) == 1
     assert raoloss.error_slices(reviewed(X, true, true, 20), X).empty
+    review, row = raoloss.Review(audit_of(X, true), X), np.flatnonzero((X["vendor"] == "Acme") & (true == 0))[0]
+    review.answer([row], ["good"])
+    assert "Answers will show" in review.explainer.slices(review.audit)[0].sentence
 
 
 def test_the_rows_that_settle_a_slice_leave_most_places_to_the_suspects():

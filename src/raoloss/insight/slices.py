@@ -118,7 +118,7 @@ def _described(
         usual, meant = Counter(zip(given[errors].tolist(), likely.tolist(), strict=True)).most_common(1)[0][0]
         direction = " in the place of ".join(quoted(target.format(one)) for one in (usual, meant))
     rate = float(np.clip(rate, low, high))
-    if changed.any():
+    if changed.sum() >= _FEWEST_FOUND:
         interval = f"{np.floor(100 * low):.0f}–{np.ceil(100 * high):.0f}%"
         finding = (
             f"about {rate:.0%} of {len(rows):,} labels were wrong ({interval}), most often {direction}. "
