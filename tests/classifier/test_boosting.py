@@ -87,6 +87,7 @@ def test_exported_extra_trees_vote_as_scikit_learns():
     np.testing.assert_allclose(ours, votes / votes.sum(axis=1, keepdims=True))
 
 
+@pytest.mark.skipif(signal.getsignal(signal.SIGINT) is signal.SIG_IGN, reason="a background job gets no Ctrl-C")
 def test_ctrl_c_during_boosting_stops_the_fit():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((3_000, 20))

@@ -3,23 +3,23 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from raoloss.audit.evidence import ClassEvidence, weigh_labels
-from raoloss.audit.findings import Grouping
-from raoloss.audit.scores import Scores
 from raoloss.audit.target import Target
 from raoloss.errors import InputError
 from raoloss.labels.codes import as_objects, encode, is_missing, to_array
 from raoloss.labels.spelling import spelling_key
 
+if TYPE_CHECKING:
+    from raoloss.audit.findings import Evidence, Grouping
+
 
 @dataclass(frozen=True, eq=False)
 class Classes(Target):
-    kind, widget, evidence_type = "class", "choice", ClassEvidence
+    kind, widget, evidence_type = "class", "choice", "raoloss.audit.evidence:ClassEvidence"
 
     def values(self, labels: Any) -> np.ndarray:
         """The class that each label means, however it was typed. One that means none is a new class."""
@@ -49,7 +49,10 @@ class Classes(Target):
         codes = pd.factorize(np.array([*as_objects(a), *as_objects(b)], dtype=object))[0]
         return codes[: len(a)] == codes[len(a) :]
 
-    def weigh(self, given: np.ndarray, predictions: np.ndarray, grouping: Grouping) -> ClassEvidence:
+    def weigh(self, given: np.ndarray, predictions: np.ndarray, grouping: "Grouping") -> "Evidence":
+        from raoloss.audit.evidence import weigh_labels  # it imports scikit-learn, which prediction does without
+        from raoloss.audit.scores import Scores
+
         names, codes = encode(given, self.names)
         return weigh_labels(names, Scores.from_probabilities(predictions, codes), grouping)
 

@@ -34,9 +34,9 @@ class Target(ABC):
     kind: ClassVar[str]
     widget: ClassVar[str]
     """How a reviewer answers: "choice", "number" or "tags"."""
-    evidence_type: ClassVar[type["Evidence"]]
+    evidence_type: ClassVar[str]
     estimator: ClassVar[str] = "raoloss.classifier.estimator:RobustClassifier"
-    """The class that fits it, for `pkgutil.resolve_name`."""
+    """Its `Evidence` and the class that fits it are named for `pkgutil.resolve_name`."""
     names: Any = ()
     """The classes or tags."""
 

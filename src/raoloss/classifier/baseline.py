@@ -7,13 +7,15 @@ of 0 in each true class, and so under any shares of them. A batch's labels play 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from raoloss.audit.findings import Evidence
 from raoloss.audit.seeds import own_rng
 from raoloss.audit.target import Target
+
+if TYPE_CHECKING:
+    from raoloss.audit.findings import Evidence
 
 _MOST_ROWS = 10_000
 _Z = 1.96
@@ -43,7 +45,7 @@ class Baseline:
     variance: float
 
     @classmethod
-    def of(cls, evidence: Evidence, predict: Callable[[np.ndarray], np.ndarray]) -> "Baseline":
+    def of(cls, evidence: "Evidence", predict: Callable[[np.ndarray], np.ndarray]) -> "Baseline":
         """`predict` gives the finished model's out-of-fold predictions for some rows."""
         rows, target = own_rng().permutation(np.flatnonzero(evidence.labelled))[:_MOST_ROWS], evidence.target
         given, predictions = evidence.given[rows], predict(rows).astype(float)

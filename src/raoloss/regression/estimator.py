@@ -19,7 +19,8 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
     """A regressor for data with wrong targets, which also says which targets those are.
 
     It finds the gross errors out of fold, and blends ridge regression, boosted trees and a network that were trained
-    without them. It has `RobustClassifier`'s attributes but `classes_`, and its other arguments mean the same.
+    without them. It has `RobustClassifier`'s attributes but `classes_`. Its `encoder`, `column_types`, `decimal`,
+    `date_order`, `cv`, `n_jobs`, `device` and `random_state` mean what they do there.
 
     Args:
         tolerance: How far off a value must be to count as wrong, in the target's units. By default it is the model's

@@ -23,7 +23,7 @@ _GREATEST = 1e100  # so that squares are finite
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Numbers(Target):
-    kind, widget, evidence_type = "number", "number", NumberEvidence
+    kind, widget, evidence_type = "number", "number", "raoloss.regression.findings:NumberEvidence"
     estimator = "raoloss.regression.estimator:RobustRegressor"
     tolerance: Any = None
     """How far off a value must be to count as wrong. `weigh` makes None the model's typical miss."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -124,7 +125,7 @@ def read_run(path: Path) -> StoredRun:
 
 def _run_of(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> StoredRun:
     kind = plain["target"]["kind"] if "target" in plain else "class"
-    evidence = target_class(kind).evidence_type.from_state(plain | arrays)
+    evidence = resolve_name(target_class(kind).evidence_type).from_state(plain | arrays)
     features = None
     if "dense" in arrays:
         shape = (len(arrays["dense"]), plain["sparse_columns"])

@@ -26,7 +26,7 @@ _NAME_TYPES = str, int, np.integer, type(None)
 class Tags(Target):
     kind: ClassVar[str] = "tags"
     widget: ClassVar[str] = "tags"
-    evidence_type = TagEvidence
+    evidence_type = "raoloss.tags.findings:TagEvidence"
     threshold: float = 0.5
     """A tag is predicted if its probability is higher."""
     form: str = "array"

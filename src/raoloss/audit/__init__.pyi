@@ -1,0 +1,4 @@
+from .probabilities import audit_labels
+from .result import LabelAudit
+
+__all__ = ["LabelAudit", "audit_labels"]
