@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarks.shared.tables import markdown
 from benchmarks.shared.tasks import load_task
 from raoloss import RobustClassifier, noise
-from raoloss.workflow.batch_check import check_batch
+from raoloss.workflow.evaluation.batch_check import check_batch
 
 SETS = {"satimage": 0, "pendigits": 0.2, "dry_bean": 0.1, "adult": 0, "page_blocks": 0.1}
 SETS |= dict.fromkeys(["umpire_calls", "agnews_noisy", "trec_weak", "jira_bugs"])  # with their own noise

@@ -22,7 +22,7 @@ NUMBERS, CATEGORIES, NOISE, ROW_GROUP, TEST_ROWS = 17, (4, 12, 50), 0.2, 500_000
 COMMAND = """
 from raoloss.cli.app import main
 from raoloss.tables import limits
-from raoloss.workflow import sampling
+from raoloss.workflow.large_files import sampling
 
 limits.ROWS, sampling.SAMPLE_ROWS = min(limits.ROWS, {rows} - 1), {sample} or sampling.SAMPLE_ROWS
 main()

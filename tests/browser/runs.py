@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from raoloss.workflow import results
+from raoloss.workflow.writing import results
 from tests.workflow.reviewing import OUT, audit, save, succeed, table
 
 TABLE = table().assign(phone=[f"secret-{number}" for number in range(200)])

@@ -30,7 +30,7 @@ def enter(tmp_path, monkeypatch):
 
     def enter_folder(name):
         monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("golden") / name, tmp_path / name))
-        monkeypatch.setattr("raoloss.workflow.results.render_report", lambda *_, **__: "")
+        monkeypatch.setattr("raoloss.workflow.writing.results.render_report", lambda *_, **__: "")
         expected = json.loads(Path("expected.json").read_text())
         return {int(row): answer for row, answer in expected["answers"].items()}, expected["sample"]
 
@@ -99,7 +99,7 @@ def test_answers_that_0_3_had_followed_to_changed_cells_are_taken_from_its_sheet
 def test_a_large_file_s_answers_and_checks_carry_over_to_a_sample(enter, monkeypatch):
     answers, sample = enter("in-parts")
     monkeypatch.setattr("raoloss.tables.limits.ROWS", 300)
-    monkeypatch.setattr("raoloss.workflow.sampling.SAMPLE_ROWS", 100)
+    monkeypatch.setattr("raoloss.workflow.large_files.sampling.SAMPLE_ROWS", 100)
     data = pd.read_parquet("data.parquet")
     succeed("apply", "data.parquet", "run", "--out", "fixed.parquet")
     expected = [answers.get(row + 1) or label for row, label in enumerate(data["team"])]

@@ -8,8 +8,8 @@ import openpyxl
 import pandas as pd
 
 from raoloss.tables import clean_labels, read_table
-from raoloss.tables.records import Records
-from raoloss.tables.sheet import build_sheet, write_sheet
+from raoloss.tables.identity.records import Records
+from raoloss.tables.sheets.sheet import build_sheet, write_sheet
 
 WORDS = {"billing": "invoice refund charge", "café": "coffee milk beans", "shipping": "parcel courier delay"}
 

@@ -20,8 +20,8 @@ from raoloss.tables import (
     read_table,
     text,
 )
-from raoloss.tables.label_cells import wrapped_labels
-from raoloss.tables.records import Records
+from raoloss.tables.identity.records import Records
+from raoloss.tables.labels.cells import wrapped_labels
 from tests.tables.exported import save
 
 RECORDS = [

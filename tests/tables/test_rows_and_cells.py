@@ -15,8 +15,8 @@ import pytest
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.tables import ReadOptions, limits, open_table
-from raoloss.tables.delimited import DelimitedFile
-from raoloss.tables.json_file import JsonFile
+from raoloss.tables.formats.delimited import DelimitedFile
+from raoloss.tables.formats.json_file import JsonFile
 from tests.tables.samples import workbook
 
 
@@ -128,7 +128,7 @@ def test_a_last_line_of_totals_is_left_out_even_without_its_sums(read, last):
 @pytest.mark.parametrize("block", [16, 17, 1 << 18])
 def test_json_lines_just_over_the_limit_are_refused_before_any_row_is_built(read, monkeypatch, block):
     monkeypatch.setattr(limits, "ROWS", 150)
-    monkeypatch.setattr("raoloss.tables.text.BLOCK", block)
+    monkeypatch.setattr("raoloss.tables.formats.text.BLOCK", block)
     line = '{"label": "bug"}\n'
     assert len(read(line * 150)[0]) == 150
     monkeypatch.setattr(JsonFile, "_frames", lambda _: pytest.fail("rows were built"))

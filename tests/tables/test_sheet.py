@@ -17,9 +17,9 @@ from raoloss.review.history import History
 from raoloss.review.log import Heading
 from raoloss.stored.sheets import upgraded_sheet
 from raoloss.tables import clean_labels, read_table
-from raoloss.tables.matching import GONE
-from raoloss.tables.records import Records
-from raoloss.tables.returned_sheet import ReturnedSheet
+from raoloss.tables.identity.matching import GONE
+from raoloss.tables.identity.records import Records
+from raoloss.tables.sheets.returned_sheet import ReturnedSheet
 from tests.tables.samples import answer, read_rows, tickets, workbook, write_rows, write_sheet_for
 
 GOLDEN = Path(__file__).parent / "golden"

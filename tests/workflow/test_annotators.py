@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from raoloss.tables import ReadOptions
-from raoloss.workflow.inputs import load_training_data
 from raoloss.workflow.job import ColumnOptions
+from raoloss.workflow.reading.inputs import load_training_data
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import read_rows, write_rows

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from raoloss.tables.records import Records
+from raoloss.tables.identity.records import Records
 from tests.cli.running import run
 from tests.tables.samples import answer, read_rows, write_rows
 from tests.workflow.reviewing import OUT, answers_in, audit, newest_sheet, save, succeed, table, work_from_the_top
@@ -32,7 +32,7 @@ ID_OR_NOT = pytest.mark.parametrize("options", [(), ("--id", "id")], ids=["by co
 @pytest.fixture(autouse=True)
 def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("raoloss.workflow.results.render_report", lambda *_, **__: "")  # its charts are slow
+    monkeypatch.setattr("raoloss.workflow.writing.results.render_report", lambda *_, **__: "")  # its charts are slow
 
 
 def labels_in(path):

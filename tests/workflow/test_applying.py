@@ -12,7 +12,7 @@ from PIL import Image
 
 from raoloss.errors import InputError
 from raoloss.tables import ReadOptions
-from raoloss.tables.dialect import Dialect
+from raoloss.tables.formats.dialect import Dialect
 from raoloss.workflow.applying import apply_corrections
 from tests.tables.samples import answer, tickets, write_sheet_for
 

@@ -14,7 +14,7 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import ReadOptions
-from raoloss.tables.delimited import DelimitedFile
+from raoloss.tables.formats.delimited import DelimitedFile
 from raoloss.workflow.applying import apply_corrections
 from tests.tables.samples import write_rows
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from raoloss.tables import ReadOptions, clean_labels, open_table
-from raoloss.workflow.inputs import load_training_data
 from raoloss.workflow.job import ColumnOptions
+from raoloss.workflow.reading.inputs import load_training_data
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.exported import CLASSES, EXPORTS, label_studio_tasks, made_up, mechanical_turk, save

@@ -33,7 +33,7 @@ NEXT = {"ant": "bee", "bee": "cat", "cat": "ant"}
 @pytest.fixture(autouse=True)
 def _in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("raoloss.workflow.results.render_report", lambda *_, **__: "")
+    monkeypatch.setattr("raoloss.workflow.writing.results.render_report", lambda *_, **__: "")
 
 
 def test_a_sheet_whose_numbers_were_rounded_keeps_its_answers():

@@ -6,8 +6,8 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import ReadOptions
-from raoloss.workflow.inputs import load_test_data, load_training_data
 from raoloss.workflow.job import ColumnOptions
+from raoloss.workflow.reading.inputs import load_test_data, load_training_data
 from tests.tables.exported import made_up
 from tests.tables.samples import tickets
 

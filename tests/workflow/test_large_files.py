@@ -11,8 +11,8 @@ import pytest
 
 from raoloss.browser.folder import FolderService
 from raoloss.tables import limits, open_table
-from raoloss.workflow import sampling
 from raoloss.workflow.job import ColumnOptions
+from raoloss.workflow.large_files import sampling
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import read_rows, write_rows

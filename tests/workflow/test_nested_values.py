@@ -61,9 +61,9 @@ def test_a_chat_is_fitted_corrected_and_predicted():
 
 def test_expressions_work_in_a_file_that_is_read_in_chunks(monkeypatch):
     monkeypatch.setattr(limits, "ROWS", N_ITEMS - 1)
-    monkeypatch.setattr("raoloss.workflow.sampling.SAMPLE_ROWS", 14)
-    monkeypatch.setattr("raoloss.workflow.sampling._ROWS_OF_A_RARE_LABEL", 2)
-    monkeypatch.setattr("raoloss.workflow.sampling._FEWEST_GROUPS", 2)
+    monkeypatch.setattr("raoloss.workflow.large_files.sampling.SAMPLE_ROWS", 14)
+    monkeypatch.setattr("raoloss.workflow.large_files.sampling._ROWS_OF_A_RARE_LABEL", 2)
+    monkeypatch.setattr("raoloss.workflow.large_files.sampling._FEWEST_GROUPS", 2)
     succeed("fit", write(chats(GIVEN)), "--label", LABEL, "--type", f"{QUESTION}=text", "--loss", "mse")
     assert pd.read_parquet(OUT / "all-rows.parquet")["given_label"].tolist() == GIVEN
     Path("answers.csv").write_text("row,corrected_label\n1,fruit\n")

@@ -13,7 +13,7 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import LabelOptions, open_table
-from raoloss.tables.label_kinds import read_labels
+from raoloss.tables.labels.kinds import read_labels
 from tests.cli.running import run
 from tests.tables import exported
 

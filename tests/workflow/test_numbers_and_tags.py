@@ -9,7 +9,7 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.workflow import sampling
+from raoloss.workflow.large_files import sampling
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 

@@ -28,7 +28,7 @@ def _in_a_new_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("raoloss.workflow.results.render_report", lambda *_, **__: "")  # its charts are slow
+    monkeypatch.setattr("raoloss.workflow.writing.results.render_report", lambda *_, **__: "")  # its charts are slow
 
 
 @pytest.fixture

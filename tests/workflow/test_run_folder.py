@@ -10,8 +10,8 @@ import filelock
 import pytest
 
 import raoloss
-from raoloss.workflow import results
 from raoloss.workflow.run import Run
+from raoloss.workflow.writing import results
 from tests.cli.running import run
 from tests.tables.samples import answer, tickets
 

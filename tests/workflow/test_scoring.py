@@ -5,7 +5,7 @@ import pytest
 
 from raoloss import Review, audit_labels
 from raoloss.audit.answers import Answers
-from raoloss.workflow.scoring import with_review
+from raoloss.workflow.evaluation.scoring import with_review
 
 CLASSES = ["a", "b", "c"]
 

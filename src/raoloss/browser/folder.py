@@ -14,7 +14,7 @@ from raoloss.browser.rows import RowDisplay
 from raoloss.browser.service import Mark, ReviewService
 from raoloss.errors import InputError
 from raoloss.shell import quoted
-from raoloss.tables.labels import clean_labels
+from raoloss.tables.labels.column import clean_labels
 from raoloss.tables.reading import is_image_folder
 from raoloss.workflow.outputs import LOG, MODEL, SUMMARY, last_summary
 from raoloss.workflow.run import Run

@@ -15,7 +15,7 @@ from scipy import sparse
 from raoloss.browser.pictures import Source, of_memory
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
-from raoloss.tables.records import Records
+from raoloss.tables.identity.records import Records
 
 _ITEMS_COMPARED = 200  # reading every image would take minutes
 

@@ -40,7 +40,7 @@ def compare(
     from raoloss.compare.tables import CURVES, FIGURE, RESULTS, compare_losses
     from raoloss.losses.registry import loss_names
     from raoloss.workflow import outputs
-    from raoloss.workflow.inputs import load_test_data, load_training_data
+    from raoloss.workflow.reading.inputs import load_test_data, load_training_data
 
     settings: dict[str, Any] = {
         "losses": loss_names() if losses == "all" else _split(losses, "--losses", str),

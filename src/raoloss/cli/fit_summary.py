@@ -8,7 +8,7 @@ from raoloss.cli.console import out
 from raoloss.cli.review import review_command
 from raoloss.report.wording import clip, counted
 from raoloss.workflow.job import Job
-from raoloss.workflow.results import Results
+from raoloss.workflow.writing.results import Results
 
 _MOST_LISTED = 20  # columns, or classes
 

@@ -15,7 +15,7 @@ from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.features.kinds import Column
 from raoloss.report.votes import spelled_votes, tally
-from raoloss.tables.sheet import shown_detail
+from raoloss.tables.sheets.sheet import shown_detail
 
 _MOST_ROWS, _MOST_UNFLAGGED_ROWS = 60, 6
 _WORTH_A_LOOK = 0.05

@@ -5,7 +5,7 @@ import pandas as pd
 
 from raoloss.cells.text import as_text
 from raoloss.review.history import History
-from raoloss.tables.records import Records
+from raoloss.tables.identity.records import Records
 
 CHANGED, DISPUTED, SET_ASIDE = "changed", "in dispute", "set aside"
 _ROWS_LISTED = 50

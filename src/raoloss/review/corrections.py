@@ -11,12 +11,12 @@ from raoloss.errors import InputError
 from raoloss.labels.spelling import spelling_key
 from raoloss.review.history import History
 from raoloss.review.log import Entry, Heading
-from raoloss.tables.fingerprint import label_code
-from raoloss.tables.matching import GONE, Sought, locate
-from raoloss.tables.recoding import check_not_recoded
-from raoloss.tables.records import Record, Records, spelled_cells
-from raoloss.tables.returned_sheet import ReturnedSheet
-from raoloss.tables.sheet import CORRECTED, GIVEN, ROW, cannot_tell
+from raoloss.tables.identity.matching import GONE, Sought, locate
+from raoloss.tables.identity.recoding import check_not_recoded
+from raoloss.tables.identity.records import Record, Records, spelled_cells
+from raoloss.tables.sheets.fingerprint import label_code
+from raoloss.tables.sheets.returned_sheet import ReturnedSheet
+from raoloss.tables.sheets.sheet import CORRECTED, GIVEN, ROW, cannot_tell
 
 _WITNESSES = 200  # unanswered lines, which show whether the sheet is of this data and these classes
 

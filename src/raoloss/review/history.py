@@ -14,8 +14,8 @@ from raoloss.review.log import Entry
 from raoloss.review.team import ROWS_TO_JUDGE, Comparison, Team
 from raoloss.tables import Labels
 from raoloss.tables.expressions import is_same_label
-from raoloss.tables.matching import GONE, Sought, locate
-from raoloss.tables.records import DRAWS, Record, Records
+from raoloss.tables.identity.matching import GONE, Sought, locate
+from raoloss.tables.identity.records import DRAWS, Record, Records
 
 NOTE = "reviewer_note"
 _MOST_GROWTH = 1.1  # beyond it, a sample that no new row could enter does not stand for the data

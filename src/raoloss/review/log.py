@@ -15,7 +15,7 @@ import filelock
 from raoloss.errors import InputError
 from raoloss.stored.logs import upgraded_entry
 from raoloss.tables import Labels
-from raoloss.tables.records import Record, Records
+from raoloss.tables.identity.records import Record, Records
 
 FORMAT_VERSION = 2  # format 1 had no `undoes`, and `replaces` for `seen`
 _PADDING = b"\0 \t\r\n"  # a crash can leave zeros where a file had grown

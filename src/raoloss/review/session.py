@@ -17,8 +17,8 @@ from raoloss.review.history import NOTE, History, locate_entries, not_undone
 from raoloss.review.log import AnswerLog, Entry, Heading
 from raoloss.review.review import Review
 from raoloss.tables import LabelOptions, Labels
-from raoloss.tables.label_kinds import labels_again
-from raoloss.tables.records import Record, Records
+from raoloss.tables.identity.records import Record, Records
+from raoloss.tables.labels.kinds import labels_again
 
 
 class Session:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from raoloss.features.schema import Schema
 from raoloss.stored.first_schema import FirstSchema
-from raoloss.tables.delimited import DelimitedFile
 from raoloss.tables.file import TableFile
+from raoloss.tables.formats.delimited import DelimitedFile
 from raoloss.tables.nested import with_value
 
 
@@ -20,8 +20,8 @@ def as_read_for(schema: Schema, table: TableFile, frame: pd.DataFrame) -> pd.Dat
         return frame
     if isinstance(table, DelimitedFile):
         return _from_text_file(frame, table.delimiter)
-    from raoloss.tables.parquet import ParquetFile  # slow to import
-    from raoloss.tables.workbook import Workbook
+    from raoloss.tables.formats.parquet import ParquetFile  # slow to import
+    from raoloss.tables.formats.workbook import Workbook
 
     if isinstance(table, ParquetFile):
         return _from_parquet(frame, table.int96_columns)

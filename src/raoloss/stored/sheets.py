@@ -14,11 +14,11 @@ from raoloss.cells.text import as_text
 from raoloss.labels.spelling import retyped_key
 from raoloss.stored.first_files import possible_first_readings
 from raoloss.tables import Labels
-from raoloss.tables.fingerprint import Fingerprint, label_code
-from raoloss.tables.matching import GONE
-from raoloss.tables.records import DRAWS, Records
-from raoloss.tables.returned_sheet import ReturnedSheet
-from raoloss.tables.sheet import FINGERPRINT, FLAGGED, GIVEN, ROW, SPOT_CHECK
+from raoloss.tables.identity.matching import GONE
+from raoloss.tables.identity.records import DRAWS, Records
+from raoloss.tables.sheets.fingerprint import Fingerprint, label_code
+from raoloss.tables.sheets.returned_sheet import ReturnedSheet
+from raoloss.tables.sheets.sheet import FINGERPRINT, FLAGGED, GIVEN, ROW, SPOT_CHECK
 
 _ROWS_A_BATCH = 10_000
 # As spreadsheet programs save it.

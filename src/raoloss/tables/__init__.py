@@ -1,7 +1,7 @@
 """Read and write users' files. Every cell of a text file is read as text; `features` decides what it means."""
 
 from raoloss.tables.file import ReadOptions
-from raoloss.tables.labels import LabelOptions, Labels, clean_labels
+from raoloss.tables.labels.column import LabelOptions, Labels, clean_labels
 from raoloss.tables.reading import find_column, open_table, read_table
 from raoloss.tables.views import Export
 

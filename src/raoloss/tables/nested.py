@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.cells.names import name_key
-from raoloss.tables.json_text import rewritten
+from raoloss.tables.formats.json_text import rewritten
 
 Path = tuple[str | int, ...]
 """The keys and positions that lead to a value."""

@@ -11,9 +11,9 @@ from raoloss.cells.names import listing, match_name
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.tables.file import UNNAMED, ReadOptions
-from raoloss.tables.labels import Labels
+from raoloss.tables.identity.records import Records, cell_digests
+from raoloss.tables.labels.column import Labels
 from raoloss.tables.reading import read_table
-from raoloss.tables.records import Records, cell_digests
 
 _PREFIX = re.compile(r"(?i)^(probability|proba|prob|pred|score|class|p)[ _.:-]+")
 _PREDICTED = ("prediction", "predicted", "predicted_label", "pred", "y_pred")

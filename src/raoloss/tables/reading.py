@@ -17,12 +17,12 @@ import pandas as pd
 from raoloss.cells.names import find_name
 from raoloss.errors import InputError
 from raoloss.tables import limits
-from raoloss.tables.bundle import Archive, UnpackedArchive, holds_tables
-from raoloss.tables.delimited import DelimitedFile
 from raoloss.tables.file import SUFFIXES, ReadOptions, TableFile
-from raoloss.tables.folder import ImageFolder
-from raoloss.tables.json_file import JsonFile
-from raoloss.tables.saved_dataset import SavedDataset, is_saved_dataset
+from raoloss.tables.formats.bundle import Archive, UnpackedArchive, holds_tables
+from raoloss.tables.formats.delimited import DelimitedFile
+from raoloss.tables.formats.folder import ImageFolder
+from raoloss.tables.formats.json_file import JsonFile
+from raoloss.tables.formats.saved_dataset import SavedDataset, is_saved_dataset
 
 _JSON = re.compile(rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s[]*\{\s*"')  # after any byte-order mark
 
@@ -94,13 +94,13 @@ def _format_of(file: Path, name: str) -> type[TableFile]:
     """The formats whose libraries are slow to import are imported only for a file in them."""
     start = _start_of(file)
     if start.startswith(b"PK\x03\x04"):
-        from raoloss.tables.workbook import Workbook
+        from raoloss.tables.formats.workbook import Workbook
 
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
             return Workbook if any(name.startswith("xl/") for name in archive.namelist()) else Archive
         return Workbook  # which says that it is damaged
     if start.startswith(b"PAR1\x15"):
-        from raoloss.tables.parquet import ParquetFile
+        from raoloss.tables.formats.parquet import ParquetFile
 
         return ParquetFile
     if start.startswith(b"\xd0\xcf\x11\xe0"):

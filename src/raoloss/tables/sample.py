@@ -10,7 +10,7 @@ import pandas as pd
 
 from raoloss.errors import InputError
 from raoloss.tables.file import TableFile
-from raoloss.tables.records import cell_digests, combined
+from raoloss.tables.identity.records import cell_digests, combined
 from raoloss.tables.views import Edits
 
 

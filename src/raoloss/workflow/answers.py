@@ -21,10 +21,10 @@ from raoloss.review.history import History, Unmatched, locate_entries
 from raoloss.review.log import AnswerLog, Entry, Heading
 from raoloss.stored.sheets import upgraded_sheet
 from raoloss.tables import Labels
-from raoloss.tables.matching import NOT_FOUND
-from raoloss.tables.recoding import check_not_recoded
-from raoloss.tables.records import Records
-from raoloss.tables.returned_sheet import ReturnedSheet
+from raoloss.tables.identity.matching import NOT_FOUND
+from raoloss.tables.identity.recoding import check_not_recoded
+from raoloss.tables.identity.records import Records
+from raoloss.tables.sheets.returned_sheet import ReturnedSheet
 from raoloss.workflow import outputs
 
 

@@ -20,20 +20,20 @@ from raoloss.stored.sheets import is_of_format_1
 from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.expressions import is_same_label
 from raoloss.tables.file import SUFFIXES, TableFile
-from raoloss.tables.folder import ImageFolder
+from raoloss.tables.formats.folder import ImageFolder
+from raoloss.tables.identity.records import Records
 from raoloss.tables.limits import TooLargeError
-from raoloss.tables.records import Records
-from raoloss.tables.returned_sheet import ReturnedSheet
 from raoloss.tables.sample import numbered_as_in_file
-from raoloss.tables.sheet import GIVEN, VOTES
+from raoloss.tables.sheets.returned_sheet import ReturnedSheet
+from raoloss.tables.sheets.sheet import GIVEN, VOTES
 from raoloss.workflow.answers import GatheredAnswers, with_last_run
-from raoloss.workflow.applying_labels import copy_with_answers, is_earlier_copy, notes_on_restating
-from raoloss.workflow.applying_votes import copy_with_results
-from raoloss.workflow.column_defaults import label_options, with_defaults
+from raoloss.workflow.corrections.labels import copy_with_answers, is_earlier_copy, notes_on_restating
+from raoloss.workflow.corrections.votes import copy_with_results
 from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
-from raoloss.workflow.layouts import read_items
+from raoloss.workflow.large_files.sampling import RandomSample
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, is_input, not_ours
-from raoloss.workflow.sampling import RandomSample
+from raoloss.workflow.reading.column_defaults import label_options, with_defaults
+from raoloss.workflow.reading.layouts import read_items
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,13 @@ from raoloss.progress import Progress, silent
 from raoloss.review.evidence_file import read_parts, read_settings
 from raoloss.review.history import History
 from raoloss.tables.file import TableFile
+from raoloss.tables.labels.votes import VotedLabels
 from raoloss.tables.probabilities import read_probabilities
-from raoloss.tables.voted_labels import VotedLabels
-from raoloss.workflow.inputs import TrainingData
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, last_summary
 from raoloss.workflow.pipeline import Source, run_job
-from raoloss.workflow.results import Predictions, Results
+from raoloss.workflow.reading.inputs import TrainingData
+from raoloss.workflow.writing.results import Predictions, Results
 
 
 def audit_file(job: Job, progress: Progress = silent) -> Results:

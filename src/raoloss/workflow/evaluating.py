@@ -21,16 +21,16 @@ from raoloss.progress import Progress, silent
 from raoloss.review.history import History
 from raoloss.tables.file import TableFile
 from raoloss.workflow.auditing import labels_as_given
-from raoloss.workflow.batch_check import check_batch, usable_baseline
-from raoloss.workflow.contenders import Contender, SavedModel, from_file, is_predictions
-from raoloss.workflow.data_issues import Rows, data_issues
-from raoloss.workflow.inputs import TrainingData
+from raoloss.workflow.evaluation.batch_check import check_batch, usable_baseline
+from raoloss.workflow.evaluation.contenders import Contender, SavedModel, from_file, is_predictions
+from raoloss.workflow.evaluation.metrics import figures_by_target
+from raoloss.workflow.evaluation.scoring import figures_on_test, reviewed_figures
 from raoloss.workflow.job import Job
-from raoloss.workflow.metrics import figures_by_target
 from raoloss.workflow.pipeline import Source, run_job
 from raoloss.workflow.predicting import load_table_model
-from raoloss.workflow.results import Predictions, Results
-from raoloss.workflow.scoring import figures_on_test, reviewed_figures
+from raoloss.workflow.reading.inputs import TrainingData
+from raoloss.workflow.writing.data_issues import Rows, data_issues
+from raoloss.workflow.writing.results import Predictions, Results
 
 
 def evaluate_file(job: Job, progress: Progress = silent) -> Results:

@@ -23,19 +23,19 @@ from raoloss.review.history import History
 from raoloss.review.queue import drawn_sample, random_order
 from raoloss.tables import Labels
 from raoloss.tables.file import TableFile
-from raoloss.tables.voted_labels import VotedLabels
-from raoloss.workflow.all_rows import write_all_rows
+from raoloss.tables.labels.votes import VotedLabels
 from raoloss.workflow.auditing import from_votes_alone
-from raoloss.workflow.column_defaults import advice_on_features
-from raoloss.workflow.data_issues import Rows, data_issues
-from raoloss.workflow.inputs import TrainingData, load_test_data, with_image_paths
+from raoloss.workflow.evaluation.metrics import figures_by_target
+from raoloss.workflow.evaluation.scoring import figures_on_test
+from raoloss.workflow.evaluation.seen_rows import TrainingRows
 from raoloss.workflow.job import Job
-from raoloss.workflow.metrics import figures_by_target
+from raoloss.workflow.large_files.all_rows import write_all_rows
+from raoloss.workflow.large_files.sampling import RandomSample
 from raoloss.workflow.pipeline import Source, run_job
-from raoloss.workflow.results import Predictions, Results
-from raoloss.workflow.sampling import RandomSample
-from raoloss.workflow.scoring import figures_on_test
-from raoloss.workflow.seen_rows import TrainingRows
+from raoloss.workflow.reading.column_defaults import advice_on_features
+from raoloss.workflow.reading.inputs import TrainingData, load_test_data, with_image_paths
+from raoloss.workflow.writing.data_issues import Rows, data_issues
+from raoloss.workflow.writing.results import Predictions, Results
 
 _OPTIONS_OF_ONE_KIND = {"tolerance": "number"} | dict.fromkeys(
     ("loss", "class_weight", "hierarchy", "order", "finetune"), "class"

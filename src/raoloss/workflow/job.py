@@ -9,8 +9,8 @@ from typing import Any
 
 from raoloss.tables import LabelOptions, ReadOptions, open_table
 from raoloss.tables.file import TableFile
-from raoloss.tables.folder import visible_files
-from raoloss.tables.saved_dataset import STATE, is_saved_dataset
+from raoloss.tables.formats.folder import visible_files
+from raoloss.tables.formats.saved_dataset import STATE, is_saved_dataset
 from raoloss.workflow.outputs import checksum
 
 _NOT_STORED = ("out", "corrections", "overwrite", "paths_from", "features")

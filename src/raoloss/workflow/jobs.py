@@ -2,7 +2,7 @@
 
 from raoloss.progress import Progress, silent
 from raoloss.workflow.job import Job
-from raoloss.workflow.results import Results
+from raoloss.workflow.writing.results import Results
 
 
 def run_any(job: Job, progress: Progress = silent) -> Results:

@@ -13,7 +13,7 @@ from typing import Any
 from raoloss.errors import InputError
 from raoloss.stored.runs import upgraded_summary
 from raoloss.tables import open_table
-from raoloss.tables.sheet import CORRECTED
+from raoloss.tables.sheets.sheet import CORRECTED
 
 MODEL, REPORT, SUMMARY = "model.raoloss", "report.html", "summary.json"
 LOG, EVIDENCE = "answers.jsonl", "evidence.safetensors"

@@ -6,14 +6,14 @@ from raoloss.progress import Progress
 from raoloss.review.history import History
 from raoloss.tables.file import TableFile
 from raoloss.tables.limits import TooLargeError
-from raoloss.tables.returned_sheet import ReturnedSheet
+from raoloss.tables.sheets.returned_sheet import ReturnedSheet
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers
-from raoloss.workflow.inputs import TrainingData, job_data
 from raoloss.workflow.job import Job
-from raoloss.workflow.results import Predictions, Results, write_results
-from raoloss.workflow.run_folder import check_same_job, locked
-from raoloss.workflow.sampling import RandomSample
+from raoloss.workflow.large_files.sampling import RandomSample
+from raoloss.workflow.reading.inputs import TrainingData, job_data
+from raoloss.workflow.writing.results import Predictions, Results, write_results
+from raoloss.workflow.writing.run_folder import check_same_job, locked
 
 Source = Callable[[History, Progress], Predictions]
 """Where the predictions come from. It judges every label as it was first given."""

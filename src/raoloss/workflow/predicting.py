@@ -21,11 +21,11 @@ from raoloss.stored.first_files import as_read_for
 from raoloss.tables import ReadOptions, find_column, open_table
 from raoloss.tables.exports import key_of
 from raoloss.tables.file import TableFile
-from raoloss.tables.folder import ImageFolder
+from raoloss.tables.formats.folder import ImageFolder
 from raoloss.tables.spreadsheet import csv_lines
 from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.outputs import check_output_file, column_names, has_content, not_ours
-from raoloss.workflow.spelling import schema_for
+from raoloss.workflow.reading.spelling import schema_for
 
 _OWN_COLUMNS = ("row", "prediction", "confidence")
 _PROBABILITY = "probability_"
@@ -93,7 +93,7 @@ def write_predictions(chunks: Iterator[pd.DataFrame], out: Path | None) -> None:
     if out is None:
         _write_text(chunks, sys.stdout.buffer, ",")
     elif out.suffix.lower() == ".parquet":
-        from raoloss.tables.parquet import write_tables  # slow to import
+        from raoloss.tables.formats.parquet import write_tables  # slow to import
 
         with atomic_path(out) as draft:
             write_tables((pa.Table.from_pandas(chunk, preserve_index=False) for chunk in chunks), draft)

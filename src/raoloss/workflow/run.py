@@ -17,20 +17,20 @@ from raoloss.review.history import History
 from raoloss.review.session import Session
 from raoloss.shell import quoted
 from raoloss.tables import Labels
-from raoloss.tables.label_kinds import labels_again
+from raoloss.tables.identity.records import Records
+from raoloss.tables.labels.kinds import labels_again
+from raoloss.tables.labels.votes import VotedLabels
 from raoloss.tables.reading import is_image_folder
-from raoloss.tables.records import Records
 from raoloss.tables.sample import Sample, take_rows
-from raoloss.tables.voted_labels import VotedLabels
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, is_logged, resumed
 from raoloss.workflow.applying import Applied, apply_corrections
 from raoloss.workflow.contest import differing
 from raoloss.workflow.job import Job, data_checksum, job_of, with_columns
-from raoloss.workflow.layouts import read_items
+from raoloss.workflow.reading.layouts import read_items
 
 if TYPE_CHECKING:
-    from raoloss.workflow.results import Results
+    from raoloss.workflow.writing.results import Results
 
 
 class Run(Session):
@@ -88,7 +88,7 @@ class Run(Session):
 
     def about_models(self) -> list[str]:
         """Of an evaluation: sentences on the model's accuracy, or on which of two is better, by the answers so far."""
-        from raoloss.workflow.scoring import reviewed_figures  # slow to import
+        from raoloss.workflow.evaluation.scoring import reviewed_figures  # slow to import
 
         if (predicted := self._stored.predicted) is None:
             return []
@@ -97,7 +97,7 @@ class Run(Session):
     def report(self) -> str:
         """The report on the labels with the answers so far, as HTML. It reads `review`."""
         from raoloss.report.page import render_report  # slow to import
-        from raoloss.workflow.inputs import with_image_paths
+        from raoloss.workflow.reading.inputs import with_image_paths
 
         review, history, id_column = self.review, self._taught, self.job.columns.id
         names = {"source": self.scope + Path(self.job.data).name, "label": str(self.job.columns.label), "notes": []}

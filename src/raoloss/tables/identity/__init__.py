@@ -1,0 +1,1 @@
+"""Which record an answer is about, however the file has changed since."""

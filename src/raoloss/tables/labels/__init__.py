@@ -1,0 +1,1 @@
+"""A file's label column: how its cells are read, and how a correction is written."""

@@ -1,0 +1,1 @@
+"""How `raoloss apply` writes answers into each layout of file."""
