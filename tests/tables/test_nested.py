@@ -18,8 +18,8 @@ from raoloss.tables import (
     clean_labels,
     open_table,
     read_table,
-    text,
 )
+from raoloss.tables.formats import text
 from raoloss.tables.identity.records import Records
 from raoloss.tables.labels.cells import wrapped_labels
 from tests.tables.exported import save
