@@ -21,6 +21,7 @@ from raoloss.progress import Progress
 
 _CORRECTIONS_FOR_EVEN_ODDS, _CALIBRATION_ROUNDS = 2, 8
 _SHARES = np.linspace(0.05, 1, 10) ** 2
+_TOLERATED_LOSS = 0.01  # of accuracy
 _LEAST_WORTH = 0.1  # of a row whose class is inferred, against one whose class is known
 _ANSWER_WEIGHT, _UNLABELLED_WEIGHT = 2, 0.5  # against a labelled row that the posterior is sure of
 
@@ -121,7 +122,7 @@ def learn_from_posterior(
 
 
 def _may_be_worse(new: np.ndarray, old: np.ndarray, targets: np.ndarray) -> bool:
-    """Whether the `new` scores change so many predictions, for so little gain, that the gain may be chance."""
+    """Whether the `new` scores change so many predictions, for so little gain, that they may well cost accuracy."""
     after, before, rows = new.argmax(axis=1), old.argmax(axis=1), np.arange(len(targets))
     gain, standard_error = np.sum(targets[rows, after] - targets[rows, before]), np.sqrt(np.sum(after != before))
-    return bool(gain < 2 * standard_error)
+    return bool(gain - 2 * standard_error < -_TOLERATED_LOSS * len(targets))
