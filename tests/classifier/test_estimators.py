@@ -1,11 +1,12 @@
 """The user's own estimators in the pool, and training on a cluster."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from distributed import Client, LocalCluster
 from joblib import parallel_config
 from sklearn.compose import make_column_transformer
@@ -96,13 +97,20 @@ def test_a_dask_cluster_gives_the_result_of_one_process():
     np.testing.assert_array_equal(spread.audit_.error_probability, alone.audit_.error_probability)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
+FORKING = """
+import numpy as np, torch
+from joblib import parallel_config
+from raoloss import RobustClassifier
+
+X = np.random.default_rng(0).standard_normal((300, 5))
+y = X[:, 0] + X[:, 1] > 0
+torch.set_num_threads(2)
+torch.ones(10**6).exp()
+with parallel_config("multiprocessing"):
+    assert RobustClassifier(n_jobs=2).fit(X, y).score(X, y) > 0.9
+"""
+
+
 def test_forked_processes_train_after_the_parent_has_used_its_threads():
-    X, threads = np.random.default_rng(0).standard_normal((300, 5)), torch.get_num_threads()
-    torch.set_num_threads(2)
-    try:
-        torch.ones(10**6).exp()
-        with parallel_config("multiprocessing"):
-            assert RobustClassifier(n_jobs=2).fit(X, X[:, 0] + X[:, 1] > 0).score(X, X[:, 0] + X[:, 1] > 0) > 0.9
-    finally:
-        torch.set_num_threads(threads)
+    """In a process of its own: a fork of this one could inherit a lock that another test's thread holds."""
+    subprocess.run([sys.executable, "-c", FORKING], check=True, timeout=120)
