@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 # The oldest versions that pyproject.toml allows. `make test-minimum TORCH=2.13.0` takes another torch.
 OLDEST = $(shell sed -n '/^dependencies/,/^skorch/p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | tr '>' '=')
 PINS = $(if $(TORCH),$(filter-out torch==%,$(OLDEST)) torch==$(TORCH),$(OLDEST))
-MINIMUM_TESTS ?= tests/cells tests/tables tests/features tests/workflow tests/browser tests/cli tests/integrations
+MINIMUM_TESTS ?= tests/cells tests/tables tests/features tests/workflow tests/review/browser tests/cli tests/integrations
 
 .PHONY: demo docs test test-minimum lint
 

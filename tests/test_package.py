@@ -24,7 +24,7 @@ def test_the_losses_import_torch_alone():
 
 
 def test_a_review_opens_without_torch():
-    assert not heavy_imports("import raoloss.browser.server") & {"torch", "matplotlib"}
+    assert not heavy_imports("import raoloss.review.browser.server, raoloss.workflow.serving") & {"torch", "matplotlib"}
 
 
 def test_prediction_imports_no_torch_and_the_command_no_scikit_learn():

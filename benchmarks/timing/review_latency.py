@@ -22,6 +22,7 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 from scipy.special import softmax
 
+from raoloss.review.browser.lending import second_opinions
 from raoloss.workflow.run import Run
 
 NAMES, CLASSES = ["ann", "bo", "cy", "di", "ed"], np.array(list("abcde"))
@@ -49,7 +50,7 @@ def prepare(folder, n_rows, n_answers):
         for name, rows in zip(NAMES, np.array_split(run.next(n_answers), len(NAMES)), strict=True):
             run.answer({int(row): str(true[row]) for row in rows}, by=name)
         for name in NAMES[:2]:
-            run.answer({row: str(true[row]) for row in run.second_opinions(name)}, by=name)
+            run.answer({row: str(true[row]) for row in second_opinions(run.history, name)}, by=name)
     return true
 
 

@@ -13,8 +13,8 @@ import pytest
 from sklearn.datasets import load_digits
 
 import raoloss
-from raoloss.browser.folder import FolderService
 from raoloss.workflow.run import Run
+from raoloss.workflow.serving import FolderService
 from tests.cli.running import run
 from tests.tables.samples import read_rows, tickets
 

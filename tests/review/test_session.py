@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from raoloss import Review, audit_labels
+from raoloss.review.browser.lending import second_opinions
 from raoloss.review.session import Session
 
 N_ROWS, CLASSES = 400, np.array(["ant", "bee", "cat"])
@@ -81,7 +82,7 @@ def test_a_careless_reviewer_is_outvoted_and_their_other_rows_wait_for_a_second_
     assert all(one["accuracy_low"] < accuracies[one["name"]] < one["accuracy_high"] for one in history.reviewers)
     assert np.mean([label == CLASSES[TRUE[row]] for row, label in history.told.items()]) > 0.95
     assert len(history.disputed) < 12
-    assert {300, 301} <= set(session.second_opinions("ann")[: len(history.set_aside)])
+    assert {300, 301} <= set(second_opinions(session.history, "ann")[: len(history.set_aside)])
     assert not session.review.audit.verified[[300, 301]].any()
     answer_as(session, "ann", [300], 1, rng)
     assert session.review.audit.verified[[300, 301]].tolist() == [True, False]
@@ -98,11 +99,11 @@ def test_nobody_is_blamed_for_a_hard_task_or_on_one_other_s_word(session, accura
 
 def test_a_small_share_of_rows_goes_to_a_second_reviewer(session):
     answer_as(session, "ann", list(range(N_ROWS)), 1, np.random.default_rng(0))
-    rows = session.second_opinions("bo")
+    rows = second_opinions(session.history, "bo")
     assert 0.07 < len(rows) / N_ROWS < 0.17
-    assert session.second_opinions("ann") == []
+    assert second_opinions(session.history, "ann") == []
     session.answer(dict.fromkeys(rows, "ant"), "bo")
-    assert session.second_opinions("cy") == []
+    assert second_opinions(session.history, "cy") == []
 
 
 def test_the_changes_say_from_what_to_what_and_by_whom(session):

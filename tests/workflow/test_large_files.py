@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from raoloss.browser.folder import FolderService
 from raoloss.tables import limits, open_table
 from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.large_files import sampling
 from raoloss.workflow.run import Run
+from raoloss.workflow.serving import FolderService
 from tests.cli.running import run
 from tests.tables.samples import read_rows, write_rows
 from tests.workflow.reviewing import CLASSES, OUT, succeed

@@ -32,10 +32,10 @@ def review(
     ] = None,
 ) -> None:
     """Fix labels in the browser, one key press a row, alone or as a team."""
-    from raoloss.browser.folder import FolderService
-    from raoloss.browser.guard import LOOPBACK, key_file
-    from raoloss.browser.server import Server
+    from raoloss.review.browser.guard import LOOPBACK, key_file
+    from raoloss.review.browser.server import Server
     from raoloss.workflow.run import Run
+    from raoloss.workflow.serving import FolderService
 
     names = [] if reviewers is None else reviewers.split(",")
     service = FolderService(run := Run(folder, data), names, _read_descriptions(descriptions) if descriptions else {})

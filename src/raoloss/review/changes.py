@@ -35,7 +35,7 @@ def notes_on_team(history: History, row_numbers: np.ndarray) -> list[str]:
     """Sentences on the reviewers, and on the rows that they have left open."""
     team, notes = history.team, []
     if team.agreement is not None:
-        notes.append(f"Rows that several reviewers answered: {team.n_compared:,}, with {team.agreement:.0%} agreement.")
+        notes.append(f"Rows that several reviewers answered: {len(team.rows):,}, with {team.agreement:.0%} agreement.")
     if rows := row_numbers[sorted(history.disputed)].tolist():
         notes.append(f"Rows on which reviewers disagree keep their label until that is settled: {listed_rows(rows)}.")
     for name in sorted(team.careless):

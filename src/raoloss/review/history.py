@@ -2,25 +2,22 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from raoloss.review.log import Entry
-from raoloss.review.team import ROWS_TO_JUDGE, Comparison, Team
+from raoloss.review.log import Entry, not_undone, standing_answers
+from raoloss.review.team import Comparison, Team
 from raoloss.tables import Labels
-from raoloss.tables.expressions import is_same_label
-from raoloss.tables.identity.matching import GONE, Sought, locate
-from raoloss.tables.identity.records import DRAWS, Record, Records
+from raoloss.tables.identity.matching import GONE
+from raoloss.tables.identity.records import DRAWS, Records
 
 NOTE = "reviewer_note"
 _MOST_GROWTH = 1.1  # beyond it, a sample that no new row could enter does not stand for the data
 _FEWEST_SLIPS = 0.005  # reviewers who agree may be misled alike
-_OF_ANYONE, _OF_A_SUSPECT = 10, 2  # one row in this many goes to a second reviewer
 
 
 @dataclass(eq=False)
@@ -77,8 +74,8 @@ class History:
 
     def _comparison(self, row: int) -> Comparison:
         answers, blind = not_undone(self.entries[row]), {}
-        for place, one in enumerate(answers):
-            if not any(one.saw(earlier) for earlier in answers[:place] if earlier.by != one.by):
+        for index, one in enumerate(answers):
+            if not any(one.saw(earlier) for earlier in answers[:index] if earlier.by != one.by):
                 blind[one.by] = one.answer
         said = {by: answer for by, answer in blind.items() if answer is not None}
         choices = [self.entries[row][0].given, *said.values()]
@@ -164,29 +161,6 @@ class History:
         known = {row: [rates[one.by] for one in votes if one.by in rates] for row, votes in self.votes.items() if rates}
         return {row: max(math.prod(some), _FEWEST_SLIPS) for row, some in known.items() if some}
 
-    def second_opinions(self, by: str) -> list[int]:
-        """The rows that are set aside, enough of each reviewer's to judge them by, and a random share of the rest.
-
-        What an answer said plays no part, so the rows that are compared show the reviewers fairly.
-        """
-        if by in self.team.careless:
-            return []
-        rows = [row for row in self.set_aside if all(vote.by != by for vote in self.votes[row])]
-        compared, in_doubt = self.team.compared.copy(), self.team.suspects - self.team.careless
-        for row, (vote, *others) in self.votes.items():
-            if not others and row not in self.compared and self.answers[row] is not None:
-                every = _OF_A_SUSPECT if vote.by in in_doubt else _OF_ANYONE
-                is_due = compared[vote.by] < ROWS_TO_JUDGE or not (vote.record.draw or 0) % every
-                compared[vote.by] += is_due
-                if is_due and all(entry.by != by for entry in self.entries[row]):
-                    rows.append(row)
-        return rows
-
-    def last_of(self, by: str, n: int) -> list[tuple[int, Entry]]:
-        """A reviewer's latest `n` votes with their rows, the latest first."""
-        own = [(row, vote) for row, votes in self.votes.items() for vote in votes if vote.by == by]
-        return sorted(own, key=lambda pair: pair[1].at)[::-1][:n]
-
     def notes(self, row: int) -> dict[str, str]:
         """What each reviewer last noted on the page."""
         last = {entry.by: entry.notes[NOTE] for entry in self.entries.get(row, ()) if NOTE in entry.notes}
@@ -222,74 +196,3 @@ class History:
                 if draw <= end:  # a suspect among the checks was drawn too, and the rate is too low without it
                     draws[row] = draw % DRAWS - DRAWS
         return draws
-
-
-def standing_answers(entries: Iterable[Entry]) -> list[Entry]:
-    """One record's answers that have been neither taken back nor replaced."""
-    standing: list[Entry] = []
-    for entry in not_undone(entries):
-        standing = [*(earlier for earlier in standing if not entry.saw(earlier)), entry]
-    return standing
-
-
-def not_undone(entries: Iterable[Entry]) -> list[Entry]:
-    """One record's answers that have not been taken back."""
-    standing: list[Entry] = []
-    for entry in entries:
-        if entry.action == "answer":
-            standing.append(entry)
-        elif entry.action == "undo" and (
-            own := [n for n, one in enumerate(standing) if entry.undoes in (None, one.by)]
-        ):
-            del standing[own[-1]]
-    return standing
-
-
-class Unmatched(NamedTuple):
-    """An answer that holds for no row of the data. `row` is the number that its record had."""
-
-    row: int | None
-    answer: str | None
-    by: str
-    reason: str
-
-
-def locate_entries(
-    entries: Sequence[Entry], records: Records, labels: Labels
-) -> tuple[list[int], list[Unmatched], list[tuple[str, str]]]:
-    """Each entry's row or GONE, the answers that hold for none, and the pairs for `check_not_recoded`.
-
-    Entries about another column of labels have no row, and are not listed.
-    """
-    find = cache(lambda text: labels.find(text) or text)
-    is_our_label = cache(lambda name: is_same_label(name, str(labels.values.name), records.frame))
-
-    def sought(places: list[int]) -> Sought:
-        had = {find(text) for n in places for text in (entries[n].given, entries[n].answer) if text is not None}
-        return Sought(entries[places[-1]].record, set() if labels.is_majority else had)  # votes may turn a majority
-
-    layouts: dict[tuple[str, ...], dict[Record, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for place, entry in enumerate(entries):
-        if is_our_label(entry.heading.label):
-            layouts[entry.heading.columns][replace(entry.record, row=None)].append(place)
-    by_row: dict[int, list[int]] = defaultdict(list)  # a row's entries may have been logged with different columns
-    gone = []
-    for columns, by_record in layouts.items():
-        located = locate(records, labels.texts, list(map(sought, by_record.values())), columns)
-        for places, row in zip(by_record.values(), located, strict=True):
-            if row == GONE:
-                gone.append((row, places))
-            else:
-                by_row[row] = sorted(by_row[row] + places)
-
-    rows, unmatched, pairs = np.full(len(entries), GONE), [], []
-    for row, places in (*by_row.items(), *gone):
-        own = [entries[place] for place in places]
-        corrections = {find(one.answer) for one in own if one.answer not in (None, one.given)}
-        if row != GONE and labels.texts[row] not in corrections:
-            pairs.append((own[-1].given, labels.texts[row]))
-        if reason := sought(places).mismatch(row, labels.texts):
-            unmatched += [Unmatched(one.record.row, one.answer, one.by, reason) for one in standing_answers(own)[-1:]]
-        else:
-            rows[places] = row
-    return rows.tolist(), unmatched, pairs

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -66,6 +66,27 @@ class Entry:
         if isinstance(self.seen, str):
             return self.seen == "all" or earlier.by == self.by
         return bool(self.seen) and earlier.id in self.seen
+
+
+def standing_answers(entries: Iterable[Entry]) -> list[Entry]:
+    """One record's answers that have been neither taken back nor replaced."""
+    standing: list[Entry] = []
+    for entry in not_undone(entries):
+        standing = [*(earlier for earlier in standing if not entry.saw(earlier)), entry]
+    return standing
+
+
+def not_undone(entries: Iterable[Entry]) -> list[Entry]:
+    """One record's answers that have not been taken back."""
+    standing: list[Entry] = []
+    for entry in entries:
+        if entry.action == "answer":
+            standing.append(entry)
+        elif entry.action == "undo" and (
+            own := [n for n, one in enumerate(standing) if entry.undoes in (None, one.by)]
+        ):
+            del standing[own[-1]]
+    return standing
 
 
 class AnswerLog:

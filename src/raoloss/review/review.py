@@ -21,15 +21,15 @@ from raoloss.errors import InputError
 from raoloss.features.matrices import Features
 from raoloss.insight import Explainer
 from raoloss.labels.codes import as_objects, is_missing, to_array
-from raoloss.labels.spelling import spelling_key
 from raoloss.review import queue
+from raoloss.review.history import History
+from raoloss.review.positions import positions_of
 
 if TYPE_CHECKING:
-    from raoloss.browser.notebook import ReviewPage
+    from raoloss.review.browser.notebook import ReviewPage
 
 WORTHWHILE_YIELD = 0.1
 """Errors an answer."""
-_CLEAR_LEAD = 3  # answers
 
 
 class Review:
@@ -77,9 +77,9 @@ class Review:
         self._first_audit, self._random_share, self._offered = audit, random_share, set[int]()
         self._order = queue.random_order(_draws(random_state, len(self._evidence)), self._evidence.labelled)
         earlier = as_objects(audit.given_label[audit.answers.rows])
-        told = dict(zip(audit.answers.rows.tolist(), earlier, strict=True))
+        verified = dict(zip(audit.answers.rows.tolist(), earlier, strict=True))
         self._slips, self._first = audit.answers.slips, self._order[:0]
-        self._history: list[dict[int, Any]] = [dict.fromkeys(audit.answers.unsure.tolist()) | told]
+        self._calls: list[dict[int, Any]] = [dict.fromkeys(audit.answers.unsure.tolist()) | verified]
 
     def next(self, n: int = 10) -> np.ndarray:
         """The positions of the next `n` rows to answer, or of as many as are left. Random checks are mixed in.
@@ -130,15 +130,18 @@ class Review:
             InputError: If a row does not exist, the two differ in length, or plain numbers seem to be names of rows.
         """
         values = self.target.values(labels if pd.api.types.is_list_like(labels) else [labels])
-        self.answer_at(self._positions(rows, values), values)
-
-    def answer_at(self, positions: np.ndarray, values: np.ndarray) -> None:
-        """Like `answer`, for a front end that has positions for certain, and the target's own values."""
+        positions = positions_of(rows, self._first_audit, self._offered, values)
         if values.shape != positions.shape:
             raise InputError(f"labels must have one entry for each of the {len(positions)} rows, got {values.shape}")
-        names = [None if empty else value for value, empty in zip(as_objects(values), is_missing(values), strict=True)]
-        self._history.append(dict(zip(positions.tolist(), names, strict=True)))
-        self._forget_results()
+        self._add(positions.tolist(), values)
+
+    def follow(self, history: History, since: History | None = None) -> None:
+        """For a front end: take in how a log's answers, and the trust in their authors, have changed `since`."""
+        known = since.answers if since else {}
+        self._slips = history.slips
+        self._remove(known.keys() - history.answers.keys())
+        if new := {row: label for row, label in history.answers.items() if known.get(row, "") != label}:
+            self._add(list(new), self.target.parsed(new.values()))
 
     def show(
         self,
@@ -166,7 +169,7 @@ class Review:
         Examples:
             >>> page = review.show(texts)  # doctest: +SKIP
         """
-        from raoloss.browser.notebook import ReviewPage
+        from raoloss.review.browser.notebook import ReviewPage
 
         if self._page:
             self._page.close()
@@ -180,13 +183,7 @@ class Review:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle has no open page."""
-        return vars(self) | {"_page": None, "_history": list(self._history)}
-
-    def weigh_reviewers(self, slips: Mapping[int, float]) -> None:
-        """Give, by position, the chance that a row's reviewers would let a wrong label pass. It is 2% otherwise."""
-        if slips != self._slips:
-            self._slips = slips
-            self._forget_results()
+        return vars(self) | {"_page": None, "_calls": list(self._calls)}
 
     def ask_first(self, rows: np.ndarray) -> None:
         """Ask about the rows of a mask before any other, in the order of the random checks."""
@@ -195,17 +192,12 @@ class Review:
     def undo(self, rows: Any = None) -> None:
         """Take back all answers for `rows`, which are as for `answer`. By default, its last call is taken back."""
         if rows is not None:
-            self.undo_at(set(self._positions(rows).tolist()))
-        elif len(self._history) > 1:
-            self._history.pop()
+            self._remove(set(positions_of(rows, self._first_audit, self._offered).tolist()))
+        elif len(self._calls) > 1:
+            self._calls.pop()
+            self._forget_results()
         else:
             raise InputError("There is no answer to undo.")
-        self._forget_results()
-
-    def undo_at(self, positions: set[int]) -> None:
-        """Like `undo`, for a front end that has positions for certain."""
-        self._history = [{row: name for row, name in call.items() if row not in positions} for call in self._history]
-        self._forget_results()
 
     @cached_property
     def audit(self) -> LabelAudit:
@@ -257,7 +249,7 @@ class Review:
 
     @cached_property
     def _latest(self) -> dict[int, Any]:
-        return {row: name for call in self._history for row, name in call.items()}
+        return {row: name for call in self._calls for row, name in call.items()}
 
     @cached_property
     def _asked(self) -> np.ndarray:
@@ -279,40 +271,19 @@ class Review:
         )
         return evidence.findings(answers, self._kernel)
 
+    def _add(self, rows: list[int], values: np.ndarray) -> None:
+        labels = [None if empty else value for value, empty in zip(as_objects(values), is_missing(values), strict=True)]
+        self._calls.append(dict(zip(rows, labels, strict=True)))
+        self._forget_results()
+
+    def _remove(self, rows: set[int]) -> None:
+        if rows:
+            self._calls = [{row: label for row, label in call.items() if row not in rows} for call in self._calls]
+        self._forget_results()
+
     def _forget_results(self) -> None:
         for name in ("_latest", "_asked", "_findings", "audit", "snapshot"):
             self.__dict__.pop(name, None)
-
-    def _positions(self, rows: Any, labels: np.ndarray | None = None) -> np.ndarray:
-        index = self._evidence.index
-        if isinstance(rows, pd.Index) and index is not None:
-            if (unclear := rows[~rows.isin(index.drop_duplicates(keep=False))]).size:
-                raise InputError(f"The audit's index must name each row once, unlike {unclear[0]!r}. Pass positions.")
-            return index.get_indexer_for(rows)
-        positions, n_rows = np.atleast_1d(to_array(rows)), len(self._evidence)
-        are_whole = positions.ndim == 1 and (positions.dtype.kind in "iu" or not len(positions))
-        if not are_whole or ((positions < 0) | (positions >= n_rows)).any():
-            raise InputError(f"rows must be positions from 0 to {n_rows - 1}, as `next` gives them, got {positions}")
-        if index is not None and index.is_unique and not self._offered.issuperset(positions.tolist()):
-            # On a shuffled frame, `flagged.index.tolist()` holds valid positions too, but of other rows.
-            named = index.get_indexer(positions)
-            if (named >= 0).all() and (named != positions).any() and self._fit_better(named, positions, labels):
-                raise InputError(
-                    "These numbers may be positions, or names in the frame's index. Pass pd.Index(names), or "
-                    "X.index[positions]."
-                )
-        return positions
-
-    def _fit_better(self, rows: np.ndarray, others: np.ndarray, labels: np.ndarray | None) -> bool:
-        """Whether `rows` are more like what a person would answer: all suspects, or rows that `labels` suit better."""
-        suspect, suggested = self._first_audit.flagged | self._first_audit.hard, self._first_audit.suggested_label
-        if suspect[rows].all() and not suspect[others].all():
-            return True
-        if labels is None or labels.shape != rows.shape:
-            return False
-        told = list(map(spelling_key, labels))
-        hits = [np.sum(np.array(list(map(spelling_key, suggested[some]))) == told) for some in (rows, others)]
-        return bool(hits[0] - hits[1] >= max(_CLEAR_LEAD, len(rows) ** 0.5))
 
 
 def _draws(random_state: Any, n_rows: int) -> np.ndarray:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,15 @@ import pandas as pd
 from raoloss.audit.target import Target
 from raoloss.errors import InputError
 from raoloss.review.changes import list_changes
-from raoloss.review.history import NOTE, History, locate_entries, not_undone
-from raoloss.review.log import AnswerLog, Entry, Heading
-from raoloss.review.review import Review
+from raoloss.review.history import NOTE, History
+from raoloss.review.locating import locate_entries
+from raoloss.review.log import AnswerLog, Entry, Heading, not_undone
 from raoloss.tables import LabelOptions, Labels
 from raoloss.tables.identity.records import Record, Records
 from raoloss.tables.labels.kinds import labels_again
+
+if TYPE_CHECKING:
+    from raoloss.review.review import Review
 
 
 class Session:
@@ -32,7 +35,7 @@ class Session:
         keys: A digest of each row's ID, or else of its cells, of shape (rows,).
     """
 
-    _review: Review
+    _review: "Review"
     are_checks_random = True
 
     def __init__(self, records: Records, labels: Labels, draws: np.ndarray, log: Path) -> None:
@@ -43,10 +46,10 @@ class Session:
         self._history, self._n_read, self._last_by = History(labels), 0, system_user()
         self._row_of: dict[Record, int] = {}
         self._why: dict[int, str] = {}
-        self._taught = self._history
+        self._followed = self._history
 
     @staticmethod
-    def in_memory(review: Review, frame: pd.DataFrame, log: Path) -> "Session":
+    def in_memory(review: "Review", frame: pd.DataFrame, log: Path) -> "Session":
         """The log knows the rows by their cells in `frame`. Its answers, old and new, are given to `review` itself."""
         evidence = review.audit.evidence
         assert evidence is not None, "a review's audit has its evidence"
@@ -58,7 +61,6 @@ class Session:
         records = Records(frame.reset_index(drop=True))
         session = Session(records, labels, records.draws, log)
         session._review = review
-        session._teach()
         return session
 
     @property
@@ -79,20 +81,21 @@ class Session:
             return len(self._log.read())
 
     @property
-    def review(self) -> Review:
+    def review(self) -> "Review":
         """With the answers of `history`. Read it from one thread, and answer through this class."""
-        self._teach()
+        if (history := self.history) is not self._followed:
+            self._review.follow(history, since=self._followed)
+            self._followed = history
         return self._review
 
     def next(self, n: int = 10) -> list[int]:
         """The rows to ask about. Call this, not `review.next`, so that the log says why a row was shown."""
-        plan = self.review.plan(n)
-        self._why |= {row: "random" if is_check and self.are_checks_random else "suspect" for row, is_check in plan}
-        return [row for row, _ in plan]
+        self.mark_shown(plan := dict(self.review.plan(n)))
+        return list(plan)
 
-    def second_opinions(self, by: str) -> list[int]:
-        """The rows that `by` should answer without seeing what another reviewer said, the most urgent first."""
-        return self.history.second_opinions(by)
+    def mark_shown(self, plan: Mapping[int, bool]) -> None:
+        """For a front end that chooses from `review.plan`: whether each row that it shows is a random check."""
+        self._why |= {row: "random" if plan[row] and self.are_checks_random else "suspect" for row in plan}
 
     def answer(
         self,
@@ -101,7 +104,6 @@ class Session:
         request: str | None = None,
         *,
         seen: Mapping[int, Sequence[str]] | None = None,
-        why: Mapping[int, str] | None = None,
     ) -> None:
         """Log answers. They are on the disk when this returns.
 
@@ -113,7 +115,6 @@ class Session:
                 a call arrived can repeat it.
             seen: For each row, the `id` of those of `history.votes` that the reviewer saw, and now replaces. By default
                 they are the reviewer's own. Any other that disagrees puts the row in dispute.
-            why: For each row, `random`, `suspect` or `chosen`. By default it is what `next` gave it for.
         """
         if any(label is not None and not (isinstance(label, str) and label.strip()) for label in answers.values()):
             raise InputError('An answer is a label as text, or None for "cannot tell".')
@@ -127,7 +128,6 @@ class Session:
                     known += self.labels.names_in(name) if name else []
                     replaced = "own" if seen is None else list(seen.get(row, ()))
                     details[row] = {"answer": name, "seen": replaced, "request": request}
-            self._why |= why or {}
             self._last_by = by or system_user()
             self._append("answer", details, self._last_by)
 
@@ -170,17 +170,6 @@ class Session:
                     rows, *_ = locate_entries(new, self._records, self.labels)
                 self._history = self._history.extended(new, rows)
                 self._n_read += len(new)
-
-    def _teach(self) -> None:
-        if (history := self.history) is self._taught:
-            return
-        answers, taught = history.answers, self._taught.answers
-        if taken_back := taught.keys() - answers.keys():
-            self._review.undo_at(taken_back)
-        if new := {row: label for row, label in answers.items() if taught.get(row, "") != label}:
-            self._review.answer_at(np.array(list(new)), self.target.parsed(new.values()))
-        self._review.weigh_reviewers(history.slips)
-        self._taught = history
 
     def _check_rows(self, rows: Sequence[int]) -> None:
         if not all(isinstance(row, int | np.integer) and 0 <= row < self.n_rows for row in rows):

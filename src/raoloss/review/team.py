@@ -11,12 +11,11 @@ from functools import cached_property
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
-from raoloss.audit.annotator_scores import score_annotators
-from raoloss.audit.evidence import weigh_votes_alone
-from raoloss.labels.codes import MISSING
-from raoloss.labels.votes import Votes
+from raoloss.audit import audit_labels
+from raoloss.labels.annotations import Annotations
 
 KEEPS = 0
 Comparison = dict[str, int]
@@ -50,8 +49,8 @@ class Team:
             return cls()
         compared = Counter(name for row in rows for name in row)
         ranked, p_values, hasty = sorted(_judged(compared), key=lambda name: _agreement(pairs, name)), {}, set()
-        for place, name in enumerate(ranked[: (len(ranked) - 1) // 2]):  # most reviewers must be taken to be careful
-            corrects, keeps = _contradictions(name, set(ranked[place + 1 :]), pairs)
+        for rank, name in enumerate(ranked[: (len(ranked) - 1) // 2]):  # most reviewers must be taken to be careful
+            corrects, keeps = _contradictions(name, set(ranked[rank + 1 :]), pairs)
             p_values[name] = min(map(_p_value, (corrects + keeps, corrects, keeps)))
             if corrects[0].sum() >= ROWS_TO_JUDGE and _excess(corrects) < _GAP / 2:
                 hasty.add(name)
@@ -59,23 +58,14 @@ class Team:
         careless = frozenset(name for name in p_values if p_values[name] < _CARELESS_P_VALUE)
         return cls(rows, compared, _agreement(pairs), suspects, careless, careless & hasty)
 
-    @property
-    def n_compared(self) -> int:
-        return len(self.rows)
-
     @cached_property
     def accuracies(self) -> dict[str, dict[str, float]]:
         """For those who can be judged: `accuracy`, and its interval from `accuracy_low` to `accuracy_high`."""
         if not (judged := _judged(self.compared)):
             return {}
-        numbers = {name: number for number, name in enumerate(self.compared)}
-        rows, names, cast = np.array(
-            [(n, numbers[name], vote) for n, row in enumerate(self.rows) for name, vote in row.items()]
-        ).T
-        votes = Votes.of(rows, names, cast, np.array(list(numbers), dtype=object), self.n_compared)
-        evidence = weigh_votes_alone(choices := np.arange(max(cast.max(), 1) + 1), votes)
-        unchecked = np.full(self.n_compared, MISSING)
-        table = score_annotators(votes, choices, evidence.scores, evidence.posterior, unchecked, True, False)
+        votes = [(index, name, vote) for index, row in enumerate(self.rows) for name, vote in row.items()]
+        frame = pd.DataFrame(votes, columns=["row", "annotator", "label"])
+        table = audit_labels(Annotations(frame), classes=range(max(frame["label"].max(), 1) + 1)).annotators
         return table.loc[judged, ["accuracy", "accuracy_low", "accuracy_high"]].to_dict("index")
 
 

@@ -17,7 +17,8 @@ from raoloss.review import Review
 from raoloss.review.changes import listed_rows, notes_on_team
 from raoloss.review.corrections import Corrections, OtherDataError
 from raoloss.review.evidence_file import read_rows, read_settings
-from raoloss.review.history import History, Unmatched, locate_entries
+from raoloss.review.history import History
+from raoloss.review.locating import Unmatched, locate_entries
 from raoloss.review.log import AnswerLog, Entry, Heading
 from raoloss.stored.sheets import upgraded_sheet
 from raoloss.tables import Labels
@@ -53,9 +54,7 @@ def resumed(
 ) -> Review:
     """A review that has been given the answers of `history`."""
     review = Review(evidence.findings().audit, features, draws, random_share=random_share)
-    if history.answers:
-        review.answer_at(np.array(list(history.answers)), review.target.parsed(history.answers.values()))
-    review.weigh_reviewers(history.slips)
+    review.follow(history)
     return review
 
 

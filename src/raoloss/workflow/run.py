@@ -99,7 +99,7 @@ class Run(Session):
         from raoloss.report.page import render_report  # slow to import
         from raoloss.workflow.reading.inputs import with_image_paths
 
-        review, history, id_column = self.review, self._taught, self.job.columns.id
+        review, history, id_column = self.review, self._followed, self.job.columns.id
         names = {"source": self.scope + Path(self.job.data).name, "label": str(self.job.columns.label), "notes": []}
         lasting = names | {"column_types": self.job.columns.types} | self._stored.settings.get("report", {})
         return render_report(

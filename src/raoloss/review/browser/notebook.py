@@ -6,16 +6,18 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from raoloss.browser.rows import RowDisplay
-from raoloss.browser.server import Server
-from raoloss.browser.service import ReviewService
-from raoloss.browser.user_rows import read_user_rows
-from raoloss.review import Review
+from raoloss.review.browser.rows import RowDisplay
+from raoloss.review.browser.server import Server
+from raoloss.review.browser.service import ReviewService
+from raoloss.review.browser.user_rows import read_user_rows
 from raoloss.review.session import Session
+
+if TYPE_CHECKING:
+    from raoloss.review.review import Review
 
 _LOGS = Path("raoloss-answers")
 
@@ -31,7 +33,7 @@ class ReviewPage:
 
     def __init__(
         self,
-        review: Review,
+        review: "Review",
         X: Any,
         log: str | os.PathLike[str] | None,
         descriptions: Mapping[Any, str] | None,

@@ -5,20 +5,17 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from flask import Flask, Response, abort, request, send_file
+from flask import Flask, Response, abort, request
 from werkzeug.exceptions import BadRequest
 
-from raoloss.browser import pictures
-from raoloss.browser.failures import explained
-from raoloss.browser.folder import FolderService
-from raoloss.browser.listing import Filter
-from raoloss.browser.service import Mark, ReviewService
 from raoloss.errors import InputError
+from raoloss.review.browser import pictures
+from raoloss.review.browser.failures import explained
+from raoloss.review.browser.listing import Filter
+from raoloss.review.browser.service import Mark, ReviewService
 from raoloss.tables.spreadsheet import write_csv
 
 _POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'"
-_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_UNFRAMED = "; frame-ancestors 'none'"  # all but a notebook's page
 _HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -29,13 +26,12 @@ _HEADERS = {
 
 def create_app(service: ReviewService) -> Flask:
     mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which browsers refuse to run
-    app, headers = Flask(__name__), _HEADERS | {"Content-Security-Policy": _POLICY}
+    policy = _POLICY if service.may_be_framed else f"{_POLICY}; frame-ancestors 'none'"
+    app, headers = Flask(__name__), _HEADERS | {"Content-Security-Policy": policy}
     _add_files(app, service)
     _add_questions(app, service)
     _add_actions(app, service)
-    if isinstance(service, FolderService):
-        _add_folder(app, service)
-        headers["Content-Security-Policy"] += _UNFRAMED
+    service.add_routes(app)
     for kind in (InputError, OSError):
         app.register_error_handler(kind, lambda error: ({"error": explained(error)}, 409))
 
@@ -97,25 +93,6 @@ def _add_actions(app: Flask, service: ReviewService) -> None:
     def leave() -> dict[str, Any]:
         service.release(_reviewer(), _sent("tab", str))
         return {}
-
-
-def _add_folder(app: Flask, service: FolderService) -> None:
-    app.post("/corrected")(service.prepare_download)
-
-    @app.get("/corrected")
-    def corrected() -> Response:
-        response = send_file(service.download or abort(404), as_attachment=True)
-        response.cache_control.no_store = True
-        return response
-
-    @app.get("/report")
-    def report() -> Response:
-        return Response(service.report(), headers={"Content-Security-Policy": _REPORT_POLICY + _UNFRAMED})
-
-    @app.post("/retrain")
-    def retrain() -> dict[str, Any]:
-        service.retraining.start()
-        return service.status()
 
 
 def _reviewer() -> str:

@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from raoloss.browser.folder import FolderService
-from raoloss.browser.server import Server
+from raoloss.review.browser.server import Server
 from raoloss.workflow.run import Run
-from tests.browser.runs import OUT
+from raoloss.workflow.serving import FolderService
+from tests.review.browser.runs import OUT
 
 
 @pytest.fixture(autouse=True)

@@ -9,10 +9,10 @@ from typing import Any
 import waitress
 from waitress import wasyncore
 
-from raoloss.browser.guard import LOOPBACK, Guard, lasting_tokens, new_token
-from raoloss.browser.routes import create_app
-from raoloss.browser.service import ReviewService
 from raoloss.errors import InputError
+from raoloss.review.browser.guard import LOOPBACK, Guard, lasting_tokens, new_token
+from raoloss.review.browser.routes import create_app
+from raoloss.review.browser.service import ReviewService
 from raoloss.review.session import system_user
 
 _PORTS = range(20_000, 30_000)  # below those that systems hand out, and above those that browsers block

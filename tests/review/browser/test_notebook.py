@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from raoloss import InputError, Review, SelfCorrectingLoss, audit_labels
-from raoloss.browser.user_rows import read_user_rows
+from raoloss.review.browser.user_rows import read_user_rows
 
 TRUE = np.arange(40) % 2
 GIVEN = np.where(np.arange(40) < 4, 1 - TRUE, TRUE)

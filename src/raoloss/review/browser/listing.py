@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from raoloss.browser.ranking import Ranking
-from raoloss.browser.rows import RowDisplay
+from raoloss.review.browser.ranking import Ranking
+from raoloss.review.browser.rows import RowDisplay
 from raoloss.review.history import History
 
 _OF_THE_LOG: dict[str, Callable[[History, int], bool]] = {

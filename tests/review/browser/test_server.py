@@ -14,16 +14,16 @@ import pytest
 from PIL import Image
 from werkzeug.test import Client
 
-from raoloss.browser import loans, pictures
-from raoloss.browser.folder import FolderService
-from raoloss.browser.guard import Guard, key_file, lasting_tokens
-from raoloss.browser.progress import Advice
-from raoloss.browser.routes import create_app
-from raoloss.browser.server import usual_port
+from raoloss.review.browser import lending, pictures
+from raoloss.review.browser.guard import Guard, key_file, lasting_tokens
+from raoloss.review.browser.progress import Advice
+from raoloss.review.browser.routes import create_app
+from raoloss.review.browser.server import usual_port
 from raoloss.workflow.run import Run
-from tests.browser import runs
-from tests.browser.runs import OUT, TABLE, logged
+from raoloss.workflow.serving import FolderService
 from tests.cli.running import run
+from tests.review.browser import runs
+from tests.review.browser.runs import OUT, TABLE, logged
 from tests.workflow.reviewing import audit
 
 REQUESTS = count()
@@ -100,7 +100,7 @@ def test_loans_lapse_and_skipped_rows_go_to_others(service, monkeypatch):
     assert len({*rows_of(first), *rows_of(second)}) == 8
     assert first[0]["row"] not in rows_of(one.cards(first[1:], [first[0]["row"]]))
     assert first[0]["row"] in rows_of(other.cards())
-    monkeypatch.setattr(loans, "LAPSE", 0)
+    monkeypatch.setattr(lending, "LAPSE", 0)
     assert rows_of(one.cards(first[1:]))[:3] == rows_of(first[1:])
     assert rows_of(other.cards()) == rows_of(first)
 

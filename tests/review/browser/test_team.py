@@ -4,9 +4,9 @@ import threading
 from contextlib import contextmanager
 
 from benchmarks.audit.reviewers import CARELESS, NAMES, simulate
-from raoloss.browser.folder import FolderService
-from raoloss.browser.server import Server
+from raoloss.review.browser.server import Server
 from raoloss.workflow.run import Run
+from raoloss.workflow.serving import FolderService
 
 
 @contextmanager

@@ -1,12 +1,14 @@
 """How far a review has come. Until random checks have measured the rate, nothing is forecast and no stop advised."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from raoloss.report.wording import counted, percent, percent_range, roughly
 from raoloss.review.history import History
-from raoloss.review.review import Review
+
+if TYPE_CHECKING:
+    from raoloss.review.review import Review
 
 _HORIZON = 50  # answers
 _STEADY = 15  # answers
@@ -26,7 +28,7 @@ class Advice:
         return bool(self._stop)
 
 
-def progress(review: Review, history: History, n_left: int, advice: Advice) -> dict[str, Any]:
+def progress(review: "Review", history: History, n_left: int, advice: Advice) -> dict[str, Any]:
     """At least `n_left` rows remain to be asked about."""
     audit, n_answered, n_open = review.audit, len(history.answers), int(review.audit.unverified.sum())
     changed = sum(answer != history.labels.texts[row] for row, answer in history.told.items())
@@ -54,7 +56,7 @@ def team(history: History) -> dict[str, Any]:
 
     judged, sentences = history.team, []
     if judged.agreement is not None:
-        sentences.append(f"They agree on {judged.agreement:.0%} of the {counted(judged.n_compared, 'shared row')}.")
+        sentences.append(f"They agree on {judged.agreement:.0%} of the {counted(len(judged.rows), 'shared row')}.")
     sentences += [f"The answers of {name} are too often wrong, and are not counted." for name in judged.careless]
     reviewers = [{"name": one["name"], "answers": one["answers"], "right": accuracy(one)} for one in history.reviewers]
     return {"reviewers": reviewers, "sentences": sentences, "disputed": len(history.disputed)}

@@ -8,25 +8,30 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from flask import Flask, Response, abort, send_file
 
-from raoloss.browser.retraining import Retraining
-from raoloss.browser.rows import RowDisplay
-from raoloss.browser.service import Mark, ReviewService
 from raoloss.errors import InputError
+from raoloss.review.browser.retraining import Retraining
+from raoloss.review.browser.rows import RowDisplay
+from raoloss.review.browser.service import Mark, Opened, ReviewService
 from raoloss.shell import quoted
 from raoloss.tables.labels.column import clean_labels
 from raoloss.tables.reading import is_image_folder
 from raoloss.workflow.outputs import LOG, MODEL, SUMMARY, last_summary
 from raoloss.workflow.run import Run
 
+_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
+
 
 class FolderService(ReviewService):
+    may_be_framed = False
+
     def __init__(self, run: Run, reviewers: Sequence[str] = (), descriptions: Mapping[Any, str] | None = None) -> None:
         self.run, self._fitted_at, columns = run, _fitted_at(run), run.job.columns
-        self.retraining = Retraining(lambda progress: self.run.retrain(progress))
-        self.download: Path | None = None
+        self._retraining = Retraining(lambda progress: self.run.retrain(progress))
+        self._download: Path | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        self._applying = threading.Lock()
+        self._applying, self._is_image_folder = threading.Lock(), is_image_folder(Path(run.job.data))
         facts = {
             "data": run.scope + Path(run.job.data).name,
             "label": ", ".join([str(columns.label), *columns.more_labels]),
@@ -36,8 +41,27 @@ class FolderService(ReviewService):
         }
         super().__init__(run, _display(run), facts, reviewers, descriptions)
 
+    def add_routes(self, app: Flask) -> None:
+        app.post("/corrected")(self.prepare_download)
+
+        @app.get("/corrected")
+        def corrected() -> Response:
+            response = send_file(self._download or abort(404), as_attachment=True)
+            response.cache_control.no_store = True
+            return response
+
+        @app.get("/report")
+        def report() -> Response:
+            with self._review_lock:
+                return Response(self.run.report(), headers={"Content-Security-Policy": _REPORT_POLICY})
+
+        @app.post("/retrain")
+        def retrain() -> dict[str, Any]:
+            self._retraining.start()
+            return self.status()
+
     def status(self) -> dict[str, Any]:
-        return super().status() | {"retraining": self.retraining.status}
+        return super().status() | {"retraining": self._retraining.status}
 
     def rank(self) -> None:
         if (fitted_at := _fitted_at(self.run)) != self._fitted_at:
@@ -46,18 +70,14 @@ class FolderService(ReviewService):
             self.run, self._fitted_at = run, fitted_at
         super().rank()
         if "models" not in (status := self.opened.ranking.status):
-            with self._teaching:
+            with self._review_lock:
                 status["models"] = self.run.about_models()
-
-    def report(self) -> str:
-        with self._teaching:
-            return self.run.report()
 
     def read_label(self, typed: str) -> str:
         name, labels = super().read_label(typed), self.run.labels
         if self.run.target.widget != "choice" or name in labels.classes:
             return name
-        if is_image_folder(Path(self.run.job.data)) and (name.startswith(".") or set(name) & set('/\\:*?"<>|\0')):
+        if self._is_image_folder and (name.startswith(".") or set(name) & set('/\\:*?"<>|\0')):
             raise InputError(f"The class {name!r} cannot be the name of a folder.")
         if labels.options.numbered:
             raise InputError("The data has a fixed list of classes. Add the class there first.")
@@ -77,23 +97,23 @@ class FolderService(ReviewService):
             scratch = tempfile.TemporaryDirectory(prefix="raoloss-", ignore_cleanup_errors=True)
             copy, version = Path(scratch.name, f"corrected-{Path(run.job.data).name}"), run.log_length
             applied = run.apply(copy)
-            self.download = path = _zipped(copy) if copy.is_dir() else copy
+            self._download = path = _zipped(copy) if copy.is_dir() else copy
             if self._scratch:
                 self._scratch.cleanup()
             self._scratch = scratch
             return {"name": path.name, "changed": applied.changes.total(), "notes": applied.notes, "version": version}
 
     def close(self) -> None:
-        self.retraining.stop()
+        self._retraining.stop()
         if self._scratch:
             self._scratch.cleanup()
         super().close()
 
-    def _problem_with(self, row: int, mark: Mark) -> str | None:
-        data = Path(self.run.job.data)
-        if is_image_folder(data) and not (image := Path(self.run.frame["image"].iloc[row])).exists():
-            return f"The image {image.name} is gone."
-        return super()._problem_with(row, mark)
+    def _row_of(self, opened: Opened, mark: Mark) -> int:
+        row = super()._row_of(opened, mark)
+        if self._is_image_folder and not (image := Path(opened.session.frame["image"].iloc[row])).exists():
+            raise InputError(f"The image {image.name} is gone.")
+        return row
 
     def _take_in(self) -> None:
         self._changed.set()

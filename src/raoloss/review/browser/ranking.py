@@ -1,14 +1,16 @@
 """All that is slow to work out from the answers. A thread makes it anew, and requests read the latest."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from raoloss.audit import LabelAudit
-from raoloss.browser.loans import HAND
-from raoloss.browser.progress import Advice, progress, team
 from raoloss.insight.slices import Slice
-from raoloss.review import Review
+from raoloss.review.browser.lending import HAND, second_opinions
+from raoloss.review.browser.progress import Advice, progress, team
 from raoloss.review.history import History
+
+if TYPE_CHECKING:
+    from raoloss.review.review import Review
 
 _PLANNED = 1000  # rows; far more than reviewers answer while the next ranking is made
 _SLICES_EVERY = 10  # answers
@@ -17,13 +19,13 @@ _SLICES_EVERY = 10  # answers
 class Ranking:
     """`review` is a snapshot with the answers of `history`. `last` is the ranking before it, if of the same data."""
 
-    def __init__(self, review: Review, history: History, reviewers: Sequence[str], last: "Ranking | None") -> None:
+    def __init__(self, review: "Review", history: History, reviewers: Sequence[str], last: "Ranking | None") -> None:
         self.review, self.history = review, history
         assert review.audit.evidence is not None, "a review's audit has its evidence"
         self._unanswered: LabelAudit = last._unanswered if last else review.audit.evidence.findings().audit
         _ = review.audit.details, self._unanswered.details  # so that no request waits for them
         self.plan = dict(review.plan(_PLANNED))
-        self._second = {name: dict.fromkeys(history.second_opinions(name)) for name in reviewers if reviewers[1:]}
+        self._second = {name: dict.fromkeys(second_opinions(history, name)) for name in reviewers if reviewers[1:]}
         self.advice: Advice = last.advice if last else Advice()
         self.slices: list[Slice] = last.slices if last else []
         if not last or len(last.history.answers) // _SLICES_EVERY != len(history.answers) // _SLICES_EVERY:

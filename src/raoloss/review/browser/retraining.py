@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from raoloss.browser.failures import explained
 from raoloss.errors import InputError
 from raoloss.extras import MissingExtraError
 from raoloss.progress import Progress
+from raoloss.review.browser.failures import explained
 
 
 class _StoppedError(Exception):

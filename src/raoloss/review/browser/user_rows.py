@@ -12,9 +12,9 @@ import pandas as pd
 from PIL import Image
 from scipy import sparse
 
-from raoloss.browser.pictures import Source, of_memory
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
+from raoloss.review.browser.pictures import Source, of_memory
 from raoloss.tables.identity.records import Records
 
 _ITEMS_COMPARED = 200  # reading every image would take minutes

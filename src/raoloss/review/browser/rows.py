@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from raoloss.browser import pictures
 from raoloss.cells.text import as_text
+from raoloss.review.browser import pictures
 from raoloss.review.history import History
 from raoloss.review.session import Session
 

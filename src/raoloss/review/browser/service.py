@@ -4,20 +4,21 @@ import hashlib
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
+from flask import Flask
 
-from raoloss.browser.failures import explained
-from raoloss.browser.guard import new_token
-from raoloss.browser.listing import Filter, matching_rows
-from raoloss.browser.loans import Loans
-from raoloss.browser.ranking import Ranking
-from raoloss.browser.rows import RowDisplay
 from raoloss.errors import InputError
 from raoloss.report.votes import tally
 from raoloss.report.wording import percent
+from raoloss.review.browser.failures import explained
+from raoloss.review.browser.guard import new_token
+from raoloss.review.browser.lending import Loans
+from raoloss.review.browser.listing import Filter, matching_rows
+from raoloss.review.browser.ranking import Ranking
+from raoloss.review.browser.rows import RowDisplay
 from raoloss.review.history import History
 from raoloss.review.session import Session
 
@@ -48,6 +49,7 @@ class ReviewService:
     """`facts` are what the page says of the data, and `descriptions` what it says of each class."""
 
     opened: Opened
+    may_be_framed = True  # as in a notebook
 
     def __init__(
         self,
@@ -62,9 +64,12 @@ class ReviewService:
             raise InputError(f"Each reviewer needs a name of their own, got {list(reviewers)}.")
         described = ((session.labels.find(str(name)) or str(name), text) for name, text in (descriptions or {}).items())
         self.descriptions = {name: str(text) for name, text in described}
-        self._teaching = threading.Lock()  # a `Review` is for one thread at a time
+        self._review_lock = threading.Lock()  # a `Review` is for one thread at a time
         self._changed, self._is_closed, self._trouble = threading.Event(), False, ""
         self._open(session, rows)
+
+    def add_routes(self, app: Flask) -> None:
+        """A subclass adds its own addresses here."""
 
     def start(self) -> None:
         threading.Thread(target=self._keep_ranking, daemon=True).start()
@@ -75,7 +80,7 @@ class ReviewService:
 
     def rank(self) -> None:
         _, session, _, last = opened = self.opened
-        with self._teaching:
+        with self._review_lock:
             history, review = session.history, session.review.snapshot
         if (review, history) != (last.review, last.history):
             self.opened = opened._replace(ranking=Ranking(review, history, self.reviewers, last))
@@ -102,9 +107,7 @@ class ReviewService:
         history, kept = session.history, [row for mark in held if (row := rows.find(mark.key, mark.row)) is not None]
         skipped = [row for row in skipped if 0 <= row < session.n_rows]
         hand = self._loans.lend(f"{tab} {by}", lambda taken: ranking.offer(by, history, kept, skipped, taken))
-        if session.are_checks_random:
-            self._checks.update(row for row in hand if ranking.plan.get(row))
-        self._lent.update(hand)
+        session.mark_shown({row: ranking.plan.get(row, False) for row in hand})
         cards = [_card(opened, row, history, blind=True) for row in hand]
         return {"cards": cards, "elsewhere": 0 if hand else sum(row not in history.answers for row in ranking.plan)}
 
@@ -138,7 +141,8 @@ class ReviewService:
         """The reviewer's latest presses of a key or a button whose answers still stand."""
         _, session, rows, _ = self.opened
         history, calls = session.history, defaultdict[str, list[int]](list)
-        for row, vote in history.last_of(by, len(history.votes)):
+        own = [(row, vote) for row, votes in history.votes.items() for vote in votes if vote.by == by]
+        for row, vote in sorted(own, key=lambda pair: pair[1].at)[::-1]:
             if vote.request and (vote.request in calls or len(calls) < _RECENT_CALLS):
                 calls[vote.request].append(row)
         return {"calls": [{"request": name} | _call(some, rows, history) for name, some in calls.items()]}
@@ -148,25 +152,19 @@ class ReviewService:
         return self.opened.session.labels.read(typed, self.opened.ranking.status["classes"])
 
     def answer(self, by: str, marks: list[Mark], request: str) -> dict[str, Any]:
-        _, session, rows, _ = self.opened
-
-        def save(some: Mapping[int, Mark]) -> None:
-            labels, seen = {row: some[row].label for row in some}, {row: some[row].seen for row in some}
-            why = {row: "random" if row in self._checks else "suspect" for row in some if row in self._lent}
-            session.answer(labels, by, request, seen=seen, why=why)
-
-        saved, lost = self._save(marks, rows, save)
+        _, session, rows, _ = opened = self.opened
+        found, lost = self._savable(opened, marks, are_labels=True)
+        seen = {row: mark.seen for row, mark in found.items()}
+        session.answer({row: mark.label for row, mark in found.items()}, by, request, seen=seen)
+        self._take_in()
         history = session.history
-        return {"lost": lost, "disputed": [rows.brief(row, history) for row in saved if row in history.disputed][:1]}
+        return {"lost": lost, "disputed": [rows.brief(row, history) for row in found if row in history.disputed][:1]}
 
     def note(self, by: str, marks: list[Mark]) -> dict[str, Any]:
-        _, session, rows, _ = self.opened
-
-        def save(some: Mapping[int, Mark]) -> None:
-            for row, mark in some.items():
-                session.note(row, mark.label or "", by)
-
-        return {"lost": self._save(marks, rows, save)[1]}
+        found, lost = self._savable(opened := self.opened, marks, are_labels=False)
+        for row, mark in found.items():
+            opened.session.note(row, mark.label or "", by)
+        return {"lost": lost}
 
     def undo(self, by: str, request: str) -> dict[str, Any]:
         _, session, rows, _ = self.opened
@@ -177,41 +175,33 @@ class ReviewService:
         self._take_in()
         return _call(list(undone), rows, session.history)
 
-    def _save(
-        self, marks: list[Mark], rows: RowDisplay, save: Callable[[Mapping[int, Mark]], None]
-    ) -> tuple[list[int], list[str]]:
-        """The rows that were saved, and why each other was not. One that can never be saved holds up no other."""
-        located = {row: mark for mark in marks if (row := rows.find(mark.key, mark.row)) is not None}
-        lost = ["Its record has changed, or has left the data."] * (len(marks) - len(located))
-        try:
-            save(located)
-        except (InputError, FileNotFoundError):
-            self.opened.session.sync()  # if the log is at fault, this raises, and the browser keeps the answers
-            for row in list(located):
-                if problem := self._problem_with(row, located[row]):
-                    lost.append(problem)
-                    del located[row]
-            save(located)
-        self._take_in()
-        return list(located), lost
+    def _savable(self, opened: Opened, marks: list[Mark], are_labels: bool) -> tuple[dict[int, Mark], list[str]]:
+        """The marks by row, and why each other one is lost. One that can never be saved holds up no other."""
+        found, lost, labels = {}, [], opened.session.labels
+        for mark in marks:
+            try:
+                row = self._row_of(opened, mark)
+                if are_labels and mark.label not in (None, labels.texts[row]):
+                    labels.read(str(mark.label))
+                found[row] = mark
+            except InputError as error:
+                lost.append(str(error))
+        return found, lost
 
-    def _problem_with(self, row: int, mark: Mark) -> str | None:
-        try:
-            if mark.label:
-                self.opened.session.labels.read(mark.label)
-        except InputError as error:
-            return str(error)
-        return None
+    def _row_of(self, opened: Opened, mark: Mark) -> int:
+        if (row := opened.rows.find(mark.key, mark.row)) is None:
+            raise InputError("Its record has changed, or has left the data.")
+        return row
 
     def _take_in(self) -> None:
         """Whoever holds the `Review` finds an answer in it as soon as the page says that it is saved."""
-        with self._teaching:
+        with self._review_lock:
             self.opened.session.review  # noqa: B018
         self._changed.set()
 
     def _open(self, session: Session, rows: RowDisplay) -> None:
         ranking = Ranking(session.review.snapshot, session.history, self.reviewers, None)
-        self._loans, self._lent, self._checks = Loans(), set[int](), set[int]()
+        self._loans = Loans()
         self.opened = Opened(new_token(), session, rows, ranking)
 
     def _keep_ranking(self) -> None:

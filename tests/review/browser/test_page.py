@@ -11,8 +11,8 @@ import torch
 
 from raoloss import Review, audit_labels
 from raoloss.workflow.run import Run
-from tests.browser import runs
-from tests.browser.runs import COLOURS, MARKUP, OUT, TABLE, TEXTS, logged
+from tests.review.browser import runs
+from tests.review.browser.runs import COLOURS, MARKUP, OUT, TABLE, TEXTS, logged
 
 expect = pytest.importorskip("playwright.sync_api").expect
 KEYS = {"ant": "1", "bee": "2", "cat": "3"}

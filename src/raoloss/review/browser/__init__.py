@@ -1,0 +1,1 @@
+"""The review page and its server, for any `Session`."""
