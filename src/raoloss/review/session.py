@@ -124,7 +124,7 @@ class Session:
             known = history.classes
             for row, label in answers.items():
                 if not (request and any(entry.request == request for entry in history.entries.get(row, ()))):
-                    name = label if label in (None, self.labels.texts[row]) else self.labels.read(str(label), known)
+                    name = label if label in (None, self.labels.texts[row]) else self.labels.accept(str(label), known)
                     known += self.labels.names_in(name) if name else []
                     replaced = "own" if seen is None else list(seen.get(row, ()))
                     details[row] = {"answer": name, "seen": replaced, "request": request}

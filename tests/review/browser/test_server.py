@@ -279,6 +279,18 @@ def test_two_processes_write_one_log_and_the_second_says_that_its_port_is_taken(
     assert sorted(logged()) == [("answer", row, "ant") for row in range(60)]
 
 
+@pytest.mark.parametrize("least", [50, 1500])
+def test_a_number_is_read_in_the_file_s_notation_once(least):
+    true = least + np.arange(60) * 1.25
+    cells = [f"{number:_.2f}".replace(".", ",").replace("_", ".") for number in true]
+    runs.run_of(cells, {"predicted": true + np.arange(60) % 3}, "--target", "number")
+    tab = Tab(FolderService(Run(OUT)))
+    lost = tab.answer((tab.get("card/3"), tab.get("label?text=1,234")["label"]), (tab.get("card/4"), "nan")).json[
+        "lost"
+    ]
+    assert (logged(), lost) == ([("answer", 3, "1.234")], ["'nan' is not a number."])
+
+
 def test_a_corrected_number_no_longer_looks_like_a_slip():
     true = 50 + np.arange(120) / 4
     given = (true + np.random.default_rng(0).normal(size=120)).round(1)

@@ -182,7 +182,7 @@ class ReviewService:
             try:
                 row = self._row_of(opened, mark)
                 if are_labels and mark.label not in (None, labels.texts[row]):
-                    labels.read(str(mark.label))
+                    labels.accept(str(mark.label))
                 found[row] = mark
             except InputError as error:
                 lost.append(str(error))

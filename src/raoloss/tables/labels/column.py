@@ -106,6 +106,10 @@ class Labels:
             self._new_cell(typed.strip())
         return typed.strip()
 
+    def accept(self, text: str, added: Collection[str] = ()) -> str:
+        """Like `read`, for an answer that may be one of the `texts` already."""
+        return self.read(text, added)
+
     def agrees(self, a: str, b: str) -> bool:
         """Whether two texts of the log count as the same label."""
         return a == b or (self.find(a) or a) == (self.find(b) or b)

@@ -82,12 +82,16 @@ class NumberLabels(ValueLabels):
                 advice = f"Write {typed.replace(mark, '')!r}, or else add a 0 after the last digit."
                 raise InputError(f"{typed!r} can be read in two ways. {advice}")
             number = (min if is_decimal else max)(pointed, with_comma, key=abs)
-        number = _scaled(np.array([number]), units)[0]
-        if (
-            notation.get("type") == "int"
-            and self.options.has_fixed_types
-            and not (number % 1 == 0 and abs(number) < 2**53)
-        ):
+        return self._checked(_scaled(np.array([number]), units)[0], typed)
+
+    def accept(self, text: str, added: Collection[str] = ()) -> str:
+        """The log's 1.234 is not read again, as a file with decimal commas would make it 1234."""
+        is_read = self.find(text) == text and np.isfinite(float(text))
+        return self._checked(float(text), text) if is_read else self.read(text)
+
+    def _checked(self, number: float, typed: str) -> str:
+        is_whole = number % 1 == 0 and abs(number) < 2**53
+        if self.notation.get("type") == "int" and self.options.has_fixed_types and not is_whole:
             raise InputError(f"The column {self.values.name!r} holds whole numbers, so it cannot take {typed!r}.")
         return number_text(number)
 
