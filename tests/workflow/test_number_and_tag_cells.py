@@ -229,3 +229,18 @@ def test_an_annotation_that_chose_nothing_has_no_tags_and_a_task_without_one_has
 def test_several_annotators_of_one_item_are_refused_for_tags():
     Path("tasks.json").write_text(exported.label_studio_tasks(exported.made_up(12, 3)), "utf-8")
     assert "classes only" in run("fit", "tasks.json", "--label", "topic", "--target", "tags").errors
+
+
+GERMAN = "x;y\na;1.200,50\nb;80,00\nc;7,10\n"
+
+
+def test_a_number_cell_of_a_sheet_has_a_decimal_point_whatever_the_data_has():
+    Path("data.csv").write_text(GERMAN)
+    answers = {"row": [1, 2, 3], "corrected_label": [1.234, "1.234", "2.345"], "likely_value": [9, 9, 2.345]}
+    pd.DataFrame(answers).to_excel("sheet.xlsx", index=False)
+    assert run("apply", "data.csv", "sheet.xlsx", "--out", "fixed.csv", "--label", "y", "--target", "number")[0] == 0
+    assert Path("fixed.csv").read_text() == "x;y\na;1,234\nb;1.234,00\nc;2,345\n"
+
+
+def test_a_number_cell_among_labels_with_decimal_commas_keeps_its_point():
+    assert labels_of(["1.200,50", 1.234, "2.500"], target="number").texts.tolist() == ["1200.5", "1.234", "2500"]

@@ -14,6 +14,7 @@ from PIL import Image
 from raoloss import audit_labels
 from raoloss.errors import InputError
 from raoloss.workflow.run import Run
+from raoloss.workflow.serving import FolderService
 from tests.cli.running import run
 from tests.tables.samples import answer, read_rows
 from tests.workflow.reviewing import CLASSES, OUT, answers_in, audit, newest_sheet, save, succeed, table
@@ -252,3 +253,13 @@ def test_a_run_s_report_has_the_answers_so_far_and_leads_with_the_original_label
     assert f"<h1>About {opened.review.audit.original_noise_rate:.1%} of the original labels were wrong" in report
     assert re.search(r"Made on \d{4}-\d\d-\d\d at .*with 90 verified rows", report)
     assert (str(OUT.absolute()) in report, "&lt;ann&gt;" in report, "<ann>" in report) == (True, True, False)
+
+
+def test_a_shared_page_hands_out_the_corrected_data_only_if_it_shows_every_column(opened):
+    opened.answer({0: "ant"})
+    for sharing in ({"reviewers": ["ann"]}, {"is_shared": True}):
+        with pytest.raises(InputError, match="not to see"):
+            FolderService(opened, **sharing).prepare_download()
+    assert FolderService(opened).prepare_download()["name"] == "corrected-data.csv"
+    audit(DATA, "--id", "id")
+    assert FolderService(Run(OUT), ["ann"]).prepare_download()["name"] == "corrected-data.csv"

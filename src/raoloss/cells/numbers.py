@@ -37,6 +37,16 @@ class WrittenNumbers:
         except pa.ArrowInvalid:
             self._read_decorated()
 
+    @classmethod
+    def of(cls, cells: Cells) -> "WrittenNumbers":
+        """A workbook may hold true numbers among texts. Their point is a decimal point, whatever the texts use."""
+        numbers = cls(cells.values)
+        if cells.column.dtype == object:
+            floats = [str(cell) for cell in cells.column.to_numpy() if isinstance(cell, float)]
+            is_float = pc.is_in(cells.values, pa.array(floats, cells.values.type)).to_numpy(zero_copy_only=False)
+            numbers.readings[","] = np.where(is_float, numbers.readings["."], numbers.readings[","])
+        return numbers
+
     def _read_plain(self) -> None:
         """The quick way, for numbers as programs write them. It raises `ArrowInvalid` for any others."""
         mark, other_mark, pointed = ".", ",", self.texts

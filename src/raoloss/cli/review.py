@@ -38,7 +38,8 @@ def review(
     from raoloss.workflow.serving import FolderService
 
     names = [] if reviewers is None else reviewers.split(",")
-    service = FolderService(run := Run(folder, data), names, _read_descriptions(descriptions) if descriptions else {})
+    run, meanings = Run(folder, data), _read_descriptions(descriptions) if descriptions else {}
+    service = FolderService(run, names, meanings, is_shared=host not in LOOPBACK)
     server = Server(service, run.folder, host, port)
     given = {"reviewers": reviewers, "host": host not in LOOPBACK and host, "port": server.port}
     given |= {"descriptions": descriptions and descriptions.absolute(), "data": data and Path(data).absolute()}

@@ -53,13 +53,7 @@ class ColumnCells(Cells):
 
     @cached_property
     def numbers(self) -> WrittenNumbers:
-        numbers = WrittenNumbers(self.values)
-        if self.column.dtype == object:
-            # A workbook may hold true numbers among texts. Their point is a decimal point, whatever the texts use.
-            floats = [str(cell) for cell in self.column.to_numpy() if isinstance(cell, float)]
-            is_float = pc.is_in(self.values, pa.array(floats, self.values.type)).to_numpy(zero_copy_only=False)
-            numbers.readings[","] = np.where(is_float, numbers.readings["."], numbers.readings[","])
-        return numbers
+        return WrittenNumbers.of(self)
 
     @cached_property
     def units(self) -> Units:

@@ -27,7 +27,8 @@ from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.outputs import check_output_file, column_names, has_content, not_ours
 from raoloss.workflow.reading.spelling import schema_for
 
-_OWN_COLUMNS = ("row", "prediction", "confidence")
+_RANGE = ("low", "high")
+_OWN_COLUMNS = ("row", "prediction", "confidence", *_RANGE)
 _PROBABILITY = "probability_"
 _DECIMALS = 6
 
@@ -65,7 +66,7 @@ def predict_chunks(
             result["prediction"] = model.target.cells(model.target.decide(probabilities))
             for name, column in model.target.table(probabilities.astype(float)).items():
                 if every_class or not name.startswith(_PROBABILITY):
-                    result[name] = column.round(_DECIMALS)
+                    result[name] = column if name in _RANGE else column.round(_DECIMALS)
             yield pd.DataFrame(result)
     notes += [*table.notes, *odd_cells.values()]
 

@@ -49,6 +49,7 @@ class Run(Session):
         frame: The columns that may be shown, which are all but the label and those of --ignore. Cells other than
             numbers are texts. With annotators, it has one row for each item. Of a large file, it has the sample.
         scope: Words to put before the data's name if `frame` has only some of its rows, as in "a random sample of ".
+        hides_columns: Whether the data has columns that `frame` lacks, but for the labels. A run of 0.3 may have.
         features: What the model saw of each row, or None.
         paths_from: The folder in which the job was run, from which the relative paths of images start. If that is
             gone, it is the current one.
@@ -69,6 +70,7 @@ class Run(Session):
         records = Records(frame, job.columns.id, is_folder, stored.keys)
         super().__init__(records, _stored_labels(stored, job), stored.draws, self.folder / outputs.LOG)
         ran_in, self.scope = Path(stored.settings["paths_from"]), stored.settings.get("scope", "")
+        self.hides_columns = stored.settings.get("hides_columns", True)
         self.paths_from = ran_in if ran_in.is_dir() else Path.cwd()
         if not all(is_logged(sheet, self._log.read()) for sheet in outputs.edited_sheets(self.folder, ())):
             sheets = GatheredAnswers(self.folder, records, self.labels, self._all_others())

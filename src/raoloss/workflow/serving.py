@@ -24,9 +24,18 @@ _REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; 
 
 
 class FolderService(ReviewService):
+    """A page `is_shared` if other machines can reach it. One with `reviewers` always is."""
+
     may_be_framed = False
 
-    def __init__(self, run: Run, reviewers: Sequence[str] = (), descriptions: Mapping[Any, str] | None = None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        reviewers: Sequence[str] = (),
+        descriptions: Mapping[Any, str] | None = None,
+        is_shared: bool = False,
+    ) -> None:
+        self._is_shared = is_shared or bool(reviewers)
         self.run, self._fitted_at, columns = run, _fitted_at(run), run.job.columns
         self._retraining = Retraining(lambda progress: self.run.retrain(progress))
         self._download: Path | None = None
@@ -94,6 +103,8 @@ class FolderService(ReviewService):
         """The corrected data waits in a private folder for the browser to fetch it."""
         with self._applying:
             (run := self.run).check_data()
+            if self._is_shared and run.hides_columns:
+                raise InputError("The data may have columns that reviewers are not to see. Get it with raoloss apply.")
             scratch = tempfile.TemporaryDirectory(prefix="raoloss-", ignore_cleanup_errors=True)
             copy, version = Path(scratch.name, f"corrected-{Path(run.job.data).name}"), run.log_length
             applied = run.apply(copy)

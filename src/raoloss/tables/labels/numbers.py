@@ -112,7 +112,7 @@ def _read_column(column: pd.Series, options: LabelOptions, decimal: str | None) 
     """Each row's number or NaN, and the column's notation."""
     stored = plain_labels(column)
     cells = Cells(without_marks(stored, options))
-    written, advice = WrittenNumbers(cells.values), "Mend those cells, or name a mark of no label with --missing-label."
+    written, advice = WrittenNumbers.of(cells), "Mend those cells, or name a mark of no label with --missing-label."
     if (rows := cells.spread(~readable(written) & cells.values.is_valid().to_numpy(False), False)).any():
         raise refusal(stored, rows, "no number", advice)
     is_text = cells.column.dtype.kind not in "iuf"

@@ -8,8 +8,9 @@ from typing import NoReturn
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_number
 
-from raoloss.cells.names import name_key
+from raoloss.cells.names import find_name, name_key
 from raoloss.cells.text import as_text
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
@@ -19,10 +20,11 @@ from raoloss.tables.labels.column import Labels
 from raoloss.tables.reading import read_table
 from raoloss.tables.sheets import sheet
 from raoloss.tables.sheets.fingerprint import Fingerprint
-from raoloss.tables.sheets.sheet import CORRECTED, FLAGGED, GIVEN, PROBABILITY, ROW, SPOT_CHECK, SUGGESTED
+from raoloss.tables.sheets.sheet import CORRECTED, FLAGGED, GIVEN, LIKELY, PROBABILITY, ROW, SPOT_CHECK, SUGGESTED
 from raoloss.tables.spreadsheet import without_guard
 
 _MOST_TYPED_OVER = 0.05  # of the lines
+_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 class ReturnedSheet:
@@ -43,6 +45,11 @@ class ReturnedSheet:
             self.fingerprints = list(map(Fingerprint.parse, self[sheet.FINGERPRINT]))
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
+        # Typed, 1.234 may mean 1234. As a number cell, or pasted from the likely value, it cannot: a 0 shows that.
+        answers, cells = self[CORRECTED], frame[find_name(frame, CORRECTED)]
+        for line, text in enumerate(answers):
+            if _MAY_BE_THOUSANDS.fullmatch(text) and (is_number(cells.iloc[line]) or text == self[LIKELY][line]):
+                answers[line] += "0"
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -15,8 +15,8 @@ from raoloss.tables.spreadsheet import write_csv, write_xlsx
 ROW, GIVEN, SUGGESTED, PROBABILITY, FLAGGED = "row", "given_label", "suggested_label", "error_probability", "flagged"
 CORRECTED, SPOT_CHECK, DISAGREEMENT, FINGERPRINT = "corrected_label", "spot_check", "disagreement", "fingerprint"
 VOTES, CONSENSUS_ERROR = "annotator_votes", "consensus_error"
-AGAINST, SIMILAR, DATA_ISSUE = "against_label", "similar_answers", "data_issue"
-DETAILS = {"expected": "likely_value", "low": "likely_low", "high": "likely_high"}
+AGAINST, SIMILAR, DATA_ISSUE, LIKELY = "against_label", "similar_answers", "data_issue", "likely_value"
+DETAILS = {"expected": LIKELY, "low": "likely_low", "high": "likely_high"}
 DETAILS |= {name: name for name in ("looks_like", "tags_in_doubt", "suggestion_confidence")}
 """The columns for what an audit of numbers, tags or empty labels adds, by the audit's names for them."""
 OWN_COLUMNS = (

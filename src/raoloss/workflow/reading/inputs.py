@@ -50,6 +50,8 @@ class TrainingData:
     records: Records
     verified: dict[int, str]
     """The class of each row that the data itself marks as true."""
+    hides_columns: bool
+    """Whether any is ignored, or is read only through expressions."""
 
     @property
     def others(self) -> pd.DataFrame:
@@ -141,6 +143,7 @@ def _training_data(table: TableFile, columns: ColumnOptions) -> TrainingData:
         decimal=columns.decimal or likely_decimal(table, others),
         date_order=columns.date_order,
         groups=groups.rename(columns={name: f"ignored column {place + 1}" for place, name in enumerate(ignored)}),
+        hides_columns=bool(ignored or table.replaced),
         verified=_verified(table, frame, items),
         notes=[*notes, *table.notes, *items.notes, *labels.notes()],
         records=Records(

@@ -180,6 +180,7 @@ def _settings(job: Job, data: TrainingData) -> dict[str, Any]:
     group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
     settings = {"job": stored_job(replace(job, columns=columns)), "shown": list(data.others), "group": group}
     settings |= {"paths_from": str(job.paths_from.absolute()), "notation": data.labels.notation}
+    settings["hides_columns"] = data.hides_columns
     settings |= {"is_majority": data.labels.is_majority, "former_names": dict(data.labels.former_names)}
     return settings | {"data_sha256": data_checksum(Path(job.data)), "row_sample": row_sample(data.records)}
 
