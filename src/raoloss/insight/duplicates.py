@@ -13,6 +13,7 @@ _LEAST_INFORMATION, _ENOUGH_INFORMATION, _LEAST_FOR_TEST_WORDS = 1.75, 5.0, 1.0
 _MOST_MATCHED, _MOST_MATCHED_FOR_TEST = 0.05, 0.08
 _NEIGHBOURS = 10
 _BY_CHANCE, _LARGEST_RATIO, _LARGEST_FOR_WORDS = 0.0004, 0.65, 0.35
+_FOR_ROWS_BELOW, _FOR_HEIGHT = 0.3, 0.01
 
 Keyed = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Rows, a digest of part or all of each, and that part's information."""
@@ -104,6 +105,16 @@ def _close(contents: Contents, rows: np.ndarray, n_own: int) -> np.ndarray:
     by_chance = min(largest, (_BY_CHANCE / _NEIGHBOURS) ** (spread / 0.85))
     # An outlier's neighbours are all far, and those in a dense region all near, so both scales count.
     ratios = distances[is_full] / np.sqrt(distances[is_full, -1:] * np.median(distances[is_full, -1]))
-    # Whole numbers and categories bring rows together more often than d says, so a common closeness is not enough.
-    limit = np.clip(np.quantile(ratios[rows[is_full] < n_own, 0], _MOST_MATCHED), by_chance / 5, by_chance)
-    return np.c_[rows[is_full][np.nonzero(ratios < limit)[0]], others[is_full][ratios < limit]]
+    is_close = ratios < _gap(np.sort(ratios[rows[is_full] < n_own, 0]), by_chance)
+    return np.c_[rows[is_full][np.nonzero(is_close)[0]], others[is_full][is_close]]
+
+
+def _gap(ratios: np.ndarray, by_chance: float) -> float:
+    """The limit that fewest of the sorted `ratios` lie near. One that is high, or has many below it, is favoured.
+
+    Whole numbers, categories and shared subjects bring rows together more often than d says. But such pairs come at
+    every distance, and duplicates stand apart from them.
+    """
+    powers = np.linspace(1, 2.5, 31)
+    below, up_to = np.searchsorted(ratios, by_chance ** np.add.outer([0.25, -0.25], powers)) / len(ratios)
+    return by_chance ** powers[np.argmin(up_to - below - _FOR_ROWS_BELOW * below + _FOR_HEIGHT * powers)]
