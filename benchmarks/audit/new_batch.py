@@ -8,6 +8,7 @@ import argparse
 import numpy as np
 import pandas as pd
 
+from benchmarks.insight._generated import FAMILIES
 from benchmarks.shared.tables import markdown
 from benchmarks.shared.tasks import load_task
 from raoloss import RobustClassifier, noise
@@ -16,6 +17,7 @@ from raoloss.workflow.evaluation.batch_check import check_batch
 SETS = {"satimage": 0, "pendigits": 0.2, "dry_bean": 0.1, "adult": 0, "page_blocks": 0.1}
 SETS |= dict.fromkeys(["umpire_calls", "agnews_noisy", "trec_weak", "jira_bugs"])  # with their own noise
 N_TRAINING, N_BATCH = 2000, 500
+SHIFTED, TRIFLE = "other class shares", 0.02
 
 
 def batches(given, true, rng):
@@ -34,7 +36,7 @@ def batches(given, true, rng):
     mixed = np.r_[like, rng.choice(N_TRAINING, N_BATCH, replace=False)]
     return {
         "like": (like, given[like]),
-        "other class shares": (shifted, given[shifted]),
+        SHIFTED: (shifted, given[shifted]),
         "10 points more": worse(like),
         "the same, and 500 training rows": (mixed, np.r_[worse(like)[1], given[mixed[N_BATCH:]]]),
         "shuffled": (like, rng.permutation(given[like])),
@@ -50,16 +52,51 @@ def shares_failed(dataset, seed, n_batches):
         given = noise.corrupt(true, SETS[dataset], "uniform", seed)
     table = task.train.iloc[rows]
     model = RobustClassifier(encoder=None, random_state=seed).fit(table[:N_TRAINING], given[:N_TRAINING])._model
-    features = model.reader.features(model.reader.table(table))
-    predictions, is_seen = model.probabilities_from(features), np.arange(len(features)) < N_TRAINING
-    results = [
-        {
-            name: check_batch(model.baseline, model.target, labels, predictions[some], is_seen[some])["worse"]
-            for name, (some, labels) in batches(given, true, rng).items()
-        }
-        for _ in range(n_batches)
-    ]
-    return pd.DataFrame(results).mean()
+    fails, results = checker(model, table), []
+    for _ in range(n_batches):
+        drawn = batches(given, true, rng)
+        results.append({name: fails(*batch) for name, batch in drawn.items()})
+        # Where the errors lie mostly in one class, more of that class does make a batch worse.
+        if np.mean((given != true)[drawn[SHIFTED][0]]) > np.mean((given != true)[:N_TRAINING]) + TRIFLE:
+            results[-1][f"{SHIFTED}, truly worse"] = results[-1].pop(SHIFTED)
+    return pd.DataFrame(results, dtype=float).mean()
+
+
+def checker(model, table):
+    parsed = model.reader.table(table)
+    predictions = model.probabilities_from(model.reader.features(parsed))
+
+    def fails(rows, labels):
+        batch = parsed.iloc[rows], labels, predictions[rows], rows < N_TRAINING
+        return check_batch(model, model.target, *batch)["worse"]
+
+    return fails
+
+
+def with_a_vendor(family, seed, n_batches):
+    """In training, a vendor with a quarter of the rows gave every class but the first to the one before it."""
+    rng = np.random.default_rng(seed)
+    table, true = FAMILIES[family](rng, 8000)
+    table["vendor"], mended = rng.choice(list("ABCD"), len(true)), noise.corrupt(true, 0.05, seed=seed)
+    habit = (mended - 1).clip(min=0)
+    given = np.where(table["vendor"] == "A", habit, mended)
+    model = RobustClassifier(encoder=None, random_state=seed).fit(table[:N_TRAINING], given[:N_TRAINING])._model
+    labels = {
+        "like": given,
+        "the vendor mended": mended,
+        "a second vendor does it": np.where(table["vendor"] == "B", habit, given),
+        "mended, but 35% wrong": noise.corrupt(true, 0.35, seed=seed + 1),
+    }
+    fails, draws = checker(model, table), rng.integers(N_TRAINING, len(true), size=(n_batches, N_BATCH))
+    return pd.Series({name: np.mean([fails(rows, some[rows]) for rows in draws]) for name, some in labels.items()})
+
+
+def show(measure, sets, options, may_not_fail):
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    shares = {(name, seed): measure(name, seed, options.batches) for name in sets for seed in seeds}
+    by_set = (100 * pd.DataFrame(shares).T.rename_axis(["set", "seed"])).groupby("set", sort=False)
+    worst = by_set.min().assign(**{name: by_set[name].max() for name in may_not_fail})
+    print(markdown(by_set.mean().map("{:.0f}".format) + worst.map(" ({:.0f})".format)), flush=True)
 
 
 def main():
@@ -67,15 +104,11 @@ def main():
     parser.add_argument("--sets", nargs="+", default=list(SETS))
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--batches", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
-    runs = [(dataset, seed) for dataset in options.sets for seed in range(options.seeds)]
-    shares = 100 * pd.DataFrame({run: shares_failed(*run, options.batches) for run in runs}).T.rename_axis(
-        ["set", "seed"]
-    )
-    by_set = shares.groupby("set", sort=False)
-    worst = by_set.min().assign(**{name: by_set[name].max() for name in shares.columns[:2]})
     print("Batches that fail, in percent, with the worst seed's in brackets.\n")
-    print(markdown(by_set.mean().map("{:.0f}".format) + worst.map(" ({:.0f})".format)))
+    show(shares_failed, options.sets, options, ["like", SHIFTED])
+    show(with_a_vendor, list(FAMILIES), options, ["like", "the vendor mended"])
 
 
 if __name__ == "__main__":

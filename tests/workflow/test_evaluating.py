@@ -163,6 +163,20 @@ def test_check_fails_worse_labels_with_the_model_file_alone(fitted, evaluate):
     assert excesses == pytest.approx([0, 0.14, 0.14, 0.33], abs=0.05)
 
 
+def test_check_passes_a_vendor_who_has_dropped_a_habit_and_fails_one_who_takes_it_up(tmp_path, monkeypatch):
+    def write(name, seed, careless):
+        frame = table(600, seed, 0.03)[0].assign(vendor=list("ABC") * 200)
+        frame.assign(label=frame["label"].mask(frame["vendor"].isin(careless), "ham")).to_csv(name, index=False)
+
+    monkeypatch.chdir(tmp_path)
+    write("train.csv", 0, ["A"])
+    succeed("fit", "train.csv", "--label", "label", "--out", "fit")
+    for careless, status in ([], 0), (["A", "B"], 3):
+        write("new.csv", 1, careless)
+        result = run("evaluate", "fit/model.raoloss", "new.csv", "--label", "label", "--check", "--overwrite")
+        assert (result.status, 'Where vendor is "a"' in result.output) == (status, not status)
+
+
 def test_check_says_what_an_older_model_file_lacks(evaluate):
     older = min(Path(__file__).parents[1].glob("*/golden/*.raoloss"))
     table(60, 2)[0].to_csv("test.csv", index=False)

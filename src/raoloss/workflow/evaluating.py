@@ -21,7 +21,7 @@ from raoloss.progress import Progress, silent
 from raoloss.review.history import History
 from raoloss.tables.file import TableFile
 from raoloss.workflow.auditing import labels_as_given
-from raoloss.workflow.evaluation.batch_check import check_batch, usable_baseline
+from raoloss.workflow.evaluation.batch_check import check_batch, require_baseline
 from raoloss.workflow.evaluation.contenders import Contender, SavedModel, from_file, is_predictions
 from raoloss.workflow.evaluation.metrics import figures_by_target
 from raoloss.workflow.evaluation.scoring import figures_on_test, reviewed_figures
@@ -38,7 +38,7 @@ def evaluate_file(job: Job, progress: Progress = silent) -> Results:
         raise InputError(f"--against names {job.model} itself. Give it another model, or a file of predictions.")
     models = {path: load_table_model(Path(path)) for path in _paths(job) if not is_predictions(path)}
     if job.check:
-        usable_baseline(str(job.model), models[job.model][0].baseline if job.model in models else None)
+        require_baseline(str(job.model), models[job.model][0].baseline if job.model in models else None)
     job = replace(job, columns=replace(job.columns, labels=replace(job.columns.labels, is_test=True)))
     return run_job(_read_for(job, list(models.values())) if models else job, partial(_contenders, models), progress)
 
@@ -128,10 +128,10 @@ def _metrics(data: TrainingData, history: History, contender: Contender) -> dict
 
 def _check(saved: SavedModel, contender: Contender, data: TrainingData) -> dict[str, Any]:
     """Of the labels as the file has them: answers count once they are applied."""
-    baseline, rows = usable_baseline(str(saved.path), saved.model.baseline), data.labels.texts != ""
+    rows = data.labels.texts != ""
     assert contender.is_seen is not None, "a model has read the rows"
     given, is_seen = contender.target.parsed(data.labels.texts[rows]), contender.is_seen[rows]
-    return check_batch(baseline, contender.target, given, contender.prior[rows], is_seen)
+    return check_batch(saved.model, contender.target, saved.parsed[rows], given, contender.prior[rows], is_seen)
 
 
 def _figures(fixed: dict[str, Any], predicted: pd.DataFrame, draws: np.ndarray, audit: LabelAudit) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import normalize
 
 from raoloss.audit.findings import Grouping
 from raoloss.audit.target import Target, target_class
@@ -93,11 +94,13 @@ class SavedModel:
             predictions, is_seen = model.probabilities_from(features), np.zeros(len(features), bool)
             why = f"the folder of {self.path.name} does not hold the files of its fit"
             notes = [f"The check for training rows was skipped, since {why}. If there are any, they flatter the model."]
-        prior = predictions
-        if model.class_weights is not None:
-            prior = predictions / model.class_weights
-            prior /= prior.sum(axis=1, keepdims=True)
+        prior = unweighted(model, predictions)
         return Contender(self._target, predictions, prior, [*notes, *self._notes], features, is_seen)
+
+
+def unweighted(model: Model, predictions: np.ndarray) -> np.ndarray:
+    """The model's `predictions` without any class weights."""
+    return predictions if model.class_weights is None else normalize(predictions / model.class_weights, "l1")
 
 
 def _parse(job: Job, table: TableFile, data: TrainingData, stored: Schema) -> tuple[pd.DataFrame, list[str]]:
