@@ -27,6 +27,16 @@ def test_numbers_become_scores_ranks_and_gap_flags():
     assert np.flatnonzero(gap).tolist() == [2000]
 
 
+def test_usual_values_are_not_bent_and_far_ones_keep_their_order():
+    values = np.random.default_rng(1).standard_normal(1000)
+    block = NumberBlock.fit([[values]], ranks=False)
+    steps = np.diff(block.transform([np.arange(-2, 2.1, 0.5)])[:, 0])
+    np.testing.assert_allclose(steps, steps[0], rtol=1e-5)
+    far = block.transform([np.array([3.0, 10, 100, 1000])])[:, 0]
+    assert (np.diff(far) > 0).all()
+    assert far.max() <= 4
+
+
 @pytest.mark.parametrize("change", [lambda x: 1e9 + x, lambda x: 1e-20 * x, lambda x: np.r_[1e12, x[1:]]])
 def test_units_and_one_wild_cell_hardly_matter(change):
     rng = np.random.default_rng(1)

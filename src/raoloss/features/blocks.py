@@ -22,6 +22,7 @@ class NumberBlock:
     spread: np.ndarray
     quantiles: np.ndarray  # (columns, levels), or no rows if ranks are not used
     gappy: np.ndarray  # the columns whose gaps are flagged
+    knee: float = 2.5  # softening starts beyond this score, so that a straight boundary stays straight
 
     @classmethod
     def fit(cls, by_source: list[list[np.ndarray]], ranks: bool) -> "NumberBlock":
@@ -44,7 +45,9 @@ class NumberBlock:
             filled = np.where(np.isnan(column), self.median[index], column)
             # Clipped so that its square is finite.
             score = ((filled - self.mean[index]) / self.spread[index]).clip(-1e100, 1e100)
-            out[index] = score / np.sqrt(1 + np.square(score / _SOFT_LIMIT))
+            plain = score.clip(-self.knee, self.knee)
+            excess = score - plain
+            out[index] = plain + excess / np.sqrt(1 + np.square(excess / (_SOFT_LIMIT - self.knee)))
             if ranked:
                 out[width + index] = np.interp(filled, *self._rank_scores[index])
         out[: width + ranked] *= 0.5**0.5 if ranked else 1  # a column weighs the same with and without its rank

@@ -44,7 +44,9 @@ def _with_vote_weights(predictor: State) -> State:
 
 
 def _from_version_3(state: State) -> State:
-    return state | {"calibration": None}
+    if (featurizer := state["featurizer"]) and featurizer["numbers"]:
+        featurizer = featurizer | {"numbers": featurizer["numbers"] | {"knee": 0.0}}  # it softened every score
+    return state | {"calibration": None, "featurizer": featurizer}
 
 
 CONVERSIONS = {1: _from_version_1, 3: _from_version_3}

@@ -32,7 +32,7 @@ class Designs:
         axes = PrincipalAxes(features.dense, features.unranked) if features.n_ranked else self._axes
         # The step is a fixed share of the largest that is stable for such batches.
         rate = 3 / (axes.variances[0] + axes.variances.sum() / batch) * axes.variances.mean()
-        return Design("linear", axes.view(0), Recipe((), "sgd", batch, 3), rate, 0.0, self._steps // 2)
+        return Design("linear", axes.view(0), Recipe((), "sgd", batch, 3), rate, 0.0, self._steps)
 
     def network(self, width: int, whitening: float, noise: float, seed: int) -> Design:
         name = f"network {width}-{width}" + ", whitened" * (whitening >= 0.5)
