@@ -22,6 +22,7 @@ from raoloss.progress import Progress
 _CORRECTIONS_FOR_EVEN_ODDS, _CALIBRATION_ROUNDS = 2, 8
 _SHARES = np.linspace(0.05, 1, 10) ** 2
 _TOLERATED_LOSS = 0.01  # of accuracy
+_STEPS = (1, 0.5, 0.25)  # towards the retrained pool; a shorter one changes fewer predictions, so it risks less
 _LEAST_WORTH = 0.1  # of a row whose class is inferred, against one whose class is known
 _ANSWER_WEIGHT, _UNLABELLED_WEIGHT = 2, 0.5  # against a labelled row that the posterior is sure of
 
@@ -118,7 +119,8 @@ def learn_from_posterior(
     joined = ensemble.joined_by(judged, candidates, targets)
     if len(unlabelled):  # the few labelled rows could never show a gain beyond doubt
         return joined
-    return ensemble if _may_be_worse(joined.out_of_fold(rows), ensemble.out_of_fold(rows), targets) else joined
+    blends, before = (ensemble.towards(joined, share) for share in _STEPS), ensemble.out_of_fold(rows)
+    return next((one for one in blends if not _may_be_worse(one.out_of_fold(rows), before, targets)), ensemble)
 
 
 def _may_be_worse(new: np.ndarray, old: np.ndarray, targets: np.ndarray) -> bool:
