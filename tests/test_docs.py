@@ -15,6 +15,15 @@ import raoloss
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
+# The README shows only the lines that change in a user's loop.
+USERS_LOOP = """
+import torch, raoloss
+from torch.utils.data import DataLoader, TensorDataset
+torch.manual_seed(0)
+n_classes, network = 3, torch.nn.Linear(4, 3)
+dataset = TensorDataset(torch.randn(200, 4), torch.randint(3, (200,)))
+"""
+
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
@@ -34,6 +43,8 @@ def _timm_without_torchvision(monkeypatch):
 def test_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
+    if page.name == "README.md":
+        exec(USERS_LOOP, namespace)
     for example in examples(page):
         if "timm" in example:
             request.getfixturevalue("_timm_without_torchvision")
