@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from raoloss.audit.findings import Findings
-from raoloss.audit.rate import wrong_label_bounds
 from raoloss.insight.bayes import Coding
 from raoloss.insight.contrasts import Contrast
 from raoloss.insight.facets import Facet, facet_of, quoted, surprise
@@ -19,7 +19,9 @@ _FALSE_ALARMS = 0.01  # the chance that random errors pass for a slice
 # A model doubts hard rows too, so a slice must clear the rate elsewhere by a margin: a wide one until answers agree.
 _MARGIN, _MARGIN_UNANSWERED, _LEAST_SURPRISE = 0.1, 0.25, 2.0
 _FEWEST_FOUND, _FOUND_SHARE = 3, 0.7  # of the answers in it
-_FOUND_IN_LATER = 25
+_DENSER_IF_LATER = 3
+_CHECKS_PER_FIND, _MOST_CHECKS = 3, 24  # what the estimate of a slice's rate is worth, in random checks
+_WORTH_AGAINST_HABITS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +45,18 @@ class Slice:
 
 def find_slices(facets: list[Facet], contrasts: list[Contrast], findings: Findings, coding: Coding) -> list[Slice]:
     """The worst first. Each is sought among the rows that the earlier ones leave."""
-    evidence, found = findings.evidence, []
-    wrong = np.nan_to_num(findings.error) + findings.changed
-    weights = evidence.labelled / np.bincount(evidence.grouping.copies)[evidence.grouping.copies]
-    for contrast in (one for one in contrasts if one.holds(findings)):
-        mask = contrast.facet.mask(contrast.rule) & evidence.labelled
-        found.append(_described(contrast.facet.text(contrast.rule), mask, wrong, findings, contrast))
-        weights = weights * ~mask
+    evidence, wrong = findings.evidence, np.nan_to_num(findings.error) + findings.changed
     if evidence.target.widget == "choice":
         facets = [*facets, facet_of("the label", "label", pd.Series(evidence.target.texts(evidence.given)))]
+    found = [_described(one.facet, one.rule, wrong, findings, one) for one in contrasts if one.holds(findings)]
     values = np.c_[np.ones(len(wrong)), wrong, _exposure(findings, coding), findings.verified, findings.changed]
-    while len(found) < _MOST_SLICES and (best := _worst_rule(facets, values * weights[:, None], bool(found))):
-        mask = best[0].mask(best[1]) & evidence.labelled
-        found.append(_described(best[0].text(best[1]), mask, wrong, findings))
-        weights = weights * ~mask
+    values *= (evidence.labelled / np.bincount(evidence.grouping.copies)[evidence.grouping.copies])[:, None]
+    while len(found) < _MOST_SLICES:
+        for one in found:
+            values[one.rows] = 0
+        if not (best := _worst_rule(facets, values, not findings.checks_to_measure, bool(found))):
+            break
+        found.append(_described(*best, wrong, findings))
     overall = wrong[evidence.labelled].mean()
     return sorted(found, key=lambda one: -surprise(len(one.rows), one.error_rate, overall))
 
@@ -70,39 +70,37 @@ def _exposure(findings: Findings, coding: Coding) -> np.ndarray:
     return ((1 - true) / (coding.size - 1) / given)[codes]
 
 
-def _worst_rule(facets: list[Facet], values: np.ndarray, is_later: bool) -> tuple[Facet, int] | None:
+def _worst_rule(facets: list[Facet], values: np.ndarray, is_measured: bool, is_later: bool) -> tuple[Facet, int] | None:
     """`values` has a row's weight, and times that its error, its exposure, and whether it was answered and changed."""
-    (n_all, n_wrong, *_), best, most = values.sum(axis=0), None, 0.0
+    (n_all, n_wrong, *_, n_changed), best, most = values.sum(axis=0), None, 0.0
     for facet in facets:
         totals = facet.totals(values)
         rules = np.flatnonzero((totals[:, 0] >= _FEWEST_ROWS) & (totals[:, 0] <= _LARGEST_SHARE * n_all))
         if not len(rules):
             continue
         size, wrong, exposure, answered, changed = totals[rules].T
-        rate, elsewhere = wrong / size, (n_wrong - wrong) / (n_all - size)
-        usual = np.maximum(elsewhere, (exposure > size) * exposure / size * n_wrong / n_all)
-        is_borne_out = (changed >= _FEWEST_FOUND) & (changed >= _FOUND_SHARE * answered)
-        if is_later:  # an earlier slice's errors cast doubt on all rows like them, so this one needs more of its own
-            is_borne_out &= changed >= np.minimum(_FOUND_IN_LATER, wrong / 4)
-        margin = np.where(is_borne_out, _MARGIN, _MARGIN_UNANSWERED if facet.kind == "category" else 1)
+        rate, by_chance = wrong / size, n_wrong / n_all * (exposure / size if facet.kind == "label" else 1)
+        usual = np.maximum((n_wrong - wrong) / (n_all - size), by_chance * (facet.kind == "label"))
+        is_agreed = changed >= _FOUND_SHARE * answered
+        # Hard rows share a range or a word, so those wait until answers have put the model's doubts to the test.
+        margin = np.where((facet.kind == "category") | (is_measured & is_agreed), _MARGIN_UNANSWERED, 1)
+        margin[is_agreed & (changed >= _FEWEST_FOUND)] = _MARGIN
         least = np.maximum(usual + margin * (1 - usual), 2 * usual / (1 + usual))  # and twice the odds
-        strength = surprise(size, rate, usual) - np.log(len(rules) * len(facets) / _FALSE_ALARMS)
+        strength = surprise(size, rate, by_chance) - np.log(len(rules) * len(facets) / _FALSE_ALARMS)
         strength *= surprise(size, rate, least) >= _LEAST_SURPRISE
+        if is_later:  # an earlier slice's errors cast doubt on all rows like them, so only the errors found count
+            strength *= changed / size >= _DENSER_IF_LATER * (n_changed - changed) / (n_all - size)
         if strength.max() > most:
             best, most = (facet, int(rules[strength.argmax()])), strength.max()
     return best
 
 
 def _described(
-    rule: str, mask: np.ndarray, wrong: np.ndarray, findings: Findings, contrast: Contrast | None = None
+    facet: Facet, rule: int, wrong: np.ndarray, findings: Findings, contrast: Contrast | None = None
 ) -> Slice:
-    """Only the random checks among the rows, and counting, set the interval. The other answers are of suspects."""
-    rows, given, target = np.flatnonzero(mask), findings.evidence.given, findings.evidence.target
+    given, target, mask = findings.evidence.given, findings.evidence.target, facet.mask(rule)
+    rows = np.flatnonzero(mask & findings.evidence.labelled)
     changed, answered = findings.changed[rows], findings.verified[rows]
-    checks = np.flatnonzero(np.isin(rows, findings.answers.sample))
-    # The checks helped to choose the slice, so the more cautious kind of bound is used.
-    counts = wrong_label_bounds(findings.predicted_error[rows], checks, changed, changed | ~answered, extreme_draws=1)
-    low, high = (count / len(rows) for count in counts)
     errors = rows[changed | findings.flagged[rows]]
     rate, likely = wrong[rows].mean(), findings.suggested[errors]
     if contrast:
@@ -117,6 +115,7 @@ def _described(
     else:
         usual, meant = Counter(zip(given[errors].tolist(), likely.tolist(), strict=True)).most_common(1)[0][0]
         direction = " in the place of ".join(quoted(target.format(one)) for one in (usual, meant))
+    low, high = _interval(rate, rows, findings, bool(contrast))
     rate = float(np.clip(rate, low, high))
     if changed.sum() >= _FEWEST_FOUND:
         interval = f"{np.floor(100 * low):.0f}–{np.ceil(100 * high):.0f}%"
@@ -129,4 +128,20 @@ def _described(
             f"these {len(rows):,} rows are labelled unlike others of their kind, most often {direction}. "
             "Answers will show whether that is wrong."
         )
-    return Slice(rule, rows, rate, low, high, usual, meant, finding)
+    return Slice(facet.text(rule), rows, rate, low, high, usual, meant, finding)
+
+
+def _interval(rate: float, rows: np.ndarray, findings: Findings, counts_habits: bool) -> tuple[float, float]:
+    """Clopper and Pearson's, from the random checks among the rows, and the estimated `rate` as some more of them.
+
+    The estimate counts once answers bear it out. It misses the errors that the model has learnt, unless it
+    `counts_habits`, and so says less of the upper end.
+    """
+    changed, is_open = findings.changed[rows], findings.unverified[rows]
+    checks = changed[np.isin(rows, findings.answers.sample) & ~is_open]
+    worth = min(_CHECKS_PER_FIND * changed.sum(), _MOST_CHECKS) * (changed.sum() >= _FEWEST_FOUND)
+    worths = worth * np.array([1, 1 if counts_habits else _WORTH_AGAINST_HABITS])
+    hits, misses = checks.sum() + worths * rate, (~checks).sum() + worths * (1 - rate)
+    ends = stats.beta.ppf([0.025, 0.975], hits + np.array([1e-9, 1]), misses + np.array([1, 1e-9]))
+    low, high = ends.clip(changed.mean(), (changed | is_open).mean()).tolist()
+    return low, high
