@@ -22,7 +22,7 @@ def chance_changed(misses: np.ndarray, gross: np.ndarray, rows: np.ndarray, chan
 
     It may grow with the miss, in spreads: the answered `rows` are mostly suspects, whose share says little of the rest.
     """
-    terms, is_ordinary = np.c_[np.ones(len(misses)), np.abs(misses).clip(max=3) - 0.8], gross[rows] < 0.1
+    terms, is_ordinary = np.c_[np.ones(len(misses)), (np.square(misses).clip(max=16) - 1) / 3], gross[rows] < 0.1
     told, signs = terms[rows[is_ordinary]], np.where(changes[is_ordinary] == 0, 1, -1)
 
     def loss(slopes: np.ndarray) -> float:
@@ -61,8 +61,10 @@ class Basis(NamedTuple):
     def of(cls, miss: np.ndarray, spread: np.ndarray, predicted: np.ndarray, columns: np.ndarray) -> "Basis":
         level = (centred := predicted[:, None] - np.median(predicted)) / typical_size(centred)
         miss, bends = miss.clip(-6 * spread, 6 * spread)[:, None], np.maximum(level - [-1, 0, 1, 2], 0)
+        # Where errors have long tails, they make up more of a large miss than of a small one.
+        is_far = expit(2 * (np.abs(miss) / spread[:, None] - [2, 3]))
         parts = [
-            miss,
+            np.hstack([miss, miss * is_far]),
             columns * miss,
             np.ones_like(miss),
             level,

@@ -13,7 +13,7 @@ from raoloss.audit.answers import Answers
 from raoloss.audit.findings import NO_ANSWERS, Evidence, Findings
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.regression.answers import Basis, Revised, chance_changed, few_columns, recalibrated, revise
-from raoloss.regression.noise import FACTORS, KINDS, OFFSETS, UNKNOWN
+from raoloss.regression.noise import FACTORS, KINDS, OFFSETS, SHIFT, UNKNOWN
 
 _Z = 1.96
 
@@ -86,10 +86,19 @@ class NumberFindings(Findings):
 
     def suggest(self, rows: np.ndarray) -> np.ndarray:
         """A change that is much smaller than the tolerance would not mend a wrong value."""
-        change, (gross, ordinary) = self.revised.change, self._chances
-        is_ordinary = self.evidence.labelled & (ordinary > gross) & (np.abs(change) > self._tolerance / 2)
-        values = np.where(is_ordinary, self.evidence.given + change, self._mended)
-        return values[rows].clip(self._least).round(self.evidence.decimals)
+        change = self.revised.change
+        is_mended = self._is_ordinary & (np.abs(change) > self._tolerance / 2)
+        values = np.where(is_mended, self.evidence.given + change, self._mended)
+        return values[rows].clip(self.least).round(self.evidence.decimals)
+
+    @cached_property
+    def suggested(self) -> np.ndarray:
+        """An ordinary correction must exceed the tolerance beyond doubt.
+
+        It is learnt mostly from the largest misses, and on smaller ones it would else be wrong about half the time.
+        """
+        least_change = np.abs(self.revised.change) - _Z * self.revised.spread * self.revised.doubt**0.5
+        return np.where(self._is_ordinary & (least_change < self._tolerance), self.labels, super().suggested)
 
     @property
     def doubt(self) -> np.ndarray:
@@ -100,15 +109,19 @@ class NumberFindings(Findings):
         return (self.labels < self.details["low"]) | (self.labels > self.details["high"])
 
     @cached_property
-    def details(self) -> dict[str, np.ndarray]:
+    def ranges(self) -> np.ndarray:
+        """Each row's expected true value, and the ends of its 95% range: (3, rows)."""
         evidence, expected = self.evidence, self.evidence.predicted + self.revised.bias
         # Where answers change values, the true ones scatter about the given ones too.
         more = _Z * self.revised.spread * self._chance_changed * bool(len(self._told))
         below, above = (np.hypot(end - evidence.predicted, more) for end in (evidence.low, evidence.high))
-        numbers = {"expected": expected, "low": expected - below, "high": expected + above}
-        numbers = {name: one.clip(self._least).round(evidence.decimals or 1) for name, one in numbers.items()}
-        looks_like = KINDS[np.where((self.error > 0.5) & (self.revised.gross > 0.5), evidence.kind, UNKNOWN)]
-        return numbers | {"looks_like": looks_like}
+        return np.array([expected, expected - below, expected + above])
+
+    @cached_property
+    def details(self) -> dict[str, np.ndarray]:
+        expected, low, high = self.ranges.clip(self.least).round(self.evidence.decimals or 1)
+        looks_like = KINDS[np.where((self.error > 0.5) & (self.revised.gross > 0.5), self.evidence.kind, UNKNOWN)]
+        return {"expected": expected, "low": low, "high": high, "looks_like": looks_like}
 
     @cached_property
     def figures(self) -> dict[str, Any]:
@@ -128,6 +141,10 @@ class NumberFindings(Findings):
         if interval := self.figures["typical_error_interval"]:
             sizes = (f"{float(f'{one:.3g}'):,.12g}" for one in (self.figures["typical_error"], *interval))
             remarks.append("The typical correction, counting small ones too, is {} ({} to {}).".format(*sizes))
+        if (in_mode := self.evidence.kind == SHIFT).any() and not self.verified[in_mode].any():
+            remarks.append(
+                f"{in_mode.sum():,} values miss by about the same amount. Only answers can tell if they are wrong."
+            )
         counts = pd.Series(self.details["looks_like"]).value_counts().head(3)
         return remarks + [
             f"{n:,} {'value looks' if n == 1 else 'values look'} like {kind}." for kind, n in counts.items()
@@ -138,7 +155,7 @@ class NumberFindings(Findings):
         return self.evidence.target.tolerance
 
     @cached_property
-    def _least(self) -> float:
+    def least(self) -> float:
         """Prices and counts are not below 0."""
         return -np.inf if (self.labels[self.verified | (self.evidence.gross < 0.5)] < 0).any() else 0.0
 
@@ -153,6 +170,11 @@ class NumberFindings(Findings):
         evidence, rows = self.evidence, self._told
         misses = np.nan_to_num(evidence.given - evidence.predicted) / evidence.spread
         return chance_changed(misses, evidence.gross, rows, (self.labels - evidence.given)[rows])
+
+    @property
+    def _is_ordinary(self) -> np.ndarray:
+        """A mask of the values that are more likely off through an ordinary error than through a gross one."""
+        return self.evidence.labelled & np.less(*self._chances)
 
     @cached_property
     def _mended(self) -> np.ndarray:

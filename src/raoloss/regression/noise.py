@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import optimize, special, stats
 from sklearn.ensemble import ExtraTreesRegressor
 
 from raoloss.audit.seeds import own_rng
@@ -25,12 +25,15 @@ _SLIPS = [
     ("a flipped sign", -1, 0),
 ]
 """A name, a factor and an offset: given = factor × true + offset."""
-KINDS = np.array([*(slip[0] for slip in _SLIPS), "a code for a missing value", None])
-FACTORS, OFFSETS = np.array([*(slip[1:] for slip in _SLIPS), (np.nan, 0), (np.nan, 0)]).T
-_CODE, UNKNOWN = -2, -1
+KINDS = np.array([*(slip[0] for slip in _SLIPS), "a shift that many values share", "a code for a missing value", None])
+FACTORS, OFFSETS = np.array([*(slip[1:] for slip in _SLIPS), *[(np.nan, 0)] * 3]).T
+SHIFT, _CODE, UNKNOWN = -3, -2, -1
 _NINES = 10 ** np.arange(3, 10) - 1
 _MOST_ROWS = 5_000
-_MOST_WRONG, _SECOND_MODE, _FEW = 0.35, 0.2, 0.03  # shares of the rows
+_MOST_WRONG = 0.35  # a share of the rows
+_NEIGHBOURS = 16
+_LEAST_SPREAD = 0.05  # in gaps between the values
+_FEWEST_IN_A_MODE, _WIDEST_MODE, _MODE_IS_WRONG = 8, 3, 0.2  # rows, spreads, and a chance
 _CLEAR_SLIP = 4  # in spreads. Ordinary scatter would pass for a smaller one.
 
 
@@ -61,6 +64,8 @@ class _Scatter:
     knee: float
     centre: np.ndarray
     unit: float
+    least: float
+    """Where the target takes few values, a miss that is far below their gaps says nothing."""
     log_spread: np.ndarray
     shape: tuple[float, ...] = (0.0, -0.2, -0.2, 1.0, 0.15)
     """The mode, the logarithms of the two scales, the power of the spread, and 1 / the degrees of freedom."""
@@ -70,7 +75,7 @@ class _Scatter:
 
     @property
     def spread(self) -> np.ndarray:
-        return self.unit * np.exp(self.shape[3] * self.log_spread)
+        return np.hypot(self.unit * np.exp(self.shape[3] * self.log_spread), self.least)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         return (unskewed(values, self.knee) - self.centre) / self.spread
@@ -96,7 +101,7 @@ class Noise:
     """95% of the right values lie between these."""
 
 
-def fit_noise(given: np.ndarray, predicted: np.ndarray, columns: np.ndarray, most_wrong: float = _MOST_WRONG) -> Noise:
+def fit_noise(given: np.ndarray, predicted: np.ndarray, columns: np.ndarray) -> Noise:
     """`given` is NaN where it is empty. The spread may vary with the prediction, and with `columns` (rows, few)."""
     rows, is_usual = _fitting_rows(given)
     values = np.where(np.isnan(given), predicted, given)
@@ -104,33 +109,47 @@ def fit_noise(given: np.ndarray, predicted: np.ndarray, columns: np.ndarray, mos
     width = 3 * typical_size(values[rows] - middle)
     wild = student((values - middle) / width, 1) / width + 1e-300
 
-    knee = _best_knee(values[rows], predicted[rows], wild[rows])
-    scatter = _first_scatter(values, predicted, rows, knee)
+    scatter = _first_scatter(values, predicted, rows, _best_knee(values[rows], predicted[rows], wild[rows]))
     scatter = replace(scatter, log_spread=_log_spread(scatter.scores(values), np.c_[predicted, columns], rows))
-    for _ in range(2):
-        densities = _densities(scatter[rows], values[rows], wild[rows], scatter[rows])
-        rates = _rates(densities, most_wrong)
-        others = rates[1:] @ densities[1:] / rates[1:].sum()
-        scatter = replace(scatter, shape=_best_shape(scatter[rows], values[rows], others, most_wrong))
-    rates = _rates(_densities(scatter[rows], values[rows], wild[rows], scatter[rows]), most_wrong)
+    nearby = _nearby_centres(scatter.centre, columns, rows)
+    for done in range(3):
+        densities = _densities(scatter[rows], values[rows], wild[rows], nearby[:, rows], scatter[rows])
+        rates = _rates(densities)
+        if done < 2:
+            others = rates[1:] @ densities[1:] / rates[1:].sum()
+            scatter = replace(scatter, shape=_best_shape(scatter[rows], values[rows], others))
 
-    shares = rates[:, None] * _densities(scatter, values, wild, scatter[rows])
-    wrong = shares[1:].sum(axis=0)
-    gross = np.where(is_usual | np.isnan(given), 0, wrong / (wrong + shares[0]))
-    kind = np.where((shares[3:].max(axis=0) > 0.7 * wrong) & (gross > 0.1), shares[3:].argmax(axis=0), UNKNOWN)
+    shares = rates[:, None] * _densities(scatter, values, wild, nearby, scatter[rows])
+    wrong, slips = shares[2:].sum(axis=0), shares[4:]
+    gross = np.where(is_usual | np.isnan(given), 0, wrong / shares.sum(axis=0))
+    kind = np.where((slips.max(axis=0) > 0.7 * wrong) & (gross > 0.1), slips.argmax(axis=0), UNKNOWN)
     # A code fits none of its rows. Ten times a common value is common too, but then a slip explains it.
     by_value = pd.DataFrame({"gross": gross, "slip": kind >= 0}).groupby(given)
     is_shared = (by_value["slip"].transform("size") >= 3) & (by_value["slip"].transform("mean") < 0.5)
     kind[(by_value["gross"].transform("min") > 0.5) & (is_shared | np.isin(np.abs(given), _NINES))] = _CODE
-    # So many unexplained values that miss alike are a second mode, from a cause that no feature shows.
-    odd = np.abs(given - predicted)[(gross > 0.5) & (kind == UNKNOWN)]
-    is_many = most_wrong > _FEW and len(odd) > _SECOND_MODE * np.isfinite(given).sum()
-    if is_many and typical_size(odd - np.median(odd)) < np.median(odd) / 3:
-        return fit_noise(given, predicted, columns, _FEW)
+    mode = _second_mode(scatter, values, (gross > 0.5) & (kind == UNKNOWN), np.isfinite(given).sum())
+    mode &= kind != _CODE
+    gross[mode], kind[mode] = gross[mode].clip(max=_MODE_IS_WRONG), SHIFT
     right = ~np.isnan(given) & (gross < 0.9)
     tail = max(0.025 - 1 / right.sum(), 0)  # conformal: few rows have not shown their extremes
     low, high = map(scatter.value_at, np.quantile(scatter.scores(values)[right], [tail, 1 - tail]))
-    return Noise(knee, gross, kind, low, high)
+    return Noise(scatter.knee, gross, kind, low, high)
+
+
+def _second_mode(scatter: _Scatter, values: np.ndarray, is_odd: np.ndarray, n_labelled: int) -> np.ndarray:
+    """A mask of the values that miss alike: on one side, and along a line as closely as right values lie along theirs.
+
+    A cause that no feature shows gives those, and so does a shared mistake. Only answers can tell which it is.
+    """
+    odd, scores = np.flatnonzero(is_odd), scatter.scores(values)
+    if len(odd) < max(_FEWEST_IN_A_MODE, n_labelled / 100) or abs(np.sign(scores[odd]).mean()) < 0.6:
+        return np.zeros(len(values), bool)
+    given, some = unskewed(values, scatter.knee), own_rng().permutation(odd)[:300]
+    slope = stats.siegelslopes(given[some], scatter.centre[some]).slope if np.ptp(scatter.centre[some]) else 0
+    off = given - slope * scatter.centre
+    off = (off - np.median(off[odd])) / scatter.spread
+    width = typical_size(off[odd])
+    return (width < _WIDEST_MODE) & (np.abs(off) < 4 * max(width, 1))
 
 
 def _fitting_rows(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -150,7 +169,9 @@ def _first_scatter(values: np.ndarray, predicted: np.ndarray, rows: np.ndarray |
     bins = np.array_split(order, np.clip(len(order) // 80, 1, 8))
     levels, misses = ([np.median(one[some]) for some in bins] for one in (level, given - level))
     centre = level + np.interp(level, levels, misses)
-    return _Scatter(knee, centre, typical_size((given - centre)[rows]), np.zeros(len(values)))
+    gaps = np.diff(np.unique(given[rows]))
+    least = _LEAST_SPREAD * float(np.median(gaps)) if len(gaps) else 0.0
+    return _Scatter(knee, centre, typical_size((given - centre)[rows]), least, np.zeros(len(values)))
 
 
 def _best_knee(values: np.ndarray, predicted: np.ndarray, wild: np.ndarray) -> float:
@@ -182,13 +203,31 @@ def _log_spread(scores: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np
     return spread - sizes.mean()
 
 
-def _densities(scatter: _Scatter, values: np.ndarray, wild: np.ndarray, others: _Scatter) -> np.ndarray:
-    """Of each value, if it is right, another row's, wild, or each of the slips: (3 + slips, rows)."""
+def _nearby_centres(centre: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Those of each row's neighbours in the `columns` that the predictions follow: (neighbours, rows)."""
+    if not columns.shape[1]:
+        return centre[None]
+    forest = ExtraTreesRegressor(
+        _NEIGHBOURS, max_features=min(columns.shape[1], 8), bootstrap=True, max_samples=0.25, random_state=0
+    )
+    forest.fit(columns[rows], (centre[rows] - centre[rows].mean()) / (centre[rows].std() or 1))
+    return centre[rows].mean() + centre[rows].std() * np.array([tree.predict(columns) for tree in forest])
+
+
+def _densities(
+    scatter: _Scatter, values: np.ndarray, wild: np.ndarray, nearby: np.ndarray, others: _Scatter
+) -> np.ndarray:
+    """Of each value, if it is right, right but beside a step, another row's, wild, or each slip: (4 + slips, rows).
+
+    Where the target jumps, a model cannot know on which side a row lies, and a neighbour's prediction fits it.
+    """
     grid = np.quantile(values, np.linspace(0, 1, 200))
     swapped = np.interp(values, grid, others[np.arange(len(others.centre))[:500]].density(grid[:, None]).mean(axis=1))
-    mended = (values - OFFSETS[:_CODE, None]) / (factors := FACTORS[:_CODE, None])
+    beside = replace(scatter, centre=nearby).density(values).mean(axis=0) * (len(nearby) > 1)
+    mended = (values - OFFSETS[:SHIFT, None]) / (factors := FACTORS[:SHIFT, None])
     is_clear = np.abs(scatter.scores(mended) - scatter.scores(values)) > _CLEAR_SLIP
-    return np.vstack([scatter.density(values), swapped, wild, is_clear * scatter.density(mended) / np.abs(factors)])
+    slipped = is_clear * scatter.density(mended) / np.abs(factors)
+    return np.vstack([scatter.density(values), beside, swapped, wild, slipped])
 
 
 def _trusted_rows(n_rows: int) -> float:
@@ -196,19 +235,21 @@ def _trusted_rows(n_rows: int) -> float:
     return 30 + n_rows / 20
 
 
-def _rates(densities: np.ndarray, most_wrong: float) -> np.ndarray:
+def _rates(densities: np.ndarray) -> np.ndarray:
     """How common each kind of value is, by EM. A slip dies out unless it explains a row, or for a unit two."""
-    rates = np.r_[0.9, 0.02, 0.02, np.full(len(_SLIPS), 0.003)]
-    prior = np.r_[_trusted_rows(densities.shape[1]), 0, 0.1, [-1.5 if "unit" in name else -0.5 for name, *_ in _SLIPS]]
+    rates = np.r_[0.9, 0.02, 0.02, 0.02, np.full(len(_SLIPS), 0.003)]
+    prior = np.r_[
+        _trusted_rows(densities.shape[1]), 0, 0, 0.1, [-1.5 if "unit" in name else -0.5 for name, *_ in _SLIPS]
+    ]
     for _ in range(60):
         counts = rates * (densities @ (1 / (rates @ densities)))
         counts = (counts + prior).clip(0)
-        counts[0] = max(counts[0], counts[1:].sum() * (1 / most_wrong - 1))
+        counts[0] = max(counts[0], counts[1:].sum() * (1 / _MOST_WRONG - 1))
         rates = counts / counts.sum()
     return rates
 
 
-def _best_shape(scatter: _Scatter, values: np.ndarray, others: np.ndarray, most_wrong: float) -> tuple[float, ...]:
+def _best_shape(scatter: _Scatter, values: np.ndarray, others: np.ndarray) -> tuple[float, ...]:
     """`others` is each value's density if it is wrong. The share of those is fitted along with the shape."""
 
     def loss(guess: np.ndarray) -> float:
@@ -216,5 +257,5 @@ def _best_shape(scatter: _Scatter, values: np.ndarray, others: np.ndarray, most_
         prior = np.log(1 - guess[0]) * _trusted_rows(len(values)) / len(values)
         return -np.log((1 - guess[0]) * right + guess[0] * others).mean() - prior
 
-    bounds = [(1e-4, most_wrong), (-2, 2), (-2, 2), (-2, 2), (0, 2), (0.02, 0.4)]
+    bounds = [(1e-4, _MOST_WRONG), (-2, 2), (-2, 2), (-2, 2), (0, 2), (0.02, 0.4)]
     return tuple(optimize.minimize(loss, [0.03, *scatter.shape], bounds=bounds, tol=1e-5).x[1:])
