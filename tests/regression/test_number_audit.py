@@ -50,13 +50,41 @@ def test_an_error_is_named_as_what_it_looks_like(spoil, name):
     assert not any(audit.details["looks_like"][30:])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_large_second_mode_is_no_error_but_as_many_codes_are(seed):
-    rng = np.random.default_rng(seed)
-    predicted, is_odd = rng.normal(0, 0.5, 600), rng.random(600) < 0.3
+@pytest.mark.parametrize("share", [0.04, 0.15, 0.3])
+def test_a_second_mode_is_no_error_but_as_many_codes_or_wild_values_are(share):
+    rng = np.random.default_rng(0)
+    predicted, is_odd = rng.normal(0, 0.5, 600), rng.random(600) < share
     y = predicted + rng.normal(size=600)
     assert audit_labels(y + 10 * is_odd, predicted).flagged.mean() <= 0.01
     assert (audit_labels(np.where(is_odd, -999, y), predicted).flagged == is_odd).mean() > 0.99
+    wild = np.where(is_odd, rng.uniform(15, 60, 600), y + 5 * predicted)
+    assert (audit_labels(wild, 6 * predicted).flagged == is_odd).mean() > 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_answers_tell_whether_a_second_mode_is_wrong(seed):
+    rng, predicted, y = values(seed, 800)
+    shifted = y + 25 * (is_odd := rng.random(800) < 0.12)
+    audit = audit_labels(shifted, predicted)
+    assert "miss by about the same amount" in audit.remarks[1]
+    for true, expected in (y, is_odd), (shifted, False):
+        review = Review(audit, random_state=seed)
+        for _ in range(3):
+            review.answer(rows := review.next(10), true[rows])
+        assert (review.audit.flagged == expected)[~review.audit.verified].mean() > 0.98
+
+
+def test_small_errors_are_flagged_only_where_the_answers_leave_little_doubt():
+    right = []
+    for seed in range(3):
+        rng, predicted, true = values(seed, 3000)
+        y = true + rng.standard_t(2.5, 3000)
+        review = Review(audit_labels(y, predicted), random_state=seed)
+        for _ in range(3):
+            review.answer(rows := review.next(10), true[rows])
+        right += list((np.abs(y - true) > review.audit.figures["tolerance"])[review.audit.flagged])
+    assert len(right) > 10
+    assert np.mean(right) > 0.65
 
 
 def test_the_tolerance_says_what_counts_as_wrong():

@@ -103,6 +103,26 @@ def test_a_few_gross_errors_that_lie_close_together_are_not_learnt(monkeypatch):
     assert model.score(X, y) > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:Column .* decides the label")
+def test_the_rows_beside_a_step_are_no_errors(monkeypatch):
+    monkeypatch.setattr(learners, "_MOST_TREES", 60)
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    for y in 10.0 * (X[:, 0] > 0), 10 * (X[:, 0] > 0) + X[:, 1] / 3:
+        assert RobustRegressor(cv=3).fit(X, y).audit_.flagged.mean() <= 0.01
+
+
+def test_the_range_of_a_new_row_follows_its_spread(tmp_path):
+    X, y = table(3000, 5, noise=0)
+    is_wide = (X["site"] == "a").to_numpy()
+    y = y + np.random.default_rng(0).normal(0, np.where(is_wide, 4, 1))
+    RobustRegressor(cv=2).fit(X[:1000], y[:1000]).save(tmp_path / "model")
+    low, high = raoloss.load(tmp_path / "model").predict_range(X[1000:]).T
+    holds, is_wide = (low <= y[1000:]) & (y[1000:] <= high), is_wide[1000:]
+    assert 0.92 < holds.mean() < 0.98
+    assert holds[is_wide].mean() > 0.88
+    assert np.median((high - low)[is_wide]) > 2.5 * np.median((high - low)[~is_wide])
+
+
 def test_text_is_read():
     rng = np.random.default_rng(0)
     worth = {"awful": -2, "poor": -1, "table": 0, "chair": 0, "nice": 1, "superb": 2}

@@ -67,7 +67,7 @@ class Baseline:
 
     def excess(self, target: Target, given: np.ndarray, predictions: np.ndarray) -> Excess:
         """For the values `given`, none of which is empty."""
-        terms = _with_ones(predictions)
+        terms = _with_ones(predictions)[:, : len(self.coefficients)]  # without the range of a number
         residuals, usual = target.surprise(given, predictions) - terms @ self.coefficients, terms.mean(axis=0)
         error = np.sqrt(max(residuals.var(), self.variance) / len(given) + usual @ self.covariance @ usual)
         low, estimate, high = (self.scale * (residuals.mean() + _Z * error * np.array([-1, 0, 1]))).tolist()

@@ -39,3 +39,21 @@ class Blend:
         for part, scale, weight in zip(self.parts, self.scales, self.weights, strict=True):
             total += weight * Scale(*scale).values(part.logits(features))
         return total
+
+
+@dataclass(frozen=True)
+class Ranged:
+    """A number, and a range for it. Of the two `parts`, the second gives the logarithm of its width on the `scale`."""
+
+    parts: list[Blend]
+    scale: np.ndarray
+    ends: np.ndarray
+    """How far the low and the high end lie above the number, in widths."""
+    least: np.ndarray
+    """No range begins below it."""
+
+    def predict(self, features: Features) -> np.ndarray:
+        """The number, and the low and the high end: (rows, 3)."""
+        (value, log_width), scale = (part.predict(features) for part in self.parts), Scale(*self.scale)
+        low, high = scale.values(scale.scores(value) + self.ends * np.exp(log_width)).clip(self.least).T[..., None]
+        return np.hstack([value, np.minimum(low, value), np.maximum(high, value)])

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 
 from raoloss.atomic import atomic_path
 from raoloss.audit.target import Target, target_class, target_from_state
-from raoloss.classifier.blend import Blend
+from raoloss.classifier.blend import Blend, Ranged
 from raoloss.classifier.fine_tuned import FineTuned
 from raoloss.classifier.predictors import BoostedTrees, Denoised, Networks, Pool, Predictor, Remapped, Tagger, Trees
 from raoloss.errors import InputError
@@ -30,6 +30,7 @@ _PREDICTORS: dict[str, tuple[type, tuple[str, ...]]] = {
     "denoised": (Denoised, ("part", "vote_weights", "own_weight")),
     "fine-tuned": (FineTuned, ("column", "depth", "weights")),
     "blend": (Blend, ("parts", "scales", "weights", "bias")),
+    "ranged": (Ranged, ("parts", "scale", "ends", "least")),
     "tagger": (Tagger, ("parts", "weights", "bias")),
 }
 

@@ -82,3 +82,8 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         """The expected true value of each row of `X`, which has the form that `fit` was given. The shape is (rows,)."""
         check_is_fitted(self)
         return self._model.target.decide(self._model.predict_proba(X))
+
+    def predict_range(self, X: Any) -> np.ndarray:
+        """For each row of `X`, the ends of a range that holds about 95% of the true values. The shape is (rows, 2)."""
+        check_is_fitted(self)
+        return self._model.predict_proba(X)[:, 1:]

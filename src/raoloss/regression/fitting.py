@@ -18,7 +18,7 @@ from raoloss.labels.annotations import index_of
 from raoloss.labels.codes import MISSING
 from raoloss.progress import Progress
 from raoloss.regression.answers import few_columns
-from raoloss.regression.learning import first_weights, learn, trusted
+from raoloss.regression.learning import first_weights, learn, trusted, with_range
 from raoloss.regression.target import Numbers
 
 _RANGES = 10
@@ -49,8 +49,9 @@ def fit_numbers(settings: BaseEstimator, X: Any, y: Any, checks: tuple, groups: 
         weights = trusted(weights, np.where(findings.verified, 0, findings.revised.gross))
         learnt = learn(replace(problem, labels=values, weights=weights), knee, progress)
 
+    ranged = with_range(replace(problem, weights=doubted), learnt.blend, findings.ranges, knee, findings.least)
     baseline = Baseline.of(evidence, evidence.out_of_fold)
-    model = Model(evidence.target, rows.reader, learnt.blend, plain_parameters(settings), baseline=baseline)
+    model = Model(evidence.target, rows.reader, ranged, plain_parameters(settings), baseline=baseline)
     return Fitted(model, findings.audit, learnt.trials, rows)
 
 

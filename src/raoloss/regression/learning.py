@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
-from raoloss.classifier.blend import Blend, Scale
+from raoloss.classifier.blend import Blend, Ranged, Scale
+from raoloss.classifier.folds import Folds
 from raoloss.classifier.problem import Problem
 from raoloss.progress import Progress
 from raoloss.regression.learners import network, ridge, trees
 from raoloss.regression.noise import fit_noise, typical_size
 
 _ROWS_FOR_ONE_ROUND = 30_000  # so many average the gross errors out
+_RANGE_ROWS = 2_500
 _LINEAR = 1e4  # in standard deviations: a knee that no value comes near
 
 
@@ -74,7 +76,26 @@ def learn(problem: Problem, knee: float, progress: Progress) -> Learnt:
             _part(problem, ("network 64-64", "Gaussian Fisher–Rao"), partial(network, miss=max(miss, 0.01)), 0.0, knee)
         )
     progress("training", 1.0)
+    return _blended(problem, parts, knee)
 
+
+def with_range(problem: Problem, blend: Blend, ranges: np.ndarray, knee: float, least: float) -> Ranged:
+    """Learn the audit's `ranges` from the features, so that new rows get one too."""
+    scale, rows = (
+        _scale(problem, 0.0, knee),
+        np.random.default_rng(problem.seed).permutation(len(problem.labels))[:_RANGE_ROWS],
+    )
+    expected, low, high = scale.scores(ranges[:, rows])
+    widths, halves = (high - low).clip(1e-9), np.arange(len(rows)) % 2
+    folds = Folds(halves, halves != np.array([[0], [1]]))
+    of_widths = Problem(problem.features[rows], np.log(widths), 1, np.ones(len(rows), np.float32), folds, problem.seed)
+    spread = _blended(of_widths, _quick_parts(of_widths, 0.0, np.inf), np.inf).blend
+    ends = np.median([(low - expected) / widths, (high - expected) / widths], axis=1)
+    return Ranged([blend, spread], np.array(scale._replace(limit=2 * scale.limit)), ends, np.array([least]))
+
+
+def _blended(problem: Problem, parts: list[_Part], knee: float) -> Learnt:
+    values, weights = problem.labels, problem.weights
     scores = np.column_stack([part.out_of_fold for part in parts])
     shares, bias = _stacked(scores, values, weights / np.hypot(1, np.median(scores, axis=1) / knee))
     kept = [part for part, share in zip(parts, shares, strict=True) if share]

@@ -208,7 +208,11 @@ def _nearby_centres(centre: np.ndarray, columns: np.ndarray, rows: np.ndarray) -
     if not columns.shape[1]:
         return centre[None]
     forest = ExtraTreesRegressor(
-        _NEIGHBOURS, max_features=min(columns.shape[1], 8), bootstrap=True, max_samples=0.25, random_state=0
+        _NEIGHBOURS,
+        max_features=min(columns.shape[1], 8),
+        bootstrap=True,
+        max_samples=1 + len(rows) // 4,
+        random_state=0,
     )
     forest.fit(columns[rows], (centre[rows] - centre[rows].mean()) / (centre[rows].std() or 1))
     return centre[rows].mean() + centre[rows].std() * np.array([tree.predict(columns) for tree in forest])

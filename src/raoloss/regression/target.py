@@ -77,7 +77,7 @@ class Numbers(Target):
             raise InputError(f"The prediction at position {np.isfinite(predicted).argmin()} is empty or infinite.")
         if not labelled.any():
             raise InputError("No row has a number to audit.")
-        noise = fit_noise(given, predicted, predictions[:, 1:] if columns is None else columns)
+        noise = fit_noise(given, predicted, predictions[:, :0] if columns is None else columns)
         tolerance = self.tolerance or float(f"{typical_size(given - predicted):.2g}")
         ranks = [stats.rankdata(one[labelled]) / labelled.sum() - 0.5 for one in (given, predicted)]
         correlation = 12 * (np.mean(ranks[0] * ranks[1]) - ranks[0].mean() ** 2)  # Spearman's
@@ -95,7 +95,7 @@ class Numbers(Target):
         return predictions[:, 0]
 
     def table(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
-        return {}
+        return dict(zip(("low", "high"), predictions.T[1:], strict=False))
 
     def metrics(self, given: np.ndarray, predictions: np.ndarray) -> dict[str, float]:
         misses = given - self.decide(predictions)

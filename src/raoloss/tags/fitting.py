@@ -1,31 +1,55 @@
 """`RobustClassifier.fit` for tags: from a table and its tags to a model and an audit."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 
 from raoloss.cells.names import listing
 from raoloss.classifier import inputs
 from raoloss.classifier.baseline import Baseline
 from raoloss.classifier.fitting import Fitted, plain_parameters, rows_and_folds, seed_of
+from raoloss.classifier.guard import safe_share
 from raoloss.classifier.model import Model
 from raoloss.classifier.predictors import Tagger
+from raoloss.classifier.problem import Problem
 from raoloss.classifier.supervision import values_and_answers
 from raoloss.errors import InputError
 from raoloss.labels.annotations import index_of
 from raoloss.labels.codes import MISSING, is_missing
 from raoloss.progress import Progress
-from raoloss.tags.learners import LEARNERS, TagProblem
+from raoloss.tags.learners import LEARNERS, base_odds
 from raoloss.tags.regression import fit_weights, weighted_sum
 from raoloss.tags.target import Tags
 
 _FOR_CLASSES = {"loss": "auto", "class_weight": None, "label_space": None, "estimators": None, "finetune": False}
 _MOST_TAGS, _MOST_CELLS = 1_000, 30_000_000
 _COMBINED_TAGS = 4
+
+
+class _Pool(NamedTuple):
+    tagger: Tagger
+    logits: np.ndarray
+    """Out of fold: (rows, tags)."""
+    threshold: float
+
+    def towards(self, other: "_Pool", share: float) -> "_Pool":
+        """This `share` of the way to the `other`, in log-odds."""
+        if share in (0, 1):
+            return other if share else self
+        a, b, own = self.tagger, other.tagger, 1 - share
+        tagger = Tagger(
+            a.parts + b.parts, np.vstack([own * a.weights, share * b.weights]), own * a.bias + share * b.bias
+        )
+        threshold = expit(own * logit(self.threshold) + share * logit(other.threshold))
+        return _Pool(tagger, own * self.logits + share * other.logits, float(threshold))
+
+    @property
+    def marks(self) -> np.ndarray:
+        return self.logits > logit(self.threshold)
 
 
 def fit_tags(
@@ -45,20 +69,21 @@ def fit_tags(
     weights, seed = inputs.row_weights(sample_weight, labelled), seed_of(settings.random_state)
     rows, folds = rows_and_folds(settings, X, y, *_as_classes(marks, labelled), weights, groups, seed, progress)
 
-    problem = TagProblem(rows.features, marks.astype(np.float32), weights, folds, seed)
-    tagger, predictions, threshold = _learn(problem, problem.targets, "Training", progress)
-    evidence = replace(target, threshold=threshold).weigh(given, predictions, rows.grouping)
+    problem = Problem(rows.features, marks.astype(np.float32), n_tags, weights, folds, seed)
+    pool = _learn(problem, problem.labels, "Training", progress)
+    evidence = replace(target, threshold=pool.threshold).weigh(given, expit(pool.logits), rows.grouping)
     evidence = replace(evidence, index=index_of(X, y), read_features=rows.reader)
     kernel = evidence.kernel(rows.features.dense, rows.features.sparse) if len(answers.rows) else None
     findings = evidence.findings(answers, kernel)
     if len(answers.rows):
         # The chances lean on the first model, so alone they would teach its mistakes too.
-        problem = replace(problem, targets=(target.marks(corrected) + findings.chances) / 2)
-        tagger, predictions, threshold = _learn(problem, findings.chances, "Training on the answers", progress)
+        problem = replace(problem, labels=(target.marks(corrected) + findings.chances) / 2)
+        retrained = _learn(problem, findings.chances, "Training on the answers", progress)
+        pool = pool.towards(retrained, _safe_share(pool, retrained, findings.chances, weights > 0))
 
-    target = replace(target, threshold=threshold)
-    baseline = Baseline.of(replace(evidence, target=target), predictions.__getitem__)
-    model = Model(target, rows.reader, tagger, plain_parameters(settings), baseline=baseline)
+    target = replace(target, threshold=pool.threshold)
+    baseline = Baseline.of(replace(evidence, target=target), lambda some: expit(pool.logits[some]))
+    model = Model(target, rows.reader, pool.tagger, plain_parameters(settings), baseline=baseline)
     return Fitted(model, findings.audit, pd.DataFrame(columns=["model", "agreement", "weight"]), rows)
 
 
@@ -71,20 +96,36 @@ def _as_classes(marks: np.ndarray, labelled: np.ndarray) -> tuple[np.ndarray, np
     return np.where(labelled, codes, MISSING), np.array([f"tag combination {number}" for number in combinations])
 
 
-def _learn(problem: TagProblem, true: np.ndarray, stage: str, progress: Progress) -> tuple[Tagger, np.ndarray, float]:
-    """The learners, pooled to fit the chances `true`; the out-of-fold probabilities; and their best threshold."""
+def _learn(problem: Problem, true: np.ndarray, stage: str, progress: Progress) -> _Pool:
+    """The learners, pooled to fit the chances `true`."""
     parts, scores, weights = [], [], problem.weights[:, None]
     for done, learner in enumerate(LEARNERS):
         progress(stage, done / len(LEARNERS))
         if learnt := learner(problem):
             parts += learnt[0]
-            scores.append(learnt[1])
+            scores.append(learnt[1].astype(np.float32))
     progress(stage, 1.0)
-    terms, prior = [*scores, 1, problem.base], [*[(1 / len(scores), 1, 0.3)] * len(scores), (0, 1, 1), (1, 0.01, 0.01)]
+    terms, prior = (
+        [*scores, 1, base_odds(problem)],
+        [*[(1 / len(scores), 1, 0.3)] * len(scores), (0, 1, 1), (1, 0.01, 0.01)],
+    )
     fitted = fit_weights(terms, true, weights, prior)
-    predictions = expit(weighted_sum(terms, fitted))
+    logits = weighted_sum(terms, fitted)
     tagger = Tagger(parts, fitted[:-2], weighted_sum(terms[-2:], fitted[-2:]))
-    return tagger, predictions, _best_threshold(predictions, true, problem.weights)
+    return _Pool(tagger, logits, _best_threshold(expit(logits), true, problem.weights))
+
+
+def _safe_share(first: _Pool, retrained: _Pool, true: np.ndarray, usable: np.ndarray) -> float:
+    """By micro F1, which a predicted tag raises if its chance `true` is over half of the F1."""
+    before, true = first.marks[usable], true[usable]
+    size = before.sum() + true.sum() + 1e-9
+    worth = 2 * true - 2 * true.sum(where=before) / size
+
+    def gains(share: float) -> np.ndarray:
+        after = first.towards(retrained, share).marks[usable]
+        return np.where(after, worth, -worth)[after != before]
+
+    return safe_share(gains, size)
 
 
 def _best_threshold(predictions: np.ndarray, true: np.ndarray, weights: np.ndarray) -> float:

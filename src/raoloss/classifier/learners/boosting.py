@@ -64,28 +64,49 @@ class Boosting:
 
     def _grow(self, problem: Problem, fold: int) -> tuple[BoostedTrees, np.ndarray]:
         """The trees, and how much they lean on each of the table's columns."""
-        from catboost import CatBoostClassifier, Pool  # it takes half a second, which text can spare
+        from catboost import CatBoostClassifier  # it takes half a second, which text can spare
 
-        columns, labels, rng = problem.table_columns, problem.labels, np.random.default_rng(problem.seed)
-        training = rng.permutation(problem.training_rows(fold))[:_MOST_ROWS]
-        held_out = rng.permutation(problem.trained[problem.folds.of_row[problem.trained] == fold])[: _MOST_ROWS // 4]
+        columns, labels = problem.table_columns, problem.labels
+        training, held_out = sample_fold(problem, fold, _MOST_ROWS)
         held_out = held_out[np.isin(labels[held_out], labels[training])]  # a rare class may be held out whole
-        cells, held_out_cells = (problem.features.dense[rows][:, columns] for rows in (training, held_out))
-        if not np.ptp(labels[training]) or not np.ptp(cells, axis=0).any():  # there is nothing to split
-            return export_booster(None, columns, problem.n_classes, self.depth), np.zeros(len(columns))
         rate = float(np.clip(25 / self.trees, 0.3, 0.5))  # fewer trees take longer steps
         sizes = {"learning_rate": rate, "iterations": self.trees, "depth": self.depth, "border_count": self.thresholds}
-        booster = CatBoostClassifier(
-            **SETTINGS, **sizes, random_seed=problem.seed, thread_count=torch.get_num_threads()
-        )
-        pools = [
-            Pool(np.asfortranarray(inputs), labels[rows], weight=problem.weights[rows])
-            for inputs, rows in ((cells, training), (held_out_cells, held_out))
-            if len(rows)
-        ]
-        booster.fit(pools[0], eval_set=pools[1:] or None)
-        importances = np.nan_to_num(booster.get_feature_importance())
+        booster = fit_booster(CatBoostClassifier(**SETTINGS, **sizes), problem, columns, training, held_out)
+        importances = np.zeros(len(columns)) if booster is None else np.nan_to_num(booster.get_feature_importance())
         return export_booster(booster, columns, problem.n_classes, self.depth), importances
+
+
+def sample_fold(problem: Problem, fold: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `most` of the fold's training rows, and a quarter as many of those that it holds out."""
+    rng, held_out = np.random.default_rng(problem.seed), problem.trained[problem.folds.of_row[problem.trained] == fold]
+    return rng.permutation(problem.training_rows(fold))[:most], rng.permutation(held_out)[: most // 4]
+
+
+def fit_booster(
+    booster: Any,
+    problem: Problem,
+    columns: np.ndarray,
+    training: np.ndarray,
+    held_out: np.ndarray,
+    base: float | None = None,
+) -> Any:
+    """The fitted `booster`, or None if there is nothing to split. Its trees add to the logit `base`."""
+    from catboost import Pool
+
+    parts = [(rows, problem.features.dense[rows][:, columns]) for rows in (training, held_out) if len(rows)]
+    if not np.ptp(problem.labels[training].astype(np.float32)) or not np.ptp(parts[0][1], axis=0).any():
+        return None
+    pools = [
+        Pool(
+            np.asfortranarray(cells),
+            problem.labels[rows],
+            weight=problem.weights[rows],
+            baseline=None if base is None else np.full(len(rows), base),
+        )
+        for rows, cells in parts
+    ]
+    booster.set_params(random_seed=problem.seed, thread_count=torch.get_num_threads())
+    return booster.fit(pools[0], eval_set=pools[1:] or None)
 
 
 def export_booster(booster: Any, columns: np.ndarray, n_classes: int, depth: int) -> BoostedTrees:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import softshrink
 
 from raoloss.classifier.learners.views import DenseView, WideView
 from raoloss.classifier.predictors import Networks
@@ -48,7 +49,7 @@ def train_networks(
     members = range(len(problem.folds))
     best, least, best_steps = trainer.network.select(members), np.inf, 0
     for steps, average in checkpoints(trainer, problem, design.most_steps):
-        score = _tempered_log_loss(_out_of_fold(average, scored_inputs, folds[problem.scored]), *judged)
+        score = _tempered_log_loss(out_of_fold_logits(average, scored_inputs, folds[problem.scored]), *judged)
         if score < least - _WORTHWHILE_GAIN:
             last_gain = max(last_gain, steps)
         if score < least:
@@ -58,13 +59,13 @@ def train_networks(
         if steps > 1.5 * last_gain + 40:
             break
 
-    predictor = _exported(design.view.absorb(best), design.view.wide)
-    out_of_fold = _out_of_fold(best, inputs, folds).log_softmax(0).T.contiguous().numpy()
+    predictor = export_networks(design.view.absorb(best), design.view.wide)
+    out_of_fold = out_of_fold_logits(best, inputs, folds).log_softmax(0).T.contiguous().numpy()
     family = "networks" if design.recipe.hidden or design.view.wide else "linear"
     return Candidate(design.name, family, loss_name, predictor, out_of_fold, transition is not None, best_steps)
 
 
-def _exported(stack: Network, wide: bool) -> Networks:
+def export_networks(stack: Network, wide: bool) -> Networks:
     table, biases = stack.table.numpy(), [bias.numpy() for bias in stack.biases]
     if not stack.weights:  # the mean of linear models is one linear model
         return Networks.linear(table.mean(axis=1), biases[0].mean(axis=0)[:, 0], wide)
@@ -82,8 +83,13 @@ def _trainer(problem: Problem, design: Design, inputs: Inputs, kernel: Kernel) -
     return StackTrainer(inputs, problem.n_classes, members, replace(design.recipe, order_seed=int(rng.integers(2**31))))
 
 
-def checkpoints(trainer: StackTrainer, problem: Problem, most_steps: int) -> Iterator[tuple[int, Network]]:
-    """Train, and at ever wider intervals yield the steps taken and the average of the recent weights."""
+def checkpoints(
+    trainer: StackTrainer, problem: Problem, most_steps: int, shrinkage: float = 0.0
+) -> Iterator[tuple[int, Network]]:
+    """Train, and at ever wider intervals yield the steps taken and the average of the recent weights.
+
+    Each step moves the first layer's weights towards 0 by `shrinkage`: an L1 penalty, against useless columns.
+    """
     rng = np.random.default_rng(trainer.recipe.order_seed)
     average = trainer.network.select(range(trainer.network.table.shape[1]))
     needed = _STEPS_PER_AVERAGE * trainer.recipe.batch_size
@@ -93,6 +99,8 @@ def checkpoints(trainer: StackTrainer, problem: Problem, most_steps: int) -> Ite
             queue = np.concatenate([queue, rng.permutation(problem.trained)])
         trainer.run_rows(queue[:needed])
         queue = queue[needed:]
+        if shrinkage:
+            trainer.network.table.copy_(softshrink(trainer.network.table, _STEPS_PER_AVERAGE * shrinkage))
         for mean, latest in zip(average.parameters(), trainer.network.parameters(), strict=True):
             mean.lerp_(latest, 4 / (count + 4))  # about the last quarter of training counts
         if steps >= min(due, most_steps):
@@ -100,7 +108,7 @@ def checkpoints(trainer: StackTrainer, problem: Problem, most_steps: int) -> Ite
             yield steps, average
 
 
-def _out_of_fold(network: Network, inputs: Inputs, folds: np.ndarray) -> Tensor:
+def out_of_fold_logits(network: Network, inputs: Inputs, folds: np.ndarray) -> Tensor:
     """Logits (classes, rows), each row's from the member that did not train on it."""
     logits = torch.empty(network.biases[-1].shape[1], len(folds))
     for fold in np.unique(folds).tolist():
