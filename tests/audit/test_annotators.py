@@ -9,6 +9,7 @@ from sklearn.model_selection import cross_val_predict
 
 from benchmarks.audit._crowds import FAMILIES, FEATURES, make_crowd, out_of_fold
 from raoloss import Annotations, InputError, Review, RobustClassifier, audit_labels
+from raoloss.noise import corrupt
 from raoloss.report.verdict import verdict
 
 NAMES = np.array(["ant", "bee", "cat", "dog"])
@@ -89,6 +90,20 @@ def test_rules_of_one_class_keep_a_rare_class_and_their_unanimous_votes(seed):
     assert right[voted & (true == 2)].mean() >= by_majority[voted & (true == 2)].mean()
     # Only the rows on which a rule abstains can show that it fires at random.
     assert audit.annotators.loc["junk", "accuracy"] == pytest.approx(accuracies(wide, true)["junk"], abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_people_who_are_stuck_on_one_label_are_not_taken_for_rules(seed):
+    rng = np.random.default_rng(seed)
+    true = rng.integers(8, size=1000)
+    first = rng.integers(3, size=len(true))
+    people = [
+        np.where((first == one) | (rng.random(len(true)) < 0.6), corrupt(true, 0.5, seed=rng), -1) for one in range(3)
+    ]
+    stuck = [np.where(rng.random(len(true)) < 0.02, 1, -1) for _ in range(4)]
+    audit = audit_labels(Annotations.from_wide(pd.DataFrame(np.column_stack([*people, *stuck])).replace(-1, np.nan)))
+    assert np.mean(audit.suggested_label == true) >= np.mean(audit.given_label == true)
+    assert audit.annotators["accuracy"].sort_index()[3:].max() < 0.3  # chance is ⅛
 
 
 def test_a_rule_may_give_every_row_both_of_its_classes():

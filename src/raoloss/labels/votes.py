@@ -12,6 +12,7 @@ from raoloss.labels.codes import MISSING
 # With fewer rows that have several votes, simulated crowds looked far more accurate than they were.
 ROWS_TO_CROSS_CHECK, SHARE_TO_CROSS_CHECK = 30, 0.1
 _VOTES_OF_A_RULE = 5  # with fewer, a person may leave the other classes out by chance
+_KAPPA_OF_A_RULE = 0.2  # a person who is stuck on one label agrees with the others only by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,16 @@ class Votes:
         )
         n_named, expected_for_others = np.bincount(annotators), sizes * (1 - np.bincount(annotators, shares[labels]))
         is_rule = (n_named <= 2) & (np.where(n_named == 1, sizes, expected_for_others) >= _VOTES_OF_A_RULE)
-        return is_rule[self.annotators]
+        is_narrow = is_rule[self.annotators]
+        return is_narrow & (self._kappa_with(~is_narrow) > _KAPPA_OF_A_RULE)[self.annotators]
+
+    def _kappa_with(self, others: np.ndarray) -> np.ndarray:
+        """Each annotator's agreement beyond chance with the mask of `others` on the same rows. With none, it is 1."""
+        cells = pd.factorize(self.rows.astype(np.int64) * (self.labels.max() + 1) + self.labels)[0]
+        compared, agreed = (np.bincount(keys, others)[keys] for keys in (self.rows, cells))
+        by_chance = compared * np.bincount(self.labels, others)[self.labels] / max(others.sum(), 1)
+        gained, possible = (np.bincount(self.annotators, counts - by_chance) + 2 for counts in (agreed, compared))
+        return gained / possible
 
     @cached_property
     def are_unanimous(self) -> np.ndarray:
