@@ -2,7 +2,9 @@
 
 import logging
 import socket
+import threading
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from raoloss.review.session import system_user
 _PORTS = range(20_000, 30_000)  # below those that systems hand out, and above those that browsers block
 _THREADS = 8  # for each reviewer: a browser opens six connections, and an answer must not wait behind pictures
 _MOST_BYTES = 2**24  # of a request
+_STOP_DELAY = 0.1  # seconds
 
 
 class Server:
@@ -28,7 +31,7 @@ class Server:
         tokens = lasting_tokens(names, place) if names else {system_user(): new_token()}
         guard = Guard(create_app(service), tokens, is_local=host in LOOPBACK)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
-        self._service, self._sockets = service, dict[int, Any]()
+        self._service, self._sockets, self._stopping = service, dict[int, Any](), threading.Event()
         self._server = waitress.create_server(
             guard,
             self._sockets,
@@ -49,7 +52,9 @@ class Server:
         """Returns after Ctrl-C, or `stop`."""
         self._service.start()
         try:
-            self._server.run()
+            with suppress(KeyboardInterrupt):
+                while not self._stopping.is_set():
+                    wasyncore.loop(_STOP_DELAY, map=self._sockets, count=1)
         finally:
             self._server.task_dispatcher.shutdown()
             wasyncore.close_all(self._sockets)
@@ -57,7 +62,7 @@ class Server:
 
     def stop(self) -> None:
         """For another thread than the one that serves."""
-        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
+        self._stopping.set()
 
 
 def usual_port(place: Path) -> int:
