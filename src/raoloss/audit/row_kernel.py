@@ -1,5 +1,6 @@
 """How alike two rows are, for learning which kinds of row are wrong."""
 
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -29,12 +30,20 @@ class RowKernel:
     def __init__(
         self, labels: np.ndarray, outline: Block, dense: np.ndarray | None = None, wide: sparse.csr_matrix | None = None
     ) -> None:
-        self._labels, blocks = labels, _embedding(sparse.csr_matrix(outline, dtype=np.float32), dense, wide)
+        self._labels, self._outline, self._features = labels, outline, (dense, wide)
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        """Of φ. They wait for their first use, since most audits get no answer."""
+        blocks = _embedding(sparse.csr_matrix(self._outline, dtype=np.float32), *self._features)
         total = sum(weight for _, weight in blocks)
-        self._blocks = [block * np.float32(np.sqrt(weight / total)) for block, weight in blocks]
+        return [block * np.float32(np.sqrt(weight / total)) for block, weight in blocks]
+
+    @cached_property
+    def _by_label(self) -> list[tuple[int, np.ndarray, list[Block]]]:
         order = np.argsort(self._labels, kind="stable")
         runs = np.split(order, np.flatnonzero(np.diff(self._labels[order])) + 1)
-        self._by_label = [(self._labels[rows[0]], rows, [block[rows] for block in self._blocks]) for rows in runs]
+        return [(self._labels[rows[0]], rows, [block[rows] for block in self._blocks]) for rows in runs]
 
     def gram(self, rows: np.ndarray) -> np.ndarray:
         """k among `rows`."""
