@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import nn
 
 import raoloss
+from benchmarks.own_loop._tasks import perceptron
 from raoloss import SelfCorrectingLoss, noise
-from raoloss.reproduce.self_correcting import perceptron
 
 K, N = 4, 1200
 

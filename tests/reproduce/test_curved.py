@@ -120,6 +120,7 @@ def test_commands_write_a_row_for_every_variant(data, tmp_path, monkeypatch):
 
 def test_the_papers_own_comparison_is_four_short_runs(data, tmp_path, monkeypatch):
     monkeypatch.setitem(experiments.SETTINGS, "brief", replace(TINY, name="brief"))
+    monkeypatch.setattr("raoloss.reproduce.outcome.save_figure", lambda *_: None)  # the test above draws them
     options = ["--paper-only", "--full", "--data", str(data), "--out", str(tmp_path)]
     result = CliRunner().invoke(app, ["reproduce", "curvature", *options])
     assert result.exit_code == 0, result.exception

@@ -46,7 +46,7 @@ def noises(kinds: Sequence[str], rates: Sequence[float], space: LabelSpace | Non
     return [Noise(), *added] if 0 in rates else added
 
 
-def told_the_noise(run: Run, task: Task) -> Run:
+def with_known_transition(run: Run, task: Task) -> Run:
     """Forward correction needs a transition matrix, and gets that of the very labels it trains on."""
     if run.loss != TOLD_THE_NOISE:
         return run

@@ -10,14 +10,14 @@ from raoloss.compare.design import Plan, Run, Score, Task, validation_split
 from raoloss.compare.store import Results
 from raoloss.training import Inputs, Member, StackTrainer
 
-TRAINING_ROWS_SCORED = 2000
+_TRAINING_ROWS_SCORED = 2000
 
 
 def train_stack(task: Task, runs: Sequence[Run], plan: Plan, scores: Mapping[str, Score]) -> list[Results]:
     """Each run's history: its measures, with an entry for each epoch."""
     seed = runs[0].seed
     validation, training = validation_split(len(task.labels), plan.validation_share, seed)
-    watched = training[:TRAINING_ROWS_SCORED]
+    watched = training[:_TRAINING_ROWS_SCORED]
 
     labels = _noisy_labels(task, runs, epoch=0)
     validation_labels = labels[:, validation]

@@ -21,26 +21,25 @@ Results = Mapping[str, Any]
 class RunStore:
     """A file for each run, named by the library's version, by what all runs share, and by the run's own `choices`.
 
-    Both are plain values, whose `repr` says all about them. With no `folder`, nothing is kept.
+    Both are plain values, whose `repr` says all about them.
     """
 
-    def __init__(self, folder: Path | None, shared: Any) -> None:
+    def __init__(self, folder: Path, shared: Any) -> None:
         self._folder, self._shared = folder, (version("raoloss"), shared)
 
     def name(self, choices: Any) -> str:
         return joblib.hash(repr((self._shared, choices)))
 
     def load(self, choices: Any) -> Results | None:
-        if self._folder is None or not (path := self._folder / f"{self.name(choices)}.npz").exists():
+        if not (path := self._folder / f"{self.name(choices)}.npz").exists():
             return None
         with np.load(path) as saved:
             return dict(saved)
 
     def save(self, choices: Any, results: Results) -> None:
-        if self._folder is not None:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with atomic_path(self._folder / f"{self.name(choices)}.npz") as draft, draft.open("wb") as file:
-                np.savez(file, **results)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with atomic_path(self._folder / f"{self.name(choices)}.npz") as draft, draft.open("wb") as file:
+            np.savez(file, **results)
 
     def load_or_run(self, choices: Any, run: Callable[[], Results]) -> Results:
         if (results := self.load(choices)) is None:

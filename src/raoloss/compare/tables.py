@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from raoloss.atomic import atomic_path
-from raoloss.compare.contenders import Losses, named_kernels, noises, told_the_noise
+from raoloss.compare.contenders import Losses, named_kernels, noises, with_known_transition
 from raoloss.compare.design import Plan, Score, Task, grid
 from raoloss.compare.engine import train_runs
 from raoloss.compare.split import split_rows
@@ -100,7 +100,7 @@ def compare_losses(
     )
     curves = train_runs(
         task,
-        [told_the_noise(run, task) for run in runs],
+        [with_known_transition(run, task) for run in runs],
         Plan(_recipe(task, hidden, device), epochs),
         scores=scores,
         cache=None if out is None else Path(out, "runs"),

@@ -121,9 +121,9 @@ def _draw_from_matrix(true: np.ndarray, matrix: np.ndarray, rate: float | None, 
         errors *= rate / by_class[true].mean()
     matrix = errors + np.diag(np.clip(1 - errors.sum(axis=1), 0, 1))
     given = np.empty_like(true)
-    for label, chances in enumerate(matrix):
+    for label, shares in enumerate(matrix):
         rows = true == label
-        given[rows] = rng.choice(len(matrix), rows.sum(), p=chances / chances.sum())
+        given[rows] = rng.choice(len(matrix), rows.sum(), p=shares / shares.sum())
     return given
 
 

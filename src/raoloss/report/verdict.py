@@ -6,7 +6,7 @@ import numpy as np
 
 from raoloss.audit import LabelAudit
 from raoloss.cells.names import listing
-from raoloss.report.wording import counted, percent, percent_range
+from raoloss.report.wording import counted, listed, percent, percent_range
 
 _CONFLICTS_LISTED, _ROWS_LISTED = 5, 6
 _MOST_DISPUTED = 0.3
@@ -80,11 +80,7 @@ def grouping_notes(audit: LabelAudit, grouped_by: Sequence[str], numbers: np.nda
                 "A row is never judged by a model that saw its group."
             )
     if audit.conflicts:
-        shown = "; ".join(_listed_rows(numbers[rows]) for rows in audit.conflicts[:_CONFLICTS_LISTED])
+        shown = "; ".join(listed(numbers[rows], _ROWS_LISTED) for rows in audit.conflicts[:_CONFLICTS_LISTED])
         more = "; and others" if audit.conflicts[_CONFLICTS_LISTED:] else ""
         notes.append(f"Copies with different labels: {counted(len(audit.conflicts), 'set')} (rows {shown}{more}).")
     return notes
-
-
-def _listed_rows(numbers: np.ndarray) -> str:
-    return ", ".join(map(str, numbers[:_ROWS_LISTED])) + (", …" if len(numbers) > _ROWS_LISTED else "")

@@ -11,7 +11,7 @@ import pandas as pd
 from raoloss.audit import LabelAudit
 from raoloss.labels.codes import as_objects
 from raoloss.labels.votes import Votes
-from raoloss.report.wording import clip, counted, percent
+from raoloss.report.wording import clip, counted, listed, percent
 
 Tally = list[tuple[Any, list[str]]]
 """Each label that a row was given, the commonest first, with the annotators who gave it."""
@@ -50,11 +50,7 @@ def spelled_votes(votes: Tally) -> str:
     >>> spelled_votes([("cat", ["ann", "bo"]), ("dog", ["cy"])])
     'cat ×2 (ann, bo); dog ×1 (cy)'
     """
-    return "; ".join(f"{label} ×{len(names)} ({spelled_names(names)})" for label, names in votes)
-
-
-def spelled_names(names: list[str]) -> str:
-    return ", ".join(names[:_NAMES_LISTED]) + (", …" if names[_NAMES_LISTED:] else "")
+    return "; ".join(f"{label} ×{len(names)} ({listed(names, _NAMES_LISTED)})" for label, names in votes)
 
 
 def _weak_annotators(table: pd.DataFrame) -> pd.DataFrame:
@@ -72,12 +68,12 @@ def annotators_verdict(audit: LabelAudit) -> list[str]:
     if votes and not (audit.predictable or audit.measured or votes.are_cross_checked):
         sentences[0] += " Too few items have several answers to tell who errs, so the accuracies are not known yet."
     if len(weak := _weak_annotators(table)):
-        listed = [
+        worst = [
             f"{clip(name, 40)} (about {percent(line['accuracy'])} right in {counted(line['answers'], 'answer')})"
             for name, line in weak.head(_WEAK_LISTED).iterrows()
         ]
         more = f", and {len(weak) - _WEAK_LISTED:,} more" if len(weak) > _WEAK_LISTED else ""
-        sentences.append(f"Clearly less accurate than the rest: {', '.join(listed)}{more}.")
+        sentences.append(f"Clearly less accurate than the rest: {', '.join(worst)}{more}.")
     return sentences
 
 

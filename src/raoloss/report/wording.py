@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Collection
+from itertools import islice
 
 # Control characters, and those that XML or UTF-8 cannot hold.
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -15,6 +17,14 @@ def clip(value: object, most: int) -> str:
     """
     text = " ".join(_UNWRITABLE.sub(" ", str(value)).split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def listed(values: Collection[object], most: int) -> str:
+    """
+    >>> listed([1, 2], 2), listed([1, 2, 3], 2)
+    ('1, 2', '1, 2, …')
+    """
+    return ", ".join(map(str, islice(values, most))) + ", …" * (len(values) > most)
 
 
 def percent(share: float, decimals: int = 0) -> str:

@@ -1,6 +1,5 @@
 """Table 4 and Figure 5 of the Fisher–Rao paper, with wrong labels redrawn each epoch and with fixed ones."""
 
-import math
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -9,12 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from raoloss.compare import Noise, Plan, Run, summarise, train_runs
-from raoloss.compare.store import RunStore, shared_by_runs
 from raoloss.progress import Progress, silent
 from raoloss.report.learning_curves import plot_learning_curves
 from raoloss.reproduce.mnist_files import load_mnist
 from raoloss.reproduce.outcome import LOSSES, NOISE_RATES, Outcome, beside_paper
-from raoloss.reproduce.self_correcting import NAME, self_correcting_curve
 from raoloss.training import Recipe
 
 TABLE_4 = {
@@ -51,18 +48,13 @@ def reproduce_mnist(
         _runs([Noise(), *(Noise(rate=rate, redrawn=True, name="redrawn") for rate in wrong)], n_seeds),
         Plan(_RECIPE, epochs, validation_share=0),
     )
-    noises, plan = [Noise(rate=rate, name="fixed") for rate in wrong], Plan(_RECIPE, epochs, validation_share=1 / 12)
-    curves = [train(_runs(noises, n_seeds), plan)]
-    store = RunStore(cache, shared_by_runs(task, plan, {}))
-    for done, (noise, seed) in enumerate(product(noises, range(n_seeds))):
-        progress("Self-correcting loss", done / (len(noises) * n_seeds))
-        curves.append(self_correcting_curve(task, noise, plan, _FIXED_RATE, seed, store))
-    progress("Self-correcting loss", 1.0)
-    fixed = pd.concat(curves, ignore_index=True)
+    fixed = train(
+        _runs([Noise(rate=rate, name="fixed") for rate in wrong], n_seeds),
+        Plan(_RECIPE, epochs, validation_share=1 / 12),
+    )
 
     setting = f"Test accuracy (%) on MNIST after {epochs} epochs; seeds: {n_seeds}"
-    unpublished = {NAME: [(math.nan, math.nan)] * len(NOISE_RATES)}
-    fixed_table = beside_paper(summarise(fixed), TABLE_4 | unpublished, _NOMINAL_RATES)
+    fixed_table = beside_paper(summarise(fixed), TABLE_4, _NOMINAL_RATES)
     return Outcome(
         {
             "table-4": beside_paper(summarise(redrawn), TABLE_4, _NOMINAL_RATES),

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.utils.data import Sampler
 
 from raoloss.labelspace import ConfusionTracker, ExampleCurvedLoss
+from raoloss.training.devices import fastest_dtype
 
 # Width as a multiple of the first layer's, kernel size and stride: model All-CNN-C without its class layer.
 _LAYERS = [(1, 3, 1), (1, 3, 1), (1, 3, 2), (2, 3, 1), (2, 3, 1), (2, 3, 2), (2, 3, 1), (2, 1, 1)]
@@ -56,9 +57,8 @@ class AllCNN(nn.Module):
         self.head = nn.Linear(below, n_classes)
 
     def forward(self, images: Tensor) -> Tensor:
-        # bfloat16 halves the time on a processor that has it, and is far slower on one that has not.
-        fast = images.device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-        with torch.autocast("cpu", torch.bfloat16, enabled=fast):
+        is_fast = fastest_dtype(images.device.type) == torch.bfloat16
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_fast):
             features = self.body(images.contiguous(memory_format=torch.channels_last))
         return self.head(features.float().mean((2, 3)))
 
