@@ -65,7 +65,7 @@ def test_every_row_is_offered_once():
     assert sorted(Review(audit_of(TRUE)).next(2_000)) == list(range(1_500))
 
 
-@pytest.mark.filterwarnings("ignore:Column")
+@pytest.mark.filterwarnings("ignore:Column .0. decides the label")  # so it does, in the labelled rows
 def test_a_fit_learns_from_the_answers_for_empty_labels():
     true, y = (X[:, 0] * X[:, 1] > 0).astype(int), np.full(1_500, None)
     seen = np.flatnonzero(X[:, 1] > 0)[:100]  # they show half of the rule

@@ -32,13 +32,11 @@ def test_every_registered_loss_learns_a_users_own_included(monkeypatch):
     assert (results["last_accuracy"] > 0.9).all()
 
 
-@pytest.mark.parametrize(
-    ("options", "limit"), [({"weight": torch.tensor([1.0, 0, 0, 0])}, 0.6), ({"ignore_index": 0}, 0.9)]
-)
-def test_a_module_that_leaves_classes_out_is_honoured(options, limit):
+@pytest.mark.parametrize("options", [{"weight": torch.tensor([1.0, 0, 0, 0])}, {"ignore_index": 0}])
+def test_a_module_that_leaves_classes_out_is_honoured(options):
     losses = {"ours": raoloss.CrossEntropyLoss(**options), "torch's": torch.nn.CrossEntropyLoss(**options)}
-    ours, torchs = compare(losses=losses)["last_accuracy"]
-    assert ours == torchs < limit
+    ours, torchs, plain = compare(losses=losses | {"plain": raoloss.CrossEntropyLoss()})["last_accuracy"]
+    assert ours == torchs < plain
     assert losses["ours"].reduction == "mean"
 
 

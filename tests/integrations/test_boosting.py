@@ -160,9 +160,9 @@ import pytest, raoloss
 
 model, X, y = pickle.load(sys.stdin.buffer)
 result, sys.stdout = sys.stdout.buffer, sys.stderr  # older releases of LightGBM print as they fit
+p = model.fit(X, y, eval_set=[(X, y)]).predict_proba(X)
 with pytest.raises(raoloss.InputError, match="loss must be one of"):
     model.set_params(loss="fisher").fit(X, y)
-p = model.set_params(loss="fisher-rao").fit(X, y, eval_set=[(X, y)]).predict_proba(X)
 assert "torch" not in sys.modules
 pickle.dump(p, result)
 """

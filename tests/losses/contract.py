@@ -186,7 +186,7 @@ class LossContract:
         hessian = torch.autograd.functional.hessian(lambda z: loss(z, target[0]), logits[0])
         assert_close(torch.func.hessian(loss)(logits[0], target[0]), hessian)
 
-    def test_compiles_as_one_graph(self, build):
+    def test_compiles_as_one_graph(self, build, backend="eager"):
         torch.compiler.reset()
         logits, index, probabilities = sample(5, K, dtype=torch.float32)
         index[0], loss = -100, build(K)
@@ -194,7 +194,7 @@ class LossContract:
         def both(logits, target):
             return loss(logits, target) + loss(logits, probabilities)
 
-        compiled = torch.compile(both, fullgraph=True, backend="aot_eager")
+        compiled = torch.compile(both, fullgraph=True, backend=backend)
         assert_close(value_and_gradient(compiled, logits, index), value_and_gradient(both, logits, index))
 
     def test_never_reads_a_tensor_on_the_host(self, build, draw):

@@ -1,6 +1,7 @@
 """The paper's losses against their literal formulas in mpmath, and against torch's cross entropy."""
 
 import itertools
+from functools import cache
 
 import mpmath as mp
 import pytest
@@ -38,6 +39,11 @@ ROWS = [[sign * lead, 0.25, -1.5] for lead in LEADS for sign in (1, -1)] + [NEAR
 
 
 def exact(formula, row, target):
+    return _exact(formula, tuple(row), tuple(target))
+
+
+@cache
+def _exact(formula, row, target):
     def at(moved=0, step=0):
         powers = [mp.exp(mp.mpf(z) + step * (index == moved)) for index, z in enumerate(row)]
         return formula([power / mp.fsum(powers) for power in powers], [mp.mpf(t) for t in target])

@@ -15,6 +15,10 @@ def required_options(name, n_classes):
     return {"q-cross-entropy": {"q": 0.3}, "forward-corrected": forward}.get(name, {})
 
 
+def test_the_backward_pass_compiles_too():
+    LossContract().test_compiles_as_one_graph(lambda _: raoloss.FisherRaoLoss(), backend="aot_eager")
+
+
 class TestRegisteredLosses(LossContract):
     @pytest.fixture(params=raoloss.loss_names())
     def build(self, request):

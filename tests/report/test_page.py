@@ -192,8 +192,7 @@ def test_users_text_stays_text_and_the_page_is_repeatable():
     assert page.html.encode() == render(audit, frame, {markup: "text"}, **options).html.encode()
     assert page.rows["suspects"][1][:3] == ["1", markup * 2, f"{markup} → شكوى"]
     assert "<script" not in page.html
-    addresses = [value for _, found in page.elements for name, value in found.items() if name in ("src", "href")]
-    assert all(address.startswith(("data:", "#")) for address in addresses)
+    assert [tag for tag, attributes in page.elements if {"src", "href"} & attributes.keys()] == []
     assert not re.search(r"url\(|@import", page.html)
 
 

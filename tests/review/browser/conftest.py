@@ -1,14 +1,11 @@
 import shutil
-import subprocess
-import sys
-import threading
+from contextlib import ExitStack
 
 import pytest
 
-from raoloss.review.browser.server import Server
 from raoloss.workflow.run import Run
 from raoloss.workflow.serving import FolderService
-from tests.review.browser.runs import OUT
+from tests.review.browser.runs import OUT, in_a_thread
 
 
 @pytest.fixture(autouse=True)
@@ -18,56 +15,43 @@ def _in_a_new_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def _first_tab():
+    """The tests share it, since a new window costs more than most of them. Storage is by port, so each has its own."""
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("The tests of the review page need chromium on the PATH.")
     playwright.expect.set_options(timeout=60_000)  # for a busy machine
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+        context = driver.chromium.launch(executable_path=chromium).new_context()
+        context.set_default_timeout(60_000)
+        context.add_init_script("addEventListener('securitypolicyviolation', (event) => reportError(event.blockedURI))")
+        yield context.new_page()
 
 
 @pytest.fixture
-def context(browser):
-    """Tabs that share their storage. None may raise an error, or ask another host for anything."""
-    errors, addresses = [], []
-    with browser.new_context() as context:
-        context.set_default_timeout(60_000)
-        context.on("weberror", lambda error: errors.append(error.error))
-        context.on("request", lambda request: addresses.append(request.url))
-        yield context
+def page(_first_tab):
+    """No tab may raise an error, or try what the page's policy forbids, such as asking another host for anything."""
+    page, errors = _first_tab, []
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.context.on("weberror", listener := lambda error: errors.append(error.error))
+    yield page
+    page.context.remove_listener("weberror", listener)
+    page.unroute_all()
+    for other in page.context.pages[1:]:
+        other.close()
+    page.goto("about:blank")
     assert errors == []
-    assert [address for address in addresses if not address.startswith("http://127.0.0.1:")] == []
 
 
 @pytest.fixture
 def host():
-    """Serves the folder from a thread, which is far quicker than `serve`. Gives each reviewer's address."""
-    started = []
+    """Serves the folder from a thread, until `host.stop()`. Gives each reviewer's address."""
 
-    def start(*reviewers, **options):
-        server = Server(FolderService(Run(OUT), reviewers, **options), OUT, port=0)
-        started.append((server, thread := threading.Thread(target=server.serve)))
-        thread.start()
-        return list(server.addresses.values())
+    def start(*reviewers, data=None, port=0, descriptions=None):
+        service = FolderService(Run(OUT, data), reviewers, descriptions)
+        service.facts["restart"] = "raoloss review"
+        return servers.enter_context(in_a_thread(service, port))
 
-    yield start
-    for server, thread in started:
-        server.stop()
-        thread.join()
-
-
-@pytest.fixture
-def serve():
-    """Starts `raoloss review`, and gives its process and its first address."""
-    started = []
-
-    def start(*options):
-        command = [sys.executable, "-m", "raoloss", "review", "--no-browser", *options]
-        started.append(server := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-        return server, server.stdout.readline().split()[-1]
-
-    yield start
-    for server in started:
-        server.terminate()
-        server.communicate()
+    with ExitStack() as servers:
+        start.stop = servers.close
+        yield start

@@ -1,6 +1,8 @@
 """Runs to review, on text, a table and images. They are audits, so nothing is trained."""
 
 import json
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -8,6 +10,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from raoloss.review.browser.server import Server
 from raoloss.workflow.writing import results
 from tests.workflow.reviewing import OUT, audit, save, succeed, table
 
@@ -19,7 +22,8 @@ TEXTS = TABLE[["label", "true", "believed"]].assign(
 )
 COLOURS = {"ant": (200, 0, 0), "bee": (0, 200, 0), "cat": (0, 0, 200)}
 
-without_report = mock.patch.object(results, "render_report", mock.Mock(return_value=""))  # its charts are slow
+# The report and the sheet's reasons take half of an audit's time, and the page reads neither.
+without_report = mock.patch.multiple(results, render_report=mock.Mock(return_value=""), _EXPLAINED_ROWS=0)
 
 
 @without_report
@@ -35,7 +39,7 @@ def table_run(frame=TABLE):
 @without_report
 def image_run():
     """Each image has the colour of its true class, and lies in the folder of its label."""
-    frame = TABLE[:30].sort_values("label", kind="stable").reset_index(drop=True)
+    frame = TABLE[:12].sort_values("label", kind="stable").reset_index(drop=True)
     for row, (label, true) in enumerate(zip(frame["label"], frame["true"], strict=True)):
         Path("pets", label).mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (32 + row, 32), COLOURS[true]).save(f"pets/{label}/{row:02d}.png")
@@ -57,6 +61,18 @@ def run_of(labels, predictions, *options, name="data.csv"):
 def class_run(classes, name="data.csv"):
     chances = np.random.default_rng(0).dirichlet(np.ones(len(classes)), 10 * len(classes))
     run_of(list(classes) * 10, dict(zip(classes, chances.T, strict=True)), name=name)
+
+
+@contextmanager
+def in_a_thread(service, port=0):
+    """Gives each reviewer's address. It is far quicker to start than the command."""
+    server = Server(service, service.run.folder, port=port)
+    (thread := threading.Thread(target=server.serve)).start()
+    try:
+        yield list(server.addresses.values())
+    finally:
+        server.stop()
+        thread.join()
 
 
 def logged():

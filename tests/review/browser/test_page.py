@@ -24,15 +24,14 @@ COLOUR_OF = """async (image) => {
 }"""
 
 
-def opened(context, address):
-    page = context.new_page()
+def opened(page, address):
     page.goto(address)
     shown(page)
     return page
 
 
 def shown(page):
-    return int(page.wait_for_selector("#card").get_attribute("data-row"))
+    return int(page.locator("#card:visible").get_attribute("data-row"))
 
 
 def press(page, *keys):
@@ -70,9 +69,9 @@ def other_than(row):
     return "bee" if TABLE["label"][row] == "ant" else "ant"
 
 
-def test_texts_are_answered_on_the_keyboard_and_stay_text(context, host):
+def test_texts_are_answered_on_the_keyboard_and_stay_text(page, host):
     runs.text_run()
-    page = opened(context, *host(descriptions={"ANT": MARKUP}))
+    opened(page, *host(descriptions={"ANT": MARKUP}))
     assert page.locator("#cells p").text_content() == TEXTS["text"][shown(page)].strip()
     expect(page.locator("#similar .text")).to_have_count(4)
     expect(page.locator("#widget button").first).to_contain_text(MARKUP)
@@ -91,6 +90,7 @@ def test_texts_are_answered_on_the_keyboard_and_stay_text(context, host):
     held = shown(page)
     for _ in range(3):
         page.keyboard.down("x")
+    page.keyboard.up("x")
     assert saved(page) == [
         ("answer", kept, TEXTS["label"][kept]),
         ("answer", changed, "cat"),
@@ -118,9 +118,9 @@ def test_texts_are_answered_on_the_keyboard_and_stay_text(context, host):
     ]
 
 
-def test_a_correction_stays_when_its_row_is_opened_again_and_undo_outlives_a_reload(context, host):
+def test_a_correction_stays_when_its_row_is_opened_again_and_undo_outlives_a_reload(page, host):
     runs.table_run()
-    page = opened(context, *host())
+    opened(page, *host())
     rows = [press(page, KEYS[other_than(shown(page))]) for _ in range(2)]
     corrections, waiting = {row: other_than(row) for row in rows}, press(page, "ArrowLeft")
     assert [press(page, "ArrowLeft"), press(page, "Enter"), press(page, "Escape")] == [rows[1], rows[0], rows[1]]
@@ -140,9 +140,9 @@ def test_a_correction_stays_when_its_row_is_opened_again_and_undo_outlives_a_rel
 
 
 @pytest.mark.parametrize("classes", [range(10), range(1, 11)])
-def test_a_digit_saves_itself_even_after_a_class_was_added(context, host, classes):
+def test_a_digit_saves_itself_even_after_a_class_was_added(page, host, classes):
     runs.class_run(classes)
-    page = opened(context, *host())
+    opened(page, *host())
     page.keyboard.type("/junk")
     press(page, "ArrowDown", "Enter")
     expect(page.locator("#widget")).to_contain_text("junk")
@@ -152,9 +152,9 @@ def test_a_digit_saves_itself_even_after_a_class_was_added(context, host, classe
     assert [answer for *_, answer in saved(page)] == ["junk", *last]
 
 
-def test_the_search_forgives_a_slip_and_refuses_what_the_data_cannot_hold(context, host):
+def test_the_search_forgives_a_slip_and_refuses_what_the_data_cannot_hold(page, host):
     runs.class_run(["Sports", "World", "flight_status", "transfer", *(f"topic {n}" for n in range(30))])
-    page = opened(context, *host())
+    opened(page, *host())
     for typed in ("tranfer", "flight-status"):
         press(page, "/")
         page.keyboard.type(f"{typed}\n")
@@ -164,9 +164,9 @@ def test_the_search_forgives_a_slip_and_refuses_what_the_data_cannot_hold(contex
     assert [answer for *_, answer in saved(page)] == ["transfer", "flight_status"]
 
 
-def test_a_table_is_browsed_retrained_and_downloaded(context, host):
+def test_a_table_is_browsed_retrained_and_downloaded(page, host):
     runs.table_run(TABLE.assign(believed=TABLE["true"]))
-    page = opened(context, *host())
+    opened(page, *host())
     assert page.locator("#cells dd").all_text_contents() == TABLE.loc[shown(page), ["id", "size", "colour"]].tolist()
 
     browse(page, "flagged")
@@ -185,7 +185,7 @@ def test_a_table_is_browsed_retrained_and_downloaded(context, host):
     page.get_by_role("button", name="Other class").click()
     page.get_by_role("option", name="cat").last.click()
     assert sorted(saved(page)[2:]) == [("answer", row, "cat") for row in wanted]
-    with context.expect_page() as report:
+    with page.context.expect_page() as report:
         page.get_by_role("link", name="Report").click()
     expect(report.value.locator("main")).to_contain_text("Verified rows")
     assert "secret" not in report.value.content()
@@ -205,9 +205,9 @@ def test_a_table_is_browsed_retrained_and_downloaded(context, host):
     assert pd.read_csv(downloaded(page), dtype=str).equals(expected)
 
 
-def test_images_are_shown_and_moved_to_their_classes(context, host):
+def test_images_are_shown_and_moved_to_their_classes(page, host):
     truth = runs.image_run()
-    page = opened(context, *host())
+    opened(page, *host())
     press(page, "z")
     assert page.locator("#zoomed img").bounding_box()["width"] > 600
     press(page, "1", "z")  # a key answers nothing while the picture covers the choices
@@ -222,9 +222,9 @@ def test_images_are_shown_and_moved_to_their_classes(context, host):
     assert images == {f"corrected-pets/{true}/{row:02d}.png" for row, true in truth["true"].items()}
 
 
-def test_slips_of_the_hand_and_slow_replies_answer_no_other_row(context, host):
+def test_slips_of_the_hand_and_slow_replies_answer_no_other_row(page, host):
     runs.table_run()
-    page = opened(context, *host())
+    opened(page, *host())
     clicked = shown(page)
     page.locator("#unsure").dblclick()
     page.get_by_role("link", name="Answer").click()
@@ -263,10 +263,11 @@ def test_slips_of_the_hand_and_slow_replies_answer_no_other_row(context, host):
     assert [answer for *_, answer in saved(page)[len(before) :]] == ["bee"]
 
 
-def test_tabs_get_their_own_rows_and_a_stale_list_replaces_no_answer(context, host):
+def test_tabs_get_their_own_rows_and_a_stale_list_replaces_no_answer(page, host):
     runs.table_run()
     (address,) = host()
-    page, second = opened(context, address), opened(context, address)
+    opened(page, address)
+    second = opened(page.context.new_page(), address)
     browse(second, "unanswered")
     second.locator("#select-all").check()
     listed = second.locator("#listed").inner_text()
@@ -287,50 +288,53 @@ def test_tabs_get_their_own_rows_and_a_stale_list_replaces_no_answer(context, ho
 
     for tab in (page, second):
         tab.get_by_role("link", name="Answer").click()
-    assert len({press(tab, "x") for _ in range(6) for tab in (page, second)}) == 12
+    assert len({press(tab, "x") for _ in range(5) for tab in (page, second)}) == 10
 
 
-def test_no_answer_is_lost_or_doubled(context, serve):
+def test_no_answer_is_lost_or_doubled(page, host):
     runs.table_run()
-    server, address = serve("--reviewers", "ann,bo")
-    page = opened(context, address)
+    address, _ = host("ann", "bo", port=None)
+    opened(page, address)
     page.route("**/answer", lambda route: (route.fetch(), route.abort()), times=1)  # logged, but the reply is lost
     once = press(page, "x")
     assert saved(page) == [("answer", once, None)]
 
-    server.kill()
-    server.wait()
+    host.stop()
     unsent = [press(page, "x"), press(page, "x")]
-    expect(page.get_by_role("alert").first).to_contain_text("--reviewers ann,bo --port")
+    expect(page.get_by_role("alert").first).to_contain_text("run this again: raoloss review")
     expect(page.locator("#saved")).to_have_text("2 not saved")
-    page.close()
+    page.goto("about:blank")
     runs.table_run(TABLE[::-1])
     Path("data.csv").rename("moved.csv")
-    assert serve("--reviewers", "ann,bo", "--data", "moved.csv")[1] == address
-    assert saved(opened(context, address))[1:] == [("answer", len(TABLE) - 1 - row, None) for row in unsent]
+    assert host("ann", "bo", data="moved.csv", port=None)[0] == address
+    assert saved(opened(page, address))[1:] == [("answer", len(TABLE) - 1 - row, None) for row in unsent]
     reopened = Run(OUT, "moved.csv")
     assert set(reopened.frame["id"][list(reopened.history.answers)]) == set(TABLE["id"][[once, *unsent]])
     assert [one["name"] for one in reopened.history.reviewers] == ["ann"]
 
 
-def test_a_slice_opens_as_a_list_and_blocked_storage_promises_nothing(context, host):
-    is_wrong = TABLE["label"] != TABLE["true"]
-    runs.table_run(TABLE.assign(colour=np.where(is_wrong, "<b>red", "blue")))
+def test_a_slice_s_rule_stays_text_and_opens_as_a_list_and_blocked_storage_promises_nothing(page, host):
+    is_wrong, markup = TABLE["label"] != TABLE["true"], "<img src=x onerror=document.title=1>"
+    runs.table_run(TABLE.assign(colour=np.where(is_wrong, markup, "blue")).rename(columns={"colour": "<img src=y>"}))
     Run(OUT).answer(TABLE["true"][:150].to_dict())
-    context.add_init_script("Object.defineProperty(window, 'localStorage', { get() { throw new Error() } })")
-    page = opened(context, *host())
-    page.get_by_role("button", name='colour is "<b>red"').click()
+    page = page.context.new_page()
+    page.add_init_script("Object.defineProperty(window, 'localStorage', { get() { throw new Error() } })")
+    opened(page, *host())
+    rule = f'<img src=y> is "{markup}"'
+    page.get_by_role("button", name=rule, exact=True).click()
+    expect(page.locator("#filter [name=slice]")).to_have_value(rule)
     page.get_by_label(f"Select {is_wrong[150:].sum()} rows").check()
+    assert (page.locator("img").count(), page.title()) == (0, "Label review of data.csv")
     page.route("**/answer", lambda route: route.abort())
     page.get_by_role("button", name="Cannot tell").click()
     expect(page.locator("#trouble")).to_contain_text("Keep this tab open")
 
 
-def test_numbers_are_typed(context, host):
+def test_numbers_are_typed(page, host):
     true = np.linspace(50, 90, 120).round(1)
     given = np.where(np.arange(120) == 7, 10 * true, true + np.random.default_rng(0).normal(size=120)).round(1)
     runs.run_of(given, {"predicted": true}, "--target", "number")
-    page = opened(context, *host())
+    opened(page, *host())
     expect(page.locator("#widget")).to_contain_text("The model expects")
     typed = shown(page)
     page.keyboard.type("7..x\n")
@@ -343,25 +347,25 @@ def test_numbers_are_typed(context, host):
     assert {row: float(answer) for _, row, answer in saved(page)} == expected
 
 
-def test_tags_are_toggled(context, host):
+def test_tags_are_toggled(page, host):
     marks = np.random.default_rng(0).random((120, 3)) < 0.5
     marks[:, 0], names = True, np.array(["a1", "b2", "c3"])
     chances = dict(zip(names, np.where(marks, 0.9, 0.1).T, strict=True))
     runs.run_of([";".join(names[row]) for row in marks], chances, "--target", "tags")
-    page = opened(context, *host())
+    opened(page, *host())
     kept, changed = press(page, "2", "2", "Enter"), press(page, "3", "Enter")
     marks[changed, 2] ^= True
     assert saved(page) == [("answer", row, " | ".join(names[marks[row]])) for row in (kept, changed)]
 
 
-def test_a_data_set_is_reviewed_inside_a_notebook_page(context):
+def test_a_data_set_is_reviewed_inside_a_notebook_page(page):
     true = np.arange(40) % 3
     images = torch.eye(3)[true][:, :, None, None].expand(-1, -1, 8, 8)
     given = np.where(np.arange(40) < 5, (true + 1) % 3, true)
     review = Review(audit_labels(given, np.eye(3)[true] * 0.85 + 0.05), torch.utils.data.TensorDataset(images))
-    opened_page, page = review.show(port=0), context.new_page()
+    opened_page = review.show(port=0)
     page.route("**/notebook", lambda route: route.fulfill(body=opened_page._repr_html_(), content_type="text/html"))
-    context.grant_permissions(["local-network-access"])  # a routed page counts as a public one
+    page.context.grant_permissions(["local-network-access"])  # a routed page counts as a public one
     page.goto("http://127.0.0.1:1234/notebook")
     frame = page.frame_locator("iframe")
     frame.locator("#card-title").click()

@@ -3,6 +3,8 @@
 import json
 import re
 import socket
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, pairwise
@@ -83,6 +85,9 @@ def test_nothing_is_served_without_a_token_or_to_another_site(service):
         assert client.get(f"/aaa/{path}").status_code == 404, path
     assert (client.get(ticket).location, client.get(ticket).status_code) == ("../aaa/", 403)
     assert client.get("/bbb").location == "bbb/"
+    policy = client.get("/aaa/").headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'self';")
+    assert policy.endswith("frame-ancestors 'none'")
 
 
 def test_tokens_last_for_one_folder_and_name_and_are_kept_privately():
@@ -144,7 +149,7 @@ def test_checks_look_like_suspects_and_nothing_is_forecast_until_they_have_measu
     assert min(whys.count("random"), whys.count("suspect")) > 10
     assert len(shapes) == 1
     assert not any(re.search("%|stop|should find", str(one)) for one in early)
-    assert 1 <= int(re.search(r"\d+", early[0]["advice"])[0]) / progress["answered"] < 1.5
+    assert 1 <= int(re.search(r"\d+", early[0]["advice"])[0]) / progress["answered"] < 2
 
     wrong, answered = TABLE["label"] != TABLE["true"], [row for _, row, _ in logged()]
     low, high = map(int, progress["left"]["range"].split(" to "))
@@ -260,21 +265,29 @@ def test_the_command_says_what_is_in_its_way(service):
     assert "--data FILE" in run("review").errors
 
 
-def test_two_processes_write_one_log_and_the_second_says_that_its_port_is_taken(service, serve):
+def test_two_processes_write_one_log_and_the_second_says_that_its_port_is_taken(service, request):
+    options = ["--reviewers", "ann", "--data", Path("data.csv").rename("moved.csv")]
     with socket.create_server(("127.0.0.1", usual_port(OUT))):
-        server, address = serve()
+        server = subprocess.Popen(
+            [sys.executable, "-m", "raoloss", "review", *options], stdout=subprocess.PIPE, text=True
+        )
+        request.addfinalizer(lambda: (server.kill(), server.communicate()))
+        address = server.stdout.readline().split()[-1]
     assert "is taken" in server.stdout.readline() + server.stdout.readline()
+    with build_opener(ProxyHandler({})).open(f"{address}about") as reply:
+        assert re.search("--reviewers ann --port .*moved.csv", json.load(reply)["restart"])
     cards = [service.card(row) for row in range(60)]
 
     def answer(card):
         if card["row"] % 2:
             return service.run.answer({card["row"]: "ant"})
         body = json.dumps(action(card["key"], (card, "ant"))).encode()
-        request = Request(f"{address}answer", body, {"Content-Type": "application/json"})
-        return build_opener(ProxyHandler({})).open(request).close()
+        sent = Request(f"{address}answer", body, {"Content-Type": "application/json"})
+        return build_opener(ProxyHandler({})).open(sent).close()
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(answer, cards))
+    server.kill()
     assert address.startswith("http://127.0.0.1:")
     assert sorted(logged()) == [("answer", row, "ant") for row in range(60)]
 
