@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from raoloss import audit_labels
+from raoloss import RobustClassifier, audit_labels, load
 from raoloss.classifier.baseline import Baseline
 
 SHARES = np.array([0.6, 0.3, 0.1])
@@ -41,3 +41,10 @@ def test_other_shares_of_the_classes_are_not_worse_labels():
 
 def test_a_large_batch_is_not_failed_for_a_trifle():
     assert share_failed(0.1, 0.105, n_rows=20_000) == 0
+
+
+def test_a_model_without_first_labels_has_no_baseline_and_can_be_saved(tmp_path):
+    given, predictions = rows(60, np.random.default_rng(0), 0)
+    model = RobustClassifier(loss="mse").fit(predictions, given, verified=np.ones(60, bool))
+    model.save(tmp_path / "model.raoloss")
+    assert load(tmp_path / "model.raoloss")._model.baseline is None

@@ -94,6 +94,19 @@ def test_vectors_in_any_form_show_their_copies_and_a_clump_of_blanks(form):
     assert np.flatnonzero(issues["in_test"]).tolist() == [50, 51]
 
 
+def test_rows_that_only_share_a_subject_are_seldom_duplicates():
+    rng = np.random.default_rng(0)
+    subjects, spreads, which = embedding(1, 400), rng.lognormal(0.1, 0.45, (400, 1)), rng.integers(400, size=1200)
+    X = subjects[which] + spreads[which] * embedding(2, 1200)
+    assert raoloss.find_issues(X[:900], X[900:])["in_test"].sum() <= 6
+
+
+def test_near_duplicates_are_found_where_they_are_half_of_the_rows():
+    X = embedding(0)
+    issues = raoloss.find_issues(np.r_[X, X[:200] + 0.25 * embedding(1, 200)])
+    assert issues["near_duplicate_of"].dropna().to_dict() == dict(enumerate(range(200), 600))
+
+
 def test_equal_rows_among_few_possible_ones_are_a_coincidence():
     X = pd.DataFrame(np.random.default_rng(0).choice(["a", "b", "c"], (700, 4)))
     issues = raoloss.find_issues(X[:500], X[500:])

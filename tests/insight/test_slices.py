@@ -78,7 +78,7 @@ def test_answers_find_a_range_a_period_and_a_word_with_an_interval_that_holds(st
     first = raoloss.error_slices(reviewed(X, given, true), X, positions=True).iloc[0]
     assert first["rule"].startswith(start)
     assert inside[first["positions"]].sum() > 0.7 * max(inside.sum(), first["rows"])
-    assert 0 < first["low"] <= np.mean((given != true)[first["positions"]]) <= first["high"]
+    assert 0 < first["low"] <= np.mean((given != true)[first["positions"]]) <= first["high"] < first["low"] + 0.6
 
 
 def test_one_class_taken_for_another_is_a_slice_of_that_label():
@@ -155,8 +155,8 @@ def test_words_are_cut_in_any_script():
 
 def test_a_row_s_own_label_is_no_evidence_for_it():
     rng = np.random.default_rng(0)
-    matrix, labels = facet_of("x", "category", pd.Series(rng.integers(5, size=40))).matrix, rng.integers(3, size=40)
-    tally = Tally(matrix, labels, 3)
+    facet, labels = facet_of("x", "category", pd.Series(rng.integers(5, size=40))), rng.integers(3, size=40)
+    matrix, tally = facet.matrix, Tally([facet], labels, 3)
     others = [np.sum((matrix.indices == matrix.indices[0])[1:] & (labels[1:] == label)) for label in range(3)]
     assert tally.of_rows(np.arange(40))[0] == pytest.approx(np.log1p(others / (3 * tally.shares)))
     assert tally.of_row(0)[1][0] == pytest.approx(tally.of_rows(np.array([0]))[0])
@@ -176,7 +176,7 @@ def test_the_reasons_name_the_telling_word_and_like_rows_that_were_answered():
     places[4] = places[0] + 0.01
     explainer = Explainer(X, None, Features(places, facet_of("", "text", X["text"]).matrix[:, :0]))
     reasons = explainer.reasons(review.audit, 0)
-    assert (reasons.against[0], reasons.words[0], reasons.rival, reasons.similar) == ('"awful"', "awful", "no", [4])
+    assert (reasons.against[0], reasons.rival, reasons.similar) == ('"awful"', "no", [4])
     # A row that nobody doubts has reasons too, as a rule, or else they would give the random checks away.
     assert np.mean([bool(explainer.reasons(review.audit, row).against) for row in range(5, 100)]) > 0.8
 

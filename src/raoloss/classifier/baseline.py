@@ -45,8 +45,10 @@ class Baseline:
     variance: float
 
     @classmethod
-    def of(cls, evidence: "Evidence", predict: Callable[[np.ndarray], np.ndarray]) -> "Baseline":
-        """`predict` gives the finished model's out-of-fold predictions for some rows."""
+    def of(cls, evidence: "Evidence", predict: Callable[[np.ndarray], np.ndarray]) -> "Baseline | None":
+        """`predict` gives the finished model's out-of-fold predictions for some rows. None without first labels."""
+        if not evidence.labelled.any():
+            return None
         rows, target = own_rng().permutation(np.flatnonzero(evidence.labelled))[:_MOST_ROWS], evidence.target
         given, predictions = evidence.given[rows], predict(rows).astype(float)
         both = given, np.roll(given, 1)  # the rows are in random order

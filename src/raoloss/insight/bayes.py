@@ -8,6 +8,7 @@ from scipy import sparse
 
 from raoloss.audit.findings import Evidence
 from raoloss.insight.columns import indicator
+from raoloss.insight.facets import Facet
 
 _NUMBER_BINS = 5
 
@@ -31,14 +32,20 @@ class Coding:
 
 
 class Tally:
-    """How often each level of a `matrix` (rows, levels) comes with each of the `labels`. −1 is no label."""
+    """How often each level of some facets comes with each of the `labels`. −1 is no label."""
 
-    def __init__(self, matrix: sparse.csr_matrix, labels: np.ndarray, n_labels: int) -> None:
-        rows = np.flatnonzero(labels >= 0)
-        self._matrix, self._labels = matrix, labels
-        self._counts = (matrix.T @ indicator(rows, labels[rows], len(labels), n_labels)).tocsr()
+    def __init__(self, facets: list[Facet], labels: np.ndarray, n_labels: int) -> None:
+        rows, blocks = np.flatnonzero(labels >= 0), [facet.coarse for facet in facets]
+        self._matrix, self._labels = sparse.hstack(blocks, "csr"), labels
+        self._facets, self._starts = facets, np.cumsum([0, *(block.shape[1] for block in blocks)])
+        self._counts = (self._matrix.T @ indicator(rows, labels[rows], len(labels), n_labels)).tocsr()
         self.shares = (np.bincount(labels[rows], minlength=n_labels) + 1) / (len(rows) + n_labels)
         self._prior_counts = n_labels * self.shares
+
+    def source(self, level: int) -> tuple[Facet, int]:
+        """The facet that has one of all the levels, and its place there."""
+        index = np.searchsorted(self._starts, level, "right") - 1
+        return self._facets[index], level - self._starts[index]
 
     def of_row(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """The row's levels, and their evidence for each label (levels, labels), without the row's own label."""

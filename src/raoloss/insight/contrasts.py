@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from raoloss.audit.findings import Evidence, Findings
 from raoloss.insight.bayes import Coding, Tally
@@ -55,8 +54,8 @@ class Contrast:
         return self.balance(findings) >= (_REFUTED + 1 if self.is_plain else _CONFIRMED)
 
 
-def find_contrasts(facets: list[Facet], evidence: Evidence, coding: Coding) -> list[Contrast]:
-    """The strongest few, on different rows."""
+def find_contrasts(facets: list[Facet], whole: Tally, evidence: Evidence, coding: Coding) -> list[Contrast]:
+    """The strongest few, on different rows. `whole` is of all the facets."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(evidence.labelled))
     rows = rows[~pd.Series(evidence.grouping.copies[rows]).duplicated().to_numpy()]
     rows = rows[: min(_MOST_ROWS, _MOST_SCORES // coding.size)]
@@ -64,12 +63,10 @@ def find_contrasts(facets: list[Facet], evidence: Evidence, coding: Coding) -> l
     tried = [facet for facet in tried if facet.kind == "text" or len(facets) > 1]
     if not tried or coding.size < 2:
         return []
-    whole = Tally(sparse.hstack([facet.coarse for facet in facets], "csr"), coding.codes, coding.size)
     scores = whole.of_rows(rows) + np.log(whole.shares)
     # A text stays in, since one word is a small part of its evidence.
     without = (
-        scores - (0 if one.kind == "text" else Tally(one.coarse, coding.codes, coding.size).of_rows(rows))
-        for one in tried
+        scores - (0 if one.kind == "text" else Tally([one], coding.codes, coding.size).of_rows(rows)) for one in tried
     )
     found = (_strongest(facet, rows, coding.codes, rest) for facet, rest in zip(tried, without, strict=True))
     kept: list[Contrast] = []

@@ -33,8 +33,6 @@ class Reasons:
     """The words and cells that weigh most against the label, the strongest first."""
     rival: str
     """The label that they point to."""
-    words: list[str]
-    """The words among `against`, bare."""
     similar: list[int]
     """The positions of answered rows that are much like this one, the nearest first."""
 
@@ -53,7 +51,6 @@ class Explainer:
     ) -> None:
         self._frame, self._kinds, self._features, self._notation = frame, column_types or {}, features, notation
         self._contrasts: list[Contrast] | None = None
-        self._tally: Tally | None = None
         self._compared: tuple[Findings, np.ndarray, Any] | None = None
 
     def slices(self, audit: LabelAudit) -> list[Slice]:
@@ -71,22 +68,22 @@ class Explainer:
         findings = self._findings(audit)
         coding, similar, target = self._coding, self._similar(findings, row), findings.evidence.target
         if not self._facets or coding.codes[row] < 0:
-            return Reasons([], "", [], similar)
-        self._tally = self._tally or Tally(self._matrix, coding.codes, coding.size)
+            return Reasons([], "", similar)
         (levels, evidence), own = self._tally.of_row(row), coding.codes[row]
         rival = findings.suggest(np.array([row]))
         if (other := coding.of(rival)[0]) in (own, -1):  # a number nearby, or a new set of tags
             other = np.where(np.arange(coding.size) == own, -np.inf, evidence.sum(axis=0)).argmax()
-        weights, against, words = evidence[:, other] - evidence[:, own], [], []
+        weights = evidence[:, other] - evidence[:, own]
         n_reasons = np.clip(np.sum(weights > _LEAST_WEIGHT), np.any(weights > 0), _MOST_REASONS)
-        for level in levels[np.argsort(-weights)[:n_reasons]]:
-            index = np.searchsorted(self._starts, level, "right") - 1
-            if (facet := self._facets[index]).kind == "text":
-                words.append(facet.levels[level - self._starts[index]])
-                against.append(quoted(words[-1]))
-            else:
-                against.append(f"{facet.name} is {_cell(self._table[facet.name].iloc[row])}")
-        return Reasons(against, target.format(rival.tolist()[0]) if against else "", words, similar)
+        against = [self._reason(row, *self._tally.source(one)) for one in levels[np.argsort(-weights)[:n_reasons]]]
+        return Reasons(against, target.format(rival.tolist()[0]) if against else "", similar)
+
+    def _reason(self, row: int, facet: Facet, level: int) -> str:
+        if facet.kind == "text":
+            return quoted(facet.levels[level])
+        if pd.isna(cell := self._table[facet.name].iloc[row]) or cell == "":
+            return f"{facet.name} is empty"
+        return f"{facet.name} is {f'{cell:.5g}' if isinstance(cell, float) else quoted(cell)[1:-1]}"
 
     def _similar(self, findings: Findings, row: int) -> list[int]:
         if self._features is None or not len(answered := findings.answers.rows):
@@ -113,9 +110,9 @@ class Explainer:
         return audit.findings
 
     def _contrasted(self, findings: Findings) -> list[Contrast]:
-        if self._contrasts is None:
-            self._contrasts = find_contrasts(self._facets, findings.evidence, self._coding)
-        return self._contrasts
+        if self._contrasts is None and self._facets:
+            self._contrasts = find_contrasts(self._facets, self._tally, findings.evidence, self._coding)
+        return self._contrasts or []
 
     @cached_property
     def _table(self) -> pd.DataFrame:
@@ -136,12 +133,8 @@ class Explainer:
         return [one for one in facets if not np.array_equal(pd.factorize(one.matrix.indices)[0], labels)]
 
     @cached_property
-    def _matrix(self) -> sparse.csr_matrix:
-        return sparse.hstack([facet.coarse for facet in self._facets], "csr")
-
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        return np.cumsum([0, *(facet.coarse.shape[1] for facet in self._facets)])
+    def _tally(self) -> Tally:
+        return Tally(self._facets, self._coding.codes, self._coding.size)
 
 
 def _is_reordered(index: pd.Index, first: pd.Index | None) -> bool:
@@ -149,16 +142,6 @@ def _is_reordered(index: pd.Index, first: pd.Index | None) -> bool:
     if first is None or index.equals(first) or index.equals(pd.RangeIndex(len(index))):
         return False
     return index.is_unique and bool(index.isin(first).all())
-
-
-def _cell(value: Any) -> str:
-    return (
-        "empty"
-        if pd.isna(value) or value == ""
-        else f"{value:.5g}"
-        if isinstance(value, float)
-        else quoted(value)[1:-1]
-    )
 
 
 def error_slices(audit: LabelAudit, X: Any, *, positions: bool = False) -> pd.DataFrame:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.neighbors import NearestNeighbors
 
 from raoloss.insight.contents import Contents
@@ -15,7 +14,7 @@ _NEIGHBOURS = 0.015  # as a share of the reference: junk often comes in like row
 _CLUMP = 6  # rows
 _NEAR = 0.3  # standard deviations; without it, the thin tail of any one column of numbers would count as far
 # The limits, in multiples of the distance from a measure's median to its 90th percentile.
-_NUMBERS, _EMBEDDING, _ISLAND, _WORDS, _LETTERS, _LENGTH = 2.3, 1.9, 4.0, 2.25, 3.0, 3.0
+_NUMBERS, _EMBEDDING, _ISLAND, _WORDS, _LENGTH = 2.3, 1.9, 4.0, 2.25, 3.0
 _SHORT, _GAPS = 8.0, 0.5  # but a text must be this many times shorter than usual, and a row have this share more gaps
 
 
@@ -46,20 +45,11 @@ def _measures(contents: Contents, digests: np.ndarray) -> Iterator[tuple[np.ndar
         present, information = contents.word_sets
         lengths = np.diff(present.indptr)
         yield -np.log(lengths + 0.5), _LENGTH, np.log(_SHORT)
-        if present.nnz:
-            yield _steadied(present @ information, lengths), _WORDS, 0.1
-            triples = CountVectorizer(analyzer="char_wb", ngram_range=(3, 3)).fit_transform(contents.words.names)
-            counts = triples.T @ np.bincount(present.indices, minlength=present.shape[1])
-            costs = triples @ np.log(counts.sum() / counts.clip(min=1))
-            yield _steadied(present @ costs, present @ np.ravel(triples.sum(axis=1))), _LETTERS, 0.1
+        # The rarity of a text's words about its median, which a text of few words is drawn towards.
+        rarity, lengths = present @ information / lengths.clip(min=1), lengths.clip(min=1)
+        yield (rarity - np.median(rarity)) / np.sqrt(1 + np.median(lengths) / lengths), _WORDS, 0.1
     if contents.cells[2:]:
         yield np.mean([values.isna() for values in contents.cells], axis=0), _NUMBERS, _GAPS
-
-
-def _steadied(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Means about their median, with those of few items drawn towards it."""
-    counts = counts.clip(min=1)
-    return (totals / counts - np.median(totals / counts)) / np.sqrt(1 + np.median(counts) / counts)
 
 
 def _distances(points: Callable[[np.ndarray], np.ndarray], digests: np.ndarray) -> np.ndarray:

@@ -79,8 +79,10 @@ def _worst_rule(facets: list[Facet], values: np.ndarray, is_measured: bool, is_l
         if not len(rules):
             continue
         size, wrong, exposure, answered, changed = totals[rules].T
-        rate, by_chance = wrong / size, n_wrong / n_all * (exposure / size if facet.kind == "label" else 1)
-        usual = np.maximum((n_wrong - wrong) / (n_all - size), by_chance * (facet.kind == "label"))
+        rate, by_chance, usual = wrong / size, n_wrong / n_all, (n_wrong - wrong) / (n_all - size)
+        if facet.kind == "label":
+            by_chance = by_chance * exposure / size
+            usual = np.maximum(usual, by_chance)
         is_agreed = changed >= _FOUND_SHARE * answered
         # Hard rows share a range or a word, so those wait until answers have put the model's doubts to the test.
         margin = np.where((facet.kind == "category") | (is_measured & is_agreed), _MARGIN_UNANSWERED, 1)
