@@ -17,6 +17,7 @@ _MOST_ROWS, _MOST_SCORES = 50_000, 2_000_000  # the second is rows × classes
 _MOST_COLUMNS = 100  # among more, ranges are left to the model's own doubts
 _UNSURE_SHARE = 0.4  # a real effect tips the unclear rows, and wrong labels strike the clear ones too
 _MARGIN, _MARGIN_OF_ONE_CLASS, _FEWEST_ROWS = 0.1, 0.3, 15
+_HARDEST_CLASS = 2.0  # in multiples of the overall share that differs
 _TO_ASK, _TO_SHOW = 5.0, 7.0  # the least `surprise`
 _MOST_EXPLAINED = 0.3
 _MOST_CONTRASTS = 3
@@ -86,6 +87,8 @@ def _strongest(facet: Facet, rows: np.ndarray, codes: np.ndarray, scores: np.nda
     is_clear = pd.Series(lead).groupby(predicted).rank(pct=True).to_numpy() > _UNSURE_SHARE
     differs = is_clear & (predicted != given)
     usual = (np.bincount(predicted, differs, size) / np.bincount(predicted, is_clear, size).clip(min=1))[predicted]
+    if facet.kind == "number":  # a range can hold most of a class, and so set what is usual for it
+        usual = usual.clip(max=_HARDEST_CLASS * differs[is_clear].mean())
     values = np.zeros((len(codes), 3))
     values[rows] = np.c_[is_clear, differs, usual * is_clear]
     n_clear, *sums = facet.totals(values).T
