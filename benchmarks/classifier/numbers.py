@@ -1,6 +1,6 @@
 """Numeric targets: four sets with real noise and a reviewer, two with added errors, generated tables, and speed.
 
-python -m benchmarks numbers [real] [added] [generated] [speed] [--seeds 3] [--sets NAME ...] [--tools NAME ...]
+python -m benchmarks numbers [real] [added] [generated] [speed] [--seeds 3] [--cleanlab-seeds 3] [--sets NAME ...]
 
 cleanlab's CleanLearning runs over boosting, or over ridge regression on our embeddings. Its reviewer answers its worst
 rows, and it is then fitted again. Finished runs are kept in --out, so it resumes.
@@ -27,6 +27,7 @@ from raoloss.features.pretrained import Encoder
 
 REAL, CLEAN = ["air_co", "body_weight", "story_judge", "politeness"], ["concrete", "california_housing"]
 FAMILIES = ["linear", "curved", "varying spread", "skewed", "long tails", "mostly zero", "ratings", "no signal"]
+FAMILIES += ["steps", "second mode"]
 ERRORS = ["clean", "slipped", "swapped", "codes", "a site's unit", "scatter"]
 WRONG = 0.05
 
@@ -61,6 +62,8 @@ def real(dataset, tool, seed):
     if tool != "plain":
         result |= {"average precision": average_precision_score(wrong, suspicion), "found": wrong[asked].sum()}
         result["R² after"] = r2_score(task.test_labels, model.predict(test))
+    if tool == "raoloss" and (flagged := review.audit.flagged).any():
+        result |= {"flags after": flagged.sum(), "right": np.mean(off[flagged] > review.audit.figures["tolerance"])}
     if tool == "plain":
         result["R² on gold"] = r2_score(task.test_labels, model.fit(X, task.true).predict(test))
     yield result
@@ -107,6 +110,8 @@ def table(family, n_rows, rng, n_columns=8):
         "mostly zero": (linear + rng.logistic(size=n_rows) / 2 > 0.7) * 100 * np.exp(0.3 * X[:, 6] + 0.3 * noise),
         "ratings": (3.5 + linear + 0.6 * noise).round().clip(1, 5),
         "no signal": 100 * np.exp(0.5 * noise),
+        "steps": 20 + 10.0 * (X[:, 0] > 0) + 5 * (X[:, 1] > 0.5),
+        "second mode": 50 + 10 * linear + 2 * noise + 20 * (X[:, 6] * 1000 % 1 < 0.1),  # no model can learn which
     }
     return pd.DataFrame(X).add_prefix("x").assign(site=rng.choice(list("abcde"), n_rows)), true[family]
 
@@ -119,8 +124,10 @@ def generated(family, errors, seed, n_rows=1500):
     model = raoloss.RobustRegressor(random_state=seed).fit(X, given)
     audit, review = model.audit_, reviewed(model.audit_, X, true, seed, 100)
     boosting = HistGradientBoostingRegressor(random_state=seed).fit(pd.get_dummies(X), given)
+    low, high = model.predict_range(test).T
     result = flag_scores(given != true, audit.flagged) | {
         "range holds": np.mean((audit.details["low"] <= true) & (true <= audit.details["high"])),
+        "on new rows": np.mean((low <= test_true) & (test_true <= high)),
         "boosting's R²": r2_score(test_true, boosting.predict(pd.get_dummies(test))),
         "R²": model.score(test, test_true),
         "R² after": model.fit(X, given, review=review).score(test, test_true),
@@ -156,6 +163,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["real", "added", "generated", "speed"])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--cleanlab-seeds", type=int, default=3, help="each takes ten minutes")
     parser.add_argument("--sets", nargs="+", default=[*REAL, *CLEAN, *FAMILIES], help="sets or families")
     parser.add_argument("--tools", nargs="+", default=["raoloss", "cleanlab", "plain"])
     parser.add_argument("--out", type=Path, default=Path("results/numbers"))
@@ -170,7 +178,9 @@ def main():
     for solve, grid in grids.items():
         if solve.__name__ in options.parts and all(grid.values()):
             runs = pd.MultiIndex.from_product([range(options.seeds), *grid.values()], names=["seed", *grid])
-            results = resumed(options.out / f"{solve.__name__}.csv", runs.to_frame().to_dict("records"), solve)
+            runs = runs.to_frame().to_dict("records")
+            runs = [run for run in runs if run.get("tool") != "cleanlab" or run["seed"] < options.cleanlab_seeds]
+            results = resumed(options.out / f"{solve.__name__}.csv", runs, solve)
             results = results.drop(columns="seed").dropna(axis=1, how="all")
             print(markdown(results.groupby(list(grid), sort=False).mean().round(3)))
             if solve in (real, generated):

@@ -62,6 +62,7 @@ def real(dataset, seed):
         "tool": "raoloss",
         "average precision": average_precision_score(wrong, audit.error_probability),
         "found": review.errors_found,
+        "with no checks": reviewed(audit, task.train, task.true, seed, ANSWERS, random_share=0).errors_found,
         "F1 before": before,
         "F1 after": micro_f1(test, names.transform(model.predict(task.test))),
         "F1 after, at 0.5": micro_f1(

@@ -30,9 +30,9 @@ def table(name, seed, most_rows):
     return task.train.iloc[rows].reset_index(drop=True), task.true[rows]
 
 
-def reviewed(first, X, true, seed, n_answers):
+def reviewed(first, X, true, seed, n_answers, **options):
     """A review in which the rows asked for have been answered with their `true` labels, ten at a time."""
-    review = raoloss.Review(first, X, seed)
+    review = raoloss.Review(first, X, seed, **options)
     for _ in range(n_answers // 10):
         review.answer(rows := review.next(10), true[rows])
     return review

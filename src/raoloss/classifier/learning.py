@@ -10,6 +10,7 @@ from raoloss.audit.scores import Scores
 from raoloss.audit.seeds import own_rng
 from raoloss.audit.transition import anchor_transition, em_transition, vote_weights, with_share_of_errors
 from raoloss.classifier.ensemble import Ensemble, fit_ensemble
+from raoloss.classifier.guard import safe_share
 from raoloss.classifier.jobs import Report, train
 from raoloss.classifier.learners.clusters import blend_with_clusters
 from raoloss.classifier.learners.designs import Designs
@@ -21,8 +22,6 @@ from raoloss.progress import Progress
 
 _CORRECTIONS_FOR_EVEN_ODDS, _CALIBRATION_ROUNDS = 2, 8
 _SHARES = np.linspace(0.05, 1, 10) ** 2
-_TOLERATED_LOSS = 0.01  # of accuracy
-_STEPS = (1, 0.5, 0.25)  # towards the retrained pool; a shorter one changes fewer predictions, so it risks less
 _LEAST_WORTH = 0.1  # of a row whose class is inferred, against one whose class is known
 _ANSWER_WEIGHT, _UNLABELLED_WEIGHT = 2, 0.5  # against a labelled row that the posterior is sure of
 
@@ -119,12 +118,11 @@ def learn_from_posterior(
     joined = ensemble.joined_by(judged, candidates, targets)
     if len(unlabelled):  # the few labelled rows could never show a gain beyond doubt
         return joined
-    blends, before = (ensemble.towards(joined, share) for share in _STEPS), ensemble.out_of_fold(rows)
-    return next((one for one in blends if not _may_be_worse(one.out_of_fold(rows), before, targets)), ensemble)
+    before = ensemble.out_of_fold(rows).argmax(axis=1)
 
+    def gains(share: float) -> np.ndarray:
+        after = ensemble.towards(joined, share).out_of_fold(rows).argmax(axis=1)
+        changed = np.flatnonzero(after != before)
+        return targets[changed, after[changed]] - targets[changed, before[changed]]
 
-def _may_be_worse(new: np.ndarray, old: np.ndarray, targets: np.ndarray) -> bool:
-    """Whether the `new` scores change so many predictions, for so little gain, that they may well cost accuracy."""
-    after, before, rows = new.argmax(axis=1), old.argmax(axis=1), np.arange(len(targets))
-    gain, standard_error = np.sum(targets[rows, after] - targets[rows, before]), np.sqrt(np.sum(after != before))
-    return bool(gain - 2 * standard_error < -_TOLERATED_LOSS * len(targets))
+    return ensemble.towards(joined, share) if (share := safe_share(gains, len(rows))) else ensemble

@@ -17,7 +17,7 @@ _PRIOR_NOISE, _PRIOR_ANSWERS = 0.25, 2  # a variance, and as how many answers a 
 _PRIOR_ODDS = logit(0.25)  # without answers, nothing tells small errors from honest scatter
 
 
-def chance_changed(misses: np.ndarray, gross: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
+def _chance_changed(misses: np.ndarray, gross: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
     """That an answer would change each value, unless it is a gross error. It is 1 where all values scatter.
 
     It may grow with the miss, in spreads: the answered `rows` are mostly suspects, whose share says little of the rest.
@@ -81,6 +81,8 @@ class Revised(NamedTuple):
     """For each row, given every answer but its own."""
 
     gross: np.ndarray
+    changed: np.ndarray
+    """The chance that an answer would change the value, unless it is a gross error."""
     change: np.ndarray
     """What to add to the value, unless it is a gross error."""
     bias: np.ndarray
@@ -98,7 +100,7 @@ def revise(basis: Basis, gross: np.ndarray, rows: np.ndarray, changes: np.ndarra
     """
     terms, spread, miss = basis.terms[rows], basis.spread[rows], basis.terms[:, 0]
     scale = np.hypot(basis.spread**0.5, miss / 2)  # only a part of a wide spread comes from errors
-    by_miss, changed = basis.families < 2, chance_changed(miss / basis.spread, gross, rows, changes)[rows]
+    by_miss, changed = basis.families < 2, _chance_changed(miss / basis.spread, gross, rows, changes)
     weights, revised = np.where(changes == 0, 1, 1 - gross[rows]), gross
     for _ in range(4 if len(rows) else 1):
         slopes, covariance, noise = _fit(terms / scale[rows, None], basis.families, changes / scale[rows], weights)
@@ -107,7 +109,7 @@ def revise(basis: Basis, gross: np.ndarray, rows: np.ndarray, changes: np.ndarra
         own, own_variance = changes - (changes - terms @ slopes) / left, variance / left
         width = np.sqrt(noise * scale[rows] ** 2 + own_variance)
         if_gross = (changes != 0) * student((misses - own + terms @ (slopes * by_miss)) / spread) / spread
-        if_ordinary = changed * student((changes - own) / width) / width + 1e-300
+        if_ordinary = changed[rows] * student((changes - own) / width) / width + 1e-300
         revised = recalibrated(gross, rows, if_gross, if_ordinary)
         is_ordinary = 1 / (1 + revised[rows] / (1 - revised[rows]) * if_gross / if_ordinary) if len(rows) else 1
         weights = is_ordinary * 5 / (4 + ((changes - own) / width) ** 2)  # as for Student's t
@@ -116,7 +118,9 @@ def revise(basis: Basis, gross: np.ndarray, rows: np.ndarray, changes: np.ndarra
     variance = np.einsum("rt,rt->r", basis.terms @ covariance.astype(np.float32), basis.terms).clip(0).astype(float)
     change[rows], variance[rows] = own, own_variance
     total = noise * scale**2 + variance
-    return Revised(revised, change, change - basis.terms[:, by_miss] @ slopes[by_miss], total**0.5, variance / total)
+    return Revised(
+        revised, changed, change, change - basis.terms[:, by_miss] @ slopes[by_miss], total**0.5, variance / total
+    )
 
 
 def _fit(

@@ -12,7 +12,7 @@ from scipy.special import expit
 from raoloss.audit.answers import Answers
 from raoloss.audit.findings import NO_ANSWERS, Evidence, Findings
 from raoloss.audit.row_kernel import RowKernel
-from raoloss.regression.answers import Basis, Revised, chance_changed, few_columns, recalibrated, revise
+from raoloss.regression.answers import Basis, Revised, few_columns, recalibrated, revise
 from raoloss.regression.noise import FACTORS, KINDS, OFFSETS, SHIFT, UNKNOWN
 
 _Z = 1.96
@@ -76,8 +76,8 @@ class NumberFindings(Findings):
         evidence, rows = self.evidence, self._told
         basis = self.kernel.basis if isinstance(self.kernel, _Kernel) and len(rows) else evidence.basis()
         changes, misses = ((self.labels - one)[rows] / evidence.unit for one in (evidence.given, evidence.predicted))
-        gross, *sizes, doubt = revise(basis, evidence.gross, rows, changes, misses)
-        return Revised._make([gross, *(evidence.unit * one for one in sizes), doubt])
+        gross, changed, *sizes, doubt = revise(basis, evidence.gross, rows, changes, misses)
+        return Revised._make([gross, changed, *(evidence.unit * one for one in sizes), doubt])
 
     @cached_property
     def predicted_error(self) -> np.ndarray:
@@ -113,7 +113,7 @@ class NumberFindings(Findings):
         """Each row's expected true value, and the ends of its 95% range: (3, rows)."""
         evidence, expected = self.evidence, self.evidence.predicted + self.revised.bias
         # Where answers change values, the true ones scatter about the given ones too.
-        more = _Z * self.revised.spread * self._chance_changed * bool(len(self._told))
+        more = _Z * self.revised.spread * self.revised.changed * bool(len(self._told))
         below, above = (np.hypot(end - evidence.predicted, more) for end in (evidence.low, evidence.high))
         return np.array([expected, expected - below, expected + above])
 
@@ -165,12 +165,6 @@ class NumberFindings(Findings):
         rows = np.flatnonzero(self.verified & self.evidence.labelled)
         return rows[np.unique(self.evidence.grouping.copies[rows], return_index=True)[1]]
 
-    @cached_property
-    def _chance_changed(self) -> np.ndarray:
-        evidence, rows = self.evidence, self._told
-        misses = np.nan_to_num(evidence.given - evidence.predicted) / evidence.spread
-        return chance_changed(misses, evidence.gross, rows, (self.labels - evidence.given)[rows])
-
     @property
     def _is_ordinary(self) -> np.ndarray:
         """A mask of the values that are more likely off through an ordinary error than through a gross one."""
@@ -189,7 +183,7 @@ class NumberFindings(Findings):
         revised = self.revised
         far = _beyond(self._tolerance, np.nan_to_num(self._mended - self.evidence.given), self.evidence.spread)
         small = _beyond(self._tolerance, revised.change, revised.spread)
-        return revised.gross * far, (1 - revised.gross) * self._chance_changed * small
+        return revised.gross * far, (1 - revised.gross) * revised.changed * small
 
 
 def _beyond(limit: float, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:

@@ -98,8 +98,7 @@ def train_network(problem: Problem) -> Learnt | None:
 
     rate, batch = min(0.007, 0.045 / dense.shape[1] ** 0.5), int(np.clip(len(problem.trained) ** 0.5, 64, 256))
     recipe = Recipe((128, 64), "adamw", batch, problem.seed, input_noise=0.2)
-    design = OutputNetwork(len(base), recipe, rate, gradient, cost, shrinkage=rate / 16)
-    stack, out_of_fold = design.train(problem, dense, _MOST_STEPS)
+    stack, out_of_fold = OutputNetwork(len(base), recipe, rate, gradient, cost).train(problem, dense, _MOST_STEPS)
     return [export_networks(stack, wide=False)], out_of_fold
 
 

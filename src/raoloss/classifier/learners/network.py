@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import softshrink
 
 from raoloss.classifier.learners.views import DenseView, WideView
 from raoloss.classifier.predictors import Networks
@@ -83,13 +82,8 @@ def _trainer(problem: Problem, design: Design, inputs: Inputs, kernel: Kernel) -
     return StackTrainer(inputs, problem.n_classes, members, replace(design.recipe, order_seed=int(rng.integers(2**31))))
 
 
-def checkpoints(
-    trainer: StackTrainer, problem: Problem, most_steps: int, shrinkage: float = 0.0
-) -> Iterator[tuple[int, Network]]:
-    """Train, and at ever wider intervals yield the steps taken and the average of the recent weights.
-
-    Each step moves the first layer's weights towards 0 by `shrinkage`: an L1 penalty, against useless columns.
-    """
+def checkpoints(trainer: StackTrainer, problem: Problem, most_steps: int) -> Iterator[tuple[int, Network]]:
+    """Train, and at ever wider intervals yield the steps taken and the average of the recent weights."""
     rng = np.random.default_rng(trainer.recipe.order_seed)
     average = trainer.network.select(range(trainer.network.table.shape[1]))
     needed = _STEPS_PER_AVERAGE * trainer.recipe.batch_size
@@ -99,8 +93,6 @@ def checkpoints(
             queue = np.concatenate([queue, rng.permutation(problem.trained)])
         trainer.run_rows(queue[:needed])
         queue = queue[needed:]
-        if shrinkage:
-            trainer.network.table.copy_(softshrink(trainer.network.table, _STEPS_PER_AVERAGE * shrinkage))
         for mean, latest in zip(average.parameters(), trainer.network.parameters(), strict=True):
             mean.lerp_(latest, 4 / (count + 4))  # about the last quarter of training counts
         if steps >= min(due, most_steps):

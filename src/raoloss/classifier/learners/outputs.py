@@ -32,7 +32,6 @@ class OutputNetwork:
     """Of the loss, from the outputs (folds, outputs, batch) and their rows' positions."""
     cost: Callable[[np.ndarray, np.ndarray], np.ndarray]
     """Each row's, from the outputs (rows, outputs) and their rows' positions. Training stops where it is least."""
-    shrinkage: float = 0.0
 
     def train(self, problem: Problem, inputs: np.ndarray, most_steps: int) -> tuple[Network, np.ndarray]:
         """One for each fold, and their out-of-fold outputs (rows, outputs)."""
@@ -45,7 +44,7 @@ class OutputNetwork:
         rows = problem.scored[
             :: 1 + len(problem.scored) // min(_MOST_SCORED_ROWS, _MOST_SCORED_CELLS // self.n_outputs)
         ]
-        for steps, average in checkpoints(trainer, problem, most_steps, self.shrinkage):
+        for steps, average in checkpoints(trainer, problem, most_steps):
             outputs = out_of_fold_logits(average, inputs[rows], folds[rows]).numpy().T
             if (cost := problem.weights[rows] @ self.cost(outputs, rows)) < least:
                 least, best, best_steps = cost, average.select(range(len(members))), steps
