@@ -186,29 +186,6 @@ def test_in_a_half_done_project_the_label_is_the_column_that_open_tasks_lack(tmp
     assert (export.label, export.answers) == ("topic", ["topic"])
 
 
-@pytest.mark.parametrize("name", ["label-studio.csv", "prodigy-choice.jsonl", "prodigy-proposals.jsonl"])
-@pytest.mark.parametrize(("n_people", "n_shared"), [(1, 1), (1, 6), (3, 1), (3, 6)])
-def test_different_records_that_share_a_key_stay_different(tmp_path, name, n_people, n_shared):
-    answers = [one._replace(item=one.item % (12 - n_shared), counts=True) for one in made_up(12, n_people)]
-    frame, export, notes = read(save(EXPORTS[name](answers), tmp_path / name))
-    assert frame.groupby(export.key)["text"].nunique().tolist() == [1] * 12
-    assert clean_labels(frame[export.label]).texts.tolist() == [one.label for one in answers]
-    assert notes[-1].endswith(f": {2 * n_shared}.")
-
-
-def test_records_of_two_annotators_that_share_a_key_stay_different(tmp_path):
-    answers = [one._replace(item=one.item % 6, person="ana" if one.item < 6 else "bo") for one in made_up(12, 1)]
-    frame, export, _ = read(save(label_studio_csv(answers), tmp_path / "tasks.csv"))
-    assert frame[export.key].is_unique
-
-
-def test_remarks_do_not_make_one_task_several(tmp_path):
-    rows = pd.read_csv(io.StringIO(label_studio_csv(ANSWERS)))
-    rows["why"] = [f"my reason number {line} for this" for line in rows.index]
-    frame, export, _ = read(save(rows.to_csv(index=False), tmp_path / "tasks.csv"))
-    assert (export.label, frame[export.key].nunique()) == ("topic", 12)
-
-
 def test_a_choice_for_a_region_is_not_the_tasks_and_is_kept(tmp_path):
     tasks = json.loads(label_studio_tasks(made_up(12, 1)))
     results = tasks[0]["annotations"][0]["result"]

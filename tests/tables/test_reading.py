@@ -8,9 +8,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from raoloss.cells.names import find_name
 from raoloss.errors import InputError
 from raoloss.features.schema import infer_schema
-from raoloss.tables import ReadOptions, find_column, limits, open_table, read_table
+from raoloss.tables import ReadOptions, limits, open_table, read_table
 from tests.tables.samples import tickets, workbook
 
 CLEAN = tickets()
@@ -123,9 +124,9 @@ def test_two_likely_sheets_need_the_option(read):
 
 
 def test_column_names_match_in_any_case_and_get_suggestions():
-    assert find_column(CLEAN, "TEAM") == "team"
+    assert find_name(CLEAN, "TEAM") == "team"
     with pytest.raises(InputError, match=r"no column 'chanel'\. Did you mean 'channel'"):
-        find_column(CLEAN, "chanel")
+        find_name(CLEAN, "chanel")
 
 
 def test_a_class_typed_as_the_label_does_not_move_the_header(read):

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from raoloss.workflow.job import ColumnOptions, Job
+from raoloss.workflow.reading.data import read_data
 from tests.cli.running import run
 from tests.tables.samples import read_rows, write_rows
 
@@ -31,6 +33,13 @@ def succeed(*arguments):
     result = run(*arguments)
     assert result.status == 0, result.errors
     return result.output
+
+
+def load_data(path, *columns, **options):
+    """The data as `fit` reads it."""
+    job = Job(str(path), OUT, ColumnOptions(*columns, **options))
+    with job.open_data() as opened:
+        return read_data(job, opened)
 
 
 def save(frame, name="data.csv"):

@@ -6,13 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from raoloss.tables import ReadOptions
-from raoloss.workflow.job import ColumnOptions
-from raoloss.workflow.reading.inputs import load_training_data
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import read_rows, write_rows
-from tests.workflow.reviewing import CLASSES, OUT, answers_in, newest_sheet, succeed, work_from_the_top
+from tests.workflow.reviewing import CLASSES, OUT, answers_in, load_data, newest_sheet, succeed, work_from_the_top
 
 PEOPLE = {"ann": 0.9, "bo": 0.85, "spammer": 1 / 3}
 LAYOUTS = {
@@ -208,9 +205,9 @@ def test_the_votes_in_the_copy_are_no_features(classes):
     save(items(classes=classes).assign(floor=[0, 1, 2] * 40), "wide")
     audit("wide")
     succeed("apply", "data.csv", OUT, "--out", "fixed.csv")
-    data = load_training_data("fixed.csv", ColumnOptions("consensus_label", "id"), ReadOptions())
+    data = load_data("fixed.csv", "consensus_label", "id")
     used = {column.name for column in data.schema().used}
     assert {"size", "floor"} <= used <= {"id", "size", "floor", *["spammer"] * (classes != CLASSES)}
     assert "restate the label: 'ann', 'bo'" in data.schema().notes[0]
-    asked = ColumnOptions("consensus_label", "id", types={"ann": "category"})
-    assert "ann" in [column.name for column in load_training_data("fixed.csv", asked, ReadOptions()).schema().used]
+    asked = load_data("fixed.csv", "consensus_label", "id", types={"ann": "category"})
+    assert "ann" in [column.name for column in asked.schema().used]

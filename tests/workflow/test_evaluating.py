@@ -2,12 +2,14 @@ import html
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import raoloss
+from raoloss.workflow.evaluation import seen_rows
 from raoloss.workflow.outputs import EVIDENCE
 from raoloss.workflow.run import Run
 from tests.cli.running import run
@@ -285,3 +287,9 @@ def test_a_model_that_is_sure_but_mostly_fails_flags_next_to_nothing(animals, tm
     printed = succeed("evaluate", animals, tmp_path / "test.csv", "--label", "label", "--out", tmp_path / "out")
     assert "disputes too many" in printed
     assert pd.read_csv(tmp_path / "out/review.csv")["error_probability"].max() < 0.5
+
+
+def test_each_test_row_is_looked_for_among_the_training_rows_once(evaluate):
+    with mock.patch.object(seen_rows, "_digests", wraps=seen_rows._digests) as digests:
+        evaluate(table(60, 2)[0])
+    assert sorted(len(call.args[0]) for call in digests.call_args_list) == [60, 400]

@@ -8,14 +8,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from raoloss.tables import ReadOptions, clean_labels, open_table
-from raoloss.workflow.job import ColumnOptions
-from raoloss.workflow.reading.inputs import load_training_data
+from raoloss.tables import clean_labels, open_table
 from raoloss.workflow.run import Run
 from tests.cli.running import run
-from tests.tables.exported import CLASSES, EXPORTS, label_studio_tasks, made_up, mechanical_turk, save
+from tests.tables.exported import CLASSES, EXPORTS, label_studio_csv, label_studio_tasks, made_up, mechanical_turk, save
 from tests.tables.samples import read_rows, write_rows
-from tests.workflow.reviewing import OUT, newest_sheet, succeed
+from tests.workflow.reviewing import OUT, load_data, newest_sheet, succeed
 
 N_ITEMS = 30
 TRUTH = [CLASSES[item % 3] for item in range(N_ITEMS)]
@@ -72,7 +70,7 @@ def test_with_several_answers_an_item_apply_keeps_them_and_adds_the_results(name
     items = frame.drop_duplicates(next(column for column in frame if column.endswith("text")))
     assert (labels, items["consensus_label"].tolist()) == (given, TRUTH)
     assert items["reviewed_label"].dropna().tolist() == ["fruit"]
-    assert load_training_data(f"fixed {name}", ColumnOptions(), ReadOptions()).features.shape == (N_ITEMS, 2)
+    assert load_data(f"fixed {name}").features.shape == (N_ITEMS, 2)
 
 
 @pytest.mark.parametrize("name", [*ONE_OF_EACH_TOOL, "label-studio-min.json", "turk one cell.csv"])
@@ -119,14 +117,14 @@ def test_ground_truth_is_verified_and_the_results_are_where_an_import_keeps_them
         {name: task[name] for name in ("data", "annotations")} for task in json.loads(Path("fixed.json").read_text())
     ]
     assert imported[4]["data"]["consensus_label"] == "bird"
-    again = load_training_data(str(save(json.dumps(imported), Path("again.json"))), ColumnOptions(), ReadOptions())
+    again = load_data(save(json.dumps(imported), Path("again.json")))
     assert list(again.features) == ["id", "data.text"]
 
 
 def test_one_repeated_key_does_not_merge_different_records_of_a_plain_table():
     rows = pd.DataFrame(made_up(N_ITEMS, 1)).drop(columns="counts")
     rows.replace({"item": {7: 3}}).to_csv("answers.csv", index=False)
-    data = load_training_data("answers.csv", ColumnOptions("label", "item", annotator="person"), ReadOptions())
+    data = load_data("answers.csv", "label", "item", annotator="person")
     assert data.features["text"].tolist() == rows["text"].tolist()
     assert "were kept apart" in data.notes[0]
 
@@ -142,8 +140,7 @@ def test_a_text_that_is_the_key_is_a_feature_on_request():
 
 def test_the_users_options_come_before_the_tools():
     save(mechanical_turk(made_up(N_ITEMS, 3)), Path("batch.csv"))
-    columns = ColumnOptions(ignore=["WorkerId"], types={"WorkTimeInSeconds": "number"})
-    data = load_training_data("batch.csv", columns, ReadOptions())
+    data = load_data("batch.csv", ignore=["WorkerId"], types={"WorkTimeInSeconds": "number"})
     assert (len(data.features), [one.name for one in data.schema().used]) == (90, ["Input.text", "WorkTimeInSeconds"])
     assert "WorkerId" not in " ".join(data.notes)
 
@@ -201,3 +198,30 @@ def test_a_wrapped_label_is_corrected_in_its_own_form(label, suffix):
         pd.testing.assert_frame_equal(pd.read_parquet(fixed), pd.read_parquet(right))
     else:
         assert fixed.read_bytes() == right.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["label-studio.csv", "prodigy-choice.jsonl", "prodigy-proposals.jsonl"])
+@pytest.mark.parametrize(("n_people", "n_shared"), [(1, 1), (1, 6), (3, 1), (3, 6)])
+def test_different_records_that_share_a_key_stay_different(name, n_people, n_shared):
+    answers = [one._replace(item=one.item % (12 - n_shared), counts=True) for one in made_up(12, n_people)]
+    data = load_data(save(EXPORTS[name](answers), Path(name)))
+    assert data.others["text"].tolist() == [one.text for one in answers[::n_people]]
+    assert data.labels.texts.tolist() == [one.label for one in answers[::n_people]]
+    assert (bool(data.columns.annotator), "were kept apart" in " ".join(data.notes)) == (n_people > 1,) * 2
+
+
+@pytest.mark.parametrize("is_done", [True, False])
+def test_two_uploads_that_number_their_items_alike_stay_different_whoever_answered_them(is_done):
+    answers = [one._replace(item=one.item % 6, person="ana" if one.item < 6 else "bo") for one in made_up(12, 1)]
+    rows = pd.read_csv(io.StringIO(label_studio_csv(answers)), dtype=object)
+    if not is_done:
+        rows.loc[6:, ["annotation_id", "annotator", "lead_time", "topic"]] = None
+    data = load_data(save(rows.to_csv(index=False), Path("tasks.csv")))
+    assert (data.others["text"].tolist(), data.labels.is_majority) == ([one.text for one in answers], False)
+
+
+def test_remarks_do_not_make_one_task_several():
+    rows = pd.read_csv(io.StringIO(label_studio_csv(made_up(12, 3))))
+    rows["why"] = [f"my reason number {line} for this" for line in rows.index]
+    data = load_data(save(rows.to_csv(index=False), Path("tasks.csv")))
+    assert (data.label, data.others.shape) == ("topic", (12, 2))

@@ -5,18 +5,18 @@ import pandas as pd
 import pytest
 
 from raoloss.errors import InputError
-from raoloss.tables import ReadOptions
-from raoloss.workflow.job import ColumnOptions
-from raoloss.workflow.reading.inputs import load_test_data, load_training_data
+from raoloss.workflow.job import Job
+from raoloss.workflow.reading.held_out import HeldOutData
 from tests.tables.exported import made_up
 from tests.tables.samples import tickets
+from tests.workflow.reviewing import load_data
 
 
 @pytest.fixture
 def load(tmp_path):
     def load_frame(frame, separator=",", **columns):
         frame.to_csv(tmp_path / "data.csv", index=False, sep=separator)
-        return load_training_data(str(tmp_path / "data.csv"), ColumnOptions("Team", **columns), ReadOptions())
+        return load_data(tmp_path / "data.csv", "Team", **columns)
 
     return load_frame
 
@@ -52,14 +52,14 @@ def test_rows_are_grouped_by_a_named_key_or_a_repeated_id_even_if_ignored(load):
 def test_different_records_that_share_an_id_stay_apart(tmp_path, n_people, n_keys):
     rows, path = pd.DataFrame(made_up(30, n_people)).drop(columns="counts"), tmp_path / "answers.csv"
     rows.assign(item=rows["item"] % n_keys).to_csv(path, index=False)
-    data = load_training_data(str(path), ColumnOptions("label", "item", annotator="person"), ReadOptions())
+    data = load_data(path, "label", "item", annotator="person")
     assert data.features["text"].tolist() == rows["text"].unique().tolist()
     assert "were kept apart" in data.notes[0]
 
 
 def test_embeddings_and_bytes_are_no_obstacle(tmp_path):
     tickets().assign(vector=[[0.5, 1.5]] * 60, blob=b"\xff").to_parquet(tmp_path / "data.parquet")
-    data = load_training_data(str(tmp_path / "data.parquet"), ColumnOptions("team"), ReadOptions())
+    data = load_data(tmp_path / "data.parquet", "team")
     assert [column.kind for column in data.schema().columns[-2:]] == ["vector", "ignored"]
 
 
@@ -88,9 +88,9 @@ def test_commas_between_fields_mean_decimal_points_unless_cells_say_otherwise(lo
 def test_test_labels_are_matched_to_the_classes(load, tmp_path):
     data, path = load(tickets()), tmp_path / "test.csv"
     tickets(4).assign(team=["BILLING", None, "legal", "café"]).to_csv(path, index=False)
-    test = load_test_data(str(path), data, ColumnOptions(), ReadOptions())
-    assert (test.label_texts, len(test.cells)) == (["billing", "legal", "café"], 3)
+    test = HeldOutData(Job("", tmp_path, data.columns, test=str(path)), data)
+    assert (list(test.label_texts), len(test.cells)) == (["billing", "legal", "café"], 3)
     assert "'legal'" in test.notes[0]
     tickets(4).drop(columns="amount").to_csv(path, index=False)
     with pytest.raises(InputError, match=r"test\.csv: There is no column 'amount'"):
-        load_test_data(str(path), data, ColumnOptions(), ReadOptions())
+        HeldOutData(Job("", tmp_path, data.columns, test=str(path)), data)

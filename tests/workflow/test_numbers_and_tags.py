@@ -99,6 +99,10 @@ def test_a_fit_finds_the_spoilt_labels_and_apply_gives_back_the_true_file(kind, 
     predicted, (test, ideal) = pd.read_csv("predicted.csv")["prediction"], made_up(kind, 1)
     if kind == "number":
         assert (predicted - ideal["prediction"]).abs().mean() < 2
+        ranges, values = pd.read_csv("predicted.csv"), test["y"].str.strip(" €").str.replace(",", ".").astype(float)
+        assert 0.85 < values.between(ranges["low"], ranges["high"]).mean() < 1
+        test.assign(low=0).to_csv("with-low.csv", index=False)  # the data's own column of that name is no key
+        succeed("evaluate", "predicted.csv", "with-low.csv", "--label", "y", "--out", "from-file")
     else:
         assert (predicted == test["y"].str.replace("; ", " | ").replace("", "(none)")).mean() > 0.8
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.tables.samples import answer, read_rows, tickets
 
@@ -87,3 +88,23 @@ def test_a_stray_cell_is_told_but_not_stored_in_the_model():
     frame.to_csv("data.csv", index=False)
     assert "'Ann Smith refused' and '12 Smith'" in succeed("fit data.csv --label team")
     assert b"smith" not in Path("raoloss-out/model.raoloss").read_bytes().lower()
+
+
+def test_evaluate_keeps_out_what_the_model_s_fit_ignored():
+    frame = tickets()[["amount", "team"]].assign(passport=[f"X77-{row}" for row in range(60)])
+    frame.to_csv("data.csv", index=False)
+    frame.assign(remark="urgent").to_csv("test.csv", index=False)
+    command = "evaluate raoloss-out/model.raoloss test.csv --label team --out scored"
+    succeed("fit data.csv --label team --ignore passport")
+    written = succeed(f"{command} --type remark=ignored").encode()
+    Run("scored").retrain()
+    written += b"".join(file.read_bytes() for folder in (SHEET.parent, Path("scored")) for file in folder.iterdir())
+    assert [text for text in (b"passport", b"X77-", b"urgent", b"ignored: 1.") if text in written] == [
+        b"urgent",
+        b"ignored: 1.",
+    ]
+
+    frame.drop(columns="passport").to_csv("data.csv", index=False)
+    succeed("fit data.csv --label team")
+    succeed(command)
+    assert {"passport", "remark"} <= set(read_rows(Path("scored/review.csv"))[0])

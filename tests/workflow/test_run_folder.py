@@ -10,8 +10,8 @@ import filelock
 import pytest
 
 import raoloss
+from raoloss.tables.sheets import sheet
 from raoloss.workflow.run import Run
-from raoloss.workflow.writing import results
 from tests.cli.running import run
 from tests.tables.samples import answer, tickets
 
@@ -126,14 +126,14 @@ def test_a_full_disk_leaves_the_last_results(fit, out, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = contents(out)
-    monkeypatch.setattr(results, "write_sheet", fail)
+    monkeypatch.setattr(sheet, "write_sheet", fail)
     assert "No space left" in fit("--seed", 1).errors
     assert contents(out) == before
 
 
 def test_a_request_to_terminate_leaves_no_drafts(fit, out, monkeypatch):
     before = contents(out)
-    monkeypatch.setattr(results, "write_sheet", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(sheet, "write_sheet", lambda *_: signal.raise_signal(signal.SIGTERM))
     assert fit("--seed", 1).status == 143
     assert contents(out) == before
 

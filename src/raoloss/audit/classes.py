@@ -10,7 +10,7 @@ import pandas as pd
 
 from raoloss.audit.target import Target
 from raoloss.errors import InputError
-from raoloss.labels.codes import as_objects, encode, is_missing, to_array
+from raoloss.labels.codes import as_objects, is_missing, to_array
 from raoloss.labels.spelling import spelling_key
 
 if TYPE_CHECKING:
@@ -49,12 +49,16 @@ class Classes(Target):
         codes = pd.factorize(np.array([*as_objects(a), *as_objects(b)], dtype=object))[0]
         return codes[: len(a)] == codes[len(a) :]
 
-    def weigh(self, given: np.ndarray, predictions: np.ndarray, grouping: "Grouping") -> "Evidence":
-        from raoloss.audit.evidence import weigh_labels  # it imports scikit-learn, which prediction does without
-        from raoloss.audit.scores import Scores
+    def weigh(self, given: Any, predictions: np.ndarray, grouping: "Grouping") -> "Evidence":
+        """`given` may be `Annotations`, and may have classes that the model lacks."""
+        from raoloss.audit.elsewhere import weigh_test_labels  # it imports scikit-learn, which prediction does without
 
-        names, codes = encode(given, self.names)
-        return weigh_labels(names, Scores.from_probabilities(predictions, codes), grouping)
+        return weigh_test_labels(given, self.names, predictions, grouping)
+
+    def weigh_out_of_fold(self, given: Any, predictions: np.ndarray) -> tuple["Evidence", list[str]]:
+        from raoloss.audit.probabilities import weigh_probabilities
+
+        return weigh_probabilities(given, pd.DataFrame(predictions, columns=pd.Index(self.names, object)), None)
 
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         return to_array(self.names)[predictions.argmax(axis=1)]

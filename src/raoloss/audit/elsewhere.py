@@ -1,5 +1,6 @@
 """Judge labels by a classifier that was trained on other labels. It can also show that most of a class is wrong."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,14 +14,15 @@ from raoloss.labels.codes import MISSING
 
 
 def weigh_test_labels(
-    labels: np.ndarray, annotations: Annotations | None, classes: list[str], prior: np.ndarray, grouping: Grouping
+    given: np.ndarray | Annotations, known: Sequence[str], prior: np.ndarray, grouping: Grouping
 ) -> Evidence:
-    """`prior` has the model's probabilities of the true class, for the first of `classes`. It lacks the others."""
-    names = np.array(classes, dtype=object)
-    votes = None if annotations is None else annotations.votes(names, len(labels))
+    """`prior` has the model's probabilities of the true class, for the classes that are `known` to it."""
+    labels = given.labels if isinstance(given, Annotations) else given
+    names = np.array([*known, *sorted(set(labels.tolist()) - {*known, None})], dtype=object)
+    votes = given.votes(names, len(prior)) if isinstance(given, Annotations) else None
     codes = pd.Index(names).get_indexer(labels) if votes is None else votes.majority
     is_known = (codes != MISSING) & (codes < prior.shape[1])
-    prior = np.pad(prior, [(0, 0), (0, len(classes) - prior.shape[1])])
+    prior = np.pad(prior, [(0, 0), (0, len(names) - prior.shape[1])])
     evidence = weigh_labels(
         names,
         Scores.from_probabilities(prior, codes),

@@ -27,7 +27,6 @@ _OWN_WEIGHT, _VOTE_WEIGHT = 0.4, 1.2
 _MOST_FITTED_CELLS = 2_000_000
 _ROWS_IN_CACHE = 512
 _SUM_TOLERANCE, _SIGN_TOLERANCE = 0.02, 1e-4
-OUT_OF_ORDER = "The columns of probabilities seem to be in another order"
 
 
 def audit_labels(
@@ -228,4 +227,5 @@ def _check_column_order(matrix: np.ndarray, codes: np.ndarray, rows: np.ndarray,
         return []
     label, listed = gains.argmax(), names.tolist()
     example = f"the column taken for {listed[columns[label]]!r} fits the label {listed[label]!r}"
-    return [f"{OUT_OF_ORDER}: {example}. Give each column the name of its class (in Python, with classes=)."]
+    advice = "Give each column the name of its class (in Python, with classes=)."
+    return [f"The columns of probabilities seem to be in another order: {example}. {advice}"]

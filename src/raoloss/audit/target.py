@@ -60,6 +60,20 @@ class Target(ABC):
     def weigh(self, given: np.ndarray, predictions: np.ndarray, grouping: "Grouping") -> "Evidence":
         """Judge the values `given` by the predictions of any model that did not train on them."""
 
+    def weigh_out_of_fold(self, given: Any, predictions: np.ndarray) -> tuple["Evidence", list[str]]:
+        """Like `weigh`, for a user's own model of these same labels, with any reasons to doubt its predictions."""
+        from raoloss.audit.findings import Grouping
+
+        return self.weigh(given, self.checked(predictions), Grouping.none(len(given))), []
+
+    def checked(self, predictions: np.ndarray) -> np.ndarray:
+        """Another model's predictions, without any rounding error below 0. They must be sound in every row."""
+        is_sound = (predictions > -1e-4) & (predictions < 1.001) if len(self.names) else np.isfinite(predictions)
+        if not is_sound.all():
+            wanted = "probabilities from 0 to 1" if len(self.names) else "a number"
+            raise InputError(f"It needs {wanted} for each row, unlike row {is_sound.all(axis=1).argmin() + 1}.")
+        return predictions.clip(1e-9, 1) if len(self.names) else predictions
+
     @abstractmethod
     def decide(self, predictions: np.ndarray) -> np.ndarray:
         """Each row's predicted value."""

@@ -39,6 +39,8 @@ class Model:
     """Gives what the user's own estimators read, if there are any."""
     baseline: Baseline | None = None
     """The first formats had none."""
+    had_ignored_columns: bool = False
+    """Whether `raoloss fit` was told to --ignore any. Their names are not kept."""
 
     @property
     def classes(self) -> np.ndarray:
@@ -85,6 +87,7 @@ class Model:
             "class_weights": self.class_weights,
             "calibration": self.calibration,
             "baseline": self.baseline and vars(self.baseline),
+            "had_ignored_columns": self.had_ignored_columns,
             "n_features": reader.n_features,
             "feature_names": reader.feature_names,
             "featurizer": reader.featurizer.to_state() if reader.featurizer else None,
@@ -106,6 +109,7 @@ class Model:
             state["class_weights"],
             state["calibration"],
             baseline=Baseline(**state["baseline"]) if state.get("baseline") else None,
+            had_ignored_columns=state.get("had_ignored_columns", False),
         )
 
 

@@ -1,7 +1,6 @@
 """`raoloss compare`."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,7 +39,9 @@ def compare(
     from raoloss.compare.tables import CURVES, FIGURE, RESULTS, compare_losses
     from raoloss.losses.registry import loss_names
     from raoloss.workflow import outputs
-    from raoloss.workflow.reading.inputs import load_test_data, load_training_data
+    from raoloss.workflow.job import Job
+    from raoloss.workflow.reading.data import read_data
+    from raoloss.workflow.reading.held_out import HeldOutData
 
     settings: dict[str, Any] = {
         "losses": loss_names() if losses == "all" else _split(losses, "--losses", str),
@@ -49,13 +50,15 @@ def compare(
         "learning_rates": _split(learning_rates, "--learning-rates", float),
         "hidden": [] if hidden == "0" else _split(hidden, "--hidden", int),
     }
-    training = load_training_data(data, columns, reading)
+    job = Job(data, out, columns, reading, test=test, test_sheet=test_sheet, hierarchy=hierarchy)
+    with job.open_data() as table:
+        training = read_data(job, table)
     if training.labels.kind != "class":
         raise InputError(f"compare is for classes, but these labels were read as --target {training.labels.kind}.")
-    held_out = load_test_data(test, training, columns, replace(reading, sheet=test_sheet)) if test else None
+    held_out = HeldOutData(job, training) if test else None
     outputs.check_folder(out)
     for name in (RESULTS, CURVES, FIGURE):
-        outputs.check_not_input(out / name, filter(None, [data, test, hierarchy]))
+        outputs.check_not_input(out / name, job.inputs)
         if (out / name).exists() and not (overwrite or (out / "runs").is_dir()):
             raise outputs.not_ours(out / name)
     schema = training.schema()

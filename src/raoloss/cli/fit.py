@@ -73,7 +73,7 @@ def audit(
     _run(Job(data, out, columns, reading, probabilities, corrections=corrections or (), xlsx=xlsx, overwrite=overwrite))
 
 
-@options.with_groups("group", "type")
+@options.with_groups("group")
 def evaluate(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL)],
     data: options.Data,
@@ -107,10 +107,9 @@ def demo(out: options.Out = Path("raoloss-demo"), seed: options.Seed = 0) -> Non
 
 def _run(job: "Job") -> dict[str, Any]:
     from raoloss.cli.fit_summary import print_results
-    from raoloss.workflow.jobs import run_any
 
     with console.progress_bars() as progress:
-        results = run_any(job, progress)
+        results = job.run(progress)
     print_results(job, results)
     return results.summary
 

@@ -1,8 +1,8 @@
 """Read and write users' files. Every cell of a text file is read as text; `features` decides what it means."""
 
-from raoloss.tables.file import ReadOptions
+from raoloss.tables.file import ReadOptions, TableFile
 from raoloss.tables.labels.column import LabelOptions, Labels, clean_labels
-from raoloss.tables.reading import find_column, open_table, read_table
+from raoloss.tables.reading import open_table, read_table
 from raoloss.tables.views import Export
 
 __all__ = [
@@ -10,8 +10,8 @@ __all__ = [
     "LabelOptions",
     "Labels",
     "ReadOptions",
+    "TableFile",
     "clean_labels",
-    "find_column",
     "open_table",
     "read_table",
 ]

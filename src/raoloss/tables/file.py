@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from raoloss.cells.names import listing, match_name
-from raoloss.cells.text import as_text, is_nested, narrowed
-from raoloss.errors import InputError
+from raoloss.cells.notation import needed_settings
+from raoloss.cells.numbers import WrittenNumbers
+from raoloss.cells.text import as_text, is_nested, matches, narrowed
+from raoloss.errors import InputError, naming
 from raoloss.tables import limits
 from raoloss.tables.exports import as_export
 from raoloss.tables.exports.roles import with_roles
@@ -81,6 +84,9 @@ class TableFile(ABC):
     points_are_likely = True
     """Whether the format itself suggests decimal points."""
 
+    has_fixed_types = False
+    """Whether a column of whole numbers can hold no others."""
+
     def __init__(self, path: Path, name: str, options: ReadOptions, expect: Sequence[str]) -> None:
         self.path = path
         self.name = name
@@ -101,6 +107,13 @@ class TableFile(ABC):
     def class_names(self, column: str) -> list[str] | None:
         """The names of the classes whose numbers a column holds, if the file has them and they are to be used."""
         return None
+
+    def decimal_mark(self, frame: pd.DataFrame) -> str | None:
+        """A comma if the first of these rows show one, and else a point if the format suggests it."""
+        texts = [as_text(column) for _, column in frame.head(1000).select_dtypes(exclude="number").items()]
+        cells = pa.concat_arrays([pa.array([], pa.large_string()), *texts])
+        needed = needed_settings(WrittenNumbers(cells.filter(matches(cells, r"^.{0,20}\d,\d.{0,20}$"))))
+        return "," if needed == {","} else "." if self.points_are_likely else None
 
     def _check_size(self) -> None:  # noqa: B027  (most formats need not)
         """Refuse a table that is too large to hold, where that shows sooner than by reading it."""
@@ -228,9 +241,8 @@ class TableFile(ABC):
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
         try:
-            yield
-        except InputError as error:
-            raise type(error)(f"{self.name}: {error}") from None
+            with naming(self.name):
+                yield
         except self.damage as error:
             raise InputError(f"{self.name}: The file is damaged or is not a table ({error}).") from error
 

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from raoloss.cells.names import find_name
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.file import SUFFIXES, ReadOptions, TableFile
@@ -58,11 +57,6 @@ def read_table(
     """The result of `TableFile.read`, for the arguments of `open_table`."""
     with open_table(path, options, expect=expect) as table:
         return table.read()
-
-
-def find_column(frame: pd.DataFrame, name: str) -> str:
-    """The column that the user means by `name`, as `frame` spells it, or an error that suggests the closest."""
-    return find_name(frame.columns, name)
 
 
 def is_image_folder(path: Path) -> bool:

@@ -26,6 +26,7 @@ class Sample(TableFile):
         super().__init__(whole.path, whole.name, replace(whole.options, plain_table=True), whole.expect)
         self.whole, self.rows = whole, rows
         self.suffixes, self.points_are_likely, self.notes = whole.suffixes, whole.points_are_likely, whole.notes
+        self.has_fixed_types = whole.has_fixed_types
 
     def class_names(self, column: str) -> list[str] | None:
         return self.whole.class_names(column)
@@ -77,8 +78,3 @@ def row_digests(frame: pd.DataFrame) -> np.ndarray:
         for _, cells in frame.items()
     )
     return combined(columns, len(frame))
-
-
-def numbered_as_in_file(frame: pd.DataFrame, table: TableFile) -> pd.DataFrame:
-    """What `table.read` gave, indexed by the rows' positions in the whole file if the table is a sample."""
-    return frame.set_axis(table.rows.index) if isinstance(table, Sample) else frame

@@ -11,19 +11,16 @@ from pathlib import Path
 import pandas as pd
 
 from raoloss.atomic import atomic_path, drafts_in
-from raoloss.cells.names import match_name, name_key
+from raoloss.cells.names import find_name, match_name
 from raoloss.errors import InputError
 from raoloss.labels.spelling import has_two_spellings
 from raoloss.review.changes import list_changes
 from raoloss.review.evidence_file import read_settings
 from raoloss.stored.sheets import is_of_format_1
-from raoloss.tables import ReadOptions, find_column, open_table
+from raoloss.tables import ReadOptions, open_table
 from raoloss.tables.expressions import is_same_label
 from raoloss.tables.file import SUFFIXES, TableFile
-from raoloss.tables.formats.folder import ImageFolder
-from raoloss.tables.identity.records import Records
 from raoloss.tables.limits import TooLargeError
-from raoloss.tables.sample import numbered_as_in_file
 from raoloss.tables.sheets.returned_sheet import ReturnedSheet
 from raoloss.tables.sheets.sheet import GIVEN, VOTES
 from raoloss.workflow.answers import GatheredAnswers, with_last_run
@@ -32,8 +29,8 @@ from raoloss.workflow.corrections.votes import copy_with_results
 from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
 from raoloss.workflow.large_files.sampling import RandomSample
 from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, is_input, not_ours
-from raoloss.workflow.reading.column_defaults import label_options, with_defaults
-from raoloss.workflow.reading.layouts import read_items
+from raoloss.workflow.reading.columns import as_in, as_in_run, with_defaults
+from raoloss.workflow.reading.data import labelled_data
 
 
 @dataclass(frozen=True)
@@ -72,23 +69,13 @@ def apply_corrections(
     expect = [*filter(None, [label]), *((*of_run.named, *job.features) if job else returned.others if returned else ())]
     with open_table(data, reading, expect=expect) as whole:
         _check_format(whole, out)
-        asked = replace(
-            of_run, label=label or of_run.label, labels=replace(of_run.labels, target=target or of_run.labels.target)
-        )
+        exact = exact_labels or has_two_spellings(returned[GIVEN] if returned else ())
+        asked = _with_options(replace(of_run, label=label or of_run.label), target, exact)
         table, frame = _read(whole, asked, source, returned)
-        columns, is_of_run = _columns(table, frame, label, returned, of_run, source)
-        exact = exact_labels or columns.labels.exact or has_two_spellings(returned[GIVEN] if returned else ())
-        options = replace(label_options(columns, table, frame), exact=exact, target=target or columns.labels.target)
-        items = read_items(frame, replace(columns, labels=options))
-        labels, others = items.labels, items.all_others.drop(columns=[*items.left_out, *columns.ignore])
-        compared = _compared_columns(others, settings["shown"] if is_of_run else [])
-        records = Records(
-            numbered_as_in_file(others[compared], table),
-            match_name(compared, columns.id),
-            isinstance(table, ImageFolder),
-        )
-        labels = with_last_run(labels, evidence_file.parent)
-        gathered = GatheredAnswers(None if returned else source, records, labels, items.all_others)
+        columns, is_of_run = _columns(table, frame, label, returned, job, source)
+        read = labelled_data(table, frame, _with_options(columns, target, exact))
+        labels, records = with_last_run(read.labels, evidence_file.parent), read.records
+        gathered = GatheredAnswers(None if returned else source, records, labels, read.all_others)
         gathered.add_sheets([returned] if returned else [], [data])
         history, has_run = gathered.history, is_of_run and is_data_of_run
         if not (history.told or history.disputed or history.set_aside or (labels.is_majority and has_run)):
@@ -100,19 +87,19 @@ def apply_corrections(
         with drafts_in(out.parent) as drafts:
             copy = drafts / "corrected"
             if adds_columns:
-                notes = copy_with_results(table, frame, items, history, evidence_file if has_run else None, copy)
+                notes = copy_with_results(table, frame, read, history, evidence_file if has_run else None, copy)
                 if has_content(out) and not (overwrite or filecmp.cmp(out, copy, shallow=False)):
                     raise not_ours(out)
             else:
                 overwrite |= not answers and out.is_file() and filecmp.cmp(out, table.path, shallow=False)
-                name, answered = items.label_columns[0], history.answers
+                name, answered = read.label, history.answers
                 if has_content(out) and not (overwrite or is_earlier_copy(out, table, name, answered, copy)):
                     raise not_ours(out)
                 copy_with_answers(table, frame[name], labels, answers, copy)
-                notes = notes_on_restating(items.all_others, labels, answers)
+                notes = notes_on_restating(read.all_others, labels, answers)
             _put_in_place(copy, out)
     changes = Counter((labels.texts[row], answer) for row, answer in answers.items())
-    changed_column = None if adds_columns else items.label_columns[0]
+    changed_column = None if adds_columns else read.label
     confirmed = len(history.told.keys() - answers)
     return Applied(changed_column, changes, confirmed, [*notes, *gathered.notes()], list_changes(history, records))
 
@@ -145,39 +132,32 @@ def _reading(asked: ReadOptions, job: Job | None, is_data_of_run: bool, sheet: R
     return replace(asked, plain_table=is_plain, class_numbers=bool(job and job.reading.class_numbers))
 
 
+def _with_options(columns: ColumnOptions, target: str | None, exact: bool) -> ColumnOptions:
+    labels = replace(columns.labels, target=target or columns.labels.target, exact=exact or columns.labels.exact)
+    return replace(columns, labels=labels)
+
+
 def _columns(
-    table: TableFile,
-    frame: pd.DataFrame,
-    label: str | None,
-    sheet: ReturnedSheet | None,
-    of_run: ColumnOptions,
-    source: Path,
+    table: TableFile, frame: pd.DataFrame, label: str | None, sheet: ReturnedSheet | None, job: Job | None, source: Path
 ) -> tuple[ColumnOptions, bool]:
-    """Which columns hold the labels, and whether they are the run's."""
-    if table.export and not of_run.label and (label or table.export.label):
-        return with_defaults(ColumnOptions(label), table, frame), False
-    if of_run.label:
-        label = find_column(frame, label or of_run.label)
-        if name_key(label) in map(name_key, of_run.more_labels):
-            return of_run, True
+    """What the columns are for, and whether that is as in the run."""
+    if job:
+        of_run, label = job.columns, find_name(frame, label or job.columns.label)
         if is_same_label(of_run.label, label, frame):
-            return replace(of_run, label=label), True
+            return as_in_run(replace(job, columns=replace(of_run, label=label)), table, frame), True
+        if match_name(of_run.more_labels, label):
+            return as_in_run(job, table, frame), True
+    elif table.export and (label or table.export.label):
+        return with_defaults(ColumnOptions(label), table, frame), False
     if sheet and VOTES in sheet:
         raise InputError(f"{source}: Only its run knows the annotators' columns. Put it into that run's folder.")
-    return ColumnOptions(find_column(frame, label) if label else _label_column(frame, sheet, source)), False
+    return as_in(ColumnOptions(label or _label_column(frame, sheet, source)), table, frame), False
 
 
 def _label_column(frame: pd.DataFrame, sheet: ReturnedSheet | None, source: Path) -> str:
     if not sheet:
         raise InputError(f"{source} holds no run that names the column of labels. Name it with --label.")
     return sheet.label_column(frame)
-
-
-def _compared_columns(others: pd.DataFrame, shown: list[str]) -> list[str]:
-    """Those that the run showed. If the data lacks one of them, any other may have taken its place."""
-    kept = set(map(name_key, shown))
-    columns = [name for name in others if name_key(name) in kept]
-    return columns if shown and kept <= set(map(name_key, columns)) else list(others)
 
 
 def _check_format(table: TableFile, out: Path) -> None:

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raoloss.audit import LabelAudit
-from raoloss.audit.elsewhere import weigh_test_labels
-from raoloss.audit.findings import Evidence, Grouping
+from raoloss.audit.findings import Grouping
 from raoloss.cells.names import listing
 from raoloss.classifier.model import Model
 from raoloss.errors import InputError
@@ -19,16 +18,13 @@ from raoloss.features.schema import Schema
 from raoloss.labels.spelling import has_two_spellings
 from raoloss.progress import Progress, silent
 from raoloss.review.history import History
-from raoloss.tables.file import TableFile
-from raoloss.workflow.auditing import labels_as_given
 from raoloss.workflow.evaluation.batch_check import check_batch, require_baseline
 from raoloss.workflow.evaluation.contenders import Contender, SavedModel, from_file, is_predictions
-from raoloss.workflow.evaluation.metrics import figures_by_target
 from raoloss.workflow.evaluation.scoring import figures_on_test, reviewed_figures
 from raoloss.workflow.job import Job
 from raoloss.workflow.pipeline import Source, run_job
 from raoloss.workflow.predicting import load_table_model
-from raoloss.workflow.reading.inputs import TrainingData
+from raoloss.workflow.reading.data import LabelledData
 from raoloss.workflow.writing.data_issues import Rows, data_issues
 from raoloss.workflow.writing.results import Predictions, Results
 
@@ -56,24 +52,30 @@ def _read_for(job: Job, models: list[tuple[Model, Schema]]) -> Job:
     known, exact = each[0], job.columns.labels.exact or any(map(has_two_spellings, each))
     columns = replace(job.columns, labels=replace(job.columns.labels, known=known, exact=exact, target=kind))
     reading = replace(job.reading, class_numbers=all(name.isdecimal() for name in known))
-    features = list(dict.fromkeys(column.name for _, schema in models for column in schema.used))
-    return replace(job, columns=columns, reading=reading, features=features)
+    # Any column that such a model does not know may be one of those that must be in no output.
+    ignores_others = any(model.had_ignored_columns for model, _ in models)
+    features = [one.name for _, schema in models for one in (schema.columns if ignores_others else schema.used)]
+    return replace(job, columns=columns, reading=reading, features=features, ignores_others=ignores_others)
 
 
-def _contenders(models: dict[str, tuple[Model, Schema]], job: Job, table: TableFile, data: TrainingData) -> Source:
-    saved = {path: SavedModel(path, *both, job, table, data) for path, both in models.items()}
+def _contenders(models: dict[str, tuple[Model, Schema]], job: Job, data: LabelledData) -> Source:
+    saved = {path: SavedModel(path, *both, job, data) for path, both in models.items()}
     files = {path: from_file(path, data) for path in _paths(job) if path not in saved}
 
     def predict(history: History, progress: Progress) -> Predictions:
         contenders = {path: files[path] if path in files else saved[path].predict(progress) for path in _paths(job)}
-        first = contenders[str(job.model)]
+        first, last = contenders[str(job.model)], contenders[_paths(job)[-1]]
         notes = [f"{path}: " * bool(job.against) + note for path, one in contenders.items() for note in one.notes]
         reader = next(iter(saved), None)  # whose features the review learns from
         grouping = saved[reader].grouping if reader else Grouping.none(len(first.prior))
-        found = Predictions(_weigh(data, history, list(contenders.values()), grouping, notes), notes=notes)
+        given = data.labels.as_given(history.originals, first.target)
+        found = Predictions(
+            first.target.weigh(given, _joint_prior(first, last), grouping), notes=notes + _doubts(data, first)
+        )
         if reader and (features := contenders[reader].features) is not None:
             found = _with_rows(found, saved[reader], features, data)
-        fixed = _metrics(data, history, first) | {"model": job.model}
+        texts, state = data.labels.replaced_texts(history.told), "corrected" if history.told else "given"
+        fixed = figures_on_test(first.target, texts, first.predictions, state) | {"model": job.model}
         if job.check:
             fixed["check"] = _check(saved[str(job.model)], first, data)
         predicted = pd.DataFrame({path: one.texts for path, one in contenders.items()})
@@ -85,7 +87,7 @@ def _contenders(models: dict[str, tuple[Model, Schema]], job: Job, table: TableF
     return predict
 
 
-def _with_rows(found: Predictions, saved: SavedModel, features: Features, data: TrainingData) -> Predictions:
+def _with_rows(found: Predictions, saved: SavedModel, features: Features, data: LabelledData) -> Predictions:
     training = None
     if (run := saved.fitted_on) and run.features is not None:
         training = Rows(run.table, run.features, run.table.index.to_numpy() + 1)
@@ -94,39 +96,24 @@ def _with_rows(found: Predictions, saved: SavedModel, features: Features, data: 
     return replace(found, evidence=evidence, features=features, schema=saved.schema, issues=issues)
 
 
-def _weigh(
-    data: TrainingData, history: History, contenders: list[Contender], grouping: Grouping, notes: list[str]
-) -> Evidence:
-    """Two models judge the labels together, so that the suggestions favour neither. This adds to `notes`."""
-    first, last = contenders[0], contenders[-1]
-    target, prior, names = first.target, first.prior, list(first.target.names)
-    if set(last.target.names) == set(names) and last.prior.shape == prior.shape:
-        prior = (prior + last.prior[:, pd.Index(last.target.names).get_indexer(names) if names else slice(None)]) / 2
-    if target.kind != "class":
-        return target.weigh(target.parsed(data.labels.replaced_texts(history.originals)), prior, grouping)
-    used = set(data.labels.texts) - {""}
-    if unknown := [name for name in data.labels.classes if name in used and name not in names]:
+def _joint_prior(first: Contender, last: Contender) -> np.ndarray:
+    """Two models judge the labels together, so that the suggestions favour neither."""
+    names, others = list(first.target.names), pd.Index(last.target.names)
+    if set(others) != set(names) or last.prior.shape != first.prior.shape:
+        return first.prior
+    return (first.prior + last.prior[:, others.get_indexer(names) if names else slice(None)]) / 2
+
+
+def _doubts(data: LabelledData, contender: Contender) -> list[str]:
+    used, notes = data.labels.names_used(data.labels.texts), []
+    if unknown := sorted(used.difference(contender.target.names)):
         notes.append(f"Labels that the model lacks count as misses, and it cannot judge them: {listing(unknown)}.")
     if len(used) == 1:
         notes.append("With one class among the labels, a wrong label looks just like a mistake of the model.")
-    classes = [*names, *unknown]
-    return weigh_test_labels(*labels_as_given(data, history.originals, classes), classes, prior, grouping)
+    return notes
 
 
-def _metrics(data: TrainingData, history: History, contender: Contender) -> dict[str, Any]:
-    """Against the labels with any corrections."""
-    texts, target = data.labels.replaced_texts(history.told), contender.target
-    texts, predictions = texts[texts != ""], contender.predictions[texts != ""]
-    if target.kind == "class":
-        figures = figures_on_test(texts.tolist(), predictions, target.names)
-        corrected = ["Precision, recall and any AUC are against the corrected labels."] * bool(history.told)
-        return figures | {"about_test": [*figures["about_test"][1:], *corrected]}
-    figures = figures_by_target(target, target.parsed(texts), predictions, "corrected" if history.told else "given")
-    meaning = "A number counts as right within the tolerance, and tags if all are right."
-    return figures | {"about_test": [meaning, *figures["about_test"]]}
-
-
-def _check(saved: SavedModel, contender: Contender, data: TrainingData) -> dict[str, Any]:
+def _check(saved: SavedModel, contender: Contender, data: LabelledData) -> dict[str, Any]:
     """Of the labels as the file has them: answers count once they are applied."""
     rows = data.labels.texts != ""
     assert contender.is_seen is not None, "a model has read the rows"

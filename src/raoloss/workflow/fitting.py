@@ -2,15 +2,18 @@
 
 import csv
 import warnings
-from dataclasses import replace
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from raoloss.audit.classes import Classes
+from raoloss.audit.probabilities import audit_votes
+from raoloss.audit.target import target_class
+from raoloss.cells.names import listing
 from raoloss.checks.screening import ColumnWarning
-from raoloss.classifier import RobustClassifier
 from raoloss.classifier.estimator import RobustEstimator
 from raoloss.classifier.fitting import Fitted
 from raoloss.errors import InputError
@@ -18,22 +21,18 @@ from raoloss.features.schema import NoFeaturesError
 from raoloss.labels.annotations import Annotations
 from raoloss.labelspace import LabelSpace
 from raoloss.progress import Progress, silent
-from raoloss.regression.estimator import RobustRegressor
 from raoloss.review.history import History
 from raoloss.review.queue import drawn_sample, random_order
 from raoloss.tables import Labels
-from raoloss.tables.file import TableFile
 from raoloss.tables.labels.votes import VotedLabels
-from raoloss.workflow.auditing import from_votes_alone
-from raoloss.workflow.evaluation.metrics import figures_by_target
 from raoloss.workflow.evaluation.scoring import figures_on_test
-from raoloss.workflow.evaluation.seen_rows import TrainingRows
+from raoloss.workflow.evaluation.seen_rows import TrainingRows, notes_on_seen
 from raoloss.workflow.job import Job
 from raoloss.workflow.large_files.all_rows import write_all_rows
 from raoloss.workflow.large_files.sampling import RandomSample
 from raoloss.workflow.pipeline import Source, run_job
-from raoloss.workflow.reading.column_defaults import advice_on_features
-from raoloss.workflow.reading.inputs import TrainingData, load_test_data, with_image_paths
+from raoloss.workflow.reading.data import LabelledData
+from raoloss.workflow.reading.held_out import HeldOutData
 from raoloss.workflow.writing.data_issues import Rows, data_issues
 from raoloss.workflow.writing.results import Predictions, Results
 
@@ -54,17 +53,8 @@ class _Keeping(RobustEstimator):
         return super().with_fitted(fitted)
 
 
-class _Classifier(RobustClassifier, _Keeping):
-    pass
-
-
-class _Regressor(RobustRegressor, _Keeping):
-    pass
-
-
-def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
-    reading, estimator = replace(job.reading, sheet=job.test_sheet), _estimator(job, data)
-    test = load_test_data(job.test, data, job.columns, reading) if job.test else None
+def _training(job: Job, data: LabelledData) -> Source:
+    estimator, test, table = _estimator(job, data), HeldOutData(job, data) if job.test else None, data.table
     # The choice of an encoder sees only the sample, but every row of the file would have to be embedded.
     too_large = isinstance(table, RandomSample) and job.encoder == "auto" and "image" not in data.column_types.values()
     if too_large:
@@ -76,36 +66,38 @@ def _training(job: Job, table: TableFile, data: TrainingData) -> Source:
             with warnings.catch_warnings(action="ignore", category=ColumnWarning):  # `notes_` says the same
                 estimator.fit(data.features, groups=data.groups, progress=progress, **given)
         except NoFeaturesError as error:
-            if test or not data.labels.is_majority:
-                raise NoFeaturesError(f"{error} {advice_on_features(table)}".strip()) from None
-            return from_votes_alone(data)
+            if data.labels.is_majority and not test:
+                return _from_votes_alone(data)
+            advice = "Name each feature in it, as in --type 'messages[1].content=text'."
+            advice = f" Only the values named in {listing(table.replaced)} are read. {advice}" * bool(table.replaced)
+            raise NoFeaturesError(f"{error}{advice}") from None
         model, evidence, features = estimator.fitted.model, estimator.audit_.evidence, estimator.fitted.rows.features
-        assert evidence is not None, "a model that was just fitted has its evidence"
-        assert model.schema is not None, "and one that was fitted on a table has its columns"
         notes, seen, figures = [*estimator.notes_, *model.schema.notes], TrainingRows(model, evidence, features), {}
         own, held_out = Rows(data.features, features, data.records.row_numbers), None
         if too_large and any(column.kind == "text" for column in model.schema.used):
             notes.append("Text is read as n-grams alone, since so large a file takes hours to embed. See --encoder.")
         if test:
             parsed, on_cells = test.read(model.schema)
-            parsed = with_image_paths(parsed, data.column_types, job.paths_from)
             held_out = Rows(parsed, model.reader.features(parsed), parsed.index.to_numpy() + 1)
-            probabilities, on_seen_rows = seen.predict(held_out.features)
-            if data.labels.kind == "class":
-                figures = figures_on_test(test.label_texts, probabilities, list(map(str, model.classes.tolist())))
-            else:
-                figures = figures_by_target(model.target, model.target.parsed(test.label_texts), probabilities)
-            notes += [*on_cells, *on_seen_rows]
+            predictions, is_seen = seen.predict(held_out.features)
+            figures = figures_on_test(model.target, test.label_texts, predictions)
+            notes += [*on_cells, *notes_on_seen(is_seen)]
         issues = data_issues(model.schema, own, held_out)
-        predictions = Predictions(evidence, features, model.schema, notes, estimator, lambda _: figures, issues=issues)
-        if isinstance(table, RandomSample):
-            return replace(predictions, all_rows=partial(write_all_rows, table, data, seen, job.paths_from, progress))
-        return predictions
+        all_rows = partial(write_all_rows, table, data, seen, progress) if isinstance(table, RandomSample) else None
+        return Predictions(evidence, features, model.schema, notes, estimator, lambda _: figures, all_rows, issues)
 
     return predict
 
 
-def _estimator(job: Job, data: TrainingData) -> _Keeping:
+def _from_votes_alone(data: LabelledData) -> Predictions:
+    classes = np.array(list(data.labels.classes), dtype=object)
+    audit = audit_votes(data.labels.as_given({}, Classes()), classes, data.records.n_rows)
+    note = "There is no column to learn from, so no model was trained. The consensus is that of the votes alone."
+    assert audit.evidence is not None, "an audit of votes has its evidence"
+    return Predictions(audit.evidence, notes=[note])
+
+
+def _estimator(job: Job, data: LabelledData) -> Any:
     kind, encoder = data.labels.kind, job.encoder
     for field, of_kind in _OPTIONS_OF_ONE_KIND.items():
         if kind != of_kind and getattr(job, field) != getattr(Job, field):
@@ -113,12 +105,12 @@ def _estimator(job: Job, data: TrainingData) -> _Keeping:
             raise InputError(f"--{option} is for --target {of_kind}, but these labels were read as --target {kind}.")
     if encoder not in ("auto", "none") and (job.paths_from / encoder).is_dir():
         encoder = str(job.paths_from / encoder)
-    shared: dict[str, Any] = {"encoder": encoder, "n_jobs": job.n_jobs, "device": job.device, "random_state": job.seed}
-    shared |= {"column_types": data.column_types, "decimal": data.decimal, "date_order": data.date_order}
-    if kind == "number":
-        return _Regressor(job.tolerance, **shared)
-    space, weights = _label_space(job, data.labels), _class_weight(job, data.labels)
-    return _Classifier(loss=job.loss, class_weight=weights, label_space=space, finetune=job.finetune, **shared)
+    options = {name: getattr(job, name) for name in ("tolerance", "loss", "finetune", "n_jobs", "device")}
+    options |= {"encoder": encoder, "random_state": job.seed, "column_types": data.column_types, **data.notation}
+    options |= {"label_space": _label_space(job, data.labels), "class_weight": _class_weight(job, data.labels)}
+    public = resolve_name(target_class(kind).estimator)
+    estimator = type(public.__name__, (public, _Keeping), {})()
+    return estimator.set_params(**{name: options[name] for name in options.keys() & estimator.get_params()})
 
 
 def _label_space(job: Job, labels: Labels) -> LabelSpace | None:
@@ -146,7 +138,7 @@ def _class_weight(job: Job, labels: Labels) -> str | dict[Any, float] | None:
     return weights
 
 
-def _labels_and_answers(data: TrainingData, history: History) -> dict[str, Any]:
+def _labels_and_answers(data: LabelledData, history: History) -> dict[str, Any]:
     """The arguments of `fit` that hold the labels as they were first given, and the reviewers' answers."""
     rows, original = np.arange(len(data.features)), data.labels.replaced(history.originals)
     order = random_order(history.draws(data.records), pd.notna(original).to_numpy())

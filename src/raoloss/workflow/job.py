@@ -5,15 +5,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from raoloss.tables import LabelOptions, ReadOptions, open_table
-from raoloss.tables.file import TableFile
+from raoloss.progress import Progress, silent
+from raoloss.tables import LabelOptions, ReadOptions, TableFile, open_table
 from raoloss.tables.formats.folder import visible_files
 from raoloss.tables.formats.saved_dataset import STATE, is_saved_dataset
 from raoloss.workflow.outputs import checksum
 
-_NOT_STORED = ("out", "corrections", "overwrite", "paths_from", "features")
+_NOT_STORED = ("out", "corrections", "overwrite", "paths_from", "features", "ignores_others")
+_COMMANDS = {"fit": "fitting:fit_file", "audit": "auditing:audit_file", "evaluate": "evaluating:evaluate_file"}
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,13 @@ class ColumnOptions:
     """With `label`, a column for each annotator."""
 
     @property
+    def label_columns(self) -> list[str]:
+        return [self.label or "label", *self.more_labels]
+
+    @property
     def named(self) -> list[str]:
         """The columns that are to be used, with the label first. Any of them may be an expression."""
-        names = (self.label or "label", *self.more_labels, self.id, self.annotator, self.group, *self.types)
-        return [name for name in names if name]
+        return [name for name in (*self.label_columns, self.id, self.annotator, self.group, *self.types) if name]
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ class Job:
     """The folder from which the relative paths of images, and that of a local encoder, start."""
     features: Sequence[str] = ()
     """The columns that a model or an earlier run has used, some of which may be expressions too."""
+    ignores_others: bool = False
+    """Whether the columns that are neither among these nor named are ignored."""
 
     @property
     def inputs(self) -> list[str]:
@@ -84,6 +91,11 @@ class Job:
     def open_data(self) -> AbstractContextManager[TableFile]:
         return open_table(self.data, self.reading, expect=[*self.columns.named, *self.features])
 
+    def run(self, progress: Progress = silent) -> Any:
+        """Returns the `Results`. Each command's module is imported only when it runs: an audit does without torch."""
+        command = "audit" if self.probabilities else "evaluate" if self.model else "fit"
+        return resolve_name(f"raoloss.workflow.{_COMMANDS[command]}")(self, progress)
+
 
 def stored_job(job: Job) -> dict[str, Any]:
     """As plain values, for `job_of`. Its paths hold from any folder, and it names no column that may be ignored."""
@@ -94,18 +106,12 @@ def stored_job(job: Job) -> dict[str, Any]:
 
 
 def job_of(settings: dict[str, Any], out: Path) -> Job:
-    """Without its --ignore and --group, which `with_columns` finds again."""
+    """Without its --ignore and --group, which `Run` finds again."""
     kept = settings["job"]
     labels = {"target": "class"} | kept["columns"]["labels"]  # 0.3 knew no other
     columns = ColumnOptions(**kept["columns"] | {"labels": LabelOptions(**labels)})
     reading = ReadOptions(**kept["reading"])
     return Job(**kept | {"out": out, "columns": columns, "reading": reading, "features": settings["shown"]})
-
-
-def with_columns(job: Job, settings: dict[str, Any], all_others: Sequence[str]) -> Job:
-    shown, group = set(settings["shown"]), settings["group"]
-    ignore = [name for name in all_others if name not in shown]
-    return replace(job, columns=replace(job.columns, ignore=ignore, group=None if group is None else all_others[group]))
 
 
 def data_checksum(path: Path) -> str | None:

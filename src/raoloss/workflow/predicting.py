@@ -12,23 +12,22 @@ import pandas as pd
 import pyarrow as pa
 
 from raoloss.atomic import atomic_path
+from raoloss.cells.names import find_name
 from raoloss.cells.text import as_text
 from raoloss.classifier.model import Model
 from raoloss.errors import InputError
 from raoloss.features.column_reader import Notes
 from raoloss.features.schema import Schema
 from raoloss.stored.first_files import as_read_for
-from raoloss.tables import ReadOptions, find_column, open_table
+from raoloss.tables import ReadOptions, TableFile, open_table
 from raoloss.tables.exports import key_of
-from raoloss.tables.file import TableFile
 from raoloss.tables.formats.folder import ImageFolder
+from raoloss.tables.predictions import OWN_COLUMNS, RANGE
 from raoloss.tables.spreadsheet import csv_lines
 from raoloss.workflow.job import ColumnOptions
 from raoloss.workflow.outputs import check_output_file, column_names, has_content, not_ours
-from raoloss.workflow.reading.spelling import schema_for
+from raoloss.workflow.reading.for_model import schema_for
 
-_RANGE = ("low", "high")
-_OWN_COLUMNS = ("row", "prediction", "confidence", *_RANGE)
 _PROBABILITY = "probability_"
 _DECIMALS = 6
 
@@ -60,13 +59,13 @@ def predict_chunks(
             probabilities = model.probabilities(parsed)
             result: dict[str, object] = {"row": chunk.index + 1}
             if key:
-                name = find_column(chunk, key)
+                name = find_name(chunk, key)
                 ids = pd.array(as_text(chunk[name]).to_pylist(), dtype="string")
-                result[f"{name} (data)" if name in _OWN_COLUMNS else name] = ids
+                result[f"{name} (data)" if name in OWN_COLUMNS else name] = ids
             result["prediction"] = model.target.cells(model.target.decide(probabilities))
             for name, column in model.target.table(probabilities.astype(float)).items():
                 if every_class or not name.startswith(_PROBABILITY):
-                    result[name] = column if name in _RANGE else column.round(_DECIMALS)
+                    result[name] = column if name in RANGE else column.round(_DECIMALS)
             yield pd.DataFrame(result)
     notes += [*table.notes, *odd_cells.values()]
 
@@ -84,8 +83,8 @@ def check_out(out: Path, inputs: list[str], overwrite: bool) -> None:
         raise InputError("Predictions are written as CSV, TSV or Parquet. Give --out such a name.")
     check_output_file(out, inputs)
     if has_content(out) and not overwrite:
-        names = [name for name in column_names(out, _OWN_COLUMNS[:2]) if not name.startswith(_PROBABILITY)]
-        if names[:1] != ["row"] or "prediction" not in names[1:3] or not set(names[2:]) <= set(_OWN_COLUMNS):
+        names = [name for name in column_names(out, OWN_COLUMNS[:2]) if not name.startswith(_PROBABILITY)]
+        if names[:1] != ["row"] or "prediction" not in names[1:3] or not set(names[2:]) <= set(OWN_COLUMNS):
             raise not_ours(out)
 
 

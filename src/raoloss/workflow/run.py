@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from raoloss.errors import InputError
 from raoloss.insight import Explainer
@@ -26,8 +25,10 @@ from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, is_logged, resumed
 from raoloss.workflow.applying import Applied, apply_corrections
 from raoloss.workflow.contest import differing
-from raoloss.workflow.job import Job, data_checksum, job_of, with_columns
-from raoloss.workflow.reading.layouts import read_items
+from raoloss.workflow.job import Job, data_checksum, job_of
+from raoloss.workflow.reading.columns import as_in_run
+from raoloss.workflow.reading.data import LabelledData, labelled_data
+from raoloss.workflow.reading.for_model import with_image_paths
 
 if TYPE_CHECKING:
     from raoloss.workflow.writing.results import Results
@@ -73,7 +74,7 @@ class Run(Session):
         self.hides_columns = stored.settings.get("hides_columns", True)
         self.paths_from = ran_in if ran_in.is_dir() else Path.cwd()
         if not all(is_logged(sheet, self._log.read()) for sheet in outputs.edited_sheets(self.folder, ())):
-            sheets = GatheredAnswers(self.folder, records, self.labels, self._all_others())
+            sheets = GatheredAnswers(self.folder, records, self.labels, self._data().all_others)
             sheets.add_sheets()
             sheets.save()
         # Rows that were chosen by suspicion get random checks of their own, which say nothing of the whole file.
@@ -99,7 +100,6 @@ class Run(Session):
     def report(self) -> str:
         """The report on the labels with the answers so far, as HTML. It reads `review`."""
         from raoloss.report.page import render_report  # slow to import
-        from raoloss.workflow.reading.inputs import with_image_paths
 
         review, history, id_column = self.review, self._followed, self.job.columns.id
         names = {"source": self.scope + Path(self.job.data).name, "label": str(self.job.columns.label), "notes": []}
@@ -119,11 +119,11 @@ class Run(Session):
 
     def retrain(self, progress: Progress = silent) -> "Results":
         """Run the job again with the answers so far. Answering may go on meanwhile. Open a new `Run` afterwards."""
-        from raoloss.workflow.jobs import run_any  # importing it would double the time to open
-
         self.sync()
-        job = with_columns(self.job, self._stored.settings, list(self._all_others()))
-        return run_any(replace(job, paths_from=self.paths_from), progress)
+        data, group = self._data(), self._stored.settings["group"]
+        group = None if group is None else data.all_others.columns[group]
+        columns = replace(self.job.columns, ignore=data.columns.ignore, group=group)
+        return replace(self.job, columns=columns, paths_from=self.paths_from).run(progress)
 
     def apply(self, out: Path, overwrite: bool = False) -> Applied:
         """Write a copy of the data with the answers so far, as `raoloss apply` does.
@@ -142,13 +142,13 @@ class Run(Session):
         """Raises if the data has moved or changed since the run."""
         _check_data(Path(self.job.data), self._stored.settings["data_sha256"], self.folder)
 
-    def _all_others(self) -> pd.DataFrame:
+    def _data(self) -> LabelledData:
         """With the columns of --ignore, of which the folder keeps not even the names."""
         self.check_data()
         with self.job.open_data() as whole:
             table = Sample(whole, take_rows(whole, self.row_numbers - 1)) if self.scope else whole
-            columns = self.job.columns
-            return read_items(table.read(columns.label, *columns.more_labels), columns).all_others
+            frame = table.read(*self.job.columns.label_columns)
+        return labelled_data(table, frame, as_in_run(self.job, table, frame))
 
     def _append(self, action: Any, details: Mapping[int, dict[str, Any]], by: str) -> None:
         outputs.start_log(self.folder)

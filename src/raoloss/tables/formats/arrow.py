@@ -25,6 +25,7 @@ class ArrowFile(TableFile):
     """A table with a column for each field of its records."""
 
     damage = (pa.ArrowException, OSError, json.JSONDecodeError)
+    has_fixed_types = True
 
     @property
     @abstractmethod

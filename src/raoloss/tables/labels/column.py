@@ -15,6 +15,7 @@ from raoloss.cells.names import listing
 from raoloss.cells.text import as_text, computable, narrowed
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
+from raoloss.labels.codes import encode, to_array
 from raoloss.labels.spelling import likely_mark, retyped_key, spelling_key
 from raoloss.tables import limits
 from raoloss.tables.labels.cells import plain_labels, several_labels, wrapped_labels
@@ -118,6 +119,10 @@ class Labels:
         """The classes or tags that a label names."""
         return [text]
 
+    def names_used(self, texts: Iterable[str]) -> set[str]:
+        """The classes or tags that any of these labels names."""
+        return {name for text in set(texts) - {""} for name in self.names_in(text)}
+
     def texts_of(self, column: pd.Series) -> np.ndarray:
         """The `texts` of other cells of this column, such as those of a test file."""
         codes, texts = pd.factorize(as_text(computable(plain_labels(column))).fill_null("").to_pandas().str.strip())
@@ -146,6 +151,11 @@ class Labels:
         return self.values
 
     @property
+    def strata(self) -> tuple[np.ndarray, np.ndarray]:
+        """Classes to screen the other columns by, and each row's number among them."""
+        return encode(to_array(self.values))
+
+    @property
     def description(self) -> str:
         return f"in {len(self.classes):,} classes"
 
@@ -172,6 +182,10 @@ class Labels:
         texts[list(names)] = list(names.values())
         return texts
 
+    def as_given(self, originals: Mapping[int, str], target: "Target") -> Any:
+        """What `target` is to judge. `originals` has the first label of each row that `apply` has changed since."""
+        return target.parsed(self.replaced_texts(originals))
+
     def values_of(self, codes: np.ndarray) -> pd.Series:
         """A column like `values`, from positions among the `classes`. −1 is no label."""
         values = np.array([*self.classes.values(), None], dtype=object)[codes]
@@ -180,11 +194,7 @@ class Labels:
     def hint(self, text: str) -> str:
         """A sentence for someone who typed `text`, which is no class."""
         close = difflib.get_close_matches(text, self.classes, n=1)
-        return (
-            f"Did you mean {close[0]!r}?"
-            if close
-            else f"The {'tags' if self.kind == 'tags' else 'classes'} are {listing(self.classes)}."
-        )
+        return f"Did you mean {close[0]!r}?" if close else f"There are: {listing(self.classes)}."
 
     def notes(self) -> list[str]:
         """What the user should know about these labels."""

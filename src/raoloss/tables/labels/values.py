@@ -10,7 +10,10 @@ import pandas as pd
 
 from raoloss.cells.names import listing
 from raoloss.errors import InputError
+from raoloss.labels.codes import MISSING, encode
 from raoloss.tables.labels.column import LabelOptions, Labels
+
+_STRATA = 10
 
 
 class ValueLabels(Labels):
@@ -41,6 +44,13 @@ class ValueLabels(Labels):
     @property
     def stored(self) -> pd.Series:
         return pd.Series(self.texts, self.values.index, name=self.values.name)
+
+    @property
+    def strata(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted labels, cut into runs."""
+        codes = pd.factorize(self.values, sort=True)[0]
+        ranks = pd.Series(codes).where(codes != MISSING).rank(method="min", pct=True)
+        return encode(np.ceil(_STRATA * ranks).to_numpy())
 
     def agrees(self, a: str, b: str) -> bool:
         if a == b or not (a and b and self.target):

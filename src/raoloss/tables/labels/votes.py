@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from raoloss.labels.annotations import Annotations
 from raoloss.tables.labels.column import Labels
 
 
@@ -27,3 +28,8 @@ class VotedLabels(Labels):
         """What the annotators said. `originals` has the first label of each row that `apply` has changed since."""
         assert self.answers is not None, "labels that were read from a file have their answers"
         return self.answers if self.is_majority else self.answers.assign(label=self.replaced(originals))
+
+    def as_given(self, originals: Mapping[int, str], target: Any) -> Annotations:
+        """With the classes as texts."""
+        answers = self.answers_as_given(originals).dropna(subset="label")
+        return Annotations(answers.assign(label=answers["label"].astype(object).map(str)))

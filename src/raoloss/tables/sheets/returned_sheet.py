@@ -12,7 +12,7 @@ from pandas.api.types import is_number
 
 from raoloss.cells.names import find_name, name_key
 from raoloss.cells.text import as_text
-from raoloss.errors import InputError
+from raoloss.errors import InputError, naming
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import retyped_key
 from raoloss.tables.file import ReadOptions
@@ -38,13 +38,11 @@ class ReturnedSheet:
         self._own = {own[name_key(name)]: _texts(frame[name]) for name in frame if name_key(name) in own}
         self.others = frame[[name for name in frame if name_key(name) not in own]].rename(columns=without_guard)
         self._empty = [""] * len(frame)
-        try:
+        with naming(self.name):
             if CORRECTED not in self:
                 raise InputError(f"This is not a review sheet, as it has no column {CORRECTED!r}.")
             self.rows = list(map(_row_number, self[ROW]))
             self.fingerprints = list(map(Fingerprint.parse, self[sheet.FINGERPRINT]))
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
         # Typed, 1.234 may mean 1234. As a number cell, or pasted from the likely value, it cannot: a 0 shows that.
         answers, cells = self[CORRECTED], frame[find_name(frame, CORRECTED)]
         for line, text in enumerate(answers):

@@ -43,7 +43,7 @@ def notes_on_restating(others: pd.DataFrame, labels: Labels, answers: Mapping[in
     Nearly all rows must have their class's value, not all: an earlier round may have corrected some.
     """
     names, is_labelled = [], labels.texts != ""
-    for name, cells in others[is_labelled].items() if answers and labels.kind == "class" else ():
+    for name, cells in others[is_labelled].items() if answers and len(labels.classes) > 1 else ():
         texts = as_text(cells).dictionary_encode()
         if len(texts.dictionary) == len(labels.classes):
             shares = pd.crosstab(labels.texts[is_labelled], texts.indices.fill_null(-1).to_numpy(), normalize="index")

@@ -14,19 +14,19 @@ from raoloss.review.history import History
 from raoloss.tables.file import TableFile
 from raoloss.workflow.answers import resumed
 from raoloss.workflow.outputs import not_exact
-from raoloss.workflow.reading.layouts import Items
+from raoloss.workflow.reading.data import LabelledData
 
 
 def copy_with_results(
-    table: TableFile, frame: pd.DataFrame, items: Items, history: History, evidence_file: Path | None, copy: Path
+    table: TableFile, frame: pd.DataFrame, data: LabelledData, history: History, evidence_file: Path | None, copy: Path
 ) -> list[str]:
     """Write the copy, check it, and say what it holds. `evidence_file` is that of a run on this very data, if any."""
     told = history.told
     consensus = _consensus(evidence_file, history) if evidence_file else []
     # An older release may have taken different records that share a key for one item.
-    results = {CONSENSUS: consensus} if len(consensus) == len(items.all_others) else {}
-    results[REVIEWED] = [told.get(item, "") for item in range(len(items.all_others))]
-    table.copy_adding({name: _cells(texts, items) for name, texts in results.items()}, copy)
+    results = {CONSENSUS: consensus} if len(consensus) == data.records.n_rows else {}
+    results[REVIEWED] = [told.get(item, "") for item in range(data.records.n_rows)]
+    table.copy_adding({name: _cells(texts, data) for name, texts in results.items()}, copy)
     try:
         table.changes_in(copy, *results)
     except InputError as error:
@@ -48,8 +48,8 @@ def _consensus(evidence_file: Path, history: History) -> list[str]:
     return np.where(np.isnan(audit.error_probability), "", audit.suggested_label).tolist()
 
 
-def _cells(texts: list[str], items: Items) -> list[Any]:
-    values = {text: items.labels.value_of(text) if text else None for text in set(texts)}
+def _cells(texts: list[str], data: LabelledData) -> list[Any]:
+    values = {text: data.labels.value_of(text) if text else None for text in set(texts)}
     if len({type(value) for value in values.values() if value is not None}) > 1:  # a reviewer's new class is text
         values = {text: text or None for text in values}
-    return [values[texts[item]] for item in items.of_line.tolist()]
+    return [values[texts[item]] for item in data.of_line.tolist()]

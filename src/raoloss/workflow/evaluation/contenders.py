@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.preprocessing import normalize
 
 from raoloss.audit.findings import Grouping
@@ -13,20 +12,19 @@ from raoloss.audit.target import Target, target_class
 from raoloss.cells.names import listing
 from raoloss.checks.likeness import alike_in_table
 from raoloss.classifier.model import Model
-from raoloss.errors import InputError
+from raoloss.errors import InputError, naming
 from raoloss.features.matrices import Features
 from raoloss.features.schema import Schema
 from raoloss.progress import Progress
 from raoloss.review.evidence_file import StoredRun, read_run, read_settings
-from raoloss.stored.first_files import as_read_for
-from raoloss.tables.file import SUFFIXES, TableFile
+from raoloss.tables.file import SUFFIXES
 from raoloss.tables.labels.column import meant_class
-from raoloss.tables.probabilities import read_predictions
-from raoloss.workflow.evaluation.seen_rows import TrainingRows
+from raoloss.tables.predictions import read_predictions
+from raoloss.workflow.evaluation.seen_rows import TrainingRows, notes_on_seen
 from raoloss.workflow.job import Job
 from raoloss.workflow.outputs import EVIDENCE, MODEL, checksum
-from raoloss.workflow.reading.inputs import TrainingData, with_image_paths
-from raoloss.workflow.reading.spelling import schema_for
+from raoloss.workflow.reading.data import LabelledData
+from raoloss.workflow.reading.for_model import parsed_for
 
 
 def is_predictions(path: str) -> bool:
@@ -50,24 +48,20 @@ class Contender:
         return self.target.texts(self.target.decide(self.predictions))
 
 
-def from_file(path: str, data: TrainingData) -> Contender:
-    names, predictions = read_predictions(path, data.labels, data.records)
-    names, is_sound = names if data.labels.classes else [], np.isfinite(predictions)
-    if names:
-        is_sound &= (predictions > -1e-4) & (predictions < 1.001)
-    if not is_sound.all():
-        wanted = "probabilities from 0 to 1" if names else "a number"
-        raise InputError(f"{path}: It needs {wanted} for each row, unlike row {is_sound.all(axis=1).argmin() + 1}.")
-    predictions = predictions.clip(1e-9) if names else predictions
-    return Contender(target_class(data.labels.kind)(names=tuple(names)), predictions, predictions, [])
+def from_file(path: str, data: LabelledData) -> Contender:
+    names, predictions = read_predictions(path, data.labels, data.records, may_be_labels=True)
+    target = target_class(data.labels.kind)(names=tuple(names))
+    with naming(path):
+        predictions = target.checked(predictions)
+    return Contender(target, predictions, predictions, [])
 
 
 class SavedModel:
     """A model beside the rows that it is to predict. Making one refuses rows that it cannot read."""
 
-    def __init__(self, path: str, model: Model, schema: Schema, job: Job, table: TableFile, data: TrainingData) -> None:
+    def __init__(self, path: str, model: Model, schema: Schema, job: Job, data: LabelledData) -> None:
         self.path, self.model, self.schema = Path(path), model, schema
-        self.parsed, self._notes = _parse(job, table, data, schema)
+        self.parsed, self._notes = parsed_for(schema, data.table, data.all_others, job)
         self._target = replace(model.target, names=_spelled_as_in(data, list(map(str, model.target.names))))
 
     @property
@@ -88,8 +82,8 @@ class SavedModel:
         model, run = self.model, self.fitted_on
         features = model.reader.features(self.parsed, progress)
         if run and run.features is not None:
-            training = TrainingRows(model, run.evidence, run.features)
-            (predictions, notes), is_seen = training.predict(features), training.find(features) >= 0
+            predictions, is_seen = TrainingRows(model, run.evidence, run.features).predict(features)
+            notes = notes_on_seen(is_seen)
         else:
             predictions, is_seen = model.probabilities_from(features), np.zeros(len(features), bool)
             why = f"the folder of {self.path.name} does not hold the files of its fit"
@@ -103,22 +97,10 @@ def unweighted(model: Model, predictions: np.ndarray) -> np.ndarray:
     return predictions if model.class_weights is None else normalize(predictions / model.class_weights, "l1")
 
 
-def _parse(job: Job, table: TableFile, data: TrainingData, stored: Schema) -> tuple[pd.DataFrame, list[str]]:
-    """The cells as `predict` would parse them, and notes on odd ones."""
-    cells = as_read_for(stored, table, data.all_others)
-    images = {column.name: "image" for column in stored.used if column.kind == "image"}
-    try:
-        schema = schema_for(stored, table, cells, job.columns)
-        parsed, notes = schema.read(with_image_paths(cells, images, job.paths_from))
-    except InputError as error:
-        raise InputError(f"{data.name}: {error}") from None
-    return parsed, list(notes.values())
-
-
-def _spelled_as_in(data: TrainingData, known: list[str]) -> tuple[str, ...]:
+def _spelled_as_in(data: LabelledData, known: list[str]) -> tuple[str, ...]:
     """A model's classes or tags, as the data spells them."""
-    used = {name for text in set(data.labels.texts) - {""} for name in data.labels.names_in(text)}
+    used = data.labels.names_used(data.labels.texts)
     spelled = {meant_class(name, known): name for name in sorted(used)} | {name: name for name in used}
     if known and used and not spelled.keys() & set(known):
-        raise InputError(f"{data.name}: None of its labels is a class of the model, which has {listing(known)}.")
+        raise InputError(f"{data.table.name}: None of its labels is a class of the model, which has {listing(known)}.")
     return tuple(spelled.get(name, name) for name in known)

@@ -1,6 +1,5 @@
 """How well a model's predictions agree with test labels, as plain data for `summary.json`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,23 +10,44 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 from raoloss.audit import LabelAudit
 from raoloss.audit.findings import Evidence
 from raoloss.audit.rate import wrong_label_bounds
+from raoloss.audit.target import Target
 from raoloss.report.wording import counted, percent_range
 from raoloss.workflow.contest import contest
 from raoloss.workflow.writing.summary import json_number
 
+_TITLES = {"r2": "R²", "mae": "mean absolute error", "micro_f1": "micro F1", "macro_f1": "macro F1"}
 
-def figures_on_test(labels: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-    """`probabilities` have a row for each of `labels` and a column for each of `classes`. Other labels are misses."""
+
+def figures_on_test(target: Target, texts: np.ndarray, predictions: np.ndarray, state: str = "") -> dict[str, Any]:
+    """Against the labels `texts` that are not empty.
+
+    In an evaluation, their `state` is "given" or "corrected", and the sentences follow those of `reviewed_figures`.
+    """
+    texts, predictions = texts[texts != ""], predictions[texts != ""]
+    if target.kind == "class":
+        return _by_class(texts, predictions, list(map(str, target.names)), state)
+    metrics = target.metrics(target.parsed(texts), predictions)
+    first, *others = (f"{_TITLES.get(name, name.replace('_', ' '))}: {metrics[name]:.3g}" for name in metrics)
+    about = ["A number counts as right within the tolerance, and tags if all are right."] * bool(state)
+    about.append(f"Test {first} on {counted(len(texts), 'row')}, against the labels as {state or 'given'}.")
+    figures = {"test_rows": len(texts), "test_metrics": {name: json_number(one) for name, one in metrics.items()}}
+    return figures | {"test_classes": [], "about_test": [*about, f"Also {'; '.join(others)}."]}
+
+
+def _by_class(labels: np.ndarray, probabilities: np.ndarray, classes: list[str], state: str) -> dict[str, Any]:
+    """A label that is none of the `classes` is a miss."""
     names = list(dict.fromkeys([*classes, *sorted(set(labels))]))
     codes, predicted = pd.Index(names).get_indexer(labels), probabilities.argmax(axis=1)
     precisions, recalls, _, sizes = precision_recall_fscore_support(
         codes, predicted, labels=range(len(names)), zero_division=np.nan
     )
     hits = codes == predicted
-    about, auc = [_as_given(hits)], None
+    about, auc = [] if state else [_as_given(hits)], None
     if len(classes) == 2 and sizes[:2].all():
         auc = float(roc_auc_score(codes[codes < 2], probabilities[codes < 2, 1]))
         about.append(f"Area under the ROC curve: {auc:.3f}.")
+    if state == "corrected":
+        about.append("Precision, recall and any AUC are against the corrected labels.")
     return {
         "test_rows": len(codes),
         "test_accuracy": float(hits.mean()),

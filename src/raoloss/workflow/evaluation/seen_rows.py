@@ -23,24 +23,23 @@ class TrainingRows:
         rows = pd.Series(np.arange(len(self._features)), _digests(self._features))[self.evidence.labelled]
         return rows[~rows.index.duplicated() & (2 * rows.index.nunique() >= len(rows))]
 
-    def find(self, features: Features) -> np.ndarray:
-        """Each row's position among the training rows, or −1."""
-        return self._rows.reindex(_digests(features), fill_value=-1).to_numpy()
-
-    def predict(self, features: Features) -> tuple[np.ndarray, list[str]]:
-        """The model's probabilities, with the fit's out-of-fold ones for rows that it has seen, and a note on those."""
-        found = self.find(features)
-        rows, probabilities = found[found >= 0], self.model.probabilities_from(features)
-        unseen = self.evidence.out_of_fold(rows)
+    def predict(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        """The model's predictions, with the fit's out-of-fold ones for rows that it has seen, and a mask of those."""
+        found = self._rows.reindex(_digests(features), fill_value=-1).to_numpy()
+        predictions, unseen = self.model.probabilities_from(features), self.evidence.out_of_fold(found[found >= 0])
         if self.model.class_weights is not None:
             unseen = unseen[:, self._columns] * self.model.class_weights
             unseen /= unseen.sum(axis=1, keepdims=True)
-        probabilities[found >= 0] = unseen
-        note = (
-            f"Test rows that the model was trained on: {len(rows):,} of {len(found):,}. So that they do not flatter "
-            "it, they were scored by the out-of-fold predictions of its fit."
-        )
-        return probabilities, [note] if len(rows) else []
+        predictions[found >= 0] = unseen
+        return predictions, found >= 0
+
+
+def notes_on_seen(is_seen: np.ndarray) -> list[str]:
+    note = (
+        f"Test rows that the model was trained on: {is_seen.sum():,} of {len(is_seen):,}. So that they do not flatter "
+        "it, they were scored by the out-of-fold predictions of its fit."
+    )
+    return [note] if is_seen.any() else []
 
 
 def _digests(features: Features) -> np.ndarray:

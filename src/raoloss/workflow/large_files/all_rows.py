@@ -13,17 +13,18 @@ from raoloss.cells.text import as_text
 from raoloss.features.column_reader import Notes
 from raoloss.progress import Progress
 from raoloss.tables.sheets.sheet import FLAGGED, GIVEN, PROBABILITY, ROW, SUGGESTED, name_in_sheet
+from raoloss.workflow.evaluation.contenders import unweighted
 from raoloss.workflow.evaluation.seen_rows import TrainingRows
 from raoloss.workflow.large_files.sampling import RandomSample
 from raoloss.workflow.outputs import ALL_ROWS
-from raoloss.workflow.reading.inputs import TrainingData, with_image_paths
+from raoloss.workflow.reading.data import LabelledData
+from raoloss.workflow.reading.for_model import with_image_paths
 
 
 def write_all_rows(
     sample: RandomSample,
-    data: TrainingData,
+    data: LabelledData,
     seen: TrainingRows,
-    paths_from: Path,
     progress: Progress,
     audit: LabelAudit,
     summary: dict[str, Any],
@@ -38,16 +39,15 @@ def write_all_rows(
     model, schema = seen.model, seen.model.schema
     assert schema is not None, "the model was fitted on a table"
     target, notation = seen.evidence.target, schema.notations([data.features])
-    names = model.classes.tolist()
-    as_text_only = len(set(map(type, names))) > 1 or target.widget == "tags"
-    label_type = pa.string() if as_text_only else pa.array(names or [0.0]).type
     sampled, counts, odd_cells = _verdicts(audit, sample.rows.index), Counter[str](), Notes()
+    values = target.parsed(sampled[SUGGESTED])
+    as_text_only = pd.api.types.infer_dtype(values).startswith("mixed")  # as tags are, or classes of several types
+    label_type = pa.string() if as_text_only else pa.array(values).type
 
     def judge(rows: pd.DataFrame, given: np.ndarray) -> pd.DataFrame:
-        parsed, notes = schema.read(with_image_paths(rows, data.column_types, paths_from), notation)
+        parsed, notes = schema.read(with_image_paths(rows, data.column_types, data.paths_from), notation)
         odd_cells.update(notes | odd_cells)
-        predictions = seen.predict(model.reader.features(parsed))[0]
-        predictions = predictions if model.class_weights is None else predictions / model.class_weights
+        predictions = unweighted(model, seen.predict(model.reader.features(parsed))[0])
         return _verdicts(seen.evidence.judge(target.parsed(given), predictions).findings().audit, rows.index)
 
     def labels(texts: np.ndarray) -> pa.Array:
@@ -59,7 +59,7 @@ def write_all_rows(
         if (is_new := ~chunk.index.isin(verdicts.index)).any():
             verdicts = pd.concat([verdicts, judge(chunk[is_new], given[is_new])]).sort_index()
         counts.update(rows=len(chunk), flagged=int(verdicts[FLAGGED].sum()), unlabelled=int(np.sum(given == "")))
-        ids = {name_in_sheet(data.id_column): as_text(chunk[data.id_column])} if data.id_column else {}
+        ids = {name_in_sheet(key): as_text(chunk[key])} if (key := data.columns.id) else {}
         columns = {ROW: chunk.index + 1, **ids, GIVEN: labels(given), SUGGESTED: labels(verdicts[SUGGESTED].to_numpy())}
         columns[PROBABILITY] = pa.array(verdicts[PROBABILITY].astype(np.float32))
         return pa.table(columns | {FLAGGED: verdicts[FLAGGED], "verified": verdicts["verified"]})

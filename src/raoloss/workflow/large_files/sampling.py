@@ -14,8 +14,7 @@ from raoloss.labels import MOST_CLASSES
 from raoloss.labels.codes import MISSING
 from raoloss.review.evidence_file import read_settings
 from raoloss.review.log import AnswerLog
-from raoloss.tables import LabelOptions, find_column, limits
-from raoloss.tables.file import TableFile
+from raoloss.tables import LabelOptions, TableFile, limits
 from raoloss.tables.identity.matching import rows_with_cells
 from raoloss.tables.identity.records import Records, spelled_cells
 from raoloss.tables.labels.cells import plain_labels
@@ -24,7 +23,7 @@ from raoloss.tables.sample import Sample, row_digests, take_rows
 from raoloss.tables.sheets.returned_sheet import ReturnedSheet
 from raoloss.workflow import outputs
 from raoloss.workflow.job import ColumnOptions
-from raoloss.workflow.reading.column_defaults import with_defaults
+from raoloss.workflow.reading.columns import with_defaults
 
 SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_BYTES = 200_000, 50_000_000, 1_000_000_000
 _FEWEST_GROUPS = 50
@@ -45,21 +44,16 @@ class RandomSample(Sample):
     def __init__(
         self, whole: TableFile, columns: ColumnOptions, folder: Path | None, sheets: Sequence[ReturnedSheet]
     ) -> None:
-        head = next(whole.chunks())
+        head = next(whole.chunks(*filter(None, [columns.label])))
         columns = with_defaults(columns, whole, head)
         if columns.annotator or columns.more_labels:
             raise InputError(f"{whole.name} is too large to hold, and annotators' answers cannot be sampled.")
-        label, key = find_column(head, str(columns.label)), columns.group or columns.id
-        unused = {label, *(find_column(head, name) for name in columns.ignore)}
-        drawn_by = [find_column(head, key)] if key else sorted(set(head) - unused)
+        label, key = str(columns.label), columns.group or columns.id
+        drawn_by = [key] if key else sorted(set(head) - {label, *columns.ignore})
         remembered, numbers = _Remembered(folder, sheets, list(head)), dict[str, int]()
-        spellings, digests = [], []
-        first = next(whole.chunks(label))[label]
-        labels = (
-            None
-            if kind_of(first, columns.labels) == "class"
-            else read_labels(first, replace(columns.labels, is_test=True))
-        )
+        spellings, digests, labels = [], [], None
+        if kind_of(head[label], columns.labels) != "class":
+            labels = read_labels(head[label], replace(columns.labels, is_test=True))
         for chunk in whole.chunks(label):
             # Numbers and tags have no rare classes to look for, so they only count as there or not.
             cells = chunk[label] if labels is None else pd.Series(np.where(labels.texts_of(chunk[label]), "label", ""))

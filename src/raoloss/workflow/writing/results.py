@@ -27,24 +27,12 @@ from raoloss.review.evidence_file import StoredRun, write_run
 from raoloss.review.history import History
 from raoloss.review.queue import random_order
 from raoloss.shell import quoted
-from raoloss.tables import find_column
-from raoloss.tables.sheets.sheet import (
-    AGAINST,
-    CORRECTED,
-    DATA_ISSUE,
-    DISAGREEMENT,
-    SIMILAR,
-    SUGGESTED,
-    VOTES,
-    build_sheet,
-    cannot_tell,
-    write_sheet,
-)
+from raoloss.tables.sheets import sheet
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, resumed
 from raoloss.workflow.contest import differing
 from raoloss.workflow.job import Job, data_checksum, stored_job
-from raoloss.workflow.reading.inputs import TrainingData, with_image_paths
+from raoloss.workflow.reading.data import LabelledData
 from raoloss.workflow.writing.data_issues import issues_by_row
 from raoloss.workflow.writing.run_folder import new_run, row_sample
 from raoloss.workflow.writing.summary import column_uses, summarise
@@ -89,17 +77,16 @@ class Results:
     """Those of the summary that may need a decision. How raoloss has made its own folds needs none."""
 
 
-def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predictions: Predictions) -> Results:
+def write_results(job: Job, data: LabelledData, answers: GatheredAnswers, predictions: Predictions) -> Results:
     history, draws = answers.history, answers.history.draws(data.records)
     evidence, features, model = predictions.evidence, predictions.features, predictions.classifier
     # As a review will find it in the file, where classes are texts.
     evidence = replace(evidence.from_state(evidence.to_state()), read_features=evidence.read_features)
     kinds = {column.name: column.kind for column in predictions.schema.used} if predictions.schema else {}
     images = {name: kind for name, kind in kinds.items() if kind == "image" and name in data.others}
-    data = replace(data, column_types=data.column_types | images)
+    data = replace(data, columns=replace(data.columns, types={**data.columns.types, **images}))
     review = resumed(evidence, features, draws, history, _RANDOM_SHARE)
-    notation = {"decimal": data.decimal, "date_order": data.date_order}
-    review.explainer = explainer = Explainer(data.others, kinds | data.column_types, features, **notation)
+    review.explainer = explainer = Explainer(data.others, kinds | data.column_types, features, **data.notation)
     contested = np.zeros(len(draws), bool) if predictions.predicted is None else differing(predictions.predicted)
     review.ask_first(contested)
     audit, (order, spot_check) = review.audit, _sheet_order(review, draws, history, int(contested.sum()))
@@ -122,8 +109,8 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         model.audit_ = audit  # this one also knows which rows the reviewer could not tell
     scope = "a random sample of " if predictions.all_rows else ""
     lasting: dict[str, Any] = {  # what later answers do not change, for `Run.report`
-        "source": scope + (Path(data.name).name or data.name),
-        "label": ", ".join(data.label_columns),
+        "source": scope + (Path(data.table.name).name or data.table.name),
+        "label": ", ".join(data.columns.label_columns),
         "test_accuracy": None if job.model else summary["test_accuracy"],
         "notes": notes if job.model else [*about_test, *notes],
         "issues": predictions.issues.get("about", ()),
@@ -131,9 +118,9 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     }
     report = render_report(
         model or audit,
-        with_image_paths(data.others, data.column_types, job.paths_from),
+        data.features,
         **dict[str, Any](lasting, notes=[*lasting["notes"], *answers.notes()]),
-        ids=data.others[data.id_column] if data.id_column else None,
+        ids=data.others[data.columns.id] if data.columns.id else None,
         row_numbers=data.records.row_numbers,
         lead=about_test if job.model else (),
         next_step=summary["next_step"].replace("raoloss review", f"raoloss review {quoted(job.out)}", 1),
@@ -149,11 +136,13 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
         if predictions.all_rows:
             summary = predictions.all_rows(audit, summary, drafts)
         if model:
-            model.save(drafts / outputs.MODEL)
+            replace(model.fitted.model, had_ignored_columns=bool(job.columns.ignore)).save(drafts / outputs.MODEL)
             settings["model_sha256"] = outputs.checksum(drafts / outputs.MODEL)
         choices = history.classes if audit.target.widget == "choice" else []
         remarks = _explanations(explainer, audit, order, data.records.row_numbers, predictions.issues, bool(job.model))
-        write_sheet(_sheet(data, history, audit, draws, spot_check, remarks).iloc[order], choices, drafts / sheet_name)
+        sheet.write_sheet(
+            _sheet(data, history, audit, draws, spot_check, remarks).iloc[order], choices, drafts / sheet_name
+        )
         stored = StoredRun(
             evidence, features, data.records.keys, draws, settings, _table(job, data), predictions.predicted
         )
@@ -169,23 +158,24 @@ def write_results(job: Job, data: TrainingData, answers: GatheredAnswers, predic
     return Results(audit, summary, [job.out / name for name in names], notes)
 
 
-def _settings(job: Job, data: TrainingData) -> dict[str, Any]:
+def _settings(job: Job, data: LabelledData) -> dict[str, Any]:
     """The job with the columns that it turned out to use, and what a later run needs to know of this one."""
-    types = dict(data.column_types.items() - {(data.id_column, "ignored")})
-    columns = replace(job.columns, label=data.label, id=data.id_column, annotator=data.annotator, types=types)
-    columns = replace(
-        columns,
-        labels=replace(columns.labels, target=data.labels.kind, has_fixed_types=data.labels.options.has_fixed_types),
-    )
-    group = job.columns.group and data.all_others.columns.get_loc(find_column(data.all_others, job.columns.group))
-    settings = {"job": stored_job(replace(job, columns=columns)), "shown": list(data.others), "group": group}
-    settings |= {"paths_from": str(job.paths_from.absolute()), "notation": data.labels.notation}
-    settings["hides_columns"] = data.hides_columns
-    settings |= {"is_majority": data.labels.is_majority, "former_names": dict(data.labels.former_names)}
-    return settings | {"data_sha256": data_checksum(Path(job.data)), "row_sample": row_sample(data.records)}
+    columns = replace(data.columns, labels=replace(data.columns.labels, target=data.labels.kind))
+    return {
+        "job": stored_job(replace(job, columns=columns)),
+        "shown": list(data.others),
+        "group": columns.group and data.all_others.columns.get_loc(columns.group),  # it may be ignored
+        "hides_columns": bool(columns.ignore or data.table.replaced),
+        "paths_from": str(job.paths_from.absolute()),
+        "notation": data.labels.notation,
+        "is_majority": data.labels.is_majority,
+        "former_names": dict(data.labels.former_names),
+        "data_sha256": data_checksum(Path(job.data)),
+        "row_sample": row_sample(data.records),
+    }
 
 
-def _table(job: Job, data: TrainingData) -> pd.DataFrame:
+def _table(job: Job, data: LabelledData) -> pd.DataFrame:
     """The images of a folder are named from within it, since it may move."""
     table = pd.concat([data.others, data.labels.stored], axis=1).set_axis(data.records.frame.index)
     if data.records.is_image_folder:
@@ -213,7 +203,7 @@ def _sheet_order(review: Review, draws: np.ndarray, history: History, n_first: i
 
 
 def _next_step(
-    audit: LabelAudit, order: np.ndarray, draws: np.ndarray, history: History, sheet: str, contested: np.ndarray
+    audit: LabelAudit, order: np.ndarray, draws: np.ndarray, history: History, sheet_name: str, contested: np.ndarray
 ) -> str:
     rows, gain = "from the top", ""
     if np.delete(contested & audit.unverified, list(history.answers)).any():
@@ -224,7 +214,7 @@ def _next_step(
         if len(checks):
             rows = f"for the top {np.argsort(order)[checks].max() + 1:,} rows"
             gain = " That measures the share of wrong labels."
-    by_sheet = f"fill in {CORRECTED} {rows} of {sheet}, right labels too, and run the same command again"
+    by_sheet = f"fill in {sheet.CORRECTED} {rows} of {sheet_name}, right labels too, and run the same command again"
     return f"answer in the browser with raoloss review, or {by_sheet}.{gain}"
 
 
@@ -249,31 +239,33 @@ def _explanations(
         reasons = explainer.reasons(audit, row)
         answers = audit.target.texts(audit.given_label[reasons.similar])
         similar = [f"row {number}: {answer}" for number, answer in zip(numbers[reasons.similar], answers, strict=True)]
-        for name, parts in {AGAINST: reasons.against, SIMILAR: similar}.items():
+        for name, parts in {sheet.AGAINST: reasons.against, sheet.SIMILAR: similar}.items():
             if parts:
                 remarks[name][row] = "; ".join(parts)
     if said := issues and issues_by_row(issues, is_test):
-        remarks[DATA_ISSUE] = dict(zip(pd.Index(numbers).get_indexer(list(said)).tolist(), said.values(), strict=True))
+        remarks[sheet.DATA_ISSUE] = dict(
+            zip(pd.Index(numbers).get_indexer(list(said)).tolist(), said.values(), strict=True)
+        )
     return remarks
 
 
 def _sheet(
-    data: TrainingData, history: History, audit: LabelAudit, draws: np.ndarray, spot_check: np.ndarray, remarks: Remarks
+    data: LabelledData, history: History, audit: LabelAudit, draws: np.ndarray, spot_check: np.ndarray, remarks: Remarks
 ) -> pd.DataFrame:
     if audit.evidence and (votes := audit.evidence.votes):
-        remarks[VOTES] = {row: spelled_votes(tally) for row, tally in enumerate(tallies(votes, audit.classes))}
+        remarks[sheet.VOTES] = {row: spelled_votes(tally) for row, tally in enumerate(tallies(votes, audit.classes))}
     for row in history.disputed:
-        remarks[DISAGREEMENT][row] = history.spelled(row)
+        remarks[sheet.DISAGREEMENT][row] = history.spelled(row)
     taken = set(map(name_key, data.all_others))
     for row in history.entries:
         for column, text in history.notes_on(row).items():
             if name_key(column) not in taken:
                 remarks[column][row] = text
-    unsure, waiting = cannot_tell(history.classes), history.disputed | history.set_aside
-    return build_sheet(
+    unsure, waiting = sheet.cannot_tell(history.classes), history.disputed | history.set_aside
+    return sheet.build_sheet(
         data.records,
         data.labels.texts,
-        audit.to_frame().assign(**{SUGGESTED: audit.target.texts(audit.suggested_label)}),
+        audit.to_frame().assign(**{sheet.SUGGESTED: audit.target.texts(audit.suggested_label)}),
         draws=draws,
         spot_check=spot_check,
         answers={row: answer or unsure for row, answer in history.answers.items() if row not in waiting},

@@ -16,7 +16,7 @@ from raoloss.tables.expressions import is_same_label
 from raoloss.tables.identity.matching import rows_with_cells
 from raoloss.tables.identity.records import Records, spelled_cells
 from raoloss.workflow.outputs import EVIDENCE, MODEL, REPORT, SUMMARY, check_folder, is_in_use, last_summary
-from raoloss.workflow.reading.inputs import TrainingData
+from raoloss.workflow.reading.data import LabelledData
 
 _SAMPLED_ROWS = 64
 
@@ -57,7 +57,7 @@ def row_sample(records: Records) -> dict[str, Any]:
     return {"columns": records.columns, "cells": spelled_cells(records.content(rows))}
 
 
-def check_same_job(folder: Path, data: TrainingData, trains: bool) -> None:
+def check_same_job(folder: Path, data: LabelledData, trains: bool) -> None:
     found = [name for name in (MODEL, REPORT, SUMMARY) if (folder / name).exists()]
     if not found:
         return
@@ -76,10 +76,10 @@ def check_same_job(folder: Path, data: TrainingData, trains: bool) -> None:
     raise InputError(f"{folder} holds {content}. Choose another --out, or pass --overwrite to replace that.")
 
 
-def _is_same_data(folder: Path, last: dict[str, Any], data: TrainingData) -> bool:
+def _is_same_data(folder: Path, last: dict[str, Any], data: LabelledData) -> bool:
     """Whether half of the last run's records are still there. Without their cells, the file's name decides."""
     sample = read_settings(folder / EVIDENCE).get("row_sample")
     if not sample or not sample["columns"]:
-        return PurePath(last["data"]).name == PurePath(data.name).name
+        return PurePath(last["data"]).name == PurePath(data.table.name).name
     found = rows_with_cells(data.records, sample["cells"], sample["columns"])
     return 2 * sum(map(bool, found)) >= len(found)

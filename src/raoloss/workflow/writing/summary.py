@@ -9,11 +9,11 @@ from raoloss.features.schema import Schema
 from raoloss.report.verdict import verdict
 from raoloss.report.votes import annotators_verdict
 from raoloss.workflow.answers import GatheredAnswers
-from raoloss.workflow.reading.inputs import TrainingData
+from raoloss.workflow.reading.data import LabelledData
 
 
 def summarise(
-    data: TrainingData, answers: GatheredAnswers, audit: LabelAudit, spot_check: np.ndarray
+    data: LabelledData, answers: GatheredAnswers, audit: LabelAudit, spot_check: np.ndarray
 ) -> dict[str, Any]:
     """The keys that every kind of run has. The last two are defaults, for a run with a model to replace."""
     history, numbers = answers.history, data.records.row_numbers
@@ -24,7 +24,7 @@ def summarise(
         "measured": audit.measured,
         "checks_to_measure": audit.checks_to_measure,
         "predictable": audit.predictable,
-        "data": data.name,
+        "data": data.table.name,
         "label": data.label,
         "rows": data.records.n_rows,
         "unlabelled": int(np.isnan(audit.error_probability).sum()),
@@ -60,7 +60,7 @@ def _annotators(audit: LabelAudit) -> dict[str, Any]:
     return {"annotators": table.to_dict("records"), "about_annotators": annotators_verdict(audit)}
 
 
-def column_uses(data: TrainingData, schema: Schema | None, encoders: dict[str, str]) -> list[dict[str, str]]:
+def column_uses(data: LabelledData, schema: Schema | None, encoders: dict[str, str]) -> list[dict[str, str]]:
     uses = {column.name: (column.kind, column.reason) for column in schema.columns} if schema else {}
     uses |= {name: (uses[name][0], f"{uses[name][1]}, through {encoder}") for name, encoder in encoders.items()}
     named = ((name, *uses.get(name, ("ignored", "only shown"))) for name in data.others)

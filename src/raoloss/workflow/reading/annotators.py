@@ -16,7 +16,7 @@ from raoloss.errors import InputError
 from raoloss.labels.annotations import Annotations
 from raoloss.labels.codes import to_array
 from raoloss.labels.spelling import spelling_key
-from raoloss.tables import Labels, clean_labels, find_column
+from raoloss.tables import Labels, clean_labels
 from raoloss.tables.labels.cells import is_wrapped
 from raoloss.tables.labels.kinds import kind_of, read_labels
 from raoloss.tables.labels.votes import VotedLabels
@@ -30,30 +30,29 @@ _FEWEST_ITEMS_TO_TELL = 10
 @dataclass(frozen=True)
 class Items:
     labels: Labels
-    label_columns: list[str]
     all_others: pd.DataFrame
     """Every column but those of the labels and the annotator, with one row an item."""
     of_line: np.ndarray
     """The item of each of the file's lines. Items are numbered in the order in which they first occur."""
-    annotator: str | None = None
     left_out: list[str] = field(default_factory=list)
     """The columns that do not describe the item."""
     notes: list[str] = field(default_factory=list)
 
 
-def read_items(frame: pd.DataFrame, columns: ColumnOptions) -> Items:
-    """The file's items. Without annotators, each line is one."""
-    names = list(dict.fromkeys(find_column(frame, name) for name in (str(columns.label), *columns.more_labels)))
-    if len(names) > 1:
-        return _from_wide(frame, names, columns)
+def read_items(frame: pd.DataFrame, columns: ColumnOptions, is_export: bool) -> Items:
+    """The file's items. Without annotators, each line is one. `columns` have the exact names of `frame`."""
+    if columns.more_labels:
+        return _from_wide(frame, columns)
     if columns.annotator:
-        return _from_long(frame, names[0], columns)
-    return Items(read_labels(frame[names[0]], columns.labels), names, frame.drop(columns=names), np.arange(len(frame)))
+        return _from_long(frame, columns, is_export)
+    labels = read_labels(frame[columns.label], columns.labels)
+    return Items(labels, frame.drop(columns=columns.label), np.arange(len(frame)))
 
 
-def _from_wide(frame: pd.DataFrame, names: list[str], columns: ColumnOptions) -> Items:
+def _from_wide(frame: pd.DataFrame, columns: ColumnOptions) -> Items:
     if columns.annotator:
         raise InputError("With several --label columns, each column is an annotator, so leave out --annotator.")
+    names = columns.label_columns
     cells = pd.concat([frame[name].astype(object) for name in names], ignore_index=True).rename(names[0])
     lines, others = np.arange(len(frame)), frame.drop(columns=names)
     annotators = pd.Categorical(names, names).repeat(len(frame))
@@ -65,35 +64,35 @@ def _from_wide(frame: pd.DataFrame, names: list[str], columns: ColumnOptions) ->
                 f"The column {name!r} shares no class with the other --label columns. Each must hold one annotator's "
                 "answers to the same question, with the classes named alike."
             )
-    return Items(labels, names, others, lines, None, *_added_columns(others))
+    return Items(labels, others, lines, *_added_columns(others))
 
 
-def _from_long(frame: pd.DataFrame, label: str, columns: ColumnOptions) -> Items:
-    annotator = find_column(frame, str(columns.annotator))
-    key = find_column(frame, columns.id) if columns.id else None
+def _from_long(frame: pd.DataFrame, columns: ColumnOptions, is_export: bool) -> Items:
+    label, annotator, key = columns.label, columns.annotator, columns.id
     if annotator in (label, key):
         raise InputError(f"{annotator!r} names the annotator, so --label and --id cannot name it too.")
-    ignored = {find_column(frame, name) for name in columns.ignore}
-    if hidden := ignored & {annotator, key}:
+    if hidden := set(columns.ignore) & {annotator, key}:
         raise InputError(f"--ignore cannot name {listing(hidden)}: it shows which answers belong together.")
     others = frame.drop(columns=[label, annotator])
     left_out, notes = _added_columns(others)
     of_line = _item_numbers(frame[key]) if key else np.arange(len(frame))
-    compared = others.drop(columns=[*left_out, *ignored], errors="ignore")
-    of_line, per_answer, on_lines = _compare_lines(compared, of_line, frame[annotator])
+    compared = others.drop(columns=[key, *left_out, *columns.ignore], errors="ignore")
+    of_line, per_answer, on_lines = _compare_lines(compared, of_line, frame[annotator], is_export)
     if on_lines:
         notes.append(f"Lines that share their {key!r} are taken for answers to one item. {' '.join(on_lines)}")
     has_one_answer = of_line.max() + 1 == len(frame) and not is_wrapped(frame[annotator])
     if has_one_answer and kind_of(frame[label], columns.labels) != "class":
-        return Items(read_labels(frame[label], columns.labels), [label], others, of_line, annotator)
+        return Items(read_labels(frame[label], columns.labels), others, of_line)
     answers = _each_answer(frame[label], frame[annotator])
-    of_answer = of_line[answers.index]
-    cells = _classes(answers[label].reset_index(drop=True), columns)
-    labels = _voted(cells, of_answer, _names(answers[annotator]), is_majority=bool(of_line.max() + 1 < len(answers)))
-    if not labels.is_majority:
-        return Items(labels, [label], others, of_line, annotator, notes=notes if on_lines else [])
+    cells, is_majority = (
+        _classes(answers[label].reset_index(drop=True), columns),
+        bool(of_line.max() + 1 < len(answers)),
+    )
+    labels = _voted(cells, of_line[answers.index], _names(answers[annotator]), is_majority)
+    if not is_majority:
+        return Items(labels, others, of_line, notes=notes if on_lines else [])
     items = pd.DataFrame({name: _first_filled(cells, of_line) for name, cells in others.items()}, copy=False)
-    return Items(labels, [label], items, of_line, annotator, [*left_out, *per_answer], notes)
+    return Items(labels, items, of_line, [*left_out, *per_answer], notes)
 
 
 def _classes(cells: pd.Series, columns: ColumnOptions) -> Labels:
@@ -103,7 +102,7 @@ def _classes(cells: pd.Series, columns: ColumnOptions) -> Labels:
 
 
 def _compare_lines(
-    others: pd.DataFrame, of_line: np.ndarray, annotators: pd.Series
+    others: pd.DataFrame, of_line: np.ndarray, annotators: pd.Series, is_export: bool
 ) -> tuple[np.ndarray, list[str], list[str]]:
     """Deal with the columns that differ between an item's lines.
 
@@ -115,9 +114,12 @@ def _compare_lines(
     # An annotator's second line may be of another record with the same key, so it says nothing about a column.
     first = ~pd.MultiIndex.from_arrays([of_line, _codes(annotators)]).duplicated()
     per_answer = [name for name in differing if _share_differing(codes[name][first], of_line[first]) > _MOST_DIFFERING]
-    differing = [name for name in differing if name not in per_answer]
     # Every line has a text or the like, and most items have one of their own.
-    telling = [name for name in differing if codes[name].min() >= 0 and codes[name].max() > of_line.max() / 2]
+    texts = [name for name in codes if codes[name].min() >= 0 and codes[name].max() > of_line.max() / 2]
+    if is_export and set(texts) <= set(per_answer):  # an export has its items' content, so two uploads share keys
+        per_answer = [name for name in per_answer if name not in texts]
+    differing = [name for name in differing if name not in per_answer]
+    telling = [name for name in differing if name in texts]
     notes = [f"Left out, as they differ between an item's lines: {listing(per_answer)}."] if per_answer else []
     if telling:
         of_line = pd.MultiIndex.from_arrays([of_line, *map(codes.get, telling)]).factorize()[0]
