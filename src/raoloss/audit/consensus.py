@@ -38,6 +38,10 @@ def weigh_votes(
     """
     annotators = AnnotatorModel(votes, scores)
     posteriors = posterior(np.where(votes.has_several, scores.vote_counts(votes), of_majority), np.ones(1, np.float32))
+    # A model has learnt the majority's mistakes, and would tip level matrices towards them. So the votes speak first.
+    for _ in range(_ROUGH_ROUNDS * bool(trust.any())):
+        unaided = posterior(scores.trusted(prior, 0 * trust), annotators.refit(posteriors, finds_echoes=False))
+        posteriors += _STEP * votes.has_several * (unaided - posteriors)
     mistakes = _ModelMistakes(scores, posteriors)
     for number in range(_ROUNDS):
         likelihood = annotators.refit(posteriors, finds_echoes=number >= _ROUGH_ROUNDS and bool(trust.any()))
