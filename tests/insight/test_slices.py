@@ -81,14 +81,14 @@ def test_answers_find_a_range_a_period_and_a_word_with_an_interval_that_holds(st
     assert 0 < first["low"] <= np.mean((given != true)[first["positions"]]) <= first["high"] < first["low"] + 0.6
 
 
-def test_a_range_that_holds_most_of_a_class_is_found_although_the_model_has_learnt_it():
-    true, X = table(8)
-    true = np.where((true == 2) & (np.arange(len(true)) % 2 == 0), 0, true)
-    X[list("abcd")] = 3 * true[:, None] + np.random.default_rng(0).standard_normal((len(true), 4))
-    inside = (X["a"] > 5.3).to_numpy()
-    given = np.where(inside & (np.random.default_rng(1).random(len(true)) < 0.55), 0, true)
-    first = raoloss.error_slices(reviewed(X, given, true, 40), X, positions=True).iloc[0]
-    assert inside[first["positions"]].sum() > 0.7 * max(inside.sum(), first["rows"])
+def test_a_review_asks_about_a_range_that_holds_most_of_a_class():
+    rng = np.random.default_rng(0)
+    true = rng.choice(3, 2000, p=[0.45, 0.45, 0.1])
+    X = pd.DataFrame(3 * true[:, None] + rng.standard_normal((2000, 4)), columns=list("abcd"))
+    given = np.where((X["a"] > 5.2) & (rng.random(2000) < 0.5), 0, true)
+    leads = Explainer(X).leads(raoloss.audit_labels(given, np.full((2000, 3), 1 / 3)))
+    assert len(leads) > 4
+    assert (given != true)[leads].all()
 
 
 def test_one_class_taken_for_another_is_a_slice_of_that_label():
