@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -28,6 +29,8 @@ def true_topic(message: str, given: str) -> str:
 def main() -> None:
     frame, given = tickets()
     true = [true_topic(message, label) for message, label in zip(frame["message"], given, strict=True)]
+    # Whoever sorts the chats files damaged goods under delivery.
+    given = np.where((frame["channel"] == "chat") & (np.array(true) == "damage"), "delivery", given)
     with tempfile.TemporaryDirectory() as scratch:
         data, out = Path(scratch, "tickets.csv"), Path(scratch, "out")
         frame.assign(topic=given).to_csv(data, index=False)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from raoloss.audit.findings import Evidence
@@ -20,15 +19,15 @@ class Coding:
         given, self._edges = evidence.given[evidence.labelled], None
         if evidence.target.widget == "number":
             self._edges = np.unique(np.quantile(given, np.arange(1, _NUMBER_BINS) / _NUMBER_BINS))
-        self._known = pd.Index(pd.unique(self._keys(given)), tupleize_cols=False)
+        self._known = {key: code for code, key in enumerate(dict.fromkeys(self._keys(given)))}
         self.codes, self.size = self.of(evidence.given), len(self._known)
         self.codes[~evidence.labelled] = -1
 
-    def of(self, values: Any) -> np.ndarray:
-        return self._known.get_indexer(pd.Index(self._keys(values), tupleize_cols=False))
+    def of(self, values: np.ndarray) -> np.ndarray:
+        return np.array([self._known.get(key, -1) for key in self._keys(values)], np.intp)
 
-    def _keys(self, values: Any) -> Any:
-        return values if self._edges is None else np.searchsorted(self._edges, values)
+    def _keys(self, values: np.ndarray) -> list[Any]:
+        return (values if self._edges is None else np.searchsorted(self._edges, values)).tolist()
 
 
 class Tally:
@@ -49,7 +48,7 @@ class Tally:
 
     def of_row(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """The row's levels, and their evidence for each label (levels, labels), without the row's own label."""
-        levels = self._matrix[row].indices
+        levels = self._matrix.indices[self._matrix.indptr[row] : self._matrix.indptr[row + 1]]
         counts = self._counts[levels].toarray() - (np.arange(len(self.shares)) == self._labels[row])
         return levels, np.log1p(counts / self._prior_counts)
 

@@ -38,7 +38,7 @@ class Ranking:
             "progress": progress(review, history, len(self.plan), self.advice),
             "team": team(history),
             "classes": history.classes,
-            "slices": [{"rule": one.rule, "summary": one.sentence} for one in self.slices],
+            "slices": [{"rule": one.rule, "summary": one.finding[0].upper() + one.finding[1:]} for one in self.slices],
         }
 
     def audit_of(self, row: int) -> LabelAudit:
