@@ -6,11 +6,14 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
 import raoloss
+from raoloss.audit.findings import Grouping
 from raoloss.features.matrices import Features
 from raoloss.insight import Explainer
 from raoloss.insight.bayes import Tally
 from raoloss.insight.columns import Words
 from raoloss.insight.facets import facet_of
+from raoloss.regression.target import Numbers
+from raoloss.tags.target import Tags
 
 CLASSES = np.array(["bad", "fair", "good"])
 
@@ -196,15 +199,13 @@ def test_a_vendor_s_numbers_and_tags_make_a_slice_too():
     X, inside = X.drop(columns=["note", "day"]), (X["vendor"] == "Bolt").to_numpy() & (np.arange(600) % 2 == 0)
     X["vendor"] = np.where(inside, "Dale", X["vendor"])
     size, tags = X[list("abcd")].mean(axis=1).to_numpy(), [[str(name)] for name in CLASSES[true]]
-    for estimator, right, given in [
-        (raoloss.RobustRegressor(), size, size + 3 * inside),
-        (
-            raoloss.RobustClassifier(),
-            tags,
-            [[*one, "new"][: 1 + extra] for one, extra in zip(tags, inside.tolist(), strict=True)],
-        ),
+    new_tags = [[*one, "new"][: 1 + extra] for one, extra in zip(tags, inside.tolist(), strict=True)]
+    scatter = np.random.default_rng(0).normal(0, 0.3, len(size))
+    for target, right, given, predictions in [  # those of a model that has learnt the vendor's habit
+        (Numbers(), size, size + 3 * inside, (size + 3 * inside + scatter)[:, None]),
+        (Tags(names=(*CLASSES.tolist(), "new")), tags, new_tags, 0.05 + 0.9 * np.c_[np.eye(3)[true], inside]),
     ]:
-        review = raoloss.Review(estimator.fit(X, given).audit_, X)
+        review = raoloss.Review(target.weigh(target.values(given), predictions, Grouping.none(600)).findings().audit, X)
         review.answer(rows := review.next(40), [right[row] for row in rows])
         first = raoloss.error_slices(review.audit, X).iloc[0]
         assert (first["rule"], first["rows"]) == ('vendor is "Dale"', inside.sum())

@@ -31,7 +31,7 @@ def check_batch(
     model: Model, target: Target, parsed: pd.DataFrame, given: np.ndarray, predictions: np.ndarray, is_seen: np.ndarray
 ) -> dict[str, Any]:
     """The summary's `check`, for the `parsed` rows and their values `given`, none of which is empty."""
-    baseline, dropped = model.baseline, []
+    baseline, dropped = model.baseline, list[str]()
     assert baseline is not None, "see require_baseline"
     excess, rows = _worst_excess(baseline, target, given, predictions, is_seen)
     if excess.is_worse:
@@ -82,14 +82,15 @@ def _without_dropped_habits(
     """
     predictions, said = predictions.copy(), []
     categories = model.reader.featurizer.categories if model.reader.featurizer else {}
-    agrees = target.agrees(given, target.decide(predictions))
+    assert model.baseline is not None, "see require_baseline"
+    agrees, disputed = target.agrees(given, target.decide(predictions)), model.baseline.disputed
     suspects = [
-        (np.sum(~agrees[rows] - model.baseline.disputed) / np.sqrt(len(rows)), name, value, rows)
+        (np.sum(disputed - ~agrees[rows]) / np.sqrt(len(rows)), name, value, rows)
         for name, block in categories.items()
         if block.categories[1:]
         for value, rows in parsed.groupby(parsed[name].fillna("").mask(is_seen)).indices.items()
     ]
-    for _, name, value, rows in sorted(suspects, key=lambda one: -one[0])[:_MOST_SUSPECTS]:
+    for _, name, value, rows in sorted(suspects, key=lambda one: one[0])[:_MOST_SUSPECTS]:
         usual = categories[name].categories[:_MOST_COMPARED]
         usual = usual[: len(usual) - 1 + len(usual) % 2]  # an odd number, so that one odd vendor is outvoted
         variants = pd.concat(parsed.iloc[rows].assign(**{name: one}) for one in usual)
