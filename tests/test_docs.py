@@ -8,7 +8,9 @@ import sys
 import types
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 import raoloss
 
@@ -42,6 +44,8 @@ def _timm_without_torchvision(monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)  # the examples draw from the global generators
+    np.random.seed(0)
     namespace = {"__name__": "__main__"}
     if page.name == "README.md":
         exec(USERS_LOOP, namespace)

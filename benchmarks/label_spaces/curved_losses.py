@@ -15,7 +15,7 @@ import pandas as pd
 from benchmarks.label_spaces._tasks import DATA
 from raoloss import get_loss
 from raoloss.compare import Noise, Run, train_runs
-from raoloss.compare.ladder import best_on_ladder
+from raoloss.compare.ladder import hill_climb
 from raoloss.labelspace.kernels import CurvedQuadratic, curved_cross_entropy, curved_fisher_rao
 
 FLAT = {
@@ -115,7 +115,7 @@ def tuned(data, noise, arm, folder):
         curve = train_runs(data.task(noise, seed), [run], data.plan, scores=scores, cache=folder)
         return curve.loc[[curve["validation_accuracy"].idxmax()]].assign(last_accuracy=curve["accuracy"].iloc[-1])
 
-    return best_on_ladder(
+    return hill_climb(
         [data.usual_rate * 2.5**step for step in range(-5, 6)],
         lambda rate: pd.concat(stopped(rate, seed) for seed in range(data.n_seeds)),
         lambda runs: runs["validation_accuracy"].mean(),

@@ -1,6 +1,6 @@
 import pytest
 
-from raoloss.compare.ladder import best_on_ladder
+from raoloss.compare.ladder import hill_climb
 
 RATES = [1, 2, 3, 4, 5, 6, 7]
 
@@ -15,9 +15,9 @@ def test_climbs_to_the_peak_and_trains_each_rate_on_the_way_once(peak, expected)
         tried.append(rate)
         return rate
 
-    assert best_on_ladder(RATES, train, lambda rate: -abs(rate - peak)) == peak
+    assert hill_climb(RATES, train, lambda rate: -abs(rate - peak)) == peak
     assert sorted(tried) == expected
 
 
 def test_a_tie_keeps_the_middle_rate():
-    assert best_on_ladder(RATES, lambda rate: rate, lambda rate: 0) == 4
+    assert hill_climb(RATES, lambda rate: rate, lambda rate: 0) == 4

@@ -7,9 +7,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 
-def best_on_ladder(
-    rates: Sequence[float], train: Callable[[float], Result], score: Callable[[Result], float]
-) -> Result:
+def hill_climb(rates: Sequence[float], train: Callable[[float], Result], score: Callable[[Result], float]) -> Result:
     """Climb from the middle of the sorted `rates`, until neither neighbour scores higher."""
     trained = cache(lambda step: train(rates[step]))
     here = len(rates) // 2

@@ -59,7 +59,7 @@ class Hierarchy:
             classes = in_default_order(lineages.keys() - {up for line in lineages.values() for up in line[1:]})
         self.classes = classes
         check_class_count(len(self.classes))
-        lines = [lineages[nodes[place]] for place in positions(self.classes, nodes, "the hierarchy")]
+        lines = [lineages[nodes[index]] for index in positions(self.classes, nodes, "the hierarchy")]
 
         members = defaultdict(list)
         for index, line in enumerate(lines):

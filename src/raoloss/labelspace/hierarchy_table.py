@@ -46,7 +46,7 @@ def _trimmed(cell: Any) -> Any:
 
 
 def _layout(header: list[Any], rows: list[list[Any]], classes: Classes) -> tuple[int, int, list[list[Any]]]:
-    """The places of the child and the parent column, and the rows with data."""
+    """The indices of the child and the parent column, and the rows with data."""
     names = [spelling(name) for name in header]
     child_at = next((names.index(name) for name in _CHILD_HEADERS if name in names), None)
     parent_at = next((names.index(name) for name in _PARENT_HEADERS if name in names), None)

@@ -53,12 +53,12 @@ class _ClassMatrix:
                 f"input must have the label space's {len(self._matrix)} classes on axis 1, "
                 f"got shape {tuple(logits.shape)}"
             )
-        place = (logits.device, logits.dtype)
-        if place in self._copies:
-            return self._copies[place]
-        copy = untraced(self._matrix.to, *place)
+        key = (logits.device, logits.dtype)
+        if key in self._copies:
+            return self._copies[key]
+        copy = untraced(self._matrix.to, *key)
         if may_keep():
-            self._copies[place] = copy
+            self._copies[key] = copy
         return copy
 
     def rows(self, logits: Tensor, target: Tensor) -> Tensor:

@@ -38,14 +38,14 @@ def in_default_order(names: Iterable[Hashable]) -> Classes:
 
 
 def positions(names: Iterable[Hashable], known: Sequence[Hashable], where: str) -> list[int]:
-    """Each name's place in `known`: the same value or, failing that, the only one with the same spelling."""
+    """Each name's index in `known`: the same value or, failing that, the only one with the same spelling."""
     names = as_list(names)
-    exact = {name: place for place, name in enumerate(known)}
+    exact = {name: index for index, name in enumerate(known)}
     spellings = [spelling_key(name) for name in known]
     counts = Counter(spellings)
-    loose = {text: place for place, text in enumerate(spellings) if counts[text] == 1}
+    loose = {text: index for index, text in enumerate(spellings) if counts[text] == 1}
     found = {name: exact.get(name, loose.get(spelling_key(name), -1)) for name in dict.fromkeys(names)}
-    if missing := [name for name, place in found.items() if place < 0]:
+    if missing := [name for name, index in found.items() if index < 0]:
         raise InputError(f"{where} lacks {some(missing)}; it has {some(known)}")
     return [found[name] for name in names]
 

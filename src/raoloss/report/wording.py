@@ -19,7 +19,7 @@ def clip(value: object, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
 
 
-def listed(values: Collection[object], most: int) -> str:
+def listed(values: Collection[object], most: int = 50) -> str:
     """
     >>> listed([1, 2], 2), listed([1, 2, 3], 2)
     ('1, 2', '1, 2, …')

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from raoloss.cells.text import as_text
+from raoloss.report.wording import listed
 from raoloss.review.history import History
 from raoloss.tables.identity.records import Records
 
 CHANGED, DISPUTED, SET_ASIDE = "changed", "in dispute", "set aside"
-_ROWS_LISTED = 50
 
 
 def list_changes(history: History, records: Records) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def list_changes(history: History, records: Records) -> pd.DataFrame:
         if row in history.disputed or row in history.set_aside:
             status, by = DISPUTED if row in history.disputed else SET_ASIDE, history.spelled(row)
         elif answer is not None and answer != first[row]:
-            votes = [vote for vote in votes if vote.answer and history.agrees(vote.answer, answer)]
+            votes = [vote for vote in votes if vote.answer and history.labels.agrees(vote.answer, answer)]
             status, by = CHANGED, ", ".join(dict.fromkeys(vote.by for vote in votes))
         else:
             continue
@@ -37,14 +37,10 @@ def notes_on_team(history: History, row_numbers: np.ndarray) -> list[str]:
     if team.agreement is not None:
         notes.append(f"Rows that several reviewers answered: {len(team.rows):,}, with {team.agreement:.0%} agreement.")
     if rows := row_numbers[sorted(history.disputed)].tolist():
-        notes.append(f"Rows on which reviewers disagree keep their label until that is settled: {listed_rows(rows)}.")
+        notes.append(f"Rows on which reviewers disagree keep their label until that is settled: {listed(rows)}.")
     for name in sorted(team.careless):
         kind = "confirmations" if name in team.hasty else "answers"
         notes.append(f"{name} is wrong clearly more often than the other reviewers, so their {kind} are not counted.")
     if rows := row_numbers[sorted(history.set_aside)].tolist():
-        notes.append(f"Rows that keep their label until another reviewer answers them: {listed_rows(rows)}.")
+        notes.append(f"Rows that keep their label until another reviewer answers them: {listed(rows)}.")
     return notes
-
-
-def listed_rows(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:_ROWS_LISTED])) + ", …" * (len(numbers) > _ROWS_LISTED)

@@ -18,7 +18,7 @@ from raoloss.tables.sheets.fingerprint import label_code
 from raoloss.tables.sheets.returned_sheet import ReturnedSheet
 from raoloss.tables.sheets.sheet import CORRECTED, GIVEN, ROW, cannot_tell
 
-_WITNESSES = 200  # unanswered lines, which show whether the sheet is of this data and these classes
+_LINES_COMPARED = 200  # unanswered lines, which show whether the sheet is of this data and these classes
 
 
 class OtherDataError(InputError):
@@ -58,7 +58,7 @@ class Corrections:
         note_columns = {name: name for name in sheet.others if name not in self._of_data}
         lines = sheet.lines_to_log(note_columns)
         unchecked = {line for line, mark in enumerate(sheet.fingerprints) if not (mark and mark.given)}
-        rows = self._rows(sorted({*lines, *unchecked, *range(0, len(sheet), 1 + len(sheet) // _WITNESSES)}))
+        rows = self._rows(sorted({*lines, *unchecked, *range(0, len(sheet), 1 + len(sheet) // _LINES_COMPARED)}))
         self._check_labels(rows, unchecked)
         sheet.check_not_typed_over(self._labels, self._by_code)
         for line in (line for line in rows if self._given[line] is None):

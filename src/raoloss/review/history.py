@@ -79,7 +79,7 @@ class History:
                 blind[one.by] = one.answer
         said = {by: answer for by, answer in blind.items() if answer is not None}
         choices = [self.entries[row][0].given, *said.values()]
-        first_alike = [next(n for n, other in enumerate(choices) if self.agrees(one, other)) for one in choices]
+        first_alike = [next(n for n, other in enumerate(choices) if self.labels.agrees(one, other)) for one in choices]
         return dict(zip(said, map(sorted(set(first_alike)).index, first_alike[1:]), strict=True))
 
     def _decide(self, row: int) -> None:
@@ -88,7 +88,7 @@ class History:
         if row in self.votes:
             told = [vote for vote in self.votes[row] if vote.answer is not None]
             trusted = [vote.answer for vote in told if vote.answer and self._counts(row, vote)]
-            if not all(self.agrees(answer, trusted[-1]) for answer in trusted[:-1]):
+            if not all(self.labels.agrees(answer, trusted[-1]) for answer in trusted[:-1]):
                 self.disputed[row], trusted = told, []
             elif told and not trusted:
                 self.set_aside[row] = told
@@ -96,12 +96,8 @@ class History:
 
     def _counts(self, row: int, vote: Entry) -> bool:
         if vote.by in self.team.hasty:
-            return not self.agrees(self.entries[row][0].given, str(vote.answer))
+            return not self.labels.agrees(self.entries[row][0].given, str(vote.answer))
         return vote.by not in self.team.careless
-
-    def agrees(self, a: str, b: str) -> bool:
-        """Whether two labels, as the log spells them, are the same."""
-        return self.labels.agrees(a, b)
 
     def class_of(self, text: str | None) -> str | None:
         """What the data calls a class that the log names."""

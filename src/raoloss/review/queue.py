@@ -7,7 +7,7 @@ import numpy as np
 
 _OPENING_SHARE = 0.25  # until the rate is measured
 _LEAST_SHARE, _MOST_SHARE = 0.05, 0.5
-# What measuring the rate, and learning the true labels, are worth against finding errors.
+# What measuring the rate, and learning the true labels, are priority against finding errors.
 _VALUE_OF_MEASURING, _VALUE_OF_LEARNING = 0.2, 0.25
 _SUSPECTS_COMPARED = 10
 _WIDTH_OF_ONE_CHECK = 1.3  # an interval is about this wide, over the root of the number of checks
@@ -41,15 +41,15 @@ def random_share(error: np.ndarray) -> float:
     return float(np.clip(_VALUE_OF_MEASURING * (spread / max(cost, 1e-3)) ** (2 / 3), _LEAST_SHARE, _MOST_SHARE))
 
 
-def by_worth(error: np.ndarray, doubt: np.ndarray, rows: np.ndarray) -> Iterator[int]:
+def by_priority(error: np.ndarray, doubt: np.ndarray, rows: np.ndarray) -> Iterator[int]:
     """`rows`, the likeliest `error` first. Among equals, a row whose true label is in doubt teaches more.
 
     Most callers want a few rows, so the others are sorted only when they are reached.
     """
-    worth, few = (error + _VALUE_OF_LEARNING * doubt)[rows], min(200, len(rows))
-    is_top = worth >= np.partition(worth, -few)[-few]
+    priority, few = (error + _VALUE_OF_LEARNING * doubt)[rows], min(200, len(rows))
+    is_top = priority >= np.partition(priority, -few)[-few]
     for part in (is_top, ~is_top):
-        yield from rows[part][np.argsort(-worth[part], kind="stable")].tolist()
+        yield from rows[part][np.argsort(-priority[part], kind="stable")].tolist()
 
 
 def mix(
@@ -67,19 +67,19 @@ def mix(
     suspects.
     """
     taken = asked.copy()
-    place, last_was_check = int(np.argmin(asked[order])), False  # the checks so far are the rows before `place`
-    enough = place + needed
+    index, last_was_check = int(np.argmin(asked[order])), False  # the checks so far are the rows before `index`
+    enough = index + needed
     while True:
-        while place < len(order) and taken[order[place]]:
-            place += 1
-        if place == len(order):  # only rows with no label can be left
+        while index < len(order) and taken[order[index]]:
+            index += 1
+        if index == len(order):  # only rows with no label can be left
             yield from ((row, False) for row in suspects if not taken[row])
             return
         answers += 1
         due = max(min(_OPENING_SHARE * answers, enough), share * answers)
         # The jitter hides which rows are the checks.
-        is_check = place + (answers * 0.618034) % 1 < due and not (last_was_check and share <= _MOST_SHARE)
+        is_check = index + (answers * 0.618034) % 1 < due and not (last_was_check and share <= _MOST_SHARE)
         offered = suspects if answers % 3 else chain(leads, suspects)
-        row = int(order[place]) if is_check else next(row for row in offered if not taken[row])
+        row = int(order[index]) if is_check else next(row for row in offered if not taken[row])
         taken[row], last_was_check = True, is_check
         yield row, is_check

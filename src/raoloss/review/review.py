@@ -108,7 +108,7 @@ class Review:
         if len(labelled) < len(open_rows):  # a toss-up between two suggestions is like a label with even odds
             error = np.where(self._evidence.labelled, error, self._findings.ambiguity / 2)
         return queue.mix(
-            queue.by_worth(error, self._findings.doubt, open_rows),
+            queue.by_priority(error, self._findings.doubt, open_rows),
             self._order,
             self._asked,
             len(self._latest),

@@ -13,8 +13,9 @@ from raoloss.audit.target import target_from_state
 from raoloss.cells.names import listing
 from raoloss.errors import InputError
 from raoloss.features.matrices import Features
+from raoloss.report.wording import listed
 from raoloss.review import Review
-from raoloss.review.changes import listed_rows, notes_on_team
+from raoloss.review.changes import notes_on_team
 from raoloss.review.corrections import Corrections, OtherDataError
 from raoloss.review.evidence_file import read_rows, read_settings
 from raoloss.review.history import History
@@ -180,7 +181,7 @@ class GatheredAnswers:
             some = [one for one in self.unmatched if one.reason == reason]
             rows = sorted(one.row for one in some if one.row)
             note = f"Answers not used ({reason}): {len(some):,}."
-            note += f" They were for rows {listed_rows(rows)}." * bool(rows)
+            note += f" They were for rows {listed(rows)}." * bool(rows)
             notes.append(note + " If a program has rewritten a column, --ignore it." * (reason == NOT_FOUND))
         had = {entry.given for entry in self._entries}
         if lost := [name for name in self.history.classes if name in had and name not in self._labels.classes]:

@@ -126,7 +126,7 @@ class FolderService(ReviewService):
             raise InputError(f"The image {image.name} is gone.")
         return row
 
-    def _take_in(self) -> None:
+    def _update_review(self) -> None:
         self._changed.set()
 
 

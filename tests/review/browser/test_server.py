@@ -17,7 +17,7 @@ from PIL import Image
 from werkzeug.test import Client
 
 from raoloss.review.browser import lending, pictures
-from raoloss.review.browser.guard import Guard, key_file, lasting_tokens
+from raoloss.review.browser.guard import Guard, key_file, persistent_tokens
 from raoloss.review.browser.progress import Advice
 from raoloss.review.browser.routes import create_app
 from raoloss.review.browser.server import usual_port
@@ -91,12 +91,12 @@ def test_nothing_is_served_without_a_token_or_to_another_site(service):
 
 
 def test_tokens_last_for_one_folder_and_name_and_are_kept_privately():
-    tokens = lasting_tokens(["ann", "bo"], OUT)
-    assert lasting_tokens(["cy", "bo"], OUT)["bo"] == tokens["bo"] != tokens["ann"]
-    assert lasting_tokens(["ann"], Path("other"))["ann"] != tokens["ann"]
+    tokens = persistent_tokens(["ann", "bo"], OUT)
+    assert persistent_tokens(["cy", "bo"], OUT)["bo"] == tokens["bo"] != tokens["ann"]
+    assert persistent_tokens(["ann"], Path("other"))["ann"] != tokens["ann"]
     assert key_file(OUT).stat().st_mode & 0o077 == 0
     key_file(OUT).unlink()
-    assert lasting_tokens(["ann"], OUT)["ann"] != tokens["ann"]
+    assert persistent_tokens(["ann"], OUT)["ann"] != tokens["ann"]
 
 
 def test_loans_lapse_and_skipped_rows_go_to_others(service, monkeypatch):

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from raoloss.compare.design import validation_split
-from raoloss.compare.ladder import best_on_ladder
+from raoloss.compare.ladder import hill_climb
 from raoloss.compare.store import Results, RunStore
 from raoloss.labelspace import LabelSpace, LatentSpace, autoencode
 from raoloss.progress import Progress
@@ -60,7 +60,7 @@ class Study:
     def tuned(self, variant: Variant, starts: Sequence[Trained] | None = None) -> list[Trained]:
         """A run for each seed, at the rate that is best with the first. `starts` has each seed's first weights."""
         origins: Sequence[Trained | None] = starts or [None] * self.setting.n_seeds
-        best = best_on_ladder(
+        best = hill_climb(
             self.setting.learning_rates,
             lambda rate: self._run(variant, rate, 0, origins[0]),
             lambda run: run.validation_accuracy,

@@ -50,14 +50,14 @@ def new_token() -> str:
     return secrets.token_urlsafe(24)
 
 
-def key_file(place: Path) -> Path:
+def key_file(location: Path) -> Path:
     """It is kept apart from the review's folder, which may be shared or committed."""
-    return cache_folder() / "reviews" / f"{hashlib.sha256(bytes(place.resolve())).hexdigest()[:16]}.key"
+    return cache_folder() / "reviews" / f"{hashlib.sha256(bytes(location.resolve())).hexdigest()[:16]}.key"
 
 
-def lasting_tokens(names: Sequence[str], place: Path) -> dict[str, str]:
+def persistent_tokens(names: Sequence[str], location: Path) -> dict[str, str]:
     """They follow from a secret that only this user can read, so a restart keeps each reviewer's address."""
-    (path := key_file(place)).parent.mkdir(parents=True, exist_ok=True)
+    (path := key_file(location)).parent.mkdir(parents=True, exist_ok=True)
     with open(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
         if not stream.tell():
             stream.write(new_token())

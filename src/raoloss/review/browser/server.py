@@ -12,7 +12,7 @@ import waitress
 from waitress import wasyncore
 
 from raoloss.errors import InputError
-from raoloss.review.browser.guard import LOOPBACK, Guard, lasting_tokens, new_token
+from raoloss.review.browser.guard import LOOPBACK, Guard, new_token, persistent_tokens
 from raoloss.review.browser.routes import create_app
 from raoloss.review.browser.service import ReviewService
 from raoloss.review.session import system_user
@@ -24,11 +24,13 @@ _STOP_DELAY = 0.1  # seconds
 
 
 class Server:
-    """`place` is where the answers are kept. It fixes the usual port, and the addresses of named reviewers."""
+    """`location` is where the answers are kept. It fixes the usual port, and the addresses of named reviewers."""
 
-    def __init__(self, service: ReviewService, place: Path, host: str = LOOPBACK[0], port: int | None = None) -> None:
-        listener, names = _listener(host, port, place), service.reviewers
-        tokens = lasting_tokens(names, place) if names else {system_user(): new_token()}
+    def __init__(
+        self, service: ReviewService, location: Path, host: str = LOOPBACK[0], port: int | None = None
+    ) -> None:
+        listener, names = _listener(host, port, location), service.reviewers
+        tokens = persistent_tokens(names, location) if names else {system_user(): new_token()}
         guard = Guard(create_app(service), tokens, is_local=host in LOOPBACK)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
         self._service, self._sockets, self._stopping = service, dict[int, Any](), threading.Event()
@@ -41,7 +43,7 @@ class Server:
             max_request_body_size=_MOST_BYTES,
             clear_untrusted_proxy_headers=False,
         )
-        usual, self.port = usual_port(place), listener.getsockname()[1]
+        usual, self.port = usual_port(location), listener.getsockname()[1]
         self.taken_port = usual if port is None and self.port != usual else None
         name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         origin = f"http://{name}:{self.port}"
@@ -65,14 +67,14 @@ class Server:
         self._stopping.set()
 
 
-def usual_port(place: Path) -> int:
+def usual_port(location: Path) -> int:
     """A review keeps its port, since a browser keeps unsent answers by port and can then deliver them."""
-    return _PORTS[zlib.crc32(bytes(place.resolve())) % len(_PORTS)]
+    return _PORTS[zlib.crc32(bytes(location.resolve())) % len(_PORTS)]
 
 
-def _listener(host: str, port: int | None, place: Path) -> socket.socket:
+def _listener(host: str, port: int | None, location: Path) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for number in [usual_port(place), 0] if port is None else [port]:
+    for number in [usual_port(location), 0] if port is None else [port]:
         try:
             return socket.create_server((host, number), family=family)
         except OSError as error:

@@ -156,7 +156,7 @@ class ReviewService:
         found, lost = self._savable(opened, marks, are_labels=True)
         seen = {row: mark.seen for row, mark in found.items()}
         session.answer({row: mark.label for row, mark in found.items()}, by, request, seen=seen)
-        self._take_in()
+        self._update_review()
         history = session.history
         return {"lost": lost, "disputed": [rows.brief(row, history) for row in found if row in history.disputed][:1]}
 
@@ -172,7 +172,7 @@ class ReviewService:
         undone = session.undo(
             [row for row in logged if any(one.request == request for one in logged[row])], by, request
         )
-        self._take_in()
+        self._update_review()
         return _call(list(undone), rows, session.history)
 
     def _savable(self, opened: Opened, marks: list[Mark], are_labels: bool) -> tuple[dict[int, Mark], list[str]]:
@@ -193,7 +193,7 @@ class ReviewService:
             raise InputError("Its record has changed, or has left the data.")
         return row
 
-    def _take_in(self) -> None:
+    def _update_review(self) -> None:
         """Whoever holds the `Review` finds an answer in it as soon as the page says that it is saved."""
         with self._review_lock:
             self.opened.session.review  # noqa: B018

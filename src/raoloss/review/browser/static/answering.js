@@ -7,7 +7,7 @@ import { areFew, keyOf } from "./keys.js";
 import { number } from "./number.js";
 import { pickClass } from "./picker.js";
 import { answer, note, on, review, skip, sync, undo, undoable } from "./review.js";
-import { briefRow, labels, opinions, pictures, rowName, spelled, standing, wholeRow } from "./rows.js";
+import { briefRow, labels, opinions, pictures, rowName, spelled, currentLabel, wholeRow } from "./rows.js";
 import { about, get } from "./server.js";
 import { tags } from "./tags.js";
 
@@ -36,8 +36,8 @@ function show(next) {
   fill("cells", wholeRow(card));
   fillOrHide("opinions", opinions(card));
   $("zoom").hidden = !card.pictures;
-  $("keep").disabled = standing(card) === undefined;
-  fill("kept", standing(card) === undefined ? (card.disputed ? "Choose, to settle it" : "It has no label yet") : ["Keep ", own(spelled(standing(card)))]);
+  $("keep").disabled = currentLabel(card) === undefined;
+  fill("kept", currentLabel(card) === undefined ? (card.disputed ? "Choose, to settle it" : "It has no label yet") : ["Keep ", own(spelled(currentLabel(card)))]);
   widget = WIDGET(card, (label) => card === shown && give(label));
   showContext(shown);
   $("cells").scrollTop = 0;
@@ -59,7 +59,7 @@ function whyNoCard() {
 async function showContext(shown) {
   const { against = [], rival, similar = [] } = await get(`context/${shown.row}`).catch(() => ({}));
   if (card !== shown) return;
-  const reasons = against.map((text, place) => [place && " · ", own(text)]);
+  const reasons = against.map((text, index) => [index && " · ", own(text)]);
   const row = (one) => el("li", {}, briefRow(one), labels(one));
   fillOrHide(
     "context",
@@ -140,7 +140,7 @@ function addNote() {
 }
 
 const ACTIONS = {
-  keep: ["enter", () => card && (widget.enter ? widget.enter() : give(standing(card)))],
+  keep: ["enter", () => card && (widget.enter ? widget.enter() : give(currentLabel(card)))],
   search: ["/", search],
   unsure: ["x", () => give(null)],
   undo: ["u", undo],

@@ -4,7 +4,7 @@ import { visit } from "./answering.js";
 import { $, counted, el, fill, number, say } from "./dom.js";
 import { pickClass } from "./picker.js";
 import { answer, classes, on, review, sync, undo } from "./review.js";
-import { briefRow, labels, rowName, standing } from "./rows.js";
+import { briefRow, labels, rowName, currentLabel } from "./rows.js";
 import { about, get } from "./server.js";
 import { storage } from "./storage.js";
 
@@ -66,7 +66,7 @@ function showSelection() {
   $("select-all").checked = rows.length > 0 && rows.length === items.length;
   $("select-all").indeterminate = rows.length > 0 && rows.length < items.length;
   $("bulk-search").disabled = $("bulk-unsure").disabled = !rows.length;
-  $("bulk-keep").disabled = !rows.length || rows.some((row) => standing(row) === undefined);
+  $("bulk-keep").disabled = !rows.length || rows.some((row) => currentLabel(row) === undefined);
   $("bulk-accept").disabled = !rows.length || rows.some((row) => !row.suggested);
 }
 
@@ -110,7 +110,7 @@ $("select-all").onchange = ({ target }) => {
   items.forEach(({ box }) => (box.checked = target.checked));
   showSelection();
 };
-$("bulk-keep").onclick = () => answerSelected(standing);
+$("bulk-keep").onclick = () => answerSelected(currentLabel);
 $("bulk-accept").onclick = () => answerSelected((row) => row.suggested);
 $("bulk-search").hidden = about.widget !== "choice";
 $("bulk-search").onclick = () => {

@@ -5,11 +5,11 @@
 
 import { el, fill, keyButton, own } from "./dom.js";
 import { areFew, keyed } from "./keys.js";
-import { described, standing } from "./rows.js";
+import { described, currentLabel } from "./rows.js";
 
 export function choice(card, give) {
-  const others = card.likeliest.filter((name) => name !== standing(card));
-  const wanted = standing(card) === card.given ? others : [card.given, ...others];
+  const others = card.likeliest.filter((name) => name !== currentLabel(card));
+  const wanted = currentLabel(card) === card.given ? others : [card.given, ...others];
   const offered = keyed(areFew ? [] : [...new Set([...card.votes.map((vote) => vote.label), ...wanted])].filter(Boolean));
   const likeliest = areFew && offered.length > 2 && card.likeliest.find((name) => name !== card.given);
   const hint = (name) => (name === card.given ? "given" : name === likeliest && "likeliest other");

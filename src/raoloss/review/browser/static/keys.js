@@ -31,7 +31,7 @@ function assign(names) {
 /** The pairs of a name and its key to offer: all, in their lasting places, or else just the `likeliest`. */
 export function keyed(likeliest) {
   const names = [...new Set([...classes(), ...likeliest])];
-  if (!areFew) return likeliest.map((name, place) => [name, spare(names)[place] ?? ""]);
+  if (!areFew) return likeliest.map((name, index) => [name, spare(names)[index] ?? ""]);
   assign(names);
   return [...lasting].filter(([name]) => names.includes(name));
 }

@@ -12,11 +12,11 @@ import { about } from "./server.js";
 import { storage } from "./storage.js";
 
 const VIEWS = ["answer", "browse", "progress", "finish"];
-const places = {}; // how far each view was scrolled
+const scrolled = {}; // how far each view was scrolled
 let current = null;
 
 function showView() {
-  places[current] = scrollY;
+  scrolled[current] = scrollY;
   current = VIEWS.find((view) => location.hash === `#${view}`) ?? "answer";
   document.body.dataset.view = current;
   for (const view of VIEWS) {
@@ -24,7 +24,7 @@ function showView() {
     document.querySelector(`nav [href="#${view}"]`).ariaCurrent = view === current ? "page" : null;
   }
   focusView();
-  scrollTo(0, current === "browse" ? (places.browse ?? 0) : 0);
+  scrollTo(0, current === "browse" ? (scrolled.browse ?? 0) : 0);
   if (current === "browse") load();
 }
 

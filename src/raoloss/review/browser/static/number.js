@@ -1,7 +1,7 @@
 // The widget for a number. Typing one fills the field, and Enter saves it.
 
 import { $, el, fill, keyButton, own } from "./dom.js";
-import { standing } from "./rows.js";
+import { currentLabel } from "./rows.js";
 import { readLabel } from "./server.js";
 
 const KEYS = [..."sdf"];
@@ -9,7 +9,7 @@ const KEYS = [..."sdf"];
 export function number(card, give) {
   const field = el("input", { id: "value", inputMode: "decimal", autocomplete: "off", placeholder: "Type the right value" });
   const problem = el("p", { className: "problem", role: "alert" });
-  const offered = card.likeliest.filter((value) => value !== standing(card)).slice(0, KEYS.length);
+  const offered = card.likeliest.filter((value) => value !== currentLabel(card)).slice(0, KEYS.length);
   const shown = [$("keep").disabled, ...$("kept").childNodes];
 
   async function save() {
@@ -18,7 +18,7 @@ export function number(card, give) {
     field.readOnly = false;
   }
 
-  const enter = () => (field.value.trim() ? save() : give(standing(card)));
+  const enter = () => (field.value.trim() ? save() : give(currentLabel(card)));
   field.oninput = () => {
     const typed = field.value.trim();
     $("keep").disabled = !typed && shown[0];
@@ -38,7 +38,7 @@ export function number(card, give) {
     "widget",
     el("label", {}, el("span", { className: "unseen" }, "The right value"), field),
     problem,
-    offered.map((value, place) => keyButton(KEYS[place], () => give(value), el("span", {}, own(value, "name"), el("i", {}, "suggested")))),
+    offered.map((value, index) => keyButton(KEYS[index], () => give(value), el("span", {}, own(value, "name"), el("i", {}, "suggested")))),
     low && el("p", { className: "hint" }, `The model expects ${low} to ${high}.`),
     looksLike && el("p", { className: "hint" }, "The given value looks like ", el("b", {}, looksLike), "."),
   );
@@ -48,5 +48,5 @@ export function number(card, give) {
     field.oninput();
   };
   const typing = [..."0123456789-+.,"].map((key) => [key, begin(key)]);
-  return { keys: Object.fromEntries([...typing, ...offered.map((value, place) => [KEYS[place], () => give(value)])]), enter };
+  return { keys: Object.fromEntries([...typing, ...offered.map((value, index) => [KEYS[index], () => give(value)])]), enter };
 }

@@ -18,8 +18,8 @@ const words = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCas
 function holdsNearly(text, word) {
   if (word.length < SHORTEST_MISSPELT || /[^\p{L}]/u.test(word)) return false;
   const letters = [...word];
-  const slips = letters.flatMap((letter, place) => {
-    const [before, next, after] = [letters.slice(0, place).join(""), letters[place + 1] ?? "", letters.slice(place + 2).join("")];
+  const slips = letters.flatMap((letter, index) => {
+    const [before, next, after] = [letters.slice(0, index).join(""), letters[index + 1] ?? "", letters.slice(index + 2).join("")];
     return [`${before}.?${next}${after}`, `${before}.${letter}${next}${after}`, `${before}${next}${letter}${after}`];
   });
   return new RegExp(slips.join("|"), "u").test(text);
@@ -51,18 +51,18 @@ function search() {
   const matches = ranked.filter((one) => one.rank !== undefined).sort((one, other) => one.rank - other.rank);
   const isNew = typed && !matches.some(({ name }) => name.toLowerCase() === typed.toLowerCase());
   options = isNew ? [...matches, { name: typed, isNew }] : matches;
-  const item = (option, place) =>
-    el("li", { id: `match-${place}`, role: "option", onclick: () => choose(option) }, option.isNew ? [`Add the ${NOUN} “`, own(typed), "”"] : [own(option.name), described(option.name)]);
+  const item = (option, index) =>
+    el("li", { id: `match-${index}`, role: "option", onclick: () => choose(option) }, option.isNew ? [`Add the ${NOUN} “`, own(typed), "”"] : [own(option.name), described(option.name)]);
   fill("matches", options.map(item));
   say("refusal", "");
   // Enter alone chooses nothing, and a new class takes an arrow key, so that a typing error does not make one.
   activate(words(typed).length || matches[0]?.name === typed ? Math.min(0, matches.length - 1) : -1);
 }
 
-function activate(place) {
+function activate(index) {
   $(`match-${active}`)?.removeAttribute("aria-selected");
-  active = place;
-  const option = $(`match-${place}`);
+  active = index;
+  const option = $(`match-${index}`);
   option?.setAttribute("aria-selected", "true");
   option?.scrollIntoView({ block: "nearest" });
   $("query").setAttribute("aria-activedescendant", option?.id ?? "");

@@ -46,7 +46,7 @@ on("recent", () => {
       labels(first),
       count > 1 && el("small", {}, `and ${counted(count - 1, "more row")}`),
     );
-  const calls = review.recent.filter(({ first }, place) => review.recent.findIndex((one) => one.first.row === first.row) === place);
+  const calls = review.recent.filter(({ first }, index) => review.recent.findIndex((one) => one.first.row === first.row) === index);
   $("recent").hidden = !calls.length;
   fill("recent-rows", calls.map((one) => el("li", {}, button(one))));
   if (focused.startsWith("recent-")) $(focused)?.focus();

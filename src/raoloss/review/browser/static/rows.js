@@ -15,7 +15,7 @@ export const rowName = (row) => `Row ${number(row.number)}`;
 export const described = (name) => descriptions.has(name) && el("small", {}, own(descriptions.get(name)));
 
 /** What Keep keeps: the answer if there is one, and else the given label. A disputed or unlabelled row has neither. */
-export const standing = (row) => (row.disputed ? undefined : row.answer === undefined ? row.given || undefined : row.answer);
+export const currentLabel = (row) => (row.disputed ? undefined : row.answer === undefined ? row.given || undefined : row.answer);
 
 /** A label in words. Tags that were just chosen are still a JSON list. */
 export function spelled(label) {
@@ -55,7 +55,7 @@ const tag = (label, className = "tag") => own(spelled(label), className);
 
 /** The given label, and what a reviewer or else the model would change it to. */
 export function labels({ given, answer, suggested, disputed, votes }) {
-  const said = (vote, place) => [place ? ", " : " → ", tag(vote.label, "tag suggested"), el("small", {}, " ", own(vote.by))];
+  const said = (vote, index) => [index ? ", " : " → ", tag(vote.label, "tag suggested"), el("small", {}, " ", own(vote.by))];
   if (disputed) return el("span", { className: "change" }, tag(given), votes.map(said));
   const to = answer === undefined ? suggested : answer;
   const parts = to && to !== given ? [tag(given, "tag given"), " → ", tag(to, "tag suggested")] : [tag(given)];

@@ -2,7 +2,7 @@
 
 import { $, el, fill, keyButton, own } from "./dom.js";
 import { areFew, keyed } from "./keys.js";
-import { described, spelled, standing } from "./rows.js";
+import { described, spelled, currentLabel } from "./rows.js";
 
 export function tags(card, give) {
   const chosen = new Set(card.names);
@@ -10,7 +10,7 @@ export function tags(card, give) {
   const keys = {};
   const label = () => JSON.stringify([...chosen].sort());
   const isChanged = () => chosen.size !== card.names.length || card.names.some((name) => !chosen.has(name));
-  const isKept = () => !isChanged() && standing(card) !== undefined;
+  const isKept = () => !isChanged() && currentLabel(card) !== undefined;
 
   function toggle(name) {
     if (!chosen.delete(name)) chosen.add(name);
@@ -30,9 +30,9 @@ export function tags(card, give) {
   function show() {
     fill("widget", el("div", { className: "options" }, keyed(areFew ? [...chosen] : [...listed]).map(button)));
     $("keep").disabled = false;
-    fill("kept", isKept() ? "Keep " : "Save ", own(spelled(isKept() ? standing(card) : label())));
+    fill("kept", isKept() ? "Keep " : "Save ", own(spelled(isKept() ? currentLabel(card) : label())));
   }
 
   show();
-  return { keys, pick: toggle, enter: () => give(isKept() ? standing(card) : label()) };
+  return { keys, pick: toggle, enter: () => give(isKept() ? currentLabel(card) : label()) };
 }
