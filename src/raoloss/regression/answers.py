@@ -14,6 +14,7 @@ from raoloss.regression.noise import student, typical_size
 
 _MOST_COLUMNS, _MOST_ROWS = 32, 10_000
 _PRIOR_NOISE, _PRIOR_ANSWERS = 0.25, 2  # a variance, and as how many answers a prior counts
+_ANSWER_WEIGHT = 0.6
 _PRIOR_ODDS = logit(0.25)  # without answers, nothing tells small errors from honest scatter
 
 
@@ -112,7 +113,8 @@ def revise(basis: Basis, gross: np.ndarray, rows: np.ndarray, changes: np.ndarra
         if_ordinary = changed[rows] * student((changes - own) / width) / width + 1e-300
         revised = recalibrated(gross, rows, if_gross, if_ordinary)
         is_ordinary = 1 / (1 + revised[rows] / (1 - revised[rows]) * if_gross / if_ordinary) if len(rows) else 1
-        weights = is_ordinary * 5 / (4 + ((changes - own) / width) ** 2)  # as for Student's t
+        # As for Student's t, whose scale understates the scatter: at full weight, chance would pass for a bias.
+        weights = _ANSWER_WEIGHT * is_ordinary * 5 / (4 + ((changes - own) / width) ** 2)
 
     change = (basis.terms @ slopes.astype(np.float32)).astype(float)
     variance = np.einsum("rt,rt->r", basis.terms @ covariance.astype(np.float32), basis.terms).clip(0).astype(float)
