@@ -198,7 +198,7 @@ def test_hidden_errors_in_one_label_are_not_expected_of_the_other():
         audit = work(review, 15, true)
         suspicions.append([audit.error_probability[audit.unverified & (given == label)].mean() for label in (0, 1)])
     sound, noisy = np.mean(suspicions, axis=0)
-    assert sound < 0.15  # few of its rows are asked about, so it still leans to the other label's share
+    assert sound < 0.04
     assert noisy == pytest.approx(0.4, abs=0.07)
 
 

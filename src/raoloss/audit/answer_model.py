@@ -18,6 +18,7 @@ from scipy.special import logsumexp, softmax
 
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import posterior
+from raoloss.audit.transition import shrink
 from raoloss.labels.codes import MISSING
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ _LEAST_POSTERIOR, _LEAST_PRIOR = 1e-5, 1e-4
 
 # The values of ε that are tried. Its prior counts as a few answers that found no such error.
 _HIDDEN_SHARES, _PRIOR_CONFIRMATIONS = 0.9 * np.linspace(0.01, 1, 100) ** 2, 4
-_ANSWERS_TO_TELL_A_LABEL = 25  # the strength of the prior that a label's ε is that of all labels
 # Reviewers slip too. Without this, one slip on a plain row would move the whole model.
 _UNTRIED_SLIP_RATE = 0.02  # of a reviewer who has not been compared with others
 _SMALL_HIDDEN_SHARE = 0.02
@@ -60,14 +60,19 @@ class _AnswerLikelihood:
         return np.log(np.outer(1 - hidden, plain) + np.outer(hidden, self._if_hidden)).sum(axis=1)
 
     def hidden_by_label(self, predicted: np.ndarray, overall: float) -> np.ndarray:
-        """ε for each given label, by EM, and last that for no label. Errors often run one way only."""
+        """ε for each given label, by EM, and last that for no label.
+
+        Errors often run one way only, so each is drawn towards `overall` only as far as the labels seem alike.
+        """
         plain, size = (predicted * self._if_plain).sum(axis=0), len(predicted) + 1
         given = self._given % size
-        shares, counts = np.full(size, overall), np.bincount(given, minlength=size) + _ANSWERS_TO_TELL_A_LABEL
+        shares, counts = np.full(size, overall), np.bincount(given, minlength=size)
         for _ in range(5):
             hidden = shares[given] * self._if_hidden
             blamed = np.bincount(given, hidden / (hidden + (1 - shares[given]) * plain + 1e-12), size)
-            shares = (blamed + _ANSWERS_TO_TELL_A_LABEL * overall) / counts
+            shares = shrink(np.column_stack([blamed, counts - blamed]), [np.tile([overall, 1 - overall], (size, 1))])[
+                :, 0
+            ]
         return shares.astype(np.float32)
 
 
