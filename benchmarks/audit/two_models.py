@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.shared.tables import markdown
 from benchmarks.shared.tasks import load_task
 from raoloss import Review, audit_labels
-from raoloss.workflow.contest import contest, differing
+from raoloss.workflow.evaluation.comparison import compare_models, differing
 
 GAP, N_TEST, N_ANSWERS = 0.03, 2000, 150
 
@@ -56,7 +56,7 @@ def reviewed(true, given, better, worse, slips, rng):
     review.ask_first(differing(predicted))
     rows = review.next(N_ANSWERS)
     review.answer(rows, np.where(rng.random(len(rows)) < slips, given[rows], true[rows]).astype(str))
-    return contest(review.audit, predicted, draws)
+    return compare_models(review.audit, predicted, draws)
 
 
 def measure(pool, slips, n_runs, rng):

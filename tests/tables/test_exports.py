@@ -7,7 +7,7 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import clean_labels, open_table
-from raoloss.tables.labels.cells import wrapped_labels
+from raoloss.tables.labels.wrapped import wrapped_labels
 from tests.tables.exported import (
     CLASSES,
     EXPORTS,

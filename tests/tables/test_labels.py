@@ -6,7 +6,7 @@ import pytest
 
 from raoloss.errors import InputError
 from raoloss.tables import LabelOptions, clean_labels
-from raoloss.tables.labels.cells import wrapped_labels
+from raoloss.tables.labels.wrapped import wrapped_labels
 
 
 def labels(values, dtype=None):

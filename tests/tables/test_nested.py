@@ -21,7 +21,7 @@ from raoloss.tables import (
 )
 from raoloss.tables.formats import text
 from raoloss.tables.identity.records import Records
-from raoloss.tables.labels.cells import wrapped_labels
+from raoloss.tables.labels.wrapped import wrapped_labels
 from tests.tables.exported import save
 
 RECORDS = [

@@ -8,28 +8,21 @@ from typing import Annotated
 import typer
 
 from raoloss.cli import console, options
+from raoloss.cli.options import option
 from raoloss.errors import InputError
 from raoloss.shell import quoted
+
+_HOST = "Where to listen. 0.0.0.0 lets other machines in, on plain HTTP."
 
 
 def review(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The --out of fit, audit or evaluate.")] = options.OUT,
-    reviewers: Annotated[
-        str | None, typer.Option(metavar="NAMES", help="Such as ann,bo. Each gets an address of their own.")
-    ] = None,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets other machines in, on plain HTTP.")
-    ] = "127.0.0.1",
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, metavar="N", help="By default, each folder has its own.")
-    ] = None,
-    descriptions: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table with two columns: each class, and what it means.")
-    ] = None,
+    reviewers: Annotated[str | None, option("NAMES", "Such as ann,bo. Each gets an address of their own.")] = None,
+    host: Annotated[str, option("ADDRESS", _HOST)] = "127.0.0.1",
+    port: Annotated[int | None, option("N", "By default, each folder has its own.", min=0, max=65535)] = None,
+    descriptions: Annotated[Path | None, option("FILE", "Two columns: each class, and what it means.")] = None,
     browser: Annotated[bool, typer.Option(help="Open the page as well, unless --reviewers are named.")] = True,
-    data: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Where the run's data is now, if it has moved.")
-    ] = None,
+    data: Annotated[str | None, option("FILE", "Where the run's data is now, if it has moved.")] = None,
 ) -> None:
     """Fix labels in the browser, one key press a row, alone or as a team."""
     from raoloss.review.browser.guard import LOOPBACK, key_file

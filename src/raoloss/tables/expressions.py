@@ -16,8 +16,8 @@ from jmespath.parser import ParsedResult
 
 from raoloss.cells.names import name_key
 from raoloss.errors import InputError
-from raoloss.tables.nested import Path, fields_of, leaves, parsed, spelled_like, with_value
-from raoloss.tables.views import Cells, View
+from raoloss.tables.nested import Steps, fields_of, leaves, parsed, spelled_like, with_value
+from raoloss.tables.views import RowCells, View
 
 _ROWS_TO_SUGGEST_FROM = 200
 
@@ -54,7 +54,7 @@ class Expression:
         except (JMESPathError, TypeError):  # a function or a comparison was given another type, such as null
             return None
 
-    def written(self, example: Any, row: Cells, new: Any) -> Cells:
+    def written(self, example: Any, row: RowCells, new: Any) -> RowCells:
         """The cell that makes the expression find `new` in a row.
 
         JMESPath tells what it finds, but not where. So each place that holds the old value is tried, until the
@@ -119,7 +119,7 @@ def with_expressions(view: View, expressions: Mapping[str, Expression]) -> View:
     return view
 
 
-def spelled_path(start: str, path: Path) -> str:
+def spelled_path(start: str, path: Steps) -> str:
     """The expression that follows `path` from `start`.
 
     >>> spelled_path("meta", ("votes", 0, "class-name"))
@@ -139,7 +139,7 @@ def advice_on_naming(column: pd.Series) -> str:
             if path and leaf is not None:
                 values[path].append(leaf)
 
-    def rank(path: Path) -> tuple[bool, bool, bool, int]:
+    def rank(path: Steps) -> tuple[bool, bool, bool, int]:
         """Texts that most cells have, and that repeat as classes do, come first."""
         n_distinct, is_rare = len(set(values[path])), len(values[path]) < len(cells) / 2
         return is_rare, n_distinct > len(cells) / 2, not isinstance(values[path][0], str), n_distinct

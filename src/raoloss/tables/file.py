@@ -22,7 +22,7 @@ from raoloss.tables import limits
 from raoloss.tables.exports import as_export
 from raoloss.tables.exports.roles import with_roles
 from raoloss.tables.expressions import advice_on_naming, expressions_among, with_expressions
-from raoloss.tables.labels.cells import with_class_names, with_record_as_column
+from raoloss.tables.labels.wrapped import with_class_names, with_record_as_column
 from raoloss.tables.nested import parsed
 from raoloss.tables.views import Edits, Export, View
 

@@ -13,7 +13,8 @@ import pandas as pd
 from raoloss.cells.names import name_key
 from raoloss.tables.formats.json_text import rewritten
 
-Path = tuple[str | int, ...]
+JsonObject = dict[str, Any]
+Steps = tuple[str | int, ...]
 """The keys and positions that lead to a value."""
 
 _CONTAINERS = (dict, list, tuple, set, np.ndarray)
@@ -63,7 +64,7 @@ class Shape:
             else:
                 yield pd.Series(cells, dtype=object)
 
-    def path_of(self, column: str) -> Path:
+    def path_of(self, column: str) -> Steps:
         """A column that no record has is a new field: of the record that its name starts with, or else at the top."""
         paths = {".".join(path): path for path in self.paths()}
         records = {".".join(path[:end]): path[:end] for path in paths.values() for end in range(1, len(path))}
@@ -79,7 +80,7 @@ def fields_of(columns: Iterable[str], name: str) -> list[str]:
     return [column for column, key in keys.items() if key.startswith(f"{name_key(name)}.")]
 
 
-def with_value(container: Any, path: Path, value: Any) -> Any:
+def with_value(container: Any, path: Steps, value: Any) -> Any:
     """A copy of nested records and lists with `value` at `path`. What is missing on the way is made.
 
     >>> with_value({"a": [{"b": 1}], "c": None}, ("a", 0, "b"), 2), with_value({"c": None}, ("c", "d"), 3)
@@ -95,7 +96,7 @@ def with_value(container: Any, path: Path, value: Any) -> Any:
     return {**record, step: with_value(record.get(step), rest, value)}
 
 
-def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def leaves(value: Any, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:
     """Each value that is neither a list nor a record, with the way to it."""
     if not isinstance(value, dict | list):
         yield path, value

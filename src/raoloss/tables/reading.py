@@ -17,7 +17,7 @@ import pandas as pd
 from raoloss.errors import InputError
 from raoloss.tables import limits
 from raoloss.tables.file import SUFFIXES, ReadOptions, TableFile
-from raoloss.tables.formats.bundle import Archive, UnpackedArchive, holds_tables
+from raoloss.tables.formats.archive import Archive, UnpackedArchive, holds_tables
 from raoloss.tables.formats.delimited import DelimitedFile
 from raoloss.tables.formats.folder import ImageFolder
 from raoloss.tables.formats.json_file import JsonFile

@@ -10,7 +10,7 @@ import pandas as pd
 Edits = Mapping[str, Mapping[int, Any]]
 """New cells, by column and then by row. A column that the table lacks is added."""
 
-Cells = dict[str, Any]
+RowCells = dict[str, Any]
 """Some cells of one row, by column."""
 
 
@@ -48,7 +48,7 @@ class View:
         """A view of another frame, whose edits `back` turns into edits of this one."""
         return replace(self, frame=frame, stored_edits=lambda edits: self.stored_edits(back(edits)))
 
-    def with_column(self, name: str, cells: Iterable[Any], write: Callable[[Cells, Any], Cells]) -> "View":
+    def with_column(self, name: str, cells: Iterable[Any], write: Callable[[RowCells, Any], RowCells]) -> "View":
         """With a column made from the others. `write(row, cell)` gives the cells that make a row show a new one."""
 
         def back(edits: Edits) -> Edits:

@@ -28,7 +28,7 @@ from raoloss.workflow.corrections.labels import copy_with_answers, is_earlier_co
 from raoloss.workflow.corrections.votes import copy_with_results
 from raoloss.workflow.job import ColumnOptions, Job, data_checksum, job_of
 from raoloss.workflow.large_files.sampling import RandomSample
-from raoloss.workflow.outputs import EVIDENCE, LOG, check_folder, check_output_file, has_content, is_input, not_ours
+from raoloss.workflow.outputs import EVIDENCE, LOG, check_output_file, has_content, is_input, not_ours
 from raoloss.workflow.reading.columns import as_in, as_in_run, with_defaults
 from raoloss.workflow.reading.data import labelled_data
 
@@ -167,7 +167,6 @@ def _check_format(table: TableFile, out: Path) -> None:
         raise InputError(f"The corrected data keeps the format of {table.name}. Give --out {ending}.")
     if table.path.is_dir() and (out.exists() or out.resolve().is_relative_to(table.path)):
         raise InputError(f"Give --out a new folder, outside {table.name}.")
-    check_folder(out.parent)
 
 
 def _put_in_place(copy: Path, out: Path) -> None:

@@ -108,8 +108,7 @@ def stored_job(job: Job) -> dict[str, Any]:
 def job_of(settings: dict[str, Any], out: Path) -> Job:
     """Without its --ignore and --group, which `Run` finds again."""
     kept = settings["job"]
-    labels = {"target": "class"} | kept["columns"]["labels"]  # 0.3 knew no other
-    columns = ColumnOptions(**kept["columns"] | {"labels": LabelOptions(**labels)})
+    columns = ColumnOptions(**kept["columns"] | {"labels": LabelOptions(**kept["columns"]["labels"])})
     reading = ReadOptions(**kept["reading"])
     return Job(**kept | {"out": out, "columns": columns, "reading": reading, "features": settings["shown"]})
 

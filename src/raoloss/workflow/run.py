@@ -24,7 +24,7 @@ from raoloss.tables.sample import Sample, take_rows
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, is_logged, resumed
 from raoloss.workflow.applying import Applied, apply_corrections
-from raoloss.workflow.contest import differing
+from raoloss.workflow.evaluation.comparison import differing
 from raoloss.workflow.job import Job, data_checksum, job_of
 from raoloss.workflow.reading.columns import as_in_run
 from raoloss.workflow.reading.data import LabelledData, labelled_data
@@ -70,8 +70,8 @@ class Run(Session):
             frame["image"] = f"{job.data}/" + frame["image"]
         records = Records(frame, job.columns.id, is_folder, stored.keys)
         super().__init__(records, _stored_labels(stored, job), stored.draws, self.folder / outputs.LOG)
-        ran_in, self.scope = Path(stored.settings["paths_from"]), stored.settings.get("scope", "")
-        self.hides_columns = stored.settings.get("hides_columns", True)
+        ran_in, self.scope = Path(stored.settings["paths_from"]), stored.settings["scope"]
+        self.hides_columns = stored.settings["hides_columns"]
         self.paths_from = ran_in if ran_in.is_dir() else Path.cwd()
         if not all(is_logged(sheet, self._log.read()) for sheet in outputs.edited_sheets(self.folder, ())):
             sheets = GatheredAnswers(self.folder, records, self.labels, self._data().all_others)
@@ -102,8 +102,7 @@ class Run(Session):
         from raoloss.report.page import render_report  # slow to import
 
         review, history, id_column = self.review, self._followed, self.job.columns.id
-        names = {"source": self.scope + Path(self.job.data).name, "label": str(self.job.columns.label), "notes": []}
-        lasting = names | {"column_types": self.job.columns.types} | self._stored.settings.get("report", {})
+        lasting = self._stored.settings["report"]
         return render_report(
             review.audit,
             with_image_paths(self.frame, lasting["column_types"], self.paths_from),
@@ -140,7 +139,17 @@ class Run(Session):
 
     def check_data(self) -> None:
         """Raises if the data has moved or changed since the run."""
-        _check_data(Path(self.job.data), self._stored.settings["data_sha256"], self.folder)
+        path, expected = Path(self.job.data), self._stored.settings["data_sha256"]
+        again = f"run raoloss fit, audit or evaluate on it as before, with --out {self.folder}. The answers are kept"
+        if expected is None:
+            raise InputError(f"The data of this run came through a pipe. Save it as a file, and {again}.")
+        if not path.exists():
+            raise InputError(
+                f"The data of this run is no longer at {path}. Put it back, or name its new place: "
+                f"raoloss review {quoted(self.folder)} --data FILE. The answers are kept."
+            )
+        if data_checksum(path) != expected:
+            raise InputError(f"{path} has changed since this run. To go on, {again}.")
 
     def _data(self) -> LabelledData:
         """With the columns of --ignore, of which the folder keeps not even the names."""
@@ -161,23 +170,10 @@ class Run(Session):
 
 def _stored_labels(stored: StoredRun, job: Job) -> Labels:
     former, values = stored.settings["former_names"], stored.table[str(job.columns.label)]
-    labels = labels_again(values, job.columns.labels, stored.settings.get("notation", {}))
+    labels = labels_again(values, job.columns.labels, stored.settings["notation"])
     labels = replace(labels, former_names=former, target=stored.evidence.target)
     if stored.evidence.votes is None:
         return labels
     classes = [labels.value_of(name) for name in stored.evidence.target.names]
     is_majority = stored.settings["is_majority"]
     return VotedLabels(labels.values, {}, labels.options, classes, is_majority=is_majority, former_names=former)
-
-
-def _check_data(path: Path, expected: str | None, folder: Path) -> None:
-    again = f"run raoloss fit, audit or evaluate on it as before, with --out {folder}. The answers are kept"
-    if expected is None:
-        raise InputError(f"The data of this run came through a pipe. Save it as a file, and {again}.")
-    if not path.exists():
-        raise InputError(
-            f"The data of this run is no longer at {path}. Put it back, or name its new place: "
-            f"raoloss review {folder} --data FILE. The answers are kept."
-        )
-    if data_checksum(path) != expected:
-        raise InputError(f"{path} has changed since this run. To go on, {again}.")

@@ -7,14 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from raoloss.cells.names import match_name, name_key
-from raoloss.tables.nested import with_value
-from raoloss.tables.views import Cells, Edits, Export, View
+from raoloss.tables.nested import JsonObject, with_value
+from raoloss.tables.views import Edits, Export, RowCells, View
 
 _TOOL, _KEY, _ANNOTATOR, _DATA = "Label Studio", "id", "completed_by", "data."
 _IN_EVERY_ROW = (_KEY, "annotator", "annotation_id", "lead_time")
 _IN_ROWS = {name_key(name) for name in (*_IN_EVERY_ROW, "created_at", "updated_at", "agreement", "history")}
-
-JsonObject = dict[str, Any]
 
 
 def read_rows(view: View, asked: str | None) -> View | None:
@@ -93,7 +91,7 @@ def _with_control(view: View, field: str, example: JsonObject) -> View:
         own = {at: value for at, value in values(annotation).items() if len(value) == 1 or not is_of_items}
         return {at: {kind: value[kind]} if kind in value else value for at, value in own.items()}
 
-    def write(row: Cells, new: list[JsonObject]) -> Cells:
+    def write(row: RowCells, new: list[JsonObject]) -> RowCells:
         blank: JsonObject = {key: example.get(key) for key in ("from_name", "to_name", "type")} | {"value": {}}
         results = list(row[field].get("result") or [])
         for at, value in zip(answers(row[field]) or [len(results)], new, strict=False):

@@ -13,7 +13,7 @@ from raoloss.cells.text import as_text, matches
 from raoloss.errors import InputError
 from raoloss.tables.expressions import Expression, spelled_path, with_expressions
 from raoloss.tables.nested import Shape, parsed
-from raoloss.tables.views import Cells, Export, View
+from raoloss.tables.views import Export, RowCells, View
 
 
 def read(view: View, asked: str | None) -> View | None:
@@ -67,7 +67,7 @@ def _with_pressed(view: View, name: str, buttons: dict[str, str]) -> View:
     rows = view.frame[list(buttons.values())].to_numpy(object)
     spelled = {str(cell).lower(): cell for cell in rows.flat}
 
-    def write(_: Cells, pressed: list[str]) -> Cells:
+    def write(_: RowCells, pressed: list[str]) -> RowCells:
         if not set(pressed) <= set(buttons):
             raise InputError(f"The form {name!r} has no button for the class {pressed[0]!r}.")
         return {column: spelled["true" if button in pressed else "false"] for button, column in buttons.items()}

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,7 @@ from raoloss.tables import limits
 from raoloss.tables.file import SUFFIXES, batches
 from raoloss.tables.formats.json_text import DECODER, fields, rewritten
 from raoloss.tables.formats.text import TextFile
-from raoloss.tables.nested import Shape, with_value
+from raoloss.tables.nested import JsonObject, Shape, with_value
 from raoloss.tables.views import Edits
 
 _RECORD_START = re.compile(r"[^\s,[\]\ufeff]|\Z")
@@ -25,8 +24,6 @@ _ESCAPED_SURROGATE = re.compile(r"(?i)\\ud[89a-f]")
 _NAMES_OF_TABLES = ("data", "rows", "records", "items", "examples", "samples", "instances", "documents", "tasks")
 _FORMS = 'A table in JSON is one object a line, or an array of objects. In pandas, use orient="records".'
 _LONG_LIST = 32
-
-JsonObject = dict[str, Any]
 
 
 class JsonFile(TextFile):

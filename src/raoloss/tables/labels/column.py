@@ -18,7 +18,7 @@ from raoloss.labels import MOST_CLASSES
 from raoloss.labels.codes import encode, to_array
 from raoloss.labels.spelling import likely_mark, retyped_key, spelling_key
 from raoloss.tables import limits
-from raoloss.tables.labels.cells import plain_labels, several_labels, wrapped_labels
+from raoloss.tables.labels.wrapped import plain_labels, several_labels, wrapped_labels
 from raoloss.tables.nested import leaves, parsed
 
 if TYPE_CHECKING:
@@ -198,11 +198,11 @@ class Labels:
 
     def notes(self) -> list[str]:
         """What the user should know about these labels."""
-        notes, is_test = self._notes_on_cells(), self.options.is_test or self.options.known
+        notes = self._notes_on_cells()
         if mark := likely_mark(self.classes):
             notes.append(f"{mark!r} was taken for a class. If it means no label, pass --missing-label={mark}")
         counts = self.values.value_counts()
-        if not is_test and (rare := sorted(counts.index[counts <= _RARE])):
+        if not self.options.is_test and (rare := sorted(counts.index[counts <= _RARE])):
             notes.append(f"Classes with only one or two rows are too small to learn or to check: {listing(rare)}.")
         if not self.options.target and len(counts) > 2 and all(map(_NUMBER.fullmatch, self.classes)):
             notes.append("The labels were taken for classes. If they are amounts or ratings, pass --target number.")
@@ -214,7 +214,7 @@ class Labels:
             examples = [f"{listing(others, most=3)} as {name!r}" for name, others in list(self.merged.items())[:5]]
             notes.append(f"Spellings were joined, such as {'; '.join(examples)}. --exact-labels keeps them apart.")
         if n_empty := int(self.values.isna().sum()):
-            use = "They are not scored" if self.options.is_test or self.options.known else "Each gets a suggestion"
+            use = "They are not scored" if self.options.is_test else "Each gets a suggestion"
             notes.append(f"Rows with no label: {n_empty:,}. {use}.")
         return notes
 

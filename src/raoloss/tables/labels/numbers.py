@@ -18,9 +18,9 @@ from raoloss.cells.units import PERCENT, Units
 from raoloss.errors import InputError
 from raoloss.labels import MOST_CLASSES
 from raoloss.labels.texts import number_text
-from raoloss.tables.labels.cells import plain_labels, wrapped_labels
 from raoloss.tables.labels.column import LabelOptions, without_marks
 from raoloss.tables.labels.values import ValueLabels, refusal, require_variety
+from raoloss.tables.labels.wrapped import plain_labels, wrapped_labels
 
 _MOST_FRACTIONS = 20  # that can be classes, such as half stars
 _CELLS_LOOKED_AT = 2_000

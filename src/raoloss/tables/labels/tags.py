@@ -16,9 +16,9 @@ from raoloss.labels import MOST_CLASSES
 from raoloss.labels.spelling import spelling_key
 from raoloss.labels.texts import NO_TAGS, tags_of, tags_text
 from raoloss.tables import limits
-from raoloss.tables.labels.cells import is_wrapped, listed_labels, with_listed_labels
 from raoloss.tables.labels.column import SEPARATORS, LabelOptions, joined_by, joined_spellings, meant_class
 from raoloss.tables.labels.values import ValueLabels, refusal, require_variety
+from raoloss.tables.labels.wrapped import is_wrapped, listed_labels, with_listed_labels
 from raoloss.tables.nested import parsed
 
 _PLAIN_SHARE = 0.02  # of the labelled rows have several names. In fewer, the second may be a slip
@@ -56,9 +56,7 @@ class TagLabels(ValueLabels):
         joined = joined_spellings(written, options)
         limits.check(joined.values.nunique(), MOST_CLASSES, f"tags in the label column {column.name!r}")
         usual = dict(zip(written, joined.values, strict=True))
-        usual = (
-            {text: meant_class(name, options.known) or name for text, name in usual.items()} if options.known else usual
-        )
+        usual = {text: meant_class(name, options.known) or name for text, name in usual.items()}
         values = [row if row is None else tuple(sorted({usual[name] for name in row})) for row in rows]
         labels = cls(pd.Series(values, column.index, object, column.name), joined.merged, options, notation=notation)
         require_variety(labels)

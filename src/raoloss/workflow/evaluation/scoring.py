@@ -12,7 +12,7 @@ from raoloss.audit.findings import Evidence
 from raoloss.audit.rate import wrong_label_bounds
 from raoloss.audit.target import Target
 from raoloss.report.wording import counted, percent_range
-from raoloss.workflow.contest import contest
+from raoloss.workflow.evaluation.comparison import compare_models
 from raoloss.workflow.writing.summary import json_number
 
 _TITLES = {"r2": "R²", "mae": "mean absolute error", "micro_f1": "micro F1", "macro_f1": "macro F1"}
@@ -66,7 +66,7 @@ def reviewed_figures(audit: LabelAudit, predicted: pd.DataFrame, draws: np.ndarr
     figures = with_review(audit, audit.target.parsed(predicted.iloc[:, 0]))
     if predicted.shape[1] == 1:
         return figures
-    compared = contest(audit, predicted, draws)
+    compared = compare_models(audit, predicted, draws)
     about = [*compared["about_test"], f"The other figures are of {predicted.columns[0]}.", *figures["about_test"]]
     return compared | figures | {"about_test": about}
 

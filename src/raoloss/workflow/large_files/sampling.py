@@ -17,8 +17,8 @@ from raoloss.review.log import AnswerLog
 from raoloss.tables import LabelOptions, TableFile, limits
 from raoloss.tables.identity.matching import rows_with_cells
 from raoloss.tables.identity.records import Records, spelled_cells
-from raoloss.tables.labels.cells import plain_labels
 from raoloss.tables.labels.kinds import kind_of, read_labels
+from raoloss.tables.labels.wrapped import plain_labels
 from raoloss.tables.sample import Sample, row_digests, take_rows
 from raoloss.tables.sheets.returned_sheet import ReturnedSheet
 from raoloss.workflow import outputs

@@ -17,9 +17,9 @@ from raoloss.labels.annotations import Annotations
 from raoloss.labels.codes import to_array
 from raoloss.labels.spelling import spelling_key
 from raoloss.tables import Labels, clean_labels
-from raoloss.tables.labels.cells import is_wrapped
 from raoloss.tables.labels.kinds import kind_of, read_labels
 from raoloss.tables.labels.votes import VotedLabels
+from raoloss.tables.labels.wrapped import is_wrapped
 from raoloss.tables.nested import parsed
 from raoloss.workflow.job import ColumnOptions
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,15 +30,12 @@ from raoloss.shell import quoted
 from raoloss.tables.sheets import sheet
 from raoloss.workflow import outputs
 from raoloss.workflow.answers import GatheredAnswers, resumed
-from raoloss.workflow.contest import differing
+from raoloss.workflow.evaluation.comparison import differing
 from raoloss.workflow.job import Job, data_checksum, stored_job
 from raoloss.workflow.reading.data import LabelledData
 from raoloss.workflow.writing.data_issues import issues_by_row
 from raoloss.workflow.writing.run_folder import new_run, row_sample
 from raoloss.workflow.writing.summary import column_uses, summarise
-
-if TYPE_CHECKING:  # an audit does not need it, and it is slow to import
-    from raoloss.classifier import RobustClassifier
 
 # A sheet cannot adapt as it is filled in, so its top has random checks at one steady share.
 _RANDOM_SHARE = 0.25
@@ -56,8 +53,8 @@ class Predictions:
     features: Features | None = None
     schema: Schema | None = None
     notes: Sequence[str] = ()
-    classifier: "RobustClassifier | None" = None
-    """A model that was trained for this run, and is saved with it."""
+    estimator: Any = None
+    """One that was trained for this run, and is saved with it. It has kept its `fitted`."""
     figures: Callable[[LabelAudit], dict[str, Any]] = lambda _: {}
     """Further keys of the summary. They may depend on the answers, which the audit holds."""
     all_rows: Callable[[LabelAudit, dict[str, Any], Path], dict[str, Any]] | None = None
@@ -79,7 +76,7 @@ class Results:
 
 def write_results(job: Job, data: LabelledData, answers: GatheredAnswers, predictions: Predictions) -> Results:
     history, draws = answers.history, answers.history.draws(data.records)
-    evidence, features, model = predictions.evidence, predictions.features, predictions.classifier
+    evidence, features, model = predictions.evidence, predictions.features, predictions.estimator
     # As a review will find it in the file, where classes are texts.
     evidence = replace(evidence.from_state(evidence.to_state()), read_features=evidence.read_features)
     kinds = {column.name: column.kind for column in predictions.schema.used} if predictions.schema else {}

@@ -65,8 +65,8 @@ def check_same_job(folder: Path, data: LabelledData, trains: bool) -> None:
         content = f"a {found[0]} that is no result of raoloss fit"
     elif not is_same_label(last["label"], data.label, data.all_others):
         content = f"the results for the label {last['label']!r} of {last['data']}"
-    elif (kind := last.get("target", "class")) != data.labels.kind:
-        content = f"the results of --target {kind}"
+    elif last["target"] != data.labels.kind:
+        content = f"the results of --target {last['target']}"
     elif not _is_same_data(folder, last, data):
         content = f"the results for other rows, which came from {last['data']} (or a column was rewritten: --ignore it)"
     elif MODEL in found and not trains:

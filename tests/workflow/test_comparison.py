@@ -9,7 +9,7 @@ import pytest
 
 from raoloss import audit_labels
 from raoloss.audit.answers import Answers
-from raoloss.workflow.contest import contest
+from raoloss.workflow.evaluation.comparison import compare_models
 from raoloss.workflow.run import Run
 from tests.cli.running import run
 from tests.workflow.reviewing import CLASSES, succeed
@@ -77,7 +77,7 @@ def test_the_interval_holds_and_equal_models_get_no_verdict(gap, least_right, mo
         draws = rng.random(len(data))
         rows = pd.Series(draws)[data["better"] != data["worse"]].nsmallest(100).index.to_numpy()
         audit = evidence.findings(Answers(rows, np.searchsorted(NAMES, data["true"][rows]))).audit
-        found.append(contest(audit, data[["better", "worse"]], draws))
+        found.append(compare_models(audit, data[["better", "worse"]], draws))
     low, high = np.array([one["true_difference_interval"] for one in found]).T
     assert np.mean((low < gap) & (gap < high)) >= 0.92
     assert np.mean(low > 0) >= least_right

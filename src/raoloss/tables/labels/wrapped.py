@@ -14,8 +14,8 @@ from raoloss.cells.names import listing
 from raoloss.cells.text import as_text, is_nested, matches
 from raoloss.errors import InputError
 from raoloss.tables.expressions import advice_on_naming
-from raoloss.tables.nested import Path, fields_of, parsed, spelled_like, with_value
-from raoloss.tables.views import Cells, View
+from raoloss.tables.nested import Steps, fields_of, parsed, spelled_like, with_value
+from raoloss.tables.views import RowCells, View
 
 _LEVELS = " > "
 _ABOUT_SCORES = "If it has a score for each class, replace it by a column of the classes, under the same name."
@@ -31,7 +31,7 @@ def with_record_as_column(view: View, name: str) -> View:
     steps, depth = fields[0].split("."), name.count(".") + 1
     path = tuple(steps[depth:])
 
-    def write(row: Cells, record: Any) -> Cells:
+    def write(row: RowCells, record: Any) -> RowCells:
         return {fields[0]: spelled_like(row[fields[0]], reduce(getitem, path, record))}
 
     records = (with_value(None, path, parsed(cell)) for cell in view.frame[fields[0]])
@@ -44,7 +44,7 @@ def with_class_names(view: View, column: str, names: list[str]) -> View:
     if (numbers >= len(names)).any():
         raise InputError(f"Column {column!r} has the class {numbers.max()}, but names only {len(names)} classes.")
 
-    def write(_: Cells, name: str) -> Cells:
+    def write(_: RowCells, name: str) -> RowCells:
         if name not in names:
             raise InputError(f"The ClassLabel {column!r} has no class {name!r}. Add it there first.")
         return {column: names.index(name)}
@@ -149,7 +149,7 @@ class _Nested(str):
     """A class that is stored as the list of its levels."""
 
 
-def _classes(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def _classes(value: Any, path: Steps = ()) -> Iterator[tuple[Steps, Any]]:
     """Each value in a cell, with the way to it. Label Studio stores a nested choice as a list within its list."""
     if isinstance(value, list) and path[-2:-1] in (("choices",), ("taxonomy",)):
         yield path, _Nested(_LEVELS.join(map(str, value)))

@@ -22,7 +22,7 @@ def differing(predicted: pd.DataFrame) -> np.ndarray:
     return (predicted.iloc[:, 0] != predicted.iloc[:, -1]).to_numpy(bool)
 
 
-def contest(audit: LabelAudit, predicted: pd.DataFrame, draws: np.ndarray) -> dict[str, Any]:
+def compare_models(audit: LabelAudit, predicted: pd.DataFrame, draws: np.ndarray) -> dict[str, Any]:
     """The summary's keys. A difference is the first model's accuracy less the second's."""
     assert audit.evidence is not None, "a review's audit has its evidence"
     target, n_rows = audit.target, int(audit.evidence.labelled.sum())
