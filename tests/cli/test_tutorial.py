@@ -29,14 +29,16 @@ def test_the_tutorial_runs_and_corrects_the_labels(tmp_path, monkeypatch):
     def reviewer(app):
         """In place of the server's loop: follows the address that the browser was given, and answers."""
 
-        def visit():
+        def visit(*_, **__):
             home = Client(app).get(urlsplit(opened.get(timeout=60)).path).location.removeprefix("..")
             for number in range(30):
                 cards = Client(app).post(f"{home}next", json={"tab": "one", "held": [], "skipped": []}).json["cards"]
                 marks = [card | {"label": names["teams"][card["row"]]} for card in cards]
                 Client(app).post(f"{home}answer", json={"request": f"round {number}", "marks": marks})
+            raise KeyboardInterrupt
 
-        return mock.Mock(run=visit)
+        monkeypatch.setattr("waitress.wasyncore.loop", visit)
+        return mock.Mock()
 
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.S):
         if language == "python":
