@@ -70,7 +70,7 @@ def test_test_rows_are_found_with_any_one_column_changed():
 def test_a_text_is_found_with_a_word_changed_added_or_dropped_whatever_its_other_columns():
     X = pd.DataFrame({"text": texts(0), "shop": np.arange(400) % 3})
     first, second, third, fourth = X["text"][:4]
-    copies = [f"{first.upper()}!", f"Hello {second}", third.partition(" ")[2], fourth.rpartition(" ")[0] + " zebra"]
+    copies = [f"{first.upper()}!", f"Here's {second}", third.partition(" ")[2], fourth.rpartition(" ")[0] + " zebra"]
     test = pd.DataFrame({"text": copies + texts(1, 50), "shop": 9})
     assert np.flatnonzero(raoloss.find_issues(X, test)["in_test"]).tolist() == [0, 1, 2, 3]
     assert np.flatnonzero(raoloss.find_issues(test, X)["in_test"]).tolist() == [0, 1, 2, 3]

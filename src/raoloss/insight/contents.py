@@ -33,7 +33,8 @@ class Contents:
 
     @cached_property
     def words(self) -> Words | None:
-        texts = [self.columns[name][1].fillna("") for name in self._prose]
+        """An apostrophe does not part a word, or changing "what's" would count as two changes."""
+        texts = [self.columns[name][1].fillna("").str.replace("['\u2019]", "", regex=True) for name in self._prose]
         return Words.of(texts[0].str.cat(texts[1:], sep=" ") if texts[1:] else texts[0]) if texts else None
 
     @cached_property

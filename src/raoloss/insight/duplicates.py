@@ -14,6 +14,7 @@ _MOST_MATCHED, _MOST_MATCHED_FOR_TEST = 0.05, 0.08
 _NEIGHBOURS = 10
 _BY_CHANCE, _LARGEST_RATIO, _LARGEST_FOR_WORDS = 0.0004, 0.65, 0.35
 _FOR_ROWS_BELOW, _FOR_HEIGHT = 0.3, 0.01
+_SURE_IN_EMBEDDING = 0.33  # so close a pair is a near duplicate, however common that is
 
 Keyed = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Rows, a digest of part or all of each, and that part's information."""
@@ -105,7 +106,8 @@ def _close(contents: Contents, rows: np.ndarray, n_own: int) -> np.ndarray:
     by_chance = min(largest, (_BY_CHANCE / _NEIGHBOURS) ** (spread / 0.85))
     # An outlier's neighbours are all far, and those in a dense region all near, so both scales count.
     ratios = distances[is_full] / np.sqrt(distances[is_full, -1:] * np.median(distances[is_full, -1]))
-    is_close = ratios < _gap(np.sort(ratios[rows[is_full] < n_own, 0]), by_chance)
+    limit = _gap(np.sort(ratios[rows[is_full] < n_own, 0]), by_chance)
+    is_close = ratios < (max(limit, min(by_chance, _SURE_IN_EMBEDDING)) if contents.embedding.shape[1] else limit)
     return np.c_[rows[is_full][np.nonzero(is_close)[0]], others[is_full][is_close]]
 
 
