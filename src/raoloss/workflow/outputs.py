@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 import stat
 import tempfile
@@ -85,6 +86,11 @@ def is_in_use(path: Path) -> bool:
     except OSError as error:
         return isinstance(error, PermissionError)
     return False
+
+
+def json_number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return None if math.isnan(value) else float(value)
 
 
 def last_summary(folder: Path) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from raoloss.audit.rate import wrong_label_bounds
 from raoloss.audit.target import Target
 from raoloss.report.wording import counted, percent_range
 from raoloss.workflow.evaluation.comparison import compare_models
-from raoloss.workflow.writing.summary import json_number
+from raoloss.workflow.outputs import json_number
 
 _TITLES = {"r2": "R²", "mae": "mean absolute error", "micro_f1": "micro F1", "macro_f1": "macro F1"}
 

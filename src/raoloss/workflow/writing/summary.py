@@ -9,6 +9,7 @@ from raoloss.features.schema import Schema
 from raoloss.report.verdict import verdict
 from raoloss.report.votes import annotators_verdict
 from raoloss.workflow.answers import GatheredAnswers
+from raoloss.workflow.outputs import json_number
 from raoloss.workflow.reading.data import LabelledData
 
 
@@ -76,8 +77,3 @@ def _spot_check(audit: LabelAudit, marked: np.ndarray, changed: np.ndarray) -> d
         "noise_rate": json_number(audit.original_noise_rate),
         "noise_rate_interval": list(map(json_number, audit.original_noise_rate_interval)) if audit.measured else None,
     }
-
-
-def json_number(value: float) -> float | None:
-    """JSON has no NaN."""
-    return None if np.isnan(value) else float(value)
