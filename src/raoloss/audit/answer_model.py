@@ -18,7 +18,7 @@ from scipy.special import logsumexp, softmax
 
 from raoloss.audit.row_kernel import RowKernel
 from raoloss.audit.scores import posterior
-from raoloss.audit.transition import shrink
+from raoloss.audit.transition import shrunk_rates
 from raoloss.labels.codes import MISSING
 
 if TYPE_CHECKING:
@@ -70,9 +70,7 @@ class _AnswerLikelihood:
         for _ in range(5):
             hidden = shares[given] * self._if_hidden
             blamed = np.bincount(given, hidden / (hidden + (1 - shares[given]) * plain + 1e-12), size)
-            shares = shrink(np.column_stack([blamed, counts - blamed]), [np.tile([overall, 1 - overall], (size, 1))])[
-                :, 0
-            ]
+            shares = shrunk_rates(blamed, counts - blamed, overall)
         return shares.astype(np.float32)
 
 

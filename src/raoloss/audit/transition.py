@@ -54,12 +54,12 @@ def shrunk_transition(counts: np.ndarray, similarity: np.ndarray | None = None) 
     errors = counts - np.diag(right)
     wrong = errors.sum(axis=1)
     common = np.clip(wrong.sum() / max(counts.sum(), 1e-12), _LEAST_RATE, 1 - _LEAST_RATE)
-    rates = shrink(np.column_stack([wrong, right]), [np.tile([common, 1 - common], (len(counts), 1))])[:, 0]
+    rates = shrunk_rates(wrong, right, common)
     others = 1 - np.eye(len(counts))
     spreads = [others]
     if similarity is not None:
         spreads += [others * (similarity + floor) for floor in (0.003, 0.03, 0.3)]
-    targets = shrink(errors, [spread / spread.sum(axis=1, keepdims=True) for spread in spreads])
+    targets = _shrink(errors, [spread / spread.sum(axis=1, keepdims=True) for spread in spreads])
     rates = rates.clip(_LEAST_RATE, 1 - _LEAST_RATE)
     return np.diag(1 - rates) + rates[:, None] * targets
 
@@ -78,7 +78,12 @@ def vote_weights(transition: np.ndarray) -> np.ndarray:
     return np.log(transition + 0.02).astype(np.float32)
 
 
-def shrink(counts: np.ndarray, centres: list[np.ndarray]) -> np.ndarray:
+def shrunk_rates(hits: np.ndarray, misses: np.ndarray, common: float) -> np.ndarray:
+    """Each share of `hits`, drawn towards the `common` one as far as the shares seem alike."""
+    return _shrink(np.column_stack([hits, misses]), [np.tile([common, 1 - common], (len(hits), 1))])[:, 0]
+
+
+def _shrink(counts: np.ndarray, centres: list[np.ndarray]) -> np.ndarray:
     """Each row's posterior mean, under the Dirichlet prior whose centre and strength make the counts most likely."""
     seen = np.nonzero(counts > 1e-3)
     totals = counts.sum(axis=1, keepdims=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 _OPENING_SHARE = 0.25  # until the rate is measured
 _LEAST_SHARE, _MOST_SHARE = 0.05, 0.5
-# What measuring the rate, and learning the true labels, are priority against finding errors.
+# What measuring the rate, and learning the true labels, are worth against finding errors.
 _VALUE_OF_MEASURING, _VALUE_OF_LEARNING = 0.2, 0.25
 _SUSPECTS_COMPARED = 10
 _WIDTH_OF_ONE_CHECK = 1.3  # an interval is about this wide, over the root of the number of checks
