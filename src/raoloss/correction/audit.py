@@ -20,7 +20,7 @@ from raoloss.errors import InputError
 from raoloss.labels.codes import MISSING, to_array
 
 # Smoothed targets flatten the predictions, and averaging does so again.
-_SHARPNESS, _STRICTNESS = 3, 0.5
+_SHARPNESS, _STRICTNESS = 3, 0.35
 
 
 @dataclass(frozen=True, eq=False, repr=False)

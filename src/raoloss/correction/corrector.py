@@ -15,10 +15,11 @@ from raoloss.correction.trial import BEGUN, COMPLETE, Trial, scattered
 
 # Strictness, from 0 to 1, sets these two. A gentle power lets hard rows win the network over, and a strict one stops
 # wrong labels doing so. Until the network memorises, its latest predictions are its best; afterwards its early ones.
-_POWER, _DECAY = (1.3, 6.0), (0.75, 0.95)
-_OBSERVED_STRICTNESS, _OBSERVED_EPOCHS = 0.5, 30
+_POWER, _DECAY = (1.3, 8.0), (0.75, 0.95)
+_OBSERVED_STRICTNESS, _OBSERVED_EPOCHS = 0.35, 30
 _HEAD_START = 0.15  # the most that is added to the belief in a label, in units of the usual top belief
 _SMOOTHING = 0.3
+_RARE = (0.15, 0.5)  # smoothing rises from none to all as the rarest class has this much of an even share
 _SMOOTHING_FADES, _LEAD_FADES = (3, 9), (2, 4)  # epochs
 # The Fisher–Rao loss has cross entropy's gradient times θ / tan θ, where cos²θ = p. From p = 0.01 on, this power of p
 # is within 7% of that factor, in a third of the operations.
@@ -164,14 +165,14 @@ class Corrector:
 
         # Rows may not be resting for a user who trains on `targets`, so with `observe` time stands in for the trial.
         by_time = self.is_observed * _OBSERVED_STRICTNESS * ramp(epochs, 0, _OBSERVED_EPOCHS)
-        self.strictness = self.strictness.maximum(ramp(self.trial.memorised, 0, COMPLETE)).maximum(by_time)
+        self.strictness = self.strictness.maximum(ramp(self.trial.memorised, BEGUN / 2, COMPLETE)).maximum(by_time)
         self.power, self.decay = _between(_POWER, self.strictness), _between(_DECAY, self.strictness)
 
         # Smoothing keeps the first guesses from settling, and later slows memorising. It harms a model that is too
-        # small to memorise. It also drowns a rare class, so it shrinks once one has under half an even share.
+        # small to memorise. It also drowns a rare class.
         at_first = (1 - ramp(epochs, *_SMOOTHING_FADES)) * (1 - self.strictness)
         needed = (at_first + ramp(self.trial.memorised, BEGUN / 2, 1.5 * BEGUN) + self.is_observed).clamp_max(1)
-        smoothing = _SMOOTHING * needed * (2 * self.n_classes * self.noise.prior.amin()).clamp_max(1).square()
+        smoothing = _SMOOTHING * needed * ramp(self.n_classes * self.noise.prior.amin(), *_RARE)
         self.even_share = smoothing / (1 - smoothing) / self.n_classes * (not self.n_tags)  # tags do better without
 
     def _sample(self) -> tuple[Sample, Tensor, Tensor]:
