@@ -11,7 +11,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import raoloss
 from raoloss import InputError, Review, RobustRegressor
+from raoloss.audit.findings import Grouping
 from raoloss.regression import learners
+from raoloss.regression.target import Numbers
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -116,11 +118,16 @@ def test_the_range_of_a_new_row_follows_its_spread(tmp_path):
     is_wide = (X["site"] == "a").to_numpy()
     y = y + np.random.default_rng(0).normal(0, np.where(is_wide, 4, 1))
     RobustRegressor(cv=2).fit(X[:1000], y[:1000]).save(tmp_path / "model")
-    low, high = raoloss.load(tmp_path / "model").predict_range(X[1000:]).T
+    low, high = (model := raoloss.load(tmp_path / "model")).predict_range(X[1000:]).T
     holds, is_wide = (low <= y[1000:]) & (y[1000:] <= high), is_wide[1000:]
     assert 0.92 < holds.mean() < 0.98
     assert holds[is_wide].mean() > 0.88
     assert np.median((high - low)[is_wide]) > 2.5 * np.median((high - low)[~is_wide])
+    # As `raoloss evaluate` judges them: a miss of 8 is gross only where the spread is small.
+    predictions = np.c_[model.predict(X[1000:]), low, high]
+    given = np.where(is_off := np.arange(2000) < 60, predictions[:, 0] + np.resize([8, -8], 2000), y[1000:])
+    flagged = Numbers().weigh(given, predictions, Grouping.none(2000)).findings().flagged
+    assert flagged[is_off & ~is_wide].mean() > 0.7 > 0.2 > flagged[is_off & is_wide].mean()
 
 
 def test_text_is_read():

@@ -77,7 +77,9 @@ class Numbers(Target):
             raise InputError(f"The prediction at position {np.isfinite(predicted).argmin()} is empty or infinite.")
         if not labelled.any():
             raise InputError("No row has a number to audit.")
-        noise = fit_noise(given, predicted, predictions[:, :0] if columns is None else columns)
+        if columns is None:  # our own model's range says what the features would
+            columns = np.c_[predicted, np.diff(predictions[:, 1:])] if predictions.shape[1] > 1 else predictions[:, :0]
+        noise = fit_noise(given, predicted, columns)
         tolerance = self.tolerance or float(f"{typical_size(given - predicted):.2g}")
         ranks = [stats.rankdata(one[labelled]) / labelled.sum() - 0.5 for one in (given, predicted)]
         correlation = 12 * (np.mean(ranks[0] * ranks[1]) - ranks[0].mean() ** 2)  # Spearman's
