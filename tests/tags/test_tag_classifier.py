@@ -7,7 +7,6 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
-from scipy.special import logit
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 
@@ -157,24 +156,18 @@ def test_answers_teach_the_model_a_rule_s_mistake(seed):
     assert model.audit_.errors_found == review.errors_found > 30
 
 
-def test_a_retraining_that_predicts_worse_is_left_out_and_a_half_step_is_stored_whole(monkeypatch, tmp_path):
+def test_a_retraining_that_predicts_worse_is_left_out(monkeypatch):
     model, learn = RobustClassifier().fit(TEXTS, TAGS), fitting._learn
     first, review = model.predict_proba(TEXTS), Review(model.audit_)
     review.answer(rows := review.next(10), TAGS[rows])
 
     def carelessly(problem, true, stage, progress):
         pool = learn(problem, true, stage, progress)
-        return pool._replace(threshold=1e-30) if "answers" in stage else pool
+        return pool._replace(threshold=0) if "answers" in stage else pool
 
-    with monkeypatch.context() as patch:
-        patch.setattr(fitting, "_learn", carelessly)
-        np.testing.assert_array_equal(model.fit(TEXTS, TAGS, review=review).predict_proba(TEXTS), first)
-    logits = []
-    for share in 1, 0.5:
-        monkeypatch.setattr(fitting, "safe_share", lambda *_, share=share: share)
-        model.fit(TEXTS, TAGS, review=review).save(tmp_path / "model")
-        logits.append(logit(raoloss.load(tmp_path / "model").predict_proba(TEXTS)))
-    np.testing.assert_allclose(logits[1], (logit(first) + logits[0]) / 2, atol=1e-3)
+    assert (model.fit(TEXTS, TAGS, review=review).predict_proba(TEXTS) != first).any()
+    monkeypatch.setattr(fitting, "_learn", carelessly)
+    np.testing.assert_array_equal(model.fit(TEXTS, TAGS, review=review).predict_proba(TEXTS), first)
 
 
 def test_verified_rows_serve_as_a_review_does_and_may_bring_a_new_tag():

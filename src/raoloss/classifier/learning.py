@@ -10,7 +10,7 @@ from raoloss.audit.scores import Scores
 from raoloss.audit.seeds import own_rng
 from raoloss.audit.transition import anchor_transition, em_transition, vote_weights, with_share_of_errors
 from raoloss.classifier.ensemble import Ensemble, fit_ensemble
-from raoloss.classifier.guard import safe_share
+from raoloss.classifier.guard import may_be_worse
 from raoloss.classifier.jobs import Report, train
 from raoloss.classifier.learners.clusters import blend_with_clusters
 from raoloss.classifier.learners.designs import Designs
@@ -118,11 +118,7 @@ def learn_from_posterior(
     joined = ensemble.joined_by(judged, candidates, targets)
     if len(unlabelled):  # the few labelled rows could never show a gain beyond doubt
         return joined
-    before = ensemble.out_of_fold(rows).argmax(axis=1)
-
-    def gains(share: float) -> np.ndarray:
-        after = ensemble.towards(joined, share).out_of_fold(rows).argmax(axis=1)
-        changed = np.flatnonzero(after != before)
-        return targets[changed, after[changed]] - targets[changed, before[changed]]
-
-    return ensemble.towards(joined, share) if (share := safe_share(gains, len(rows))) else ensemble
+    before, after = (one.out_of_fold(rows).argmax(axis=1) for one in (ensemble, joined))
+    changed = np.flatnonzero(after != before)
+    gains = targets[changed, after[changed]] - targets[changed, before[changed]]
+    return ensemble if may_be_worse(gains, len(rows)) else joined

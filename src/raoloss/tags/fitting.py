@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit
 from sklearn.base import BaseEstimator
 
 from raoloss.cells.names import listing
 from raoloss.classifier import inputs
 from raoloss.classifier.baseline import Baseline
 from raoloss.classifier.fitting import Fitted, plain_parameters, rows_and_folds, seed_of
-from raoloss.classifier.guard import safe_share
+from raoloss.classifier.guard import may_be_worse
 from raoloss.classifier.model import Model
 from raoloss.classifier.predictors import Tagger
 from raoloss.classifier.problem import Problem
@@ -32,24 +32,9 @@ _COMBINED_TAGS = 4
 
 class _Pool(NamedTuple):
     tagger: Tagger
-    logits: np.ndarray
+    predictions: np.ndarray
     """Out of fold: (rows, tags)."""
     threshold: float
-
-    def towards(self, other: "_Pool", share: float) -> "_Pool":
-        """This `share` of the way to the `other`, in log-odds."""
-        if share in (0, 1):
-            return other if share else self
-        a, b, own = self.tagger, other.tagger, 1 - share
-        tagger = Tagger(
-            a.parts + b.parts, np.vstack([own * a.weights, share * b.weights]), own * a.bias + share * b.bias
-        )
-        threshold = expit(own * logit(self.threshold) + share * logit(other.threshold))
-        return _Pool(tagger, own * self.logits + share * other.logits, float(threshold))
-
-    @property
-    def marks(self) -> np.ndarray:
-        return self.logits > logit(self.threshold)
 
 
 def fit_tags(
@@ -71,7 +56,7 @@ def fit_tags(
 
     problem = Problem(rows.features, marks.astype(np.float32), n_tags, weights, folds, seed)
     pool = _learn(problem, problem.labels, "Training", progress)
-    evidence = replace(target, threshold=pool.threshold).weigh(given, expit(pool.logits), rows.grouping)
+    evidence = replace(target, threshold=pool.threshold).weigh(given, pool.predictions, rows.grouping)
     evidence = replace(evidence, index=index_of(X, y), read_features=rows.reader)
     kernel = evidence.kernel(rows.features.dense, rows.features.sparse) if len(answers.rows) else None
     findings = evidence.findings(answers, kernel)
@@ -79,10 +64,10 @@ def fit_tags(
         # The chances lean on the first model, so alone they would teach its mistakes too.
         problem = replace(problem, labels=(target.marks(corrected) + findings.chances) / 2)
         retrained = _learn(problem, findings.chances, "Training on the answers", progress)
-        pool = pool.towards(retrained, _safe_share(pool, retrained, findings.chances, weights > 0))
+        pool = _safer(pool, retrained, findings.chances, weights > 0)
 
     target = replace(target, threshold=pool.threshold)
-    baseline = Baseline.of(replace(evidence, target=target), lambda some: expit(pool.logits[some]))
+    baseline = Baseline.of(replace(evidence, target=target), pool.predictions.__getitem__)
     model = Model(target, rows.reader, pool.tagger, plain_parameters(settings), baseline=baseline)
     return Fitted(model, findings.audit, pd.DataFrame(columns=["model", "agreement", "weight"]), rows)
 
@@ -110,22 +95,17 @@ def _learn(problem: Problem, true: np.ndarray, stage: str, progress: Progress) -
         [*[(1 / len(scores), 1, 0.3)] * len(scores), (0, 1, 1), (1, 0.01, 0.01)],
     )
     fitted = fit_weights(terms, true, weights, prior)
-    logits = weighted_sum(terms, fitted)
+    predictions = expit(weighted_sum(terms, fitted))
     tagger = Tagger(parts, fitted[:-2], weighted_sum(terms[-2:], fitted[-2:]))
-    return _Pool(tagger, logits, _best_threshold(expit(logits), true, problem.weights))
+    return _Pool(tagger, predictions, _best_threshold(predictions, true, problem.weights))
 
 
-def _safe_share(first: _Pool, retrained: _Pool, true: np.ndarray, usable: np.ndarray) -> float:
+def _safer(first: _Pool, retrained: _Pool, true: np.ndarray, usable: np.ndarray) -> _Pool:
     """By micro F1, which a predicted tag raises if its chance `true` is over half of the F1."""
-    before, true = first.marks[usable], true[usable]
-    size = before.sum() + true.sum() + 1e-9
+    before, after = (one.predictions[usable] > one.threshold for one in (first, retrained))
+    size = before.sum() + (true := true[usable]).sum() + 1e-9
     worth = 2 * true - 2 * true.sum(where=before) / size
-
-    def gains(share: float) -> np.ndarray:
-        after = first.towards(retrained, share).marks[usable]
-        return np.where(after, worth, -worth)[after != before]
-
-    return safe_share(gains, size)
+    return first if may_be_worse(np.where(after, worth, -worth)[after != before], size) else retrained
 
 
 def _best_threshold(predictions: np.ndarray, true: np.ndarray, weights: np.ndarray) -> float:
