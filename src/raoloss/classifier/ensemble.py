@@ -42,13 +42,6 @@ class Ensemble:
         pooling = Pooling(np.r_[own * self.pooling.weights, others], own * self.pooling.bias + outer.bias)
         return replace(self, candidates=self.candidates + newcomers, pooling=pooling)
 
-    def towards(self, larger: "Ensemble", share: float) -> "Ensemble":
-        """This `share` of the way to a pool of the same candidates and some more."""
-        own, other = self.pooling, larger.pooling
-        weights = np.pad(own.weights, (0, len(other.weights) - len(own.weights)))
-        mixed = Pooling(weights + share * (other.weights - weights), own.bias + share * (other.bias - own.bias))
-        return replace(larger, pooling=mixed)
-
     def trials(self, problem: Problem) -> pd.DataFrame:
         """A row a candidate. `agreement` is how often, out of fold, it predicts the label; `weight` sums to 1."""
         shares = influence([one.out_of_fold[problem.scored] for one in self.candidates], self.pooling.weights)

@@ -4,8 +4,6 @@ A model that separates the labels also learns the mistakes that people make cons
 cannot: they settle on the clusters. That helps only if the classes are clusters, so held-out labels have a veto.
 """
 
-from functools import partial
-
 import numpy as np
 import torch
 
@@ -31,9 +29,13 @@ def can_cluster(features: Features) -> bool:
 def blend_with_clusters(problem: Problem, ensemble: Ensemble) -> Ensemble:
     """Give a cluster model the largest share of the pool that costs next to no agreement with the labels."""
     start, settled = fit_gaussians(problem), fit_gaussians(problem, _ROUNDS)
-    weight = pool_under(problem, [settled], ensemble.transition).pooling.weights
-    pooling = Pooling(np.r_[0 * ensemble.pooling.weights, weight], 0 * ensemble.pooling.bias)
-    blend = partial(ensemble.towards, Ensemble([*ensemble.candidates, settled], pooling, ensemble.transition))
+    alone = pool_under(problem, [settled], ensemble.transition).pooling.weights
+    weights, bias = ensemble.pooling.weights, ensemble.pooling.bias
+
+    def blend(share: float) -> Ensemble:
+        pooling = Pooling(np.r_[(1 - share) * weights, share * alone], (1 - share) * bias)
+        return Ensemble([*ensemble.candidates, settled], pooling, ensemble.transition)
+
     if problem.agreement(settled.out_of_fold) < problem.agreement(start.out_of_fold) - _MOST_DRIFT:
         return blend(0)  # EM has drifted to clusters that are not the classes
     enough = problem.agreement(ensemble.out_of_fold()) - _AGREEMENT_TO_SPARE
