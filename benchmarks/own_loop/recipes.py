@@ -14,9 +14,10 @@ import torch.nn.functional as F
 from sklearn.metrics import roc_auc_score
 
 import raoloss
-from benchmarks.own_loop._methods import audit_scores, without_rows
+from benchmarks.own_loop._methods import METHODS, audit_scores, without_rows
 from benchmarks.own_loop._tasks import LoopTask, load_loop_task, perceptron, standardised
-from benchmarks.shared.tasks import load_task
+from benchmarks.shared.tasks import CONDITIONS, load_task
+from raoloss.noise import corrupt
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Recipe:
     merged: int = 0
     """The classes are merged into so many, which a young network cannot tell apart."""
     stops_early: bool = False
+    peers: tuple = ()
+    """Methods to run beside cross entropy. They take no weights."""
 
 
 RECIPES = {
@@ -46,11 +49,15 @@ RECIPES = {
     "500 rows": Recipe("mnist", "uniform40", rows=500, epochs=60, batch=64),
     "500 rows of 50,000": Recipe("mnist", "uniform40", rows=500, epochs=60, batch=64, n_rows=50_000),
     "early stopping": Recipe("mnist", "pair30", stops_early=True),
-    "each row three times": Recipe("mnist", repeats=3),
+    "each row three times": Recipe("mnist", repeats=3, peers=("smoothing 0.3",)),
     "rows of no class": Recipe("letter", classless=3),
     "linear": Recipe("letter", rows=8000, hidden=(), rate=0.01),
     "two hard classes": Recipe("letter", hidden=(64, 64), merged=2),
-    "149 rows": Recipe("glass", epochs=60, batch=32),
+    "149 rows": Recipe("glass", epochs=60, batch=32, peers=("smoothing 0.3",)),
+    "three epochs": Recipe("mnist", "uniform40", epochs=3, batch=32),
+    "wide, binary columns": Recipe(
+        "motifs", "uniform40", rows=2000, hidden=(512, 512), rate=0.001, epochs=20, peers=("ELR 3", "ELR 6", "ELR 9")
+    ),
 }
 
 
@@ -61,6 +68,13 @@ def clean_table(name):
         labels = (rng.random(24_000) < 0.02).astype(int)
         inputs = rng.standard_normal((24_000, 10)) + 1.6 * np.outer(labels, np.arange(10) < 2)
         return LoopTask.clean(inputs[:4000], labels[:4000], inputs[4000:], labels[4000:], 0)
+    if name == "motifs":  # 60 letters of 4 in 180 columns; two of the three classes prefer some letters in the middle
+        rng = np.random.default_rng(0)
+        labels, preferences = rng.choice(3, 4000, p=[0.25, 0.25, 0.5]), np.zeros((3, 60, 4))
+        preferences[:2, 26:34] = 1.6 * rng.standard_normal((2, 8, 4))
+        letters = (preferences[labels] + rng.gumbel(size=(4000, 60, 4))).argmax(2)
+        train, test = standardised(*np.split(np.eye(4, 3)[letters].reshape(4000, -1), 2))
+        return LoopTask.clean(train, labels[:2000], test, labels[2000:], 0)
     table = load_task(name)
     index, inputs = pd.Index(np.unique(table.given)).get_indexer, standardised(table.train, table.test)
     return LoopTask.clean(inputs[0], index(table.given), inputs[1], index(table.test_labels), 0)
@@ -68,7 +82,8 @@ def clean_table(name):
 
 def load(recipe, seed):
     if recipe.data not in ("mnist", "letter"):
-        return clean_table(recipe.data)
+        (kind, rate), task = CONDITIONS[recipe.noise], clean_table(recipe.data)
+        return replace(task, given=corrupt(task.true, rate, kind, seed))
     task = load_loop_task(recipe.data, recipe.noise, seed)
     if recipe.merged:
         true, test_labels = (some * recipe.merged // task.n_classes for some in (task.true, task.test_labels))
@@ -84,16 +99,19 @@ def calibration_error(probabilities, labels):
     )
 
 
-def train(recipe, corrects, seed):
+def train(recipe, method, seed):
     torch.manual_seed(seed)
     task = load(recipe, seed)
     inputs, labels, n_classes = task.inputs[: recipe.rows], task.given[: recipe.rows], int(task.given.max()) + 1
     shares = labels.bincount() / len(labels)
     weight = 1 / (n_classes * shares) if recipe.balance == "weights" else None
     adjustment = shares.log() * (recipe.balance == "adjustment")
-    criterion = without_rows(torch.nn.CrossEntropyLoss(weight))
-    if corrects:
+    if method == "self-correcting":
         criterion = raoloss.SelfCorrectingLoss(recipe.n_rows or len(labels), n_classes, weight=weight)
+    elif method == "cross entropy":
+        criterion = without_rows(torch.nn.CrossEntropyLoss(weight))
+    else:
+        criterion = METHODS[method](len(labels), n_classes)
     network = perceptron(inputs.shape[1], *recipe.hidden, n_classes)
     optimizer, history = torch.optim.Adam(network.parameters(), recipe.rate, fused=True), []
     for epoch in range(recipe.epochs):
@@ -137,9 +155,9 @@ def main():
     arguments = parser.parse_args()
     torch.set_flush_denormal(True)
     table = pd.DataFrame(
-        {"recipe": name, "loss": loss, **train(RECIPES[name], loss == "self-correcting", seed)}
+        {"recipe": name, "loss": loss, **train(RECIPES[name], loss, seed)}
         for name in arguments.recipes
-        for loss in ("self-correcting", "cross entropy")
+        for loss in ("self-correcting", "cross entropy", *RECIPES[name].peers)
         for seed in range(arguments.seeds)
     )
     print(table.groupby(["recipe", "loss"], sort=False).mean().round(2).to_string(na_rep=""))

@@ -83,6 +83,21 @@ def test_a_rare_class_is_not_trained_away(seed):
     assert accuracy(train(SelfCorrectingLoss(N, K), inputs, given, seed), (0, 0, 0, 1)) > 0.7
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_memorising_is_seen_within_three_epochs_of_many_steps(seed):
+    inputs, true = blobs(3 * N, seed, width=300)
+    criterion = SelfCorrectingLoss(3 * N, K)
+    train(criterion, inputs, noise.corrupt(true, 0.3, seed=seed), seed, (300, 64, K), 3)
+    assert criterion.audit().memorising_since in (2, 3)
+
+
+def test_while_the_network_is_unsure_of_every_class_no_row_rests_after_the_first_epoch():
+    true, criterion = torch.arange(N) % 100, SelfCorrectingLoss(N, 100, reduction="none")
+    losses = [criterion(1.5 * F.one_hot(true), true, torch.arange(N)) for _ in range(4)]
+    assert not losses[0].all()
+    assert all(each.all() for each in losses[1:])
+
+
 def test_a_model_too_small_to_memorise_is_not_said_to():
     inputs, true = blobs(N, 0)
     criterion = SelfCorrectingLoss(N, K)

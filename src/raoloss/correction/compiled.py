@@ -24,17 +24,15 @@ def register(criterion: Any) -> Tensor:
 @torch.library.custom_op("raoloss::corrected", mutates_args=["key"], tags=[torch.Tag.cudagraph_unsafe])
 def corrected(
     key: Tensor, log_p: Tensor, labels: Tensor, ignored: Tensor, has_tags: bool, rows: Tensor | None, is_dense: bool
-) -> tuple[Tensor, Tensor, Tensor]:
-    results = _criteria[int(key)]._corrected(Batch(log_p, labels, ignored, has_tags), rows, is_dense)
-    classes, targets, trains = (result.contiguous() for result in results)
-    return classes, targets, trains
+) -> tuple[Tensor, Tensor]:
+    classes, targets = _criteria[int(key)]._corrected(Batch(log_p, labels, ignored, has_tags), rows, is_dense)
+    return classes.contiguous(), targets.contiguous()
 
 
 @corrected.register_fake
 def _(
     key: Tensor, log_p: Tensor, labels: Tensor, ignored: Tensor, has_tags: bool, rows: Tensor | None, is_dense: bool
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, Tensor]:
     n_rows, n_classes, n_positions = log_p.shape
     shortlist = (n_rows, 2 if rows is None else torch.sym_min(n_classes, SHORTLIST), n_positions)
-    targets = log_p.new_empty(log_p.shape if is_dense else shortlist)
-    return labels.new_empty(shortlist), targets, log_p.new_empty(n_rows, 1, 1)
+    return labels.new_empty(shortlist), log_p.new_empty(log_p.shape if is_dense else shortlist)

@@ -24,7 +24,6 @@ _SMOOTHING_FADES, _LEAD_FADES = (3, 9), (2, 4)  # epochs
 # The Fisher–Rao loss has cross entropy's gradient times θ / tan θ, where cos²θ = p. From p = 0.01 on, this power of p
 # is within 7% of that factor, in a third of the operations.
 _FISHER_RAO_POWER = 0.4
-_SHARPENING = 2.5  # the inverse temperature that undoes smoothing is 1 plus this many times the smoothing
 
 _FEWEST_CALLS_A_FIT, _GROWTH_A_FIT = 16, 0.2
 _FITTED_ITEMS, _FITTED_ITEMS_A_CLASS, _FEWEST_FITTED_ROWS = 1 << 15, 64, 1 << 11
@@ -187,11 +186,6 @@ class Corrector:
             by_task, rows = by_task.flatten(0, 1)[None], rows.repeat(entries.shape[2])
         sums, classes = by_task.chunk(2, 2)
         return Sample(sums.contiguous(), classes.long().contiguous(), self.n_classes), rows[:, None], seen.sum()
-
-
-def inverse_temperature(added: Tensor) -> Tensor:
-    """What undoes a smoothing that has `added` this much to targets that summed to 1."""
-    return 1 + _SHARPENING * added / (1 + added)
 
 
 def _between(ends: tuple[float, float], share: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from raoloss.correction import compiled, state
 from raoloss.correction.batch import Batch, as_batch, as_labels, is_single_logit, looks_one_hot, shaped_like, weights_of
-from raoloss.correction.corrector import Corrector, inverse_temperature
+from raoloss.correction.corrector import Corrector
 from raoloss.correction.rows import as_rows, check_rows, rows_of
 from raoloss.errors import InputError
 from raoloss.labelspace.space import LabelSpace
@@ -20,6 +20,8 @@ from raoloss.losses.autocast import without_autocast
 from raoloss.losses.checks import check_options
 from raoloss.losses.targets import mask_level
 from raoloss.losses.tracing import is_recomputing, script_refusal
+
+_SHARPENING = 2.5  # the inverse temperature that undoes smoothing is 1 plus this many times the smoothing
 
 
 class SelfCorrectingLoss(nn.Module):
@@ -201,26 +203,25 @@ class SelfCorrectingLoss(nn.Module):
         is_dense = rows is not None if self.label_smoothing is None else self.label_smoothing > 0
         detached = batch._replace(log_p=batch.log_p.detach())
         if torch.compiler.is_compiling():
-            classes, targets, trains = compiled.corrected(self._key, *detached, rows, is_dense)
+            classes, targets = compiled.corrected(self._key, *detached, rows, is_dense)
         else:
-            classes, targets, trains = self._corrected(detached, rows, is_dense)
+            classes, targets = self._corrected(detached, rows, is_dense)
         log_p = batch.log_p if is_dense else batch.log_p.gather(1, classes)
         log_p = F.threshold(log_p, mask_level(log_p), 0)  # a masked class is absent
         # The divisor goes into the targets, and not after the sum, which spares the backward pass its own launches.
         divisor = shares.sum(dtype=log_p.dtype).neg_().clamp_max_(-1e-30) if self.reduction == "mean" else -1
-        targets = targets.mul_(trains * weights / divisor)
+        targets = targets.mul_(weights / divisor)
         return (targets * log_p).sum(1) if self.reduction == "none" else targets.flatten() @ log_p.flatten()
 
-    def _corrected(self, batch: Batch, rows: Tensor | None, is_dense: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """The shortlists; the targets, over them or over all classes; and 0 for each row that rests, or else 1."""
+    def _corrected(self, batch: Batch, rows: Tensor | None, is_dense: bool) -> tuple[Tensor, Tensor]:
+        """The shortlists, and the targets over them or over all classes. A row that rests has targets of 0."""
         if is_recomputing():
             raise InputError("the criterion's memory changes at each call: compute the loss outside the checkpoint")
         corrector, rows = self._ready(batch, rows)
         if rows is None:
             sums, classes = corrector.observe_sample(batch)
-            targets, trains = corrector.posterior(sums, classes), sums.new_ones(len(sums))
+            targets = corrector.posterior(sums, classes)
         else:
-            trains = corrector.trial.trains.index_select(0, rows)
             if corrector.is_observed:
                 sums, classes = corrector.recall(batch.labels, batch.ignored, rows)
             else:
@@ -228,9 +229,11 @@ class SelfCorrectingLoss(nn.Module):
             targets = corrector.targets(sums, classes) * corrector.fisher_rao_factors(batch.log_p, classes)
         if is_dense:
             targets = self._even_share().to(targets).expand_as(batch.log_p).scatter_add(1, classes, targets)
+        if rows is not None:
+            targets.mul_(corrector.trial.trains.index_select(0, rows)[:, None, None])
         if corrector.is_due():
             corrector.fit(self._similarity())
-        return classes, targets.to(batch.log_p), trains.to(batch.log_p)[:, None, None]
+        return classes, targets.to(batch.log_p)
 
     def _validation_losses(self, batch: Batch) -> Tensor:
         """−log Σ p · T[:, label]. Plain cross entropy would rise as the network stops predicting the wrong labels."""
@@ -272,7 +275,8 @@ class SelfCorrectingLoss(nn.Module):
         return torch.full_like(corrector.even_share, smoothing / (1 - smoothing) / corrector.n_classes)
 
     def _inverse_temperature(self) -> Tensor:
-        return inverse_temperature(self._even_share() * self._corrector.n_classes)
+        added = self._even_share() * self._corrector.n_classes
+        return 1 + _SHARPENING * added / (1 + added)
 
     def _similarity(self) -> Tensor | None:
         return None if self.space is None else current_space(self.space).similarity
