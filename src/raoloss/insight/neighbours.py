@@ -1,11 +1,11 @@
-"""scikit-learn's exact neighbour search, within the cells of a k-means partition, so that its time is linear."""
+"""scikit-learn's exact neighbour search, within the cells of a k-means partition, so that it scales."""
 
 import numpy as np
 import pandas as pd
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.neighbors import NearestNeighbors
 
-_CELL_ROWS, _LARGEST_CELL = 4_000, 20_000
+_CELL_ROWS, _LARGEST_CELL = 2_000, 20_000
 _FITTING_ROWS = 30_000
 
 
@@ -27,16 +27,15 @@ def nearest(vectors: np.ndarray, rows: np.ndarray, n_own: int, k: int) -> tuple[
 
 def _cells(vectors: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
     """Positions in `rows`. A cell that is too large is split again."""
-    if len(rows) < 2 * _CELL_ROWS:
+    # The search grows with the cells' size, and the partition with their number.
+    if (n_cells := len(rows) // max(_CELL_ROWS, round(4 * len(rows) ** 0.5))) < 2:
         return [np.arange(len(rows))]
-    partition = MiniBatchKMeans(len(rows) // _CELL_ROWS, n_init=1, random_state=0)
+    partition = MiniBatchKMeans(n_cells, n_init=1, random_state=0)
     partition.fit(vectors[rows[:: 1 + len(rows) // _FITTING_ROWS]])
-    labels = np.concatenate(
-        [partition.predict(vectors[some]) for some in np.array_split(rows, len(rows) // _CELL_ROWS)]
-    )
+    labels = np.concatenate([partition.predict(vectors[some]) for some in np.array_split(rows, n_cells)])
     cells = list(pd.Series(labels).groupby(labels).indices.values())
     if len(cells) == 1:
-        return np.array_split(cells[0], len(rows) // _CELL_ROWS)
+        return np.array_split(cells[0], n_cells)
     return [
         cell[part]
         for cell in cells
