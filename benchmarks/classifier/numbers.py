@@ -1,6 +1,6 @@
 """Numeric targets: four sets with real noise and a reviewer, two with added errors, generated tables, and speed.
 
-python -m benchmarks numbers [real] [added] [generated] [speed] [--seeds 3] [--cleanlab-seeds 3] [--sets NAME ...]
+python -m benchmarks numbers [real] [added] [generated] [speed] [--seeds 3] [--sets NAME ...] [--tools NAME ...]
 
 cleanlab's CleanLearning runs over boosting, or over ridge regression on our embeddings. Its reviewer answers its worst
 rows, and it is then fitted again. Finished runs are kept in --out, so it resumes.
@@ -163,7 +163,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["real", "added", "generated", "speed"])
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--cleanlab-seeds", type=int, default=3, help="each takes ten minutes")
     parser.add_argument("--sets", nargs="+", default=[*REAL, *CLEAN, *FAMILIES], help="sets or families")
     parser.add_argument("--tools", nargs="+", default=["raoloss", "cleanlab", "plain"])
     parser.add_argument("--out", type=Path, default=Path("results/numbers"))
@@ -178,9 +177,7 @@ def main():
     for solve, grid in grids.items():
         if solve.__name__ in options.parts and all(grid.values()):
             runs = pd.MultiIndex.from_product([range(options.seeds), *grid.values()], names=["seed", *grid])
-            runs = runs.to_frame().to_dict("records")
-            runs = [run for run in runs if run.get("tool") != "cleanlab" or run["seed"] < options.cleanlab_seeds]
-            results = resumed(options.out / f"{solve.__name__}.csv", runs, solve)
+            results = resumed(options.out / f"{solve.__name__}.csv", runs.to_frame().to_dict("records"), solve)
             results = results.drop(columns="seed").dropna(axis=1, how="all")
             print(markdown(results.groupby(list(grid), sort=False).mean().round(3)))
             if solve in (real, generated):
