@@ -225,7 +225,7 @@ def test_a_disputed_row_is_neither_applied_nor_verified_and_the_changes_are_list
     opened.answer({wrong[0]: DATA["label"][wrong[0]]}, by="bo")
     opened.note(wrong[1], "@home", by="bo")
     command = ["apply", "data.csv", OUT, "--out", "fixed.csv", "--changes"]
-    assert f"keep their label until that is settled: {wrong[0] + 1}." in succeed(*command, "changes.csv")
+    assert f"stays until that is settled: row {wrong[0] + 1}." in succeed(*command, "changes.csv")
     assert np.flatnonzero(pd.read_csv("fixed.csv")["label"] != DATA["label"]).tolist() == wrong[1:]
     disputed, changed = read_rows(Path("changes.csv"))
     assert (disputed["status"], disputed["to"], disputed["id"]) == ("in dispute", "", DATA["id"][wrong[0]])

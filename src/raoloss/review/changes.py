@@ -37,10 +37,15 @@ def notes_on_team(history: History, row_numbers: np.ndarray) -> list[str]:
     if team.agreement is not None:
         notes.append(f"Rows that several reviewers answered: {len(team.rows):,}, with {team.agreement:.0%} agreement.")
     if rows := row_numbers[sorted(history.disputed)].tolist():
-        notes.append(f"Rows on which reviewers disagree keep their label until that is settled: {listed(rows)}.")
+        notes.append(f"Where reviewers disagree, the label stays until that is settled: {_named(rows)}.")
     for name in sorted(team.careless):
         kind = "confirmations" if name in team.hasty else "answers"
         notes.append(f"{name} is wrong clearly more often than the other reviewers, so their {kind} are not counted.")
     if rows := row_numbers[sorted(history.set_aside)].tolist():
-        notes.append(f"Rows that keep their label until another reviewer answers them: {listed(rows)}.")
+        notes.append(f"The label stays until another reviewer answers: {_named(rows)}.")
     return notes
+
+
+def _named(rows: list[int]) -> str:
+    """With the word before them, since a lone number would read as a count."""
+    return f"{'rows' if rows[1:] else 'row'} {listed(rows)}"
