@@ -20,7 +20,7 @@ test: .venv/.installed-dev
 
 test-minimum:
 	$(PYTHON) -m venv --clear .venv-minimum
-	.venv-minimum/bin/python -m pip install --quiet --disable-pip-version-check $(PINS) "datasets>=4" pytest --editable ".[boosting,hf,lightning,skorch]"
+	.venv-minimum/bin/python -m pip install --quiet --disable-pip-version-check $(PINS) "datasets>=4" playwright polars pytest --editable ".[boosting,hf,lightning,skorch]"
 	.venv-minimum/bin/pytest $(MINIMUM_TESTS)
 
 lint: .venv/.installed-dev
