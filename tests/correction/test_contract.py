@@ -161,7 +161,7 @@ def test_targets_alone_are_the_labels_and_are_refused_in_the_end():
 
 def test_once_it_observes_the_trained_logits_no_longer_count():
     criterion = SelfCorrectingLoss(N, K)
-    for seed in range(3):
+    for seed in range(5):
         with torch.inference_mode():
             criterion.observe(predictions(seed), LABELS, ROWS)
     targets = criterion.targets(LABELS, ROWS)

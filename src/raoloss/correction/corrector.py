@@ -17,7 +17,7 @@ from raoloss.correction.trial import BEGUN, COMPLETE, Trial, scattered
 # wrong labels doing so. Until the network memorises, its latest predictions are its best; afterwards its early ones.
 _POWER, _DECAY = (1.3, 8.0), (0.75, 0.95)
 _OBSERVED_STRICTNESS, _OBSERVED_EPOCHS = 0.35, 30
-_HEAD_START = 0.15  # the most that is added to the belief in a label, in units of the usual top belief
+_HEAD_START = 0.3  # the most that is added to the belief in a label, in units of the usual top belief
 _SMOOTHING = 0.3
 _RARE = (0.15, 0.5)  # smoothing rises from none to all as the rarest class has this much of an even share
 _SMOOTHING_FADES, _LEAD_FADES = (3, 9), (2, 4)  # epochs
