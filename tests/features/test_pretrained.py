@@ -185,9 +185,11 @@ def test_a_model_with_an_encoder_is_saved_and_an_older_one_keeps_its_recipe(bert
 
     # Format 1 saw that folder as the bare transformer, and had its vectors among the numbers, as a vector column's are.
     table = pd.DataFrame({"0": texts, "1": list(Encoder(bert).embed_texts(texts))})
-    model = raoloss.RobustClassifier(encoder=None, **options).fit(table, labels)
-    model.save(tmp_path / "old.raoloss")
+    raoloss.RobustClassifier(encoder=None, **options).fit(table, labels).save(tmp_path / "old.raoloss")
     state = model_file.read_model(tmp_path / "old.raoloss")
+    state["featurizer"]["numbers"]["knee"] = 0.0  # as in every released format
+    model_file.write_model(tmp_path / "vectors.raoloss", state)
+    model = raoloss.load(tmp_path / "vectors.raoloss")
     del state["featurizer"]["schema"]["columns"][1], state["featurizer"]["embeddings"]
     pinned = [*sorted(file for file in folder.iterdir() if file.is_file()), folder / "1_Pooling/config.json"]
     digest = hashlib.sha256(b"".join(hashlib.sha256(file.read_bytes()).digest() for file in pinned)).hexdigest()
