@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +49,16 @@ class TextNetwork:
             self.model[0].processing_kwargs.setdefault("text", {"padding": "max_length"})
 
     def __call__(self, texts: Sequence[str]) -> Tensor:
+        return self.model.encode(self._openings(texts), convert_to_tensor=True, show_progress_bar=False).float()
+
+    def count_tokens(self, texts: Sequence[str]) -> list[int]:
+        tokenize = partial(self.model.tokenizer, truncation=True, max_length=self.model.max_seq_length)
+        chunks = (self._openings(texts[start : start + 1000]) for start in range(0, len(texts), 1000))
+        return [len(tokens) for chunk in chunks for tokens in tokenize(chunk)["input_ids"]]
+
+    def _openings(self, texts: Sequence[str]) -> list[str]:
         # The tokenizer reads a whole text before it truncates, and some give no token at all for an empty one.
-        openings = [text[: 50 * self.model.max_seq_length] or " " for text in texts]
-        return self.model.encode(openings, convert_to_tensor=True, show_progress_bar=False).float()
+        return [text[: 50 * self.model.max_seq_length] or " " for text in texts]
 
 
 def _check_modules(folder: Path, steps: list[dict[str, str]]) -> None:

@@ -87,9 +87,7 @@ class Encoder:
         """Return a float32 row for each text. Only the opening of a long text is read: at most 512 tokens."""
         texts = list(texts)
         digests = [hashlib.sha256(text.encode()).digest() for text in texts]
-        # Texts of like length share a batch, so that little of it is padding.
-        by_length = dict(sorted(zip(digests, texts, strict=True), key=lambda pair: -len(pair[1])))
-        return self._embed("text", digests, by_length, progress, n_jobs)
+        return self._embed("text", digests, dict(zip(digests, texts, strict=True)), progress, n_jobs)
 
     def embed_images(
         self, paths: Iterable[str | os.PathLike[str]], progress: Progress = silent, n_jobs: int | None = None
@@ -118,6 +116,10 @@ class Encoder:
         cache = EmbeddingCache(f"{self.digest}-{kind}-{self.recipe if kind == 'text' else 1}")
         vectors = cache.read(set(inputs))
         missing = [digest for digest in inputs if digest not in vectors]
+        if missing and kind == "text":
+            # Texts with as many tokens share a batch. Sorted by characters, a quarter of it would be padding.
+            n_tokens = self.text_network().count_tokens([inputs[digest] for digest in missing])
+            missing = [missing[index] for index in np.argsort(n_tokens, kind="stable")[::-1]]
         batches = [missing[start : start + _BATCH_SIZE] for start in range(0, len(missing), _BATCH_SIZE)]
         embed = partial(_embed_batch, self.pin, self.device, kind)
         step = effective_n_jobs(n_jobs)
