@@ -41,6 +41,7 @@ class Corrector:
     def __init__(self, n_rows: int | None, n_classes: int, n_tags: int = 0, has_space: bool = False) -> None:
         self.n_rows, self.n_classes, self.n_tags = n_rows, n_classes, n_tags
         self.calls = self.calls_at_fit = self.visits = self.visits_at_fit = 0
+        self.rows_in_use = n_rows or 0
         self.is_observed = False
         """Whether the beliefs come from `observe`, and not from the calls that train."""
         with torch.device("cpu"), torch.inference_mode(False):
@@ -134,17 +135,19 @@ class Corrector:
         return torch.addcmul(offsets, log_p.gather(1, classes), self.lead).clamp_max_(0).exp_()
 
     def is_due(self) -> bool:
-        """After each epoch. The host cannot see how many rows are in use, so early on it is more often."""
+        """After each epoch. Fewer rows may be in use than is known here, so early on it is more often."""
         calls = self.calls - self.calls_at_fit
         ends_epoch = calls >= _CALLS_AN_EPOCH
         if self.n_rows:
-            ends_epoch = self.visits // self.n_rows > self.visits_at_fit // self.n_rows
+            ends_epoch = self.visits // self.rows_in_use > self.visits_at_fit // self.rows_in_use
         return ends_epoch or calls >= max(_FEWEST_CALLS_A_FIT, _GROWTH_A_FIT * self.calls)
 
     def fit(self, similarity: Tensor | None) -> None:
         self.calls_at_fit, self.visits_at_fit = self.calls, self.visits
         sample, rows, n_seen = self._sample()
         epochs = self.visits / n_seen.clamp_min(1) if self.n_rows else torch.ones_like(self.power)
+        if self.n_rows and epochs.is_cpu and epochs >= 2:  # an accelerator is never waited for
+            self.rows_in_use = max(int(n_seen), 1)
         predicted, trust = self.noise.fit(sample, epochs, similarity)
         if self.n_rows:
             self.trial.update(sample, rows, predicted, epochs)

@@ -9,7 +9,8 @@ from raoloss.errors import InputError
 from raoloss.stored.criterion import read_first_state
 
 _MARK = b"raoloss criterion 2\n"
-_NUMBERS = ("n_rows", "n_classes", "n_tags", "calls", "calls_at_fit", "visits", "visits_at_fit", "is_observed")
+_SIZES = ("n_rows", "n_classes", "n_tags")
+_NUMBERS = (*_SIZES, "calls", "calls_at_fit", "visits", "visits_at_fit", "rows_in_use", "is_observed")
 _OTHER_SIZES = "the saved state is that of a SelfCorrectingLoss with another n_rows, n_classes or space"
 
 
@@ -30,7 +31,7 @@ def unpacked(state: Tensor, n_rows: int | None, n_classes: int, similarity: Tens
         return _converted(data, Corrector(n_rows, n_classes, 0, similarity is not None), similarity)
     tensors = load(data[len(_MARK) :])
     numbers = dict(zip(_NUMBERS, tensors["numbers"].tolist(), strict=True))
-    saved_rows, saved_classes, n_tags = (numbers.pop(name) for name in _NUMBERS[:3])
+    saved_rows, saved_classes, n_tags = (numbers.pop(name) for name in _SIZES)
     if saved_rows != (n_rows or 0) or n_classes not in (n_tags or saved_classes, 2 * (n_tags == 1)):
         raise InputError(_OTHER_SIZES)
     corrector = Corrector(n_rows, saved_classes, n_tags, similarity is not None)
