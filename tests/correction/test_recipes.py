@@ -77,6 +77,17 @@ def test_the_validation_loss_picks_a_good_epoch_and_the_probabilities_are_calibr
 
 
 @both_seeds
+def test_the_probabilities_undo_most_of_the_doubt_that_a_short_run_leaves(seed):
+    (inputs, true), (held_out, held_out_true) = blobs(N, seed, distance=3.5), blobs(2000, 99, distance=3.5)
+    criterion = SelfCorrectingLoss(N, K)
+    network = train(criterion, inputs, noise.corrupt(true, 0.3, seed=seed), seed, (20, 64, K), 3)
+    logits = network(held_out).detach()
+    right = (logits.argmax(1) == held_out_true).float().mean()
+    calibrated, raw = (some.amax(1).mean() for some in (criterion.probabilities(logits), logits.softmax(1)))
+    assert abs(calibrated - right) < abs(raw - right) / 3
+
+
+@both_seeds
 def test_rows_of_no_class_stay_unsure(seed):
     """Three clusters of 23 have random labels, and lie among the others."""
     generator, true = torch.Generator().manual_seed(seed), torch.arange(4 * N) % 23

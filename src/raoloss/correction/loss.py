@@ -275,8 +275,11 @@ class SelfCorrectingLoss(nn.Module):
         return torch.full_like(corrector.even_share, smoothing / (1 - smoothing) / corrector.n_classes)
 
     def _inverse_temperature(self) -> Tensor:
-        added = self._even_share() * self._corrector.n_classes
-        return 1 + _SHARPENING * added / (1 + added)
+        corrector = self._corrector
+        added = self._even_share() * corrector.n_classes
+        # Until the correction is strict, some noise stays in the targets, and flattens them as smoothing does.
+        left_in = (1 - corrector.strictness) * (1 - corrector.noise.overlap.mean())
+        return 1 + _SHARPENING * (1 + left_in) * added / (1 + added)
 
     def _similarity(self) -> Tensor | None:
         return None if self.space is None else current_space(self.space).similarity
