@@ -54,7 +54,7 @@ def curvature(
     quick: Quick = False,
     paper_only: PaperOnly = False,
 ) -> None:
-    """The curved label space paper's CIFAR experiment and Figure 1. Narrow, it takes 45 minutes of one core."""
+    """The curved label space paper's CIFAR experiment and Figure 1. Narrow, it takes 50 minutes of one core."""
     from raoloss.reproduce.curved.experiments import SETTINGS, reproduce_curvature
     from raoloss.reproduce.curved.variants import IN_THE_PAPER, VARIANTS
 
