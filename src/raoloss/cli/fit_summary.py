@@ -49,7 +49,8 @@ def _findings(summary: dict[str, Any]) -> Iterator[str]:
     yield from (one["sentence"] for one in summary["slices"][:1])
     if summary["verified"]:
         rows, corrections = counted(summary["verified"], "row"), counted(summary["corrected"], "correction")
-        yield f"Verified so far: {rows}, with {corrections}."
+        to_apply = " raoloss apply writes a corrected copy of the data." if summary["corrected"] else ""
+        yield f"Verified so far: {rows}, with {corrections}.{to_apply}"
 
 
 def _test_lines(summary: dict[str, Any]) -> Iterator[str]:
