@@ -16,6 +16,7 @@ docs: .venv/.installed-dev
 	$(BIN)/zensical build --strict --clean
 
 test: .venv/.installed-dev
+	$(BIN)/python -m compileall -q src  # for the many tests that start a process
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -rfEs
 
 test-minimum:

@@ -1,4 +1,8 @@
+import gc
 import os
+
+# The libraries hold millions of objects, which the collector would otherwise walk again and again.
+gc.set_threshold(50_000)
 
 # The tests are many and small, and run side by side: threads would only get in each other's way.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):

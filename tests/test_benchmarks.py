@@ -17,19 +17,14 @@ for file in files:
 for file in files:
     print(importlib.import_module(f"benchmarks.{file.parent.name}.{file.stem}").__name__)
 """
+RUN_ONE = "import runpy; runpy.run_module('benchmarks', run_name='__main__')"
 
 
-def python(*arguments):
-    done = subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True, check=False)
+def test_every_benchmark_imports_and_one_runs_at_a_tiny_size():
+    tiny = ["large-file", "--rows", "1500", "--classes", "2", "--sample", "400"]
+    command = [sys.executable, "-c", IMPORT_ALL + RUN_ONE, *tiny]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def test_every_benchmark_imports():
-    assert "benchmarks.timing.speed" in python("-c", IMPORT_ALL).split()
-
-
-def test_a_benchmark_runs_at_a_tiny_size():
-    printed = python("-m", "benchmarks", "large-file", "--rows", "1500", "--classes", "2", "--sample", "400")
-    assert "random sample of 400 rows" in printed
-    assert float(printed.split("F1 of the flags")[1]) > 0.6
+    assert "benchmarks.timing.speed" in done.stdout.split()
+    assert "random sample of 400 rows" in done.stdout
+    assert float(done.stdout.split("F1 of the flags")[1]) > 0.6

@@ -25,7 +25,7 @@ def brief_training(monkeypatch):
     monkeypatch.setattr(forest, "_TREES_PER_FOLD", 2)
 
 
-@parametrize_with_checks([RobustClassifier()], expected_failed_checks=lambda _: EXPECTED_FAILURES)
+@parametrize_with_checks([RobustClassifier(cv=2)], expected_failed_checks=lambda _: EXPECTED_FAILURES)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -8,6 +8,12 @@ from raoloss.classifier.fitting import fit_model
 _trained = {}
 
 
+@pytest.fixture(autouse=True)
+def _few_reasons(monkeypatch):
+    """These tests write hundreds of sheets, and the reasons are the slowest part of a small one."""
+    monkeypatch.setattr("raoloss.workflow.writing.results._EXPLAINED_ROWS", 40)
+
+
 @pytest.fixture
 def quick_training(monkeypatch):
     """`fit` trains once for each shape of table and set of classes. A model's `random_state` tells the runs apart."""
