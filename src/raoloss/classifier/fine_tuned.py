@@ -12,6 +12,8 @@ _TEXTS_AT_ONCE = 1_000  # their states take a kilobyte a token
 
 @dataclass(frozen=True)
 class FineTuned:
+    """The top layers of a text column's encoder after fine-tuning, with their head."""
+
     column: int
     """Its place in `Features.prose`."""
     depth: int
