@@ -50,6 +50,12 @@ def test_a_new_category_is_all_zeros_and_a_gap_is_a_category():
     assert block.transform(pd.Series(["a", None, "new"])).toarray().tolist() == [[1, 0], [0, 1], [0, 0]]
 
 
+def test_a_column_s_categories_are_counted_as_the_model_joins_them():
+    featurizer = fitted(pd.DataFrame({"vendor": ["Acme", "ACME", "acme ", "Bolt", "bolt"] * 4}))
+    assert len(featurizer.categories["vendor"].categories) == 2
+    assert featurizer.schema.columns[0].reason == "2 different values"
+
+
 def test_dates_a_week_apart_share_their_weekday():
     days, _, _, week_sine, *_ = date_columns(
         pd.Series(pd.to_datetime(["2024-03-04", "2024-03-11", "2024-03-12", None]))

@@ -135,10 +135,10 @@ def test_a_file_of_one_class_takes_the_models_other_class_as_an_answer(evaluate,
 
 def test_the_training_file_is_scored_out_of_fold(fitted, evaluate):
     summary, of_fit = evaluate(table(400, 0)[0]), json.loads((fitted / "summary.json").read_text())
-    assert "trained on: 400 of 400" in summary["printed"]
+    assert "training row: 400 of 400" in summary["printed"]
     assert summary["flagged"] == pytest.approx(of_fit["flagged"], abs=3)
     shutil.rmtree(OUT)
-    assert "trained on: 20 of 120" in evaluate(pd.concat([table(400, 0)[0][:20], table(100, 3)[0]]))["printed"]
+    assert "training row: 20 of 120" in evaluate(pd.concat([table(400, 0)[0][:20], table(100, 3)[0]]))["printed"]
 
 
 @pytest.mark.parametrize("beside_another_run", [False, True])
@@ -206,7 +206,7 @@ def test_fit_does_not_flatter_itself_on_its_training_file(fitted, evaluate):
         "again",
     )
     notes = json.loads(Path("again/summary.json").read_text())["notes"]
-    assert any("trained on: 400 of 400" in note and "out-of-fold" in note for note in notes)
+    assert any("training row: 400 of 400" in note and "out-of-fold" in note for note in notes)
 
 
 def test_a_test_file_that_cannot_be_parsed_is_refused_before_training(fitted, tmp_path, monkeypatch):

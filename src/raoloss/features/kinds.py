@@ -15,6 +15,7 @@ from raoloss.cells.numbers import WrittenNumbers
 from raoloss.cells.text import Cells, is_nested, matches
 from raoloss.cells.units import Units
 from raoloss.cells.vectors import as_vector
+from raoloss.labels.spelling import retyped_key
 
 RUNNING_NUMBER = "a running number"
 LIKE_AN_ID = "a different whole number in each row"  # only the labels can tell whether it is a key or a rank
@@ -208,5 +209,5 @@ def _has_no_spaces(texts: pa.Array) -> bool:
 
 
 def _category(cells: Cells) -> tuple[str, str]:
-    n_distinct = len(cells.distinct)
+    n_distinct = len(set(map(retyped_key, cells.distinct.to_pylist())))
     return "category", f"{n_distinct:,} different values" if n_distinct > 1 else "one value only"

@@ -36,8 +36,8 @@ class TrainingRows:
 
 def notes_on_seen(is_seen: np.ndarray) -> list[str]:
     note = (
-        f"Test rows that the model was trained on: {is_seen.sum():,} of {len(is_seen):,}. So that they do not flatter "
-        "it, they were scored by the out-of-fold predictions of its fit."
+        f"Test rows with the same features as a training row: {is_seen.sum():,} of {len(is_seen):,}. So that copies do "
+        "not flatter the model, these were scored by the out-of-fold predictions of its fit."
     )
     return [note] if is_seen.any() else []
 
