@@ -29,6 +29,11 @@ def summary_in(folder=OUT):
 
 
 @pytest.fixture(autouse=True)
+def _few_reasons():
+    """Replaces the folder's shortcut: these tests read the reasons."""
+
+
+@pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
